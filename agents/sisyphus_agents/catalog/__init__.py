@@ -1,0 +1,1 @@
+"""Agents, skills and prompts as data."""

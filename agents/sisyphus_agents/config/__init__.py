@@ -1,0 +1,1 @@
+"""Layered, validated TOML, and where things are kept."""

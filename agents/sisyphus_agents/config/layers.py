@@ -1,0 +1,128 @@
+"""Merges the settings: built-in providers, the user's file, choices made in the app, then a trusted project's."""
+
+import difflib
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from sisyphus_agents.config.files import faults, read_toml, write_toml
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.config.schema import Settings
+from sisyphus_agents.config.trust import is_trusted, own_settings
+from sisyphus_agents.protocol.errors import UsageError
+
+Tree = dict[str, Any]
+BUILT_IN = Path(__file__).with_name("providers.toml")
+
+
+@dataclass(frozen=True)
+class Config:
+    places: Places
+    settings: Settings
+    trusted: bool
+    ignored: tuple[str, ...] = ()  # the project's own settings, while it is not trusted
+    warnings: tuple[str, ...] = ()
+
+
+def load(options: Options) -> Config:
+    places = Places.find(options.cwd, options.home)
+    trusted = options.trust or is_trusted(places)
+    written = read_toml(places.config / "config.toml")
+    layers = {BUILT_IN: read_toml(BUILT_IN), places.config / "config.toml": written}
+    layers[_choices_file(places)] = _choices(places, written)
+    warnings = []
+    if trusted and places.project_config != places.config:
+        project_file = places.project_config / "config.toml"
+        layers[project_file] = read_toml(project_file)
+        if layers[project_file].pop("providers", None):
+            warnings.append(f"{project_file}: [providers] is ignored. Only your own config.toml can set a provider.")
+    try:
+        settings = Settings.model_validate(reduce(_merge, layers.values()))
+    except ValidationError as error:
+        lines = (
+            f"{_source(layers, fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
+            for fault, line in zip(error.errors(), faults(error), strict=True)
+        )
+        raise UsageError("\n".join(lines)) from None
+    for key, model in _named_models(settings):
+        if problem := model_problem(settings, model):
+            raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")
+    return Config(places, settings, trusted, () if trusted else own_settings(places), tuple(warnings))
+
+
+def model_problem(settings: Settings, model: str) -> str | None:
+    provider, _, name = model.partition("/")
+    if not name:
+        return f"the model {model!r} must be written PROVIDER/MODEL."
+    if provider not in settings.providers:
+        known = ", ".join(settings.providers)
+        return f"no provider is called {provider!r}. Use one of {known}, or add [providers.{provider}] to config.toml."
+    return None
+
+
+def save_choice(places: Places, key: tuple[str, ...], value: object) -> None:
+    """Keeps a choice made in the app apart from config.toml. It holds until that key is edited there."""
+    choice = {"key": list(key), "value": value}
+    if (written := _lookup(read_toml(places.config / "config.toml"), key)) is not None:
+        choice["instead_of"] = written
+    others = [other for other in _saved(places) if other["key"] != choice["key"]]
+    write_toml(_choices_file(places), {"choice": [*others, choice]})
+
+
+def _choices_file(places: Places) -> Path:
+    return places.config / "choices.toml"
+
+
+def _saved(places: Places) -> list[Tree]:
+    saved = read_toml(_choices_file(places)).get("choice", [])
+    if not all(isinstance(one, dict) and one.get("key") and "value" in one for one in saved):
+        raise UsageError(f"{_choices_file(places)} is damaged. Delete it to forget the choices made in the app.")
+    return list(saved)
+
+
+def _choices(places: Places, written: Tree) -> Tree:
+    tree: Tree = {}
+    for choice in _saved(places):
+        if _lookup(written, choice["key"]) == choice.get("instead_of"):
+            tree = _merge(tree, reduce(lambda inner, part: {part: inner}, reversed(choice["key"]), choice["value"]))
+    return tree
+
+
+def _merge(lower: Tree, upper: Tree) -> Tree:
+    both = (key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict))
+    return lower | upper | {key: _merge(lower[key], upper[key]) for key in both}
+
+
+def _lookup(tree: Any, key: tuple[str | int, ...]) -> Any:
+    return reduce(lambda node, part: node.get(part) if isinstance(node, dict) else None, key, tree)
+
+
+def _source(layers: dict[Path, Tree], key: tuple[str | int, ...]) -> Path:
+    """The topmost file that sets the key, or failing that the table around it."""
+    setting = [path for path, tree in layers.items() if _lookup(tree, key) is not None]
+    return setting[-1] if setting else _source(layers, key[:-1])
+
+
+def _hint(kind: str, key: tuple[str | int, ...]) -> str:
+    if kind != "extra_forbidden":
+        return ""
+    schema = Settings.model_json_schema()
+    names = {name for table in (schema, *schema["$defs"].values()) for name in table.get("properties", ())}
+    if key[-1] in names:
+        return "; it belongs in another table, or above the first one"
+    near = difflib.get_close_matches(str(key[-1]).lower(), names, 1)
+    return f"; did you mean {near[0]}?" if near else ""
+
+
+def _named_models(settings: Settings) -> list[tuple[tuple[str, ...], str]]:
+    named: list[tuple[tuple[str, ...], str | None]] = [(("model",), settings.model)]
+    named += [(("delegation", "models"), model) for model in settings.delegation.models]
+    for table, routes in (("agents", settings.agents), ("categories", settings.categories)):
+        for name, route in routes.items():
+            named.append(((table, name, "model"), route.model))
+            named += [((table, name, "fallback"), model) for model in route.fallback]
+    return [(key, model) for key, model in named if model is not None]

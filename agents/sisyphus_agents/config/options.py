@@ -1,0 +1,23 @@
+"""What the command line, or another front end, sets for one session."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sisyphus_agents.protocol.records import Mode
+
+
+@dataclass(frozen=True)
+class Options:
+    cwd: Path = field(default_factory=Path.cwd)
+    home: Path | None = None  # in place of SISYPHUS_HOME
+    preset: str | None = None
+    model: str | None = None
+    permissions: Mode | None = None
+    max_cost: float | None = None
+    resume: str | None = None  # a session's id, or the start of one
+    latest: bool = False
+    trust: bool = False
+    allow: tuple[str, ...] = ()
+    unattended: bool = False  # nobody is there to answer, so nothing waits
+    approve_plan: bool = False
+    watch: bool = False  # follow outside changes, for the git and evidence panels

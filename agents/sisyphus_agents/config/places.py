@@ -1,0 +1,53 @@
+"""Where the project is, and where our own files are kept."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Places:
+    cwd: Path  # the working folder
+    root: Path  # the workspace: the repository around the working folder, else that folder
+    config: Path  # config.toml, agents/, skills/, commands/ and themes/
+    data: Path
+
+    @classmethod
+    def find(cls, cwd: Path, home: Path | None = None) -> "Places":
+        cwd = cwd.resolve()
+        if chosen := home or os.environ.get("SISYPHUS_HOME"):
+            config = Path(chosen).expanduser().resolve()
+            return cls(cwd, _workspace_root(cwd), config, config / "data")
+        folders = platformdirs.PlatformDirs("sisyphus", appauthor=False)
+        return cls(cwd, _workspace_root(cwd), folders.user_config_path, folders.user_data_path / "data")
+
+    @property
+    def project_config(self) -> Path:
+        return self.root / ".sisyphus"
+
+    @property
+    def project_data(self) -> Path:
+        """Checkpoints, approvals and waivers of this workspace."""
+        return self.data / "projects" / _folder_name(self.root)
+
+    @property
+    def sessions(self) -> Path:
+        return self.data / "sessions" / _folder_name(self.cwd)
+
+    @property
+    def key_file(self) -> Path:
+        return self.config / "keys.toml"
+
+
+def _workspace_root(cwd: Path) -> Path:
+    # A repository of dotfiles must not make the whole home folder the workspace.
+    too_wide = (home := Path.home().resolve(), *home.parents)
+    around = (folder for folder in (cwd, *cwd.parents) if folder not in too_wide)
+    return next((folder for folder in around if os.path.exists(folder / ".git")), cwd)
+
+
+def _folder_name(path: Path) -> str:
+    return f"{path.name[:40]}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"

@@ -1,0 +1,113 @@
+"""What a config file may hold."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from sisyphus_agents.protocol.records import Mode
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Api = Literal["anthropic", "openai-chat", "openai-responses"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Provider(Table):
+    api: Api
+    base_url: str = Field(pattern=r"^https?://\S+$")
+    api_key_env: str = ""
+    title: str = ""
+    models: tuple[str, ...] = ()  # offered in pickers; any other name works too
+    headers: dict[str, str] = Field(default_factory=dict)
+    prices: str = ""  # its id in genai-prices
+
+
+class ModelFacts(Table):
+    context_window: int | None = Field(None, ge=1000)
+    max_output: int | None = Field(None, gt=0)
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
+    cached_input_price: float | None = Field(None, ge=0)
+    images: bool | None = None
+    reasoning: bool | None = None  # whether it takes an effort
+
+
+class Route(Table):
+    model: str | None = None
+    fallback: tuple[str, ...] = ()
+    effort: Effort | None = None
+    thinking: bool | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+
+
+class Category(Route):
+    description: str = ""
+    prompt: str = ""
+
+
+class Delegation(Table):
+    models: tuple[str, ...] = ()
+
+
+class CheckSetting(Table):
+    command: str = Field(min_length=1)
+    paths: tuple[str, ...] = ()
+    timeout: float = Field(600, gt=0)
+
+
+def _as_table(value: Any) -> Any:
+    return {"command": value} if isinstance(value, str) else value
+
+
+class Limits(Table):
+    lanes: int = Field(8, ge=1, le=64)
+    stall_seconds: float = Field(300, gt=0)
+    max_cost: float = Field(20.0, gt=0)
+
+
+class SandboxGrants(Table):
+    write: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()  # secrets that need not be hidden
+    ports: tuple[Annotated[int, Field(ge=1, le=65535)], ...] = ()
+    sockets: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+
+
+class McpServer(Table):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    url: str = ""
+    headers: dict[str, str] = Field(default_factory=dict)
+    read_only: bool | tuple[str, ...] = False  # all of its tools, or those named, change nothing
+    timeout: float = Field(120, gt=0)
+
+
+class LanguageServer(Table):
+    command: tuple[str, ...]  # empty switches it off
+    extensions: tuple[str, ...] = ()
+
+
+class Web(Table):
+    searxng: str = ""
+
+
+class Settings(Table):
+    model: str | None = None
+    preset: str = "sisyphus"
+    permissions: Mode = "workspace"
+    theme: str = "sisyphus"
+    providers: dict[str, Provider] = Field(default_factory=dict)
+    models: dict[str, ModelFacts] = Field(default_factory=dict)
+    agents: dict[str, Route] = Field(default_factory=dict)
+    categories: dict[str, Category] = Field(default_factory=dict)
+    delegation: Delegation = Field(default_factory=Delegation)
+    checks: dict[str, Annotated[CheckSetting, BeforeValidator(_as_table)]] = Field(default_factory=dict)
+    limits: Limits = Field(default_factory=Limits)
+    sandbox: SandboxGrants = Field(default_factory=SandboxGrants)
+    mcp: dict[str, McpServer] = Field(default_factory=dict)
+    lsp: dict[str, LanguageServer] = Field(default_factory=dict)
+    web: Web = Field(default_factory=Web)
+    keys: dict[str, str] = Field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""One agent's run: requests, the gate, budgets and compaction."""

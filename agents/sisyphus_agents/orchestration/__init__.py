@@ -1,0 +1,1 @@
+"""Turns, lanes, intent, the plan loop and the evidence gate."""

@@ -1,0 +1,1 @@
+"""Frozen messages, commands and events. No I/O."""

@@ -1,0 +1,96 @@
+"""Everything that a front end can ask of a session."""
+
+from typing import Literal
+
+from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.records import MAIN, Mode, Step
+
+
+class Command(Tagged, frozen=True):
+    pass
+
+
+class Prompt(Command, frozen=True):
+    """Opens a turn, steers a running agent or continues an ended lane.
+
+    To the top agent, `/name argument` runs one of `Session.commands()`, and `@path` attaches a file or an image.
+    """
+
+    text: str
+    agent: str = MAIN
+
+
+class Withdraw(Command, frozen=True):
+    """Takes back a queued message."""
+
+    id: int
+
+
+class Interrupt(Command, frozen=True):
+    everything: bool = False  # every lane too
+
+
+class ContinueLane(Command, frozen=True):
+    id: str | None = None  # None: every lane that was interrupted
+
+
+class CancelLane(Command, frozen=True):
+    id: str
+
+
+class Answer(Command, frozen=True):
+    """A question is answered by "once" and a text; with "deny" the text is the reason."""
+
+    id: int
+    choice: Literal["once", "session", "project", "deny"]
+    text: str = ""
+
+
+class DecidePlan(Command, frozen=True):
+    revision: int
+    decision: Literal["approve", "reject", "revise"]
+    comment: str = ""
+
+
+class EditPlan(Command, frozen=True):
+    """The user's version of the steps, comments included. Any change but a comment makes a new revision."""
+
+    revision: int
+    steps: tuple[Step, ...]
+
+
+class SetPlanMode(Command, frozen=True):
+    on: bool
+
+
+class SetModel(Command, frozen=True):
+    model: str
+    agent: str = ""  # the name of an agent file to pin; empty for the top agent
+    save: bool = False  # for later sessions too
+
+
+class SetPreset(Command, frozen=True):
+    preset: str
+
+
+class SetPermissions(Command, frozen=True):
+    mode: Mode
+
+
+class RunChecks(Command, frozen=True):
+    pass
+
+
+class Waive(Command, frozen=True):
+    id: str  # a violation's id, or the name of an already failing check
+
+
+class Undo(Command, frozen=True):
+    redo: bool = False
+    picked: tuple[str, ...] = ()  # paths among the unsure changes
+
+
+class RunShell(Command, frozen=True):
+    """The user's own command, unsandboxed. It shows as a call of the tool `shell`, and the agent is told of it."""
+
+    command: str

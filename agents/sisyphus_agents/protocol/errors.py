@@ -1,0 +1,9 @@
+"""The two faults whose text is written for a reader, and so never shown as a traceback."""
+
+
+class UsageError(Exception):
+    """Bad usage, config or input. The message tells the user what to mend."""
+
+
+class Refusal(Exception):
+    """A call or command that was refused or failed. The message says why, and what to do next."""

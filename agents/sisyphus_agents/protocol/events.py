@@ -1,0 +1,252 @@
+"""Everything that happens in a session. The log is these, a JSON line each, without the transient ones."""
+
+from typing import Literal
+
+from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.messages import Image, ReplyPart, Usage
+from sisyphus_agents.protocol.records import (
+    Change,
+    Evidence,
+    GitStatus,
+    Goal,
+    LaneState,
+    Mode,
+    Plan,
+    Source,
+    Status,
+    Todo,
+)
+
+FORMAT_VERSION = 1
+
+
+class Event(Tagged, frozen=True, kw_only=True):
+    seq: int = 0  # counts from 1 in the log; 0 on a transient event
+    at: float = 0.0  # Unix time
+
+
+class Transient(Event, frozen=True):
+    """Shown live and never logged."""
+
+
+# The session
+
+
+class SessionStarted(Event, frozen=True):
+    version: int
+    id: str
+    cwd: str
+
+
+class Configured(Event, frozen=True):
+    """The settings in force: at each opening, and whenever one changes."""
+
+    preset: str
+    model: str
+    permissions: Mode
+    sandbox: str = ""  # its name; empty where none works
+
+
+class RightsChanged(Event, frozen=True):
+    may_write: bool
+    reason: str  # a few words, for the header
+    intent: str = ""
+    mode: str = ""  # Advise, Execute or Orchestrate
+
+
+class Notice(Event, frozen=True):
+    """A line for the user that no model sees."""
+
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+    agent: str = ""
+
+
+# Turns
+
+
+class TurnStarted(Event, frozen=True):
+    turn: int
+
+
+class RoundStarted(Event, frozen=True):
+    """The program sent the top agent back to work."""
+
+    round: int
+    cap: int
+    reason: str
+
+
+class TurnEnded(Event, frozen=True):
+    status: Status
+    text: str = ""  # the top agent's last message
+    reason: str = ""
+    bad_citations: tuple[str, ...] = ()  # each `path:line` of the text that does not exist
+
+
+# An agent's conversation; `agent` is MAIN or a lane's id
+
+
+class MessageQueued(Event, frozen=True):
+    """Waits for the agent's next step. It joins the conversation on MessageDelivered."""
+
+    agent: str
+    id: int
+    source: Source
+    text: str
+    images: tuple[Image, ...] = ()
+    label: str = ""  # a line that stands for the text on screen
+
+
+class MessageDelivered(Event, frozen=True):
+    agent: str
+    id: int
+
+
+class MessageWithdrawn(Event, frozen=True):
+    agent: str
+    id: int
+
+
+class Requesting(Transient, frozen=True):
+    """A request leaves. Deltas of an earlier attempt are void."""
+
+    agent: str
+    model: str
+
+
+class Delta(Transient, frozen=True):
+    agent: str
+    kind: Literal["text", "reasoning", "call"]  # for a call, the text is the tool's name
+    text: str
+
+
+class Retrying(Event, frozen=True):
+    agent: str
+    attempt: int
+    of: int
+    delay: float
+    reason: str
+
+
+class Replied(Event, frozen=True):
+    """A whole reply, which replaces its deltas."""
+
+    agent: str
+    model: str
+    parts: tuple[ReplyPart, ...]
+    usage: Usage
+    cost: float | None  # USD; None where the price is unknown
+    window: int
+
+
+class ToolStarted(Event, frozen=True):
+    agent: str
+    call_id: str
+    name: str
+    summary: str  # its main argument, on one line
+    within: str = ""  # the call whose script made this one; the model sees only that call's result
+
+
+class ToolFinished(Event, frozen=True):
+    agent: str
+    call_id: str
+    text: str
+    ok: bool = True
+    images: tuple[Image, ...] = ()
+    diff: str = ""  # unified, for the screen
+    within: str = ""
+
+
+class Compacted(Event, frozen=True):
+    """The history shrank. The log keeps all of it."""
+
+    agent: str
+    pruned: int = 0  # in this many of the oldest messages, long results and images became a stub
+    dropped: int = 0  # this many of the oldest messages became `summary`
+    summary: str = ""
+
+
+class TodosChanged(Event, frozen=True):
+    agent: str
+    todos: tuple[Todo, ...]
+
+
+# Lanes
+
+
+class LaneStarted(Event, frozen=True):
+    id: str
+    name: str  # of its agent file
+    parent: str
+    model: str
+    task: str
+    writes: bool = False
+    category: str = ""
+    effort: str = ""
+    forked: int = 0  # how many of the parent's messages it starts with
+    isolated: bool = False
+    group: str = ""  # a workflow's phase
+
+
+class LaneChanged(Event, frozen=True):
+    id: str
+    state: LaneState
+    reason: str = ""  # why it ended so, or the phase that it is in
+    report: str = ""
+
+
+# What waits for the user
+
+
+class Asked(Event, frozen=True):
+    id: int
+    agent: str
+    kind: Literal["permission", "question"]
+    title: str
+    detail: str = ""
+    syntax: Literal["", "diff", "bash"] = ""  # of the detail
+    options: tuple[str, ...] = ()  # a question's; free text is always possible
+    remember: str = ""  # what "session" and "project" would cover; empty where only "once" is offered
+    call_id: str = ""
+
+
+class Answered(Event, frozen=True):
+    id: int
+    choice: Literal["once", "session", "project", "deny", "absent", "void"]
+    text: str = ""
+
+
+# Plan, evidence and files; each carries the whole new value
+
+
+class PlanChanged(Event, frozen=True):
+    plan: Plan
+
+
+class GoalChanged(Event, frozen=True):
+    goal: Goal | None
+
+
+class EvidenceChanged(Event, frozen=True):
+    evidence: Evidence
+
+
+class FilesChanged(Event, frozen=True):
+    """All that agents have changed in the current turn."""
+
+    changes: tuple[Change, ...]
+
+
+class GitChanged(Transient, frozen=True):
+    status: GitStatus
+
+
+class Remembered(Event, frozen=True):
+    """A feature's own durable state, as JSON text. The last value of a key holds; nothing shows it."""
+
+    key: str
+    value: str
+
+
+DURABLE: tuple[type[Event], ...] = tuple(kind for kind in Event.__subclasses__() if kind is not Transient)

@@ -1,0 +1,158 @@
+"""The values that events carry: plans, evidence, changes and git state."""
+
+from typing import Literal
+
+from sisyphus_agents.protocol.data import Data
+
+MAIN = "main"  # the top agent's id; every other agent is a lane
+
+Mode = Literal["read-only", "ask", "workspace", "full"]
+Status = Literal["answered", "verified", "unverified", "error", "failed", "needs-approval", "limit", "interrupted"]
+LaneState = Literal["queued", "running", "waiting", "finished", "failed", "cancelled", "interrupted"]
+LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
+# Who wrote a message to an agent: the user, its parent, a lane's or job's end, a rule that sends work back,
+# or the program's background facts, which wake nobody and are not shown in the chat.
+Source = Literal["user", "parent", "notice", "program", "context"]
+Verdict = Literal["PASS", "PASS-WITH-FIXES", "FAIL"]
+
+
+class Step(Data, frozen=True):
+    id: str
+    title: str
+    details: str = ""
+    files: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    category: str = ""
+    check: str = ""
+    done: bool = False
+    lane: str = ""  # who works on it
+    comment: str = ""  # the user's
+
+
+class Finding(Data, frozen=True):
+    problem: str
+    step: str = ""
+
+
+class Review(Data, frozen=True):
+    revision: int
+    verdict: Verdict | None  # None: the reviewer gave none, which is no pass
+    findings: tuple[Finding, ...] = ()
+
+
+class Plan(Data, frozen=True):
+    # Changes are locked in the first four stages.
+    stage: Literal["analysing", "drafting", "reviewing", "awaiting", "approved", "done", "rejected"]
+    request: str = ""
+    reviewed: bool = False  # whether Metis and Momus take part
+    analysis: str = ""
+    revision: int = 0
+    title: str = ""
+    summary: str = ""
+    steps: tuple[Step, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    notes: tuple[str, ...] = ()  # the notepad: learnings passed on to later steps
+
+    @property
+    def locks(self) -> bool:
+        return self.stage in ("analysing", "drafting", "reviewing", "awaiting")
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self.steps if not step.done] if self.stage == "approved" else []
+
+
+class Todo(Data, frozen=True):
+    text: str
+    state: Literal["pending", "active", "done"] = "pending"
+
+
+class Goal(Data, frozen=True):
+    objective: str
+    state: Literal["active", "paused", "blocked", "complete"]
+    note: str = ""
+
+
+class Check(Data, frozen=True):
+    name: str
+    command: str
+    state: Literal["queued", "running", "passed", "failed", "blocked", "cancelled", "no-tests"]
+    summary: str = ""  # such as "41 passed"
+    exit_code: int | None = None
+    output: str = ""  # capped; the end is always kept
+    output_file: str = ""  # more of it, where it was capped
+    seconds: float = 0.0
+    tree: str = ""  # the snapshot that it ran on
+    already_failing: bool = False
+    waived: bool = False
+
+
+class Violation(Data, frozen=True):
+    """A broken invariant, or a new language-server error."""
+
+    id: str  # stable while the offending text stays; a waiver names it
+    rule: str
+    path: str
+    line: int
+    text: str
+    waived: bool = False
+
+
+class Evidence(Data, frozen=True):
+    checks: tuple[Check, ...] = ()
+    violations: tuple[Violation, ...] = ()
+    flags: tuple[str, ...] = ()  # such as a change to what defines the checks
+    claimed: tuple[str, ...] = ()  # commands that an agent ran by itself; they verify nothing
+    stale: bool = False
+
+
+class Change(Data, frozen=True):
+    """A file that an agent changed in a turn."""
+
+    path: str  # from the workspace root
+    kind: Literal["added", "modified", "deleted"]
+    by: str
+    # By a file tool, during a foreground command, or while a background job ran (so perhaps the user's).
+    how: Literal["tool", "command", "background"] = "tool"
+    added: int = 0
+    removed: int = 0
+
+
+class Restoration(Data, frozen=True):
+    """What an undo or a redo would do, or did."""
+
+    title: str  # the prompt of its turn
+    changes: tuple[Change, ...] = ()
+    unsure: tuple[Change, ...] = ()  # left alone unless picked
+    problems: tuple[str, ...] = ()  # what cannot be restored, and why
+
+
+class GitFile(Data, frozen=True):
+    path: str
+    code: str  # M, A, D, R, U, or ? for untracked
+    added: int = 0
+    removed: int = 0
+
+
+class GitStatus(Data, frozen=True):
+    branch: str = ""
+    notes: tuple[str, ...] = ()  # such as "detached HEAD", "no commits yet", "rebasing", "not a git repository"
+    ahead: int = 0
+    behind: int = 0
+    files: tuple[GitFile, ...] = ()
+    commits: tuple[str, ...] = ()  # "abc1234 Subject", newest first
+
+
+class SessionInfo(Data, frozen=True):
+    id: str
+    title: str
+    preset: str
+    updated: float
+    problem: str = ""  # why it cannot be opened
+
+
+class Choice(Data, frozen=True):
+    """A row of a picker: a preset, a model, a command, a skill or a server."""
+
+    name: str
+    description: str = ""

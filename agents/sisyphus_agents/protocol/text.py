@@ -1,0 +1,40 @@
+"""Makes outside text safe to show and small enough to send."""
+
+import re
+
+_CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # CSI
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # OSC and the other string sequences
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def printable(text: str) -> str:
+    """Without escape sequences, or any control character but tab and newline."""
+    return _CONTROL.sub("", text)
+
+
+def encodable(text: str) -> str:
+    """With the lone surrogates that undecodable bytes leave behind replaced."""
+    return text.encode(errors="replace").decode()
+
+
+def headline(text: str, width: int = 80) -> str:
+    """The start of a text on one line."""
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def clip(text: str, size: int, hint: str = "") -> str:
+    """About `size` bytes at most: the start and the end, with the cut marked and `hint` on how to get the rest."""
+    data = text.encode(errors="replace")
+    if len(data) <= size:
+        return text
+    head, tail = data[: size * 2 // 3], data[len(data) - size // 3 :]
+    mark = f"[{len(data) - len(head) - len(tail):,} bytes cut here. {hint}".rstrip() + "]"
+    return f"{head.decode(errors='ignore')}\n{mark}\n{tail.decode(errors='ignore')}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

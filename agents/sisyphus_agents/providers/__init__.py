@@ -1,0 +1,1 @@
+"""An adapter per model API, and history repair."""

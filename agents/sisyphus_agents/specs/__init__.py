@@ -1,0 +1,1 @@
+"""The spec engine: documents that are pushed until their criteria hold."""

@@ -1,0 +1,1 @@
+"""Session logs, and the state that they fold into."""

@@ -1,0 +1,93 @@
+"""What a tool is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from sisyphus_agents.protocol.messages import Image, ToolSchema
+from sisyphus_agents.tools.effects import Effect
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.workspace import Workspace
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str  # for the model
+    ok: bool = True
+    images: tuple[Image, ...] = ()
+    diff: str = ""  # for the screen
+    ends: bool = False  # the agent's run ends with this call, and the text is its report
+
+
+@dataclass
+class Call:
+    """One call's view of its agent and the workspace."""
+
+    id: str
+    agent: str
+    cwd: Path
+    workspace: Workspace  # a private one in an isolated lane
+    seen: dict[Path, str]  # the digest of each file as this agent last read or wrote it
+    takes_images: bool
+    # Puts one more effect before the gate, such as a redirect to a new host. Raises Refusal.
+    permit: Callable[[Effect], Awaitable[Confinement | None]]
+    confinement: Confinement = field(default_factory=Confinement)  # what the gate granted to a command
+
+    def resolve(self, path: str) -> Path:
+        return (self.cwd / Path(path).expanduser()).resolve()
+
+    def show(self, path: Path) -> str:
+        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+class Tool(ABC, Generic[A]):
+    """A tool fails by raising Refusal, with a message that tells the model what to do next."""
+
+    name: str
+    description: str
+    arguments: type[A]
+    parallel = False  # may run together with its neighbours in a reply
+    harmless = False  # changes nothing and runs nothing, so a read-only agent may have it
+
+    @abstractmethod
+    def effects(self, args: A, call: Call) -> Sequence[Effect]: ...
+
+    @abstractmethod
+    async def run(self, args: A, call: Call) -> Result: ...
+
+    def summary(self, args: A) -> str:
+        """What the screen shows beside the tool's name: by default its first text argument."""
+        return next((value for _, value in args if isinstance(value, str) and value), "")
+
+    def schema(self) -> ToolSchema:
+        full = self.arguments.model_json_schema()
+        return ToolSchema(self.name, self.description, _lean(full, full.get("$defs", {})))
+
+
+def _lean(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Every request pays for a schema, and some hosts refuse `$ref`: inline it, and drop what says nothing."""
+    if "$ref" in node:
+        node = definitions[node["$ref"].rpartition("/")[2]] | node
+    if len(options := [one for one in node.get("anyOf", ()) if one.get("type") != "null"]) == 1:
+        return _lean(options[0] | {key: value for key, value in node.items() if key != "anyOf"}, definitions)
+    lean = {key: value for key, value in node.items() if key not in ("$ref", "$defs", "title", "additionalProperties")}
+    if not lean.get("default"):
+        lean.pop("default", None)
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(one, definitions) for name, one in lean["properties"].items()}
+    if "items" in lean:
+        lean["items"] = _lean(lean["items"], definitions)
+    if options:
+        lean["anyOf"] = [_lean(one, definitions) for one in options]
+    return lean

@@ -1,0 +1,10 @@
+"""How much a command may reach."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Confinement:
+    sandboxed: bool = True
+    writes: bool = False  # may change the workspace; outside the sandbox, False means that it was proved harmless
+    secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
