@@ -1,0 +1,64 @@
+"""The things that a transcript lists. Their text is as it came, so not yet safe to print."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sisyphus_agents.protocol.records import Source, Status
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    revision: int = field(default=0, kw_only=True)  # grows whenever the entry changes
+
+
+@dataclass(slots=True, eq=False)
+class Said(Entry):
+    """A message to the agent."""
+
+    source: Source
+    text: str
+    label: str = ""
+    images: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Streamed(Entry):
+    """A reply or its reasoning. The text of a void attempt is empty."""
+
+    kind: Literal["text", "reasoning"]
+    text: str = ""
+    live: bool = False
+    bad_citations: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Call(Entry):
+    name: str
+    summary: str
+    arguments: str = ""
+    depth: int = 0  # above 0, the script of the call before it made this one
+    state: Literal["running", "ok", "failed"] = "running"
+    result: str = ""
+    diff: str = ""
+    images: int = 0
+
+    @property
+    def by_user(self) -> bool:
+        return self.name == "shell"
+
+
+@dataclass(slots=True, eq=False)
+class Note(Entry):
+    """What the program has to say."""
+
+    kind: Literal["info", "warning", "error", "retry", "compaction", "round"]
+    text: str
+    detail: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Outcome(Entry):
+    status: Status
+    reason: str = ""
+    seconds: float = 0.0
+    bad_citations: tuple[str, ...] = ()

@@ -1,0 +1,136 @@
+"""One agent's conversation as it is shown, and what that agent is doing now."""
+
+from sisyphus_agents.protocol import events
+from sisyphus_agents.protocol.messages import Reasoning, ToolCall
+from sisyphus_agents.protocol.text import headline, printable
+from sisyphus_tui.state.entries import Call, Entry, Note, Outcome, Said, Streamed
+
+TAIL_CHARS = 400
+
+
+class Transcript:
+    """Entries are only ever appended or changed in place; `revision` grows with either."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.revision = 0
+        self.retry: events.Retrying | None = None  # while the agent waits for it
+        self.last_reply: Streamed | None = None
+        self._phase = ""
+        self._live: list[Streamed] = []
+        self._latest: Streamed | None = None
+        self._requested: dict[str, ToolCall] = {}
+        self._running: dict[str, Call] = {}
+
+    @property
+    def tool(self) -> str:
+        """The newest call that still runs, with its main argument."""
+        call = next(reversed(self._running.values()), None)
+        return headline(f"{call.name} {call.summary}") if call else ""
+
+    @property
+    def doing(self) -> str:
+        """A few words; empty at rest."""
+        if retry := self.retry:
+            return f"retry {retry.attempt} of {retry.of}: {headline(retry.reason)}"
+        return self.tool or self._phase
+
+    @property
+    def tail(self) -> str:
+        """The last words that the model wrote, on one line."""
+        return " ".join(printable(self._latest.text[-TAIL_CHARS:]).split()) if self._latest else ""
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.revision += 1
+
+    def deliver(self, message: events.MessageQueued) -> None:
+        if message.source != "context":
+            self.add(Said(message.source, message.text, message.label, len(message.images)))
+
+    def request(self) -> None:
+        self._void(self._live)
+        self._live, self._phase, self.retry = [], "thinking", None
+
+    def stream(self, delta: events.Delta) -> bool:
+        """Whether `doing` changed."""
+        before = self._phase
+        if delta.kind == "call":
+            self._phase = f"preparing {headline(delta.text, 40)}"
+        else:
+            self._phase = "writing" if delta.kind == "text" else "thinking"
+            if not self._live or self._live[-1].kind != delta.kind:
+                self._live.append(Streamed(delta.kind, live=True))
+                self.add(self._live[-1])
+            self._latest = self._live[-1]
+            self._latest.text += delta.text
+            self._touch(self._latest)
+        return self._phase != before
+
+    def wait_for(self, retry: events.Retrying) -> None:
+        self.request()
+        self.retry = retry
+        self.add(Note("retry", f"Retry {retry.attempt} of {retry.of} in {retry.delay:.0f} s: {retry.reason}"))
+
+    def reply(self, reply: events.Replied) -> None:
+        """The streamed entries take the final text, so that a live transcript reads as a resumed one does."""
+        self._requested = {part.id: part for part in reply.parts if isinstance(part, ToolCall)}
+        wholes: list[Streamed] = []
+        for part in reply.parts:
+            if isinstance(part, ToolCall) or not part.text:
+                continue
+            whole = Streamed("reasoning" if isinstance(part, Reasoning) else "text", part.text)
+            if wholes and wholes[-1].kind == whole.kind:
+                wholes[-1].text += f"\n\n{whole.text}"
+            else:
+                wholes.append(whole)
+        for whole in wholes:
+            if self._live:
+                entry = self._live.pop(0)
+                entry.kind, entry.text, entry.live = whole.kind, whole.text, False
+                self._touch(entry)
+            else:
+                self.add(entry := whole)
+            self._latest = entry
+            if entry.kind == "text":
+                self.last_reply = entry
+        self._void(self._live)
+        self._live, self._phase, self.retry = [], "", None
+
+    def start_call(self, started: events.ToolStarted) -> None:
+        requested, outer = self._requested.get(started.call_id), self._running.get(started.within)
+        call = Call(started.name, started.summary, requested.arguments if requested else "")
+        call.depth = outer.depth + 1 if outer else 0
+        self._running[started.call_id] = call
+        self.add(call)
+
+    def finish_call(self, finished: events.ToolFinished) -> None:
+        if (call := self._running.pop(finished.call_id, None)) is None:  # it was never started
+            requested = self._requested.get(finished.call_id, ToolCall("", "tool", ""))
+            self.add(call := Call(requested.name, "", requested.arguments))
+        call.state = "ok" if finished.ok else "failed"
+        call.result, call.diff, call.images = finished.text, finished.diff, len(finished.images)
+        self._touch(call)
+
+    def rest(self) -> None:
+        """Whatever was streamed before a stop stays readable."""
+        for entry in self._live:
+            entry.live = False
+            self._touch(entry)
+        self._live, self._phase, self.retry = [], "", None
+
+    def end_turn(self, ended: events.TurnEnded, seconds: float) -> None:
+        self.rest()
+        if ended.bad_citations and self.last_reply:
+            self.last_reply.bad_citations = ended.bad_citations
+            self._touch(self.last_reply)
+        self.add(Outcome(ended.status, ended.reason, seconds, ended.bad_citations))
+
+    def _void(self, entries: list[Streamed]) -> None:
+        for entry in entries:
+            entry.text, entry.live = "", False
+            self._touch(entry)
+
+    def _touch(self, entry: Entry) -> None:
+        entry.revision += 1
+        self.revision += 1

@@ -1,0 +1,209 @@
+"""The fold itself: each event changes the view and names the parts that need drawing again."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from sisyphus_agents.protocol import events
+from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, Plan, Todo
+from sisyphus_agents.protocol.text import count, headline
+from sisyphus_tui.state.entries import Note
+from sisyphus_tui.state.lanes import Lane, in_tree_order
+from sisyphus_tui.state.spend import Spend
+from sisyphus_tui.state.transcript import Transcript
+
+
+class Activity(NamedTuple):
+    kind: Literal["idle", "working", "retrying", "waiting"]  # "waiting" is for the user
+    words: str
+
+
+class View:
+    """The parts are header, chat, lanes, plan, evidence, git, asks and queue.
+
+    A change to a lane's transcript is "lanes"; todos and the goal are "plan"; changed files are "git".
+    """
+
+    def __init__(self) -> None:
+        self.session_id = self.cwd = self.title = ""
+        self.configured: events.Configured | None = None
+        self.rights: events.RightsChanged | None = None
+        self.turn = 0
+        self.turn_since: float | None = None
+        self.round: events.RoundStarted | None = None
+        self.ended: events.TurnEnded | None = None  # the last turn that ended
+        self.context_share = 0.0  # of the top agent's window, from 0 to 1
+        self.spend = Spend()
+        self.spends: defaultdict[str, Spend] = defaultdict(Spend)
+        self.transcripts: defaultdict[str, Transcript] = defaultdict(Transcript)
+        self.asks: dict[int, events.Asked] = {}  # oldest first
+        self.plan: Plan | None = None
+        self.earlier_plans: list[Plan] = []  # the last form of each earlier revision, oldest first
+        self.todos: dict[str, tuple[Todo, ...]] = {}
+        self.goal: Goal | None = None
+        self.evidence = Evidence()
+        self.changes: tuple[Change, ...] = ()
+        self.git: GitStatus | None = None
+        self._lanes: dict[str, Lane] = {}
+        self._tree: dict[str, Lane] | None = None
+        self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
+
+    @property
+    def running(self) -> bool:
+        return self.turn_since is not None
+
+    @property
+    def lanes(self) -> dict[str, Lane]:
+        """By id, in tree order."""
+        if self._tree is None:
+            self._tree = in_tree_order(self._lanes.values())
+        return self._tree
+
+    @property
+    def queued(self) -> list[events.MessageQueued]:
+        """The user's messages that no agent has read yet, oldest first."""
+        return [message for message in self._undelivered.values() if message.source == "user"]
+
+    @property
+    def activity(self) -> Activity:
+        if ask := next(iter(self.asks.values()), None):
+            asker = "" if ask.agent == MAIN else f"{ask.agent}: "
+            return Activity("waiting", f"waiting for you: {asker}{headline(ask.title)}")
+        chat = self.transcripts[MAIN]
+        if chat.doing:
+            return Activity("retrying", f"waiting for {chat.doing}") if chat.retry else Activity("working", chat.doing)
+        if checks := [check.name for check in self.evidence.checks if check.state == "running"]:
+            return Activity("working", f"checking {headline(', '.join(checks))}")
+        if self.plan and self.plan.stage == "awaiting":
+            return Activity("waiting", "waiting for you: approve the plan")
+        if live := [lane for lane in self._lanes.values() if lane.live]:
+            if all(lane.transcript.retry for lane in live):
+                return Activity("retrying", f"{live[0].id} is waiting for {live[0].transcript.doing}")
+            return Activity("working", f"working in {live[0].id if len(live) == 1 else count(len(live), 'lane')}")
+        return Activity("working", "working") if self.running else Activity("idle", "ready")
+
+    def apply(self, event: events.Event) -> set[str]:
+        if isinstance(event, events.Delta):  # by far the most frequent
+            changed = self.transcripts[event.agent].stream(event)
+            return _parts(event.agent) | {"header"} if changed else _parts(event.agent)
+        return self._converse(event) or self._message(event) or self._session(event) or self._panels(event)
+
+    def _converse(self, event: events.Event) -> set[str]:
+        match event:
+            case events.Requesting():
+                self.transcripts[event.agent].request()
+                self._use_model(event.agent, event.model)
+            case events.Retrying():
+                self.transcripts[event.agent].wait_for(event)
+            case events.Replied():
+                self.transcripts[event.agent].reply(event)
+                self._use_model(event.agent, event.model)
+                self.spend.add(event)
+                self.spends[event.agent].add(event)
+                if event.agent == MAIN and event.window and event.usage.input:
+                    self.context_share = min(1.0, (event.usage.input + event.usage.output) / event.window)
+            case events.ToolStarted():
+                self.transcripts[event.agent].start_call(event)
+            case events.ToolFinished():
+                self.transcripts[event.agent].finish_call(event)
+            case events.Compacted():
+                done = f"summarised {count(event.dropped, 'message')}" if event.dropped else "pruned old results"
+                self.transcripts[event.agent].add(Note("compaction", f"Compacted the history: {done}", event.summary))
+            case _:
+                return set()
+        return _parts(event.agent) | {"header"}
+
+    def _message(self, event: events.Event) -> set[str]:
+        match event:
+            case events.MessageQueued():
+                self._undelivered[event.agent, event.id] = event
+                return {"queue"}
+            case events.MessageWithdrawn():
+                self._undelivered.pop((event.agent, event.id), None)
+                return {"queue"}
+            case events.MessageDelivered() if message := self._undelivered.pop((event.agent, event.id), None):
+                self.transcripts[event.agent].deliver(message)
+                if not self.title and message.source == "user":
+                    self.title = headline(message.label or message.text)
+                return _parts(event.agent) | {"queue", "header"}
+            case events.Notice():
+                agent = event.agent if event.agent in self._lanes else MAIN
+                self.transcripts[agent].add(Note(event.level, event.text))
+                return _parts(agent)
+            case events.Asked():
+                self.asks[event.id] = event
+                return {"asks", "header"}
+            case events.Answered():
+                self.asks.pop(event.id, None)
+                return {"asks", "header"}
+        return set()
+
+    def _session(self, event: events.Event) -> set[str]:
+        match event:
+            case events.SessionStarted():
+                self.session_id, self.cwd = event.id, event.cwd
+            case events.Configured():
+                self.configured = event
+            case events.RightsChanged():
+                self.rights = event
+            case events.TurnStarted():
+                self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
+                return {"header", "evidence", "git"}
+            case events.RoundStarted():
+                self.round = event
+                self.transcripts[MAIN].add(Note("round", f"Round {event.round} of {event.cap}: {event.reason}"))
+                return {"header", "chat"}
+            case events.TurnEnded():
+                self.transcripts[MAIN].end_turn(event, 0.0 if self.turn_since is None else event.at - self.turn_since)
+                self.ended, self.turn_since, self.round = event, None, None
+                return {"header", "chat", "evidence"}
+            case _:
+                return set()
+        return {"header"}
+
+    def _panels(self, event: events.Event) -> set[str]:
+        match event:
+            case events.LaneStarted():
+                depth = parent.depth + 1 if (parent := self._lanes.get(event.parent)) else 0
+                self._lanes[event.id] = Lane(
+                    event, self.transcripts[event.id], self.spends[event.id], event.model, depth
+                )
+                self._tree = None
+                return {"lanes", "header"}
+            case events.LaneChanged() if lane := self._lanes.get(event.id):
+                lane.change(event)
+                return {"lanes", "header"}
+            case events.PlanChanged():
+                self._revise(event.plan)
+                return {"plan", "header"}
+            case events.TodosChanged():
+                self.todos[event.agent] = event.todos
+                return {"plan"}
+            case events.GoalChanged():
+                self.goal = event.goal
+                return {"plan"}
+            case events.EvidenceChanged():
+                self.evidence = event.evidence
+                return {"evidence", "header"}
+            case events.FilesChanged():
+                self.changes = event.changes
+                return {"git"}
+            case events.GitChanged():
+                self.git = event.status
+                return {"git"}
+        return set()
+
+    def _revise(self, plan: Plan) -> None:
+        if old := self.plan:
+            if plan.revision < old.revision or (plan.locks and old.stage in ("done", "rejected")):
+                self.earlier_plans = []  # another plan begins
+            elif plan.revision > old.revision and old.steps:
+                self.earlier_plans.append(old)
+        self.plan = plan
+
+    def _use_model(self, agent: str, model: str) -> None:
+        if lane := self._lanes.get(agent):
+            lane.model = model
+
+
+def _parts(agent: str) -> set[str]:
+    return {"chat" if agent == MAIN else "lanes"}
