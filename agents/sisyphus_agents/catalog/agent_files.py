@@ -1,0 +1,144 @@
+"""Turns agent files, ours and Claude Code's, into agents."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import ValidationError
+
+from sisyphus_agents.catalog.agents import AgentSpec, least_access
+from sisyphus_agents.catalog.claude import our_tool
+from sisyphus_agents.catalog.documents import Document
+from sisyphus_agents.config.files import faults
+
+_NOT_KEYS = {"name", "prompt", "shipped", "base"}
+_KEYS = (AgentSpec.model_fields.keys() - _NOT_KEYS) | {"extends", "add_tools", "remove_tools"}
+_TOOL_LISTS = ("tools", "add_tools", "remove_tools")
+# One tool of Claude Code's does the work of several of ours.
+_COMPANIONS = {"read": ("read_image",), "bash": ("job_output", "job_kill"), "subagent": ("lane_report",)}
+
+
+def agent_name(document: Document) -> str:
+    written = document.text("name") if document.fence == "---" else ""
+    return "-".join((written or document.path.stem).lower().split())
+
+
+def references(document: Document) -> list[str]:
+    """The agents that must be loaded before this one."""
+    table = _table(document)
+    borrowed = [tool[1:] for key in _TOOL_LISTS for tool in table.get(key, ()) if tool.startswith("@")]
+    return [table["extends"], *borrowed] if "extends" in table else borrowed
+
+
+def own_agent(document: Document, agents: Mapping[str, AgentSpec], shipped: Mapping[str, AgentSpec]) -> AgentSpec:
+    """`shipped` is empty while the shipped agents themselves are read."""
+    table, fields = _table(document), dict[str, Any]()
+    if "extends" in table:
+        base = _named(document, "extends", table["extends"], agents)
+        fields = dict(base) | {"base": base}
+        if "description" in table:
+            fields |= {"title": "", "translations": {}, "triggers": (), "listed": True}
+    listed = {key: _tools(document, key, table.get(key, ()), agents, shipped_tools(shipped)) for key in _TOOL_LISTS}
+    if "tools" in table:
+        start = listed["tools"]
+    elif "extends" in table:
+        start = fields["tools"]
+    else:
+        start = list(_worker_tools(shipped)) if table.get("access") == "write" else ["read", "glob", "grep"]
+    tools = _without([*start, *listed["add_tools"]], listed["remove_tools"])
+    fields.setdefault("access", least_access(tools))
+    fields |= {key: value for key, value in table.items() if key in AgentSpec.model_fields}
+    return _validated(document, fields | {"tools": tools, "shipped": not shipped})
+
+
+def claude_agent(document: Document, agents: Mapping[str, AgentSpec]) -> AgentSpec:
+    inherits = document.value("tools") is None or document.text("tools") == "*"
+    allowed = _worker_tools(agents) if inherits else _claude_tools(document, "tools")
+    tools = _without(allowed, _claude_tools(document, "disallowedTools"))
+    fields = {
+        "description": document.text("description"),
+        "tools": tools,
+        "access": "read-only" if document.text("permissionMode") == "plan" else least_access(tools),
+        "effort": document.text("effort") or None,
+    }
+    if not fields["description"]:
+        raise document.fault("description", "description: missing")
+    return _validated(document, fields)
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> str:
+    near = difflib.get_close_matches(name.lower(), known, 1)
+    return f"no {what} is called {name!r}; " + (f"did you mean {near[0]}?" if near else f"use {', '.join(known)}.")
+
+
+def _table(document: Document) -> dict[str, Any]:
+    if document.fence != "+++":
+        raise document.fault("", 'an agent starts with front matter: a +++ line, description = "…", and a +++ line.')
+    table = document.toml()
+    if table.pop("name", None) not in (None, document.path.stem, agent_name(document)):
+        raise document.fault("name", "name: an agent is named by its file. Rename the file, and drop this line.")
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise document.fault(key, unknown("key", key, sorted(_KEYS)))
+        if key in _TOOL_LISTS and not (isinstance(value, list) and all(isinstance(one, str) for one in value)):
+            raise document.fault(key, f'{key}: must be a list of names, such as ["read", "grep"].')
+        if key == "extends" and not isinstance(value, str):
+            raise document.fault(key, "extends: must be the name of one agent.")
+    return table
+
+
+def _named(document: Document, key: str, name: str, agents: Mapping[str, AgentSpec]) -> AgentSpec:
+    if name not in agents:
+        raise document.fault(key, f"{key}: {unknown('working agent', name, agents)}")
+    return agents[name]
+
+
+def _tools(
+    document: Document, key: str, names: Iterable[str], agents: Mapping[str, AgentSpec], known: Collection[str]
+) -> list[str]:
+    """`@NAME` stands for that agent's tools."""
+    tools: list[str] = []
+    for name in names:
+        if name.startswith("@"):
+            tools += _named(document, key, name[1:], agents).tools
+        elif not known or name.startswith("mcp__") or any(fnmatchcase(one, name) for one in known):
+            tools.append(name)
+        else:
+            raise document.fault(key, f"{key}: {unknown('tool', name, sorted(known))}")
+    return tools
+
+
+def shipped_tools(agents: Mapping[str, AgentSpec]) -> set[str]:
+    """The tools that exist are those that some shipped agent names."""
+    return {tool for agent in agents.values() for tool in agent.tools}
+
+
+def _worker_tools(agents: Mapping[str, AgentSpec]) -> tuple[str, ...]:
+    return agents["sisyphus-junior"].tools
+
+
+def _without(tools: Iterable[str], removed: Collection[str]) -> tuple[str, ...]:
+    """A pattern that covers a removed tool goes too, since an allow-list cannot hold an exception."""
+    kept = (tool for tool in tools if not any(fnmatchcase(tool, one) or fnmatchcase(one, tool) for one in removed))
+    return tuple(dict.fromkeys(kept))
+
+
+def _claude_tools(document: Document, key: str) -> list[str]:
+    """From `Read, Bash(git diff:*), mcp__files`. A tool that we lack is left out."""
+    tools: list[str] = []
+    for name in re.findall(r"([\w*.-]+)(?:\([^)]*\))?", document.text(key)):
+        if tool := our_tool(name):
+            whole_server = tool.startswith("mcp__") and tool.count("__") == 1
+            tools += [f"{tool}__*" if whole_server else tool, *_COMPANIONS.get(tool, ())]
+    return tools
+
+
+def _validated(document: Document, fields: dict[str, Any]) -> AgentSpec:
+    try:
+        return AgentSpec.model_validate(fields | {"name": agent_name(document), "prompt": document.body})
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        problem = "a name is up to 64 letters, digits, dots and dashes." if key == "name" else "; ".join(faults(error))
+        raise document.fault(key, problem) from None

@@ -1,0 +1,86 @@
+"""Reads a Markdown file with front matter: TOML between +++ lines, or YAML between --- lines."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sisyphus_agents.config.files import read_text
+from sisyphus_agents.protocol.errors import UsageError
+
+DOCUMENT_BYTES = 500_000
+_OPENING = re.compile(r"\s*(\+\+\+|---)[ \t]*\n")
+_YAML_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?=\s)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    fence: str  # empty where there is no front matter
+    head: str  # padded with blank lines, so that its line numbers are the file's
+    body: str
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        if not os.path.isfile(path):
+            raise UsageError(f"{path} is not a file, or is a link to one that is missing.")
+        if path.stat().st_size > DOCUMENT_BYTES:
+            raise UsageError(f"{path} is over the limit of {DOCUMENT_BYTES:,} bytes.")
+        text = read_text(path)
+        if not (opening := _OPENING.match(text)):
+            return cls(path, "", "", text.strip())
+        fence, rest, above = opening[1], text[opening.end() :], opening[0].count("\n")
+        if not (closing := re.search(rf"^{re.escape(fence)}[ \t]*$", rest, re.MULTILINE)):
+            raise UsageError(f"{path}:{above}: the front matter has no closing {fence} line.")
+        return cls(path, fence, "\n" * above + rest[: closing.start()], rest[closing.end() :].strip())
+
+    def fault(self, key: str, problem: str) -> UsageError:
+        """Names the line that sets the key, else the first."""
+        found = re.search(rf"""^[ \t]*[\["']?{re.escape(key)}["']?[ \t]*[=:.\]]""", self.head, re.MULTILINE | re.I)
+        line = self.head.count("\n", 0, found.start()) + 1 if found else 1
+        return UsageError(f"{self.path}:{line}: {problem}")
+
+    def toml(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.head)
+        except tomllib.TOMLDecodeError as error:
+            line = found[1] if (found := re.search(r"at line (\d+)", str(error))) else self.head.count("\n")
+            raise UsageError(f"{self.path}:{line}: the front matter is not valid TOML: {error}.") from None
+
+    def value(self, key: str) -> Any:
+        """One entry, or None.
+
+        YAML is read an entry at a time, and an unquoted value is taken as text, because files written for other
+        tools hold lines that YAML refuses: `description: Use when: ...`, `argument-hint: [a] [b]`.
+        """
+        if self.fence != "---":
+            return self.toml().get(key)
+        parts = _YAML_KEY.split(self.head)
+        raw = dict(zip(map(str.lower, parts[1::2]), parts[2::2], strict=True)).get(key.lower(), "")
+        lines = [line.strip() for line in raw.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+        if not lines:
+            return None
+        if not lines[0].startswith(("'", '"', "[", "{", "|", ">", "- ")):
+            # In prose, "bug #12" is no comment.
+            return " ".join(lines if key == "description" else (line.partition(" #")[0].rstrip() for line in lines))
+        import yaml
+
+        try:
+            return yaml.load(f"value:{raw}", yaml.BaseLoader)["value"]  # builds only strings, lists and tables
+        except (yaml.YAMLError, RecursionError):
+            if key == "description":
+                return " ".join(lines)
+            raise self.fault(key, f"{key} is not valid YAML. Check its quotes and brackets.") from None
+
+    def text(self, key: str) -> str:
+        value = self.value(key) or ""
+        if isinstance(value, list) and all(isinstance(one, str) for one in value):
+            return ", ".join(value)
+        if not isinstance(value, str):
+            raise self.fault(key, f"{key} must be text.")
+        return value.strip()
+
+    def flag(self, key: str) -> bool:
+        return str(self.value(key)).lower() in ("true", "yes", "on")

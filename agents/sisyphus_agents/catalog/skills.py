@@ -1,0 +1,60 @@
+"""Skills and Markdown commands: instructions that are loaded on demand."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sisyphus_agents.catalog.documents import Document
+from sisyphus_agents.protocol.text import headline
+
+_PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?|\$([1-9])(?!\d|[.,]\d)")  # $10 and $1.50 are prices
+_WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    folder: Path
+    listed: bool = True  # False: only the user calls it up, so no prompt names it
+
+
+@dataclass(frozen=True)
+class MarkdownCommand:
+    name: str
+    description: str
+    body: str
+
+    def expand(self, argument: str) -> str:
+        """Fills in $ARGUMENTS, $ARGUMENTS[0] and $1 to $9. With none of them, the argument follows the text."""
+        argument = argument.strip()
+        words = ["".join(groups) for groups in _WORD.findall(argument)]
+
+        def fill(found: re.Match[str]) -> str:
+            if found[0] == "$ARGUMENTS":
+                return argument
+            index = int(found[1]) if found[1] else int(found[2]) - 1
+            return words[index] if index < len(words) else ""
+
+        text, filled = _PLACEHOLDER.subn(fill, self.body)
+        return text if filled or not argument else f"{text}\n\n{argument}"
+
+
+def read_skill(path: Path) -> Skill:
+    document = Document.read(path)
+    name = headline(document.text("name") or path.parent.name)
+    return Skill(
+        name, _description(document), document.body, path.parent, not document.flag("disable-model-invocation")
+    )
+
+
+def read_command(path: Path) -> MarkdownCommand:
+    document = Document.read(path)
+    return MarkdownCommand("-".join(path.stem.lower().split()), headline(_description(document), 200), document.body)
+
+
+def _description(document: Document) -> str:
+    if not document.body:
+        raise document.fault("", "there are no instructions in this file. Write them below the front matter.")
+    return headline(document.text("description") or document.body.splitlines()[0].lstrip("# "), 1024)
