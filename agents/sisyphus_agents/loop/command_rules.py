@@ -1,0 +1,179 @@
+"""Decides whether a command runs, asks or is refused, and how it is confined."""
+
+import asyncio
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from sisyphus_agents.loop.approvals import Approvals, Grant
+from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
+from sisyphus_agents.loop.rulings import Allow, Ask, Standing
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_agents.tools.effects import Runs
+from sisyphus_agents.workspace.commands import git, programs, reach
+from sisyphus_agents.workspace.commands.analysis import analyse, is_read_only
+from sisyphus_agents.workspace.commands.words import Call, Script, Word
+from sisyphus_agents.workspace.confinement import Confinement
+
+
+@dataclass(frozen=True)
+class _Facts:
+    script: Script
+    read_only: bool
+    needs_host: bool
+    coverable: bool  # prefixes can speak for all that it does
+    danger: str | None  # why it asks in every mode
+    secrets: list[Path]  # those that it names
+    sweeps: bool  # it could show a secret that it does not name
+    changed: dict[Path, bool]
+
+
+@dataclass(frozen=True)
+class _Concern:
+    reason: str
+    grants: tuple[Grant, ...] = ()  # with these it would not ask again; empty where it asks each time
+
+
+class CommandRules:
+    def __init__(self, approvals: Approvals, boundaries: Boundaries) -> None:
+        self._approvals = approvals
+        self._boundaries = boundaries
+
+    async def judge(self, effect: Runs, standing: Standing) -> Allow | Ask:
+        if standing.lock and (effect.typed or effect.unsandboxed):
+            what = "Typing into a terminal" if effect.typed else "Running outside the sandbox"
+            raise Refusal(f"{what} needs the right to write. {standing.lock}")
+        if "\0" in effect.command and not effect.typed:
+            raise Refusal("A command cannot hold a NUL character. Write it as an escape, such as printf '\\0'.")
+        facts = await asyncio.to_thread(self._examine, effect, standing)
+        full = standing.mode == "full"
+        has_sandbox = (not full or bool(standing.lock)) and bool(await standing.workspace.shell.sandbox())
+        if standing.lock:
+            return self._while_locked(effect, standing, facts, has_sandbox)
+        concerns = [_Concern(facts.danger)] if facts.danger else []
+        if full:
+            return _ruling(effect, concerns, Confinement(sandboxed=False, writes=True, secrets=True))
+        if effect.vouched and not (effect.unsandboxed and has_sandbox):
+            return _ruling(effect, concerns, Confinement(sandboxed=has_sandbox, writes=True))
+
+        # A terminal was confined when it started, whatever is typed into it.
+        leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not effect.typed))
+        sandboxed = has_sandbox and not leaves
+        secrets = [] if effect.typed else facts.secrets
+        concerns += self._about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed, standing)
+        concerns += await self._about_changes(standing, facts, sandboxed)
+        unasked = (sandboxed and standing.mode == "workspace") or (facts.read_only and not leaves)
+        if not unasked:
+            concerns += self._about_running(effect, facts, sandboxed, leaves)
+        return _ruling(effect, concerns, Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets)))
+
+    def _while_locked(self, effect: Runs, standing: Standing, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
+        if facts.danger:
+            raise Refusal(f"{facts.danger}, so it needs the right to write. {standing.lock}")
+        if not has_sandbox and not facts.read_only:
+            raise Refusal(
+                "This machine has no sandbox, so only commands that provably change nothing can run now, such as "
+                f"ls, cat and git diff. The read, grep and glob tools work too. {standing.lock}"
+            )
+        if standing.mode == "full":
+            return Allow(Confinement(has_sandbox, writes=False, secrets=True))
+        concerns = self._about_secrets(facts.secrets, facts.sweeps and not has_sandbox, standing)
+        if standing.mode == "ask" and not facts.read_only:
+            concerns += self._about_running(effect, facts, sandboxed=True, leaves=False)
+        return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
+
+    def _examine(self, effect: Runs, standing: Standing) -> _Facts:
+        script, cwd = analyse(effect.command), standing.cwd
+        opened = reach.opened(script, cwd)
+        for path in opened:
+            self._boundaries.guard_keys(reach.resolve(path))
+        at_home = reach.stays_in_repository(script, cwd, reach.resolve(standing.workspace.root))
+        foreign_git = not at_home and any(call.program == "git" for call in script.calls)
+        return _Facts(
+            script,
+            read_only=is_read_only(script) and not foreign_git and not effect.typed,
+            needs_host=any(map(programs.needs_host, script.calls)),
+            coverable=at_home and not effect.typed and _is_plain(script),
+            danger=_danger(script, standing),
+            secrets=[path for path in opened if standing.workspace.secrets.is_secret(path)],
+            sweeps=reach.opens_unnamed(_readers(script), cwd),
+            changed=reach.changed(script, cwd),
+        )
+
+    def _about_secrets(self, named: list[Path], sweeps: bool, standing: Standing) -> list[_Concern]:
+        if named:
+            return [_Concern(f"Show the secret {standing.show(named[0])} to a command")]
+        return [_Concern("Run a command that could reach a secret")] if sweeps else []
+
+    async def _about_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> list[_Concern]:
+        root, concerns, at_risk = standing.workspace.root, [], []
+        for path, replaced in facts.changed.items():
+            writable = self._boundaries.is_writable(path, root)
+            if self._boundaries.is_protected(path, root):
+                if sandboxed:
+                    raise Refusal(
+                        f"{standing.show(path)} is read-only, because it controls what git or this program runs. "
+                        "Leave it as it is, or set unsandboxed to ask the user."
+                    )
+                concerns.append(_Concern(f"Change the protected {standing.show(path)}"))
+            elif not writable and not sandboxed:
+                concerns.append(_Concern(f"Change {standing.show(path)}, outside the workspace"))
+            elif writable and replaced and Grant("discard", encodable(str(path))) not in self._approvals:
+                at_risk.append(path)
+        if lost := await unrecoverable(at_risk, standing.workspace):
+            names = standing.show(lost[0]) + (f" and {len(lost) - 1} more" if lost[1:] else "")
+            grants = tuple(Grant("discard", encodable(str(path))) for path in lost if len(lost) <= 3)
+            concerns.append(_Concern(f"Delete or overwrite {names}, which undo cannot restore", grants))
+        return concerns
+
+    def _about_running(self, effect: Runs, facts: _Facts, sandboxed: bool, leaves: bool) -> list[_Concern]:
+        reason = "Type into a terminal" if effect.typed else "Run outside the sandbox" if leaves else "Run"
+        if not facts.coverable or (facts.sweeps and not sandboxed and not facts.read_only):
+            return [_Concern(reason)]
+        calls = [call for call in facts.script.calls if facts.read_only or not programs.only_reads(call)]
+        uncovered = [call for call in calls if not self._approvals.covers(call.texts, unsandboxed=not sandboxed)]
+        if not uncovered:
+            return []
+        prefixes = [programs.prefix(call) for call in uncovered]
+        grants = (Grant("run" if sandboxed else "unsandboxed", shlex.join(prefix)) for prefix in prefixes if prefix)
+        return [_Concern(reason, tuple(dict.fromkeys(grants)) if all(prefixes) else ())]
+
+
+def _readers(script: Script) -> Script:
+    """The parts that nobody is asked about. What the others read is covered by their approval."""
+    return Script([call for call in script.calls if programs.only_reads(call)], script.inputs)
+
+
+def _is_plain(script: Script) -> bool:
+    def is_fixed(call: Call) -> bool:
+        escapes = call.program == "git" and git.escapes(call) and not programs.only_reads(call)
+        return not escapes and (programs.only_reads(call) or all(word.kind != "unknown" for word in call.words))
+
+    return script.understood and script.plain and not script.outputs and all(map(is_fixed, script.calls))
+
+
+def _danger(script: Script, standing: Standing) -> str | None:
+    if script.too_complex:
+        return "The command is too long or too deeply nested to check"
+    for call in (call for call in script.calls if call.program == "git"):
+        folder = reach.folder_of(call.trail, standing.cwd)
+
+        def is_path(word: Word, folder: Path = folder) -> bool:
+            return reach.is_pathspec(word, folder, standing.workspace.root)
+
+        if harm := git.destruction(call, standing.in_lane, is_path):
+            return f"git {git.split(call)[0]} {harm}"
+    return None
+
+
+def _ruling(effect: Runs, concerns: list[_Concern], confinement: Confinement) -> Allow | Ask:
+    if not concerns:
+        return Allow(confinement)
+    # One answer approves the whole command, so the title leaves out no kind of reason.
+    reasons = [concern.reason for concern in concerns if concern.reason != "Run"] or ["Run"]
+    shown = "; ".join(dict.fromkeys([reasons[0], *(reason[0].lower() + reason[1:] for reason in reasons[1:][-2:])]))
+    grants = tuple(grant for concern in concerns for grant in concern.grants) if all(c.grants for c in concerns) else ()
+    remember = ", ".join(f"deleting or overwriting {g.subject}" if g.kind == "discard" else g.subject for g in grants)
+    title = f"{headline(shown, 140)}: {headline(encodable(effect.command), 60)}"
+    return Ask(title, effect.command, "bash", remember, confinement, grants)

@@ -1,0 +1,92 @@
+"""Judges what a call would do: it goes ahead, the user is asked, or it is refused. The gate does the asking."""
+
+from pathlib import Path
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.loop.approvals import Approvals, Grant, Scope
+from sisyphus_agents.loop.boundaries import Boundaries
+from sisyphus_agents.loop.command_rules import CommandRules
+from sisyphus_agents.loop.rulings import Allow, Ask, Standing
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Effect, Fetches, Reads, Runs
+from sisyphus_agents.workspace.commands.reach import resolve
+
+__all__ = ["Allow", "Ask", "Permissions", "Standing"]
+
+
+class Permissions:
+    def __init__(self, config: Config, allow: tuple[str, ...]) -> None:
+        self._approvals = Approvals(config.places.project_data / "approvals.toml", allow)
+        self._boundaries = Boundaries(config)
+        self._commands = CommandRules(self._approvals, self._boundaries)
+
+    async def judge(self, effect: Effect, standing: Standing) -> Allow | Ask:
+        """Raises a Refusal where no answer from the user could allow it."""
+        if standing.lock and isinstance(effect, Edits | Delegates | Acts):
+            raise Refusal(standing.lock)
+        match effect:
+            case Runs():
+                return await self._commands.judge(effect, standing)
+            case Reads():
+                return self._read(effect, standing)
+            case Edits():
+                return self._edit(effect, standing)
+            case Acts(name, detail, always_ask=True):
+                return Ask(headline(f"Use {name}"), detail)
+            case Acts(name, detail) if standing.mode != "full":
+                return self._unless_approved(
+                    Ask(headline(f"Use {name}"), detail, "", name, grants=(Grant("act", name),))
+                )
+            case Fetches(host) if standing.mode != "full":
+                grant = Grant("fetch", host.lower().removesuffix("."))
+                return self._unless_approved(Ask(headline(f"Fetch from {host}", 300), remember=host, grants=(grant,)))
+        return Allow()
+
+    def remember(self, ask: Ask, scope: Scope) -> None:
+        self._approvals.add(ask.grants, scope)
+
+    def _unless_approved(self, ask: Ask) -> Allow | Ask:
+        return Allow() if all(grant in self._approvals for grant in ask.grants) else ask
+
+    def _resolve(self, path: Path, standing: Standing) -> Path:
+        try:
+            resolved = resolve(standing.cwd / path)
+        except ValueError:
+            raise Refusal(f"{str(path)!a} is not a valid path. Give one without special characters.") from None
+        self._boundaries.guard_keys(resolved)
+        return resolved
+
+    def _read(self, effect: Reads, standing: Standing) -> Allow | Ask:
+        path = self._resolve(effect.path, standing)
+        if standing.mode == "full" or not standing.workspace.secrets.is_secret(standing.cwd / effect.path):
+            return Allow()
+        name, grants = standing.show(path), (Grant("secret", encodable(str(path))),)
+        detail = "What it holds would be sent to the model's provider."
+        return self._unless_approved(Ask(_title("Read the secret", name), detail, "", f"reading {name}", grants=grants))
+
+    def _edit(self, effect: Edits, standing: Standing) -> Allow | Ask:
+        path, root = self._resolve(effect.path, standing), standing.workspace.root
+        name = standing.show(path)
+        if standing.mode == "full":
+            return Allow()
+        if self._boundaries.is_protected(path, root):
+            raise Refusal(
+                f"{name} is read-only, because it controls what git or this program runs. "
+                "Use a git command for git's own files. For the others, tell the user what to change."
+            )
+        if standing.workspace.secrets.is_secret(standing.cwd / effect.path):
+            action, subject, covers = "Edit the secret", str(path), f"editing {name}"
+        elif not self._boundaries.is_writable(path, root):
+            action, subject, covers = "Edit outside the workspace:", str(path), f"editing {name}"
+        elif standing.mode == "ask":
+            action, subject, covers = "Edit", "*", "edits in the workspace"
+        else:
+            return Allow()
+        grants = (Grant("edit", encodable(subject)),)
+        return self._unless_approved(Ask(_title(action, name), effect.diff, "diff", covers, grants=grants))
+
+
+def _title(action: str, name: str) -> str:
+    """A long path keeps its end, which names the file."""
+    return headline(f"{action} {name if len(name) <= 90 else '…' + name[-89:]}", 120)

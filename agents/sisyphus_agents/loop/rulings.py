@@ -1,0 +1,45 @@
+"""What the permission rules are told about an agent, and what they answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sisyphus_agents.loop.approvals import Grant
+from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.protocol.text import encodable
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Standing:
+    mode: Mode
+    locked: str | None  # why this agent may not write now, in full sentences for the model; it holds in `full` too
+    cwd: Path
+    workspace: Workspace
+    in_lane: bool
+
+    @property
+    def lock(self) -> str | None:
+        if self.locked is None and self.mode == "read-only":
+            return "Permissions are read-only. Tell the user what you would change."
+        return self.locked
+
+    def show(self, path: Path) -> str:
+        root = self.workspace.root
+        return encodable(str(path.relative_to(root) if path.is_relative_to(root) else path))
+
+
+@dataclass(frozen=True)
+class Allow:
+    confinement: Confinement | None = None  # for a command
+
+
+@dataclass(frozen=True)
+class Ask:
+    title: str
+    detail: str = ""
+    syntax: Literal["", "diff", "bash"] = ""
+    remember: str = ""  # what an approval for the session or project covers; empty where it can only be given once
+    confinement: Confinement | None = None  # for a command, once approved
+    grants: tuple[Grant, ...] = ()

@@ -1,0 +1,1 @@
+"""Works out from its text what a shell command would do."""

@@ -1,0 +1,93 @@
+"""Reads a whole command line, down to the commands that other commands launch."""
+
+import re
+from dataclasses import replace
+
+from sisyphus_agents.workspace.commands import git
+from sisyphus_agents.workspace.commands.programs import known, only_reads
+from sisyphus_agents.workspace.commands.syntax import MAX_BYTES, MAX_CALLS, parse
+from sisyphus_agents.workspace.commands.targets import CHANGERS
+from sisyphus_agents.workspace.commands.words import UNKNOWN, Call, Script, Word
+
+
+def analyse(command: str) -> Script:
+    """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer."""
+    script = parse(command)
+    pending, script.calls = script.calls[::-1], []
+    budget = 2 * MAX_BYTES
+    while pending:
+        call = _simplified(pending.pop())
+        script.calls.append(call)
+        pending += _launched(call)
+        for text in _evaluated(call, script):
+            budget -= len(text) + 100
+            if budget < 0:
+                break
+            inner = parse(text, call.trail)
+            pending += inner.calls[::-1]
+            script.inputs += inner.inputs
+            script.outputs += inner.outputs
+            script.documents += inner.documents
+            script.variables |= inner.variables
+            script.too_complex |= inner.too_complex
+        budget -= len(call.words)
+        if budget < 0 or len(script.calls) > MAX_CALLS:
+            return Script(understood=False, too_complex=True)
+    return script
+
+
+def is_read_only(script: Script) -> bool:
+    return script.understood and not script.outputs and all(map(only_reads, script.calls))
+
+
+def _simplified(call: Call) -> Call:
+    if len(call.words) > 2 and call.texts[0] == "timeout" and re.fullmatch(r"\d+[sm]?", call.texts[1]):
+        call = replace(call, words=call.words[2:])
+    return git.simplified(call) if call.program == "git" else call
+
+
+def _launched(call: Call) -> list[Call]:
+    table, words = known(), call.words
+    if call.program == "find":
+        starts = [at + 1 for at, word in enumerate(words) if word.text in ("-exec", "-execdir", "-ok", "-okdir")]
+        return [inner for at in starts[:10] if (inner := _executed(call, at)).words]
+    if call.program.startswith("git-"):
+        return [Call((Word("git"), Word(call.program[4:]), *call.arguments), call.trail)]
+    launches = call.program in table.launchers or " ".join((call.program, *call.texts[1:2])) in table.runners
+    if not launches or only_reads(call):
+        return []
+    # Each launcher has options of its own, so look for the first program that matters.
+    notable = {"git", "find", "eval", *table.shells, *table.launchers, *table.installers, *table.viewers, *CHANGERS}
+    for at in range(1, len(words)):
+        if Call(words[at : at + 1]).program in notable:
+            fed = (UNKNOWN,) if call.program in ("xargs", "parallel") else ()
+            return [Call(words[at:] + fed, call.trail)]
+    return []
+
+
+def _executed(find: Call, start: int) -> Call:
+    end = next((at for at in range(start, len(find.words)) if find.words[at].text in (";", "+")), None)
+    return Call(tuple(UNKNOWN if word.text == "{}" else word for word in find.words[start:end]), find.trail)
+
+
+def _evaluated(call: Call, script: Script) -> list[str]:
+    """The texts that it hands to a shell."""
+    texts = call.texts[1:]
+    if call.program == "eval":
+        return [" ".join(texts)]
+    if call.program in known().shells:
+        if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", text) for text in texts):
+            return [text for text in texts if not text.startswith("-")]
+        if all(text.startswith("-") for text in texts):
+            printed = (other.texts[1:] for other in script.calls if other.program in ("echo", "printf"))
+            return [*script.documents, *(" ".join(words).replace("\\n", "\n") for words in printed)]
+    if call.program in ("trap", "watch", "env", "flock", "parallel"):
+        return [text.removeprefix("-S") for text in texts if " " in text]
+    if call.program == "git":
+        name, words = git.split(call)
+        rest = " ".join(word.text for word in words)
+        if name == "submodule" and "foreach" in rest:
+            return [re.sub(r"^.*?foreach( --?\w+)*", "", rest)]
+        aliases = (text.partition("=")[2] for text in texts if text.startswith(f"alias.{name}="))
+        return [f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {rest}" for alias in aliases]
+    return []

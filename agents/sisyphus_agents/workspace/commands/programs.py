@@ -1,0 +1,129 @@
+"""What a call to a well-known program does, going by programs.toml."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from sisyphus_agents.workspace.commands import git
+from sisyphus_agents.workspace.commands.words import Arguments, Call
+
+
+class _Limits(msgspec.Struct, forbid_unknown_fields=True):
+    options: str = ""
+    needs_option: bool = False
+    first: str | None = None
+    operands: int | None = None
+    lists: bool = False
+
+
+class Known(msgspec.Struct, forbid_unknown_fields=True):
+    listers: set[str]
+    viewers: set[str]
+    versioned: set[str]
+    shells: set[str]
+    launchers: set[str]
+    runners: set[str]
+    interpreters: str
+    unbounded: set[str]
+    dispatchers: set[str]
+    groups: set[str]
+    installers: dict[str, list[str]]
+    limited: dict[str, _Limits]
+
+
+@cache
+def known() -> Known:
+    return msgspec.convert(tomllib.loads(Path(__file__).with_name("programs.toml").read_text("utf-8")), Known)
+
+
+def only_reads(call: Call) -> bool:
+    # The name as written: ./ls could be anything.
+    name = call.words[0].text
+    if name in known().listers or name in known().viewers:
+        return True
+    if name in known().versioned and call.texts[1:] == ("--version",):
+        return True
+    if name == "git":
+        return git.only_reads(call)
+    return name in known().limited and _within(known().limited[name], call)
+
+
+def _within(limits: _Limits, call: Call) -> bool:
+    if any(word.may_hide_option for word in call.arguments):
+        return False
+    options = [word.text for word in call.arguments if word.text.startswith("-")]
+    operands = [word for word in call.arguments if not word.text.startswith("-")]
+    if limits.needs_option and not (options and call.texts[1] == options[0]):
+        return False
+    if limits.operands is not None and (len(operands) > limits.operands or any(w.kind == "glob" for w in operands)):
+        return False
+    if limits.first and operands and (operands[0].kind == "glob" or not re.fullmatch(limits.first, operands[0].text)):
+        return False
+    return all(re.fullmatch(limits.options, option) for option in options)
+
+
+def shows_contents(call: Call) -> bool:
+    """Whether it may open the files that it names."""
+    if call.program == "git":
+        return git.shows_contents(call)
+    limits = known().limited.get(call.program)
+    return not (call.program in known().listers or (limits and limits.lists and only_reads(call)))
+
+
+def sweeps(call: Call) -> bool:
+    """Whether it opens files that it does not name."""
+    arguments = Arguments.split(call.arguments)
+    match call.program:
+        case "grep" | "egrep" | "fgrep":
+            recursive = arguments.has("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
+            return recursive or any(word.may_hide_option for word in call.arguments) or "--" in call.texts
+        case "rg":
+            return not {"--files", "--version"} & set(call.texts[1:2])
+        case "git":
+            return git.sweeps(call)
+    return call.program == "diff" or arguments.has("--files0-from")
+
+
+def needs_host(call: Call) -> bool:
+    """Whether it would visibly fail in the sandbox, for want of the network or of writing to .git."""
+    if call.program == "git":
+        return git.needs_host(call)
+    words = call.texts
+    if re.fullmatch(r"python[\d.]*", call.program) and words[1:3] == ("-m", "pip"):
+        name, words = "pip", words[2:]
+    else:
+        name = re.sub(r"(?<=^pip)[\d.]+$", "", call.program)
+    if {"--help", "-h", "--version", "-v", "--offline"} & set(words[1:2]) or {"--help", "--offline"} & set(words):
+        return False
+    valued = ("-C", "-F", "--prefix", "--cwd", "--dir", "--directory", "--filter", "--project", "--python")
+    operands = [word.text for word in Arguments.split(call.words[-len(words) :][1:], valued).operands]
+    return any(" ".join(operands[:length]) in known().installers.get(name, ()) for length in (1, 2))
+
+
+def prefix(call: Call) -> tuple[str, ...] | None:
+    """The start of the call that an approval can sensibly cover. None where any would cover too much."""
+    table, words = known(), call.texts
+    if call.program in table.launchers or call.program in table.unbounded:
+        return None
+    if call.program == "git" and not git.is_bounded(call):
+        return None
+    if " ".join((call.program, *words[1:2])) in table.runners:
+        inner = prefix(Call(call.words[2:])) if len(words) > 2 else None
+        return inner and words[:2] + inner
+    if call.program in table.shells or re.fullmatch(table.interpreters, call.program):
+        if words[1:2] == ("-m",) and len(words) > 2:
+            inner = prefix(Call(call.words[2:]))
+            return inner and words[:2] + inner
+        length = 2
+    elif call.program in table.dispatchers or re.sub(r"[\d.]+$", "", call.program) in table.installers:
+        grouped = call.program == "gh" or (len(words) > 1 and words[1] in table.groups)
+        length = 1 if words == ("make",) else 3 if grouped else 2
+    else:
+        length = 1
+    named = all(
+        word.kind == "literal" and re.fullmatch(r"(?!-|/dev/)[\w./@:+-]+", word.text) for word in call.words[:length]
+    )
+    return words[:length] if named and len(words) >= length else None

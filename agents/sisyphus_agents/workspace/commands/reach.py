@@ -1,0 +1,141 @@
+"""Finds on disk what a parsed command names."""
+
+import glob
+import os
+import re
+from itertools import islice
+from pathlib import Path
+
+from sisyphus_agents.workspace.commands.programs import shows_contents, sweeps
+from sisyphus_agents.workspace.commands.targets import targets
+from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
+
+MAX_MATCHES = 2_000
+_MAX_FOLDERS = 32
+_MAX_PATH = 1_024
+
+
+def resolve(path: Path) -> Path:
+    """Unlike Path.resolve, this takes a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def expand(word: Word, folder: Path) -> list[Path]:
+    """The paths that the word visibly stands for, with links unresolved."""
+    text = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(Path.home()), word.text)
+    text = re.sub(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)", ".", text)
+    if not text or len(text) > _MAX_PATH or re.search("[\0\ud800-\udfff]", text):
+        return []
+    if word.kind == "literal":
+        return [folder / text]
+    if braces := re.fullmatch(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)", text):
+        choices = (Word(braces[1] + choice + braces[3], "glob") for choice in braces[2].split(","))
+        return [path for choice in choices for path in expand(choice, folder)]
+    found = [] if _is_wide(word) else islice(glob.iglob(text, root_dir=folder, recursive=True), MAX_MATCHES)
+    return [folder / match for match in found] or [folder / text]
+
+
+def _is_wide(word: Word) -> bool:
+    """Too slow to expand."""
+    wild = sum(bool(re.search(r"[*?\[]", part)) for part in word.text.split("/"))
+    return wild > 3 or ("**" in word.text and word.text.startswith(("/", "~", "$", "..")))
+
+
+def folder_of(trail: tuple[Word, ...], cwd: Path) -> Path:
+    """Where a call runs if each `cd` before it succeeds."""
+    for step in trail[:_MAX_FOLDERS]:
+        cwd = next(iter(expand(step, cwd)), cwd)
+    return resolve(cwd)
+
+
+def folders(script: Script, cwd: Path) -> set[Path] | None:
+    """Everywhere that it could run, whichever `cd` fails or is skipped. None where that cannot be told."""
+    found = {cwd}
+    trails = dict.fromkeys(call.trail for call in script.calls)
+    if any(len(trail) > _MAX_FOLDERS for trail in trails):
+        return None
+    for *_, step in dict.fromkeys(trail[: at + 1] for trail in trails for at in range(len(trail))):
+        if step.kind != "literal" or step.text == "-" or len(found) > _MAX_FOLDERS:
+            return None
+        paths = [path for folder in found for path in expand(step, folder)]
+        # The shell takes `link/..` by its text, and other programs by the disk.
+        paths += [Path(os.path.normpath(path)) for path in paths]
+        found |= {path for path in map(resolve, paths) if os.path.isdir(path)}
+    return found
+
+
+def stays_in_repository(script: Script, cwd: Path, root: Path) -> bool:
+    """Another repository's settings can name programs for git to run, so approvals do not carry over to it."""
+    if (places := folders(script, cwd)) is None:
+        return False
+    for folder in places - {cwd}:
+        between = [above for above in (folder, *folder.parents) if above != root and above.is_relative_to(root)]
+        if not folder.is_relative_to(root) or any(os.path.lexists(f / n) for f in between for n in (".git", "HEAD")):
+            return False
+    return True
+
+
+def opened(script: Script, cwd: Path) -> list[Path]:
+    """The existing paths that it names for a program that may show what they hold."""
+    words = {*script.inputs, *(part for call in script.calls if shows_contents(call) for part in _names(call))}
+    places = folders(script, cwd) or {cwd}
+    paths = {path for word in words for folder in places for path in expand(word, folder)}
+    return sorted(path for path in paths if os.path.lexists(path))
+
+
+def _names(call: Call) -> list[Word]:
+    names = []
+    for word in call.arguments:
+        if word.text.startswith(("--exclude", "--ignore")):
+            continue
+        # A path can be joined to an option or a revision: -f.env, --file=.env, @.env, HEAD:.env
+        joined = re.split("[=:@]", word.text, maxsplit=2)[1:]
+        if re.match(r"-\w", word.text):
+            joined += [word.text[start:] for start in range(2, min(len(word.text), 12))]
+        names += [word, *(Word(text, word.kind) for text in joined)]
+    return names
+
+
+def opens_unnamed(script: Script, cwd: Path) -> bool:
+    """Whether it could show a file that `opened` does not list."""
+    showing = [call for call in script.calls if shows_contents(call)]
+    if not showing and not script.inputs:
+        return False
+    if (places := folders(script, cwd)) is None or any(map(sweeps, showing)):
+        return True
+    for word in (word for call in showing for word in call.arguments if word.kind != "literal"):
+        # Python and bash agree on what * and ? match, but not on brackets.
+        if word.kind == "unknown" or "[" in word.text or _is_wide(word):
+            return True
+        if any(len(expand(word, folder)) >= MAX_MATCHES for folder in places):
+            return True
+    return any(path.is_relative_to("/proc") for path in map(resolve, opened(script, cwd)))
+
+
+def changed(script: Script, cwd: Path) -> dict[Path, bool]:
+    """Each path that it visibly changes, and whether what is there now would be lost."""
+    found: dict[Path, bool] = {}
+    for target in targets(script):
+        for path in _paths(target, folder_of(target.trail, cwd)):
+            found[path] = found.get(path, False) or (target.how != "add" and os.path.lexists(path))
+    return found
+
+
+def _paths(target: Target, folder: Path) -> list[Path]:
+    paths = []
+    for path in expand(target.path, folder):
+        if target.sources and os.path.isdir(path):
+            paths += [resolve(path / source.name) for word in target.sources for source in expand(word, folder)]
+        elif target.how == "delete" and os.path.islink(path) and not target.path.text.endswith("/"):
+            paths.append(resolve(path.parent) / path.name)
+        else:
+            paths.append(resolve(path))
+    return paths
+
+
+def is_pathspec(word: Word, folder: Path, root: Path) -> bool:
+    """Whether git may take the word for files. As in git, a branch of the same name wins."""
+    if word.kind != "literal" or re.search(r"^:|[*?\[]", word.text):
+        return True
+    is_branch = any(map(os.path.isfile, expand(Word(f"./{word.text}"), root / ".git/refs/heads")))
+    return any(map(os.path.lexists, expand(word, folder))) and (".." in word.text or not is_branch)

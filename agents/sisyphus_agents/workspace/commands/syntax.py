@@ -1,0 +1,296 @@
+"""Parses bash. Only listed constructs count as understood; the rest is still searched for commands."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+MAX_BYTES = 100_000
+MAX_DEPTH = 120
+MAX_CALLS = 1_000
+
+_GROUPS = {
+    *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "redirected_statement"),
+    *("if_statement", "elif_clause", "else_clause", "do_group"),
+}
+_MULTILINE = (_GROUPS - {"redirected_statement"}) | {"for_statement", "command_substitution", "heredoc_redirect"}
+_PUNCTUATION = {
+    *("&&", "||", "|", "|&", ";", "!", "(", ")", "{", "}", "$(", "comment"),
+    *("if", "then", "elif", "else", "fi", "for", "in", "do", "done"),
+}
+_WORDS = {
+    "word",
+    "number",
+    "string",
+    "raw_string",
+    "concatenation",
+    "simple_expansion",
+    "expansion",
+    "command_substitution",
+}
+_HARMLESS_SETTING = re.compile(r"(LC_ALL|LANG|TZ|NO_COLOR|FORCE_COLOR|CI|COLUMNS)=[\w.-]*|(GIT_)?PAGER=(cat)?")
+_OWN_VARIABLE = re.compile(r"[a-z][a-z0-9_]*")  # those that steer programs are in upper case
+_VARIABLE = re.compile(r"\$(\w+|[?#@*])|\$\{(\w+)\}", re.ASCII)
+# The grammar takes these for spaces, and bash does not.
+_FALSE_SPACE = re.compile(r"[\x00-\x08\x0b-\x1f\ufeff]|[^ \t]\\\n")
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
+
+
+class _TooComplex(Exception):
+    pass
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Language(tree_sitter_bash.language())
+
+
+def parse(text: str, trail: tuple[Word, ...] = ()) -> Script:
+    reader = _Reader(trail)
+    try:
+        reader.read(text, 0)
+    except _TooComplex:
+        return Script(understood=False, too_complex=True)
+    return reader.script
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _quoted_document(text: str) -> str | None:
+    """The body of a here-document in which nothing expands, provided that it ends where it seems to."""
+    found = re.fullmatch(r"<< ?(['\"])(\w+)\1\n(.*)\n\2", text, re.DOTALL)
+    return found[3] if found and not re.search(rf"(?m)^{found[2]}", found[3]) else None
+
+
+class _Reader:
+    def __init__(self, trail: tuple[Word, ...]) -> None:
+        self.script = Script()
+        self.trail = trail
+        self.source = b""
+
+    def expect(self, condition: object) -> None:
+        if not condition:
+            self.script.understood = False
+
+    def read(self, text: str, depth: int) -> None:
+        from tree_sitter import Parser
+
+        source = text.encode(errors="replace")
+        if len(source) > MAX_BYTES:
+            raise _TooComplex
+        root = Parser(_bash()).parse(source).root_node
+        self.expect(not root.has_error and not _FALSE_SPACE.search(text))
+        self.expect(not source[: root.start_byte].strip() and not source[root.end_byte :].strip())
+        outer, self.source = self.source, source
+        self.statement(root, depth)
+        self.source = outer
+        if root.has_error:
+            for found in re.findall(r"\bgit[ \t][^\n;&|()`]*", text):
+                self.add([Word(word.strip("'\"")) for word in found.split()])
+        if "\\\n" in text and not self.script.understood and depth == 0:
+            self.read(text.replace("\\\n", ""), 1)
+
+    def add(self, words: list[Word]) -> None:
+        if len(self.script.calls) >= MAX_CALLS:
+            raise _TooComplex
+        self.script.calls.append(Call(tuple(words), self.trail))
+        if words[0].text in ("cd", "pushd"):
+            self.trail += (words[-1] if len(words) > 1 else Word("~"),)
+
+    def statement(self, node: "Node", depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise _TooComplex
+        self.check_spacing(node)
+        match node.type:
+            case "command":
+                self.command(node, depth)
+            case "file_redirect" | "heredoc_redirect" | "herestring_redirect":
+                # The grammar hangs the arguments that follow a redirect on the redirect.
+                if (stray := self.redirect(node, depth)) and self.script.calls:
+                    last = self.script.calls[-1]
+                    self.script.calls[-1] = replace(last, words=(*last.words, *stray))
+            case "variable_assignment":
+                self.script.plain = False
+                self.expect(_OWN_VARIABLE.fullmatch(_text(node.children[0])))
+                for value in node.children[2:]:
+                    self.word(value, depth + 1)
+            case "for_statement":
+                self.loop(node, depth)
+            case "test_command" if node.children[0].type == "[":
+                self.expect("\n" not in _text(node) and _text(node).startswith("[ "))
+                self.add([Word("test"), *self.condition(node, depth)])
+            case "comment":
+                self.expect(self.source[: node.start_byte][-1:] in b" \t\n" and _text(node).startswith("#"))
+            case kind if kind not in _PUNCTUATION:
+                self.expect(kind in _GROUPS)
+                self.group(node, depth)
+
+    def loop(self, node: "Node", depth: int) -> None:
+        self.script.plain, trail = False, self.trail
+        for child in node.children:
+            if child.type == "variable_name":
+                self.expect(_OWN_VARIABLE.fullmatch(_text(child)))
+            elif child.type in _WORDS:
+                self.word(child, depth + 1)
+            else:
+                self.statement(child, depth + 1)
+        self.expect(self.trail == trail)
+
+    def group(self, node: "Node", depth: int) -> None:
+        trail = self.trail
+        if not node.children and node.type != "raw_string":
+            self.search(_text(node), depth)
+        for child in node.children:
+            self.statement(child, depth + 1)
+        if node.type in ("subshell", "command_substitution"):
+            self.trail = trail
+
+    def search(self, text: str, depth: int) -> None:
+        """For substitutions that the grammar leaves in plain text."""
+        for quoted, bracketed in re.findall(r"(?<!\\)(?:`([^`]+)`|\$\(([^()]+)\))", text):
+            self.read(quoted or bracketed, depth + 20)
+
+    def check_spacing(self, node: "Node") -> None:
+        """Bash must split the words where the grammar did."""
+        spaces = b" \t\n" if node.type in _MULTILINE else b" \t"
+        for left, right in pairwise(node.children):
+            gap = self.source[left.end_byte : right.start_byte].replace(b"\\\n", b"")
+            joins = node.type != "command" or (right.type.endswith("_redirect") and _text(right)[:1] in "<>&")
+            self.expect(not gap.strip(spaces) and (gap or joins))
+
+    def command(self, node: "Node", depth: int) -> None:
+        words: list[Word] = []
+        for child in node.children:
+            if child.type == "variable_assignment":
+                if not _HARMLESS_SETTING.fullmatch(_text(child)):
+                    self.expect(False)
+                    self.statement(child, depth + 1)
+            elif child.type.endswith("_redirect"):
+                words += self.redirect(child, depth + 1)
+            else:
+                words.append(self.word(child.children[0] if child.type == "command_name" else child, depth + 1))
+        if words:
+            self.add(words)
+
+    def condition(self, node: "Node", depth: int) -> list[Word]:
+        if depth > MAX_DEPTH:
+            raise _TooComplex
+        self.check_spacing(node)
+        words = []
+        for child in node.children:
+            if child.type in ("unary_expression", "binary_expression"):
+                words += self.condition(child, depth + 1)
+            elif child.type in ("test_operator", "!", "=", "==", "!="):
+                words.append(Word(_text(child)))
+            elif child.type not in ("[", "]"):
+                words.append(self.word(child, depth + 1))
+        return words
+
+    def redirect(self, node: "Node", depth: int) -> list[Word]:
+        """Returns the arguments that came after it."""
+        if node.type == "heredoc_redirect":
+            self.document(node, depth)
+            return []
+        self.check_spacing(node)
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        words = []
+        for child in node.named_children:
+            if child.type == "file_descriptor":
+                self.expect(_text(child).isdecimal())
+            else:
+                words.append(self.word(child, depth + 1))
+        self.expect(len(words) == 1)
+        if not words:
+            return []
+        if operator == "<<<":
+            self.script.documents.append(words[0].text)
+        elif operator == "<":
+            self.expect(words[0].kind == "literal" and not words[0].text.startswith(("/dev/tcp", "/dev/udp")))
+            self.script.inputs.append(words[0])
+        elif words[0].text not in _STREAMS and not (operator == ">&" and words[0].text in ("1", "2")):
+            self.script.outputs.append(Target(words[0], self.trail, "add" if ">>" in operator else "overwrite"))
+        return words[1:]
+
+    def document(self, node: "Node", depth: int) -> None:
+        parts = [child.type for child in node.children]
+        ends_line = self.source[node.end_byte : node.end_byte + 1] in b"\n"
+        simple = parts == ["<<", "heredoc_start", "heredoc_body", "heredoc_end"] and ends_line
+        self.expect(simple and _quoted_document(_text(node)) is not None)
+        quoted = False
+        for child in node.children:
+            if child.type == "heredoc_start":
+                quoted = any(mark in _text(child) for mark in "'\"\\")
+            elif child.type == "heredoc_body":
+                self.script.documents.append(_text(child))
+                if not quoted:
+                    self.search(_text(child), depth)
+            elif not simple:
+                self.statement(child, depth + 1)
+
+    def word(self, node: "Node", depth: int) -> Word:
+        if depth > MAX_DEPTH:
+            raise _TooComplex
+        text = _text(node)
+        match node.type:
+            case "word" | "number" if not node.children:
+                bare = re.sub(r"\\[^\n]", "", text)
+                self.expect(not re.search(r"[\s\\`$'\"<>|&;()]", bare))
+                self.search(text, depth)
+                value = re.sub(r"\\(.)", r"\1", text)
+                if re.match(r"~[^/]", bare):
+                    return Word(value, "unknown")
+                return Word(value, "glob" if re.search(r"[*?\[]", bare) else "literal")
+            case "raw_string":
+                return Word(text[1:-1])
+            case "string":
+                return self.string(node, depth)
+            case "concatenation":
+                parts = [self.word(child, depth + 1) for child in node.children]
+                self.expect("".join(map(_text, node.children)) == text)
+                value, kinds = "".join(part.text for part in parts), {part.kind for part in parts}
+                if "unknown" in kinds or re.search(r"\{.*(,|\.\.)", value, re.DOTALL):
+                    return Word(value, "unknown")
+                return Word(value, "glob" if "glob" in kinds else "literal")
+            case "simple_expansion" | "expansion" if variable := _VARIABLE.fullmatch(text.lstrip(" ")):
+                self.script.variables.add(variable[1] or variable[2])
+            case "command_substitution":
+                self.script.plain = False
+                self.check_spacing(node)
+                self.expect(
+                    text.startswith("$(") and not text.startswith("$((") and node.children[1].type != "file_redirect"
+                )
+                self.group(node, depth)
+            case "ansi_c_string":
+                self.expect(False)
+                return Word(text[2:-1], "unknown")
+            case _:
+                self.expect(False)
+                self.group(node, depth)
+        return Word(text, "unknown")
+
+    def string(self, node: "Node", depth: int) -> Word:
+        inside = _text(node)[1:-1]
+        self.expect(_text(node).startswith('"'))
+        # The usual way to pass a commit message.
+        wrapped = re.fullmatch(r"\$\(cat (<<.*\w)\n\s*\)", inside, re.DOTALL)
+        if wrapped and (message := _quoted_document(wrapped[1])) is not None:
+            return Word(message)
+        expansions = [child for child in node.named_children if child.type != "string_content"]
+        rest = inside
+        for child in expansions:
+            self.word(child, depth + 1)
+            rest = rest.replace(_text(child).lstrip(" "), "", 1)
+        self.expect(not re.search(r'[`"]|\$[^\s|)/]', re.sub(r"(?s)\\.", "", rest)))
+        value = re.sub(r'\\([$`"\\])|\\\n', r"\1", inside)
+        return Word(value, "unknown" if expansions else "literal")
