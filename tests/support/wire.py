@@ -161,6 +161,7 @@ def _responses(parts, tokens, truncated):
         output.append(item | whole)
         body.append({"type": "response.output_item.added", "output_index": index, "item": item})
         body += [{"type": f"response.{kind}.delta", "output_index": index, "delta": half} for half in _halves(text)]
+        body.append({"type": f"response.{kind}.done", "output_index": index})
         body.append({"type": "response.output_item.done", "output_index": index, "item": output[-1]})
     status = "incomplete" if truncated else "completed"
     response = {"status": status, "output": output, "usage": {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}}

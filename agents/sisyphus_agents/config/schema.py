@@ -25,11 +25,11 @@ class Provider(Table):
 
 
 class ModelFacts(Table):
-    context_window: int | None = Field(None, ge=1000)
-    max_output: int | None = Field(None, gt=0)
-    input_price: float | None = Field(None, ge=0)
-    output_price: float | None = Field(None, ge=0)
-    cached_input_price: float | None = Field(None, ge=0)
+    context_window: int | None = Field(default=None, ge=1000)
+    max_output: int | None = Field(default=None, gt=0)
+    input_price: float | None = Field(default=None, ge=0)
+    output_price: float | None = Field(default=None, ge=0)
+    cached_input_price: float | None = Field(default=None, ge=0)
     images: bool | None = None
     reasoning: bool | None = None  # whether it takes an effort
 
@@ -39,7 +39,7 @@ class Route(Table):
     fallback: tuple[str, ...] = ()
     effort: Effort | None = None
     thinking: bool | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: float | None = Field(default=None, ge=0, le=2)
 
 
 class Category(Route):
@@ -54,7 +54,7 @@ class Delegation(Table):
 class CheckSetting(Table):
     command: str = Field(min_length=1)
     paths: tuple[str, ...] = ()
-    timeout: float = Field(600, gt=0)
+    timeout: float = Field(default=600, gt=0)
 
 
 def _as_table(value: Any) -> Any:
@@ -62,9 +62,9 @@ def _as_table(value: Any) -> Any:
 
 
 class Limits(Table):
-    lanes: int = Field(8, ge=1, le=64)
-    stall_seconds: float = Field(300, gt=0)
-    max_cost: float = Field(20.0, gt=0)
+    lanes: int = Field(default=8, ge=1, le=64)
+    stall_seconds: float = Field(default=300, gt=0)
+    max_cost: float = Field(default=20.0, gt=0)
 
 
 class SandboxGrants(Table):
@@ -82,7 +82,7 @@ class McpServer(Table):
     url: str = ""
     headers: dict[str, str] = Field(default_factory=dict)
     read_only: bool | tuple[str, ...] = False  # all of its tools, or those named, change nothing
-    timeout: float = Field(120, gt=0)
+    timeout: float = Field(default=120, gt=0)
 
 
 class LanguageServer(Table):

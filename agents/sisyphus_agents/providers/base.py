@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from sisyphus_agents.protocol.messages import Message, ReplyPart, ToolSchema, Usage
 
+Json = dict[str, Any]
 OnDelta = Callable[[Literal["text", "reasoning", "call"], str], None]
 
 

@@ -1,0 +1,154 @@
+"""Chat Completions, as OpenAI and the hosts that follow it speak it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, Usage, text_of
+from sisyphus_agents.providers.base import Json, ProviderError, Request
+from sisyphus_agents.providers.failures import refusal
+from sisyphus_agents.providers.history import NO_REPLY, Step, parsed
+from sisyphus_agents.providers.quirks import Quirks
+from sisyphus_agents.providers.reader import Draft, Reader, data_url
+
+PATH = "/chat/completions"
+
+
+def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
+    system = [{"role": "system", "content": request.system}] if request.system.strip() else []
+    tools = [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
+        for t in request.tools
+    ]
+    return {"tools": tools, "messages": system + [message for step in steps for message in _messages(step, quirks)]}
+
+
+def _messages(step: Step, quirks: Quirks) -> Iterator[Json]:
+    said: list[Text | Image] = []
+    for result in step.results:
+        yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+        if result.images:  # Only a user's message can hold them.
+            said += [Text(f"The images from call {result.call_id}:"), *result.images]
+    if said := said + step.said:
+        if step.results and quirks.reply_after_results:
+            yield {"role": "assistant", "content": NO_REPLY.text}
+        plain = all(isinstance(part, Text) for part in said)
+        yield {"role": "user", "content": text_of(tuple(said)) if plain else [_block(part) for part in said]}
+    if step.reply:
+        yield _assistant(step.reply, quirks)
+
+
+def _block(part: Text | Image) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    return {"type": "image_url", "image_url": {"url": data_url(part)}}
+
+
+def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
+    text = text_of(tuple(parts))
+    message: Json = {"role": "assistant", "content": text}
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        | (call.native or quirks.call)
+        for call in parts
+        if isinstance(call, ToolCall)
+    ]
+    if calls:
+        message |= {"tool_calls": calls} | quirks.calling_message
+    for part in parts:
+        match part:
+            case Reasoning(native={"details": details}):
+                message["reasoning_details"] = details
+            case Reasoning(native={"field": "content"}):
+                thinking = {"type": "thinking", "thinking": [_block(Text(part.text))]}
+                message["content"] = [thinking, _block(Text(text))] if text else [thinking]
+            case Reasoning(native={"field": name}):
+                message[name] = part.text
+    return message
+
+
+class Stream(Reader):
+    def read(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            self.usage = _usage(usage)
+        for choice in event.get("choices") or ():
+            self._delta(choice.get("delta") or {})
+            if reason := choice.get("finish_reason"):
+                self._finish(reason)
+
+    def _delta(self, delta: Json) -> None:
+        if thought := delta.get("reasoning_content"):
+            self._think("reasoning_content", thought)
+        elif thought := delta.get("reasoning"):
+            self._think("reasoning", thought)
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail)
+        content = delta.get("content") or delta.get("refusal")
+        if isinstance(content, str):
+            self.add(self._draft("text"), content)
+        else:
+            for block in content or ():
+                for thought in block.get("thinking") or ():
+                    self._think("content", thought.get("text"))
+                if text := block.get("text"):
+                    self.add(self._draft("text"), text)
+        for piece in delta.get("tool_calls") or ():
+            self._call(piece)
+
+    def _draft(self, kind: Literal["text", "reasoning"]) -> Draft:
+        if kind not in self.drafts:
+            # Reasoning leads, even where its signature comes last.
+            self.drafts = (
+                {kind: Draft(kind)} | self.drafts if kind == "reasoning" else self.drafts | {kind: Draft(kind)}
+            )
+        return self.drafts[kind]
+
+    def _think(self, field: str, text: str) -> None:
+        draft = self._draft("reasoning")
+        draft.native["field"] = field
+        self.add(draft, text)
+
+    def _detail(self, detail: Json) -> None:
+        """OpenRouter streams each signed block in pieces, and wants it back whole."""
+        details = self._draft("reasoning").native.setdefault("details", [])
+        last, key = details[-1] if details else {}, detail.get("type", "").removeprefix("reasoning.")
+        if key in ("text", "summary") and all(last.get(name) == detail.get(name) for name in ("type", "index")):
+            whole = (last.get(key) or "") + (detail.get(key) or "")
+            last |= {name: value for name, value in detail.items() if value} | {key: whole}
+        else:
+            details.append(detail)
+
+    def _call(self, piece: Json) -> None:
+        function, index, call_id = piece.get("function") or {}, piece.get("index"), piece.get("id")
+        key: Any = next((key for key in reversed(self.drafts) if isinstance(key, tuple) and key[0] == index), None)
+        # Some hosts give every call the same index, or none.
+        if key is None or (function.get("name") and self._is_another(self.drafts[key], call_id)):
+            key = (index, len(self.drafts))
+            self.drafts[key] = Draft("call")
+        draft = self.drafts[key]
+        draft.id, draft.name = draft.id or call_id or "", draft.name or function.get("name") or ""
+        if extra := piece.get("extra_content"):
+            draft.native["extra_content"] = extra
+        arguments = function.get("arguments")
+        self.add(draft, json.dumps(arguments) if isinstance(arguments, dict) else arguments)
+
+    @staticmethod
+    def _is_another(draft: Draft, call_id: str | None) -> bool:
+        if call_id and draft.id:
+            return call_id != draft.id
+        return bool(draft.name) and parsed(draft.text) is not None
+
+    def _finish(self, reason: str) -> None:
+        if reason in ("content_filter", "sensitive"):
+            raise refusal("its content filter blocked the reply")
+        if reason in ("error", "network_error", "insufficient_system_resource"):
+            raise ProviderError("transient", f"The provider broke off its reply ({reason}).")
+        self.ended, self.cut = True, self.cut or reason in ("length", "model_length")
+
+
+def _usage(usage: Json) -> Usage:
+    details, given = usage.get("prompt_tokens_details") or {}, usage.get("prompt_tokens") or 0
+    # Some hosts count reasoning in the total alone.
+    output = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - given)
+    cached = details.get("cached_tokens") or usage.get("cached_tokens") or 0
+    return Usage(given, output, cached, details.get("cache_write_tokens") or 0)

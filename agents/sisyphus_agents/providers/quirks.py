@@ -1,0 +1,101 @@
+"""What a host and a model take, from the rules in quirks.toml."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import urlsplit
+
+from msgspec import Struct, convert, field
+
+from sisyphus_agents.config.files import read_toml
+from sisyphus_agents.config.schema import Effort, ModelFacts, Provider
+from sisyphus_agents.providers.base import Json, Request
+
+LADDER: tuple[str, ...] = get_args(Effort)
+
+
+class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
+    api: str
+    call_id: str  # the pattern that a call's id must fit
+    effort_field: str  # with a dot for each level
+    max_output_field: str
+    efforts: tuple[str, ...] | None = None  # None where nothing is known
+    thinking_on: Json = field(default_factory=dict)
+    thinking_off: Json = field(default_factory=dict)
+    thinks: bool = False  # `thinking_on` is sent unasked
+    budgets: dict[str, int] = field(default_factory=dict)  # thinking tokens by effort
+    temperature: bool = True
+    max_output: int | None = None
+    images: bool = True
+    cache_key: bool = False
+    prices: str = ""
+    body: Json = field(default_factory=dict)  # added to every request
+    tool: Json = field(default_factory=dict)  # added to every tool
+    call: Json = field(default_factory=dict)  # what a call needs where the model supplied none
+    calling_message: Json = field(default_factory=dict)  # the same for a message with calls
+    reply_after_results: bool = False  # a user's message may not follow a result
+
+
+@cache
+def _rules() -> list[Json]:
+    return list(read_toml(Path(__file__).with_name("quirks.toml"))["rule"])
+
+
+def quirks_of(model: str, provider: Provider, facts: ModelFacts) -> Quirks:
+    name, _, own_name = model.partition("/")
+    subject = {"api": provider.api, "host": f"{name} {urlsplit(provider.base_url).netloc}", "model": own_name}
+    found: Json = {"api": provider.api}
+    for rule in _rules():
+        if all(re.search(pattern, subject[key], re.IGNORECASE) for key, pattern in rule["when"].items()):
+            found |= {key: value for key, value in rule.items() if key != "when"}
+    if facts.reasoning is False:
+        found |= {"efforts": (), "thinking_on": {}, "thinking_off": {}, "budgets": {}}
+    elif facts.reasoning and not found.get("efforts"):
+        found["efforts"] = ("low", "medium", "high")
+    return convert(found | facts.model_dump(include={"images", "max_output"}, exclude_none=True), Quirks)
+
+
+def merged(lower: Json, upper: Json) -> Json:
+    both = (key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict))
+    return lower | upper | {key: merged(lower[key], upper[key]) for key in both}
+
+
+def tuning(request: Request, quirks: Quirks) -> Json:
+    """Effort, thinking, temperature, output limit and cache key, each in the form that the model takes."""
+    fields = merged(quirks.body, _reasoning(request, quirks))
+    # Claude takes a temperature only while it does not think.
+    claude_thinks = quirks.api == "anthropic" and fields.get("thinking", {}).get("type") in ("enabled", "adaptive")
+    if request.temperature is not None and quirks.temperature and not claude_thinks:
+        fields["temperature"] = request.temperature
+    if quirks.max_output:
+        fields[quirks.max_output_field] = quirks.max_output
+    if quirks.cache_key and request.cache_key:
+        fields["prompt_cache_key"] = request.cache_key[-64:]
+    return fields
+
+
+def _reasoning(request: Request, quirks: Quirks) -> Json:
+    chosen = None if request.effort_is_default else request.effort
+    if request.thinking is False or request.effort == "none":
+        if quirks.thinking_off:
+            return quirks.thinking_off
+        return _effort("none" if quirks.efforts or chosen == "none" else None, quirks)
+    fields = _effort(request.effort if quirks.efforts else chosen, quirks)
+    if quirks.budgets and (request.thinking or chosen):
+        budget = min(quirks.budgets[request.effort or "medium"], (quirks.max_output or 0) * 3 // 4)
+        return merged(fields, {"thinking": {"type": "enabled", "budget_tokens": max(budget, 1024)}})
+    unasked = quirks.thinks and (request.temperature is None or not quirks.temperature)
+    return merged(fields, quirks.thinking_on) if request.thinking or unasked else fields
+
+
+def _effort(wanted: str | None, quirks: Quirks) -> Json:
+    if wanted is None or quirks.efforts == ():
+        return {}
+    # The nearest that the model takes, and of two the higher.
+    value: Any = min(
+        reversed(quirks.efforts or LADDER), key=lambda taken: abs(LADDER.index(taken) - LADDER.index(wanted))
+    )
+    for key in reversed(quirks.effort_field.split(".")):
+        value = {key: value}
+    return dict(value)

@@ -1,0 +1,123 @@
+"""OpenAI's Responses API, with nothing stored on the server."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from sisyphus_agents.protocol.messages import Image, Reasoning, Text, ToolCall, Usage
+from sisyphus_agents.providers.base import Json, Request
+from sisyphus_agents.providers.failures import classify, refusal
+from sisyphus_agents.providers.history import Step, parsed
+from sisyphus_agents.providers.quirks import Quirks
+from sisyphus_agents.providers.reader import Draft, Reader, data_url
+
+PATH = "/responses"
+KINDS: dict[str, Literal["text", "reasoning", "call"]] = {
+    "message": "text",
+    "reasoning": "reasoning",
+    "function_call": "call",
+}
+DELTAS = {
+    "response.output_text.delta": "message",
+    "response.refusal.delta": "message",
+    "response.reasoning_text.delta": "reasoning",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.function_call_arguments.delta": "function_call",
+}
+
+
+def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
+    tools = [
+        {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters}
+        | quirks.tool
+        for tool in request.tools
+    ]
+    return {"tools": tools, "instructions": request.system, "input": [item for s in steps for item in _items(s)]}
+
+
+def _items(step: Step) -> Iterator[Json]:
+    for result in step.results:
+        output = [_block(Text(result.text)), *map(_block, result.images)] if result.images else result.text
+        yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
+    if step.said:
+        yield {"type": "message", "role": "user", "content": [_block(part) for part in step.said]}
+    for part in step.reply:
+        match part:
+            case Reasoning(native=dict(item)):
+                yield item
+            case ToolCall():
+                yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
+            case Text():
+                content = [{"type": "output_text", "text": part.text}]
+                yield {"type": "message", "role": "assistant", "content": content} | (part.native or {})
+
+
+def _block(part: Text | Image) -> Json:
+    if isinstance(part, Text):
+        return {"type": "input_text", "text": part.text}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+
+
+class Stream(Reader):
+    closed_arguments = False
+
+    def read(self, event: Json) -> None:
+        match kind := event.get("type"):
+            case _ if kind in DELTAS:
+                self.add(self._draft(DELTAS[kind], event.get("output_index", event.get("item_id"))), event["delta"])
+            case "response.reasoning_summary_part.added" if event.get("summary_index"):
+                self.add(self._draft("reasoning", event.get("output_index", event.get("item_id"))), "\n\n")
+            case "response.function_call_arguments.done":
+                self.closed_arguments = True
+            case "response.output_item.done":
+                self._item(event["item"], event.get("output_index", event["item"].get("id")))
+            case "response.completed" | "response.incomplete":
+                self._finish(event["response"])
+            case "response.failed":
+                raise classify(None, event["response"].get("error") or "the response failed")
+            case "error":
+                raise classify(None, event)
+
+    def _draft(self, item_type: str, place: object) -> Draft:
+        return self.drafts.get((item_type, place)) or self.drafts.setdefault(
+            (item_type, place), Draft(KINDS[item_type])
+        )
+
+    def _item(self, item: Json, place: object) -> None:
+        if item["type"] not in KINDS:
+            return
+        draft = self._draft(item["type"], place)
+        if draft.kind == "call":
+            draft.id, draft.name, whole = item.get("call_id") or "", item["name"], item.get("arguments") or ""
+        elif draft.kind == "text":
+            whole = "".join(block.get("text") or block.get("refusal") or "" for block in item.get("content") or ())
+            draft.native = {"phase": item["phase"]} if item.get("phase") else {}
+        else:
+            whole = "\n\n".join(block["text"] for block in item.get("summary") or item.get("content") or ())
+            # An id alone would point at something that was never stored.
+            if item.get("encrypted_content") or item.get("content"):
+                draft.native = {key: value for key, value in item.items() if key != "status" and value is not None}
+        if not draft.pieces:
+            self.add(draft, whole)
+        elif whole:
+            draft.pieces = [whole]
+
+    def _finish(self, response: Json) -> None:
+        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+            raise refusal("its content filter blocked the reply")
+        if not self.drafts:
+            for place, item in enumerate(response.get("output") or ()):
+                self._item(item, place)
+        # A call that never finished has no name yet.
+        self.drafts = {key: draft for key, draft in self.drafts.items() if draft.kind != "call" or draft.name}
+        last = next(reversed(self.drafts.values()), Draft("text"))
+        # llama.cpp says "completed" of a call that the token limit cut off.
+        broken_off = last.kind == "call" and not self.closed_arguments and parsed(last.text or "{}") is None
+        self.ended, self.cut = True, response.get("status") == "incomplete" or broken_off
+        usage = response.get("usage") or {}
+        details = usage.get("input_tokens_details") or {}
+        self.usage = Usage(
+            usage.get("input_tokens") or 0,
+            usage.get("output_tokens") or 0,
+            details.get("cached_tokens") or 0,
+            details.get("cache_write_tokens") or 0,
+        )
