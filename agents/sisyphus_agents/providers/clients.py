@@ -57,10 +57,11 @@ def connect(provider: Provider, key: str | None) -> Client:
         import openai
 
         sdk, base, unset = openai, openai.AsyncOpenAI, {}
-    # `default_headers` is where the SDKs mix in what they find in the environment.
+    # The SDKs put what they find in the environment into `default_headers` and `_custom_headers`, with no switch.
     isolated = type(base.__name__, (base,), {"default_headers": headers})
     timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
     client = isolated(api_key=key or "unused", base_url=base_url, max_retries=0, timeout=timeout, **unset)
+    client._custom_headers = {}
     own = {name.title(): value for name, value in provider.headers.items()}
     # A redirect would carry the conversation to a host that nobody chose.
     options = {"headers": {"Authorization": f"Bearer {key}" if key else sdk.Omit()} | own, "follow_redirects": False}
