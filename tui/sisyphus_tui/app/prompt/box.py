@@ -1,0 +1,207 @@
+"""The prompt: turns keys and pastes into edits, strictly in the order in which they arrived."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from textual import events
+from textual.binding import BindingsMap
+from textual.message import Message
+from textual.worker import Worker
+
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.limits import PROMPT_BYTES
+from sisyphus_tui.app.prompt import keys
+from sisyphus_tui.app.prompt.editor import edit
+from sisyphus_tui.app.prompt.field import Field
+from sisyphus_tui.app.prompt.history import History
+from sisyphus_tui.app.prompt.pastes import BURST_SECONDS, Burst, image_path, is_text, mention
+from sisyphus_tui.app.prompt.popup import Completions
+
+_FOLD_LINES, _FOLD_CHARS = 10, 1_000
+
+
+class PromptBox(Field):
+    BINDINGS = keys.BINDINGS
+
+    @dataclass
+    class Submitted(Message):
+        """The draft has been cleared."""
+
+        text: str
+
+    class TakeBack(Message):
+        """The user wants their last queued message back in the draft."""
+
+    def __init__(
+        self, history_file: Path, completions: Completions, *, placeholder: str = "", id: str | None = None
+    ) -> None:
+        super().__init__(completions, placeholder, id)
+        self.has_queued = False
+        self._history = History(history_file)
+        self._recalled: list[str] = []  # while Up and Down browse: the draft, then the history
+        self._recalled_at = 0
+        self._burst = Burst()
+        self._matching: Worker[None] | None = None
+
+    @property
+    def text(self) -> str:
+        return self._draft.text
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self._recalled = []
+        self._put(text)
+
+    def clear(self) -> None:
+        self.text = ""
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return self._popup.is_open if key in ("tab", "escape") else character is not None and character.isprintable()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "complete":
+            return self._popup.is_open or self._popup.is_behind
+        return action != "dismiss" or self._popup.is_open
+
+    async def on_key(self, event: events.Key) -> None:
+        """Runs its own bindings: left to Textual, they would run after text that arrived behind them."""
+        if not self._burst.note(event) or await self._press(event):
+            event.stop()
+            event.prevent_default()
+            self._changed()
+
+    async def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        await self._release(self._burst.held)
+        text = event.text.replace("\r\n", "\n").replace("\r", "\n")
+        if path := image_path(text):
+            joined = self._draft.shown[: self._draft.cursor][-1:].strip()
+            self._draft.insert(f"{' ' if joined else ''}{mention(path)} ")
+        elif self._fits(self.text + text, "Nothing was pasted"):
+            self._draft.insert(text, folded=text.count("\n") > _FOLD_LINES or len(text) > _FOLD_CHARS)
+        self._popup.close()
+        self._changed()
+
+    async def action_send(self) -> None:
+        if self._popup.history is not None or (self._popup.offers_more and not self._burst.is_quick):
+            self._popup.accept()
+        elif (text := self.text).strip() and self._fits(text, "Nothing was sent"):
+            self.clear()
+            self.post_message(self.Submitted(text))
+            await asyncio.to_thread(self._history.add, text)
+
+    def action_newline(self) -> None:
+        self._draft.insert("\n")
+
+    async def action_complete(self) -> None:
+        if self._popup.is_behind:
+            await self._popup.catch_up()
+        self._popup.accept()
+
+    def action_dismiss(self) -> None:
+        self._popup.close()
+
+    def action_move(self, unit: str, direction: int) -> None:
+        self._draft.cursor = self._draft.reach(unit, direction)
+
+    def action_delete(self, unit: str, direction: int) -> None:
+        self._draft.delete(unit, direction)
+
+    def action_yank(self) -> None:
+        self._draft.yank()
+
+    def action_undo(self) -> None:
+        self._draft.undo()
+
+    async def action_vertical(self, rows: int) -> None:
+        layout = self._laid_out(self.size.width)
+        if self._popup.is_open:
+            self._popup.move(rows)
+        elif 0 <= layout.cursor_row + rows < len(layout.rows):
+            self._draft.cursor = layout.index_at(layout.cursor_row + rows, layout.cursor_column)
+        elif rows < 0 and self.has_queued and not self._draft.shown:
+            self.post_message(self.TakeBack())
+        else:
+            if not self._recalled:
+                self._recalled, self._recalled_at = ["", *await asyncio.to_thread(self._history.read)], 0
+            if 0 <= self._recalled_at - rows < len(self._recalled):
+                self._recalled[self._recalled_at] = self.text
+                self._recalled_at -= rows
+                self._put(self._recalled[self._recalled_at])
+
+    async def action_search(self) -> None:
+        if self._popup.history is None:
+            self._popup.search(await asyncio.to_thread(self._history.read))
+        else:
+            self._popup.move(1)
+
+    async def action_editor(self) -> None:
+        try:
+            self.text = await edit(self.app, self.text)
+        except UsageError as error:
+            self.notify(str(error), severity="error", markup=False)
+
+    async def _press(self, event: events.Key) -> bool:
+        burst, typed = self._burst, is_text(event)
+        if burst.held and typed and event.time - burst.held.time < 2 * BURST_SECONDS:
+            burst.held, burst.has_lines = None, True
+            self._draft.insert("\n")
+        await self._release(burst.held)
+        if event.key == "enter" and burst.has_lines:
+            self._draft.insert("\n")
+        elif event.key == "tab" and (
+            burst.has_lines or (burst.is_quick and self._draft.shown and not self._popup.word)
+        ):
+            self._draft.insert("\t")
+        elif event.key == "enter":
+            burst.held = event
+            self.run_worker(self._wait_behind(event))
+        elif typed and event.character and event.key not in ("tab", "ctrl+j"):
+            self._draft.insert(event.character)
+        else:
+            # Lines may end in LF, which is Ctrl+J.
+            burst.has_lines = event.key == "ctrl+j" and burst.has_lines
+            return await self._run_binding(event.key)
+        return True
+
+    async def _wait_behind(self, enter: events.Key) -> None:
+        # Two waits, and then the keys' own route, so that keys held up by a busy loop come first.
+        await asyncio.sleep(BURST_SECONDS if self._burst.is_quick else BURST_SECONDS / 5)
+        await asyncio.sleep(0.001)
+        self.app.call_later(self.call_later, self._release, enter)
+
+    async def _release(self, enter: events.Key | None) -> None:
+        if enter and enter is self._burst.held:
+            self._burst.held = None
+            await self._run_binding(enter.key)
+            self._changed()
+
+    async def _run_binding(self, key: str) -> bool:
+        bindings = BindingsMap(keys.BINDINGS)
+        bindings.apply_keymap(self.app._keymap)
+        for binding in bindings.key_to_bindings.get(key, ()):
+            if await self.run_action(binding.action):
+                return True
+        return False
+
+    def _put(self, text: str) -> None:
+        self._draft.set(text)
+        self._popup.close()
+        self._repaint()
+
+    def _changed(self) -> None:
+        self._popup.follow()
+        if self._popup.is_behind and (self._matching is None or self._matching.is_finished):
+            self._matching = self.run_worker(self._match())
+        self._repaint()
+
+    async def _match(self) -> None:
+        await self._popup.catch_up()
+        self._repaint()
+
+    def _fits(self, text: str, outcome: str) -> bool:
+        if (size := len(text.encode(errors="replace"))) > PROMPT_BYTES:
+            problem = f"{outcome}: that makes {size:,} bytes, and a prompt holds {PROMPT_BYTES:,}."
+            self.notify(f"{problem} Save it to a file and name that with @.", severity="error", markup=False)
+        return size <= PROMPT_BYTES

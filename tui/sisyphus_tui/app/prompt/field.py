@@ -1,0 +1,110 @@
+"""Paints a draft with its popup, and grows with them."""
+
+from textual import events
+from textual.geometry import Offset, Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.prompt.draft import Draft
+from sisyphus_tui.app.prompt.layout import Layout
+from sisyphus_tui.app.prompt.popup import Completions, Popup
+from sisyphus_tui.app.transcript.lines import Line, shortened
+from sisyphus_tui.app.transcript.palette import Palette
+
+_MOST_ROWS, _MOST_CHOICES = 10, 8
+
+
+class Field(Widget, can_focus=True):
+    DEFAULT_CSS = "Field { height: auto; }"
+    ALLOW_SELECT = False
+
+    def __init__(self, completions: Completions, placeholder: str, id: str | None) -> None:
+        super().__init__(id=id)
+        self._draft = Draft()
+        self._popup = Popup(self._draft, completions)
+        self._placeholder = placeholder
+        self._palette: Palette | None = None
+        self._lines: list[Line] = []
+        self._listed = 0  # how many of the lines are the popup's
+        self._first_row = 0
+        self._cursor = Offset()
+        self._stale = False
+
+    @property
+    def placeholder(self) -> str:
+        return self._placeholder
+
+    @placeholder.setter
+    def placeholder(self, text: str) -> None:
+        if text != self._placeholder:
+            self._placeholder = text
+            self._repaint()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._arrange_lines(width)
+        return len(self._lines)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._palette and not self._palette.suits(self):
+            self._palette = None
+        self._arrange_lines(self.size.width)
+        if self.has_focus:  # input methods open their window at the terminal's cursor
+            self.app.cursor_position = self.content_region.offset + self._cursor - (0, self._hidden())
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        self._palette = self._palette or Palette(self)
+        y += self._hidden()
+        return self._palette.strip(self._lines[y] if y < len(self._lines) else Line(), self.size.width)
+
+    def on_idle(self) -> None:
+        """A burst of keys is laid out once."""
+        if self._stale:
+            self._stale, height = False, len(self._lines)
+            self._arrange_lines(self.size.width)
+            self.refresh(layout=len(self._lines) != height)
+
+    def on_click(self, event: events.Click) -> None:
+        if (at := event.get_content_offset(self)) is None:
+            return
+        y = at.y + self._hidden()
+        if y < self._listed:
+            self._popup.selected = self._popup.first_shown(self._listed) + y
+            self._popup.accept()
+        else:
+            layout = self._laid_out(self.size.width)
+            row = min(len(layout.rows) - 1, self._first_row + y - self._listed)
+            self._draft.cursor = layout.index_at(row, at.x - len(self._sign()))
+        self._popup.follow()
+        self._repaint()
+
+    def _repaint(self) -> None:
+        self._stale = True
+        self.check_idle()
+
+    def _hidden(self) -> int:
+        """The lines above the top, where the box was given less room than it asked for."""
+        return max(0, self._cursor.y + 1 - self.size.height)
+
+    def _sign(self) -> str:
+        return "> " if self._popup.history is None else "history: "
+
+    def _laid_out(self, width: int) -> Layout:
+        return Layout(self._draft, (width or self.app.size.width) - len(self._sign()))
+
+    def _arrange_lines(self, width: int) -> None:
+        layout, sign, room = self._laid_out(width), self._sign(), max(1, self.app.size.height // 3)
+        height = min(len(layout.rows), _MOST_ROWS, room)
+        first = max(min(self._first_row, layout.cursor_row, len(layout.rows) - height), layout.cursor_row - height + 1)
+        lines = self._popup.lines(width, min(_MOST_CHOICES, room))
+        self._first_row, self._listed = first, len(lines)
+        colour = "muted" if not self.has_focus else "warning bold" if self._draft.shown[:1] == "!" else "primary bold"
+        for row in range(first, first + height):
+            runs = layout.runs(row, self.has_focus)
+            if not self._draft.shown and self._popup.history is None:
+                runs = shortened((*runs, (headline(self._placeholder, 200), "muted")), width - len(sign))
+            more = "↑" if first == row > 0 else "↓" if row == first + height - 1 < len(layout.rows) - 1 else ""
+            lines.append(Line(runs, ((more.ljust(len(sign)), "muted") if row else (sign, colour),)))
+        self._lines = lines
+        self._cursor = Offset(len(sign) + layout.cursor_column, self._listed + layout.cursor_row - first)

@@ -1,0 +1,31 @@
+"""The prompt's keys."""
+
+from textual.binding import Binding, BindingType
+
+BINDINGS: list[BindingType] = [
+    Binding(keys, action, description, show=False, id=f"prompt.{name}")
+    for name, keys, action, description in (
+        ("send", "enter", "send", "Send"),
+        ("newline", "ctrl+j,shift+enter", "newline", "New line"),
+        ("complete", "tab", "complete", "Complete"),
+        ("dismiss", "escape", "dismiss", "Close the list"),
+        ("up", "up", "vertical(-1)", "Line above, or earlier prompt"),
+        ("down", "down", "vertical(1)", "Line below, or later prompt"),
+        ("search", "ctrl+r", "search", "Search the history"),
+        ("editor", "ctrl+g", "editor", "Open in your editor"),
+        ("left", "left,ctrl+b", "move('character', -1)", "Character left"),
+        ("right", "right,ctrl+f", "move('character', 1)", "Character right"),
+        ("word_left", "alt+b,ctrl+left,alt+left", "move('word', -1)", "Word left"),
+        ("word_right", "alt+f,ctrl+right,alt+right", "move('word', 1)", "Word right"),
+        ("start", "ctrl+a,home", "move('line', -1)", "Start of line"),
+        ("end", "ctrl+e,end", "move('line', 1)", "End of line"),
+        ("backspace", "backspace,shift+backspace", "delete('character', -1)", "Delete left"),
+        ("delete", "delete,ctrl+d", "delete('character', 1)", "Delete right"),
+        ("cut_word_left", "ctrl+w,alt+backspace,ctrl+backspace", "delete('field', -1)", "Cut word left"),
+        ("cut_word_right", "alt+d", "delete('word', 1)", "Cut word right"),
+        ("cut_to_start", "ctrl+u", "delete('line', -1)", "Cut to start of line"),
+        ("cut_to_end", "ctrl+k", "delete('line', 1)", "Cut to end of line"),
+        ("yank", "ctrl+y", "yank", "Put back what was cut"),
+        ("undo", "ctrl+underscore,ctrl+z", "undo", "Undo an edit"),
+    )
+]

@@ -1,0 +1,109 @@
+"""The list above the draft: completions of the word at the cursor, or matches from the history."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+
+from rich.cells import cell_len
+
+from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_tui.app.prompt.draft import Draft
+from sisyphus_tui.app.prompt.fuzzy import MOST_MATCHES, Index
+from sisyphus_tui.app.prompt.pastes import mention
+from sisyphus_tui.app.transcript.lines import Line, shortened
+
+Completions = Callable[[str], Awaitable[list[Choice]]]
+
+_TRIGGER = re.compile(r"(?:\A/|(?<!\S)@)[^\s\ud800-\udfff]{0,200}\Z")
+
+
+class Popup:
+    def __init__(self, draft: Draft, completions: Completions) -> None:
+        self.matches: list[Choice] = []
+        self.selected = 0
+        self.word = ""  # what is being completed, with its "/" or "@"
+        self.history: list[str] | None = None  # while it is searched
+        self._draft = draft
+        self._completions = completions
+        self._index: Index | None = None
+        self._dismissed: str | None = None  # the draft on which it was closed
+        self._matched = ""
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.matches) or self.history is not None
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.word) and self.word != self._matched
+
+    @property
+    def offers_more(self) -> bool:
+        """Whether taking the selected row would give something else than what is typed."""
+        return bool(self.matches) and not self.is_behind and self.matches[self.selected].name != self.word[1:]
+
+    def follow(self) -> None:
+        """Notes what the draft now asks for. Completions come with `catch_up`."""
+        draft = self._draft
+        if self.history is not None:
+            if self._matched != draft.text:
+                words, self._matched, self.selected = draft.text.lower().split(), draft.text, 0
+                found = [text for text in self.history if all(word in text.lower() for word in words)]
+                self.matches = [Choice(text) for text in found[:MOST_MATCHES]]
+            return
+        typed = _TRIGGER.search(draft.shown, max(0, draft.cursor - 201), draft.cursor)
+        word = typed[0] if typed and draft.shown != self._dismissed else ""
+        if word[:1] != self.word[:1]:
+            self.matches, self._index, self._matched = [], None, ""
+        self.word = word
+
+    async def catch_up(self) -> None:
+        while self.is_behind:
+            word = self.word
+            index = self._index or await asyncio.to_thread(_index, await self._completions(word[0]), word[0])
+            matches = await asyncio.to_thread(index.match, word[1:])
+            if self.word[:1] == word[0]:
+                self._index, self._matched, self.matches, self.selected = index, word, matches, 0
+
+    def search(self, history: list[str]) -> None:
+        self.history, self.word, self._matched = history, "", "\0"
+
+    def move(self, rows: int) -> None:
+        self.selected = (self.selected + rows) % max(1, len(self.matches))
+
+    def accept(self) -> None:
+        draft = self._draft
+        if self.matches and self.history is not None:
+            draft.set(self.matches[self.selected].name)
+        elif self.matches:
+            name = encodable(self.matches[self.selected].name)
+            whole = mention(name) if self.word[0] == "@" else f"/{name}"
+            draft.replace(draft.cursor - len(self.word), draft.reach("token", 1), f"{whole} ")
+        self.close()
+
+    def close(self) -> None:
+        self.matches, self.word, self._matched, self.history, self._index = [], "", "", None, None
+        self._dismissed = self._draft.shown
+
+    def first_shown(self, height: int) -> int:
+        return max(0, min(self.selected - height // 2, len(self.matches) - height))
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        if self.history is not None and not self.matches:
+            return [Line((("  Nothing in the history matches.", "muted"),), fill="code")]
+        first = self.first_shown(height)
+        shown = self.matches[first : first + height]
+        names = [encodable(headline(self.word[:1] + choice.name, max(2, width - 2))) for choice in shown]
+        column = max(map(cell_len, names), default=0) + 2
+        lines = []
+        for at, (name, choice) in enumerate(zip(names, shown, strict=True), first):
+            chosen = at == self.selected
+            about = " " * (column - cell_len(name)) + headline(choice.description, 200) if choice.description else ""
+            runs = (("▸ " if chosen else "  ", "primary"), (name, "bold" if chosen else ""), (about, "muted"))
+            lines.append(Line(shortened(runs, width), fill="band" if chosen else "code"))
+        return lines
+
+
+def _index(choices: list[Choice], trigger: str) -> Index:
+    return Index([Choice(c.name[1:], c.description) if c.name[:1] == trigger == "/" else c for c in choices])

@@ -1,0 +1,94 @@
+"""Blocks: pieces of a text that are small enough to lay out at once, each without its neighbours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sisyphus_agents.protocol.text import encodable, printable
+from sisyphus_tui.app.transcript.lines import Line, Run, Runs, cells, indented, plain, shortened, wrap
+from sisyphus_tui.app.transcript.syntax import highlight
+
+PIECE_CHARS = 3_000
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """By itself, an empty line."""
+
+    text: str = ""  # its source, by which a search rules it out without laying it out
+
+    def lay_out(self, width: int) -> list[Line]:
+        return [Line()]
+
+
+GAP = Block()
+
+
+@lru_cache(256)
+def lines_of(block: Block, width: int) -> list[Line]:
+    return block.lay_out(width)
+
+
+def safe(text: str) -> str:
+    return printable(encodable(text))
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Block):
+    """One line, whose middle gives way where it is too long."""
+
+    mark: Run = ("", "")
+    runs: Runs = ()
+    end: Runs = ()
+
+    def lay_out(self, width: int) -> list[Line]:
+        return [Line(shortened(self.runs, width - cells((self.mark, *self.end))) + self.end, (self.mark,))]
+
+
+def row(mark: Run, *runs: Run, end: Runs = ()) -> Row:
+    runs = tuple((safe(text).replace("\n", " ").replace("\t", " "), role) for text, role in runs)
+    return Row(plain(runs + end), mark, runs, end)
+
+
+@dataclass(frozen=True, slots=True)
+class Plain(Block):
+    role: str = ""
+    margin: Run = ("", "")
+    fill: str = ""
+    mark: Run | None = None  # stands for the margin on the first line
+
+    def lay_out(self, width: int) -> list[Line]:
+        lines = wrap([(safe(self.text), self.role)], width - len(self.margin[0]), self.fill)
+        return indented(lines, self.mark or self.margin, self.margin)
+
+
+@dataclass(frozen=True, slots=True)
+class Code(Block):
+    language: str = ""
+    indent: int = 0
+
+    def lay_out(self, width: int) -> list[Line]:
+        indent = min(self.indent, width // 2)
+        lines = wrap(highlight(safe(self.text), self.language), width - indent - 2, "code")
+        return indented(indented(lines, (" ", "code")), (" " * indent, ""))
+
+
+def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:
+    """Cut between lines, or else between sentences or words. More text does not move the earlier cuts."""
+    start = 0
+    while len(text) - start > size:
+        for separator, earliest in (("\n", start), (". ", start + size // 2), (" ", start + size // 2)):
+            if (found := text.rfind(separator, earliest, start + size)) >= 0:
+                yield text[start : found + len(separator) - 1]
+                start = found + len(separator)
+                break
+        else:
+            yield text[start : (start := start + size)]
+    yield text[start:]
+
+
+def plain_blocks(
+    text: str, role: str = "", margin: Run = ("", ""), fill: str = "", mark: Run | None = None
+) -> list[Block]:
+    parts = enumerate(pieces(text.rstrip("\r\n")))
+    return [Plain(piece, role, margin, fill, None if index else mark) for index, piece in parts]

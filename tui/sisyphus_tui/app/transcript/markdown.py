@@ -1,0 +1,140 @@
+"""Lays out a piece of Markdown from markdown-it's tokens."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sisyphus_tui.app.transcript.blocks import Block, Code, safe
+from sisyphus_tui.app.transcript.lines import Line, Run, Runs, indented, marked, plain, wrap
+from sisyphus_tui.app.transcript.tables import table
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_HEADINGS = {"h1": "primary bold underline", "h2": "primary bold", "h3": "bold"}
+_EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "a": "primary underline"}
+_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+_HARD_WRAPPED = 60  # a source line this long was broken to fit, and a shorter one on purpose
+
+
+@dataclass(frozen=True, slots=True)
+class Prose(Block):
+    indent: int = 0  # above 0, it continues a list item
+    number: int | None = None  # of its first item, where it continues a numbered list
+    bad_citations: tuple[str, ...] = ()
+
+    def lay_out(self, width: int) -> list[Line]:
+        tokens, indent = _parser().parse(safe(self.text)), min(self.indent, width // 2)
+        if self.number is not None and tokens and tokens[0].type == "ordered_list_open":
+            tokens[0].attrs["start"] = self.number
+        lines = _Layout(tokens, self.bad_citations).blocks(width - indent, depth=min(1, indent))
+        return indented(lines, (" " * indent, "")) if indent else lines
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # A link's definition may lie in another piece, so it stays in view as text.
+    return (
+        MarkdownIt("commonmark", {"html": False, "maxNesting": 60})
+        .enable(["table", "strikethrough"])
+        .disable("reference")
+    )
+
+
+class _Layout:
+    """Each method consumes tokens up to the one that closes its element."""
+
+    def __init__(self, tokens: "list[Token]", bad_citations: tuple[str, ...]) -> None:
+        self._tokens: Iterator[Token] = iter(tokens)
+        self._bad_citations = bad_citations
+
+    def blocks(self, width: int, depth: int, role: str = "", spaced: bool = True) -> list[Line]:
+        lines: list[Line] = []
+        for token in self._tokens:
+            if token.nesting < 0:
+                break
+            if lines and (spaced or (token.type == "paragraph_open" and not token.hidden)):
+                lines.append(Line())
+            lines += self._block(token, width, depth, role)
+        return lines
+
+    def _block(self, token: "Token", width: int, depth: int, role: str) -> list[Line]:
+        match token.type:
+            case "paragraph_open":
+                return wrap(self._inline(role), width)
+            case "heading_open":
+                return wrap(self._inline(_HEADINGS.get(token.tag, "bold italic")), width)
+            case "blockquote_open":
+                return indented(self.blocks(width - 2, depth, "muted italic") or [Line()], ("▎ ", "faint"))
+            case "bullet_list_open" | "ordered_list_open":
+                return self._list(token, width, depth, role)
+            case "table_open":
+                return self._table(width)
+            case "hr":
+                return [Line((("─" * width, "faint"),))]
+        return Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0]).lay_out(width)
+
+    def _list(self, opening: "Token", width: int, depth: int, role: str) -> list[Line]:
+        lines: list[Line] = []
+        for number, token in enumerate(self._tokens, int(opening.attrs.get("start", 1))):
+            if token.nesting < 0:
+                break
+            marker = f"{number}. " if opening.tag == "ol" else f"{'•◦▪'[depth % 3]} "
+            first, *rest = self.blocks(width - len(marker), depth + 1, role, spaced=False) or [Line()]
+            if first.margin:
+                lines += indented([first], (marker, "primary"))
+            else:  # as text, so that it is copied
+                lines.append(first._replace(runs=((marker, "primary"), *first.runs)))
+            lines += indented(rest, (" " * len(marker), ""))
+        return lines
+
+    def _table(self, width: int) -> list[Line]:
+        rows: list[list[Runs]] = []
+        alignments = []
+        for token in self._tokens:
+            if token.type == "table_close":
+                break
+            if token.type == "tr_open":
+                rows.append([])
+            elif token.type in ("th_open", "td_open"):
+                rows[-1].append(self._inline("bold" if token.tag == "th" else ""))
+                alignments.append(str(token.attrs.get("style", "")).removeprefix("text-align:"))
+        return table(rows, alignments, width)
+
+    def _inline(self, role: str) -> Runs:
+        inline, _closing = next(self._tokens), next(self._tokens)
+        source_lines = iter(inline.content.split("\n"))
+        runs: list[Run] = []
+        roles, address, label_at = [role], "", 0
+        for token in inline.children or ():
+            if token.markup == "__":  # far more often a name such as __init__ than emphasis
+                runs.append(("__", roles[-1]))
+            elif token.nesting > 0:
+                roles.append(f"{roles[-1]} {_EMPHASIS[token.tag]}")
+                if token.tag == "a":
+                    address, label_at = _parser().normalizeLinkText(str(token.attrs["href"])), len(runs)
+            elif token.nesting < 0:
+                roles.pop()
+                if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(runs[label_at:])):
+                    runs.append((f" ({address})", "muted"))
+            elif token.type in ("softbreak", "hardbreak"):
+                flows = len(next(source_lines, "")) >= _HARD_WRAPPED and token.type == "softbreak"
+                runs.append((" " if flows else "\n", roles[-1]))
+            elif token.type == "image":
+                runs.append((f"[image: {token.content}] ({token.attrs['src']})", "muted"))
+            elif token.type == "code_inline":
+                runs.append((token.content, f"{roles[-1]} accent"))
+            elif not runs and (box := _BOXES.get(token.content[:4])):
+                runs.append((box + token.content[4:], roles[-1]))
+            elif token.content:
+                runs.append((token.content, roles[-1]))
+        shown = tuple((safe(text), role) for text, role in runs)  # entities and addresses were decoded
+        for citation in self._bad_citations:
+            for found in re.finditer(rf"(?<![\w/]){re.escape(citation)}(?!\d)", plain(shown)):
+                shown = marked(shown, *found.span(), "error strike")
+        return shown

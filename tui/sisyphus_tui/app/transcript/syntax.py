@@ -1,0 +1,80 @@
+"""Highlights code with Pygments, which is loaded on first use."""
+
+from functools import lru_cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from sisyphus_tui.app.transcript.lines import Run
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_LONGEST_LINE = 1_000  # some lexers take quadratic time over minified code
+_ROLES = {
+    "Comment": "muted italic",
+    "Comment.Preproc": "accent",
+    "Generic.Deleted": "error",
+    "Generic.Heading": "bold",
+    "Generic.Inserted": "success",
+    "Generic.Prompt": "muted",
+    "Generic.Subheading": "primary",
+    "Keyword": "accent",
+    "Keyword.Constant": "warning",
+    "Keyword.Type": "secondary",
+    "Literal.Number": "warning",
+    "Literal.String": "success",
+    "Name.Attribute": "secondary",
+    "Name.Builtin": "secondary",
+    "Name.Class": "primary bold",
+    "Name.Decorator": "secondary",
+    "Name.Function": "primary",
+    "Name.Tag": "primary",
+    "Name.Variable": "secondary",
+    "Operator.Word": "accent",
+}
+
+
+def highlight(code: str, language: str) -> list[Run]:
+    lexer = _lexer(language.lower()) if language else None
+    if lexer is None or max(map(len, code.split("\n"))) > _LONGEST_LINE:
+        return [(code, "")]
+    runs: list[Run] = []
+    for _, kind, text in lexer.get_tokens_unprocessed(code + "\n"):
+        role = _role(kind)
+        if runs and runs[-1][1] == role:
+            runs[-1] = (runs[-1][0] + text, role)
+        else:
+            runs.append((text, role))
+    if "".join([text for text, _ in runs]) != code + "\n":  # a few lexers drop or rewrite text
+        return [(code, "")]
+    return [*runs[:-1], (runs[-1][0][:-1], runs[-1][1])]
+
+
+def language_of(path: str) -> str:
+    file = PurePath(path)
+    return _language(f"file{file.suffix}" if file.suffix else file.name) if path else ""
+
+
+@lru_cache(256)
+def _language(name: str) -> str:
+    from pygments.lexers import find_lexer_class_for_filename
+
+    lexer = find_lexer_class_for_filename(name)
+    return lexer.aliases[0] if lexer and lexer.aliases else ""
+
+
+@lru_cache(64)
+def _lexer(language: str) -> "Lexer | None":
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
+
+
+@lru_cache(256)
+def _role(kind: tuple[str, ...]) -> str:
+    names = (".".join(kind[:depth]) for depth in range(len(kind), 0, -1))
+    return next((_ROLES[name] for name in names if name in _ROLES), "")

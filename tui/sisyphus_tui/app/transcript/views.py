@@ -1,0 +1,90 @@
+"""The view of a transcript, and the view of one long text."""
+
+import asyncio
+import time
+from itertools import islice
+
+from textual.geometry import Size
+
+from sisyphus_tui.app.transcript.blocks import Block, Code, pieces, plain_blocks
+from sisyphus_tui.app.transcript.diffs import diff_blocks
+from sisyphus_tui.app.transcript.pager import Pager, Place
+from sisyphus_tui.app.transcript.reader import Reader
+from sisyphus_tui.app.transcript.sources import Conversation, Document
+from sisyphus_tui.app.transcript.splitter import Splitter
+from sisyphus_tui.state import Transcript
+from sisyphus_tui.state.entries import Streamed
+
+FRAME_SECONDS = 1 / 30
+
+
+class TranscriptView(Reader):
+    """Follows the end until it is scrolled up, and again once it is scrolled back down."""
+
+    def __init__(self, transcript: Transcript, *, id: str | None = None, classes: str | None = None) -> None:
+        self._conversation = Conversation(transcript)
+        super().__init__(Pager(self._conversation, follows=True), id, classes)
+        self._revision = -1
+        self._framed_at = 0.0
+        self._next_frame: asyncio.TimerHandle | None = None
+
+    @property
+    def transcript(self) -> Transcript:
+        return self._conversation.transcript
+
+    @property
+    def following(self) -> bool:
+        return self._pager.top is None
+
+    def show(self, transcript: Transcript) -> None:
+        self._conversation = Conversation(transcript)
+        self._replace(Pager(self._conversation, follows=True))
+
+    def sync(self) -> None:
+        """Shows what changed: at once, unless a reply streams faster than the frames."""
+        transcript = self.transcript
+        if transcript.revision == self._revision:
+            return
+        last = transcript.entries[-1] if transcript.entries else None
+        wait = self._framed_at + FRAME_SECONDS - time.monotonic()
+        if wait <= 0 or not (isinstance(last, Streamed) and last.live):
+            self._frame()
+        elif self._next_frame is None:
+            self._next_frame = asyncio.get_running_loop().call_later(wait, self._frame)
+
+    def toggle_expanded(self) -> None:
+        self._conversation.toggle_all()
+        self._draw()
+
+    def _frame(self) -> None:
+        if self._next_frame:
+            self._next_frame.cancel()
+        self._next_frame, self._revision, self._framed_at = None, self.transcript.revision, time.monotonic()
+        self._draw()
+
+
+class DocumentView(Reader):
+    """With `height: auto` it is as tall as its text, up to the height of the screen."""
+
+    def __init__(self, text: str = "", syntax: str = "", *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(Pager(Document(_blocks(text, syntax)), follows=False), id, classes)
+
+    def show_text(self, text: str, syntax: str = "") -> None:
+        """The syntax is "markdown", "diff", a language such as "bash", or empty."""
+        self._replace(Pager(Document(_blocks(text, syntax)), follows=False))
+        self.refresh(layout=True)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        pager = Pager(self._pager.source, follows=False)
+        pager.width = max(1, width - 1)
+        return len(list(islice(pager.forward(Place()), viewport.height)))
+
+
+def _blocks(text: str, syntax: str) -> list[Block]:
+    if not text:
+        return []
+    if syntax == "markdown":
+        return Splitter().split(text)
+    if syntax == "diff":
+        return diff_blocks(text)
+    return [Code(piece, syntax) for piece in pieces(text.rstrip("\n"))] if syntax else plain_blocks(text)
