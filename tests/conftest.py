@@ -18,3 +18,15 @@ def clean_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return home
+
+
+@pytest.fixture
+async def harness(clean_environment, tmp_path, monkeypatch):
+    from support.harness import KEY, Harness  # here, so that a test of one small part does not load the engine
+
+    monkeypatch.setenv("TEST_MODEL_KEY", KEY)
+    monkeypatch.setattr("sisyphus_agents.loop.requests.FIRST_DELAY", 0.01)
+    harness = Harness(tmp_path)
+    yield harness
+    await harness.close()
+    assert not harness.model.faults

@@ -18,6 +18,7 @@ from sisyphus_agents.protocol.records import (
 )
 
 FORMAT_VERSION = 1
+BY_USER = "user"  # the `within` of a command that the user ran with `!`
 
 
 class Event(Tagged, frozen=True, kw_only=True):
@@ -78,6 +79,8 @@ class RoundStarted(Event, frozen=True):
 
 
 class TurnEnded(Event, frozen=True):
+    """Comes again, without text, when a waiver or a new run of the checks revises the status."""
+
     status: Status
     text: str = ""  # the top agent's last message
     reason: str = ""
@@ -165,6 +168,8 @@ class Compacted(Event, frozen=True):
     pruned: int = 0  # in this many of the oldest messages, long results and images became a stub
     dropped: int = 0  # this many of the oldest messages became `summary`
     summary: str = ""
+    clipped: int = 0  # whatever is left was cut to this many bytes a text
+    withheld: tuple[int, ...] = ()  # the provider refuses these messages, so a stub stands for each
 
 
 class TodosChanged(Event, frozen=True):

@@ -50,8 +50,10 @@ ADAPTERS = {
 
 
 class Models:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, trial_keys: dict[str, str] | None = None) -> None:
+        """`trial_keys`, by provider, are tried in place of the saved ones."""
         self._config = config
+        self._trial_keys = trial_keys or {}
         self._providers = config.settings.providers
         self._clients: dict[str, Client] = {}
         self._opened: list[Client] = []
@@ -61,6 +63,10 @@ class Models:
         self._quirks: dict[str, Quirks] = {}
         self._stale: set[str] = set()  # reasoning that its own provider no longer takes
         self._keys = {os.environ.get(one.api_key_env, "").strip() for one in self._providers.values()} - {""}
+
+    async def check(self, model: str) -> None:
+        """Raises UsageError where there is no key for the model. Loads no SDK."""
+        await asyncio.to_thread(self._key, model.partition("/")[0])
 
     async def prepare(self, model: str) -> None:
         """Does the slow loading off the event loop. Raises UsageError where the model cannot be used."""
@@ -119,9 +125,9 @@ class Models:
                 self._refused.discard(name)
             return self._clients[name]
 
-    def _connect(self, name: str) -> Client:
+    def _key(self, name: str) -> str | None:
         provider = self._providers[name]
-        if key := find_key(self._config.places, name, provider):
+        if key := self._trial_keys.get(name) or find_key(self._config.places, name, provider):
             self._keys.add(key)
             check_key(name, key)
         elif provider.api_key_env:
@@ -129,6 +135,10 @@ class Models:
                 f"There is no key for {provider.title or name}. Set {provider.api_key_env}, "
                 f'or add the line {name} = "KEY" to {self._config.places.key_file}.'
             )
+        return key
+
+    def _connect(self, name: str) -> Client:
+        provider, key = self._providers[name], self._key(name)
         try:
             return connect(provider, key)
         except Exception as error:  # A bad port, proxy or certificate setting each raises its own kind.

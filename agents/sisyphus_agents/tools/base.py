@@ -59,6 +59,8 @@ class Tool(ABC, Generic[A]):
     arguments: type[A]
     parallel = False  # may run together with its neighbours in a reply
     harmless = False  # changes nothing and runs nothing, so a read-only agent may have it
+    listed = True  # False: callable by name, but its schema is not sent with every request
+    top_only = False  # acts on the whole session, so no lane has it
 
     @abstractmethod
     def effects(self, args: A, call: Call) -> Sequence[Effect]: ...

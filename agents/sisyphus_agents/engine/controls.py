@@ -1,0 +1,142 @@
+"""Carries out a front end's commands."""
+
+import re
+
+from sisyphus_agents.config.layers import model_problem, save_choice
+from sisyphus_agents.engine import chores
+from sisyphus_agents.engine.attachments import attachments
+from sisyphus_agents.engine.monitor import Monitor
+from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.orchestration.presets import announce, switch_preset
+from sisyphus_agents.protocol import commands as cmd
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.limits import PROMPT_BYTES
+from sisyphus_agents.protocol.records import MAIN
+
+_SLASH = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
+_GO_ON = "Go on from where you stopped."
+
+
+class Controls:
+    def __init__(self, hub: Hub, monitor: Monitor) -> None:
+        self._hub, self._runtime, self._monitor = hub, hub.runtime, monitor
+
+    def handle(self, command: cmd.Command) -> None:
+        try:
+            self._handle(command)
+        except UsageError as error:
+            raise Refusal(str(error)) from None
+
+    def _handle(self, command: cmd.Command) -> None:
+        hub, runtime = self._hub, self._runtime
+        match command:
+            case cmd.Prompt():
+                self._prompt(command)
+            case cmd.Withdraw():
+                self._withdraw(command.id)
+            case cmd.Interrupt():
+                hub.turns.interrupt(command.everything)
+            case cmd.ContinueLane():
+                self._continue(command.id)
+            case cmd.CancelLane():
+                if not hub.lanes.find(command.id).live:
+                    raise Refusal(f"{command.id} has already ended.")
+                hub.turns.stopped_lanes.add(command.id)
+                hub.lanes.cancel(command.id, "by the user")
+            case cmd.Answer():
+                runtime.asker.answer(command)
+            case cmd.DecidePlan():
+                self._decide(command)
+            case cmd.EditPlan():
+                hub.plans.edit(command.revision, command.steps)
+            case cmd.SetPlanMode():
+                hub.plans.set_mode(command.on)
+            case cmd.SetModel():
+                self._set_model(command)
+            case cmd.SetPreset():
+                if runtime.state.turn:
+                    raise Refusal("The preset is fixed once a session has had a turn. /new starts another.")
+                switch_preset(runtime, command.preset)
+            case cmd.SetPermissions():
+                announce(runtime, command.mode)
+                if runtime.state.turn:
+                    runtime.tell(MAIN, "context", f"The user set permissions to {command.mode}.")
+                runtime.spawn(runtime.asker.reconsider())
+            case cmd.RunChecks():
+                runtime.spawn(chores.run_checks(hub))
+            case cmd.Waive():
+                hub.evidence.waive(command.id)
+                chores.revise_status(hub)
+            case cmd.Undo():
+                if runtime.state.in_turn:
+                    raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and then undo.")
+                runtime.spawn(chores.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
+            case cmd.RunShell():
+                hub.turns.interruptible(runtime.spawn(chores.run_shell(runtime, command.command)))
+
+    def _prompt(self, prompt: cmd.Prompt) -> None:
+        hub, text = self._hub, prompt.text
+        if not text.strip():
+            raise Refusal("The message is empty.")
+        if (size := len(text.encode(errors="replace"))) > PROMPT_BYTES:
+            raise Refusal(f"The message has {size:,} bytes, and the limit is {PROMPT_BYTES:,}. Put it in a file.")
+        if prompt.agent == MAIN and (slash := _SLASH.fullmatch(text.strip())) and slash[1] in hub.slashes:
+            return hub.slashes[slash[1]].run(slash[2])
+        writes = prompt.agent != MAIN and hub.lanes.agent(prompt.agent).spec.access != "read-only"
+        images, files = attachments(self._runtime, text)
+        for file in files:
+            self._runtime.tell(prompt.agent, "context", file)
+        if prompt.agent == MAIN:
+            return hub.turns.say(text, images)
+        hub.turns.hear_user(f"{prompt.agent}: {text}")
+        if writes:
+            self._runtime.rights.grant()
+        hub.lanes.message(prompt.agent, "user", text, images=images)
+        self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {text}")
+        return None
+
+    def _continue(self, id: str | None) -> None:
+        lanes = self._runtime.state.lanes
+        if id and self._hub.lanes.find(id).live and not self._hub.lanes.agent(id).halted:
+            raise Refusal(f"{id} is still {lanes[id].state}.")
+        if not (ids := [id] if id else [id for id, lane in lanes.items() if lane.state == "interrupted"]):
+            raise Refusal("No lane is interrupted.")
+        for one in ids:
+            self._prompt(cmd.Prompt(_GO_ON, one))
+
+    def _withdraw(self, id: int) -> None:
+        for agent, thread in self._runtime.state.threads.items():
+            if id in thread.inbox and thread.inbox[id].source == "user":
+                self._runtime.emit(ev.MessageWithdrawn(agent, id))
+                return
+        raise Refusal("That message has already been delivered.")
+
+    def _decide(self, command: cmd.DecidePlan) -> None:
+        hub, runtime = self._hub, self._runtime
+        if (news := hub.plans.decide(command.revision, command.decision, command.comment)) is None:
+            return
+        if command.decision == "reject":
+            runtime.tell(MAIN, "context", news)
+            return
+        approved = command.decision == "approve"
+        hub.turns.say(news, label="Approved the plan" if approved else f"Sent the plan back. {command.comment}")
+        if approved:
+            runtime.rights.grant()
+
+    def _set_model(self, command: cmd.SetModel) -> None:
+        runtime, model = self._runtime, command.model.strip()
+        if problem := model_problem(runtime.settings, model):
+            raise Refusal(f"Not switched: {problem}")
+        if command.agent and command.agent not in runtime.catalog.agents:
+            raise Refusal(f"There is no agent called {command.agent}.")
+        if command.save:
+            # A preset that is pinned would not follow the default model.
+            name = command.agent or (runtime.top.spec.name if runtime.top.route.model else "")
+            save_choice(runtime.config.places, ("agents", name, "model") if name else ("model",), model)
+        if command.agent:
+            runtime.routes[command.agent] = runtime.route(command.agent).model_copy(update={"model": model})
+        if command.agent in ("", runtime.top.spec.name):
+            runtime.top.model, runtime.top.stand_in, runtime.top.prefix = model, "", None
+            announce(runtime)
+        runtime.spawn(runtime.models.prepare(model))

@@ -1,0 +1,151 @@
+"""Puts a session together from its options, its config and, on resume, its log."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from sisyphus_agents import features
+from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.catalog.catalog import Catalog
+from sisyphus_agents.config.files import unwritable
+from sisyphus_agents.config.layers import Config, load, model_problem
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.schema import Route
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.gate import close_calls
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.evidence import cancel_unfinished
+from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import MAIN, Mode
+from sisyphus_agents.protocol.text import count
+from sisyphus_agents.providers.models import Models
+from sisyphus_agents.store import index
+from sisyphus_agents.store.journal import Journal
+from sisyphus_agents.store.state import State
+from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
+from sisyphus_agents.workspace.workspace import Workspace
+
+_STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "ask", "workspace", "full")
+_NO_GIT = (
+    "The git program is not installed, so there is no git panel, and what a command changes cannot be undone. "
+    "Install git and start again."
+)
+
+
+def assemble(options: Options, *, for_work: bool = True) -> Hub:
+    """Blocks, so it runs in a thread. A hub that is not `for_work` can only be looked at, and needs no model."""
+    config = load(options)
+    catalog, models, places = Catalog.load(config), Models(config), config.places
+    if for_work:
+        _check_writable(places.sessions)
+    journal = Journal(_log_path(config, options), models.keys)
+    try:
+        spec = _preset(catalog, config, options, journal.state)
+        route = config.settings.agents.get(spec.name, Route())
+        model = _model(config, options, journal.state, route.model or spec.model, for_work)
+        secrets = Secrets(config)
+        workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, Ledger(places, places.root))
+        top = Agent(MAIN, spec, model, route, workspace, places.cwd)
+        hub = Hub(Runtime(config, options, catalog, journal, models, top))
+        for install in features.installers():
+            install(hub)
+    except BaseException:
+        journal.close()
+        raise
+    return hub
+
+
+def begin(hub: Hub, sandbox: str) -> None:
+    """The first events of this opening."""
+    runtime, top = hub.runtime, hub.runtime.top
+    journal, config = runtime.journal, runtime.config
+    if not journal.seq:
+        runtime.emit(ev.SessionStarted(ev.FORMAT_VERSION, journal.path.stem, str(config.places.cwd)))
+    mode = top.spec.permissions or config.settings.permissions
+    if earlier := runtime.state.configured:  # a resumed session keeps a stricter mode, and never a looser one
+        mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
+    runtime.emit(ev.Configured(top.spec.name, top.model, runtime.options.permissions or mode, sandbox))
+    close_what_was_cut_off(hub)
+    runtime.rights.publish()
+    warnings = [*config.warnings, *runtime.catalog.problems]
+    warnings += [
+        f"config.toml: [agents.{name}] names no agent. `sisyphus presets` and docs/agents.md list them."
+        for name in config.settings.agents
+        if name not in runtime.catalog.agents
+    ]
+    if journal.damaged:
+        warnings.append(f"{count(len(journal.damaged), 'damaged line')} of this session's log could not be read.")
+    if config.ignored and runtime.options.unattended:
+        warnings.append(f"Ignoring {', '.join(config.ignored)}: this folder is not trusted. Pass --trust to use them.")
+    if not shutil.which("git"):
+        warnings.append(_NO_GIT)
+    for warning in warnings:
+        runtime.emit(ev.Notice(warning, "warning"))
+
+
+def close_what_was_cut_off(hub: Hub) -> None:
+    """After a kill, the log says that things are running. Nothing is run again; each is closed as interrupted."""
+    runtime, state = hub.runtime, hub.runtime.state
+    for agent in list(state.threads):
+        close_calls(runtime, agent)
+    for asked in list(state.asks):
+        runtime.emit(ev.Answered(asked, "void"))
+    for id, lane in state.lanes.items():
+        if lane.live:
+            runtime.emit(ev.LaneChanged(id, "interrupted", "the program stopped", state.threads[id].last_text))
+            news = f"{id} interrupted: the program stopped. Its history is kept, and `send_message` continues it."
+            runtime.tell(lane.started.parent, "notice", news, f"{id} interrupted")
+    cancel_unfinished(runtime)
+    hub.plans.settle()
+    if state.in_turn:
+        runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped"))
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        os.makedirs(folder.parent.parent, mode=0o700, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise unwritable(folder, error) from None
+
+
+def _log_path(config: Config, options: Options) -> Path:
+    if options.resume:
+        return index.find(config.places, options.resume)
+    if not options.latest:
+        return index.new_path(config.places)
+    if not (path := next((one for one in index.paths(config.places) if not index.describe(one).problem), None)):
+        raise UsageError("This folder has no session to continue. Start one without --continue.")
+    return path
+
+
+def _preset(catalog: Catalog, config: Config, options: Options, state: State) -> AgentSpec:
+    if not (state.configured and state.turn):
+        return catalog.preset(options.preset or config.settings.preset)
+    own = catalog.preset(state.configured.preset)
+    wanted = catalog.preset(options.preset) if options.preset else own
+    if wanted.name not in (own.name, own.hands_over):
+        raise UsageError(f"This session began with the {own.name} preset, which is now fixed. Start a new session.")
+    return wanted
+
+
+def _model(config: Config, options: Options, state: State, pinned: str | None, needed: bool) -> str:
+    settings = config.settings
+    earlier = state.configured.model if state.configured else None
+    model = options.model or (earlier if earlier and not model_problem(settings, earlier) else pinned or settings.model)
+    if not model:
+        if needed:
+            raise UsageError(
+                "No model is set. Run `sisyphus` to choose one, pass --model PROVIDER/MODEL, "
+                f'or put model = "PROVIDER/MODEL" in {config.places.config / "config.toml"}.'
+            )
+        return ""
+    if problem := model_problem(settings, model):
+        raise UsageError(f"--model: {problem}" if options.model else problem)
+    return model

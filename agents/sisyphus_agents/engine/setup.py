@@ -1,0 +1,34 @@
+"""Tries a provider, a key and a model before they are saved."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.messages import Message, Text
+from sisyphus_agents.providers.base import ProviderError, Request
+from sisyphus_agents.providers.models import Models
+
+
+async def try_model(config: Config, model: str, key: str | None) -> None:
+    """One tiny request. Raises UsageError with the provider's reason."""
+    greeting = Request(model, "Answer in one word.", (Message("user", (Text("Ready?"),)),))
+    async with _trial(config, model.partition("/")[0], key) as models:
+        await models.prepare(model)
+        await models.stream(greeting, lambda kind, text: None)
+
+
+async def list_models(config: Config, provider: str, key: str | None) -> list[str]:
+    async with _trial(config, provider, key) as models:
+        return await models.available(provider)
+
+
+@contextlib.asynccontextmanager
+async def _trial(config: Config, provider: str, key: str | None) -> AsyncIterator[Models]:
+    models = Models(config, {provider: key.strip()} if key else {})
+    try:
+        yield models
+    except ProviderError as error:
+        raise UsageError(str(error)) from None
+    finally:
+        await models.close()

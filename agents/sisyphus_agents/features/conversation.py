@@ -1,0 +1,104 @@
+"""Todos, questions to the user, skills, and the commands that are only prompts."""
+
+import functools
+from typing import Literal
+
+from pydantic import Field
+
+from sisyphus_agents.loop import compaction
+from sisyphus_agents.loop.asker import granted
+from sisyphus_agents.orchestration.evidence import Verdict
+from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import Choice, Todo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.tools.base import Arguments, Call, Result
+
+
+class Item(Arguments):
+    text: str
+    state: Literal["pending", "active", "done"] = "pending"
+
+
+class Items(Arguments):
+    todos: tuple[Item, ...] = Field(max_length=100)
+
+
+class TodoWrite(HubTool[Items]):
+    name = "todo_write"
+    description = (
+        "Replaces your todo list, which the user sees. For work of several steps that needs no plan. "
+        "You are sent back to any todo that you leave open."
+    )
+    arguments = Items
+    harmless = True
+
+    def summary(self, args: Items) -> str:
+        return f"{sum(item.state == 'done' for item in args.todos)} of {len(args.todos)} done"
+
+    async def run(self, args: Items, call: Call) -> Result:
+        self.runtime.emit(ev.TodosChanged(call.agent, tuple(Todo(item.text, item.state) for item in args.todos)))
+        return Result(f"Saved: {self.summary(args)}.")
+
+
+class Question(Arguments):
+    question: str = Field(min_length=1)
+    options: tuple[str, ...] = Field((), max_length=9, description="Likely answers, the recommended one first.")
+
+
+class AskUserQuestion(HubTool[Question]):
+    name = "ask_user_question"
+    description = "Asks the user one question and waits. Only for what is theirs to decide and the code cannot tell."
+    arguments = Question
+    harmless = True
+
+    async def run(self, args: Question, call: Call) -> Result:
+        asked = ev.Asked(0, call.agent, "question", args.question, options=args.options, call_id=call.id)
+        answer = await self.runtime.asker.ask(asked)
+        if granted(answer) and answer.text:
+            return Result(f"The user answered: {answer.text}")
+        why = "No user is present." if answer.choice == "absent" else f"The user did not answer. {answer.text}".strip()
+        return Result(f"{why} Go on with the most reasonable assumption, and state it in your answer.")
+
+
+class SkillName(Arguments):
+    name: str
+
+
+class Skill(HubTool[SkillName]):
+    name = "skill"
+    description = "Loads one of the listed skills: instructions to follow for a kind of task."
+    arguments = SkillName
+    parallel = harmless = True
+
+    async def run(self, args: SkillName, call: Call) -> Result:
+        skills = self.runtime.catalog.skills
+        if not (skill := skills.get(args.name)):
+            raise Refusal(f"There is no skill called {headline(args.name)}. The skills are: {', '.join(skills)}.")
+        return Result(f"{skill.body}\n\n(Files that this skill names are in {skill.folder}.)")
+
+
+def install(hub: Hub) -> None:
+    catalog = hub.runtime.catalog
+    hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub), Skill(hub))
+    hub.listings["skills"] = lambda: [Choice(skill.name, skill.description) for skill in catalog.skills.values()]
+    hub.slashes["compact"] = Slash("Summarise the conversation to free its context", functools.partial(_compact, hub))
+    for name, command in catalog.commands.items():
+        hub.slashes.setdefault(name, Slash(command.description, functools.partial(_expand, hub, name)))
+
+
+def _expand(hub: Hub, name: str, argument: str) -> None:
+    hub.turns.say(hub.runtime.catalog.commands[name].expand(argument), label=f"/{name} {argument}".strip())
+
+
+def _compact(hub: Hub, focus: str) -> None:
+    runtime = hub.runtime
+
+    async def compact() -> Verdict:
+        await compaction.shrink(runtime, runtime.top, runtime.window(runtime.top.model) // 2, focus)
+        return Verdict("answered", "the conversation was summarised")
+
+    if not runtime.thread(runtime.top).history:
+        raise Refusal("There is nothing to compact yet.")
+    hub.turns.perform("/compact", compact)

@@ -1,0 +1,30 @@
+"""The session's cost limit, checked before each request of any agent."""
+
+import asyncio
+
+from sisyphus_agents.loop.agent import Outcome, Stop
+from sisyphus_agents.loop.asker import Asker, granted
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.store.state import State
+
+
+class Budget:
+    def __init__(self, state: State, asker: Asker, amount: float) -> None:
+        self._state, self._asker, self._amount = state, asker, amount
+        self._limit = amount
+        self._one_question = asyncio.Lock()
+        self.declined = False  # until the user's next message
+
+    async def check(self) -> None:
+        async with self._one_question:
+            if (spent := self._state.cost) < self._limit:
+                return
+            reached = f"The session has cost ${spent:.2f}, and its limit is ${self._limit:.2f}."
+            if not self.declined:
+                question = ev.Asked(0, MAIN, "permission", f"{reached} Spend up to ${self._amount:.2f} more?")
+                if granted(await self._asker.ask(question)):
+                    self._limit = self._state.cost + self._amount
+                    return
+            self.declined = True
+            raise Stop(Outcome("spent", f"{reached} Raise it with --max-cost or limits.max_cost."))

@@ -1,0 +1,123 @@
+"""Keeps a conversation acceptable to the provider: within the window, and without a message that it refuses."""
+
+import msgspec
+
+from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop.handover import handover
+from sisyphus_agents.loop.requests import request
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.messages import Image, Message, ToolCall, ToolResult
+from sisyphus_agents.providers.base import ProviderError, Reply
+from sisyphus_agents.store.thread import compacted
+
+BYTES_PER_TOKEN = 3.5
+_FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
+_IMAGE_BYTES = 6000  # an image costs about as many tokens as this much text
+_LEAST = 1500  # bytes of history below which shrinking cannot help
+
+
+async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int) -> Reply:
+    """`fresh` counts the messages that were delivered for this step."""
+    thread, fixed = runtime.thread(agent), len(msgspec.json.encode(prefix))
+    window = runtime.window(agent.current_model)
+    tokens = (thread.tokens or fixed / BYTES_PER_TOKEN) + _size(thread.history[thread.counted :]) / BYTES_PER_TOKEN
+    if tokens > _FULL * window:
+        bytes_per_token = min(BYTES_PER_TOKEN, (fixed + _size(thread.history)) / tokens)
+        room = window * bytes_per_token - fixed
+        await shrink(runtime, agent, int(room * _ROOMY))
+    overflowed = 0
+    while True:
+        try:
+            reply = await request(runtime, agent, prefix, thread.history)
+        except ProviderError as error:
+            if error.kind == "rejected":
+                return await _without_suspects(runtime, agent, prefix, fresh, error)
+            if error.kind != "overflow":
+                raise
+            before = _size(thread.history)
+            overflowed = int((fixed + before) / BYTES_PER_TOKEN)
+            await shrink(runtime, agent, before // 2)
+            if _size(thread.history) > before * 0.9:
+                advice = "The request does not fit the model's window even with its history cut. Choose a larger model"
+                raise ProviderError("fatal", f"{advice}, or send less. {error}") from None
+        else:
+            if overflowed:  # so that the next compaction comes before the next overflow
+                runtime.windows[agent.current_model] = min(window, max(overflowed, window // 8))
+            return reply
+
+
+async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None = None) -> None:
+    """Brings the history down to about `target` bytes: by pruning if that is enough, else by a summary.
+
+    With a `focus`, which may be empty, the user asked for the summary.
+    """
+    history, target = list(runtime.thread(agent).history), max(target, _LEAST)
+    if _size(history) <= target and focus is None:
+        return
+    recent = _start_of_recent(history, target // 2) if focus is None else len(history)
+    event = ev.Compacted(agent.id, pruned=recent)
+    if recent and (focus is not None or _size(compacted(history, event)) > target):
+        summary = await handover(runtime, agent, history[:recent], max(target // 3, _LEAST), focus or "")
+        event = ev.Compacted(agent.id, dropped=recent, summary=summary)
+        agent.seen.clear()  # it no longer knows what those files hold
+        agent.prefix = None  # the cache is lost anyway, and nested instructions must be shown again
+    longest = target
+    while longest > 300 and focus is None and _size(compacted(history, event)) > target * 1.3:
+        longest = longest * 2 // 3
+        event = msgspec.structs.replace(event, clipped=longest)
+    if compacted(history, event) != history:
+        runtime.emit(event)
+
+
+def _start_of_recent(history: list[Message], room: int) -> int:
+    """Where the part that stays begins. It holds at least the latest step, and parts no call from its result."""
+    latest = next((index for index in reversed(range(len(history))) if history[index].role == "assistant"), 0)
+    start, used = latest, _size(history[latest:])
+    for index in reversed(range(latest)):
+        if (used := used + _size([history[index]])) > room:
+            break
+        if history[index].role != "tool":
+            start = index
+    if used > 2 * room and latest and _calls_size(history[latest]) > room:
+        # A call's arguments cannot be cut, so the step goes too.
+        return next((index for index in range(latest, len(history)) if history[index].role == "user"), len(history))
+    return start
+
+
+async def _without_suspects(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int, error: ProviderError) -> Reply:
+    """Tries once without what the provider has never accepted. The history changes only if that helps."""
+    history = runtime.thread(agent).history
+    latest = next((index for index in reversed(range(len(history))) if history[index].role == "assistant"), 0)
+    suspects = tuple(
+        index
+        for index in range(latest, len(history))
+        if index < len(history) - fresh or any(isinstance(part, Image) for part in history[index].parts)
+    )
+    event = ev.Compacted(agent.id, withheld=suspects)
+    if (lighter := compacted(history, event)) == history:
+        raise error
+    reply = await request(runtime, agent, prefix, lighter)
+    runtime.emit(event)
+    runtime.emit(
+        ev.Notice(f"The provider refused a message, which is left out from now on. {error}", "warning", agent.id)
+    )
+    return reply
+
+
+def _calls_size(message: Message) -> int:
+    return sum(len(part.arguments) for part in message.parts if isinstance(part, ToolCall))
+
+
+def _size(messages: list[Message]) -> int:
+    size = 0
+    for message in messages:
+        size += 40 * len(message.parts) + _calls_size(message)
+        for part in message.parts:
+            if isinstance(part, Image):
+                size += _IMAGE_BYTES
+            elif not isinstance(part, ToolCall):
+                size += len(part.text.encode()) + (
+                    _IMAGE_BYTES * len(part.images) if isinstance(part, ToolResult) else 0
+                )
+    return size

@@ -1,0 +1,76 @@
+"""What an agent is told without asking: its prompt, the project's instructions and the state of things."""
+
+import asyncio
+import datetime
+import platform
+from pathlib import Path
+
+from sisyphus_agents.catalog.instructions import instruction_files
+from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop.runtime import Invocation, Runtime
+from sisyphus_agents.protocol.limits import RESULT_BYTES
+from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.tools.base import Result
+from sisyphus_agents.tools.effects import Edits, Reads
+from sisyphus_agents.workspace import git_status
+
+_LISTED_FILES = 20
+
+
+def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
+    tools = [tool for tool in runtime.tools_of(agent.spec, as_lane=agent.is_lane).values() if tool.listed]
+    names = [tool.name for tool in tools]
+    lanes = runtime.lanes_of(agent.spec) if {"subagent", "workflow"} & set(names) else []
+    system = runtime.catalog.system_prompt(
+        agent.spec,
+        model=agent.model,
+        tools=names,
+        lanes=lanes,
+        categories=any(lane.name == "sisyphus-junior" for lane in lanes),
+        as_lane=agent.is_lane,
+        category=agent.category,
+    )
+    if agent.spec.context != "none":
+        agent.instructed.clear()
+        place = f"Working folder: {agent.cwd} ({platform.system()})"
+        system = "\n\n".join([system, place, *_unseen_instructions(agent, agent.cwd)])
+    return Prefix(system, tuple(tool.schema() for tool in tools))
+
+
+async def situation(runtime: Runtime, agent: Agent) -> str:
+    """The facts that change, which therefore travel as a message."""
+    git = await git_status.status(runtime.config.places)
+    lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
+    lines += [f"  {file.code} {file.path}" for file in git.files[:_LISTED_FILES]]
+    if len(git.files) > _LISTED_FILES:
+        lines.append(f"  and {len(git.files) - _LISTED_FILES} more")
+    sandbox = runtime.state.configured and runtime.state.configured.sandbox
+    how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
+    lines.append(f"Permissions: {runtime.mode}{how}")
+    if agent.spec.context == "each-turn":
+        planning = runtime.state.plan and runtime.state.plan.locks
+        lines.append(f"Collaboration mode: {'plan (changes are locked)' if planning else 'default'}")
+    if runtime.options.unattended:
+        lines.append("No user is present: nobody can answer a question or grant a permission.")
+    return "\n".join(lines)
+
+
+async def tell_nested_instructions(runtime: Runtime, invocation: Invocation, result: Result) -> Result:
+    agent = invocation.agent
+    for effect in invocation.effects if agent.spec.context != "none" else ():
+        if isinstance(effect, Reads | Edits) and (path := effect.path.resolve()).is_relative_to(agent.workspace.root):
+            for text in await asyncio.to_thread(_unseen_instructions, agent, path if path.is_dir() else path.parent):
+                runtime.tell(agent.id, "context", text)
+    return result
+
+
+def _unseen_instructions(agent: Agent, folder: Path) -> list[str]:
+    root = agent.workspace.root
+    files = [path for path in instruction_files(root, folder) if path not in agent.instructed]
+    agent.instructed.update(files)
+    return [
+        f"# Project instructions from {path.relative_to(root)}\n\n"
+        + clip(path.read_text("utf-8-sig", errors="replace").strip(), RESULT_BYTES, "Read the file for the rest.")
+        for path in files
+        if not agent.workspace.secrets.is_secret(path)
+    ]

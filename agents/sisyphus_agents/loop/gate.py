@@ -1,0 +1,193 @@
+"""The one gate. Every call, from a model or a script, is checked, judged, run and logged here."""
+
+import asyncio
+import functools
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from sisyphus_agents.config.files import faults
+from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
+from sisyphus_agents.loop.asker import granted
+from sisyphus_agents.loop.permissions import Allow, Standing
+from sisyphus_agents.loop.rights import READ_ONLY_MODE
+from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import RESULT_BYTES
+from sisyphus_agents.protocol.messages import ToolCall
+from sisyphus_agents.protocol.text import clip, headline
+from sisyphus_agents.store.journal import StorageError
+from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Runs
+from sisyphus_agents.workspace.confinement import Confinement
+
+INTERRUPTED = "Interrupted: this call may not have run, or only in part. Look at the state before you repeat it."
+
+
+async def dispatch(runtime: Runtime, agent: Agent, calls: list[ToolCall]) -> list[Result]:
+    """Neighbouring calls that only read run together; the others in order."""
+
+    def is_parallel(call: ToolCall) -> bool:
+        return call.name in runtime.tools and runtime.tools[call.name].parallel
+
+    results: list[Result] = []
+    for together, group in itertools.groupby(calls, is_parallel):
+        for batch in [list(group)] if together else [[call] for call in group]:
+            if agent.halted or any(result.ends for result in results):
+                return results
+            done = await asyncio.gather(*(invoke(runtime, agent, call) for call in batch), return_exceptions=True)
+            for result in done:
+                if isinstance(result, BaseException):
+                    raise result
+                results.append(result)
+    return results
+
+
+def close_calls(runtime: Runtime, agent: str, text: str = INTERRUPTED) -> None:
+    for call_id, within in list(runtime.state.threads[agent].open_calls.items()):
+        runtime.emit(ev.ToolFinished(agent, call_id, text, ok=False, within=within))
+
+
+async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "") -> Result:
+    """Whatever goes wrong in the tool becomes its result. `within` is the call whose script makes this one."""
+    try:
+        tool = _find(runtime, agent, call.name)
+        args = _parse(tool, call.arguments)
+    except Refusal as refusal:
+        runtime.emit(ev.ToolStarted(agent.id, call.id, call.name, headline(call.arguments), within))
+        result = Result(str(refusal), ok=False)
+    else:
+        runtime.emit(ev.ToolStarted(agent.id, call.id, call.name, headline(tool.summary(args), 200), within))
+        try:
+            result = await _run(runtime, agent, call.id, tool, args)
+        except (StorageError, Stop):
+            raise
+        except Refusal as refusal:
+            result = Result(str(refusal), ok=False)
+        except Exception as error:
+            result = Result(f"`{call.name}` failed. {explain(error)} Try another way, or tell the user.", ok=False)
+    # Tools cap their own results, and say how to get the rest; this catches any that does not.
+    text = result.text or "(no output)"
+    result = replace(result, text=clip(text, RESULT_BYTES + 2000, "Ask for a smaller part."))
+    diff = clip(result.diff, 20 * RESULT_BYTES)
+    runtime.emit(ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within))
+    return result
+
+
+async def permit(
+    runtime: Runtime, agent: Agent, effect: Effect, call_id: str = "", *, check: Path | None = None
+) -> Confinement | None:
+    """Judges one effect, asking the user where needed. Raises Refusal.
+
+    `check` is the folder of a check that the program runs, which needs no right of the agent's.
+    """
+
+    def standing() -> Standing:
+        if check:
+            lock = READ_ONLY_MODE if runtime.mode == "read-only" else None
+        else:
+            lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
+        return Standing(runtime.mode, lock.advice if lock else None, check or agent.cwd, agent.workspace, agent.is_lane)
+
+    async def needs_no_answer() -> bool:
+        try:
+            return isinstance(await runtime.permissions.judge(effect, standing()), Allow)
+        except Refusal:
+            return True
+
+    while True:
+        judged = standing()
+        verdict = await runtime.permissions.judge(effect, judged)
+        if isinstance(verdict, Allow):
+            return verdict.confinement
+        asked = ev.Asked(
+            0, agent.id, "permission", verdict.title, verdict.detail, verdict.syntax, (), verdict.remember, call_id
+        )
+        answer = await runtime.asker.ask(asked, needs_no_answer)
+        if answer.choice == "void":
+            continue
+        if not granted(answer):
+            raise Refusal(_denial(verdict.title, answer))
+        if verdict.remember and (answer.choice == "session" or answer.choice == "project"):
+            runtime.permissions.remember(verdict, answer.choice)
+            runtime.spawn(runtime.asker.reconsider())
+        if standing().locked in (None, judged.locked):  # else a lock came down while the user was deciding
+            return verdict.confinement
+
+
+def _denial(title: str, answer: ev.Answered) -> str:
+    if answer.choice == "absent":
+        return (
+            f"Denied: this needs the user's approval ({title}), and no user is present. "
+            "Go on without it, and say in your answer what was left undone."
+        )
+    reason = f" They said: {answer.text}" if answer.text else " Do not try it another way; go on without it, or ask."
+    return f"The user denied this ({title}).{reason}"
+
+
+def _find(runtime: Runtime, agent: Agent, name: str) -> Tool[Any]:
+    tools = runtime.tools_of(agent.spec, as_lane=agent.is_lane)
+    if name not in tools:
+        listed = ", ".join(name for name, tool in tools.items() if tool.listed)
+        advice = f"Use one of: {listed}." if listed else "You have no tools; answer in words."
+        raise Refusal(f"Refused: you have no tool called `{headline(name)}`. {advice}")
+    return tools[name]
+
+
+def _parse(tool: Tool[Any], arguments: str) -> Arguments:
+    try:
+        given = json.loads(arguments.strip() or "{}", strict=False)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"Not run: the arguments are not valid JSON ({error}). Send the call again, whole.") from None
+    if not isinstance(given, dict):
+        raise Refusal("Not run: the arguments must be one JSON object. Send the call again.")
+    try:
+        # Some models send null for what they leave out.
+        args: Arguments = tool.arguments.model_validate({key: one for key, one in given.items() if one is not None})
+    except ValidationError as error:
+        names = ", ".join(tool.schema().parameters.get("properties", ())) or "no arguments"
+        raise Refusal(f"Not run: {'; '.join(faults(error)[:10])}. `{tool.name}` takes {names}.") from None
+    return args
+
+
+async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], args: Arguments) -> Result:
+    may = functools.partial(permit, runtime, agent, call_id=call_id)
+    images = runtime.models.info(agent.current_model).images
+    call = Call(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, may)
+    # Working out an edit reads the file. Parallel calls stay on the loop, so that lanes start in call order.
+    effects = tool.effects(args, call) if tool.parallel else await asyncio.to_thread(tool.effects, args, call)
+    invocation = Invocation(agent, tool, args, effects)
+    for before in runtime.hooks.before_tool:
+        await before(invocation)
+    edited = {effect.path.resolve() for effect in effects if isinstance(effect, Edits)}
+    _check_claims(runtime, agent, edited)
+    for effect in effects:
+        call.confinement = await may(effect) or call.confinement
+    if agent.halted:
+        raise Refusal("Not run: the user stopped the work.")
+    _check_claims(runtime, agent, edited)
+    newly_claimed = edited - agent.claims if agent.is_lane else set()
+    agent.claims |= newly_claimed
+    agent.commands += [CommandRun(one.command, call.confinement.writes) for one in effects if isinstance(one, Runs)]
+    try:
+        result = await tool.run(args, call)
+    except Refusal:
+        agent.claims -= newly_claimed
+        raise
+    for after in runtime.hooks.after_tool:
+        result = await after(invocation, result)
+    return result
+
+
+def _check_claims(runtime: Runtime, agent: Agent, paths: set[Path]) -> None:
+    for other in runtime.agents.values() if paths else ():
+        if other is not agent and (taken := paths & other.claims):
+            raise Refusal(
+                f"Refused: {taken.pop().name} is claimed by {other.id}, which has edited it and is still running. "
+                "Work on something else until that lane ends, or leave this change to it and say so."
+            )

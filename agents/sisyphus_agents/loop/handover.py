@@ -1,0 +1,71 @@
+"""What stands in for dropped history: a summary, and the facts that the program keeps word for word."""
+
+from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop.requests import record, request
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.messages import Message, Text, ToolCall, ToolResult, text_of
+from sisyphus_agents.protocol.text import clip, headline
+from sisyphus_agents.providers.base import ProviderError
+
+SUMMARIZER = "summarizer"
+_FACTS = "\n\n# Kept word for word by the program\n\n"
+_LISTED_LANES = 30
+
+
+async def handover(runtime: Runtime, agent: Agent, dropped: list[Message], size: int, focus: str) -> str:
+    try:
+        summary = await _summarise(runtime, agent, dropped, focus)
+    except ProviderError as error:
+        runtime.emit(ev.Notice(f"No summary could be made, so an outline stands in. {error}", "warning", agent.id))
+        summary = ""
+    summary = clip(summary or _transcript(dropped, 200), size)
+    opening = "Earlier messages were replaced by this summary. Read a file again before you edit it."
+    return f"<context>\n{opening}\n\n{summary}{_FACTS}{_facts(runtime, agent, 2 * size)}\n</context>"
+
+
+async def _summarise(runtime: Runtime, agent: Agent, dropped: list[Message], focus: str) -> str:
+    spec, route = runtime.catalog.agents[SUMMARIZER], runtime.route(SUMMARIZER)
+    model = route.model or spec.model or agent.current_model
+    summarizer = Agent(SUMMARIZER, spec, model, route, agent.workspace, agent.cwd)
+    transcript = clip(_transcript(dropped, 3000), min(runtime.window(model), runtime.window(agent.current_model)) * 2)
+    task = f"Summarise this transcript.{f' The user asks you to focus on: {focus}' if focus else ''}"
+    message = Message("user", (Text(f"<transcript>\n{transcript}\n</transcript>\n\n{task}"),))
+    reply = await request(runtime, summarizer, Prefix(spec.prompt, ()), [message])
+    record(runtime, summarizer, reply, ())
+    return text_of(reply.parts)
+
+
+def _transcript(messages: list[Message], longest: int) -> str:
+    lines = []
+    for index, message in enumerate(messages):
+        for part in message.parts:
+            if isinstance(part, Text):
+                # The first message may be an earlier summary, which is all that is left of what it replaced.
+                text = clip(part.text, 2 * longest) if index else part.text.partition(_FACTS)[0]
+                lines.append(f"{message.role}: {text}")
+            elif isinstance(part, ToolCall):
+                lines.append(f"call: {part.name} {clip(part.arguments, longest)}")
+            elif isinstance(part, ToolResult):
+                lines.append(f"result: {clip(part.text, longest)}")
+    return "\n".join(lines)
+
+
+def _facts(runtime: Runtime, agent: Agent, size: int) -> str:
+    state, thread = runtime.state, runtime.thread(agent)
+    lanes = [lane for lane in state.lanes.values() if lane.started.parent == agent.id]
+    shown = [lane for index, lane in enumerate(lanes) if lane.live or index >= len(lanes) - _LISTED_LANES]
+    facts = {
+        "Your task, with the latest message last": "\n\n".join(clip(one, max(size, 8000)) for one in thread.requests),
+        "Todos": wording.todos_text(thread.todos),
+        "Lanes": wording.bullets(f"{one.started.id} ({one.state}): {headline(one.started.task, 60)}" for one in shown),
+    }
+    if not agent.is_lane:
+        if state.plan and state.plan.steps and state.plan.stage != "rejected":
+            facts[f"The plan ({state.plan.stage})"] = wording.plan_text(state.plan)
+        if state.goal:
+            facts[f"The goal ({state.goal.state})"] = state.goal.objective
+        facts["Evidence"] = wording.evidence_text(state.evidence)
+        facts["Declared intent"] = runtime.rights.intent
+    return "\n\n".join(f"## {name}\n{text}" for name, text in facts.items() if text)

@@ -1,0 +1,78 @@
+"""One reply from a model, with the budget, visible retries and fallback models."""
+
+import asyncio
+import itertools
+import random
+from collections.abc import Sequence
+from typing import Literal
+
+from sisyphus_agents.loop.agent import Agent, Outcome, Prefix, Stop
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.limits import REQUEST_RETRIES
+from sisyphus_agents.protocol.messages import Message, ReplyPart
+from sisyphus_agents.providers.base import ProviderError, Reply, Request
+
+FIRST_DELAY = 0.5  # seconds; doubles with each retry
+
+
+async def request(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequence[Message]) -> Reply:
+    """Raises ProviderError once nothing is left to try. The caller logs the reply with `record`."""
+    chain = list(dict.fromkeys([agent.model, *agent.route.fallback]))
+    spare = chain[chain.index(agent.current_model) + 1 :] if agent.current_model in chain else []
+    while True:
+        try:
+            return await _retrying(runtime, agent, prefix, tuple(messages))
+        except ProviderError as error:
+            if error.kind in ("overflow", "rejected") or not spare:
+                raise
+            failed, agent.stand_in = agent.current_model, spare.pop(0)
+            runtime.emit(ev.Notice(f"Switching from {failed} to {agent.stand_in}. {error}", "warning", agent.id))
+
+
+def record(runtime: Runtime, agent: Agent, reply: Reply, parts: tuple[ReplyPart, ...]) -> None:
+    model = agent.current_model
+    cost = runtime.models.cost(model, reply.usage)
+    runtime.emit(ev.Replied(agent.id, model, parts, reply.usage, cost, runtime.window(model)))
+    agent.partial.clear()
+
+
+async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tuple[Message, ...]) -> Reply:
+    def on_delta(kind: Literal["text", "reasoning", "call"], text: str) -> None:
+        if kind == "text":
+            agent.partial.append(text)
+        runtime.emit(ev.Delta(agent.id, kind, text))
+
+    route = agent.route
+    wanted = Request(
+        model=agent.current_model,
+        system=prefix.system,
+        messages=messages,
+        tools=prefix.tools,
+        effort=route.effort or agent.spec.effort,
+        effort_is_default=route.effort is None,
+        thinking=route.thinking,
+        temperature=route.temperature,
+        cache_key=f"{runtime.journal.path.stem}-{agent.spec.name}",
+    )
+    try:
+        await runtime.models.prepare(wanted.model)
+    except UsageError as error:
+        raise ProviderError("fatal", str(error)) from None
+    for attempt in itertools.count(1):
+        await runtime.budget.check()
+        if agent.halted:
+            break
+        agent.partial.clear()
+        runtime.emit(ev.Requesting(agent.id, wanted.model))
+        try:
+            return await runtime.models.stream(wanted, on_delta)
+        except ProviderError as error:
+            if error.kind != "transient" or attempt > REQUEST_RETRIES:
+                raise
+            # The jitter keeps lanes that failed together from returning together.
+            delay = max(error.retry_after or 0, FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.75, 1))
+            runtime.emit(ev.Retrying(agent.id, attempt, REQUEST_RETRIES, round(delay, 2), str(error)))
+            await asyncio.sleep(delay)
+    raise Stop(Outcome("interrupted"))

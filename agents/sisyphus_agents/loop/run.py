@@ -1,0 +1,76 @@
+"""The one loop. Every agent, from the orchestrator to a reviewer, is this with another agent file."""
+
+import contextlib
+
+from sisyphus_agents.loop import compaction, gate
+from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.loop.context import build_prefix, situation
+from sisyphus_agents.loop.repeats import STOP_AT, WARN_AT, Repeats
+from sisyphus_agents.loop.requests import record
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.limits import STEPS_PER_TURN
+from sisyphus_agents.protocol.messages import calls_of
+from sisyphus_agents.providers.base import ProviderError, Reply
+
+_CUT = "Not run: your reply was cut off by the output limit. Send it again in smaller pieces."
+_CIRCLING = "You have made the same calls with the same results three times. Change your approach, or stop and say why."
+
+
+async def run(runtime: Runtime, agent: Agent) -> Outcome:
+    """Steps until the agent answers with no mail left, or something stops it."""
+    try:
+        return await _steps(runtime, agent)
+    except Stop as stop:
+        return stop.outcome
+    except ProviderError as error:
+        return Outcome("quota" if error.kind == "quota" else "error", str(error))
+    finally:
+        gate.close_calls(runtime, agent.id)
+
+
+async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
+    thread, repeats = runtime.thread(agent), Repeats()
+    while not agent.halted:
+        if agent.steps >= STEPS_PER_TURN:
+            return Outcome("limit", f"The agent reached its limit of {STEPS_PER_TURN} steps in a turn.")
+        reply = await _next_reply(runtime, agent)
+        record(runtime, agent, reply, reply.parts)
+        if not (calls := calls_of(reply.parts)):
+            if reply.cut:
+                runtime.emit(ev.Notice("The reply was cut off by the model's output limit.", "warning", agent.id))
+            for hook in runtime.hooks.before_rest:
+                await hook(agent)
+            if thread.has_mail:
+                continue
+            return Outcome("done")
+        if reply.cut:
+            gate.close_calls(runtime, agent.id, _CUT)
+        results = [] if reply.cut else await gate.dispatch(runtime, agent, calls)
+        if last := next((result for result in results if result.ends), None):
+            gate.close_calls(runtime, agent.id, "Not run: an earlier call ended your work.")
+            return Outcome("done", report=last.text)
+        if (times := repeats.after(calls, results)) >= STOP_AT:
+            return Outcome("limit", f"The agent repeated the same calls {times} times with the same results.")
+        if times == WARN_AT:
+            runtime.tell(agent.id, "program", _CIRCLING, "Warned: the same calls keep giving the same results")
+    return Outcome("interrupted")
+
+
+async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
+    thread = runtime.thread(agent)
+    gate.close_calls(runtime, agent.id)
+    for hook in runtime.hooks.before_step:
+        await hook(agent)
+    if agent.spec.context != "none" and not agent.steps and (agent.spec.context == "each-turn" or not agent.prefix):
+        runtime.tell(agent.id, "context", await situation(runtime, agent))
+    with contextlib.suppress(UsageError):  # the request reports it, and tries the fallbacks
+        await runtime.models.prepare(agent.current_model)  # so that the model's facts load off the event loop
+    agent.prefix = agent.prefix or build_prefix(runtime, agent)
+    agent.steps += 1
+    prefix, fresh_from = agent.prefix, len(thread.history)
+    # Background facts go first, so that the last thing read is what must be answered.
+    for message in sorted(thread.inbox.values(), key=lambda message: message.source != "context"):
+        runtime.emit(ev.MessageDelivered(agent.id, message.id))
+    return await compaction.request_within_window(runtime, agent, prefix, len(thread.history) - fresh_from)

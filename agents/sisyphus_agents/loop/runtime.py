@@ -1,0 +1,133 @@
+"""What every agent of a session shares."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.catalog.catalog import Catalog
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.schema import Route
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.asker import Asker
+from sisyphus_agents.loop.budget import Budget
+from sisyphus_agents.loop.permissions import Permissions
+from sisyphus_agents.loop.rights import Rights
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.records import MAIN, Mode, Source
+from sisyphus_agents.providers.models import Models
+from sisyphus_agents.store.journal import Journal
+from sisyphus_agents.store.thread import Thread
+from sisyphus_agents.tools.base import Arguments, Result, Tool
+from sisyphus_agents.tools.effects import Effect
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    agent: Agent
+    tool: Tool[Any]
+    args: Arguments
+    effects: Sequence[Effect]
+
+
+@dataclass
+class Hooks:
+    """Where features join the loop."""
+
+    # Before an agent's mail is delivered and its request is built. May raise Stop.
+    before_step: list[Callable[[Agent], Awaitable[None]]] = field(default_factory=list)
+    # Before the gate judges a call. May raise Refusal.
+    before_tool: list[Callable[[Invocation], Awaitable[None]]] = field(default_factory=list)
+    after_tool: list[Callable[[Invocation, Result], Awaitable[Result]]] = field(default_factory=list)
+    # When an agent has answered. A message told to it here keeps it going.
+    before_rest: list[Callable[[Agent], Awaitable[None]]] = field(default_factory=list)
+    # Once the session is open, off the launch path; cancelled when it closes.
+    background: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
+    closing: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+
+
+class Runtime:
+    def __init__(
+        self, config: Config, options: Options, catalog: Catalog, journal: Journal, models: Models, top: Agent
+    ) -> None:
+        self.config, self.options, self.catalog = config, options, catalog
+        self.journal, self.models, self.top = journal, models, top
+        self.state, self.emit = journal.state, journal.emit
+        self.settings, self.workspace = config.settings, top.workspace
+        self.routes = dict(self.settings.agents)  # by agent name; the user can change them in mid-session
+        self.agents = {MAIN: top}
+        self.tools: dict[str, Tool[Any]] = {}
+        self.hooks = Hooks()
+        self.asker = Asker(journal, options.unattended)
+        self.rights = Rights(journal, top)
+        self.permissions = Permissions(config, options.allow)
+        self.budget = Budget(self.state, self.asker, options.max_cost or self.settings.limits.max_cost)
+        self.windows: dict[str, int] = {}  # by model, where an overflow showed it to be smaller than thought
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def mode(self) -> Mode:
+        return self.state.configured.permissions if self.state.configured else "read-only"
+
+    def thread(self, agent: Agent) -> Thread:
+        return self.state.threads[agent.id]
+
+    def route(self, name: str) -> Route:
+        return self.routes.get(name) or Route()
+
+    def window(self, model: str) -> int:
+        return self.windows.get(model) or self.models.info(model).window
+
+    def add_tools(self, *tools: Tool[Any]) -> None:
+        self.tools |= {tool.name: tool for tool in tools}
+
+    def tools_of(self, spec: AgentSpec, *, as_lane: bool) -> dict[str, Tool[Any]]:
+        """The one allow-list, behind both the catalog that a model sees and the check at dispatch."""
+        named = {name: tool for wanted in spec.tools for name, tool in self.tools.items() if fnmatchcase(name, wanted)}
+        if as_lane and spec.access == "read-only":
+            return {name: tool for name, tool in named.items() if tool.harmless}
+        return {name: tool for name, tool in named.items() if not (as_lane and tool.top_only)}
+
+    def lanes_of(self, spec: AgentSpec) -> list[AgentSpec]:
+        """The agents that this one may start."""
+        return [
+            lane
+            for lane in self.catalog.agents.values()
+            if lane.role in ("lane", "both")
+            and (spec.lanes is None or lane.name in spec.lanes)
+            and (spec.access != "read-only" or lane.access == "read-only")
+        ]
+
+    def tell(self, agent: str, source: Source, text: str, label: str = "", images: tuple[Image, ...] = ()) -> None:
+        """Queues a message for the agent's next step."""
+        self.emit(ev.MessageQueued(agent, self.state.last_id + 1, source, text, images, label))
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Runs work beside the rest until the session closes. A crash in it is shown, and takes nothing else down."""
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            self.emit(ev.Notice(explain(error), "error"))
+
+
+def explain(error: BaseException) -> str:
+    """An exception as a line for a reader. The traceback of an unexpected one goes to the debug log."""
+    if type(error).__module__.startswith("sisyphus_agents."):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    log.error("unexpected error", exc_info=error)
+    return f"Internal error: {type(error).__name__}: {error}"

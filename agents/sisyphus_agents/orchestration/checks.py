@@ -1,0 +1,127 @@
+"""Runs one check under the user's grants, and remembers which were failing."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from sisyphus_agents.config.files import read_toml, write_toml
+from sisyphus_agents.loop.gate import permit
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import Check
+from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.tools.effects import Runs
+from sisyphus_agents.workspace.checks.detect import Wanted
+from sisyphus_agents.workspace.checks.results import summarise
+from sisyphus_agents.workspace.shell import Finished
+
+_OWNER = "checks"
+
+
+class CheckRunner:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._file = runtime.config.places.project_data / "checks.toml"
+        self._runs: dict[str, Check] = {}  # the latest of each command
+        self._failing_before: dict[str, str] | None = None
+        self._declined: set[str] = set()
+
+    def start_turn(self) -> None:
+        self._failing_before = None
+        self.forget_refusals()
+
+    def forget_refusals(self) -> None:
+        self._declined.clear()
+
+    async def run(self, wanted: Wanted, *, reuse: bool = True) -> Check:
+        """A run of the same command on the same tree is reused."""
+        ledger, key = self._runtime.workspace.ledger, self._key(wanted)
+        tree, earlier = await ledger.tree(), self._runs.get(key)
+        if (
+            reuse
+            and earlier
+            and ((tree and earlier.tree == tree and earlier.state != "blocked") or key in self._declined)
+        ):
+            return self._with_waiver(wanted, replace(earlier, name=wanted.name))
+        check = Check(wanted.name, wanted.command, "blocked", tree=tree)
+        try:
+            finished = await self._execute(wanted)
+        except Refusal as refusal:
+            self._declined.add(key)
+            check = replace(check, summary="not allowed to run", output=str(refusal))
+        else:
+            check = await asyncio.to_thread(self._judge, wanted, check, finished)
+        self._runs[key] = check
+        return self._with_waiver(wanted, check)
+
+    def waive(self, check: Check) -> None:
+        known = read_toml(self._file)
+        failing = known.get("failing", {})
+        waived = {
+            key: failing[key] for key, run in self._runs.items() if run.command == check.command and key in failing
+        }
+        if not waived:
+            raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
+        write_toml(self._file, known | {"waived": known.get("waived", {}) | waived})
+
+    async def _execute(self, wanted: Wanted) -> Finished:
+        finished = await self._attempt(wanted, Runs(wanted.command, vouched=wanted.configured))
+        if finished.denied:
+            try:
+                return await self._attempt(wanted, Runs(wanted.command, unsandboxed=True))
+            except Refusal:
+                self._declined.add(self._key(wanted))
+        return finished
+
+    async def _attempt(self, wanted: Wanted, effect: Runs) -> Finished:
+        workspace = self._runtime.workspace
+        confinement = await permit(self._runtime, self._runtime.top, effect, check=wanted.cwd)
+        assert confinement
+        async with workspace.ledger.checking():
+            return await workspace.shell.run(
+                wanted.command, cwd=wanted.cwd, confinement=confinement, timeout=wanted.timeout, owner=_OWNER
+            )
+
+    def _judge(self, wanted: Wanted, check: Check, finished: Finished) -> Check:
+        summary = summarise(wanted.command, finished.output, finished.exit_code)
+        check = replace(
+            check,
+            summary=summary.text,
+            exit_code=finished.exit_code,
+            output=clip(finished.output, 40_000),
+            output_file=finished.output_file,
+            seconds=round(finished.seconds, 2),
+        )
+        if finished.timed_out:
+            return replace(check, state="failed", summary=f"timed out after {wanted.timeout:g} s")
+        if finished.denied:
+            return replace(check, summary="stopped by the sandbox")
+        if summary.could_not_run and not wanted.configured:
+            return check
+        if summary.no_tests:
+            return replace(check, state="no-tests")
+        failure = summary.signature if finished.exit_code else None
+        known_before = self._remember(self._key(wanted), failure)
+        already = failure is not None and failure == known_before and not wanted.configured
+        return replace(check, state="passed" if failure is None else "failed", already_failing=already)
+
+    def _remember(self, key: str, failure: str | None) -> str | None:
+        """Notes how a command fails now, and gives how it was known to fail before this turn."""
+        known = read_toml(self._file)
+        failing = dict(known.get("failing", {}))
+        if self._failing_before is None:
+            self._failing_before = dict(failing)
+        if failing.pop(key, None) != failure:
+            write_toml(self._file, known | {"failing": failing | ({} if failure is None else {key: failure})})
+        return self._failing_before.get(key)
+
+    def _with_waiver(self, wanted: Wanted, check: Check) -> Check:
+        if check.state != "failed":
+            return check
+        known, key = read_toml(self._file), self._key(wanted)
+        waiver = known.get("waived", {}).get(key)
+        return replace(check, waived=waiver is not None and waiver == known.get("failing", {}).get(key))
+
+    @staticmethod
+    def _key(wanted: Wanted) -> str:
+        return f"{wanted.cwd}: {wanted.command}"

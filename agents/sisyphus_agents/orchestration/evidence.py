@@ -1,0 +1,203 @@
+"""No evidence, not done: the program's own verdict on the files as they now stand."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.checks import CheckRunner
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import CHECK_RETRIES
+from sisyphus_agents.protocol.records import Change, Check, Evidence, Status, Violation
+from sisyphus_agents.protocol.text import clip, count, headline
+from sisyphus_agents.workspace.checks.detect import Wanted, definers, wanted_checks
+from sisyphus_agents.workspace.checks.invariants import judge
+
+Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
+_FAILURE_BYTES = 12_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status  # answered, verified, unverified or failed
+    reason: str = ""
+    tree: str = ""
+
+
+class EvidenceGate:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._ledger = runtime, runtime.workspace.ledger
+        self.runner = CheckRunner(runtime)
+        self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
+        self._gathering: asyncio.Task[Verdict] | None = None
+        self._latest: tuple[object, Verdict] | None = None
+        self._tree = next((check.tree for check in runtime.state.evidence.checks), "")
+        self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
+        self._sent_back: list[object] = []
+        self._told_already_failing: set[str] = set()
+
+    def start_turn(self) -> None:
+        self.runner.start_turn()
+        self._sent_back, self._latest = [], None
+
+    async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Verdict:
+        """Runs the checks if an agent changed files in this turn, or `regardless`.
+
+        They go on when the caller is cancelled, so that a word from the user does not waste a long run.
+        """
+        while self._gathering and not self._gathering.done():
+            await asyncio.wait([self._gathering])
+        gathering = self._gathering = self._runtime.spawn(self._gather(regardless, afresh))
+        await asyncio.wait([gathering])
+        if gathering.cancelled() or gathering.exception():
+            return Verdict("unverified", "the checks did not finish")
+        return gathering.result()
+
+    def cancel(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+
+    async def run_one(self, wanted: Wanted) -> Check:
+        """Runs a single check, such as a plan step's, and shows it with the rest."""
+        self._show(Check(wanted.name, wanted.command, "running"))
+        try:
+            check = await self.runner.run(wanted)
+        except asyncio.CancelledError:
+            self._show(Check(wanted.name, wanted.command, "cancelled"))
+            raise
+        self._show(check)
+        self._tree = self._tree or check.tree
+        return check
+
+    def send_back(self, verdict: Verdict) -> str | None:
+        """What to tell the agent of a failure, while that is still worth it."""
+        evidence = self._runtime.state.evidence
+        failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
+        failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
+        broken = [one for one in evidence.violations if not one.waived]
+        mark = verdict.tree or self._runtime.state.changes
+        if len(self._sent_back) >= CHECK_RETRIES or self._sent_back[-1:] == [mark] or not (failed or broken):
+            return None
+        self._sent_back.append(mark)
+        self._told_already_failing.update(one.command for one in failed if one.already_failing)
+        advice = (
+            "Fix the cause, not the check; all of them run again when you end your reply. "
+            "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
+        )
+        return f"The work is not done.\n\n{describe_failures(failed, broken)}\n\n{advice}"
+
+    def waive(self, id: str) -> None:
+        evidence = self._runtime.state.evidence
+        if any(one.id == id for one in evidence.violations):
+            self._waived.add(id)
+        elif check := next((one for one in evidence.checks if one.name == id and one.already_failing), None):
+            self.runner.waive(check)
+        else:
+            raise Refusal("Only a broken invariant, or a check that was already failing, can be waived.")
+        self._latest = None
+        self._update(
+            violations=tuple(replace(one, waived=one.id in self._waived) for one in evidence.violations),
+            checks=tuple(replace(one, waived=one.waived or one.name == id) for one in evidence.checks),
+        )
+
+    async def refresh(self) -> None:
+        """Marks the evidence stale, or fresh again, as the tree moves."""
+        if self._tree and (stale := await self._ledger.tree() != self._tree) != self._runtime.state.evidence.stale:
+            self._update(stale=stale)
+
+    async def _gather(self, regardless: bool, afresh: bool) -> Verdict:
+        commands = [run for agent in self._runtime.agents.values() for run in agent.commands]
+        for _ in range(2):
+            changes = await self._ledger.changes()
+            # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
+            if not (changes or regardless or (self._ledger.problem and any(run.could_write for run in commands))):
+                return Verdict("answered")
+            tree = await self._ledger.tree()
+            mark = (tree, changes, len(commands))
+            if self._latest and self._latest[0] == mark and not afresh:
+                return self._latest[1]
+            claimed = tuple(dict.fromkeys(headline(run.command, 120) for run in commands if run.could_write))
+            await self._check(changes, tree, claimed[-10:], afresh)
+            if await self._ledger.tree() == tree:
+                self._latest = mark, judge_evidence(self._runtime.state.evidence, tree)
+                return self._latest[1]
+        self._update(stale=True)
+        verdict = judge_evidence(self._runtime.state.evidence)
+        return verdict if verdict.status == "failed" else Verdict("unverified", "files kept changing under the checks")
+
+    async def _check(self, changes: tuple[Change, ...], tree: str, claimed: tuple[str, ...], afresh: bool) -> None:
+        root, paths = self._runtime.workspace.root, [change.path for change in changes]
+        texts = {path: await self._ledger.texts(path) for path in paths}
+        wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, texts)
+        violations = await asyncio.to_thread(judge, root, texts)
+        for inspect in self.inspectors:
+            violations += await inspect(changes)
+        flags = await asyncio.to_thread(definers, paths, texts)
+        self._tree = tree
+        self._runtime.emit(
+            ev.EvidenceChanged(
+                Evidence(
+                    checks=tuple(Check(one.name, one.command, "queued") for one in wanted),
+                    violations=tuple(replace(one, waived=one.id in self._waived) for one in violations),
+                    flags=tuple(filter(None, [*flags, self._ledger.problem])),
+                    claimed=claimed,
+                )
+            )
+        )
+        try:
+            for one in wanted:
+                self._show(Check(one.name, one.command, "running"))
+                self._show(await self.runner.run(one, reuse=not afresh))
+        finally:
+            cancel_unfinished(self._runtime)
+
+    def _show(self, check: Check) -> None:
+        checks = {one.name: one for one in self._runtime.state.evidence.checks} | {check.name: check}
+        self._update(checks=tuple(checks.values()))
+
+    def _update(self, **fields: Any) -> None:
+        self._runtime.emit(ev.EvidenceChanged(replace(self._runtime.state.evidence, **fields)))
+
+
+def cancel_unfinished(runtime: Runtime) -> None:
+    evidence = runtime.state.evidence
+    checks = tuple(
+        replace(one, state="cancelled") if one.state in ("queued", "running") else one for one in evidence.checks
+    )
+    if checks != evidence.checks:
+        runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))
+
+
+def judge_evidence(evidence: Evidence, tree: str = "") -> Verdict:
+    counted = [check for check in evidence.checks if not check.waived]
+    faults = [f"{check.name} failed" for check in counted if check.state == "failed"]
+    if broken := [one for one in evidence.violations if not one.waived]:
+        faults.append(broken[0].rule if len(broken) == 1 else count(len(broken), "violation"))
+    if faults:
+        return Verdict("failed", ", ".join(faults), tree)
+    if unproved := [f"{check.name}: {check.summary or check.state}" for check in counted if check.state != "passed"]:
+        return Verdict("unverified", ", ".join(unproved), tree)
+    if not counted:
+        return Verdict(
+            "unverified", "every check is waived" if evidence.checks else "no check covers this change", tree
+        )
+    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", tree)
+
+
+def describe_failures(checks: list[Check], violations: list[Violation]) -> str:
+    parts = []
+    for check in checks:
+        how = check.summary if check.exit_code is None else f"exit code {check.exit_code}"
+        known = " It failed in the same way before this turn." if check.already_failing else ""
+        output = clip(check.output, _FAILURE_BYTES // len(checks), "Run the command for all of it.")
+        parts.append(
+            f"The program ran `{check.command}` ({check.name}), and it failed: {how}.{known}\n{output}".strip()
+        )
+    if violations:
+        lines = [f"{one.path}:{one.line}: {one.rule}: {headline(one.text, 200)}" for one in violations[:30]]
+        parts.append("These fail the turn unless the user waives them:\n" + "\n".join(lines))
+    return "\n\n".join(parts)

@@ -1,0 +1,50 @@
+"""The parts of a running session, as a feature sees them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.evidence import EvidenceGate
+from sisyphus_agents.orchestration.lanes import Lanes
+from sisyphus_agents.orchestration.plans import Plans
+from sisyphus_agents.orchestration.rounds import Rounds
+from sisyphus_agents.orchestration.steps import Steps
+from sisyphus_agents.orchestration.turns import Turns
+from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.tools.base import A, Call, Tool
+from sisyphus_agents.tools.effects import Effect
+
+
+@dataclass(frozen=True)
+class Slash:
+    """A `/name argument` that the engine runs, so that every front end has it."""
+
+    description: str
+    run: Callable[[str], None]  # may raise Refusal
+
+
+class Hub:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.lanes = Lanes(runtime)
+        self.evidence = EvidenceGate(runtime)
+        self.plans = Plans(runtime, self.lanes)
+        self.steps = Steps(runtime, self.plans, self.evidence)
+        self.rounds = Rounds(runtime, self.evidence)
+        self.turns = Turns(runtime, self.lanes, self.plans, self.evidence, self.rounds)
+        self.slashes: dict[str, Slash] = {}
+        self.listings: dict[str, Callable[[], list[Choice]]] = {}
+
+
+class HubTool(Tool[A]):
+    """A tool that acts on the session. Unless it says otherwise, it has no effect on the workspace."""
+
+    def __init__(self, hub: Hub) -> None:
+        self.hub, self.runtime = hub, hub.runtime
+
+    def effects(self, args: A, call: Call) -> Sequence[Effect]:
+        return ()
+
+    def caller(self, call: Call) -> Agent:
+        return self.runtime.agents[call.agent]

@@ -1,0 +1,259 @@
+"""Lanes: subagents that run in the background, each ending in exactly one notice."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+
+from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.config.schema import Effort, Route
+from sisyphus_agents.loop.agent import Agent, Outcome
+from sisyphus_agents.loop.run import run
+from sisyphus_agents.loop.runtime import Runtime, explain
+from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
+from sisyphus_agents.orchestration.reports import lane_notice
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import LANE_DEPTH, LANES_PER_SESSION
+from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.records import MAIN, LaneState, Source
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.store.state import Lane
+
+_STATES: dict[str, LaneState] = {"done": "finished", "error": "failed", "limit": "failed"}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    spec: AgentSpec
+    task: str  # a line for the screen
+    brief: str  # the lane's first message
+    category: str = ""
+    model: str | None = None
+    effort: Effort | None = None
+    fork: bool = False
+    isolated: bool = False
+    group: str = ""
+
+
+@dataclass(eq=False)
+class _Run:
+    agent: Agent
+    reports_to: str
+    brief: str = ""
+    awaited: bool = False  # someone waits for its end, and takes the notice as a result
+    task: asyncio.Task[Outcome] = field(init=False)
+    has_slot: bool = False
+    parked: int = 0
+    cancelled: tuple[LaneState, str] | None = None
+    remark: str = ""
+    notice: str = ""
+
+
+class Lanes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._state = runtime, runtime.state
+        self._runs: dict[str, _Run] = {}
+        self._slots = asyncio.Semaphore(runtime.settings.limits.lanes)
+
+    def running(self, under: str | None = None) -> list[str]:
+        return [id for id, one in self._runs.items() if under in (None, one.reports_to)]
+
+    def twin(self, parent: Agent, job: Assignment) -> str | None:
+        """The running lane that already has this brief."""
+        same = (parent.id, job.spec.name, job.brief)
+        return next(
+            (id for id, one in self._runs.items() if (one.reports_to, one.agent.spec.name, one.brief) == same), None
+        )
+
+    def start(self, parent: Agent, job: Assignment) -> str:
+        """Starts a lane in the background, and gives its id. The caller has passed the gate."""
+        if parent.depth >= LANE_DEPTH:
+            raise Refusal(f"Refused: lanes nest at most {LANE_DEPTH} deep. Do this work yourself.")
+        if len(self._state.lanes) >= LANES_PER_SESSION:
+            raise Refusal(f"Refused: a session has at most {LANES_PER_SESSION} lanes. Continue an ended one instead.")
+        name = job.spec.name
+        number = 1 + sum(lane.started.name == name for lane in self._state.lanes.values())
+        id, writes = f"{name}-{number}", job.spec.access != "read-only"
+        started = ev.LaneStarted(
+            id=id,
+            name=name,
+            parent=parent.id,
+            model=job.model or self._route(name, job.category).model or job.spec.model or parent.current_model,
+            task=headline(job.task, 200),
+            writes=writes,
+            category=job.category,
+            effort=job.effort or "",
+            forked=self._runtime.thread(parent).settled if job.fork else 0,
+            isolated=job.isolated and writes,
+            group=job.group,
+        )
+        self._runtime.emit(started)
+        self._runtime.agents[id] = self._build(started, job.spec)
+        self._runtime.tell(id, "parent", job.brief)
+        self._launch(id, parent.id).brief = job.brief
+        return id
+
+    def message(self, id: str, source: Source, text: str, sender: str = "", images: tuple[Image, ...] = ()) -> None:
+        """Steers a running lane at its next step, or continues an ended one with its history."""
+        agent = self.agent(id)
+        self._runtime.tell(id, source, text, images=images)
+        agent.halted = False
+        if id not in self._runs:
+            # Its notice goes to whoever asked, else to the nearest agent above it that is still at work.
+            above = agent.parent
+            while above and above.is_lane and above.id not in self._runs:
+                above = above.parent
+            self._runtime.emit(ev.LaneChanged(id, "queued"))
+            self._launch(id, sender or (above.id if above else MAIN))
+
+    async def wait(self, waiter: Agent, id: str, *, cancel_with_waiter: bool = False) -> str:
+        """Waits for a lane's end, and gives its notice instead of sending it. `state.lanes[id]` has the parts."""
+        one = self._runs[id]
+        one.awaited = True
+        try:
+            async with self.parked(waiter):
+                await self._runtime.journal.until(lambda: one.notice)
+        except asyncio.CancelledError:
+            if cancel_with_waiter:
+                self.cancel(id, "what started it was stopped")
+            elif one.notice:
+                self._notify(one)
+            else:
+                one.awaited = False
+            raise
+        return one.notice
+
+    def cancel(self, id: str, reason: str, state: LaneState = "cancelled") -> None:
+        if (one := self._runs.get(id)) and not one.cancelled:
+            one.cancelled = state, reason
+            one.task.cancel()
+
+    def halt_writers(self) -> None:
+        for id, one in self._runs.items():
+            one.agent.halted = self._state.lanes[id].started.writes
+            if one.agent.halted and self._state.lanes[id].state in ("queued", "waiting"):
+                self.cancel(id, "stopped by the user", "interrupted")  # it is between steps already
+
+    @contextlib.asynccontextmanager
+    async def parked(self, agent: Agent) -> AsyncIterator[None]:
+        """A lane that waits for its children gives up its slot, or they might never get one."""
+        one = self._runs.get(agent.id)
+        if one:
+            one.parked += 1
+            self._release(one)
+        try:
+            yield
+        finally:
+            if one:
+                one.parked -= 1
+        if one and not one.parked:
+            await self._acquire(one)
+
+    def find(self, id: str) -> Lane:
+        if id not in self._state.lanes:
+            known = ", ".join(list(self._state.lanes)[-20:]) or "none yet"
+            raise Refusal(f"There is no lane called {headline(id)}. The lanes are: {known}.")
+        return self._state.lanes[id]
+
+    def agent(self, id: str) -> Agent:
+        if id not in self._runtime.agents:  # it is from before a restart
+            started = self.find(id).started
+            if not (spec := self._runtime.catalog.agents.get(started.name)):
+                raise Refusal(f"The agent file of {id} is gone, so it cannot go on. Start another lane.")
+            self._runtime.agents[id] = self._build(started, spec)
+        return self._runtime.agents[id]
+
+    def _build(self, started: ev.LaneStarted, spec: AgentSpec) -> Agent:
+        parent, route = self.agent(started.parent), self._route(spec.name, started.category)
+        if started.effort:
+            route = route.model_copy(update={"effort": started.effort})
+        if (category := self._runtime.catalog.categories.get(started.category)) and category.effort:
+            spec = spec.model_copy(update={"effort": category.effort})
+        return Agent(started.id, spec, started.model, route, parent.workspace, parent.cwd, parent, started.category)
+
+    def _route(self, name: str, category: str) -> Route:
+        own, shared = self._runtime.route(name), self._runtime.settings.categories.get(category)
+        return (
+            own.model_copy(update=shared.model_dump(include=set(Route.model_fields), exclude_defaults=True))
+            if shared
+            else own
+        )
+
+    def _launch(self, id: str, reports_to: str) -> _Run:
+        one = self._runs[id] = _Run(self._runtime.agents[id], reports_to)
+        one.agent.start_afresh()
+        one.task = asyncio.create_task(self._work(one))
+        # A callback, because a task that is cancelled before it starts never runs its own clean-up.
+        one.task.add_done_callback(functools.partial(self._end, one))
+        return one
+
+    async def _work(self, one: _Run) -> Outcome:
+        runtime, agent = self._runtime, one.agent
+        thread = runtime.thread(agent)
+        thread.last_text = ""
+        await self._acquire(one)
+        runtime.emit(ev.LaneChanged(agent.id, "running"))
+        if agent.parent:
+            agent.workspace, agent.cwd = agent.parent.workspace, agent.parent.cwd
+        worktree = await enter_worktree(runtime, agent) if self._state.lanes[agent.id].started.isolated else None
+        try:
+            while (outcome := await run(runtime, agent)).kind == "done" and self.running(agent.id):
+                async with self.parked(agent):
+                    await runtime.journal.until(lambda: thread.has_mail or agent.halted or not self.running(agent.id))
+                if not (thread.has_mail or agent.halted):
+                    break
+        finally:
+            children = self.running(agent.id)
+            state: LaneState = "cancelled" if one.cancelled and one.cancelled[0] == "cancelled" else "interrupted"
+            for child in children:
+                self.cancel(child, f"{agent.id} ended", state)
+            await runtime.journal.until(lambda: not any(child in self._runs for child in children))
+            await agent.workspace.shell.stop(agent.id)
+            if worktree:
+                one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
+        if worktree and outcome.kind == "done":
+            one.remark, conflict = await merge_worktree(runtime, agent, worktree)
+            outcome = replace(outcome, reason="merge conflict") if conflict else outcome
+        return outcome
+
+    def _end(self, one: _Run, task: asyncio.Task[Outcome]) -> None:
+        agent, thread = one.agent, self._runtime.thread(one.agent)
+        report = "\n\n".join(filter(None, [thread.last_text, "".join(agent.partial)]))
+        if task.cancelled():
+            state, reason = one.cancelled or ("interrupted", "the program stopped")
+        elif error := task.exception():
+            state, reason = "failed", explain(error)
+        else:
+            outcome = task.result()
+            state, report = _STATES.get(outcome.kind, "interrupted"), outcome.report or report
+            reason = outcome.reason or ("stopped by the user" if outcome.kind == "interrupted" else "")
+        self._release(one)
+        agent.claims.clear()
+        agent.partial.clear()
+        agent.prefix = None  # a long session holds many ended lanes
+        del self._runs[agent.id]
+        self._runtime.emit(ev.LaneChanged(agent.id, state, reason, report))
+        one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to)
+        if not one.awaited:
+            self._notify(one)
+        if state == "finished" and thread.is_addressed:  # a message came in as it was ending
+            self._runtime.emit(ev.LaneChanged(agent.id, "queued"))
+            self._launch(agent.id, one.reports_to)
+        self._runtime.journal.wake()
+
+    def _notify(self, one: _Run) -> None:
+        lane = self._state.lanes[one.agent.id]
+        self._runtime.tell(one.reports_to, "notice", one.notice, f"{one.agent.id} {lane.state}")
+
+    async def _acquire(self, one: _Run) -> None:
+        await self._slots.acquire()
+        if one.has_slot:
+            self._slots.release()
+        one.has_slot = True
+
+    def _release(self, one: _Run) -> None:
+        if one.has_slot:
+            one.has_slot = False
+            self._slots.release()

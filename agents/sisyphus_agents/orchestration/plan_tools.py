@@ -1,0 +1,125 @@
+"""The tools of the intent gate and the plan loop."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.asker import granted
+from sisyphus_agents.orchestration.hub import HubTool
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import Finding, Step, Verdict
+from sisyphus_agents.tools.base import Arguments, Call, Result
+
+_WRITING = ("implement", "fix", "refactor", "operate")
+
+
+class Intent(Arguments):
+    intent: Literal["explain", "investigate", "evaluate", "implement", "fix", "refactor", "operate"]
+    mode: str = Field("", description="advise, execute (trivial work in one file) or orchestrate.")
+
+
+class DeclareIntent(HubTool[Intent]):
+    name = "declare_intent"
+    description = (
+        "Declares what the user wants of this turn. implement, fix, refactor and operate (commit, install, run) "
+        "grant the right to change things, also to later calls of the same reply; the others keep the turn read-only."
+    )
+    arguments = Intent
+    top_only = True
+
+    async def run(self, args: Intent, call: Call) -> Result:
+        rights, writes = self.runtime.rights, args.intent in _WRITING
+        if writes and rights.intent and not (rights.granted or rights.steered):
+            title = f"The agent took your request as “{rights.intent}”, and now wants to {args.intent}. Allow changes?"
+            if not granted(await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))):
+                raise Refusal("The user has not agreed to changes. Answer the question, and offer the change in words.")
+        rights.intent, rights.steered = args.intent, False
+        rights.mode = "Advise" if not writes else "Execute" if args.mode.lower() == "execute" else "Orchestrate"
+        rights.granted = writes
+        rights.publish()
+        if not writes:
+            return Result("This turn is read-only.")
+        lock = rights.lock(self.caller(call), through_lane=True)
+        return Result(f"Noted. {lock.advice}" if lock else "You may change things in this turn.")
+
+
+class PlanRequest(Arguments):
+    request: str = Field(description="What the user wants, and what you have found so far.")
+
+
+class StartPlan(HubTool[PlanRequest]):
+    name = "start_plan"
+    description = "Starts planning. Changes are locked until the user approves a plan from `submit_plan`."
+    arguments = PlanRequest
+    top_only = True
+
+    async def run(self, args: PlanRequest, call: Call) -> Result:
+        return Result(await self.hub.plans.start(args.request))
+
+
+class StepDraft(Arguments):
+    id: str = Field(min_length=1)
+    title: str = Field(min_length=1)
+    details: str | None = None
+    files: tuple[str, ...] | None = None
+    depends_on: tuple[str, ...] | None = None
+    category: str | None = None
+    check: str | None = Field(None, description="A shell command that exits 0 once this step is done.")
+
+
+class Draft(Arguments):
+    title: str
+    summary: str = ""
+    steps: tuple[StepDraft, ...]
+
+
+class SubmitPlan(HubTool[Draft]):
+    name = "submit_plan"
+    description = (
+        "Submits the whole plan, or a whole new revision. Returns review findings to fix, or the user's decision."
+    )
+    arguments = Draft
+    top_only = True
+
+    async def run(self, args: Draft, call: Call) -> Result:
+        steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
+        return Result(await self.hub.plans.submit(args.title, args.summary, steps))
+
+
+class Defect(Arguments):
+    step: str | None = None
+    problem: str
+
+
+class Judgement(Arguments):
+    verdict: Verdict
+    findings: tuple[Defect, ...] = ()
+
+
+class SubmitReview(HubTool[Judgement]):
+    name = "submit_review"
+    description = "Gives your verdict on the plan, with each defect and its fix. This ends your review."
+    arguments = Judgement
+    harmless = True
+
+    async def run(self, args: Judgement, call: Call) -> Result:
+        findings = tuple(Finding(one.problem, one.step or "") for one in args.findings)
+        self.hub.plans.verdicts[call.agent] = args.verdict, findings
+        return Result(f"{args.verdict}\n{wording.findings_text(findings)}".strip(), ends=True)
+
+
+class Completion(Arguments):
+    id: str
+    note: str = Field("", description="What later steps should know.")
+
+
+class CompleteStep(HubTool[Completion]):
+    name = "complete_step"
+    description = "Marks a plan step done. The program runs the step's check first, and refuses if it fails."
+    arguments = Completion
+    top_only = True
+
+    async def run(self, args: Completion, call: Call) -> Result:
+        return Result(await self.hub.steps.complete(args.id, args.note))

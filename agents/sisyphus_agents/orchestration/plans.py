@@ -1,0 +1,245 @@
+"""The plan loop: analysis, drafts, review, the user's decision, and steps that the program checks."""
+
+import graphlib
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
+from sisyphus_agents.protocol.records import MAIN, Finding, Plan, Review, Step, Verdict
+from sisyphus_agents.protocol.text import headline
+
+ANALYST, REVIEWER = "metis", "momus"
+
+
+class Plans:
+    def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
+        self._runtime, self._lanes = runtime, lanes
+        self.verdicts: dict[str, tuple[Verdict, tuple[Finding, ...]]] = {}  # by reviewing lane
+        self.on_change: Callable[[Plan], None] = lambda plan: None
+        self._uncounted_reviews = 0
+        self._waiting = False  # a `submit_plan` call is waiting for the user
+        self._decision = ""
+
+    @property
+    def plan(self) -> Plan:
+        if not self._runtime.state.plan:
+            raise Refusal("There is no plan. Make one with `submit_plan` if the work needs it.")
+        return self._runtime.state.plan
+
+    def update(self, **fields: Any) -> None:
+        self._publish(replace(self.plan, **fields))
+
+    def require_planner(self, tool: str = "submit_plan") -> None:
+        spec = self._runtime.top.spec
+        if tool not in self._runtime.tools_of(spec, as_lane=False):
+            raise Refusal(f"The {spec.name} preset cannot do that with a plan. Start a session with another preset.")
+
+    def set_mode(self, on: bool) -> None:
+        """The user's own way into and out of plan mode."""
+        plan = self._runtime.state.plan
+        if on == bool(plan and plan.locks):
+            return
+        if on:
+            self.require_planner()
+            if plan and plan.open_steps:
+                raise Refusal("An approved plan still has open steps. Finish it, or reject it in the plan panel.")
+            self.lock("")
+        else:
+            self._decision = "The user has left plan mode without approving the plan. Ask what they want instead."
+            self._runtime.rights.rejected = self._runtime.state.in_turn and bool(self.plan.steps)
+            self.update(stage="rejected")
+        news = "entered plan mode: changes are locked. Begin with `start_plan`" if on else "left plan mode"
+        self._runtime.tell(MAIN, "context", f"The user has {news}.")
+
+    def lock(self, request: str) -> None:
+        """Enters plan mode. Planning that is under way goes on, with the reviews that it has used."""
+        if (plan := self._runtime.state.plan) and plan.locks:
+            self.update(stage="drafting", request=request or plan.request)
+        else:
+            self._uncounted_reviews = 0
+            # Revisions count on through the session, so that an approval can never fit another plan.
+            revision = plan.revision if plan else 0
+            self._publish(Plan("drafting", request, self._runtime.top.spec.reviews_plans, revision=revision))
+
+    async def start(self, request: str) -> str:
+        self.lock(request)
+        next_move = "Changes are locked until the user approves a plan. Read what you need, then call `submit_plan`."
+        if not self.plan.reviewed:
+            return next_move
+        self.update(stage="analysing")
+        try:
+            id, notice = await self._consult(
+                ANALYST, "Analyse the request", f"## The request\n{request}{self._words()}"
+            )
+            self.update(analysis=self._runtime.state.lanes[id].report)
+        finally:
+            self.settle()
+        return f"{notice}\n\n{next_move} Settle from the code what you can; ask the user only what is theirs to decide."
+
+    async def submit(self, title: str, summary: str, steps: tuple[Step, ...]) -> str:
+        check_steps(steps)
+        old = self._runtime.state.plan
+        if old and old.stage == "approved":
+            self._uncounted_reviews = len(old.reviews)
+        else:
+            self.lock("")
+        old = self.plan
+        finished = {_substance(step) for step in old.steps if step.done}
+        steps = tuple(replace(step, done=_substance(step) in finished) for step in steps)
+        self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
+        last = old.reviews[-1] if old.reviews else None
+        passed = not old.reviewed or bool(last and (last.verdict, last.revision) == ("PASS-WITH-FIXES", old.revision))
+        said = ""
+        if not passed and self._reviews_left():
+            review = await self._review()
+            passed = review.verdict == "PASS"
+            said = f"Momus: {review.verdict or 'gave no verdict'}.\n{wording.findings_text(review.findings)}".strip()
+            if self.plan.stage != "drafting":
+                return f"{said}\n\nThe user has left plan mode."
+            if review.verdict == "PASS-WITH-FIXES":
+                return f"{said}\n\nMake these fixes and call `submit_plan` again. That revision goes to the user."
+            if not passed and (left := self._reviews_left()):
+                return f"{said}\n\nRevise the plan and call `submit_plan` again. Reviews left: {left}."
+        if not passed:
+            said += "\n\nThe reviews are used up, so the user decides with the open findings in view."
+        return f"{said}\n\n{await self._await_user(passed)}".strip()
+
+    def decide(self, revision: int, decision: str, comment: str) -> str | None:
+        """Gives what the planner must be told, unless its call is still waiting and will return that."""
+        plan = self._current(revision)
+        if plan.stage != "awaiting" and not (decision == "reject" and (plan.locks or plan.open_steps)):
+            raise Refusal("The plan is not waiting for a decision.")
+        words = f" They said: {comment}" if comment else ""
+        if decision == "approve":
+            self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{wording.plan_text(plan)}"
+            self.update(stage="approved")
+            self._runtime.rights.grant()
+        elif decision == "reject":
+            self._decision = f"The user rejected the plan.{words} Change nothing. Ask briefly what they want instead."
+            self._runtime.rights.rejected = True
+            self.update(stage="rejected")
+        else:
+            if self._runtime.top.spec.hands_over:  # planning is its whole job, so a request renews the reviews
+                self._uncounted_reviews = len(plan.reviews)
+            advice = "Revise it and call `submit_plan` again. It now reads:"
+            self._decision = f"The user sent the plan back.{words} {advice}\n\n{wording.plan_text(plan)}"
+            self.update(stage="drafting")
+        return None if self._waiting else self._decision
+
+    def edit(self, revision: int, steps: tuple[Step, ...]) -> None:
+        plan = self._current(revision)
+        if plan.stage not in ("awaiting", "approved"):
+            raise Refusal("A plan can be edited once it waits for your decision.")
+        # Dropping a step also drops what depended on it as a dependency, and never marks anything done.
+        ids, known = {step.id for step in steps}, {step.id: step for step in plan.steps}
+        steps = tuple(
+            replace(
+                step,
+                depends_on=tuple(id for id in step.depends_on if id in ids or id not in known),
+                done=step.id in known and known[step.id].done,
+            )
+            for step in steps
+        )
+        check_steps(steps)
+        changed = list(map(_substance, steps)) != list(map(_substance, plan.steps))
+        finished = plan.stage == "approved" and all(step.done for step in steps)
+        self.update(steps=steps, revision=plan.revision + changed, stage="done" if finished else plan.stage)
+        if plan.stage == "approved":
+            self._runtime.tell(MAIN, "context", f"The user edited the plan:\n\n{wording.plan_text(self.plan)}")
+
+    def settle(self, turn_ends: bool = False) -> None:
+        """Leaves no plan in a stage that nobody is working on."""
+        if (plan := self._runtime.state.plan) and plan.stage in ("analysing", "reviewing"):
+            self.update(stage="drafting")
+        elif turn_ends and plan and plan.stage == "drafting" and plan.steps:
+            self.update(stage="awaiting")
+
+    def _publish(self, plan: Plan) -> None:
+        self._runtime.emit(ev.PlanChanged(plan))
+        self._runtime.rights.publish()
+        self.on_change(plan)
+
+    def _current(self, revision: int) -> Plan:
+        if self.plan.revision != revision:
+            raise Refusal("The plan has changed since. Look at the new revision first.")
+        return self.plan
+
+    def _reviews_left(self) -> int:
+        return max(0, PLAN_REVIEWS - len(self.plan.reviews) + self._uncounted_reviews)
+
+    def _words(self) -> str:
+        words = "\n\n".join(self._runtime.state.threads[MAIN].requests[-3:])
+        return f"\n\n## The user's own words\n{words}" if words else ""
+
+    def _how_to_go_on(self) -> str:
+        if self._runtime.top.spec.hands_over:
+            return "Your part is done: tell them that /start-work carries it out."
+        return "Carry it out now, independent steps together, and call `complete_step` as each is done."
+
+    async def _consult(self, name: str, task: str, brief: str) -> tuple[str, str]:
+        top = self._runtime.top
+        id = self._lanes.start(top, Assignment(self._runtime.catalog.agents[name], task, brief))
+        return id, await self._lanes.wait(top, id, cancel_with_waiter=True)
+
+    async def _review(self) -> Review:
+        plan = self.plan
+        brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{wording.plan_text(plan)}"
+        if plan.reviews and plan.reviews[-1].findings:
+            brief += f"\n\n## Findings on the previous revision\n{wording.findings_text(plan.reviews[-1].findings)}"
+        self.update(stage="reviewing")
+        try:
+            id, _ = await self._consult(
+                REVIEWER, f"Review: {plan.title}", f"{brief}\n\nEnd by calling `submit_review`."
+            )
+            lane = self._runtime.state.lanes[id]
+            silence = (Finding(headline(lane.reason or lane.report or "The review ended without a verdict.", 600)),)
+            review = Review(plan.revision, *self.verdicts.pop(id, (None, silence)))
+            self.update(reviews=(*self.plan.reviews, review))
+        finally:
+            self.settle()
+        return review
+
+    async def _await_user(self, passed: bool) -> str:
+        runtime, thread = self._runtime, self._runtime.state.threads[MAIN]
+        self.update(stage="awaiting")
+        self._waiting, self._decision = True, ""
+        try:
+            if passed and runtime.options.approve_plan:
+                self.decide(self.plan.revision, "approve", "")
+            elif not runtime.options.unattended:
+                await runtime.journal.until(lambda: self.plan.stage != "awaiting" or thread.is_addressed)
+        finally:
+            self._waiting = False
+        if self.plan.stage != "awaiting":
+            return self._decision
+        if thread.is_addressed:
+            return "The user wrote instead of deciding; their message follows. The plan still awaits their approval."
+        return "The plan awaits approval, and no user is present. Change nothing: end with a short summary of it."
+
+
+def check_steps(steps: tuple[Step, ...]) -> None:
+    ids = [step.id for step in steps]
+    if not 0 < len(steps) <= PLAN_STEPS:
+        raise Refusal(f"A plan has from 1 to {PLAN_STEPS} steps, and this has {len(steps)}.")
+    if twice := sorted({id for id in ids if ids.count(id) > 1}):
+        raise Refusal(f"Step ids must differ, but {', '.join(twice)} is used twice.")
+    for step in steps:
+        if unknown := [id for id in step.depends_on if id not in ids]:
+            raise Refusal(
+                f"Step {step.id} depends on the unknown step {', '.join(unknown)}. The ids are {', '.join(ids)}."
+            )
+    try:
+        graphlib.TopologicalSorter({step.id: step.depends_on for step in steps}).prepare()
+    except graphlib.CycleError as error:
+        raise Refusal(f"The dependencies are circular: {' → '.join(error.args[1])}. Drop one of them.") from None
+
+
+def _substance(step: Step) -> Step:
+    return replace(step, done=False, lane="", comment="")

@@ -1,0 +1,38 @@
+"""What a parent is told of a lane: its true state, its report, and the program's own record."""
+
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol.limits import REPORT_BYTES
+from sisyphus_agents.protocol.text import clip, headline
+
+_LISTED = 30
+
+
+def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str) -> str:
+    lane = runtime.state.lanes[agent.id]
+    # Several reports may arrive together, so each takes a small share of the reader's window.
+    size = min(REPORT_BYTES, runtime.window(runtime.agents[reader].current_model) // 6)
+    report = clip(lane.report, size, f'`lane_report` with id "{agent.id}" reads all of it.')
+    lines = [f"{agent.id} {lane.state}{f': {lane.reason}' if lane.reason else '.'}"]
+    if report:
+        lines.append(f"{'Its report' if lane.state == 'finished' else 'What it had so far'}:\n{report}")
+    elif lane.state == "finished":
+        lines.append("It gave no report.")
+    if lane.started.writes:
+        crew = [one for one in runtime.agents.values() if _is_within(one, agent)]
+        ledgers = {agent.workspace.ledger, runtime.workspace.ledger}
+        files = sorted({path for one in crew for ledger in ledgers for path in ledger.touched(one.id)})
+        commands = [f"`{headline(run.command, 120)}`" for run in agent.commands]
+        lines.append(f"Recorded by the program. Files changed: {_some(files)}. Commands run: {_some(commands)}.")
+    if lane.state != "finished" and "by the user" in lane.reason:
+        lines.append("Leave it stopped unless the user asks otherwise.")
+    return "\n\n".join(filter(None, [*lines, remark]))
+
+
+def _is_within(agent: Agent | None, lane: Agent) -> bool:
+    return agent is not None and (agent is lane or _is_within(agent.parent, lane))
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
+    return (", ".join(items[:_LISTED]) or "none") + more

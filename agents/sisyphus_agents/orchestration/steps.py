@@ -1,0 +1,77 @@
+"""Carrying out an approved plan: a step is done when the program has seen its check pass."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from sisyphus_agents.config.schema import CheckSetting
+from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.evidence import EvidenceGate, describe_failures
+from sisyphus_agents.orchestration.plans import Plans
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import Step
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.workspace.checks.detect import Wanted
+
+
+class Steps:
+    def __init__(self, runtime: Runtime, plans: Plans, evidence: EvidenceGate) -> None:
+        self._runtime, self._plans, self._evidence = runtime, plans, evidence
+
+    def brief(self, id: str) -> str:
+        """What the lane that takes a step is told of the plan."""
+        step, plan = self._ready(id), self._plans.plan
+        notes = f"\n\nLearnt in earlier steps:\n{wording.bullets(plan.notes)}" if plan.notes else ""
+        return f"You carry out one step of “{plan.title}”. Other lanes take the rest.\n{wording.step_text(step)}{notes}"
+
+    def assign(self, id: str, lane: str) -> None:
+        self._change(id, lane=lane)
+
+    async def complete(self, id: str, note: str) -> str:
+        step, runtime = self._ready(id), self._runtime
+        if lock := runtime.rights.lock(runtime.top, through_lane=True):
+            raise Refusal(f"Refused. {lock.advice}")
+        if step.lane and step.lane in runtime.state.lanes and runtime.state.lanes[step.lane].live:
+            raise Refusal(
+                f"Refused: {step.lane} is still working on step {id}. End your reply; its notice will wake you."
+            )
+        proof = ""
+        if step.check:
+            timeout = CheckSetting.model_fields["timeout"].default
+            check = await self._evidence.run_one(Wanted(f"step {id}", step.check, runtime.top.cwd, timeout, True))
+            if check.state != "passed":
+                who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
+                advice = f"{who}, then call this again. If the check itself is wrong, submit a corrected plan."
+                raise Refusal(f"Step {id} stays open. {describe_failures([check], [])}\n\n{advice}")
+            proof = f" Its check passed{f' ({check.summary})' if check.summary else ''}."
+            self._ready(id)  # the user may have changed the plan meanwhile
+        self._change(id, done=True)
+        plan = self._plans.plan
+        notes = (*plan.notes, f"Step {id}: {note}") if note else plan.notes
+        self._plans.update(notes=notes, stage="approved" if plan.open_steps else "done")
+        if not plan.open_steps:
+            return f"Step {id} is done.{proof} That completes the plan; the program checks the whole when you answer."
+        ready = [one.id for one in plan.open_steps if not self._blockers(one) and not one.lane]
+        return f"Step {id} is done.{proof} Open: {', '.join(one.id for one in plan.open_steps)}." + (
+            f" Ready to start: {', '.join(ready)}." if ready else ""
+        )
+
+    def _ready(self, id: str) -> Step:
+        plan = self._plans.plan
+        if plan.stage not in ("approved", "done"):
+            raise Refusal("Refused: the plan is not approved, so its steps cannot be worked on.")
+        if not (step := next((step for step in plan.steps if step.id == id), None)):
+            raise Refusal(
+                f"The plan has no step {headline(id)}. Its ids are {', '.join(one.id for one in plan.steps)}."
+            )
+        if blockers := self._blockers(step):
+            raise Refusal(f"Refused: step {id} depends on {', '.join(blockers)}. Call `complete_step` for that first.")
+        return step
+
+    def _blockers(self, step: Step) -> list[str]:
+        return [one.id for one in self._plans.plan.open_steps if one.id in step.depends_on]
+
+    def _change(self, id: str, **fields: Any) -> None:
+        steps = self._plans.plan.steps
+        self._plans.update(steps=tuple(replace(step, **fields) if step.id == id else step for step in steps))

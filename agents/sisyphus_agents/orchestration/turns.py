@@ -1,0 +1,169 @@
+"""A turn: from a user's message until the top agent and its lanes rest, and the status that it earns."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from sisyphus_agents.loop.agent import Outcome, Stop
+from sisyphus_agents.loop.run import run
+from sisyphus_agents.loop.runtime import Runtime, explain
+from sisyphus_agents.orchestration.evidence import EvidenceGate, Verdict
+from sisyphus_agents.orchestration.lanes import Lanes
+from sisyphus_agents.orchestration.plans import Plans
+from sisyphus_agents.orchestration.rounds import Rounds
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import ROUNDS_PER_TURN
+from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.records import MAIN, Status
+from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.workspace.checks.citations import bad_citations
+
+T = TypeVar("T")
+# The program's own work at the start of a turn. A verdict from it is the turn's; it may raise Stop or Refusal.
+Job = Callable[[], Coroutine[Any, Any, Verdict | None]]
+_STATUS: dict[str, Status] = {"limit": "limit", "spent": "limit", "interrupted": "interrupted"}
+_INTERRUPTED = Outcome("interrupted")
+
+
+class Turns:
+    def __init__(self, runtime: Runtime, lanes: Lanes, plans: Plans, evidence: EvidenceGate, rounds: Rounds) -> None:
+        self._runtime, self._state = runtime, runtime.state
+        self._lanes, self._plans, self._evidence, self._rounds = lanes, plans, evidence, rounds
+        self._thread = runtime.state.threads[MAIN]
+        self._foreground: set[asyncio.Task[Any]] = set()
+        # Why work must not go on by itself. It outranks every rule that would, until the user's next message.
+        self.stop: Outcome | None = None
+        self.stopped_lanes: set[str] = set()
+        self.at_end: list[Callable[[Status], Awaitable[None]]] = []  # before the turn's end is announced
+
+    def say(self, text: str, images: tuple[Image, ...] = (), label: str = "") -> None:
+        """The user's message to the top agent: it opens a turn, or steers the one that runs."""
+        self.hear_user(label or text)
+        self._runtime.tell(MAIN, "user", text, label, images)
+
+    def hear_user(self, title: str) -> None:
+        """Any word of the user's that sets work going lifts their stop, and needs a turn around it."""
+        self.stop, self._runtime.budget.declined = None, False
+        self.stopped_lanes.clear()
+        self.open(title)
+        self._runtime.rights.hear_user()
+
+    def perform(self, title: str, job: Job) -> None:
+        """Opens a turn that starts with the program's own work."""
+        if self._state.in_turn:
+            raise Refusal("A turn is running. Wait for it, or press Esc to interrupt it.")
+        self.stop, self._runtime.budget.declined = None, False
+        self.open(title, job)
+
+    def open(self, title: str, job: Job | None = None) -> None:
+        runtime = self._runtime
+        if self._state.in_turn:
+            return
+        runtime.emit(ev.TurnStarted(self._state.turn + 1))
+        runtime.workspace.ledger.begin(headline(title))
+        for agent in runtime.agents.values():
+            agent.start_afresh()
+        runtime.rights.start_turn()
+        self._evidence.start_turn()
+        self._rounds.start_turn()
+        runtime.spawn(self._drive(job))
+
+    def interruptible(self, task: asyncio.Task[Any]) -> None:
+        """Lets Esc cancel a task."""
+        self._foreground.add(task)
+        task.add_done_callback(self._foreground.discard)
+
+    def interrupt(self, everything: bool) -> None:
+        self.stop = _INTERRUPTED
+        self._evidence.cancel()
+        while self._foreground:
+            self._foreground.pop().cancel()
+        self._lanes.halt_writers()
+        for id in self._lanes.running() if everything else ():
+            self._lanes.cancel(id, "stopped by the user", "interrupted")
+        self._runtime.journal.wake()
+
+    async def _drive(self, job: Job | None) -> None:
+        runtime = self._runtime
+        try:
+            verdict = await self._until_rest(job)
+        except Exception as error:
+            self.interrupt(everything=True)
+            await runtime.journal.until(lambda: not self._lanes.running())
+            verdict = Verdict("error", explain(error))
+        text, bad = self._thread.last_text, tuple[str, ...]()
+        try:
+            self._plans.settle(turn_ends=not self.stop)
+            verdict = self._status(verdict)
+            for hook in self.at_end:
+                await hook(verdict.status)
+            await runtime.workspace.ledger.end()
+            bad = await asyncio.to_thread(bad_citations, text, runtime.top.cwd, runtime.workspace.root) if text else ()
+            await runtime.journal.sync()
+        finally:
+            runtime.emit(ev.TurnEnded(verdict.status, text, verdict.reason, bad))
+        if not self.stop and (self._thread.has_mail or self._lanes.running()):  # it came in as the turn was closing
+            granted = runtime.rights.granted and bool(self._lanes.running())
+            self.open(next((message.text for message in self._thread.inbox.values()), "Lanes"))
+            if granted:
+                runtime.rights.grant()
+
+    async def _until_rest(self, job: Job | None) -> Verdict:
+        runtime, lanes, thread = self._runtime, self._lanes, self._thread
+
+        def can_work() -> bool:
+            return thread.has_mail and not self.stop
+
+        decided = await self._interruptibly(job()) if job else None
+        while True:
+            if can_work():
+                outcome = await self._interruptibly(run(runtime, runtime.top))
+                if outcome and outcome.kind != "done":
+                    self._halt(outcome)
+            elif lanes.running():
+                await runtime.journal.until(lambda: can_work() or not lanes.running())
+            elif self.stop:
+                return Verdict(_STATUS.get(self.stop.kind, "error"), self.stop.reason)
+            elif decided:
+                return decided
+            elif verdict := await self._interruptibly(self._conclude(), unless=lambda: can_work() or lanes.running()):
+                return verdict
+
+    async def _conclude(self) -> Verdict | None:
+        return None if await self._rounds.go_on() else await self._evidence.verify()
+
+    async def _interruptibly(self, work: Coroutine[Any, Any, T], unless: Callable[[], object] = bool) -> T | None:
+        """None where Esc, a Stop or `unless` ended the work first."""
+        task = asyncio.create_task(work)
+        self.interruptible(task)
+        task.add_done_callback(lambda _: self._runtime.journal.wake())
+        try:
+            await self._runtime.journal.until(lambda: task.done() or unless())
+        finally:
+            if not task.cancelling():
+                task.cancel()
+            await asyncio.wait([task])
+        try:
+            return None if task.cancelled() else task.result()
+        except Stop as stop:
+            self._halt(stop.outcome)
+            return None
+
+    def _halt(self, outcome: Outcome) -> None:
+        self.stop = outcome
+        self._lanes.halt_writers()
+        self._runtime.journal.wake()
+
+    def _status(self, verdict: Verdict) -> Verdict:
+        plan, runtime = self._state.plan, self._runtime
+        if self.stop:
+            return verdict
+        if plan and plan.stage == "awaiting" and verdict.status != "failed":
+            return Verdict("needs-approval", "the plan awaits a decision")
+        if plan and plan.open_steps and not runtime.top.spec.hands_over:
+            reason = ", ".join(filter(None, [verdict.reason, f"{count(len(plan.open_steps), 'plan step')} open"]))
+            return Verdict("failed" if runtime.options.unattended else verdict.status, reason)
+        if self._rounds.exhausted and verdict.status != "failed":
+            return Verdict("limit", f"work was still open after {ROUNDS_PER_TURN} rounds")
+        return verdict

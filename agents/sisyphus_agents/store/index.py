@@ -1,0 +1,44 @@
+"""Finds and lists a folder's sessions."""
+
+import secrets
+import time
+from pathlib import Path
+
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import SessionInfo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.store import log
+
+
+def new_path(places: Places) -> Path:
+    return places.sessions / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.jsonl"
+
+
+def paths(places: Places) -> list[Path]:
+    """Newest first."""
+    return sorted(places.sessions.glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+
+
+def find(places: Places, id: str) -> Path:
+    matches = [path for path in paths(places) if path.stem.startswith(id)]
+    if len(matches) != 1:
+        what = "More than one session of this folder begins with" if matches else "This folder has no session"
+        raise UsageError(f"{what} {id!r}. `sisyphus sessions` lists them.")
+    return matches[0]
+
+
+def describe(path: Path) -> SessionInfo:
+    """Reads no further than the first prompt."""
+    preset, title, updated = "", "", path.stat().st_mtime
+    try:
+        for event in log.read(path):
+            if isinstance(event, ev.Configured):
+                preset = event.preset
+            elif isinstance(event, ev.MessageQueued) and event.source in ("user", "parent"):
+                title = headline(event.label or event.text)
+                break
+    except UsageError as error:
+        return SessionInfo(path.stem, "", "", updated, problem=str(error))
+    return SessionInfo(path.stem, title, preset, updated)

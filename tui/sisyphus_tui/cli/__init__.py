@@ -1,0 +1,32 @@
+"""The command line. Each subcommand loads only what it needs, so that the app starts at once."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.text import printable
+from sisyphus_tui.cli import debug
+from sisyphus_tui.cli.arguments import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(list(sys.argv[1:] if argv is None else argv))
+    module, _, function = args.handler.partition(":")
+    try:
+        debug.start(args.debug)
+        code: int = getattr(importlib.import_module(f"{__name__}.{module}"), function)(args)
+        sys.stdout.flush()
+    except (UsageError, Refusal) as error:
+        print(f"sisyphus: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"sisyphus: {printable(str(error))}", file=sys.stderr)
+        return 1
+    return code

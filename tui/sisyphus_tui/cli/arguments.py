@@ -1,0 +1,132 @@
+"""What the command line takes. A `handler` is the module and function of this package that runs a subcommand."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import Any, get_args
+
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.records import Mode
+
+SUBCOMMANDS = {
+    "exec": ("headless:execute", "run one turn with no UI"),
+    "undo": ("history:undo", "take back the file changes of this folder's latest turn"),
+    "redo": ("history:redo", "restore what undo took back"),
+    "sessions": ("history:sessions", "list this folder's sessions"),
+    "export": ("history:export", "print a session as Markdown"),
+    "presets": ("roster:presets", "list the presets"),
+    "tools": ("roster:tools", "list what a preset may call"),
+    "prompt": ("roster:prompt", "print what a preset sends to the model, with its size"),
+    "validate": ("specs:validate", "check a spec"),
+    "run": ("specs:run", "turn a spec into its document"),
+    "doctor": ("doctor:doctor", "check the set-up, and say how to mend it"),
+    "serve": ("servers:serve", "serve the HTTP API on loopback"),
+    "acp": ("servers:acp", "speak the Agent Client Protocol on stdio"),
+    "completion": ("completion:completion", "print a completion script for your shell"),
+}
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    # The app takes a free prompt, so the subcommand is told from it by name, wherever the options stand.
+    app = app_parser()
+    first = next((word for word in argv if word in SUBCOMMANDS), None)
+    if first and "--" not in argv[: (at := argv.index(first))] and _only_options(app, argv[:at]):
+        return subcommand_parser(first).parse_args(argv[:at] + argv[at + 1 :])
+    return app.parse_args(argv)
+
+
+def options_of(args: argparse.Namespace, **more: Any) -> Options:
+    given = {name: value for name, value in vars(args).items() if name in Options.__dataclass_fields__}
+    given["allow"] = tuple(given.get("allow") or ())
+    return Options(**given, **more)
+
+
+def app_parser() -> argparse.ArgumentParser:
+    listed = "\n".join(f"  {name:<12}{purpose}" for name, (_, purpose) in SUBCOMMANDS.items())
+    parser = _parser("sisyphus", "app:launch", "An orchestrator agent and its parallel lanes, live in the terminal.")
+    parser.epilog = f"commands (see sisyphus COMMAND --help):\n{listed}"
+    parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="sent at once")
+    parser.add_argument("--demo", action="store_true", help="a tour with a scripted model; needs no key")
+    parser.add_argument("--version", action="store_const", dest="handler", const="app:version", help="print it")
+    _add_session(parser)
+    _add_resume(parser)
+    return parser
+
+
+def subcommand_parser(name: str) -> argparse.ArgumentParser:
+    handler, purpose = SUBCOMMANDS[name]
+    parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
+    add = parser.add_argument
+    if name in ("exec", "run", "serve", "acp"):
+        _add_session(parser)
+    elif name in ("presets", "tools", "prompt", "doctor"):
+        _add_roster(parser)
+    match name:
+        case "exec":
+            add("prompt", metavar="PROMPT", help="- reads it from standard input")
+            _add_resume(parser)
+            add("--json", action="store_true", help="print one JSON event a line, the result last")
+            add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
+            add("--require-verified", action="store_true", help="exit 3 when the turn is unverified")
+        case "undo":
+            add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
+        case "sessions":
+            add("--json", action="store_true", help="print a JSON list")
+        case "export":
+            add("id", metavar="ID")
+        case "validate":
+            add("spec", nargs="?", type=Path, metavar="SPEC")
+            add("--schema", action="store_true", help="print the JSON Schema of a spec")
+        case "run":
+            add("spec", type=Path, metavar="SPEC")
+            add("--dry-run", action="store_true", help="list the boulders, and make no request")
+            add("--section", metavar="NAME", help="make and replace only this boulder's section")
+            add("--output", type=Path, metavar="FILE", help="in place of the spec's own")
+        case "serve":
+            add("--port", type=int, default=0, metavar="N", help="a free one by default")
+        case "completion":
+            add("shell", choices=("bash", "zsh", "fish"))
+    return parser
+
+
+def _parser(program: str, handler: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        program, description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("--debug", type=Path, metavar="FILE", help="write a debug log, which holds no key")
+    parser.set_defaults(handler=handler)
+    return parser
+
+
+def _add_roster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", metavar="NAME")
+    parser.add_argument("--model", metavar="PROVIDER/MODEL")
+    parser.add_argument("--trust", action="store_true", help="use this folder's own settings, hooks and servers")
+
+
+def _add_session(parser: argparse.ArgumentParser) -> None:
+    _add_roster(parser)
+    parser.add_argument("--permissions", choices=get_args(Mode))
+    parser.add_argument("--max-cost", type=_dollars, metavar="USD", help="for the session, lanes included")
+    parser.add_argument("--allow", action="append", metavar="PREFIX", help="a command that need not ask")
+
+
+def _add_resume(parser: argparse.ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("-c", "--continue", dest="latest", action="store_true", help="this folder's latest session")
+    which.add_argument("-r", "--resume", metavar="ID")
+
+
+def _only_options(app: argparse.ArgumentParser, words: list[str]) -> bool:
+    """Whether these words hold no prompt, and end in no option that still wants its value."""
+    known, _ = app.parse_known_args([*words, "\0"]) if words else (argparse.Namespace(prompt="\0"), [])
+    return bool(known.prompt == "\0")
+
+
+def _dollars(text: str) -> float:
+    try:
+        if 0 < (amount := float(text.removeprefix("$"))) < math.inf:
+            return amount
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount above 0, such as 2.50")

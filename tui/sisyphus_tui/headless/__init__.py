@@ -1,0 +1,1 @@
+"""The front end with no UI."""

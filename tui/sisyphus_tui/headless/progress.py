@@ -1,0 +1,47 @@
+"""An event as a line of progress, where it deserves one."""
+
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.records import MAIN, Check
+from sisyphus_agents.protocol.text import headline, printable
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._checks: set[Check] = set()
+        self._plan = ""
+
+    def lines(self, event: ev.Event) -> list[str]:
+        agent = getattr(event, "agent", "")
+        who = f"{agent}: " if agent not in ("", MAIN) else ""
+        return [printable(f"{who}{line}") for line in self._describe(event)]
+
+    def _describe(self, event: ev.Event) -> list[str]:
+        match event:
+            case ev.ToolStarted():
+                return [f"▸ {event.name} {headline(event.summary, 100)}"]
+            case ev.ToolFinished(ok=False):
+                return [f"✗ {headline(event.text, 200)}"]
+            case ev.LaneStarted():
+                return [f"● {event.id} started on {event.model}"]
+            case ev.LaneChanged() if event.state not in ("queued", "running", "waiting"):
+                return [f"● {event.id} {event.state}{f': {event.reason}' if event.reason else ''}"]
+            case ev.Retrying():
+                return [f"retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}"]
+            case ev.RoundStarted():
+                return [f"round {event.round} of at most {event.cap}: {event.reason}"]
+            case ev.Compacted():
+                return ["the history was compacted"]
+            case ev.Notice():
+                return [event.text if event.level == "info" else f"{event.level}: {event.text}"]
+            case ev.PlanChanged(plan) if (stage := f"plan: {plan.stage}") != self._plan:
+                self._plan = stage
+                return [stage, *(f"  {step.id}. {step.title}" for step in plan.steps if plan.stage == "awaiting")]
+            case ev.EvidenceChanged(evidence):
+                ended = [one for one in evidence.checks if one.state not in ("queued", "running")]
+                fresh = [one for one in ended if one not in self._checks]
+                self._checks.update(fresh)
+                return [f"check {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in fresh]
+            case ev.TurnEnded():
+                bad = [f"warning: the answer cites {one}, which does not exist" for one in event.bad_citations]
+                return [*bad, ": ".join(filter(None, [event.status, event.reason]))]
+        return []
