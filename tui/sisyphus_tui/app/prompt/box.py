@@ -181,7 +181,7 @@ class PromptBox(Field):
         bindings = BindingsMap(keys.BINDINGS)
         bindings.apply_keymap(self.app._keymap)
         for binding in bindings.key_to_bindings.get(key, ()):
-            if await self.run_action(binding.action):
+            if await self.app.run_action(binding.action, self):
                 return True
         return False
 
