@@ -1,0 +1,199 @@
+"""The private store of file contents that snapshots and checkpoints share, in git's object format."""
+
+import hashlib
+import os
+import re
+import shutil
+import stat
+import subprocess
+import tempfile
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sisyphus_agents.config.files import write_atomically
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol.data import Data
+
+FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
+
+
+class Version(Data, frozen=True, array_like=True):
+    """What a file holds. None stands for no file."""
+
+    blob: str
+    mode: int  # one of git's three, or the exact one of a private or read-only file
+
+
+Pair = tuple[Version | None, Version | None]
+
+
+class GitError(OSError):
+    pass
+
+
+class Conflict(Exception):
+    """Two changes to one file cannot both be kept."""
+
+
+def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
+    """Runs git without the user's GIT_* variables, and without any program that a repository names."""
+    inherited = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    done = subprocess.run(
+        ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *args],
+        cwd=folder,
+        env=inherited | {"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"} | (env or {}),
+        input=feed,
+        capture_output=True,
+        timeout=timeout,
+        start_new_session=True,  # Ctrl+C must not cut short the record of what a command did
+    )
+    if done.returncode:
+        raise GitError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "git failed")
+    return done.stdout
+
+
+def names(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def listed(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def raw_diff(output: bytes) -> dict[str, Pair]:
+    """The output of `git diff-tree -z`."""
+    fields, pairs = names(output), {}
+    for head, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = head[1:].split()
+        pairs[path] = (
+            Version(old, int(old_mode, 8)) if int(old_mode) else None,
+            Version(new, int(new_mode, 8)) if int(new_mode) else None,
+        )
+    return pairs
+
+
+def mode_of(status: os.stat_result) -> int:
+    if stat.S_ISLNK(status.st_mode):
+        return LINK
+    if status.st_mode & 0o204 != 0o204:
+        return status.st_mode
+    return PROGRAM if status.st_mode & 0o100 else FILE
+
+
+class Objects:
+    """Objects are never packed, so each is one file that can be read, written and pruned without a lock."""
+
+    def __init__(self, places: Places) -> None:
+        self.home = places.project_data / "checkpoints"
+        self.folder = self.home / "objects"
+        self.env = {
+            "GIT_DIR": str(self.home),
+            "GIT_OBJECT_DIRECTORY": str(self.folder),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            **{f"GIT_{who}_{what}": "sisyphus" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+        }
+
+    def prepare(self) -> None:
+        if not (self.home / "HEAD").exists():
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
+            (self.home / "refs").mkdir(exist_ok=True)
+            write_atomically(self.home / "HEAD", b"ref: refs/heads/none\n")
+
+    def git(self, *args: str, feed: bytes = b"") -> bytes:
+        return git(self.home, "-c", f"core.attributesFile={os.devnull}", *args, feed=feed, env=self.env)
+
+    def put(self, content: bytes) -> str:
+        """Durable when it returns."""
+        body = b"blob %d\0" % len(content) + content
+        blob = hashlib.sha1(body, usedforsecurity=False).hexdigest()
+        path = self.folder / blob[:2] / blob[2:]
+        if path.exists() and path.stat().st_size:
+            os.utime(path)  # pruning spares what was just used
+        else:
+            write_atomically(path, zlib.compress(body, 1), mode=0o400)
+        return blob
+
+    def get(self, version: Version) -> bytes:
+        try:
+            return zlib.decompress((self.folder / version.blob[:2] / version.blob[2:]).read_bytes()).partition(b"\0")[2]
+        except (zlib.error, FileNotFoundError):
+            raise GitError("its checkpoint is missing or damaged") from None
+
+    def capture(self, path: Path) -> Version | None:
+        """Stores a file as it stands. A folder or a special file counts as no file."""
+        try:
+            status = path.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                return Version(self.put(os.fsencode(os.readlink(path))), LINK)
+            content = path.read_bytes() if stat.S_ISREG(status.st_mode) else None
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return None if content is None else Version(self.put(content), mode_of(status))
+
+    def place(self, path: Path, version: Version | None) -> None:
+        """Makes a file that version, in one step. A link is replaced, never followed."""
+        if version is None:
+            path.unlink(missing_ok=True)
+            return
+        content = self.get(version)
+        if path.is_dir() and not path.is_symlink():
+            for folder, _, _ in os.walk(path, topdown=False):
+                os.rmdir(folder)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".sisyphus-{os.urandom(4).hex()}.tmp")
+        try:
+            if version.mode == LINK:
+                draft.symlink_to(os.fsdecode(content))
+            else:
+                same = os.path.lexists(path) and mode_of(path.lstat()) == version.mode
+                write_atomically(draft, content, stat.S_IMODE(path.lstat().st_mode if same else version.mode))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def merge(self, base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
+        """`ours` with the change from `base` to `theirs`. Raises Conflict."""
+        if ours in (base, theirs):
+            return theirs
+        if theirs == base:
+            return ours
+        if base is None or ours is None or theirs is None:
+            blobs = [version and version.blob for version in (base, ours, theirs)]
+            if blobs[1] in (blobs[0], blobs[2]):  # only a mode stands in the way
+                return theirs
+            raise Conflict
+        if LINK in (base.mode, ours.mode, theirs.mode):
+            raise Conflict
+        mode = theirs.mode if ours.mode == base.mode else ours.mode
+        if ours.blob in (base.blob, theirs.blob):
+            return Version(theirs.blob, mode)
+        if theirs.blob == base.blob:
+            return Version(ours.blob, mode)
+        with tempfile.TemporaryDirectory(dir=self.home) as folder:
+            sides = {f"{folder}/ours": ours, f"{folder}/base": base, f"{folder}/theirs": theirs}
+            for name, version in sides.items():
+                Path(name).write_bytes(self.get(version))
+            try:
+                return Version(self.put(self.git("merge-file", "-p", *sides)), mode)
+            except GitError:
+                raise Conflict from None
+
+    def hunks(self, pairs: Sequence[Pair]) -> list[str]:
+        """The body of each pair's unified diff; three runs of git for any number of files."""
+        if not pairs or not shutil.which("git"):
+            return [""] * len(pairs)
+        trees = []
+        for side in zip(*pairs, strict=True):
+            rows = "".join(f"100644 blob {version.blob}\t{n}\n" for n, version in enumerate(side) if version)
+            trees.append(self.git("mktree", feed=rows.encode()).decode().strip())
+        output = self.git("diff-tree", "-p", "--no-renames", *trees).decode(errors="replace")
+        bodies = [""] * len(pairs)
+        parts = re.split(r"(?m)^diff --git a/(\d+) .*\n", output)
+        for number, patch in zip(parts[1::2], parts[2::2], strict=True):
+            if start := re.search(r"(?m)^(@@|Binary)", patch):
+                bodies[int(number)] = patch[start.start() :] if start[1] == "@@" else "Binary files differ\n"
+        return bodies
