@@ -12,6 +12,7 @@ from sisyphus_agents.catalog.agents import AgentSpec, least_access
 from sisyphus_agents.catalog.claude import our_tool
 from sisyphus_agents.catalog.documents import Document
 from sisyphus_agents.config.files import faults
+from sisyphus_agents.protocol.records import MAIN
 
 _NOT_KEYS = {"name", "prompt", "shipped", "base"}
 _KEYS = (AgentSpec.model_fields.keys() - _NOT_KEYS) | {"extends", "add_tools", "remove_tools"}
@@ -136,9 +137,10 @@ def _claude_tools(document: Document, key: str) -> list[str]:
 
 
 def _validated(document: Document, fields: dict[str, Any]) -> AgentSpec:
+    name = agent_name(document)
+    if name == MAIN or not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise document.fault("name", f"a name is up to 64 letters, digits, dots and dashes, and not {MAIN!r}.")
     try:
-        return AgentSpec.model_validate(fields | {"name": agent_name(document), "prompt": document.body})
+        return AgentSpec.model_validate(fields | {"name": name, "prompt": document.body})
     except ValidationError as error:
-        key = str(error.errors()[0]["loc"][0])
-        problem = "a name is up to 64 letters, digits, dots and dashes." if key == "name" else "; ".join(faults(error))
-        raise document.fault(key, problem) from None
+        raise document.fault(str(error.errors()[0]["loc"][0]), "; ".join(faults(error))) from None

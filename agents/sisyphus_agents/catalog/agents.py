@@ -9,7 +9,6 @@ from sisyphus_agents.config.schema import Effort, Table
 from sisyphus_agents.protocol.records import Mode
 
 Access = Literal["read-only", "write", "delegate"]
-NAME = r"^\w[\w.-]{0,63}$"
 
 
 class Translation(Table):
@@ -18,7 +17,7 @@ class Translation(Table):
 
 
 class AgentSpec(Table):
-    name: str = Field(pattern=NAME)
+    name: str
     description: str
     title: str = ""
     translations: dict[str, Translation] = Field(default_factory=dict)  # by language, such as "zh"

@@ -9,10 +9,11 @@ from typing import Any
 
 from sisyphus_agents.config.files import read_text
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.text import encodable
 
 DOCUMENT_BYTES = 500_000
 _OPENING = re.compile(r"\s*(\+\+\+|---)[ \t]*\n")
-_YAML_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:(?=\s)""", re.MULTILINE)
+_YAML_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Document:
     def toml(self) -> dict[str, Any]:
         try:
             return tomllib.loads(self.head)
-        except tomllib.TOMLDecodeError as error:
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
             line = found[1] if (found := re.search(r"at line (\d+)", str(error))) else self.head.count("\n")
             raise UsageError(f"{self.path}:{line}: the front matter is not valid TOML: {error}.") from None
 
@@ -68,7 +69,7 @@ class Document:
         import yaml
 
         try:
-            return yaml.load(f"value:{raw}", yaml.BaseLoader)["value"]  # builds only strings, lists and tables
+            return yaml.load(f"value: {raw}", yaml.BaseLoader)["value"]  # builds only strings, lists and tables
         except (yaml.YAMLError, RecursionError):
             if key == "description":
                 return " ".join(lines)
@@ -77,10 +78,10 @@ class Document:
     def text(self, key: str) -> str:
         value = self.value(key) or ""
         if isinstance(value, list) and all(isinstance(one, str) for one in value):
-            return ", ".join(value)
+            value = ", ".join(value)
         if not isinstance(value, str):
             raise self.fault(key, f"{key} must be text.")
-        return value.strip()
+        return encodable(value).strip()
 
     def flag(self, key: str) -> bool:
         return str(self.value(key)).lower() in ("true", "yes", "on")

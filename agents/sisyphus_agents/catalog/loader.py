@@ -12,7 +12,6 @@ from sisyphus_agents.catalog.prompts import DATA, passage_names
 from sisyphus_agents.catalog.skills import MarkdownCommand, Skill, read_command, read_skill
 from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import encodable, printable
 
 
@@ -58,13 +57,12 @@ class Loader:
                 with self._reporting():
                     skill = read_skill(path)
                     self.skills[skill.name] = skill
+                    if folder != DATA:
+                        self.commands[skill.command.name] = skill.command
         for path in _markdown(folder / "commands"):
             with self._reporting():
-                command = read_command(path)
-                parts = path.relative_to(folder / "commands").parts[:-1]
-                # A command in a subfolder is /folder:name, as in the tool that it was written for.
-                name = ":".join([*(part.lower() for part in parts), command.name])
-                self.commands[name] = MarkdownCommand(name, command.description, command.body)
+                command = read_command(path, folder / "commands")
+                self.commands[command.name] = command
 
     def _add_agent(self, name: str, waiting: dict[str, Document]) -> None:
         """Loads what it refers to first. An agent that extends its own name gets the one from an earlier folder."""
@@ -80,8 +78,6 @@ class Loader:
                     if other in waiting:
                         self._add_agent(other, waiting)
                 agent = own_agent(document, self.agents, self.shipped)
-            if name == MAIN:
-                raise document.fault("name", f"{MAIN} is the top agent's id. Choose another name.")
             if agent.model and (problem := model_problem(self._config.settings, agent.model)):
                 raise document.fault("model", f"model: {problem}")
             if wrong := [one for one in agent.include if one not in passage_names()]:

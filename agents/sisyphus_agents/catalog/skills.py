@@ -5,19 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.catalog.documents import Document
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import encodable, headline
 
-_PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?|\$([1-9])(?!\d|[.,]\d)")  # $10 and $1.50 are prices
+_ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?")
+_NUMBERED = re.compile(_ARGUMENTS.pattern + r"|\$([1-9])(?!\d|[.,]\d)")  # $10 and $1.50 are prices
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
-
-
-@dataclass(frozen=True)
-class Skill:
-    name: str
-    description: str
-    body: str
-    folder: Path
-    listed: bool = True  # False: only the user calls it up, so no prompt names it
 
 
 @dataclass(frozen=True)
@@ -25,6 +17,7 @@ class MarkdownCommand:
     name: str
     description: str
     body: str
+    numbered: bool = True  # False in a skill, where $1 is likelier to be part of a shell example
 
     def expand(self, argument: str) -> str:
         """Fills in $ARGUMENTS, $ARGUMENTS[0] and $1 to $9. With none of them, the argument follows the text."""
@@ -37,21 +30,40 @@ class MarkdownCommand:
             index = int(found[1]) if found[1] else int(found[2]) - 1
             return words[index] if index < len(words) else ""
 
-        text, filled = _PLACEHOLDER.subn(fill, self.body)
+        text, filled = (_NUMBERED if self.numbered else _ARGUMENTS).subn(fill, self.body)
         return text if filled or not argument else f"{text}\n\n{argument}"
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    body: str
+    folder: Path
+    listed: bool = True  # False: only the user calls it up, so no prompt names it
+
+    @property
+    def command(self) -> MarkdownCommand:
+        text = f"The skill {self.name}, whose files are in {self.folder}:\n\n{self.body}"
+        return MarkdownCommand(_command_name(self.name), headline(self.description, 200), encodable(text), False)
 
 
 def read_skill(path: Path) -> Skill:
     document = Document.read(path)
-    name = headline(document.text("name") or path.parent.name)
-    return Skill(
-        name, _description(document), document.body, path.parent, not document.flag("disable-model-invocation")
-    )
+    name = headline(encodable(document.text("name") or path.parent.name))
+    body = encodable(document.body.replace("${CLAUDE_SKILL_DIR}", str(path.parent)))
+    return Skill(name, _description(document), body, path.parent, not document.flag("disable-model-invocation"))
 
 
-def read_command(path: Path) -> MarkdownCommand:
+def read_command(path: Path, folder: Path) -> MarkdownCommand:
+    """One in a subfolder is /subfolder:name, as in Claude Code."""
     document = Document.read(path)
-    return MarkdownCommand("-".join(path.stem.lower().split()), headline(_description(document), 200), document.body)
+    name = _command_name(":".join(path.relative_to(folder).with_suffix("").parts))
+    return MarkdownCommand(name, headline(_description(document), 200), document.body)
+
+
+def _command_name(name: str) -> str:
+    return headline(encodable(name)).lower().replace(" ", "-")
 
 
 def _description(document: Document) -> str:
