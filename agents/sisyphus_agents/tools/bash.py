@@ -1,0 +1,77 @@
+"""Runs a shell command, at once or as a background job."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+from pydantic import Field
+
+from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.effects import Effect, Runs
+from sisyphus_agents.workspace.confinement import Confinement
+
+
+class BashArguments(Arguments):
+    command: str
+    timeout: float = Field(120, gt=0, description="Seconds")
+    background: bool = Field(False, description="Run as a job, with no timeout; you are told when it ends")
+    unsandboxed: bool = Field(False, description="Ask the user for network, secrets or outside writes")
+
+
+class Bash(Tool[BashArguments]):
+    name = "bash"
+    description = (
+        "Run a command in a fresh bash in the working folder, with no stdin. Long output keeps its start and end. "
+        "Put scratch files in $TMPDIR."
+    )
+    arguments = BashArguments
+
+    def effects(self, args: BashArguments, call: Call) -> Sequence[Effect]:
+        return [Runs(args.command, unsandboxed=args.unsandboxed, background=args.background)]
+
+    async def run(self, args: BashArguments, call: Call) -> Result:
+        shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
+        if args.background:
+            # The job may write before this call returns.
+            async with ledger.background(call.agent) if granted.writes else nullcontext():
+                job = await shell.start(args.command, cwd=call.cwd, confinement=granted, owner=call.agent)
+                if granted.writes:
+                    await shell.hold(ledger.background(call.agent), job.process.gone)
+            return Result(f"Started {job.id}. You are told when it ends; job_output reads it or waits for it.")
+
+        async with attributed(call):
+            done = await shell.run(
+                args.command, cwd=call.cwd, confinement=granted, timeout=args.timeout, owner=call.agent
+            )
+        notes = []
+        if done.timed_out:
+            notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
+        elif done.exit_code != 0:
+            notes.append(f"[Exit code {done.exit_code}]")
+        if done.denied:
+            notes.append(denial(granted))
+        if done.leftovers:
+            notes.append("[It left a process running, whose output is dropped. `background` makes a job you can read.]")
+            if granted.writes:
+                await shell.hold(ledger.background(call.agent), done.leftovers)
+        return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0)
+
+
+def attributed(call: Call) -> AbstractAsyncContextManager[object]:
+    """What changes inside this context is the agent's, if its command could write."""
+    return call.workspace.ledger.command(call.agent) if call.confinement.writes else nullcontext()
+
+
+def denial(granted: Confinement) -> str:
+    if not granted.sandboxed:
+        return "[It seems to need a secret variable, and those are hidden. Set `unsandboxed` to ask the user.]"
+    writes = "writes only in the workspace (not .git) and $TMPDIR"
+    if not granted.writes:
+        writes = "keeps the workspace read-only until you have the right to change it"
+    return (
+        f"[The sandbox seems to have stopped this: it has no network, hides secrets, and {writes}. "
+        "If the task needs more, run it again with `unsandboxed`, which asks the user.]"
+    )
+
+
+def joined(output: str, *notes: str) -> str:
+    return "\n".join(filter(None, (output.rstrip("\n"), *notes)))

@@ -1,0 +1,111 @@
+"""Finds the system's sandbox, and prepares a program to run with exactly the rights that it was granted."""
+
+import asyncio
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.workspace import sandbox_seatbelt
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.process import Launch, Process, within
+from sisyphus_agents.workspace.sandbox_bubblewrap import Bubblewrap
+from sisyphus_agents.workspace.sandbox_network import Network, host_ports
+from sisyphus_agents.workspace.sandbox_policy import Policies, Policy
+from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.secrets import Secrets
+
+# Nobody is at the keyboard, so whatever would wait for one fails at once.
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_SEQUENCE_EDITOR"), "false"),
+    "GIT_EDITOR": "true",  # takes the message that git proposes, and aborts where there is none
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "TERM": "dumb",
+}
+_INSTALL = "Install bubblewrap (apt install bubblewrap, dnf install bubblewrap or pacman -S bubblewrap)."
+_ALLOW = (
+    "It needs user namespaces: on Ubuntu, load AppArmor's bwrap-userns-restrict profile; "
+    "in a container, allow them in its security options; on WSL, use version 2."
+)
+
+
+class Sandbox:
+    def __init__(self, config: Config, secrets: Secrets, scratch: Scratch) -> None:
+        self.remedy = ""
+        self._config, self._secrets = config, secrets
+        self._policies = Policies(config, secrets, scratch)
+        self._network = Network()
+        self._bubblewrap: Bubblewrap | None = None
+        self._probing: asyncio.Task[str] | None = None
+
+    async def kind(self) -> str:
+        self._probing = self._probing or asyncio.create_task(self._probe())
+        return await asyncio.shield(self._probing)
+
+    async def prepare(
+        self,
+        argv: Sequence[str],
+        root: Path,
+        cwd: Path,
+        confinement: Confinement,
+        extra: Mapping[str, str],
+        own_network: bool = False,
+    ) -> tuple[Launch, Policy | None]:
+        if not cwd.is_dir():
+            raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
+        env = self._secrets.environment(confinement.secrets) | _UNATTENDED | {"PWD": str(cwd)}
+        if not confinement.sandboxed:
+            return Launch(argv, {**env, **extra}, cwd), None
+        if not await self.kind():
+            raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
+        try:
+            return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, {**env, **extra}, own_network)
+        except OSError as error:
+            raise Refusal(f"The sandbox could not be set up: {error}. Tell the user.") from None
+
+    async def close(self) -> None:
+        if self._probing:
+            await self.kind()
+        self._network.close()
+
+    def _confine(
+        self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
+    ) -> tuple[Launch, Policy]:
+        policy = self._policies.make(root, granted)
+        env = env | policy.variables
+        if self._bubblewrap is None:
+            return Launch(sandbox_seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
+        if not own_network and not self._network.namespaces:
+            raise OSError("it is closed")
+        wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network)
+        return Launch(wrapped, env, cwd, () if own_network else self._network.namespaces, policy.reserved), policy
+
+    async def _probe(self) -> str:
+        kind, advice = ("seatbelt", "") if sys.platform == "darwin" else ("bubblewrap", _ALLOW)
+        root, said = self._config.places.root, bytearray()
+        try:
+            if kind == "bubblewrap":
+                if not (program := shutil.which("bwrap")):
+                    self.remedy = _INSTALL
+                    return ""
+                self._bubblewrap = Bubblewrap(program)
+                await self._network.open(program, self._config.settings.sandbox.ports)
+            argv = ["/bin/sh", "-c", ":"]
+            launch, _ = await asyncio.to_thread(self._confine, argv, root, root, Confinement(), {}, False)
+            process = Process(launch, said.extend)
+            await within(10, process.exited)
+            await process.kill()
+            if process.exit_code == 0:
+                return kind
+            complaint = said.decode(errors="replace")
+        except (OSError, Refusal) as error:
+            complaint = str(error)
+        self.remedy = f"{kind.capitalize()} does not run here ({headline(complaint, 200)}). {advice}".strip()
+        return ""

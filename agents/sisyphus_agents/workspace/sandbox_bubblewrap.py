@@ -1,0 +1,112 @@
+"""Turns a policy into bubblewrap's arguments."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from sisyphus_agents.workspace.sandbox_policy import Policy
+
+_TMP, _RUN = Path("/tmp"), Path("/run")
+_ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "HOME")
+_NAMED_IN_TMP = re.compile(r"(?<![\w.}/-])/tmp/[\w.@+-]+")
+
+Mount = Literal["write", "read", "hide", "empty"]
+
+
+class Bubblewrap:
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._shown: set[Path] = set()
+
+    def wrap(self, argv: Sequence[str], policy: Policy, cwd: Path, own_network: bool) -> list[str]:
+        shown = self._show(argv, policy, cwd)
+        mounts: dict[Path, Mount] = {_RUN: "empty"} if _RUN.is_dir() else {}
+        mounts |= dict.fromkeys(shown, "read")
+        layers: tuple[tuple[Iterable[Path], Mount], ...] = (
+            (policy.writable, "write"),
+            ((*policy.read_only, *policy.sockets), "read"),
+        )
+        for paths, mount in layers:
+            mounts |= {path: mount for path in paths if os.path.exists(path)}
+        mounts |= {path: "read" for path in policy.reserved if not path.is_symlink()}
+        sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
+        for path in sorted((*policy.hidden, *policy.env_files, *sockets)):
+            if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
+                mounts[path] = "empty" if path.is_dir() else "hide"
+        # A mount point cannot be renamed, so this keeps a secret from being moved to where nobody hides it.
+        for path in filter(mounts.__contains__, (*policy.hidden, *policy.read_only)):
+            if path.name != ".git":
+                mounts |= {folder: "write" for folder in path.parents if _around(folder, mounts) == "write"}
+
+        words = [self._program, *_ISOLATED, *["--unshare-net", "--die-with-parent"] * own_network]
+        words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev", "--proc", "/proc"]
+        for path, mount in sorted(mounts.items()):
+            words += {
+                "write": ["--bind-try", str(path), str(path)],
+                "read": ["--ro-bind-try", str(path), str(path)],
+                "hide": ["--ro-bind", os.devnull, str(path)],
+                "empty": ["--tmpfs", str(path)],
+            }[mount]
+        for path, substitute in policy.substitutes.items():
+            words += ["--ro-bind-try", str(substitute), str(path)]
+        for path in (path for path, mount in mounts.items() if mount == "empty"):
+            words += ["--remount-ro", str(path)]
+        return [*words, "--chdir", str(cwd), "--", *argv]
+
+    def _show(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:
+        """The sandbox has its own /tmp and /run. These are the parts of the real ones that the work needs."""
+        needed = [policy.root, cwd, *policy.read_only, Path(sys.prefix), Path("/run/current-system")]
+        needed += [policy.root / name for name in (".venv", ".venv/bin/python", "venv", "node_modules")]
+        needed += [Path(entry) for name in _SEARCH_PATHS for entry in os.environ.get(name, "").split(":") if entry]
+        needed += [Path(os.path.realpath(path)) for path in needed if os.path.exists(path)]
+        needed += map(Path, _NAMED_IN_TMP.findall(" ".join(argv)))
+        for path in needed:
+            if _TMP in path.parents:
+                top = _TMP / path.parts[2]
+                # What a command made under this name stays its own.
+                if (os.path.isdir(top) or os.path.isfile(top)) and not os.path.lexists(policy.temp / top.name):
+                    self._shown.add(top)
+            elif _RUN in path.parents and os.path.isdir(path):
+                self._shown.add(path)
+        # A link would be mounted as what it points to, which may be hidden.
+        return [path for path in self._shown.copy() if _RUN in path.parents or not path.is_symlink()]
+
+
+def _around(path: Path, mounts: dict[Path, Mount]) -> Mount:
+    """How the sandbox shows this path so far."""
+    for folder in (path, *path.parents):
+        if folder in mounts:
+            return mounts[folder]
+    return "empty" if _TMP in path.parents else "read"
+
+
+def host_sockets(folders: Iterable[Path] = ()) -> set[Path]:
+    """A read-only mount does not stop a connection, so each socket has to be covered."""
+    names = {os.environ.get(name, "").removeprefix("unix://") for name in ("SSH_AUTH_SOCK", "DOCKER_HOST")}
+    names |= {row.split(None, 7)[-1] for row in kernel_table("unix")}
+    for folder in folders:
+        try:
+            with os.scandir(folder) as entries:
+                names |= {entry.path for entry in entries if not entry.is_dir() and not entry.is_file()}
+        except OSError:
+            continue
+    return {Path(os.path.realpath(name)) for name in names if name.startswith("/") and _is_socket(name)}
+
+
+def kernel_table(name: str) -> list[str]:
+    try:
+        return os.fsdecode(Path("/proc/net", name).read_bytes()).splitlines()[1:]
+    except OSError:
+        return []
+
+
+def _is_socket(name: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(name).st_mode)
+    except OSError:
+        return False

@@ -1,0 +1,63 @@
+"""What git needs in order to read a repository from inside the sandbox."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from sisyphus_agents.workspace.scratch import Scratch
+
+_INERT = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false")
+
+
+def git_folders(root: Path) -> list[Path]:
+    """A repository's own folder, then those that it borrows from, as a linked worktree does."""
+    folders = [root / line.removeprefix("gitdir:").strip() for line in _lines(root / ".git")[:1]] or [root / ".git"]
+    folders += [folders[0] / line for line in _lines(folders[0] / "commondir")]
+    objects = folders[-1] / "objects"
+    folders += [objects / line for line in _lines(objects / "info/alternates")]
+    return [Path(os.path.realpath(folder)) for folder in folders]
+
+
+class Indexes:
+    """`git diff` fails on a tracked file that it cannot read, so it gets an index that takes those for unchanged."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._made: dict[Path, tuple[object, Path | None]] = {}
+
+    def overlooking(self, root: Path, hidden: Sequence[Path]) -> dict[Path, Path]:
+        names = [str(path.relative_to(root)) for path in hidden if path.is_relative_to(root)]
+        index = git_folders(root)[0] / "index"
+        if not names or not index.is_file():
+            return {}
+        state = (names, (status := index.stat()).st_ino, status.st_mtime_ns)
+        known, copy = self._made.get(index, (None, None))
+        if known != state or (copy and not copy.exists()):
+            copy = self._copy(root, index, names)
+            self._made[index] = (state, copy)
+        return {index: copy} if copy else {}
+
+    def _copy(self, root: Path, index: Path, names: list[str]) -> Path | None:
+        def git(*words: str, given: bytes = b"", **variables: str) -> bytes:
+            env = {"PATH": os.environ.get("PATH", os.defpath), **variables}
+            argv = ["git", "--literal-pathspecs", *_INERT, *words]
+            return subprocess.run(argv, cwd=root, env=env, input=given, capture_output=True, check=True).stdout
+
+        try:
+            if not (tracked := git("ls-files", "-z", "--", *names)):
+                return None
+            copy = self._scratch.new_file("index")
+            shutil.copy2(index, copy)
+            git("update-index", "--assume-unchanged", "-z", "--stdin", given=tracked, GIT_INDEX_FILE=str(copy))
+        except (OSError, subprocess.CalledProcessError):
+            return None  # the files stay hidden all the same
+        return copy
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return os.fsdecode(path.read_bytes()).splitlines()
+    except OSError:
+        return []

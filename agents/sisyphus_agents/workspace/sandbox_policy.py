@@ -1,0 +1,167 @@
+"""What one sandboxed command may see and change, whichever system enforces it."""
+
+import os
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.sandbox_git import Indexes, git_folders
+from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.secrets import Secrets, granted_paths, is_env_file
+
+PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")
+_NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
+_FOLDERS_SEARCHED = 20_000
+_CACHES = {
+    "XDG_CACHE_HOME": "",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "POETRY_CACHE_DIR": "poetry",
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "GOCACHE": "go-build",
+    "CCACHE_DIR": "ccache",
+    "MPLCONFIGDIR": "matplotlib",
+}
+# Downloads that a command with no network could not fetch again stay where they are, like Cargo's and Go's modules.
+_DOWNLOADS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "COREPACK_HOME": "node/corepack", "HF_HOME": "huggingface"}
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Everything can be read and nothing written, but for these. Where paths nest, the innermost decides."""
+
+    root: Path
+    scratch: Path
+    temp: Path
+    writable: tuple[Path, ...]
+    read_only: tuple[Path, ...]
+    hidden: tuple[Path, ...]
+    env_files: tuple[Path, ...]  # hidden too
+    substitutes: dict[Path, Path]  # files that are shown in place of others
+    reserved: tuple[Path, ...]  # read-only even if they do not exist yet
+    sockets: tuple[Path, ...]
+    ports: tuple[int, ...]
+    variables: dict[str, str]
+
+
+class Policies:
+    def __init__(self, config: Config, secrets: Secrets, scratch: Scratch) -> None:
+        self._config, self._secrets, self._scratch = config, secrets, scratch
+        self._indexes = Indexes(scratch)
+        self._listings: dict[str, tuple[int, list[str], list[str]]] = {}
+
+    def make(self, root: Path, confinement: Confinement) -> Policy:
+        places, grants = self._config.places, self._config.settings.sandbox
+        config, data, project = places.config.resolve(), places.data.resolve(), places.root.resolve()
+        cache = places.project_data.resolve() / "cache"
+        granted = [path for path in granted_paths(grants.write, root) if not _under(path, config, data)]
+        if not confinement.writes:
+            granted = [path for path in granted if not _under(path, root, project)]
+        if not _made(cache):
+            cache = self._scratch.temp / "cache"
+        # Only what exists can be opened or protected.
+        for folder in (config, data, *(path for path in granted if not _under(path, root))):
+            if not os.path.lexists(folder):
+                _made(folder)
+
+        found = [path for folder in dict.fromkeys((root, project)) for path in self._search(folder)]
+        reserved = tuple(root / name for name in PROTECTED) if confinement.writes else ()
+        protected = [*(project / name for name in PROTECTED), *reserved, *git_folders(root), *git_folders(project)]
+        protected += [path for path in found if path.name in PROTECTED]
+        read_only = [config, project, root, self._scratch.root, *map(_real, protected)]
+
+        hidden, env_files = [data, _real(places.key_file)], []
+        if not confinement.secrets:
+            hidden += [path for path in map(_real, self._secrets.places) if not self._secrets.is_opened(path)]
+            found += Path.home().glob(".env*")
+            env_files = [_real(path) for path in found if is_env_file(path.name) and self._secrets.is_secret(path)]
+            read_only += [
+                path
+                for path in self._secrets.opened
+                if _under(path, *hidden) and not _under(path, *granted) and path != _real(places.key_file)
+            ]
+        writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
+        return Policy(
+            root=root,
+            scratch=self._scratch.root,
+            temp=self._scratch.temp,
+            writable=tuple(writable),
+            read_only=tuple(path for path in dict.fromkeys(read_only) if path not in writable),
+            hidden=tuple(dict.fromkeys(hidden)),
+            env_files=tuple(dict.fromkeys(env_files)),
+            substitutes=self._indexes.overlooking(root, env_files),
+            reserved=reserved,
+            sockets=granted_paths(grants.sockets, root),
+            ports=grants.ports,
+            variables=_variables(self._scratch.temp, cache, confinement.writes),
+        )
+
+    def _search(self, root: Path) -> list[Path]:
+        """Env files and protected names, nearest first. A folder is listed again only once it has changed."""
+        found: list[Path] = []
+        queue = deque([str(root)])
+        settled = time.time_ns() - 2_000_000_000  # a later change within the clock's grain would go unseen
+        for _ in range(_FOLDERS_SEARCHED):
+            if not queue:
+                break
+            folder = queue.popleft()
+            try:
+                changed = os.stat(folder).st_ctime_ns
+                listing = self._listings.get(folder)
+                if not listing or listing[0] != changed:
+                    listing = self._listings[folder] = (changed if changed < settled else -1, *_list(folder))
+            except OSError:
+                continue
+            queue += listing[1]
+            found += map(Path, listing[2])
+        return found
+
+
+def _list(folder: str) -> tuple[list[str], list[str]]:
+    with os.scandir(folder) as listing:
+        entries = list(listing)
+    return (
+        [one.path for one in entries if one.name not in _NOT_SEARCHED and one.is_dir(follow_symlinks=False)],
+        [one.path for one in entries if one.name[0] == "." and (one.name == ".git" or is_env_file(one.name))],
+    )
+
+
+def _variables(temp: Path, cache: Path, writes: bool) -> dict[str, str]:
+    variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temp))
+    variables |= {name: str(cache / folder) for name, folder in _CACHES.items()}
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for name, folder in _DOWNLOADS.items():
+        if name not in os.environ and os.path.isdir(usual / folder):
+            variables[name] = str(usual / folder)
+    variables["npm_config_update_notifier"] = "false"
+    if not writes:
+        variables |= {
+            "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} -o 'cache_dir={temp}/pytest-cache'".strip(),
+            "RUFF_CACHE_DIR": str(cache / "ruff"),
+            "MYPY_CACHE_DIR": str(cache / "mypy"),
+            "COVERAGE_FILE": str(temp / "coverage"),
+            "CARGO_TARGET_DIR": str(cache / "cargo-target"),
+            "UV_NO_SYNC": "1",
+        }
+    return variables
+
+
+def _made(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return True
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _under(path: Path, *folders: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)

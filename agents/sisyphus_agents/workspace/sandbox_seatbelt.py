@@ -1,0 +1,44 @@
+"""Turns a policy into a profile for Seatbelt, the sandbox of macOS."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from sisyphus_agents.workspace.sandbox_policy import Policy
+
+PROGRAM = "/usr/bin/sandbox-exec"
+_BASE = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read* pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read)
+(allow signal process-info* (target same-sandbox))
+(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper)$"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger"
+  "com.apple.system.notification_center" "com.apple.bsd.dirhelper" "com.apple.FSEvents"))
+(allow system-socket (socket-domain AF_UNIX))
+(allow network-bind network-inbound (local ip "localhost:*"))"""
+
+
+def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> list[str]:
+    """macOS has no private loopback, so the ports that other programs listen on are closed one by one."""
+    rules = dict.fromkeys(policy.writable, "(allow file-read* file-write* network-bind network-outbound {0})")
+    rules |= dict.fromkeys(
+        (*policy.read_only, *policy.reserved), "(allow file-read* {0}) (deny file-write* network-outbound {0})"
+    )
+    rules |= dict.fromkeys((*policy.hidden, *policy.env_files), "(deny file-read-data file-write* {0})")
+    # The last rule that matches decides, so outer paths go first.
+    lines = [_BASE, *(rule.format(f"(subpath {_quote(path)})") for path, rule in sorted(rules.items()))]
+    lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in _holders(policy)]
+    lines += [f"(allow network-outbound (subpath {_quote(path)}))" for path in policy.sockets]
+    lines.append('(allow network-outbound (remote ip "localhost:*"))')
+    lines += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed_ports]
+    return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
+
+
+def _holders(policy: Policy) -> list[Path]:
+    """Renaming one of these folders would move a secret out from under its rule."""
+    return sorted({folder for path in policy.hidden for folder in path.parents if path.exists()})
+
+
+def _quote(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)

@@ -1,0 +1,98 @@
+"""Which files and variables are kept from the model."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from sisyphus_agents.config.layers import Config
+
+_IN_HOME = (
+    *(".ssh", ".gnupg", ".password-store", ".netrc", ".authinfo", ".git-credentials", ".config/git/credentials"),
+    *(".aws", ".azure", ".kube", ".oci", ".config/gcloud", ".config/doctl", ".config/rclone", ".s3cfg", ".boto"),
+    *(".docker/config.json", ".config/containers/auth.json", ".vault-token", ".terraform.d/credentials.tfrc.json"),
+    *(".npmrc", ".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml"),
+    *(".config/gh", ".config/glab-cli", ".config/hub", ".config/op", ".config/sops", ".pgpass", ".my.cnf"),
+    *(".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".local/share/opencode/auth.json"),
+    *(".gemini/oauth_creds.json", ".config/github-copilot", ".cache/huggingface/token"),
+    *(".local/share/keyrings", ".local/share/python_keyring", "Library/Keychains"),
+    *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
+)
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+_SECRET_NAME = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])|(?:^|_)(?:PASS|PAT|AUTH)(?:_|$)|_PWD$",
+    re.IGNORECASE,
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+_SHORTEST_KEY = 8  # a local server's stand-in, such as "none", may be any other variable's value too
+
+
+def is_env_file(name: str) -> bool:
+    name = name.casefold()
+    return (name == ".env" or name.startswith(".env.")) and not name.endswith(_TEMPLATES)
+
+
+class Secrets:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def is_secret(self, path: Path) -> bool:
+        real = _real(path)
+        if _within(real, _real(self._config.places.key_file)):
+            return True
+        if self.is_opened(real):
+            return False
+        # A folder named .env is a virtualenv.
+        if (is_env_file(path.name) or is_env_file(real.name)) and not os.path.isdir(real):
+            return True
+        return any(_within(path, place) or _within(real, place) for place in self.places)
+
+    def is_opened(self, real: Path) -> bool:
+        """Whether the settings let this secret be read."""
+        return any(_within(real, opened) for opened in self.opened)
+
+    @cached_property
+    def opened(self) -> tuple[Path, ...]:
+        return granted_paths(self._config.settings.sandbox.read, self._config.places.root)
+
+    @cached_property
+    def places(self) -> tuple[Path, ...]:
+        """The secret files and folders that are known by where they are, as named and as resolved."""
+        ours = self._config.places
+        named = [*(Path.home() / name for name in _IN_HOME), ours.config / "config.toml", ours.data / "sessions"]
+        return tuple(dict.fromkeys([*named, *map(_real, named)]))
+
+    def environment(self, reveal: bool) -> dict[str, str]:
+        settings = self._config.settings
+        names = {provider.api_key_env for provider in settings.providers.values()}
+        keys = [key for name in names if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_KEY]
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name not in names
+            and not any(key in value for key in keys)
+            and (reveal or name in settings.sandbox.env or not _looks_secret(name, value))
+        }
+
+    def withheld(self) -> set[str]:
+        """The variables that a command gets only once the user allows secrets."""
+        return self.environment(True).keys() - self.environment(False).keys()
+
+
+def granted_paths(names: tuple[str, ...], root: Path) -> tuple[Path, ...]:
+    return tuple(_real(root / os.path.expanduser(name)) for name in names)
+
+
+def _looks_secret(name: str, value: str) -> bool:
+    # Git refuses to start when one of its numbered settings is missing. Their names are no secret.
+    if name.startswith("GIT_CONFIG_KEY_"):
+        return False
+    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return f"{path}/".casefold().startswith(f"{folder}".rstrip("/").casefold() + "/")

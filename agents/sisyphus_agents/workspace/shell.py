@@ -1,0 +1,231 @@
+"""The one process manager, for commands, checks, background jobs and terminals."""
+
+import asyncio
+import copy
+import tempfile
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.workspace import process_terminal
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.output import Output
+from sisyphus_agents.workspace.process import Launch, Process, within
+from sisyphus_agents.workspace.process_terminal import Pty
+from sisyphus_agents.workspace.sandbox import Sandbox
+from sisyphus_agents.workspace.sandbox_denials import is_denial
+from sisyphus_agents.workspace.sandbox_policy import Policy
+from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.secrets import Secrets
+
+RUNNING_JOBS = 32
+_NOTICE_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None  # None if it timed out
+    output: str
+    output_file: str  # holds more of the output, if that was cut
+    seconds: float
+    timed_out: bool
+    denied: bool  # it failed, and the output looks as if the sandbox or a hidden secret stopped it
+    leftovers: asyncio.Event | None = None  # if children live on: set once they are gone
+
+
+@dataclass
+class Job:
+    id: str
+    owner: str
+    command: str
+    process: Process
+    output: Output
+    confinement: Confinement
+    policy: Policy | None
+    readers: int = 0  # calls that are waiting for its end, and so will tell of it
+
+    @property
+    def state(self) -> str:
+        if not self.process.exited.is_set():
+            return "running"
+        return "killed" if self.process.killed else f"exited with code {self.process.exit_code}"
+
+
+@dataclass
+class _Shared:
+    """What a session's shells have in common, whichever folder each works in."""
+
+    scratch: Scratch
+    sandbox: Sandbox
+    on_job_end: Callable[[str, str], None] = lambda owner, text: None
+    processes: dict[Process, str] = field(default_factory=dict)  # with their owners
+    jobs: dict[str, Job] = field(default_factory=dict)
+    terminals: dict[str, dict[Confinement, Pty]] = field(default_factory=dict)  # the last used comes last
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    closed: bool = False
+
+
+class Shell:
+    def __init__(self, config: Config, secrets: Secrets, root: Path) -> None:
+        scratch = Scratch()
+        self._shared = _Shared(scratch, Sandbox(config, secrets, scratch))
+        self._secrets, self._root = secrets, root
+
+    @property
+    def remedy(self) -> str:
+        """Why there is no sandbox and how to get one, once `sandbox` has found none."""
+        return self._shared.sandbox.remedy
+
+    @property
+    def on_job_end(self) -> Callable[[str, str], None]:
+        """Is given the owner and a text for the model, when a job ends with nobody waiting for it."""
+        return self._shared.on_job_end
+
+    @on_job_end.setter
+    def on_job_end(self, tell: Callable[[str, str], None]) -> None:
+        self._shared.on_job_end = tell
+
+    async def sandbox(self) -> str:
+        """Which one works here: "bubblewrap", "seatbelt" or ""."""
+        return await self._shared.sandbox.kind()
+
+    def at(self, root: Path) -> "Shell":
+        """The same manager, for a private worktree."""
+        other = copy.copy(self)
+        other._root = root
+        return other
+
+    async def run(
+        self,
+        command: str,
+        *,
+        cwd: Path,
+        confinement: Confinement,
+        timeout: float,
+        owner: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+    ) -> Finished:
+        launch, policy = await self._prepare(("bash", "-c", command), cwd, confinement, env)
+        output = Output(self._shared.scratch.new_file)
+        if stdin:
+            with tempfile.TemporaryFile() as file:
+                file.write(stdin)
+                file.seek(0)
+                process = Process(launch, output.feed, file)
+        else:
+            process = Process(launch, output.feed)
+        self._adopt(process, owner)
+        try:
+            timed_out = not await within(timeout, process.exited)
+        finally:
+            if not process.exited.is_set():
+                await process.kill()
+        process.sink = lambda data: None  # a child that lives on must be able to keep writing
+        text, output_file = output.take()
+        denied = process.exit_code != 0 and await self.denied(command, text, confinement, policy)
+        code = None if timed_out else process.exit_code
+        leftovers = None if process.gone.is_set() else process.gone
+        return Finished(code, text, output_file, process.seconds, timed_out, denied, leftovers)
+
+    async def start(self, command: str, *, cwd: Path, confinement: Confinement, owner: str) -> Job:
+        if sum(job.state == "running" for job in self.jobs()) >= RUNNING_JOBS:
+            raise Refusal(f"{RUNNING_JOBS} jobs are running already. End one with job_kill first.")
+        launch, policy = await self._prepare(("bash", "-c", command), cwd, confinement)
+        output = Output(self._shared.scratch.new_file)
+        process = Process(launch, output.feed)
+        job = Job(f"job-{len(self._shared.jobs) + 1}", owner, command, process, output, confinement, policy)
+        self._shared.jobs[job.id] = job
+        self._adopt(process, owner)
+        self._spawn(self._announce(job))
+        return job
+
+    def jobs(self) -> list[Job]:
+        return list(self._shared.jobs.values())
+
+    def terminals(self, owner: str) -> list[Pty]:
+        """That agent's terminals, the last used at the end."""
+        return list(self._shared.terminals.get(owner, {}).values())
+
+    async def terminal(self, *, cwd: Path, confinement: Confinement, owner: str) -> Pty:
+        """That agent's terminal with exactly these rights: a running shell can neither gain nor lose any."""
+        terminals = self._shared.terminals.setdefault(owner, {})
+        terminal = terminals.pop(confinement, None)
+        if terminal and not terminal.closed:
+            terminals[confinement] = terminal
+            return terminal
+        launch, policy = await self._prepare(process_terminal.ARGV, cwd, confinement)
+        terminal = Pty(launch, confinement, policy, self._shared.scratch)
+        self._adopt(terminal.process, owner)
+        if not await within(20, terminal.idle) or terminal.closed:
+            await terminal.process.kill()
+            raise Refusal(f"The terminal did not start: {terminal.output.peek(500)}\nTell the user.")
+        terminal.output.take()
+        terminals[confinement] = terminal
+        return terminal
+
+    async def hold(self, context: AbstractAsyncContextManager[object], until: asyncio.Event) -> None:
+        """Enters a context now, and leaves it when the event comes."""
+        stack = AsyncExitStack()
+        await stack.enter_async_context(context)
+
+        async def leave() -> None:
+            async with stack:
+                await until.wait()
+
+        self._spawn(leave())
+
+    async def denied(self, command: str, output: str, confinement: Confinement, policy: Policy | None) -> bool:
+        withheld = set() if confinement.secrets else self._secrets.withheld()
+        return await asyncio.to_thread(is_denial, command, output, policy, withheld)
+
+    async def argv(self, argv: Sequence[str], confinement: Confinement, cwd: Path) -> tuple[list[str], dict[str, str]]:
+        """The arguments and environment with which to start a long-lived program, which then ends when we do."""
+        launch, _ = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, {}, True)
+        return launch.kept(), launch.env
+
+    async def stop(self, owner: str) -> None:
+        """Ends that agent's jobs and terminals, and whatever its commands left running."""
+        self._shared.terminals.pop(owner, None)
+        await asyncio.gather(*(process.kill() for process, whose in self._shared.processes.items() if whose == owner))
+
+    async def close(self) -> None:
+        shared = self._shared
+        shared.closed = True
+        await asyncio.gather(*(process.kill() for process in shared.processes))
+        await asyncio.gather(*shared.tasks, return_exceptions=True)
+        await shared.sandbox.close()
+        await asyncio.to_thread(shared.scratch.remove)
+
+    async def _prepare(
+        self, argv: Sequence[str], cwd: Path, confinement: Confinement, env: Mapping[str, str] | None = None
+    ) -> tuple[Launch, Policy | None]:
+        if not self._shared.closed:
+            prepared = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, env or {})
+            if not self._shared.closed:
+                return prepared
+        raise Refusal("The session is closing, so nothing more can run.")
+
+    def _adopt(self, process: Process, owner: str) -> None:
+        async def forget() -> None:
+            await process.gone.wait()
+            del self._shared.processes[process]
+
+        self._shared.processes[process] = owner
+        self._spawn(forget())
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._shared.tasks.add(task)
+        task.add_done_callback(self._shared.tasks.discard)
+
+    async def _announce(self, job: Job) -> None:
+        await job.process.exited.wait()
+        if not (job.process.killed or job.readers or self._shared.closed):
+            end = job.output.peek(_NOTICE_CHARACTERS).strip()
+            text = f"{job.id} ({headline(job.command)}) {job.state}."
+            self.on_job_end(job.owner, f"{text} Its output ends (job_output has more):\n{end}" if end else text)
