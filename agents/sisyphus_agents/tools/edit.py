@@ -1,0 +1,34 @@
+"""The `edit` tool."""
+
+from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.editing import Change, replacing
+from sisyphus_agents.tools.effects import Edits
+
+
+class EditArguments(Arguments):
+    path: str
+    old: str
+    new: str
+    replace_all: bool = False
+
+
+class Edit(Tool[EditArguments]):
+    name = "edit"
+    description = (
+        "Replace `old` with `new` in a file you have read. `old` is exact text, whitespace included, without "
+        "line numbers, and must occur once unless `replace_all`. Several edits may share one reply."
+    )
+    arguments = EditArguments
+
+    def edits(self, args: EditArguments) -> bool:
+        return True
+
+    def effects(self, args: EditArguments, call: Call) -> list[Edits]:
+        return _change(args).effects(call)
+
+    async def run(self, args: EditArguments, call: Call) -> Result:
+        return await _change(args).apply(call)
+
+
+def _change(args: EditArguments) -> Change:
+    return replacing(args.path, args.old, args.new, everywhere=args.replace_all, or_else=", or set `replace_all`")
