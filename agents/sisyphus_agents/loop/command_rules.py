@@ -24,7 +24,7 @@ class _Facts:
     needs_host: bool
     coverable: bool  # prefixes can speak for all that it does
     danger: str | None  # why it asks in every mode
-    secrets: list[Path]  # those that it names
+    secrets: list[str]  # the secret files and variables that it names
     sweeps: bool  # it could show a secret that it does not name
     changed: dict[Path, bool]
 
@@ -57,11 +57,11 @@ class CommandRules:
         if effect.vouched and not (effect.unsandboxed and has_sandbox):
             return _ruling(effect, concerns, Confinement(sandboxed=has_sandbox, writes=True))
 
-        # A terminal was confined when it started, whatever is typed into it.
+        # Other rights mean another terminal, so typed text gets them only when it asks for them.
         leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not effect.typed))
         sandboxed = has_sandbox and not leaves
         secrets = [] if effect.typed else facts.secrets
-        concerns += self._about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed, standing)
+        concerns += _about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed)
         concerns += await self._about_changes(standing, facts, sandboxed)
         unasked = (sandboxed and standing.mode == "workspace") or (facts.read_only and not leaves)
         if not unasked:
@@ -78,7 +78,7 @@ class CommandRules:
             )
         if standing.mode == "full":
             return Allow(Confinement(has_sandbox, writes=False, secrets=True))
-        concerns = self._about_secrets(facts.secrets, facts.sweeps and not has_sandbox, standing)
+        concerns = _about_secrets(facts.secrets, facts.sweeps and not has_sandbox)
         if standing.mode == "ask" and not facts.read_only:
             concerns += self._about_running(effect, facts, sandboxed=True, leaves=False)
         return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
@@ -88,6 +88,10 @@ class CommandRules:
         opened = reach.opened(script, cwd)
         for path in opened:
             self._boundaries.guard_keys(reach.resolve(path))
+        secrets = standing.workspace.secrets
+        printed = (name for call in script.calls if call.program == "printenv" for name in call.texts[1:])
+        variables = script.variables.union(printed)
+        withheld = variables and variables & secrets.withheld()
         at_home = reach.stays_in_repository(script, cwd, reach.resolve(standing.workspace.root))
         foreign_git = not at_home and any(call.program == "git" for call in script.calls)
         return _Facts(
@@ -96,15 +100,10 @@ class CommandRules:
             needs_host=any(map(programs.needs_host, script.calls)),
             coverable=at_home and not effect.typed and _is_plain(script),
             danger=_danger(script, standing),
-            secrets=[path for path in opened if standing.workspace.secrets.is_secret(path)],
+            secrets=[*map(standing.show, filter(secrets.is_secret, opened)), *sorted(withheld)],
             sweeps=reach.opens_unnamed(_readers(script), cwd),
             changed=reach.changed(script, cwd),
         )
-
-    def _about_secrets(self, named: list[Path], sweeps: bool, standing: Standing) -> list[_Concern]:
-        if named:
-            return [_Concern(f"Show the secret {standing.show(named[0])} to a command")]
-        return [_Concern("Run a command that could reach a secret")] if sweeps else []
 
     async def _about_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> list[_Concern]:
         root, concerns, at_risk = standing.workspace.root, [], []
@@ -138,6 +137,12 @@ class CommandRules:
         prefixes = [programs.prefix(call) for call in uncovered]
         grants = (Grant("run" if sandboxed else "unsandboxed", shlex.join(prefix)) for prefix in prefixes if prefix)
         return [_Concern(reason, tuple(dict.fromkeys(grants)) if all(prefixes) else ())]
+
+
+def _about_secrets(named: list[str], sweeps: bool) -> list[_Concern]:
+    if named:
+        return [_Concern(f"Show the secret {named[0]} to a command")]
+    return [_Concern("Run a command that could reach a secret")] if sweeps else []
 
 
 def _readers(script: Script) -> Script:

@@ -29,7 +29,8 @@ def analyse(command: str) -> Script:
             script.outputs += inner.outputs
             script.documents += inner.documents
             script.variables |= inner.variables
-            script.too_complex |= inner.too_complex
+            if inner.too_complex:
+                return inner
         budget -= len(call.words)
         if budget < 0 or len(script.calls) > MAX_CALLS:
             return Script(understood=False, too_complex=True)

@@ -118,6 +118,7 @@ def changed(script: Script, cwd: Path) -> dict[Path, bool]:
     for target in targets(script):
         for path in _paths(target, folder_of(target.trail, cwd)):
             found[path] = found.get(path, False) or (target.how != "add" and os.path.lexists(path))
+    found.pop(Path(os.devnull), None)
     return found
 
 

@@ -1,6 +1,7 @@
 """Parses bash. Only listed constructs count as understood; the rest is still searched for commands."""
 
 import re
+import time
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 MAX_BYTES = 100_000
 MAX_DEPTH = 120
 MAX_CALLS = 1_000
+MAX_PIPES = 2_000  # an unfinished pipeline takes the parser quadratic memory
+MAX_SECONDS = 1.0  # of CPU; some malformed texts take the parser quadratic time
 
 _GROUPS = {
     *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "redirected_statement"),
@@ -36,7 +39,7 @@ _WORDS = {
 }
 _HARMLESS_SETTING = re.compile(r"(LC_ALL|LANG|TZ|NO_COLOR|FORCE_COLOR|CI|COLUMNS)=[\w.-]*|(GIT_)?PAGER=(cat)?")
 _OWN_VARIABLE = re.compile(r"[a-z][a-z0-9_]*")  # those that steer programs are in upper case
-_VARIABLE = re.compile(r"\$(\w+|[?#@*])|\$\{(\w+)\}", re.ASCII)
+_VARIABLE = re.compile(r"\$(\w+|[?#@*]|\{\w+\})", re.ASCII)
 # The grammar takes these for spaces, and bash does not.
 _FALSE_SPACE = re.compile(r"[\x00-\x08\x0b-\x1f\ufeff]|[^ \t]\\\n")
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr")
@@ -63,10 +66,6 @@ def parse(text: str, trail: tuple[Word, ...] = ()) -> Script:
     return reader.script
 
 
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
-
-
 def _quoted_document(text: str) -> str | None:
     """The body of a here-document in which nothing expands, provided that it ends where it seems to."""
     found = re.fullmatch(r"<< ?(['\"])(\w+)\1\n(.*)\n\2", text, re.DOTALL)
@@ -78,6 +77,13 @@ class _Reader:
         self.script = Script()
         self.trail = trail
         self.source = b""
+        self.deadline = time.thread_time() + MAX_SECONDS
+
+    def text(self, node: "Node") -> str:
+        return self.source[node.start_byte : node.end_byte].decode(errors="replace")
+
+    def is_late(self) -> bool:
+        return time.thread_time() > self.deadline
 
     def expect(self, condition: object) -> None:
         if not condition:
@@ -87,9 +93,12 @@ class _Reader:
         from tree_sitter import Parser
 
         source = text.encode(errors="replace")
-        if len(source) > MAX_BYTES:
+        if len(source) > MAX_BYTES or text.count("|") > MAX_PIPES:
             raise _TooComplex
-        root = Parser(_bash()).parse(source).root_node
+        # Fed in pieces, so that it can be stopped and other threads get their turn.
+        root = Parser(_bash()).parse(lambda at, _: b"" if self.is_late() else source[at : at + 256]).root_node
+        if self.is_late():
+            raise _TooComplex
         self.expect(not root.has_error and not _FALSE_SPACE.search(text))
         self.expect(not source[: root.start_byte].strip() and not source[root.end_byte :].strip())
         outer, self.source = self.source, source
@@ -111,36 +120,50 @@ class _Reader:
     def statement(self, node: "Node", depth: int) -> None:
         if depth > MAX_DEPTH:
             raise _TooComplex
+        if self.hides_dash(node):
+            self.group(node, depth)
+            self.extend_last([Word("-")])
+            return
         self.check_spacing(node)
         match node.type:
             case "command":
                 self.command(node, depth)
             case "file_redirect" | "heredoc_redirect" | "herestring_redirect":
                 # The grammar hangs the arguments that follow a redirect on the redirect.
-                if (stray := self.redirect(node, depth)) and self.script.calls:
-                    last = self.script.calls[-1]
-                    self.script.calls[-1] = replace(last, words=(*last.words, *stray))
+                self.extend_last(self.redirect(node, depth))
             case "variable_assignment":
                 self.script.plain = False
-                self.expect(_OWN_VARIABLE.fullmatch(_text(node.children[0])))
+                self.expect(_OWN_VARIABLE.fullmatch(self.text(node.children[0])))
                 for value in node.children[2:]:
                     self.word(value, depth + 1)
             case "for_statement":
                 self.loop(node, depth)
             case "test_command" if node.children[0].type == "[":
-                self.expect("\n" not in _text(node) and _text(node).startswith("[ "))
+                self.expect("\n" not in self.text(node) and self.text(node).startswith("[ "))
                 self.add([Word("test"), *self.condition(node, depth)])
             case "comment":
-                self.expect(self.source[: node.start_byte][-1:] in b" \t\n" and _text(node).startswith("#"))
+                self.expect(self.source[: node.start_byte][-1:] in b" \t\n" and self.text(node).startswith("#"))
             case kind if kind not in _PUNCTUATION:
                 self.expect(kind in _GROUPS)
                 self.group(node, depth)
+
+    def extend_last(self, words: list[Word]) -> None:
+        if self.script.calls:
+            last = self.script.calls[-1]
+            self.script.calls[-1] = replace(last, words=(*last.words, *words))
+
+    def hides_dash(self, node: "Node") -> bool:
+        """The grammar drops the dash in `git commit -F - <<'EOF'`."""
+        if node.type != "redirected_statement" or node.child_count != 2:
+            return False
+        body, redirect = node.children
+        return redirect.type == "heredoc_redirect" and self.source[body.end_byte : redirect.start_byte] == b" - "
 
     def loop(self, node: "Node", depth: int) -> None:
         self.script.plain, trail = False, self.trail
         for child in node.children:
             if child.type == "variable_name":
-                self.expect(_OWN_VARIABLE.fullmatch(_text(child)))
+                self.expect(_OWN_VARIABLE.fullmatch(self.text(child)))
             elif child.type in _WORDS:
                 self.word(child, depth + 1)
             else:
@@ -150,7 +173,7 @@ class _Reader:
     def group(self, node: "Node", depth: int) -> None:
         trail = self.trail
         if not node.children and node.type != "raw_string":
-            self.search(_text(node), depth)
+            self.search(self.text(node), depth)
         for child in node.children:
             self.statement(child, depth + 1)
         if node.type in ("subshell", "command_substitution"):
@@ -166,14 +189,14 @@ class _Reader:
         spaces = b" \t\n" if node.type in _MULTILINE else b" \t"
         for left, right in pairwise(node.children):
             gap = self.source[left.end_byte : right.start_byte].replace(b"\\\n", b"")
-            joins = node.type != "command" or (right.type.endswith("_redirect") and _text(right)[:1] in "<>&")
+            joins = node.type != "command" or (right.type.endswith("_redirect") and self.text(right)[:1] in "<>&")
             self.expect(not gap.strip(spaces) and (gap or joins))
 
     def command(self, node: "Node", depth: int) -> None:
         words: list[Word] = []
         for child in node.children:
             if child.type == "variable_assignment":
-                if not _HARMLESS_SETTING.fullmatch(_text(child)):
+                if not _HARMLESS_SETTING.fullmatch(self.text(child)):
                     self.expect(False)
                     self.statement(child, depth + 1)
             elif child.type.endswith("_redirect"):
@@ -192,7 +215,7 @@ class _Reader:
             if child.type in ("unary_expression", "binary_expression"):
                 words += self.condition(child, depth + 1)
             elif child.type in ("test_operator", "!", "=", "==", "!="):
-                words.append(Word(_text(child)))
+                words.append(Word(self.text(child)))
             elif child.type not in ("[", "]"):
                 words.append(self.word(child, depth + 1))
         return words
@@ -207,7 +230,7 @@ class _Reader:
         words = []
         for child in node.named_children:
             if child.type == "file_descriptor":
-                self.expect(_text(child).isdecimal())
+                self.expect(self.text(child).isdecimal())
             else:
                 words.append(self.word(child, depth + 1))
         self.expect(len(words) == 1)
@@ -226,22 +249,22 @@ class _Reader:
         parts = [child.type for child in node.children]
         ends_line = self.source[node.end_byte : node.end_byte + 1] in b"\n"
         simple = parts == ["<<", "heredoc_start", "heredoc_body", "heredoc_end"] and ends_line
-        self.expect(simple and _quoted_document(_text(node)) is not None)
+        self.expect(simple and _quoted_document(self.text(node)) is not None)
         quoted = False
         for child in node.children:
             if child.type == "heredoc_start":
-                quoted = any(mark in _text(child) for mark in "'\"\\")
+                quoted = any(mark in self.text(child) for mark in "'\"\\")
             elif child.type == "heredoc_body":
-                self.script.documents.append(_text(child))
+                self.script.documents.append(self.text(child))
                 if not quoted:
-                    self.search(_text(child), depth)
+                    self.search(self.text(child), depth)
             elif not simple:
                 self.statement(child, depth + 1)
 
     def word(self, node: "Node", depth: int) -> Word:
         if depth > MAX_DEPTH:
             raise _TooComplex
-        text = _text(node)
+        text = self.text(node)
         match node.type:
             case "word" | "number" if not node.children:
                 bare = re.sub(r"\\[^\n]", "", text)
@@ -257,13 +280,16 @@ class _Reader:
                 return self.string(node, depth)
             case "concatenation":
                 parts = [self.word(child, depth + 1) for child in node.children]
-                self.expect("".join(map(_text, node.children)) == text)
+                self.expect("".join(map(self.text, node.children)) == text)
                 value, kinds = "".join(part.text for part in parts), {part.kind for part in parts}
                 if "unknown" in kinds or re.search(r"\{.*(,|\.\.)", value, re.DOTALL):
                     return Word(value, "unknown")
                 return Word(value, "glob" if "glob" in kinds else "literal")
-            case "simple_expansion" | "expansion" if variable := _VARIABLE.fullmatch(text.lstrip(" ")):
-                self.script.variables.add(variable[1] or variable[2])
+            case "simple_expansion" | "expansion":
+                self.script.variables.update(re.findall(r"\$\{?(\w+)", text))
+                if not _VARIABLE.fullmatch(text.lstrip(" ")):
+                    self.expect(False)
+                    self.group(node, depth)
             case "command_substitution":
                 self.script.plain = False
                 self.check_spacing(node)
@@ -280,8 +306,8 @@ class _Reader:
         return Word(text, "unknown")
 
     def string(self, node: "Node", depth: int) -> Word:
-        inside = _text(node)[1:-1]
-        self.expect(_text(node).startswith('"'))
+        inside = self.text(node)[1:-1]
+        self.expect(self.text(node).startswith('"'))
         # The usual way to pass a commit message.
         wrapped = re.fullmatch(r"\$\(cat (<<.*\w)\n\s*\)", inside, re.DOTALL)
         if wrapped and (message := _quoted_document(wrapped[1])) is not None:
@@ -290,7 +316,7 @@ class _Reader:
         rest = inside
         for child in expansions:
             self.word(child, depth + 1)
-            rest = rest.replace(_text(child).lstrip(" "), "", 1)
+            rest = rest.replace(self.text(child).lstrip(" "), "", 1)
         self.expect(not re.search(r'[`"]|\$[^\s|)/]', re.sub(r"(?s)\\.", "", rest)))
         value = re.sub(r'\\([$`"\\])|\\\n', r"\1", inside)
         return Word(value, "unknown" if expansions else "literal")

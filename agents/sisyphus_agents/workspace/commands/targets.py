@@ -17,7 +17,7 @@ CHANGERS = {
     "mv": ("-t", "-S"),
     "ln": ("-t", "-S"),
     "install": ("-t", "-m", "-o", "-g"),
-    "sed": ("-e", "-f", "-i"),
+    "sed": ("-e", "-f", "--expression", "--file"),
     "dd": (),
     "sort": ("-o",),
     "curl": ("-o",),
@@ -39,8 +39,8 @@ def _changed_by(call: Call) -> list[Target]:
         case "tee" | "truncate" | "shred":
             return [Target(path, trail, "add" if arguments.has("-a", "--append") else "overwrite") for path in paths]
         case "sed" if arguments.has("-i", "--in-place"):
-            # The script is among these, but names no file that exists.
-            return [Target(word, trail, "overwrite") for word in call.arguments if not word.text.startswith("-")]
+            files = [path for path in paths if path.text]  # macOS takes an empty suffix
+            return [Target(path, trail, "overwrite") for path in files[0 if arguments.has(*CHANGERS["sed"]) else 1 :]]
         case "dd":
             return [Target(Word(p.text[3:], p.kind), trail, "overwrite") for p in paths if p.text.startswith("of=")]
         case "sort" | "curl":
