@@ -1,5 +1,7 @@
 """Runs a shell command, at once or as a background job."""
 
+import os
+import re
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
@@ -8,6 +10,8 @@ from pydantic import Field
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
+
+_IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
 
 
 class BashArguments(Arguments):
@@ -42,6 +46,8 @@ class Bash(Tool[BashArguments]):
             done = await shell.run(
                 args.command, cwd=call.cwd, confinement=granted, timeout=args.timeout, owner=call.agent
             )
+            if done.leftovers and granted.writes:
+                await shell.hold(ledger.background(call.agent), done.leftovers)
         notes = []
         if done.timed_out:
             notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
@@ -51,8 +57,8 @@ class Bash(Tool[BashArguments]):
             notes.append(denial(granted))
         if done.leftovers:
             notes.append("[It left a process running, whose output is dropped. `background` makes a job you can read.]")
-            if granted.writes:
-                await shell.hold(ledger.background(call.agent), done.leftovers)
+        if granted.sandboxed and any(os.path.isfile(shell.temp / name) for name in _IN_TEMP.findall(args.command)):
+            notes.append(f"[For other tools, the sandbox's /tmp is {shell.temp}]")
         return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0)
 
 

@@ -61,6 +61,7 @@ class JobOutput(Tool[OutputArguments]):
             ended = await within(args.wait, job.process.exited)
         finally:
             job.readers -= 1
+        job.told = ended
         text, _ = job.output.take()
         failed = ended and not job.process.killed and job.process.exit_code != 0
         notes = [f"[{_status(job)}]"]

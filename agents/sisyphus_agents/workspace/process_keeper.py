@@ -145,6 +145,17 @@ def release(paths: list[str], lock: int) -> None:
             continue  # still in use
 
 
+def restore(links: dict[str, str]) -> None:
+    """Nothing can be mounted over a link, so one that was replaced is put back, and its replacement set aside."""
+    for path, target in links.items():
+        try:
+            if os.path.lexists(path) and not (os.path.islink(path) and os.readlink(path) == target):
+                os.rename(path, f"{path}.refused-{os.urandom(4).hex()}")
+            os.symlink(target, path)
+        except OSError:
+            continue  # it is still there
+
+
 def report(line: list[int], text: str) -> None:
     try:
         for fd in line:
@@ -168,6 +179,7 @@ def main(arguments: list[str]) -> int:
             libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
     parent = os.getppid()
     lock = reserve(options["reserve"]) if options["reserve"] else None
+    links = {path: os.readlink(path) for path in options["reserve"] if os.path.islink(path)}
     tree = Tree(arguments[split + 1 :], namespaces, bool(options["tty"]))
     for fd in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), fd)
@@ -176,10 +188,12 @@ def main(arguments: list[str]) -> int:
         tree.pause(line)
     lingering = line and tree.code is not None and not options["tty"] and tree.outlasts(STRAGGLER_SECONDS)
     if lingering:
+        restore(links)
         report(line, f"{tree.code} lingering")
         while tree.alive() and not tree.stopping:
             tree.pause(line)
     tree.end(signal.SIGHUP if options["tty"] else signal.SIGTERM)
+    restore(links)
     if lock is not None:
         release(options["reserve"], lock)
     code = 137 if tree.code is None else tree.code

@@ -42,7 +42,7 @@ def is_denial(command: str, output: str, policy: Policy | None, withheld: Collec
         if "resource busy" in line and any(name in line for name in PROTECTED):
             return True
     ports = {int(port) for port in _PORT.findall(f"{command}\n{output}")} - set(policy.ports)
-    return any(map(_REFUSED.search, lines)) and bool(ports & host_ports())
+    return any(map(_REFUSED.search, lines)) and (any(name in command for name in sockets) or bool(ports & host_ports()))
 
 
 def _holds(folder: Path, paths: Collection[Path]) -> bool:

@@ -47,6 +47,7 @@ class Job:
     confinement: Confinement
     policy: Policy | None
     readers: int = 0  # calls that are waiting for its end, and so will tell of it
+    told: bool = False
 
     @property
     def state(self) -> str:
@@ -88,6 +89,11 @@ class Shell:
     @on_job_end.setter
     def on_job_end(self, tell: Callable[[str, str], None]) -> None:
         self._shared.on_job_end = tell
+
+    @property
+    def temp(self) -> Path:
+        """Where a sandboxed command's /tmp really is."""
+        return self._shared.scratch.temp
 
     async def sandbox(self) -> str:
         """Which one works here: "bubblewrap", "seatbelt" or ""."""
@@ -225,7 +231,7 @@ class Shell:
 
     async def _announce(self, job: Job) -> None:
         await job.process.exited.wait()
-        if not (job.process.killed or job.readers or self._shared.closed):
+        if not (job.process.killed or job.readers or job.told or self._shared.closed):
             end = job.output.peek(_NOTICE_CHARACTERS).strip()
             text = f"{job.id} ({headline(job.command)}) {job.state}."
             self.on_job_end(job.owner, f"{text} Its output ends (job_output has more):\n{end}" if end else text)
