@@ -30,6 +30,7 @@ class Field(Widget, can_focus=True):
         self._first_row = 0
         self._cursor = Offset()
         self._stale = False
+        self._arranged_for: tuple[int, bool] | None = None
 
     @property
     def placeholder(self) -> str:
@@ -48,7 +49,8 @@ class Field(Widget, can_focus=True):
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._palette and not self._palette.suits(self):
             self._palette = None
-        self._arrange_lines(self.size.width)
+        if self._arranged_for != (self.size.width, self.has_focus):
+            self._arrange_lines(self.size.width)
         if self.has_focus:  # input methods open their window at the terminal's cursor
             self.app.cursor_position = self.content_region.offset + self._cursor - (0, self._hidden())
         return super().render_lines(crop)
@@ -106,5 +108,5 @@ class Field(Widget, can_focus=True):
                 runs = shortened((*runs, (headline(self._placeholder, 200), "muted")), width - len(sign))
             more = "↑" if first == row > 0 else "↓" if row == first + height - 1 < len(layout.rows) - 1 else ""
             lines.append(Line(runs, ((more.ljust(len(sign)), "muted") if row else (sign, colour),)))
-        self._lines = lines
+        self._lines, self._arranged_for = lines, (width, self.has_focus)
         self._cursor = Offset(len(sign) + layout.cursor_column, self._listed + layout.cursor_row - first)

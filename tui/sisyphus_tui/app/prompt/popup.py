@@ -53,7 +53,9 @@ class Popup:
                 self.matches = [Choice(text) for text in found[:MOST_MATCHES]]
             return
         typed = _TRIGGER.search(draft.shown, max(0, draft.cursor - 201), draft.cursor)
-        word = typed[0] if typed and draft.shown != self._dismissed else ""
+        if draft.shown != self._dismissed:
+            self._dismissed = None
+        word = typed[0] if typed and self._dismissed is None else ""
         if word[:1] != self.word[:1]:
             self.matches, self._index, self._matched = [], None, ""
         self.word = word

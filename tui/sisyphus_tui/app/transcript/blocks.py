@@ -69,7 +69,7 @@ class Code(Block):
 
     def lay_out(self, width: int) -> list[Line]:
         indent = min(self.indent, width // 2)
-        lines = wrap(highlight(safe(self.text), self.language), width - indent - 2, "code")
+        lines = wrap(highlight(safe(self.text), self.language), width - indent - 2, "code", hanging=True)
         return indented(indented(lines, (" ", "code")), (" " * indent, ""))
 
 

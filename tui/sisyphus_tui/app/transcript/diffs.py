@@ -35,7 +35,7 @@ class Hunk(Block):
                 next(old)
             fill, colour = _LOOKS[sign]
             gutter = f"{number or '':>{self.digits}} " if self.digits and width > 30 else ""
-            rows = wrap(runs, width - self.indent - len(gutter) - 2, fill)
+            rows = wrap(runs, width - self.indent - len(gutter) - 2, fill, hanging=True)
             rows = indented(rows, (f"{sign} ", f"{fill} {colour}"), ("  ", fill))
             lines += indented(rows, (gutter, f"{fill} muted"), (" " * len(gutter), fill))
         return indented(lines, (" " * self.indent, ""))

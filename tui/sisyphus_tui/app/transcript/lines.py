@@ -51,7 +51,7 @@ def marked(runs: Runs, start: int, end: int, role: str) -> Runs:
 
 
 def shortened(runs: Runs, width: int) -> Runs:
-    if cells(runs) <= width:
+    if cells(runs) <= max(0, width):
         return runs
     return (*cut(runs, 0, len(chop_cells(plain(runs), max(2, width - 1))[0])), ("…", "muted"))
 
@@ -67,8 +67,8 @@ def split_lines(runs: Iterable[Run]) -> list[Runs]:
     return [tuple(row) for row in rows]
 
 
-def wrap(runs: Iterable[Run], width: int, fill: str = "") -> list[Line]:
-    """Nothing is lost: the joints hold the spaces at which lines were broken."""
+def wrap(runs: Iterable[Run], width: int, fill: str = "", hanging: bool = False) -> list[Line]:
+    """The joints hold the spaces at which lines were broken. With `hanging`, the rest of a line is indented."""
     lines = []
     for row in split_lines(runs):
         if "\t" in (text := plain(row)):
@@ -78,32 +78,29 @@ def wrap(runs: Iterable[Run], width: int, fill: str = "") -> list[Line]:
             lines.append(Line(row, fill=fill))
             continue
         start, joint = 0, "\n"
-        for end in breaks(text, max(2, width)):
+        hang = min(len(text) - len(text.lstrip(" ")) + 2, width // 4) if hanging else 0
+        for end in breaks(text, max(2, width), hang):
             shown = start + len(text[start:end].rstrip(" "))
-            lines.append(Line(cut(row, start, shown), fill=fill, joint=joint))
+            lines.append(Line(cut(row, start, shown), ((" " * hang, fill),) if start and hang else (), fill, joint))
             start, joint = end, text[shown:end]
     return lines
 
 
-def breaks(text: str, width: int) -> Iterator[int]:
-    """Where each row of one line ends. Spaces may hang over the edge."""
+def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
+    """Where each row of one line ends. All but the first are `hang` narrower, and spaces may pass the edge."""
     used = 0
     for match in _WORD.finditer(text):
-        word = match[0].rstrip(" ")
+        word, at = match[0].rstrip(" "), match.start()
         size = len(word) if word.isascii() else cell_len(word)
-        if used + size > width:
-            at = match.start()
-            if used and (size <= width or text[:at].strip()):
-                yield at
-                used = 0
-            if used + size > width:
-                if used > width - 2:
-                    yield at
-                    used = 0
-                *full, last = chop_cells(word, width - used)
-                for piece in full:
-                    yield (at := at + len(piece))
-                used, size = 0, cell_len(last)
+        if at and word and used + size > width and (size <= width - hang or used > width - 2):
+            yield at
+            used = hang
+        if word and used + size > width:  # longer than a row
+            first = chop_cells(word, width - used)[0]
+            *full, last = first, *chop_cells(word[len(first) :], width - hang)
+            for piece in full:
+                yield (at := at + len(piece))
+            used, size = hang, cell_len(last)
         used += size + len(match[0]) - len(word)
     yield len(text)
 

@@ -1,7 +1,7 @@
 """The widget under both views: paints a pager's window, and scrolls, searches and selects in it."""
 
 from itertools import takewhile, zip_longest
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from rich.segment import Segment
 from textual import events
@@ -39,6 +39,7 @@ class Reader(Widget, can_focus=True):
         self._rows: list[Shown] = []
         self._looks: list[tuple[Line, bool]] = []  # each row with its highlights, and whether the thumb is on it
         self._drawn_size = (0, 0)
+        self._painted: dict[object, Strip] = {}
         self._painting = False
 
     def find(self, text: str) -> bool:
@@ -119,16 +120,30 @@ class Reader(Widget, can_focus=True):
             parts += [line.joint, line.text[start:end]]
         return "".join(parts[1:]), "\n"
 
+    def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
+        if not regions:
+            self._painted = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
     def render_lines(self, crop: Region) -> list[Strip]:
+        """A row that only moved keeps its finished strip, with border, filters and escape codes."""
         if self._palette and not self._palette.suits(self):
             self._palette = None
+            self.refresh()
         if self._drawn_size != self.size:
             self._look()
-        self._painting = True
-        try:
-            return super().render_lines(crop)
-        finally:
+        looks = dict(enumerate(self._looks, self.gutter.top))
+        keys = {y: (looks.get(y, y), crop.x, crop.width) for y in crop.line_range}
+        if len(self._painted) > 4 * self.outer_size.height:
+            self._painted = {key: self._painted[key] for key in keys.values() if key in self._painted}
+        strips = {y: self._painted.get(key) for y, key in keys.items()}
+        if new := [y for y, strip in strips.items() if strip is None]:
+            self._painting = True
+            fresh = super().render_lines(Region(crop.x, new[0], crop.width, new[-1] - new[0] + 1))
             self._painting = False
+            for y, strip in enumerate(fresh, new[0]):
+                strips[y] = self._painted[keys[y]] = strip
+        return [strip for strip in strips.values() if strip is not None]
 
     def render_line(self, y: int) -> Strip:
         palette = self._palette = self._palette or Palette(self)
@@ -159,6 +174,8 @@ class Reader(Widget, can_focus=True):
 
     def _look(self) -> None:
         pager = self._pager
+        if self._drawn_size != self.size:
+            self._painted = {}
         self._drawn_size = width, height = self.size
         pager.width = max(1, width - 1)
         self._rows = pager.window(height)

@@ -64,7 +64,7 @@ class _Scan:
             self.blocks += [Code(piece, self.language, self.indent) for piece in pieces(text, 2 * PIECE_CHARS)]
         elif self.lines:
             cited = tuple(citation for citation in self.bad_citations if citation in text)
-            parts = [text] if self._is_table() else pieces(text)
+            parts = pieces(text, 2 * PIECE_CHARS if self._is_table() else PIECE_CHARS)
             self.blocks += [Prose(piece, self.indent, self.first_number, cited) for piece in parts]
         self.lines, self.size = [], 0
 

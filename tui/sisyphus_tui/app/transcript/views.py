@@ -21,6 +21,8 @@ FRAME_SECONDS = 1 / 30
 class TranscriptView(Reader):
     """Follows the end until it is scrolled up, and again once it is scrolled back down."""
 
+    FOCUS_ON_CLICK = False  # what is typed after unfolding or copying still reaches the prompt
+
     def __init__(self, transcript: Transcript, *, id: str | None = None, classes: str | None = None) -> None:
         self._conversation = Conversation(transcript)
         super().__init__(Pager(self._conversation, follows=True), id, classes)
