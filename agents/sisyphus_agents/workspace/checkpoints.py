@@ -62,7 +62,8 @@ class Lost(Tagged, frozen=True):
 
 class Undone(Tagged, frozen=True):
     steps: tuple[Step, ...]  # what the undo itself did, which a redo takes back
-    folders: tuple[str, ...]
+    removed: tuple[str, ...]  # folders
+    made: tuple[str, ...]
     time: int
 
 

@@ -81,6 +81,11 @@ def mode_of(status: os.stat_result) -> int:
     return PROGRAM if status.st_mode & 0o100 else FILE
 
 
+def behind_link(path: Path) -> bool:
+    """Whether a link has taken the place of one of its folders, so that the path now leads elsewhere."""
+    return os.path.realpath(path.parent) != str(path.parent)
+
+
 class Objects:
     """Objects are never packed, so each is one file that can be read, written and pruned without a lock."""
 
@@ -136,6 +141,8 @@ class Objects:
 
     def place(self, path: Path, version: Version | None) -> None:
         """Makes a file that version, in one step. A link is replaced, never followed."""
+        if behind_link(path):
+            raise GitError("its folder is now a link")
         if version is None:
             path.unlink(missing_ok=True)
             return

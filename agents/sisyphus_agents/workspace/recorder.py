@@ -8,7 +8,7 @@ from typing import Literal
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
-from sisyphus_agents.workspace.objects import Pair, Version
+from sisyphus_agents.workspace.objects import Pair, Version, behind_link
 from sisyphus_agents.workspace.snapshots import NoSnapshot, Snapshot, Snapshots, folders_of, is_junk
 from sisyphus_agents.workspace.upkeep import prune, recover
 
@@ -37,7 +37,7 @@ class Recorder:
     def __init__(self, places: Places, root: Path) -> None:
         self.snapshots = Snapshots(places, root)
         self.objects = self.snapshots.objects
-        self.root = root
+        self.root = root = root.resolve()
         self.turn = Turn()
         self.problem = ""
         self.foreign: set[str] = set()
@@ -78,9 +78,12 @@ class Recorder:
     def start_write(self, name: str, by: str) -> None:
         if self.windows:
             self.observe()
+        self.note_write(name, by)
+
+    def note_write(self, name: str, by: str) -> None:
         self.objects.prepare()
         self.turn.ended = False
-        before = self.objects.capture(self.root / name)
+        before = self.capture(name)
         missing = tuple(folder for folder in folders_of(name) if not os.path.lexists(self.root / folder))
         self._note(Writing(name, before, by), *([Folders(missing)] if missing else []))
         self._writing[name] = before
@@ -88,7 +91,7 @@ class Recorder:
     def finish_write(self, name: str, by: str) -> None:
         if name in self._writing:
             before = self._writing.pop(name)
-            self._written[name] = after = self.objects.capture(self.root / name)
+            self._written[name] = after = self.capture(name)
             self._record([Step(name, before, after, by, "tool")])
 
     def open(self, window: Window) -> None:
@@ -149,8 +152,11 @@ class Recorder:
         known = {path: self.turn.latest[path] for path in self.turn.latest if old.skips(path) or new.skips(path)}
         for path, version in (known | self._written).items():
             held = path in pairs and path not in known
-            pairs[path] = version, pairs[path][1] if held else self.objects.capture(self.root / path)
+            pairs[path] = version, pairs[path][1] if held else self.capture(path)
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self._writing}
+
+    def capture(self, path: str) -> Version | None:
+        return None if behind_link(self.root / path) else self.objects.capture(self.root / path)
 
     def _attribute(self, pairs: dict[str, Pair], owner: Window, old: Snapshot, new: Snapshot) -> None:
         own = self.snapshots.repository.without_checkouts(pairs, self._mark, self.objects)
@@ -170,8 +176,8 @@ class Recorder:
             moved = bool(lost) and not before and self._older(path, old.time)
             sure = owner.kind == "command" and not moved
             steps.append(Step(path, before, after, owner.by, "command" if sure else "background"))
-        for path in new.skipped - old.skipped if owner.kind == "command" else ():
-            if path not in self.turn.latest and self.snapshots.is_huge(path):
+        for path, changed in new.huge.items():
+            if path not in self.turn.latest and old.huge.get(path) != changed:
                 lost.append(Lost(f"{path} is too large for a checkpoint, and stays as it is."))
         if lost and owner.kind == "command":
             self._note(*lost)

@@ -42,7 +42,7 @@ JUNK = (
     *(".tox", ".nox", ".gradle", ".next", ".turbo", ".parcel-cache", ".DS_Store", ".sisyphus-*.tmp", ".*.sw[op]"),
 )
 BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
-_CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n[index]\nskipHash = true\n"
+_CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
 
 class NoSnapshot(Exception):
@@ -52,6 +52,7 @@ class NoSnapshot(Exception):
 class Snapshot(Data, frozen=True):
     tree: str
     skipped: frozenset[str]  # files and folders that exist, but that the tree does not hold
+    huge: dict[str, int]  # those of them that are not ignored, but huge or unreadable, and when they were changed
     modes: dict[str, int]  # the modes that git cannot express
     time: int  # when it was begun, in nanoseconds
 
@@ -113,14 +114,17 @@ class Snapshots:
                 reason = f"it could not be stored ({error.strerror or error})"
         raise NoSnapshot(reason)
 
-    def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
-        """The files that differ. One that only came into view, or went out of it, has not changed."""
+    def differences(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         if old.tree == new.tree:
             return {}
         pairs = raw_diff(self.objects.git("diff-tree", "-r", "-z", "--no-renames", old.tree, new.tree))
+        return {path: (old.exact(path, before), new.exact(path, after)) for path, (before, after) in pairs.items()}
+
+    def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
+        """The files that changed. One that only came into view, or went out of it, has not."""
         return {
-            path: (old.exact(path, before), new.exact(path, after))
-            for path, (before, after) in pairs.items()
+            path: (before, after)
+            for path, (before, after) in self.differences(old, new).items()
             if (before or not old.skips(path)) and (after or not new.skips(path))
         }
 
@@ -131,9 +135,6 @@ class Snapshots:
             if path.endswith("/"):
                 found.update(os.path.relpath(row[0], self.root) for row in islice(os.walk(self.root / path), 200))
         return found
-
-    def is_huge(self, path: str) -> bool:
-        return os.path.isfile(self.root / path) and os.lstat(self.root / path).st_size > HUGE_BYTES
 
     def share_index(self) -> None:
         """The next session starts from this index, and so need not read every file again."""
@@ -188,7 +189,8 @@ class Snapshots:
         if (outputs := outputs.difference(authored)) != self._outputs:
             write_atomically(self.state / "check-outputs", listed(outputs))
             self._outputs = outputs
-        held, gone = self._sort(changed, skipped)
+        held, gone, unheld = self._sort(changed)
+        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld if path not in outputs}
         self._update(held, gone)
         if self._dirty:
             self._commit()
@@ -196,7 +198,7 @@ class Snapshots:
                 self.share_index()
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
-        return Snapshot(self._tree, frozenset(skipped), dict(self._modes), began)
+        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""
@@ -252,11 +254,11 @@ class Snapshots:
             self._modes[path] = mode
         return True
 
-    def _sort(self, changed: set[str], skipped: set[str]) -> tuple[list[str], list[str]]:
-        """The paths to store and those to drop. What exists but cannot be held joins `skipped`."""
+    def _sort(self, changed: set[str]) -> tuple[list[str], list[str], set[str]]:
+        """The paths to store, those to drop, and those that exist but cannot be held."""
         if len(changed) > TREE_FILES:
             raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
-        held, gone = [], []
+        held, gone, unheld = [], [], set()
         folders = {folder for path in changed for folder in folders_of(path)}
         links = {folder for folder in folders if os.path.islink(self.root / folder)}
         for path in changed:
@@ -266,14 +268,14 @@ class Snapshots:
                 held.append(path)
                 continue
             if present := reachable and os.path.isfile(self.root / path):
-                skipped.add(path)
+                unheld.add(path)
             if was_held or not self.last or not (present or path in self._tracked):
                 gone.append(path)
         if len(self._sizes) > TREE_FILES:
             raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
         if held and sum(self._sizes.values()) > TREE_BYTES:
             raise NoSnapshot(f"this folder has more than {TREE_BYTES // 10**9} GB of files that are not ignored")
-        return held, gone
+        return held, gone, unheld
 
     def _update(self, held: Collection[str], gone: Collection[str]) -> None:
         self._dirty = self._dirty or bool(held or gone)

@@ -1,0 +1,100 @@
+"""Tells when the workspace or its git state changes, from the system's own notifications."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.workspace.git_status import git_folders, list_files
+from sisyphus_agents.workspace.objects import GitError, git, listed, names
+from sisyphus_agents.workspace.snapshots import folders_of, is_junk
+
+WATCHED_FOLDERS = 4_000  # the system's allowance is shared with the user's editor
+QUIET_MS = 100
+LONGEST_MS = 1_000
+
+
+async def changes(places: Places) -> AsyncIterator[None]:
+    """Yields once when watching has begun, then after each burst of changes. Ends if nothing can be watched."""
+    loop, stop = asyncio.get_running_loop(), threading.Event()
+    news: asyncio.Queue[bool] = asyncio.Queue()
+
+    def tell(alive: bool = True) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(news.put_nowait, alive)
+
+    def work() -> None:
+        try:
+            _watch(places, stop, tell)
+        finally:
+            tell(False)
+
+    thread = threading.Thread(target=work, name="watch", daemon=True)
+    thread.start()
+    try:
+        while await news.get():
+            if news.empty():
+                yield
+    finally:
+        stop.set()
+        # Native code that is still waiting when the interpreter exits can abort the process.
+        await asyncio.to_thread(thread.join, 3 * QUIET_MS / 1000)
+
+
+def _watch(places: Places, stop: threading.Event, tell: Callable[[], None]) -> None:
+    # The backend is used directly, because only so is it known when the watches are in place.
+    from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
+
+    limit = WATCHED_FOLDERS
+    made: set[str] = set()
+    while limit and not stop.is_set():
+        # Each folder is watched by itself, since a recursive watch would descend into ignored ones.
+        folders = _folders(places, made)[:limit]
+        try:
+            with RustNotify(folders, False, False, 0, False, True) as watcher:
+                tell()
+                while isinstance(events := watcher.watch(LONGEST_MS, QUIET_MS, 0, stop), set):
+                    paths = _relevant(places, {path for _, path in events})
+                    added = {path for kind, path in events if kind == 1 and path in paths and _is_folder(path)}
+                    if added:
+                        made |= added
+                        break
+                    if paths:
+                        tell()
+        except (OSError, WatchfilesRustInternalError):  # the system's limit, or a folder that vanished
+            limit = min(limit - 1, len(folders) * 3 // 4)
+        else:
+            limit = WATCHED_FOLDERS
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _folders(places: Places, made: set[str]) -> list[str]:
+    """The most telling first: git's own, then the shallowest."""
+    root, first = places.root, [str(places.root)]
+    for folder in git_folders(root):
+        first += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]
+    inner = {f"{root}/{folder}" for path in list_files(root, root) for folder in folders_of(path)}
+    made.difference_update([path for path in made if not _is_folder(path)])
+    rest = sorted(inner | made, key=lambda path: (path not in made, path.count("/")))
+    wanted = (
+        path for path in dict.fromkeys(first + rest) if not Path(path).is_relative_to(places.data) or path in first
+    )
+    return [path for path in wanted if _is_folder(path) and path.isprintable()]
+
+
+def _relevant(places: Places, paths: set[str]) -> set[str]:
+    """Without locks, our own data and what git ignores."""
+    paths = {path for path in paths if not is_junk(path) and not Path(path).is_relative_to(places.data)}
+    of_git = {path for path in paths if "/.git/" in path + "/" or not Path(path).is_relative_to(places.root)}
+    files = paths - of_git
+    if files and os.path.exists(places.root / ".git"):
+        with suppress(GitError):  # also its answer when none is ignored
+            env = {"GIT_LITERAL_PATHSPECS": "0"}
+            files -= set(names(git(places.root, "check-ignore", "-z", "--stdin", feed=listed(files), env=env)))
+    return files | {path for path in of_git if not path.endswith(".lock")}
