@@ -10,6 +10,8 @@ from sisyphus_agents.tools.base import Call
 from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
+from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.workspace import Workspace
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 
 GATED = "until [ -e go ]; do sleep 0.02; done"
@@ -125,3 +127,19 @@ async def test_cancelling_ends_a_terminal_s_command(use):
     with pytest.raises(asyncio.CancelledError):
         await task
     assert not running(sleep) and (await use(Terminal, command="echo again")).text == "again"
+
+
+async def test_a_sandboxed_change_is_the_agent_s_in_a_folder_without_git(make_bench, tmp_path):
+    (root := tmp_path / "plain").mkdir()
+    bench = make_bench(root=root)
+    await bench.require(WRITING)
+    ledger = Ledger(bench.config.places, root)
+    call = Call("1", "main", root, Workspace(root, bench.shell, bench.secrets, ledger), {}, False, None, WRITING)
+    ledger.begin("A turn")
+    await Bash().run(Bash.arguments(command=sleeper(), background=True), call)
+    result = await Bash().run(Bash.arguments(command="echo a > made.txt; echo b > /tmp/note-for-read"), call)
+    assert [change.path for change in await ledger.changes()] == ["made.txt"]
+    assert str(bench.shell.temp) in result.text and (bench.shell.temp / "note-for-read").exists()
+    await bench.shell.close()
+    await ledger.end()
+    assert [path.name for path in root.iterdir()] == ["made.txt"]
