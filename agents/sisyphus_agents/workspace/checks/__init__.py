@@ -1,0 +1,1 @@
+"""What counts as evidence: which checks a project has, what their output means, and the invariants."""

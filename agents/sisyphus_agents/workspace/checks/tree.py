@@ -1,0 +1,50 @@
+"""A bounded look at a project's files, and what their names say about them."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+# Each changed file's bytes before and after the turn; None where it did not exist.
+Texts = Mapping[str, tuple[bytes | None, bytes | None]]
+
+MOST_FILES = 100_000
+_FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
+_TEST = re.compile(
+    r"(^|/)(tests?|testing|__tests__|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$"
+)
+
+
+def files_under(folder: Path) -> Iterator[str]:
+    """Relative paths, the shallowest first, without hidden folders, installed packages and build output."""
+    todo, left = deque([""]), MOST_FILES
+    while todo and left > 0:
+        here = todo.popleft()
+        _, folders, names = next(os.walk(folder / here), ("", [], []))
+        if "pyvenv.cfg" in names:
+            continue
+        yield from (here + name for name in sorted(names))
+        left -= len(names) + len(folders)
+        todo += [
+            f"{here}{name}/"
+            for name in sorted(folders)
+            if name not in _FOREIGN and not name.startswith(".") and not os.path.islink(folder / here / name)
+        ]
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def decoded(data: bytes | None) -> str:
+    return (data or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def content_of(path: Path, most: int = 2_000_000) -> bytes | None:
+    """None for anything but a regular file that can be read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
+    with path.open("rb") as file:
+        return file.read(most)
