@@ -1,0 +1,38 @@
+"""The chat's frame: the welcome at first, then the transcript."""
+
+from textual.content import Content
+from textual.widget import Widget
+
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_tui.app.chrome.welcome import Welcome
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.drawing.lines import safe
+from sisyphus_tui.app.transcript import TranscriptView
+from sisyphus_tui.state.entries import Note
+
+
+class Chat(Widget):
+    def __init__(self, desk: Desk) -> None:
+        self.welcome, self.transcript = Welcome(desk), TranscriptView(desk.view.transcripts[MAIN])
+        super().__init__(self.welcome, self.transcript)
+        self.desk = desk
+        self.transcript.display = self.transcript.can_focus = False  # a click in it leaves the keys to the prompt
+        self.border_title, self._title = Content("Chat"), ""
+
+    def sync(self) -> None:
+        view = self.desk.view
+        chat = view.transcripts[MAIN]
+        if chat is not self.transcript.transcript:
+            self.transcript.show(chat)
+            self.transcript.display, self.welcome.display = False, True
+        if self.transcript.display:
+            self.transcript.sync()
+        elif view.turn or not all(isinstance(entry, Note) for entry in chat.entries):
+            self.transcript.display, self.welcome.display = True, False
+        else:
+            self.welcome.redraw()
+        if view.title != self._title:
+            self._title = view.title
+            self.border_title = Content.assemble(
+                "Chat", (f"  {safe(view.title)}" if view.title else "", "not bold dim")
+            )

@@ -1,0 +1,1 @@
+"""What frames the work: header, tabs, key bar and the empty chat."""

@@ -1,0 +1,72 @@
+"""Two lines that always say how the session is set up, and what it is doing or waiting for."""
+
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.drawing.canvas import Canvas
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, joined, width_of
+from sisyphus_tui.app.keys import first_key, with_ids
+from sisyphus_tui.app.words import duration, money
+
+SPINNER = "◐◓◑◒"
+MODE_TONES = {"read-only": "secondary", "ask": "secondary", "workspace": "", "full": "error bold"}
+FULL_CONTEXT = 0.75
+
+
+class StatusHeader(Canvas):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+
+    def draw(self, width: int, height: int) -> list[Spans]:
+        identity = self._identity()
+        settings = self._settings(short=False)
+        if width_of((*identity, *settings)) + 2 > width:
+            settings = self._settings(short=True)
+        return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
+
+    def _identity(self) -> Spans:
+        desk, view = self.desk, self.desk.view
+        preset = view.configured.preset if view.configured else desk.options.preset or desk.config.settings.preset
+        intent = (view.rights.intent, view.rights.mode) if view.rights else ()
+        badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if desk.demo else ()
+        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), *map(Span, intent)])
+
+    def _settings(self, short: bool) -> Spans:
+        view = self.desk.view
+        if not (configured := view.configured):
+            return ()
+        model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
+        mode, sandbox = configured.permissions, configured.sandbox
+        confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else f" ({sandbox})"
+        context = f"{view.context_share:.0%} {'ctx' if short else 'context'}"
+        return joined(
+            [
+                Span(model, "", "screen.command('model')"),
+                Span(mode + confined, MODE_TONES[mode], "screen.command('permissions')"),
+                Span(context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('cost')"),
+                Span(money(view.spend) if short else str(view.spend), "muted", "screen.command('cost')"),
+            ]
+        )
+
+    def _activity(self) -> Spans:
+        view, now = self.desk.view, self.desk.clock()
+        if not view.configured:
+            return (Span("○ starting", "muted"),)
+        kind, words = view.activity
+        if kind == "idle":
+            return (Span("○ ready", "muted"),)
+        if kind == "waiting":
+            reach = first_key(self.app, with_ids(self.screen.BINDINGS)["show.waiting" if view.asks else "show.plan"])
+            action = "screen.show('waiting')"
+            return Span(f"◆ {reach} ", "warning bold", action), Span(words, "warning", action)
+        mark = Span("↻ ", "warning") if kind == "retrying" else Span(f"{SPINNER[int(now * 2) % 4]} ", "secondary")
+        took = "" if view.turn_since is None else duration(now - view.turn_since)
+        round = f"round {view.round.round} of {view.round.cap}" if view.round else ""
+        return mark, *joined([Span(took, "muted"), Span(round, "accent"), Span(words, mark.tone)])
+
+    def _rights(self, width: int) -> Spans:
+        if not (rights := self.desk.view.rights):
+            return ()
+        may = Span("may write", "success") if rights.may_write else Span("no writes", "muted")
+        room = max(width // 3, width - width_of(self._activity()) - 2) - len(may.text) - 2
+        return may, Span(f": {headline(rights.reason, room)}" if rights.reason and room > 3 else "", "muted")

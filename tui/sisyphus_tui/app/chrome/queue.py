@@ -1,0 +1,61 @@
+"""The lines above the prompt: messages that no agent has read yet, and what the user could set going."""
+
+from sisyphus_agents.protocol.commands import Prompt
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import count, headline
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.drawing.canvas import Canvas
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, line
+from sisyphus_tui.app.keys import first_key, with_ids
+from sisyphus_tui.app.panels.lanes import LanesPanel
+from sisyphus_tui.app.prompt import PromptBox
+
+MOST_MESSAGES = 3
+
+
+class QueueStrip(Canvas):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.display = False
+        self._lines: list[Line] = []
+
+    def refill(self) -> None:
+        self._lines = self._reminders() + self._messages()
+        self.display = bool(self._lines)
+        self.take_height(len(self._lines))
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Spans]:
+        return [fit(text, width) for text in self._lines]
+
+    def _messages(self) -> list[Line]:
+        early = [command for command in self.desk.connection.waiting if isinstance(command, Prompt)]
+        messages = [(one.agent, one.label or one.text) for one in self.desk.view.queued]
+        messages += [(one.agent, one.text) for one in early]
+        lines = [
+            line(Span("queued  " if agent == MAIN else f"queued for {agent}  ", "accent"), headline(text, 300))
+            for agent, text in messages[-MOST_MESSAGES:]
+        ]
+        if len(messages) > MOST_MESSAGES:
+            lines.insert(0, line(Span(f"queued  {len(messages) - MOST_MESSAGES} more before these", "muted")))
+        if lines:
+            up, action = first_key(self.app, with_ids(PromptBox.BINDINGS)["prompt.up"]), "screen.take_back"
+            lines[-1] = Line(lines[-1].left, (Span(up, "primary bold", action), Span(" take back", "muted", action)))
+        return lines
+
+    def _reminders(self) -> list[Line]:
+        view, lines = self.desk.view, []
+        keys = with_ids([*self.screen.BINDINGS, *LanesPanel.BINDINGS])
+        if view.plan and view.plan.stage == "awaiting":
+            reach = first_key(self.app, keys["show.plan"])
+            lines.append(_reminder("◆ The plan waits for your decision.", reach, "review", "screen.show('plan')"))
+        if stopped := sum(lane.state == "interrupted" for lane in view.lanes.values()):
+            reach = ", ".join(first_key(self.app, keys[id]) for id in ("show.lanes", "lanes.resume"))
+            words = f"■ {count(stopped, 'lane')} stopped in mid-work."
+            lines.append(_reminder(words, reach, "resume", "screen.show('lanes')"))
+        return lines
+
+
+def _reminder(words: str, keys: str, label: str, action: str) -> Line:
+    return line(Span(words, "warning"), right=[Span(keys, "primary bold", action), Span(f" {label}", "muted", action)])

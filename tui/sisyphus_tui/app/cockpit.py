@@ -1,0 +1,171 @@
+"""The main screen: lays out the parts, repaints those that changed and moves the focus among them."""
+
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+from textual.widget import Widget
+
+from sisyphus_tui.app.bell import Bell
+from sisyphus_tui.app.chat import Chat
+from sisyphus_tui.app.chrome.header import StatusHeader
+from sisyphus_tui.app.chrome.keybar import KeyBar
+from sisyphus_tui.app.chrome.queue import QueueStrip
+from sisyphus_tui.app.chrome.tabs import TabBar
+from sisyphus_tui.app.composer import Composer
+from sisyphus_tui.app.connection import EVERYTHING
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.modes import cycle_mode
+from sisyphus_tui.app.panels.asks import AsksPanel
+from sisyphus_tui.app.panels.side import Side
+from sisyphus_tui.app.styles import stylesheet
+
+WIDE_COLUMNS = 100
+
+
+class Cockpit(Screen[None], inherit_bindings=False):
+    DEFAULT_CSS = stylesheet(__file__)
+    AUTO_FOCUS = "PromptBox"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("app.help", "f1", "command('help')", "help", "Help"),
+        key("show.waiting", "f6", "show('waiting')", "answer", "What waits for an answer"),
+        key("show.lanes", "f2,ctrl+l", "show('lanes')", "lanes", "Lanes"),
+        key("show.plan", "f3,ctrl+t", "show('plan')", "plan", "Plan"),
+        key("show.evidence", "f4", "show('evidence')", "evidence", "Evidence"),
+        key("show.git", "f5", "show('git')", "git", "Git"),
+        key("app.palette", "ctrl+p", "palette", "palette", "Every command, searchable"),
+        key("app.mode", "shift+tab", "cycle_mode", "mode", "Cycle permissions and plan mode"),
+        key("app.next", "tab", "next_panel", "next panel", "Next panel", show=False, early=False),
+        key("chat.find", "f7", "command('find')", "find", "Search the chat"),
+        key("chat.expand", "ctrl+o", "expand", "expand", "Expand or fold all tool output"),
+        key("chat.page_up", "pageup", "page(-1)", "page up", "Scroll the chat up", show=False, early=False),
+        key("chat.page_down", "pagedown", "page(1)", "page down", "Scroll the chat down", show=False, early=False),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk, self.bell = desk, Bell()
+        self.header, self.chat, self.side = StatusHeader(desk), Chat(desk), Side(desk)
+        self.tabs, self.asks, self.queue = TabBar(self.side), AsksPanel(desk), QueueStrip(desk)
+        self.composer = Composer(desk)
+        self.asks.display = False
+        self._offered: tuple[bool, ...] = ()
+
+    def compose(self) -> ComposeResult:
+        yield self.header
+        yield self.tabs
+        yield Widget(self.side, self.chat, self.asks, self.queue, self.composer, id="body")
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.set_focus(self.composer.box)
+        self._arrange_side()
+        self.repaint(set(EVERYTHING))
+        self.desk.frames.watchers.append(self.repaint)
+        self.desk.streamed = self.chat.sync
+
+    def on_unmount(self) -> None:
+        self.desk.frames.watchers.remove(self.repaint)
+        self.desk.streamed = None
+
+    def repaint(self, parts: set[str]) -> None:
+        view = self.desk.view
+        if "clock" in parts and any(lane.since for lane in view.lanes.values()):
+            parts = parts | {"lanes"}
+        self.side.repaint(parts)
+        if parts & {"asks", "waiting"}:
+            self.asks.refill()
+            if not view.asks and self.focused is self.asks:
+                self.set_focus(self.composer.box)
+            self.asks.display = bool(view.asks)
+        if parts & {"header", "clock"}:
+            self.header.redraw()
+        if parts - {"chat", "clock"}:
+            self.tabs.redraw()
+        if parts & {"header", "queue"}:
+            self.queue.refill()
+            self.composer.repaint()
+            self._notice_needs()
+
+    def on_resize(self) -> None:
+        self._arrange_side()
+        self.desk.frames.mark({"asks"})
+
+    def on_descendant_focus(self) -> None:
+        self._arrange_side()
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Pasted text belongs in the draft, wherever the focus was."""
+        self.action_show("prompt")
+        self.composer.box.post_message(events.Paste(event.text))
+
+    def on_prompt_box_submitted(self) -> None:
+        self.chat.transcript.action_scroll_end()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget and {self.chat, self.composer} & set(event.widget.ancestors_with_self):
+            self.action_show("prompt")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return (action, parameters) != ("show", ("waiting",)) or self._waiting() is not None
+
+    def action_show(self, name: str) -> None:
+        targets: dict[str | None, Widget | None] = {panel.id: panel for panel in self.side.panels}
+        if target := (targets | {"prompt": self.composer.box, "waiting": self._waiting()})[name]:
+            self.desk.frames.flush()  # the next key must act on what is true now
+            target.display = True
+            self.set_focus(target, scroll_visible=False)
+            self._arrange_side()
+
+    def action_next_panel(self) -> None:
+        order = ["prompt", *(["waiting"] if self.desk.view.asks else []), *(str(one.id) for one in self.side.panels)]
+        here = self.focused.id if self.focused else None
+        self.action_show(order[(order.index(here) + 1) % len(order)] if here in order else order[1])
+
+    def action_command(self, name: str) -> None:
+        from sisyphus_tui.app.commands.table import dispatch
+
+        dispatch(self.desk, name, "")
+
+    async def action_palette(self) -> None:
+        from sisyphus_tui.app.commands.table import open_palette
+
+        await open_palette(self.desk)
+
+    def action_cycle_mode(self) -> None:
+        cycle_mode(self.desk)
+
+    def action_expand(self) -> None:
+        self.chat.transcript.toggle_expanded()
+
+    def action_page(self, pages: int) -> None:
+        self.chat.transcript.scroll_lines(pages * max(1, self.chat.size.height - 2))
+
+    def action_take_back(self) -> None:
+        self.composer.take_back()
+
+    def _waiting(self) -> Widget | None:
+        view = self.desk.view
+        return self.asks if view.asks else self.side.panels[1] if view.plan and view.plan.stage == "awaiting" else None
+
+    def _arrange_side(self) -> None:
+        """On a narrow screen the panel that has the focus takes the chat's place."""
+        narrow, side = self.app.size.width < WIDE_COLUMNS, self.side
+        self.set_class(narrow, "narrow")
+        if self.focused or not narrow:  # nothing has the focus while the terminal's window lacks it
+            side.alone = next((panel for panel in side.panels if narrow and panel is self.focused), None)
+        side.display, self.chat.display = not narrow or bool(side.alone), not side.alone
+        side.share()
+        self.tabs.redraw()
+
+    def _notice_needs(self) -> None:
+        desk = self.desk
+        if self.bell.is_due(desk.view, desk.clock(), self.app.app_focus):
+            self.app.bell()
+        offered = (self._waiting() is not None, self.composer.check_action("interrupt", ()))
+        if offered != self._offered:
+            self._offered = offered
+            self.refresh_bindings()

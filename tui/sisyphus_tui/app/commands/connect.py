@@ -1,0 +1,183 @@
+"""Sets up a provider, a key and a model: asks, tries them with one request, and only then saves."""
+
+import asyncio
+import importlib
+import os
+import re
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from textual.screen import Screen
+
+from sisyphus_agents.config.keys import check_key, find_key, save_key
+from sisyphus_agents.config.layers import Config, save_choice
+from sisyphus_agents.config.schema import Provider
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.dialogs.picker import Item, Picker
+from sisyphus_tui.app.dialogs.sheet import Sheet
+from sisyphus_tui.app.drawing.lines import wrapped
+from sisyphus_tui.app.drawing.rows import Row
+
+TOUR = Item(" tour", "Take the tour", "A scripted demo that needs no key")
+CUSTOM = Item(" custom", "Another server", "Any base URL")
+OTHER = Item(" other", "Another provider…")
+NEW_KEY = Item(" key", "Enter another key…")
+APIS = [
+    Item("openai-chat", "OpenAI Chat Completions", "What most servers speak"),
+    Item("openai-responses", "OpenAI Responses"),
+    Item("anthropic", "Anthropic Messages"),
+]
+WELCOME = "Welcome to sisyphus. One model and one key are enough for everything."
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Trial:
+    name: str
+    provider: Provider
+    model: str = ""
+    key: str | None = None  # one that was typed, and is saved if it works
+
+    def config(self, config: Config) -> Config:
+        providers = config.settings.providers | {self.name: self.provider}
+        return replace(config, settings=config.settings.model_copy(update={"providers": providers}))
+
+
+async def connect(desk: Desk, first_run: bool = False) -> str | None:
+    """The model that was set up; None if the user gave up, or left for the tour."""
+    backdrop: Screen[None] = Screen()  # between two dialogs, a pasted key must not land in the prompt
+    await desk.app.push_screen(backdrop)
+    try:
+        while trial := await _choose_provider(desk, first_run):
+            if await _make_it_work(desk, trial):
+                return await _save(desk, trial)
+        return None
+    finally:
+        if backdrop.is_attached and backdrop.is_active:
+            backdrop.dismiss()
+
+
+async def _choose_provider(desk: Desk, first_run: bool) -> Trial | None:
+    providers = desk.config.settings.providers
+    tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
+    ready = [
+        Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
+        for name, provider in providers.items()
+        if first_run and os.environ.get(provider.api_key_env, "").strip()
+        for model in provider.models
+    ]
+    chosen = await desk.choose(Picker("Choose a model", [*ready, OTHER, *tour], intro=intro)) if ready else OTHER.value
+    while chosen == OTHER.value:
+        known = [Item(name, one.title or name, urlsplit(one.base_url).netloc) for name, one in providers.items()]
+        chosen = await desk.choose(Picker("Choose a provider", [*tour, *known, CUSTOM], intro=intro))
+        if chosen == CUSTOM.value:
+            if trial := await _describe_server(desk):
+                return trial
+            chosen = OTHER.value
+    if chosen == TOUR.value:
+        desk.app.exit("demo")
+    if chosen is None or chosen == TOUR.value:
+        return None
+    name, _, model = chosen.partition("/")
+    return Trial(name, providers[name], model)
+
+
+async def _describe_server(desk: Desk) -> Trial | None:
+    url, problem = "", ""
+    while True:
+        field = Field("Base URL", url, "http://127.0.0.1:8080/v1")
+        if not (texts := await desk.choose(Form("Another server", field, problem=problem))):
+            return None
+        url = texts[0].rstrip("/")
+        if host := re.fullmatch(r"https?://([\w.:\[\]-]+)(/\S*)?", url):
+            break
+        problem = "Write it like http://127.0.0.1:8080/v1, with no user name or password in it."
+    if not (api := await desk.choose(Picker("Which API does it speak?", APIS))):
+        return None
+    # Named after its host, so that a saved key never goes to another one.
+    trial = Trial(
+        re.sub(r"\W+", "-", host[1].lower()).strip("-"), Provider.model_validate({"api": api, "base_url": url})
+    )
+    return trial if await _ask_key(desk, trial) else None
+
+
+async def _ask_key(desk: Desk, trial: Trial) -> bool:
+    variable, problem = trial.provider.api_key_env, ""
+    intro = "It goes to the system keyring, or to a file that only you can read."
+    intro += f" Setting {variable} works too." if variable else " Leave it empty if the server needs none."
+    title = f"Key for {trial.provider.title or trial.name}"
+    while texts := await desk.choose(Form(title, Field("API key", secret=True), intro=intro, problem=problem)):
+        try:
+            if texts[0] or variable:
+                check_key(trial.name, texts[0])
+        except UsageError as fault:
+            problem = str(fault)
+        else:
+            trial.key = texts[0] or None
+            return True
+    return False
+
+
+async def _make_it_work(desk: Desk, trial: Trial) -> bool:
+    provider, config, problem = trial.provider, trial.config(desk.config), ""
+    lacks_key = provider.api_key_env and not await asyncio.to_thread(find_key, config.places, trial.name, provider)
+    if lacks_key and not await _ask_key(desk, trial):
+        return False
+    await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.setup")
+    from sisyphus_agents.engine import setup
+
+    models = list(provider.models)
+    from_environment = bool(os.environ.get(provider.api_key_env, "").strip())  # which outranks any saved key
+    while True:
+        try:
+            if trial.model:
+                model = f"{trial.name}/{trial.model}"
+                await _patiently(desk, f"Trying {model}…", setup.try_model(config, model, trial.key))
+                return True
+            if not models:
+                listing = setup.list_models(config, trial.name, trial.key)
+                models = await _patiently(desk, f"Asking {provider.base_url} for its models…", listing)
+        except UsageError as fault:
+            problem = str(fault)
+        items = [Item(model, model) for model in models] + ([NEW_KEY] if problem and not from_environment else [])
+        title = f"Choose a model of {provider.title or trial.name}"
+        picker = Picker(title, items, problem=problem, free="Use this model")
+        if not (chosen := await desk.choose(picker)):
+            return False
+        if chosen != NEW_KEY.value:
+            trial.model = chosen
+        elif not await _ask_key(desk, trial):
+            return False
+        problem = ""
+
+
+async def _patiently(desk: Desk, words: str, work: Awaitable[Result]) -> Result:
+    """Says what is going on, and Esc gives it up."""
+    task = asyncio.ensure_future(work)
+    sheet = Sheet[None]("One moment", lambda width: [Row(wrapped(words, width))])
+    closed = asyncio.Event()
+    await desk.app.push_screen(sheet, lambda _: closed.set())
+    task.add_done_callback(lambda _: sheet.finish(None))
+    await closed.wait()
+    if task.cancel():
+        raise UsageError("Stopped before the server answered.")
+    return task.result()
+
+
+async def _save(desk: Desk, trial: Trial) -> str:
+    places, model = desk.config.places, f"{trial.name}/{trial.model}"
+    try:
+        if trial.provider != desk.config.settings.providers.get(trial.name):
+            table = trial.provider.model_dump(exclude_defaults=True)
+            await asyncio.to_thread(save_choice, places, ("providers", trial.name), table)
+        if trial.key:
+            desk.tell(f"The key is kept in {await asyncio.to_thread(save_key, places, trial.name, trial.key)}.")
+        await asyncio.to_thread(save_choice, places, ("model",), model)
+    except UsageError as fault:
+        desk.tell(str(fault), "error")
+    return model

@@ -1,0 +1,154 @@
+"""Commands that show, copy or save a text: diffs, output, the plan, the costs, the session."""
+
+import asyncio
+import difflib
+import itertools
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import MAIN, Check, Plan
+from sisyphus_agents.protocol.text import count, encodable
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.dialogs.cost import cost_rows
+from sisyphus_tui.app.dialogs.sheet import Sheet
+from sisyphus_tui.app.dialogs.viewer import AgentViewer, Text, TextViewer
+from sisyphus_tui.app.drawing.lines import Span, line, wrapped
+from sisyphus_tui.app.drawing.rows import Row
+
+OUTPUT_BYTES = 2_000_000
+LISTINGS = {
+    "skills": ("Skills", "No skills. A skill is a folder with a SKILL.md, in .agents/skills or .claude/skills."),
+    "mcp": ("MCP servers", "No MCP servers. Add one as [mcp.NAME] in config.toml, or in the project's .mcp.json."),
+}
+
+
+async def diff(desk: Desk, path: str) -> None:
+    session, path = await desk.connection.ready(), path.removeprefix("@")
+    turn, tree = await session.diff(path, turn=True), await session.diff(path)
+    texts = [Text(text, "diff", tab) for text, tab in ((turn, "This turn"), (tree, "Uncommitted")) if text]
+    if not texts:
+        raise UsageError(f"{path} has no changes." if path else "Nothing has changed.")
+    await desk.choose(TextViewer(path or f"Diff: {' and '.join(text.tab.lower() for text in texts)}", *texts))
+
+
+async def show_diff(desk: Desk, path: str, turn: bool) -> None:
+    session = await desk.connection.ready()
+    if not (text := await session.diff(path, turn) or await session.diff(path, not turn)):
+        raise UsageError(f"{path} has no lines to compare.")
+    await desk.choose(TextViewer(path, Text(text, "diff")))
+
+
+async def show_output(desk: Desk, check: Check) -> None:
+    output = await asyncio.to_thread(_whole_output, check)
+    ending = check.state if check.exit_code is None else f"{check.state}, exit code {check.exit_code}"
+    await desk.choose(TextViewer(f"{check.name}: {ending}", Text(f"$ {check.command}\n\n{output or '(no output)'}")))
+
+
+def _whole_output(check: Check) -> str:
+    try:
+        with open(check.output_file, "rb") as file:
+            skipped = file.seek(max(0, os.fstat(file.fileno()).st_size - OUTPUT_BYTES))
+            text = file.read().decode(errors="replace")
+    except OSError:  # there is no such file where all of it is in the record
+        return check.output
+    return f"[The first {skipped:,} bytes are in {check.output_file}]\n{text}" if skipped else text
+
+
+async def show_plan(desk: Desk) -> None:
+    from sisyphus_agents.engine.archive import plan_markdown
+
+    if not (plan := desk.view.plan):
+        return
+    texts = [Text(plan_markdown(plan), "markdown", "Plan")] if plan.steps else []
+    drafts = [(draft.revision, plan_markdown(draft)) for draft in (*desk.view.earlier_plans, plan)]
+    changes = [
+        "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"draft {a}", f"draft {b}", lineterm=""))
+        for (a, old), (b, new) in itertools.pairwise(drafts)
+    ]
+    texts += [Text("\n".join(reversed(changes)), "diff", "Changes")] if any(changes) else []
+    texts += [Text(_reviews(plan), "markdown", "Momus")] if plan.reviews else []
+    texts += [Text(plan.analysis, "markdown", "Metis")] if plan.analysis else []
+    await desk.choose(TextViewer(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts))
+
+
+def _reviews(plan: Plan) -> str:
+    parts = []
+    for review in reversed(plan.reviews):
+        findings = (f"- {f'Step {one.step}: ' if one.step else ''}{one.problem}" for one in review.findings)
+        parts += [
+            f"## Draft {review.revision}: {review.verdict or 'no verdict'}",
+            "\n".join(findings) or "No findings.",
+        ]
+    return "\n\n".join(parts)
+
+
+async def save_plan(desk: Desk) -> None:
+    from sisyphus_agents.engine.archive import plan_markdown
+
+    if plan := desk.view.plan:
+        name = "-".join(["plan", *re.findall(r"\w+", plan.title.lower())])[:50]
+        await _save(desk, f"{name}.md", plan_markdown(plan))
+
+
+async def export(desk: Desk, path: str) -> None:
+    session = await desk.connection.ready()
+    from sisyphus_agents.engine import archive
+
+    if not desk.view.turn:
+        raise UsageError("There is nothing to export yet.")
+    text = await asyncio.to_thread(archive.export, desk.config.places, session.id)
+    await _save(desk, path or f"session-{session.id}.md", text)
+
+
+async def _save(desk: Desk, name: str, text: str) -> None:
+    cwd = desk.config.places.cwd
+    path = await asyncio.to_thread(write_new, cwd / os.path.expanduser(name), text)
+    desk.tell(f"Saved {path.relative_to(cwd) if path.is_relative_to(cwd) else path}")
+
+
+def write_new(wanted: Path, text: str) -> Path:
+    """Never over an existing file: the name gets a number instead."""
+    path, number = wanted, 1
+    while True:
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(encodable(text).rstrip("\n") + "\n")
+            return path
+        except FileExistsError:
+            if path.is_dir():
+                raise UsageError(f"{path} is a folder. Name a file.") from None
+            number += 1
+            path = wanted.with_stem(f"{wanted.stem}-{number}")
+        except OSError as error:
+            raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+async def copy(desk: Desk, _: str) -> None:
+    if not (reply := desk.view.transcripts[MAIN].last_reply):
+        raise UsageError("There is no answer to copy yet.")
+    desk.app.copy_to_clipboard(encodable(reply.text))
+    desk.tell(f"Copied the last answer, {count(len(reply.text), 'character')}.")
+
+
+async def cost(desk: Desk, _: str) -> None:
+    await desk.choose(Sheet[None]("Cost", partial(cost_rows, desk.view)))
+
+
+async def find(desk: Desk, _: str) -> None:
+    await desk.choose(AgentViewer(desk))
+
+
+async def listing(kind: str, desk: Desk, _: str) -> None:
+    title, nothing = LISTINGS[kind]
+    choices = (await desk.connection.ready()).listing(kind)
+
+    def rows(width: int) -> list[Row]:
+        return [
+            Row([line(Span(one.name, "primary bold")), *wrapped(one.description, width, "", (Span("  "),), 4)])
+            for one in choices
+        ] or [Row(wrapped(nothing, width, "muted"))]
+
+    await desk.choose(Sheet[None](title, rows))

@@ -1,0 +1,122 @@
+"""Commands that open another session, open this one anew, or take a turn back."""
+
+import asyncio
+from dataclasses import replace
+
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.trust import trust
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.text import clip
+from sisyphus_tui.app.attendance import attend
+from sisyphus_tui.app.commands.connect import connect
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
+from sisyphus_tui.app.dialogs.undo import UndoDialog
+from sisyphus_tui.app.words import ago
+
+PREVIEW_BYTES = 20_000
+
+
+def carried_over(desk: Desk) -> Options:
+    """A new session, set up as this one now is. `full` is never passed on unless the command line gave it."""
+    fresh = replace(desk.options, resume=None, latest=False)
+    if not (now := desk.view.configured):
+        return fresh
+    stricter = now.permissions in ("read-only", "ask")
+    return replace(
+        fresh, preset=now.preset, model=now.model, permissions=now.permissions if stricter else fresh.permissions
+    )
+
+
+def _reopened(desk: Desk) -> Options:
+    return replace(carried_over(desk), resume=desk.view.session_id if desk.view.turn else None)
+
+
+async def switch(desk: Desk, options: Options) -> None:
+    if desk.view.running:
+        effect = "A turn is running. It will be stopped with its lanes, and its work so far is kept."
+        if await desk.choose(confirmation("Stop this turn?", effect, "Stop it and go on")) != "yes":
+            return
+    attend(desk, options)
+
+
+async def new(desk: Desk, _: str) -> None:
+    await switch(desk, carried_over(desk))
+
+
+async def resume(desk: Desk, argument: str) -> None:
+    await desk.connection.ready()
+    if (chosen := argument or await _pick_session(desk)) and chosen != desk.view.session_id:
+        await switch(desk, replace(desk.options, resume=chosen, latest=False, preset=None))
+
+
+async def _pick_session(desk: Desk) -> str | None:
+    from sisyphus_agents.engine import archive
+
+    places, now = desk.config.places, desk.clock()
+    if not (found := await asyncio.to_thread(archive.sessions, places)):
+        raise UsageError("This folder has no earlier session.")
+
+    async def preview(id: str) -> str:
+        try:
+            return clip(await asyncio.to_thread(archive.export, places, id), PREVIEW_BYTES)
+        except UsageError as fault:
+            return str(fault)
+
+    items = [
+        Item(
+            one.id,
+            one.title or one.id,
+            one.problem,
+            "open" if one.id == desk.view.session_id else ago(now - one.updated),
+        )
+        for one in sorted(found, key=lambda one: one.id == desk.view.session_id)
+    ]
+    return await desk.choose(Picker("Sessions", items, preview=preview))
+
+
+async def recover(desk: Desk, options: Options, problem: str) -> Options | None:
+    """What to open instead of a session that would not. None quits."""
+    items = [
+        Item("again", "Try again", "After you have mended it"),
+        Item("connect", "Set up a model", "Provider and key"),
+    ]
+    if options.resume or options.latest or options.preset:
+        items.insert(0, Item("new", "Start a new session", "With your usual preset"))
+    while True:
+        match await desk.choose(Picker("The session did not open", [*items, Item("quit", "Quit")], problem=problem)):
+            case "again":
+                return options
+            case "new":
+                return replace(options, resume=None, latest=False, preset=None)
+            case "connect":
+                if model := await connect(desk):
+                    return replace(options, model=model)
+            case _:
+                return None
+
+
+async def add_provider(desk: Desk, _: str) -> None:
+    await desk.connection.ready()
+    if model := await connect(desk):
+        await switch(desk, replace(_reopened(desk), model=model))
+
+
+async def trust_folder(desk: Desk, _: str) -> None:
+    await desk.connection.ready()
+    config = desk.config
+    if config.trusted:
+        raise UsageError("This folder is trusted already.")
+    own = f" ({', '.join(config.ignored)})" if config.ignored else ""
+    risk = f"The folder's own settings{own} can run programs as you, through hooks, checks and servers."
+    if await desk.choose(confirmation("Trust this folder?", risk, "Trust it from now on")) == "yes":
+        await asyncio.to_thread(trust, config.places)
+        await switch(desk, _reopened(desk))
+
+
+async def undo(redo: bool, desk: Desk, _: str) -> None:
+    session = await desk.connection.ready()
+    if desk.view.running:
+        raise UsageError("A turn is running. Wait for it, or stop it with /stop.")
+    if command := await desk.choose(UndoDialog(await session.undo_preview(redo), redo)):
+        desk.send(command)

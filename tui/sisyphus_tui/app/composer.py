@@ -1,0 +1,83 @@
+"""The prompt, and where its text goes: to the agent, a lane, a command or the shell."""
+
+import re
+import time
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from sisyphus_agents.protocol.commands import Interrupt, Prompt, RunShell, Withdraw
+from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.prompt import PromptBox
+
+SLASH = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)  # so not a path such as /etc/hosts
+TO_LANE = re.compile(r"@(\S+)\s+(.+)", re.DOTALL)
+TWICE_SECONDS = 1.5
+
+
+class Composer(Widget):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key(
+            "prompt.interrupt", "escape", "interrupt", "interrupt", "Interrupt; twice stops every lane too", early=False
+        )
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        self.box = PromptBox(desk.config.places.project_data / "history.jsonl", self._completions)
+        super().__init__(self.box)
+        self.desk = desk
+        self._interrupted_at = -TWICE_SECONDS
+
+    def repaint(self) -> None:
+        desk = self.desk
+        self.box.has_queued = bool(desk.view.queued) or any(isinstance(one, Prompt) for one in desk.connection.waiting)
+        self.box.placeholder = "Steer the work: it reads this at its next step" if desk.view.running else "Ask anything"
+        if desk.returned:
+            self.box.text = "\n".join(filter(None, [*desk.returned, self.box.text]))
+            desk.returned.clear()
+
+    def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
+        desk, text = self.desk, event.text.strip()
+        if slash := SLASH.fullmatch(text):
+            from sisyphus_tui.app.commands.table import dispatch
+
+            dispatch(desk, slash[1], slash[2] or "")
+        elif text.startswith("!") and text[1:].strip():
+            desk.send(RunShell(text[1:].strip()))
+        elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in desk.view.lanes:
+            desk.send(Prompt(addressed[2], addressed[1]))
+        else:
+            desk.send(Prompt(event.text))
+
+    def on_prompt_box_take_back(self) -> None:
+        self.take_back()
+
+    def take_back(self) -> None:
+        desk = self.desk
+        if early := [command for command in desk.connection.waiting if isinstance(command, Prompt)]:
+            desk.connection.waiting.remove(early[-1])
+            desk.give_back(early[-1])
+        elif (queued := desk.view.queued) and desk.send(Withdraw(queued[-1].id)):
+            desk.give_back(Prompt(queued[-1].text, queued[-1].agent))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        view = self.desk.view
+        return action != "interrupt" or view.running or self.desk.busy() or bool(view.asks)
+
+    def action_interrupt(self) -> None:
+        twice = time.monotonic() - self._interrupted_at < TWICE_SECONDS
+        self._interrupted_at = time.monotonic()
+        self.desk.send(Interrupt(everything=twice))
+
+    async def _completions(self, trigger: str) -> list[Choice]:
+        if trigger == "/":
+            from sisyphus_tui.app.commands.table import offered
+
+            return await offered(self.desk)
+        lanes = self.desk.view.lanes.values()
+        choices = [Choice(lane.id, f"{lane.state}: {headline(lane.started.task)}") for lane in lanes]
+        return choices + [Choice(path) for path in await (await self.desk.connection.ready()).files()]

@@ -1,0 +1,79 @@
+"""Holds the open session: loads the engine behind the first frame, folds its events and passes commands on."""
+
+import asyncio
+import importlib
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.commands import Command
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged
+from sisyphus_tui.state import View
+
+if TYPE_CHECKING:
+    from sisyphus_agents.engine.session import Session
+
+EVERYTHING = frozenset({"session", "header", "chat", "lanes", "plan", "evidence", "git", "asks", "queue"})
+
+
+class Connection:
+    def __init__(self, changed: Callable[[Iterable[str]], None], refused: Callable[[Command, str], None]) -> None:
+        self.view = View()
+        self.session: Session | None = None
+        self.waiting: list[Command] = []  # sent before a session was open
+        self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
+        self._changed, self._refused = changed, refused
+        self._opened = asyncio.Event()
+
+    async def open(self, options: Options) -> None:
+        self.view, self.authors = View(), {}
+        self._changed(EVERYTHING)
+        await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.session")
+        from sisyphus_agents.engine.session import Session
+
+        self.session = await Session.open(options)
+        self._opened.set()
+        waiting, self.waiting = self.waiting, []
+        for command in waiting:
+            self.send(command)
+        self._changed({"header", "queue"})
+
+    async def follow(self) -> None:
+        async for batch in (await self.ready()).events():
+            self.fold(batch)
+
+    async def ready(self) -> "Session":
+        while self.session is None:
+            await self._opened.wait()
+        return self.session
+
+    async def close(self) -> None:
+        session, self.session = self.session, None
+        self._opened.clear()
+        if session:
+            await session.close()
+
+    def send(self, command: Command) -> bool:
+        """Whether it was taken."""
+        if self.session is None:
+            self.waiting.append(command)
+            self._changed({"queue"})
+            return True
+        try:
+            self.session.submit(command)
+        except (Refusal, UsageError) as refusal:
+            self._refused(command, str(refusal))
+            return False
+        return True
+
+    def fold(self, events: Iterable[Event]) -> None:
+        parts: set[str] = set()
+        for event in events:
+            parts |= self.view.apply(event)
+            if isinstance(event, FilesChanged):
+                self.authors |= {change.path: change.by for change in event.changes}
+            elif isinstance(event, GitChanged):
+                paths = {file.path for file in event.status.files} | {change.path for change in self.view.changes}
+                self.authors = {path: by for path, by in self.authors.items() if path in paths}
+        self._changed(parts)

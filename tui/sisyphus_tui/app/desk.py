@@ -1,0 +1,101 @@
+"""What every part of the screen works with: the view, the session, the settings and ways to reach the user."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from textual.app import App
+from textual.notifications import SeverityLevel
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.commands import Command, Prompt, RunShell
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.events import Notice
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import clip
+from sisyphus_tui.app.connection import Connection
+from sisyphus_tui.app.drawing.lines import safe
+from sisyphus_tui.app.frames import Frames
+from sisyphus_tui.app.themes import load_themes
+from sisyphus_tui.state import View
+
+if TYPE_CHECKING:
+    from sisyphus_tui.app.dialogs.dialog import Dialog
+
+Result = TypeVar("Result")
+
+
+class Desk:
+    def __init__(self, app: App[Any], options: Options, config: Config, demo: bool) -> None:
+        self.app, self.options, self.config, self.demo = app, options, config, demo
+        self.themes = load_themes(config.places.config / "themes")
+        self.frames = Frames(self.busy)
+        self.connection = Connection(self._changed, self._refused)
+        self.clock: Callable[[], float] = time.time
+        self.returned: list[str] = []  # refused messages, on their way back to the prompt
+        self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
+
+    @property
+    def view(self) -> View:
+        return self.connection.view
+
+    def send(self, command: Command) -> bool:
+        return self.connection.send(command)
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        seconds = 3 + len(text) / 25 if severity == "information" else 5 + len(text) / 15
+        self.app.notify(safe(clip(text, 800)), severity=severity, timeout=min(seconds, 20), markup=False)
+
+    def note(self, text: str) -> None:
+        """A warning that stays in the chat."""
+        self.connection.fold([Notice(text, "warning")])
+
+    def start(self, work: Callable[[], Awaitable[object]], group: str = "commands") -> None:
+        """Runs beside the screen. A fault that is meant for the user becomes a toast."""
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except (UsageError, Refusal) as fault:
+                self.tell(str(fault), "warning")
+
+        self.app.run_worker(guarded(), group=group, exclusive=group != "commands")
+
+    async def choose(self, dialog: "Dialog[Result]") -> Result | None:
+        """For work that was `start`ed."""
+        return await self.app.push_screen_wait(dialog)
+
+    async def ask(self, dialog: "Dialog[Result]", then: Callable[[Result], object]) -> None:
+        """For a key's action: it returns once the dialog is there to take the next key."""
+
+        def closed(result: Result | None) -> None:
+            if result is not None:
+                then(result)
+
+        await self.app.push_screen(dialog, closed)
+
+    def busy(self) -> bool:
+        view = self.view
+        return view.activity.kind in ("working", "retrying") or any(
+            lane.state == "running" for lane in view.lanes.values()
+        )
+
+    def _changed(self, parts: Iterable[str]) -> None:
+        parts = set(parts)
+        if "chat" in parts and self.streamed:
+            self.streamed()
+        if parts:
+            self.frames.mark(parts)
+
+    def _refused(self, command: Command, reason: str) -> None:
+        self.tell(reason, "warning")
+        self.give_back(command)
+
+    def give_back(self, command: Command) -> None:
+        """Puts what the user typed back into the prompt."""
+        if isinstance(command, Prompt):
+            self.returned.append(command.text if command.agent == MAIN else f"@{command.agent} {command.text}")
+        elif isinstance(command, RunShell):
+            self.returned.append(f"!{command.command}")
+        self.frames.mark({"queue"})

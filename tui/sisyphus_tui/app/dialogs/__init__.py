@@ -1,0 +1,1 @@
+"""What opens above the cockpit: pickers, forms and full-size views."""

@@ -1,0 +1,90 @@
+"""Lines as plain values: spans of text, each with a tone, fitted to a width."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from textual.content import Content
+
+from sisyphus_agents.protocol.text import encodable, printable
+
+
+class Span(NamedTuple):
+    text: str
+    tone: str = ""  # words of `tones.py`, such as "error bold"
+    action: str = ""  # what a click on it runs
+
+
+Spans = tuple[Span, ...]
+
+
+class Line(NamedTuple):
+    left: Spans = ()
+    right: Spans = ()
+
+
+def line(*left: Span | str, right: Iterable[Span] = ()) -> Line:
+    return Line(tuple(Span(part) if isinstance(part, str) else part for part in left), tuple(right))
+
+
+def joined(parts: Iterable[Span], separator: str = " · ") -> Spans:
+    """The parts that have text, with a quiet separator between them."""
+    spans = [span for part in parts if part.text for span in (Span(separator, "muted"), part)]
+    return tuple(spans[1:])
+
+
+def safe(text: str) -> str:
+    return encodable(printable(text))
+
+
+def width_of(spans: Iterable[Span]) -> int:
+    return sum(cell_len(span.text) for span in spans)
+
+
+@lru_cache(maxsize=1024)
+def fit(whole: Line, width: int, filler: Span = Span(" ")) -> Spans:  # noqa: B008
+    """Exactly `width` cells. The right part keeps up to two thirds of them, and more if the left needs none."""
+    left, right = (tuple(span._replace(text=_flat(span.text)) for span in part) for part in whole)
+    right = _cut(right, max(width * 2 // 3, width - width_of(left) - 1))
+    room = width - width_of(right)
+    left = _cut(left, room - bool(right))
+    return (*left, filler._replace(text=filler.text * (room - width_of(left))), *right)
+
+
+def ending(text: str, width: int) -> str:
+    """The last `width` cells of a text."""
+    return text if cell_len(text) <= width else "…" + set_cell_size(text[::-1], max(0, width - 1))[::-1]
+
+
+def wrapped(text: str, width: int, tone: str = "", lead: Spans = (), most: int = 200) -> list[Line]:
+    """A paragraph that hangs from `lead`, cut after `most` lines."""
+    indent = width_of(lead)
+    room = max(4, width - indent)
+    rows = _wrap(text[: room * (most + 1)], room)
+    if len(rows) > most:
+        rows = (*rows[: most - 1], f"{rows[most - 1]} …")
+    hanging = (Span(" " * indent),)
+    return [Line((*(hanging if number else lead), Span(row, tone))) for number, row in enumerate(rows)]
+
+
+@lru_cache(maxsize=512)
+def _wrap(text: str, width: int) -> tuple[str, ...]:
+    return tuple(row.plain.rstrip() for row in Content(safe(text).expandtabs(4).rstrip()).wrap(width)) or ("",)
+
+
+def _flat(text: str) -> str:
+    return text if text.isprintable() else safe(text).replace("\n", " ").replace("\t", "    ")
+
+
+def _cut(spans: Spans, width: int) -> Spans:
+    if width_of(spans) <= width:
+        return spans
+    kept = []
+    for span in spans:
+        if width <= 0:
+            break
+        size = cell_len(span.text)
+        kept.append(span if size < width else span._replace(text=set_cell_size(span.text, width - 1) + "…"))
+        width -= size
+    return tuple(kept)

@@ -1,0 +1,36 @@
+"""Runs the app in the terminal, and closes its session however it ends."""
+
+import asyncio
+import os
+import signal
+
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.options import Options
+from sisyphus_tui.app.application import Ending, SisyphusApp
+
+
+def run(options: Options, config: Config, prompt: str | None, demo: bool = False) -> Ending:
+    """Gives "demo" when the user chose the tour."""
+    app = SisyphusApp(options, config, prompt, demo)
+    ending = asyncio.run(_attended(app))
+    if app.desk.view.turn and not demo:
+        print(f"To go on with this session: sisyphus-tui --resume {app.desk.view.session_id}")
+    if app.return_code:
+        raise SystemExit(app.return_code)
+    return ending or "quit"
+
+
+async def _attended(app: SisyphusApp) -> Ending | None:
+    def stop(number: signal.Signals) -> None:
+        if number == signal.SIGHUP:  # the terminal is gone, and writing to it would fail
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, 1)
+            os.dup2(nowhere, 2)
+        app.exit("quit", return_code=128 + number)
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    try:
+        return await app.run_async()
+    finally:
+        await app.desk.connection.close()

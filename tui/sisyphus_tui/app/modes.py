@@ -1,0 +1,21 @@
+"""Steps through the permission modes and plan mode. `full` is no part of the round: it takes /permissions."""
+
+from sisyphus_agents.protocol.commands import SetPermissions, SetPlanMode
+from sisyphus_agents.protocol.records import Mode
+from sisyphus_tui.app.desk import Desk
+
+STRICTER: dict[Mode, Mode] = {"full": "workspace", "workspace": "ask", "ask": "read-only", "read-only": "workspace"}
+
+
+def cycle_mode(desk: Desk) -> None:
+    """workspace, plan mode, ask, read-only, and round again. A plan that has steps is never thrown away by this."""
+    view = desk.view
+    if not view.configured:
+        return
+    mode, plan = view.configured.permissions, view.plan
+    under_way = plan is not None and plan.stage not in ("done", "rejected")
+    if mode == "workspace" and not under_way and desk.send(SetPlanMode(True)):
+        return
+    if plan and plan.locks and not plan.steps and not plan.request:
+        desk.send(SetPlanMode(False))
+    desk.send(SetPermissions(STRICTER[mode]))

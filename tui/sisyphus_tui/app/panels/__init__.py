@@ -1,0 +1,1 @@
+"""The live panels: lanes, plan, evidence, git and what waits for an answer."""

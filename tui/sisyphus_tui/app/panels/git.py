@@ -1,0 +1,98 @@
+"""The branch, what has changed and who changed it, and the latest commits."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from sisyphus_agents.protocol.commands import RunChecks
+from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
+from sisyphus_agents.protocol.text import count
+from sisyphus_tui.app.drawing.lines import Span, Spans, ending, joined, line, safe, width_of
+from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.panels.evidence import WORK_KEYS
+from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.words import line_counts
+
+CODES = {"added": "A", "modified": "M", "deleted": "D"}
+TONES = {"A": "success", "?": "success", "M": "warning", "R": "accent", "D": "error", "U": "error bold"}
+MOST_FILES = 1000
+
+
+class GitPanel(Panel):
+    TITLE = "Git"
+    EMPTY = "No changes."
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("git.open", "enter", "open", "diff", "Open the file's diff"),
+        key("git.diff", "d", "screen.command('diff')", "all diffs", "Open the diff of every file"),
+        *WORK_KEYS,
+    ]
+
+    @property
+    def status(self) -> GitStatus:
+        return self.desk.view.git or GitStatus()
+
+    @property
+    def wanted(self) -> int:
+        """The commits get only the room that nothing else needs."""
+        spare = len(self.status.commits) + 2 if self.status.commits and not self.shows_cursor else 0
+        return super().wanted - spare
+
+    def summary(self) -> Spans:
+        status = self.status
+        apart = (f" ↑{status.ahead}" if status.ahead else "") + (f" ↓{status.behind}" if status.behind else "")
+        return joined([Span(status.branch + apart, "accent"), *(Span(note, "warning") for note in status.notes)])
+
+    def brief(self) -> Spans:
+        files = {file.path for file in self.status.files} | {change.path for change in self.desk.view.changes}
+        return (Span(count(len(files), "file"), "muted"),) if files else self.summary()[:1]
+
+    def rows(self, width: int) -> list[Row]:
+        changes, status = self.desk.view.changes, self.status
+        ours = {change.path for change in changes}
+        others = [file for file in status.files if file.path not in ours]
+        rows = []
+        if changes:
+            rows += [_heading("This turn"), *(_change_row(change, width) for change in changes[:MOST_FILES])]
+        if others:
+            authors = self.desk.connection.authors
+            rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
+            rows += [_file_row(file, authors.get(file.path, "you"), "tree", width) for file in others[:MOST_FILES]]
+        if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
+            rows.append(_heading(f"… and {count(hidden, 'more file')}"))
+        if status.commits:
+            commits = [commit.partition(" ") for commit in status.commits]
+            lines = [line(Span(f"{sha} ", "accent"), Span(subject, "muted")) for sha, _, subject in commits]
+            rows = [*(rows or [_heading("Nothing uncommitted")]), _heading(""), _heading("Commits"), Row(lines)]
+        return rows
+
+    def body(self, width: int, height: int) -> list[Spans]:
+        return super().body(width, height) if not self.empty or self.desk.view.git else [(Span(" " * width),)] * height
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or self.cursor is not None
+
+    async def action_open(self) -> None:
+        from sisyphus_tui.app.commands.documents import show_diff
+
+        section, _, path = (self.cursor or "").partition(" ")
+        self.desk.start(lambda: show_diff(self.desk, path, section == "turn"))
+
+    def action_check(self) -> None:
+        self.desk.send(RunChecks())
+
+
+def _heading(text: str) -> Row:
+    return Row([line(Span(text, "muted italic"))])
+
+
+def _change_row(change: Change, width: int) -> Row:
+    by = f"{change.by} or you" if change.how == "background" else change.by
+    return _file_row(GitFile(change.path, CODES[change.kind], change.added, change.removed), by, "turn", width)
+
+
+def _file_row(file: GitFile, by: str, section: str, width: int) -> Row:
+    counts, author = line_counts(file.added, file.removed), [Span(by, "muted" if by == "you" else "secondary")]
+    path = ending(safe(file.path), max(8, width - 4 - width_of([*counts, *author])))
+    code = Span(f"{file.code} ", TONES.get(file.code, "warning"))
+    return Row([line(code, path, " ", *counts, right=author)], f"{section} {file.path}")

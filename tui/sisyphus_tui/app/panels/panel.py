@@ -1,0 +1,118 @@
+"""What all panels share: a titled frame that joins its neighbours, and rows that are built only on a change."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, joined, wrapped
+from sisyphus_tui.app.drawing.rows import Row, RowList
+from sisyphus_tui.app.keys import LIST_KEYS, first_key, hint, key, with_ids
+
+EDGES = 4  # a border and a margin on each side
+
+
+class Panel(RowList, can_focus=True):
+    CLICKS_TO_OPEN = 2
+    TITLE: ClassVar[str]
+    EMPTY: ClassVar[str] = ""  # what it says when it has nothing to show, and is opened all the same
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *LIST_KEYS,
+        key("panel.back", "escape", "screen.show('prompt')", "back", "Back to the prompt"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(self.TITLE.lower())
+        self.desk = desk
+        self.opens = self.closes = True  # whether it draws the top corners, and the bottom edge
+        self.empty = True
+        self.styles.height = 1
+        self._width = 0
+
+    def rows(self, width: int) -> list[Row]:
+        raise NotImplementedError
+
+    def summary(self) -> Spans:
+        """A few words beside the title."""
+        raise NotImplementedError
+
+    def brief(self) -> Spans:
+        """The same for a tab, where there is less room."""
+        return self.summary()[:1]
+
+    async def action_open(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.screen.focused is self
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - 1 - self.closes)
+
+    @property
+    def wanted(self) -> int:
+        """The height that would show everything."""
+        return 1 + self.closes + (0 if self.empty and not self.shows_cursor else len(self.lines))
+
+    def refill(self) -> None:
+        self._width = self.size.width or self.app.size.width
+        rows = self.rows(self._width - EDGES)
+        self.empty = not rows
+        self.fill(rows or [Row(wrapped(self.EMPTY, self._width - EDGES, "muted"))])
+        if self.shows_cursor:
+            self.refresh_bindings()
+
+    def select(self, key: str | None) -> None:
+        super().select(key)
+        self.refresh_bindings()
+
+    def hints(self, *ids: str) -> Spans:
+        """Some of its own keys, to stand in a row."""
+        own = with_ids(self.BINDINGS)
+        return tuple(span for id in ids for span in (*hint(self.app, own[id]), Span("   ")))[:-1]
+
+    def reach(self) -> str:
+        """The key that comes here."""
+        return first_key(self.app, with_ids(self.screen.BINDINGS)[f"show.{self.id}"])
+
+    def corner(self) -> Spans:
+        return (Span(self.reach(), "muted"),)
+
+    def edge_tone(self) -> str:
+        return "primary" if self.shows_cursor else "rule"
+
+    def draw(self, width: int, height: int) -> list[Spans]:
+        tone, inner = self.edge_tone(), max(0, height - 1 - self.closes)
+        rule = Span("─", tone)
+        quiet = self.empty and not self.shows_cursor
+        title = Span(f" {self.TITLE} ", "muted" if quiet else "bold" if tone == "rule" else f"{tone} bold")
+        summary = (Span(" "), *spans, Span(" ")) if (spans := self.summary()) else ()
+        heading = Line((rule, title, *summary), (Span(" "), *self.corner(), Span(" "), rule))
+        left, right = "╭╮" if self.opens else "├┤"
+        drawn = [(Span(left, tone), *fit(heading, max(0, width - 2), rule), Span(right, tone))]
+        thumb = self.thumb(inner) if inner else range(0)
+        for y, spans in enumerate(self.body(width - 2, inner)):
+            drawn.append((Span("│", tone), *spans, Span("┃", "muted") if y in thumb else Span("│", tone)))
+        return [*drawn, (Span(f"╰{'─' * (width - 2)}╯", tone),)] if self.closes else drawn
+
+    def key_at(self, y: int) -> str | None:
+        return super().key_at(y - 1)
+
+    def on_resize(self) -> None:
+        if self.size.width != self._width:
+            self.desk.frames.mark({str(self.id)})
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """Draws its own focus, which spares a pass over the stylesheets."""
+        self.wheeled = False
+        self.desk.frames.mark({str(self.id)})
+
+    async def on_row_list_opened(self) -> None:
+        await self.run_action("open")
+
+
+def summary_of(*parts: tuple[int, str, str]) -> Spans:
+    """Counts such as `2 running · 1 failed`, without those that are zero."""
+    return joined(Span(f"{number} {word}" if number else "", tone) for number, word, tone in parts)

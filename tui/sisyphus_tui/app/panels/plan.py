@@ -1,0 +1,221 @@
+"""The plan on its way from Metis to approval, its steps as they get done, and the todos and goal."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar
+
+from msgspec.structs import replace
+from textual.binding import BindingType
+
+from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
+from sisyphus_agents.protocol.records import MAIN, Finding, Goal, Plan, Step, Todo
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line, width_of, wrapped
+from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.panels.panel import Panel
+
+VERDICTS = {"PASS": "success", "PASS-WITH-FIXES": "warning", "FAIL": "error"}
+TODOS = {"pending": ("○ ", "muted", ""), "active": ("▶ ", "secondary", "bold"), "done": ("✓ ", "success", "muted")}
+GOALS = {"active": "secondary", "paused": "muted", "blocked": "error", "complete": "success"}
+STAGES = {
+    "analysing": "Metis is looking for what the request leaves unsaid.",
+    "drafting": "The plan is being written. Changes are locked until you approve it.",
+    "reviewing": "Momus is looking for faults in this draft.",
+}
+
+
+class PlanPanel(Panel):
+    TITLE = "Plan"
+    EMPTY = "No plan yet. /plan asks for one: nothing is changed until you approve it."
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("plan.approve", "y", "decide('approve')", "approve", "Approve the plan"),
+        key("plan.reject", "n", "decide('reject')", "reject", "Reject the plan"),
+        key("plan.revise", "r", "decide('revise')", "send back", "Send the plan back with comments"),
+        key("plan.open", "enter", "open", "open", "Open the plan, with what changed between drafts"),
+        key("plan.comment", "c", "comment", "comment", "Comment on the step"),
+        key("plan.edit", "e", "edit", "edit", "Edit the step"),
+        key("plan.drop", "d", "drop", "drop", "Drop the step"),
+        key("plan.move_up", "shift+up", "shift(-1)", "move up", "Move the step up"),
+        key("plan.move_down", "shift+down", "shift(1)", "down", "Move the step down"),
+        key("plan.save", "s", "save", "save", "Save the plan as Markdown"),
+    ]
+
+    @property
+    def plan(self) -> Plan:
+        return self.desk.view.plan or Plan("rejected")
+
+    @property
+    def has_plan(self) -> bool:
+        """Plan mode that was left before any draft leaves nothing to show."""
+        return self.plan.stage != "rejected" or bool(self.plan.steps)
+
+    @property
+    def step(self) -> Step | None:
+        return next((step for step in self.plan.steps if f"step {step.id}" == self.cursor), None)
+
+    def summary(self) -> Spans:
+        return joined(_pipeline(self.plan), " → ") if self.has_plan else self.brief()
+
+    def brief(self) -> Spans:
+        view = self.desk.view
+        if self.has_plan:
+            plan = self.plan
+            return (Span("◆ approve?", "warning") if plan.stage == "awaiting" else _progress(plan),)
+        todos = view.todos.get(MAIN, ())
+        return (Span(f"{sum(todo.state == 'done' for todo in todos)}/{len(todos)} todos", "muted"),) if todos else ()
+
+    def rows(self, width: int) -> list[Row]:
+        view = self.desk.view
+        rows = self._plan_rows(self.plan, width) if self.has_plan else []
+        if view.goal:
+            rows.append(_goal_row(view.goal, width))
+        for agent, todos in view.todos.items():
+            if todos and (agent == MAIN or (agent in view.lanes and view.lanes[agent].live)):
+                if rows or agent != MAIN:
+                    rows.append(Row([line(Span("Todos" if agent == MAIN else f"Todos of {agent}", "muted"))]))
+                rows += [_todo_row(todo, width, f"todo {agent} {number}") for number, todo in enumerate(todos)]
+        return rows
+
+    def _plan_rows(self, plan: Plan, width: int) -> list[Row]:
+        head = wrapped(plan.title or plan.request or "Plan mode", width, "bold", most=2)
+        if plan.stage == "awaiting":
+            reach = () if self.shows_cursor else (Span(self.reach(), "primary bold"), Span(", then  ", "muted"))
+            head.append(line(Span("◆ ", "warning"), *reach, *self.hints("plan.approve", "plan.reject", "plan.revise")))
+        elif plan.locks and not (plan.request or plan.steps or self.desk.view.running):
+            head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
+        elif plan.stage in STAGES:
+            head += wrapped(STAGES[plan.stage], width, "muted")
+        findings = plan.reviews[-1].findings if plan.reviews and plan.locks else ()
+        ids = {step.id for step in plan.steps}
+        head += _finding_lines((one for one in findings if one.step not in ids), width, "")
+        return [Row(head), *(_step_row(plan, step, findings, width) for step in plan.steps)]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("comment", "edit", "drop", "shift"):
+            return self.plan.stage in ("awaiting", "approved") and self.step is not None
+        if action in ("open", "save"):
+            return bool(self.plan.steps or self.plan.analysis)
+        if action == "decide":
+            under_way = self.plan.stage not in ("done", "rejected")
+            return self.plan.stage == "awaiting" or (under_way and parameters == ("reject",))
+        return True
+
+    async def action_open(self) -> None:
+        from sisyphus_tui.app.commands.documents import show_plan
+
+        self.desk.start(lambda: show_plan(self.desk))
+
+    def action_save(self) -> None:
+        from sisyphus_tui.app.commands.documents import save_plan
+
+        self.desk.start(lambda: save_plan(self.desk))
+
+    async def action_decide(self, decision: str) -> None:
+        revision = self.plan.revision
+        if decision == "revise":
+            from sisyphus_tui.app.dialogs.form import Field, Form
+
+            intro = "Your comments on the steps go with it."
+            form = Form("Send the plan back", Field(placeholder="What should change?"), intro=intro)
+            await self.desk.ask(form, lambda texts: self.desk.send(DecidePlan(revision, "revise", texts[0])))
+        else:
+            self.desk.send(DecidePlan(revision, "approve" if decision == "approve" else "reject"))
+
+    async def action_comment(self) -> None:
+        from sisyphus_tui.app.dialogs.form import Field, Form
+
+        if step := self.step:
+            change = self._changer(step)
+            form = Form(f"Comment on step {step.id}", Field(value=step.comment), intro=step.title)
+            await self.desk.ask(form, lambda texts: change(replace(step, comment=texts[0])))
+
+    async def action_edit(self) -> None:
+        from sisyphus_tui.app.dialogs.form import Field, Form
+
+        if step := self.step:
+            change = self._changer(step)
+            check = Field("Check", step.check, "A command that must pass before the step is done")
+            form = Form(f"Edit step {step.id}", Field("Title", step.title), Field("Details", step.details), check)
+            await self.desk.ask(
+                form,
+                lambda texts: change(replace(step, title=texts[0] or step.title, details=texts[1], check=texts[2])),
+            )
+
+    def action_drop(self) -> None:
+        if step := self.step:
+            self.desk.send(EditPlan(self.plan.revision, without(self.plan.steps, step)))
+
+    def action_shift(self, by: int) -> None:
+        steps = list(self.plan.steps)
+        if self.step and 0 <= (place := steps.index(self.step) + by) < len(steps):
+            steps.insert(place, steps.pop(place - by))
+            self.desk.send(EditPlan(self.plan.revision, tuple(steps)))
+
+    def _changer(self, old: Step) -> Callable[[Step], bool]:
+        """Bound to the revision in view now, which may be gone by the time that the form closes."""
+        plan = self.plan
+        return lambda new: self.desk.send(EditPlan(plan.revision, tuple(new if s is old else s for s in plan.steps)))
+
+
+def without(steps: tuple[Step, ...], dropped: Step) -> tuple[Step, ...]:
+    """What waited for the dropped step now waits for what that one waited for."""
+
+    def needs(step: Step) -> tuple[str, ...]:
+        ids = (id for one in step.depends_on for id in (dropped.depends_on if one == dropped.id else (one,)))
+        return tuple(dict.fromkeys(ids))
+
+    return tuple(replace(step, depends_on=needs(step)) for step in steps if step.id != dropped.id)
+
+
+def _progress(plan: Plan) -> Span:
+    if plan.stage in ("approved", "done"):
+        done = sum(step.done for step in plan.steps)
+        return Span(f"{done}/{len(plan.steps)} done", "success" if plan.stage == "done" else "secondary")
+    return Span(plan.stage, "secondary" if plan.locks else "muted")
+
+
+def _pipeline(plan: Plan) -> list[Span]:
+    if plan.stage == "analysing":
+        return [Span("Metis …", "secondary")]
+    stages = [Span("Metis ✓", "muted")] if plan.analysis else []
+    if plan.revision:
+        stages.append(Span(f"draft {plan.revision}", "muted"))
+    if plan.stage == "reviewing":
+        return [*stages, Span("Momus …", "secondary")]
+    if plan.reviews:
+        review = plan.reviews[-1]
+        earlier = "" if review.revision == plan.revision else f" on {review.revision}"
+        stages.append(
+            Span(f"Momus {review.verdict or 'no verdict'}{earlier}", VERDICTS.get(review.verdict or "", "error"))
+        )
+    return stages if plan.stage == "awaiting" else [*stages, _progress(plan)]
+
+
+def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int) -> Row:
+    working = bool(step.lane) and plan.stage == "approved"
+    mark, mark_tone, tone = TODOS["done" if step.done else "active" if working else "pending"]
+    after = f"after {', '.join(step.depends_on)}" if step.depends_on and not step.done else ""
+    right = (Span(step.lane or after, "secondary" if working and not step.done else "muted"),)
+    lead = (Span(mark, mark_tone), Span(f"{step.id} ", "muted"))
+    first, *rest = wrapped(step.title, width - min(width // 3, width_of(right) + 1), tone, lead, most=3)
+    lines, margin = [Line(first.left, right), *rest], " " * width_of(lead)
+    if step.check and not step.done:  # approval lets it run unasked, so all of it is shown
+        lines += wrapped(step.check, width, "muted", (Span(f"{margin}$ ", "muted"),))
+    lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin)
+    if step.comment:
+        lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most=3)
+    return Row(lines, f"step {step.id}")
+
+
+def _finding_lines(findings: Iterable[Finding], width: int, margin: str) -> list[Line]:
+    lead = (Span(f"{margin}! ", "warning bold"),)
+    return [text for finding in findings for text in wrapped(finding.problem, width, "warning", lead, most=3)]
+
+
+def _goal_row(goal: Goal, width: int) -> Row:
+    lines = wrapped(goal.objective, width, "", (Span("Goal ", "muted"), Span(f"{goal.state}  ", GOALS[goal.state])), 3)
+    return Row(lines + (wrapped(goal.note, width, "muted", (Span("     "),), 2) if goal.note else []), "goal")
+
+
+def _todo_row(todo: Todo, width: int, key: str) -> Row:
+    mark, mark_tone, tone = TODOS[todo.state]
+    return Row(wrapped(todo.text, width, tone, (Span(mark, mark_tone),), most=2), key)

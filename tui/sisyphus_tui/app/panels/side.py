@@ -1,0 +1,50 @@
+"""Stacks the four panels in one frame and shares its height among them."""
+
+from textual.widget import Widget
+
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.panels.evidence import EvidencePanel
+from sisyphus_tui.app.panels.git import GitPanel
+from sisyphus_tui.app.panels.lanes import LanesPanel
+from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.panels.plan import PlanPanel
+
+FOCUS_WEIGHT = 3
+
+
+class Side(Widget):
+    def __init__(self, desk: Desk) -> None:
+        self.panels: list[Panel] = [LanesPanel(desk), PlanPanel(desk), EvidencePanel(desk), GitPanel(desk)]
+        super().__init__(*self.panels)
+        self.alone: Panel | None = None  # on a narrow screen, the one whose tab is open
+
+    def repaint(self, parts: set[str]) -> None:
+        changed = [panel for panel in self.panels if panel.id in parts]
+        for panel in changed:
+            panel.refill()
+        if changed:
+            self.share()
+
+    def share(self) -> None:
+        shown = [self.alone] if self.alone else self.panels
+        for panel in self.panels:
+            panel.display = panel in shown
+            frame = (panel is shown[0], panel is shown[-1])
+            if frame != (panel.opens, panel.closes):
+                panel.opens, panel.closes = frame
+                panel.redraw()
+        weights = [FOCUS_WEIGHT if panel.shows_cursor else 1 for panel in shown]
+        for panel, height in zip(shown, shares([one.wanted for one in shown], weights, self.size.height), strict=True):
+            panel.take_height(height)
+
+    def on_resize(self) -> None:
+        self.share()
+
+
+def shares(wanted: list[int], weights: list[int], room: int) -> list[int]:
+    """Each gets a line, then what it wants as far as there is room. The last takes what is left over."""
+    heights = [1] * len(wanted)
+    for _ in range(room - len(wanted)):
+        short = [number for number, height in enumerate(heights) if height < wanted[number]]
+        heights[min(short, key=lambda number: heights[number] / weights[number], default=-1)] += 1
+    return heights

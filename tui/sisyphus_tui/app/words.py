@@ -1,0 +1,52 @@
+"""Short ways to write times, money, counts and states."""
+
+from sisyphus_agents.protocol.records import Mode, Status
+from sisyphus_tui.app.drawing.lines import Span, Spans
+from sisyphus_tui.state import Spend
+
+STATUS: dict[Status, Span] = {
+    "answered": Span("· answered", "muted"),
+    "verified": Span("✓ verified", "success"),
+    "unverified": Span("? unverified", "warning"),
+    "failed": Span("✗ failed", "error"),
+    "error": Span("✗ error", "error"),
+    "needs-approval": Span("◆ needs-approval", "warning"),
+    "limit": Span("■ limit", "warning"),
+    "interrupted": Span("■ interrupted", "warning"),
+}
+PERMISSIONS: dict[Mode, str] = {
+    "read-only": "Reads, and changes nothing",
+    "ask": "Asks before each edit, and each command that could change something",
+    "workspace": "Edits this project and runs sandboxed commands without asking",
+    "full": "No sandbox, and asks only before destructive git commands",
+}
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(max(0, seconds)), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def ago(seconds: float) -> str:
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{int(seconds // size)} {unit} ago"
+    return "just now"
+
+
+def money(spend: Spend) -> str:
+    if spend.unpriced:
+        return f"${spend.priced:.2f}+?" if spend.priced else "$?"
+    return f"${spend.priced:.2f}"
+
+
+def tokens(number: int) -> str:
+    if number >= 1_000_000:
+        return f"{number / 1_000_000:.1f}M"
+    return f"{number / 1000:.1f}k" if number >= 1000 else str(number)
+
+
+def line_counts(added: int, removed: int) -> Spans:
+    return Span(f" +{added}" if added else "", "success"), Span(f" −{removed}" if removed else "", "error")
