@@ -78,7 +78,8 @@ def test_any_text_streams_to_the_same_blocks_and_fits_and_is_printable():
         text, splitter = "".join(chance.choices(FRAGMENTS, k=30)), Splitter()
         for end in range(0, len(text), 7):
             splitter.split(text[:end], live=True)
-        assert (blocks := splitter.split(text)) == Splitter().split(text)
+        blocks = splitter.split(text)
+        assert blocks == Splitter().split(text)
         shown(blocks + diff_blocks(text), 1)  # no room at all is no crash
         for line in shown(blocks + diff_blocks(text), 60):
             assert cells([(line, "")]) <= 60, text

@@ -186,3 +186,25 @@ def test_the_cursor_is_always_in_view_and_maps_back():
         assert layout.cursor_column < width, (draft.shown, width)
         assert all(cells(layout.runs(row, False)) <= width for row in range(len(layout.rows)))
         assert layout.index_at(layout.cursor_row, layout.cursor_column) == draft.cursor
+
+
+async def test_random_keys_and_sizes_leave_a_working_prompt(launch):
+    chance = random.Random(4)
+    keys = [
+        *"a /@中\t\r\n\x01\x02\x05\x06\x0b\x12\x15\x17\x19\x1f\x7f",
+        UP,
+        DOWN,
+        paste("x\n" * 20),
+        paste("\x07e\u0301"),
+    ]
+    async with launch() as app:
+        for _ in range(25):
+            await app.read("".join(chance.choices(keys, k=12)))
+            draft = app.box.text
+            await app.pilot.resize_terminal(chance.randint(3, 60), chance.randint(2, 20))
+            assert app.box.text == draft
+            await app.pilot.click(offset=(2, 0))
+        app.box.clear()
+        app.box.focus()
+        await app.read("done\r")
+        assert app.sent[-1] == "done"

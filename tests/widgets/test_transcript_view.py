@@ -1,5 +1,7 @@
 """The transcript and document views on a screen."""
 
+import random
+
 import pytest
 from textual import events
 from textual.app import App
@@ -145,3 +147,28 @@ async def test_a_huge_diff_opens_lazily_and_is_searched():
         assert lines_of.cache_info().misses < 10
         app.reader.show_text("")
         assert (app.rows(), app.reader.find("x")) == ([], False)
+
+
+async def test_whatever_happens_the_screen_equals_a_fresh_paint():
+    chance, app = random.Random(2), Host()
+    chunks = ["word " * 30, "\n\n", "\n- a", "\n```py\nx = 1\n", "\n| a | b |\n|-|-|\n| 1 | 2 |", "中文"]
+    async with app.run_test(size=(40, 12)) as pilot:
+        reader = app.reader
+        reader.styles.border = ("round", "red")
+        moves = [
+            lambda: app.feed(*(e.Delta(MAIN, "text", chunk) for chunk in chance.choices(chunks, k=4))),
+            lambda: app.feed(e.Requesting(MAIN, "m")),
+            lambda: app.feed(reply("".join(chance.choices(chunks, k=6)))),
+            lambda: app.feed(*call("read", "a", "word\n" * 20)),
+            lambda: reader.scroll_lines(chance.randint(-30, 30)),
+            lambda: reader.find(chance.choice(["word", "", "|", "x = 1"])),
+            *(reader.find_next, reader.find_previous, reader.toggle_expanded, reader.action_scroll_end),
+        ]
+        for step in range(300):
+            if step % 20 == 0:
+                await pilot.resize_terminal(chance.randint(3, 60), chance.randint(2, 20))
+                await pilot.click(offset=(1, 1))
+            chance.choice(moves)()
+            reused = [list(strip) for strip in app.strips()]
+            reader.refresh()
+            assert reused == [list(strip) for strip in app.strips()]

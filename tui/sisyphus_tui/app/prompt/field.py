@@ -1,5 +1,7 @@
 """Paints a draft with its popup, and grows with them."""
 
+import time
+
 from textual import events
 from textual.geometry import Offset, Region, Size
 from textual.strip import Strip
@@ -10,9 +12,11 @@ from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.layout import Layout
 from sisyphus_tui.app.prompt.popup import Completions, Popup
 from sisyphus_tui.app.transcript.lines import Line, shortened
+from sisyphus_tui.app.transcript.paint import paint_now
 from sisyphus_tui.app.transcript.palette import Palette
 
 _MOST_ROWS, _MOST_CHOICES = 10, 8
+_ECHO_SECONDS = 0.02  # changes closer than this wait for the next frame
 
 
 class Field(Widget, can_focus=True):
@@ -30,6 +34,7 @@ class Field(Widget, can_focus=True):
         self._first_row = 0
         self._cursor = Offset()
         self._stale = False
+        self._echoed_at = 0.0
         self._arranged_for: tuple[int, bool] | None = None
 
     @property
@@ -66,6 +71,9 @@ class Field(Widget, can_focus=True):
             self._stale, height = False, len(self._lines)
             self._arrange_lines(self.size.width)
             self.refresh(layout=len(self._lines) != height)
+            if len(self._lines) == height and time.monotonic() - self._echoed_at > _ECHO_SECONDS:
+                paint_now(self)
+                self._echoed_at = time.monotonic()
 
     def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) is None:

@@ -9,6 +9,7 @@ from sisyphus_tui.app.transcript.lines import Line, Run, Runs, cells, indented, 
 from sisyphus_tui.app.transcript.syntax import highlight
 
 PIECE_CHARS = 3_000
+_MOST_PIECES = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,5 +91,5 @@ def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:
 def plain_blocks(
     text: str, role: str = "", margin: Run = ("", ""), fill: str = "", mark: Run | None = None
 ) -> list[Block]:
-    parts = enumerate(pieces(text.rstrip("\r\n")))
+    parts = enumerate(pieces(text.rstrip("\r\n"), max(PIECE_CHARS, len(text) // _MOST_PIECES)))
     return [Plain(piece, role, margin, fill, None if index else mark) for index, piece in parts]

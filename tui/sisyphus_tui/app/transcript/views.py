@@ -9,6 +9,7 @@ from textual.geometry import Size
 from sisyphus_tui.app.transcript.blocks import Block, Code, pieces, plain_blocks
 from sisyphus_tui.app.transcript.diffs import diff_blocks
 from sisyphus_tui.app.transcript.pager import Pager, Place
+from sisyphus_tui.app.transcript.paint import paint_now
 from sisyphus_tui.app.transcript.reader import Reader
 from sisyphus_tui.app.transcript.sources import Conversation, Document
 from sisyphus_tui.app.transcript.splitter import Splitter
@@ -28,6 +29,7 @@ class TranscriptView(Reader):
         super().__init__(Pager(self._conversation, follows=True), id, classes)
         self._revision = -1
         self._framed_at = 0.0
+        self._streaming = False
         self._next_frame: asyncio.TimerHandle | None = None
 
     @property
@@ -49,8 +51,11 @@ class TranscriptView(Reader):
             return
         last = transcript.entries[-1] if transcript.entries else None
         wait = self._framed_at + FRAME_SECONDS - time.monotonic()
-        if wait <= 0 or not (isinstance(last, Streamed) and last.live):
+        streamed, self._streaming = self._streaming, isinstance(last, Streamed) and last.live
+        if wait <= 0 or not self._streaming:
             self._frame()
+            if streamed and not self._streaming:
+                paint_now(self)
         elif self._next_frame is None:
             self._next_frame = asyncio.get_running_loop().call_later(wait, self._frame)
 
