@@ -150,7 +150,8 @@ def _status(places: Places) -> GitStatus:
 
 def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """The headers of `git status`, and each file's code."""
-    heads, codes = {}, {}
+    heads: dict[str, str] = {}
+    codes: dict[str, str] = {}
     rows = iter(fields)
     for row in rows:
         if row[0] == "#":

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -18,19 +18,20 @@ from sisyphus_agents.workspace.recorder import Recorder, Turn, Window
 from sisyphus_agents.workspace.snapshots import is_junk
 
 T = TypeVar("T")
+PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a large folder
 
 
 class Ledger:
     """All of its work is done in order on one thread, so whatever writes comes after the turn's checkpoint."""
 
     def __init__(self, places: Places, root: Path) -> None:
-        self.root = root
+        self.root = root.resolve()
         self.on_change: Callable[[], None] = lambda: None
-        self._recorder = Recorder(places, root)
+        self._recorder = Recorder(places, self.root)
         self._turn = self._recorder.turn
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._hunks: dict[Pair, str] = {}
-        self._asked_foreign = False
+        self._baseline: Future[list[str]] | None = None
 
     @property
     def problem(self) -> str:
@@ -47,7 +48,10 @@ class Ledger:
         self._thread.submit(self._recorder.begin, self._turn)
 
     async def end(self) -> None:
-        await self.run(Recorder.end)
+        if self._recorder.quiet:  # an answer does not wait for a checkpoint that it never needed
+            self._thread.submit(self._recorder.end)
+        else:
+            await self.run(Recorder.end)
         self._thread.submit(self._recorder.tidy)
 
     async def run(self, work: Callable[[Recorder], T]) -> T:
@@ -99,6 +103,8 @@ class Ledger:
 
     async def changes(self) -> tuple[Change, ...]:
         """The agents' net changes in the current or just ended turn."""
+        if self._recorder.quiet and not self._turn.steps:
+            return ()
         return tuple(describe(*row) for row in await self.run(self._net))
 
     async def texts(self, path: str) -> tuple[bytes | None, bytes | None]:
@@ -132,11 +138,11 @@ class Ledger:
             paths, recorder.foreign = sorted(recorder.foreign), set()
             return paths
 
-        if self._asked_foreign:
-            return await self.run(collect)
-        self._asked_foreign = True
-        self._thread.submit(collect, self._recorder)  # the first request must not wait for the first snapshot
-        return []
+        if self._baseline is None:
+            self._baseline = self._thread.submit(collect, self._recorder)
+            return []
+        ready, _ = await asyncio.wait([asyncio.wrap_future(self._baseline)], timeout=PATIENCE_SECONDS)
+        return await self.run(collect) if ready else []
 
     async def holds(self, path: Path) -> bool:
         """Whether a checkpoint holds that file, or everything in that folder."""
@@ -153,8 +159,9 @@ class Ledger:
             if real.is_symlink() or not real.is_dir():
                 return True
             inside = [skip for skip in snapshot.skipped if name == "." or skip.startswith(name + "/")]
-            repositories = any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
-            return not repositories and all(skip in recorder.turn.latest or is_junk(skip) for skip in inside)
+            if not all(skip in recorder.turn.latest or is_junk(skip) for skip in inside):
+                return False
+            return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
 
         return await self.run(look)
 

@@ -16,6 +16,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
+CAPTURE_BYTES = 200_000_000
 
 
 class Version(Data, frozen=True, array_like=True):
@@ -83,7 +84,7 @@ def mode_of(status: os.stat_result) -> int:
 
 def behind_link(path: Path) -> bool:
     """Whether a link has taken the place of one of its folders, so that the path now leads elsewhere."""
-    return os.path.realpath(path.parent) != str(path.parent)
+    return any(map(os.path.islink, path.parents))
 
 
 class Objects:
@@ -130,8 +131,12 @@ class Objects:
 
     def capture(self, path: Path) -> Version | None:
         """Stores a file as it stands. A folder or a special file counts as no file."""
+        if behind_link(path):
+            return None
         try:
             status = path.lstat()
+            if status.st_size > CAPTURE_BYTES:
+                raise GitError(f"it is larger than {CAPTURE_BYTES // 10**6} MB")
             if stat.S_ISLNK(status.st_mode):
                 return Version(self.put(os.fsencode(os.readlink(path))), LINK)
             content = path.read_bytes() if stat.S_ISREG(status.st_mode) else None

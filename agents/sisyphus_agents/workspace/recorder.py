@@ -8,7 +8,7 @@ from typing import Literal
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
-from sisyphus_agents.workspace.objects import Pair, Version, behind_link
+from sisyphus_agents.workspace.objects import Pair, Version
 from sisyphus_agents.workspace.snapshots import NoSnapshot, Snapshot, Snapshots, folders_of, is_junk
 from sisyphus_agents.workspace.upkeep import prune, recover
 
@@ -37,7 +37,7 @@ class Recorder:
     def __init__(self, places: Places, root: Path) -> None:
         self.snapshots = Snapshots(places, root)
         self.objects = self.snapshots.objects
-        self.root = root = root.resolve()
+        self.root = root
         self.turn = Turn()
         self.problem = ""
         self.foreign: set[str] = set()
@@ -66,6 +66,11 @@ class Recorder:
         if journal:
             with suppress(OSError):  # an open journal is recovered later, and pruning can wait
                 journal.close()
+
+    @property
+    def quiet(self) -> bool:
+        """Whether this turn has written nothing, and nothing that could write is running."""
+        return not (self._journal or self.windows)
 
     def tidy(self) -> None:
         with suppress(OSError):  # tried again after a later turn
@@ -152,11 +157,12 @@ class Recorder:
         known = {path: self.turn.latest[path] for path in self.turn.latest if old.skips(path) or new.skips(path)}
         for path, version in (known | self._written).items():
             held = path in pairs and path not in known
-            pairs[path] = version, pairs[path][1] if held else self.capture(path)
+            with suppress(OSError):  # it has grown past all bounds, or cannot be read
+                pairs[path] = version, pairs[path][1] if held else self.capture(path)
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self._writing}
 
     def capture(self, path: str) -> Version | None:
-        return None if behind_link(self.root / path) else self.objects.capture(self.root / path)
+        return self.objects.capture(self.root / path)
 
     def _attribute(self, pairs: dict[str, Pair], owner: Window, old: Snapshot, new: Snapshot) -> None:
         own = self.snapshots.repository.without_checkouts(pairs, self._mark, self.objects)
@@ -176,8 +182,8 @@ class Recorder:
             moved = bool(lost) and not before and self._older(path, old.time)
             sure = owner.kind == "command" and not moved
             steps.append(Step(path, before, after, owner.by, "command" if sure else "background"))
-        for path, changed in new.huge.items():
-            if path not in self.turn.latest and old.huge.get(path) != changed:
+        for path in sorted({path for path, _ in old.huge.items() ^ new.huge.items()}):
+            if path not in self.turn.latest and path not in pairs and path not in vanished:
                 lost.append(Lost(f"{path} is too large for a checkpoint, and stays as it is."))
         if lost and owner.kind == "command":
             self._note(*lost)

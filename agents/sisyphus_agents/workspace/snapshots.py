@@ -122,11 +122,15 @@ class Snapshots:
 
     def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         """The files that changed. One that only came into view, or went out of it, has not."""
-        return {
-            path: (before, after)
-            for path, (before, after) in self.differences(old, new).items()
-            if (before or not old.skips(path)) and (after or not new.skips(path))
-        }
+        pairs = {}
+        for path, (before, after) in self.differences(old, new).items():
+            if not before and old.skips(path):
+                continue
+            with suppress(OSError):  # it has grown past all bounds, or cannot be read
+                now = self.objects.capture(self.root / path) if not after and new.skips(path) else after
+                if now != before:
+                    pairs[path] = before, now
+        return pairs
 
     def folders(self) -> set[str]:
         """Every folder that is not ignored, empty ones too."""
@@ -180,17 +184,9 @@ class Snapshots:
                 self._update([], dropped)
                 changed, skipped = self._scan()
         changed.update(stale, (path for path in self._tracked if path not in self._sizes))
-        outputs = self._outputs
-        fresh = {path for path in changed if path not in self._sizes and not (self.last and self.last.skips(path))}
-        if checking and self.last:
-            outputs = outputs | fresh
-        elif self._outputs & changed and new_rules:
-            outputs = outputs - self.repository.tracked()
-        if (outputs := outputs.difference(authored)) != self._outputs:
-            write_atomically(self.state / "check-outputs", listed(outputs))
-            self._outputs = outputs
+        self._note_outputs(changed, checking, authored, new_rules)
         held, gone, unheld = self._sort(changed)
-        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld if path not in outputs}
+        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld if path not in self._outputs}
         self._update(held, gone)
         if self._dirty:
             self._commit()
@@ -199,6 +195,18 @@ class Snapshots:
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
         return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
+
+    def _note_outputs(self, changed: set[str], checking: bool, authored: Collection[str], new_index: bool) -> None:
+        """A check's output becomes an ordinary file once a file tool writes it, or the user's git tracks it."""
+        outputs = set(self._outputs)
+        if checking and self.last:
+            outputs.update(path for path in changed if path not in self._sizes and not self.last.skips(path))
+        if outputs and (new_index or outputs != self._outputs):
+            outputs -= self.repository.tracked()
+        outputs.difference_update(authored)
+        if outputs != self._outputs:
+            write_atomically(self.state / "check-outputs", listed(outputs))
+            self._outputs = outputs
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""

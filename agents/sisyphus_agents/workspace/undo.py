@@ -117,7 +117,7 @@ def _plan(snapshots: Snapshots, turn: _Turn, picked: Collection[str]) -> tuple[l
     for path, steps in by_path(turn.undone.steps if turn.undone else turn.steps).items():
         chosen = [step for step in steps if step.how != "background" or path in picked or turn.undone]
         try:
-            current = None if behind_link(root / path) else objects.capture(root / path)
+            current = objects.capture(root / path)
             if len(chosen) < len(steps):
                 with suppress(Conflict):
                     if (whole := take_back(objects, steps, current)) != current:

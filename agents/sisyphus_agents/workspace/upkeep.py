@@ -42,13 +42,13 @@ def _unrecorded(snapshots: Snapshots, journal: Path) -> list[Entry]:
         Step(path, entry.before, snapshots.objects.capture(snapshots.root / path), entry.by, "tool")
         for path, entry in writing.items()
     ]
-    lost: list[Entry] = []
+    entries: list[Entry] = []
     if running.since:
         try:
             pairs = snapshots.between(running.since, snapshots.take())
             pairs = snapshots.repository.without_checkouts(pairs, running.mark, snapshots.objects)
         except (NoSnapshot, OSError) as error:
-            pairs, lost = {}, [Lost(f"What the interrupted command changed is not known: {error}.")]
+            pairs, entries = {}, [Lost(f"What the interrupted command changed is not known: {error}.")]
         for path, (before, after) in pairs.items():
             if path not in writing:
                 before = recorded[path].after if path in recorded else before
@@ -58,8 +58,8 @@ def _unrecorded(snapshots: Snapshots, journal: Path) -> list[Entry]:
     for step in found:
         later = step.after and os.lstat(snapshots.root / step.path).st_ctime_ns > died
         if step.before != step.after:
-            lost.append(Step(step.path, step.before, step.after, step.by, "background") if later else step)
-    return [*lost, Running()]
+            entries.append(Step(step.path, step.before, step.after, step.by, "background") if later else step)
+    return [*entries, Running()]
 
 
 def prune(snapshots: Snapshots) -> None:
@@ -92,7 +92,7 @@ def prune(snapshots: Snapshots) -> None:
     size = 0
     for age, journal in enumerate(sorted(objects.home.glob("roots/*/*.turn"), key=lambda p: p.name, reverse=True)):
         blobs = _blobs(read(journal)) - needed
-        size += sum(stored[blob].st_size for blob in blobs if blob in stored)
+        size += journal.stat().st_size + sum(stored[blob].st_size for blob in blobs if blob in stored)
         if age and (age >= KEPT_TURNS or size > HISTORY_BYTES):
             journal.unlink()
         else:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
@@ -46,6 +47,7 @@ async def changes(places: Places) -> AsyncIterator[None]:
 
 def _watch(places: Places, stop: threading.Event, tell: Callable[[], None]) -> None:
     # The backend is used directly, because only so is it known when the watches are in place.
+    from watchfiles import Change
     from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
 
     limit = WATCHED_FOLDERS
@@ -58,9 +60,9 @@ def _watch(places: Places, stop: threading.Event, tell: Callable[[], None]) -> N
                 tell()
                 while isinstance(events := watcher.watch(LONGEST_MS, QUIET_MS, 0, stop), set):
                     paths = _relevant(places, {path for _, path in events})
-                    added = {path for kind, path in events if kind == 1 and path in paths and _is_folder(path)}
+                    added = {path for kind, path in events if kind == Change.added and _is_folder(path)} & paths
                     if added:
-                        made |= added
+                        made |= _relevant(places, {top for path in added for top, _, _ in islice(os.walk(path), 200)})
                         break
                     if paths:
                         tell()
@@ -80,7 +82,7 @@ def _folders(places: Places, made: set[str]) -> list[str]:
     for folder in git_folders(root):
         first += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]
     inner = {f"{root}/{folder}" for path in list_files(root, root) for folder in folders_of(path)}
-    made.difference_update([path for path in made if not _is_folder(path)])
+    made.difference_update([path for path in made if "/.git/" in path or not _is_folder(path)])
     rest = sorted(inner | made, key=lambda path: (path not in made, path.count("/")))
     wanted = (
         path for path in dict.fromkeys(first + rest) if not Path(path).is_relative_to(places.data) or path in first

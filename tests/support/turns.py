@@ -1,0 +1,54 @@
+"""A folder with a ledger, changed as agents and users change it."""
+
+import subprocess
+
+from sisyphus_agents.config.files import write_atomically
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.workspace.ledger import Ledger
+
+LINES = "".join(f"line {n}\n" for n in range(1, 21))
+
+
+class Project:
+    def __init__(self, root):
+        self.places = Places.find(root)
+        self.root = self.places.root
+        self.ledger = Ledger(self.places, self.root)
+
+    def begin(self, title="A turn"):
+        self.ledger.begin(title)
+        return self.ledger
+
+    def sh(self, script):
+        return subprocess.run(script, shell=True, cwd=self.root, check=True, capture_output=True, text=True).stdout
+
+    async def command(self, script, by="main"):
+        async with self.ledger.command(by):
+            self.sh(script)
+
+    async def edit(self, name, text, by="main"):
+        async with self.ledger.editing(self.root / name, by):
+            write_atomically(self.root / name, text.encode())
+
+    async def turn(self, script, title="A turn"):
+        self.begin(title)
+        await self.command(script)
+        await self.ledger.end()
+
+    async def changed(self):
+        return [change.path for change in await self.ledger.changes()]
+
+    def text(self, name):
+        return (self.root / name).read_text()
+
+    def state(self, folder=""):
+        """Every file, link and folder, with its mode and content."""
+        top = self.root / folder
+        return {
+            str(path.relative_to(top)): (
+                path.lstat().st_mode,
+                path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes(),
+            )
+            for path in top.rglob("*")
+            if ".git" not in path.relative_to(top).parts
+        }
