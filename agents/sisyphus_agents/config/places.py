@@ -46,7 +46,9 @@ def _workspace_root(cwd: Path) -> Path:
     # A repository of dotfiles must not make the whole home folder the workspace.
     too_wide = (home := Path.home().resolve(), *home.parents)
     around = (folder for folder in (cwd, *cwd.parents) if folder not in too_wide)
-    return next((folder for folder in around if os.path.exists(folder / ".git")), cwd)
+    return next(
+        (folder for folder in around if os.path.isfile(folder / ".git") or os.path.exists(folder / ".git/HEAD")), cwd
+    )
 
 
 def _folder_name(path: Path) -> str:

@@ -17,6 +17,7 @@ from sisyphus_agents.loop.gate import close_calls
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import MAIN, Mode
@@ -103,6 +104,7 @@ def close_what_was_cut_off(hub: Hub) -> None:
     cancel_unfinished(runtime)
     hub.plans.settle()
     if state.in_turn:
+        pause_goal(runtime, "the program stopped")
         runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped"))
 
 

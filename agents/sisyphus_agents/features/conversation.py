@@ -73,7 +73,7 @@ class Skill(HubTool[SkillName]):
     parallel = harmless = True
 
     async def run(self, args: SkillName, call: Call) -> Result:
-        skills = self.runtime.catalog.skills
+        skills = {name: skill for name, skill in self.runtime.catalog.skills.items() if skill.listed}
         if not (skill := skills.get(args.name)):
             raise Refusal(f"There is no skill called {headline(args.name)}. The skills are: {', '.join(skills)}.")
         return Result(f"{skill.body}\n\n(Files that this skill names are in {skill.folder}.)")

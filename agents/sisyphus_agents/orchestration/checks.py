@@ -83,7 +83,8 @@ class CheckRunner:
             )
 
     def _judge(self, wanted: Wanted, check: Check, finished: Finished) -> Check:
-        summary = summarise(wanted.command, finished.output, finished.exit_code)
+        exit_code = -1 if finished.exit_code is None else finished.exit_code
+        summary = summarise(wanted.command, finished.output, exit_code)
         check = replace(
             check,
             summary=summary.text,
@@ -100,7 +101,7 @@ class CheckRunner:
             return check
         if summary.no_tests:
             return replace(check, state="no-tests")
-        failure = summary.signature if finished.exit_code else None
+        failure = summary.signature if exit_code else None
         known_before = self._remember(self._key(wanted), failure)
         already = failure is not None and failure == known_before and not wanted.configured
         return replace(check, state="passed" if failure is None else "failed", already_failing=already)

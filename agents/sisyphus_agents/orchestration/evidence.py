@@ -73,12 +73,15 @@ class EvidenceGate:
         self._tree = self._tree or check.tree
         return check
 
-    def send_back(self, verdict: Verdict) -> str | None:
-        """What to tell the agent of a failure, while that is still worth it."""
+    def failures(self) -> tuple[list[Check], list[Violation]]:
         evidence = self._runtime.state.evidence
         failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
+        return failed, [one for one in evidence.violations if not one.waived]
+
+    def send_back(self, verdict: Verdict) -> str | None:
+        """What to tell the agent of a failure, while that is still worth it."""
+        failed, broken = self.failures()
         failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
-        broken = [one for one in evidence.violations if not one.waived]
         mark = verdict.tree or self._runtime.state.changes
         if len(self._sent_back) >= CHECK_RETRIES or self._sent_back[-1:] == [mark] or not (failed or broken):
             return None
@@ -132,7 +135,14 @@ class EvidenceGate:
     async def _check(self, changes: tuple[Change, ...], tree: str, claimed: tuple[str, ...], afresh: bool) -> None:
         root, paths = self._runtime.workspace.root, [change.path for change in changes]
         texts = {path: await self._ledger.texts(path) for path in paths}
-        wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, texts)
+
+        def before(path: str) -> bytes | None:
+            """The commands are fixed when the turn starts, so a changed manifest counts as it was."""
+            if path in texts:
+                return texts[path][0]
+            return (root / path).read_bytes() if (root / path).is_file() else None
+
+        wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, before)
         violations = await asyncio.to_thread(judge, root, texts)
         for inspect in self.inspectors:
             violations += await inspect(changes)

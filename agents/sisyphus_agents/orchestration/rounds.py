@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate
@@ -84,3 +86,9 @@ class Rounds:
         if verdict.status == "failed" and (message := self._evidence.send_back(verdict)):
             return Nudge(verdict.reason, message)
         return None
+
+
+def pause_goal(runtime: Runtime, why: str) -> None:
+    """A goal never starts work again by itself once a turn has ended."""
+    if (goal := runtime.state.goal) and goal.state == "active":
+        runtime.emit(ev.GoalChanged(replace(goal, state="paused", note=f"{why}; /goal resume goes on")))

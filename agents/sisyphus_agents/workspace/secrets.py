@@ -85,7 +85,8 @@ def granted_paths(names: tuple[str, ...], root: Path) -> tuple[Path, ...]:
 
 def _looks_secret(name: str, value: str) -> bool:
     # Git refuses to start when one of its numbered settings is missing. Their names are no secret.
-    if name.startswith("GIT_CONFIG_KEY_"):
+    # An approved push needs the ssh agent's address; the sandbox hides the socket itself.
+    if name.startswith("GIT_CONFIG_KEY_") or name == "SSH_AUTH_SOCK":
         return False
     return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
 

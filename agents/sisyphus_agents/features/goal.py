@@ -1,0 +1,109 @@
+"""A goal: an objective that starts new rounds whenever the agent idles, and is complete only on evidence."""
+
+import functools
+from typing import Literal
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.orchestration.evidence import describe_failures
+from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
+from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import Goal, Status
+from sisyphus_agents.tools.base import Arguments, Call, Result
+
+_HOW = "Call `goal` with complete once it is met, or with blocked if only the user can unblock it."
+
+
+class Move(Arguments):
+    action: Literal["set", "complete", "blocked", "pause"]
+    text: str = Field(default="", description="The objective, or why it is blocked.")
+
+
+class GoalTool(HubTool[Move]):
+    name = "goal"
+    description = (
+        "Sets an objective that sends you back to work whenever you stop, or ends it. "
+        "`complete` is accepted only if the project's checks pass."
+    )
+    arguments = Move
+    top_only = True
+
+    def summary(self, args: Move) -> str:
+        return f"{args.action} {args.text}"
+
+    async def run(self, args: Move, call: Call) -> Result:
+        goal = self.runtime.state.goal
+        if args.action == "set":
+            if not args.text.strip():
+                raise Refusal("Give the objective as `text`.")
+            self.runtime.emit(ev.GoalChanged(Goal(args.text, "active")))
+            return Result(f"The goal is set. {_HOW}")
+        if not goal:
+            raise Refusal("There is no goal. Just answer.")
+        note = await self._proof() if args.action == "complete" else args.text
+        state: Literal["paused", "blocked", "complete"] = "paused" if args.action == "pause" else args.action
+        self.runtime.emit(ev.GoalChanged(replace(goal, state=state, note=note)))
+        return Result(f"The goal is {state}. Tell the user where things stand.")
+
+    async def _proof(self) -> str:
+        if lanes := self.hub.lanes.running():
+            raise Refusal(f"Not complete: {', '.join(lanes)} still running. End your reply; a notice will wake you.")
+        verdict = await self.hub.evidence.verify(regardless=True)
+        if verdict.status == "failed":
+            raise Refusal(f"Not complete. {describe_failures(*self.hub.evidence.failures())}\n\nFix that first.")
+        if verdict.status != "verified":
+            raise Refusal(
+                f"Not complete: there is no passing evidence ({verdict.reason}). "
+                "If none can be had, call this with blocked and say what the user should look at."
+            )
+        return verdict.reason
+
+
+def install(hub: Hub) -> None:
+    hub.runtime.add_tools(GoalTool(hub))
+    hub.rounds.sources.append(functools.partial(_nudge, hub))
+    hub.turns.at_end.append(functools.partial(_turn_ends, hub))
+    hub.runtime.hooks.before_step.append(functools.partial(_tell_lane, hub))
+    hub.slashes["goal"] = Slash(
+        "Keep going until an objective is met; or pause, resume, clear", lambda a: _slash(hub, a)
+    )
+
+
+async def _nudge(hub: Hub) -> Nudge | None:
+    goal = hub.runtime.state.goal
+    if goal and goal.state == "active":
+        return Nudge("the goal is not met", f"The goal still stands: {goal.objective}\n\nTake the next step. {_HOW}")
+    return None
+
+
+async def _turn_ends(hub: Hub, status: Status) -> None:
+    if status != "needs-approval":
+        pause_goal(hub.runtime, "out of rounds" if hub.rounds.exhausted else f"the turn ended as {status}")
+
+
+async def _tell_lane(hub: Hub, agent: Agent) -> None:
+    goal = hub.runtime.state.goal
+    if agent.is_lane and agent.spec.role != "internal" and not agent.steps and goal and goal.state == "active":
+        hub.runtime.tell(agent.id, "context", f"The session's goal, of which your task is a part: {goal.objective}")
+
+
+def _slash(hub: Hub, argument: str) -> None:
+    runtime, goal = hub.runtime, hub.runtime.state.goal
+    if "goal" not in runtime.tools_of(runtime.top.spec, as_lane=False):
+        raise Refusal(f"The {runtime.top.spec.name} preset does not pursue goals. Start a session with another.")
+    if not argument and goal:
+        runtime.emit(ev.Notice(f"The goal is {goal.state}: {goal.objective}"))
+    elif argument in ("", "pause", "resume", "clear") and not goal:
+        raise Refusal("There is no goal. Set one with /goal OBJECTIVE.")
+    elif argument in ("pause", "clear") and goal:
+        runtime.emit(ev.GoalChanged(replace(goal, state="paused", note="") if argument == "pause" else None))
+    else:
+        objective = goal.objective if goal and argument == "resume" else argument
+        hub.turns.say(
+            f"Work until this goal is met: {objective}\n\nIt is set already. {_HOW}", label=f"/goal {argument}"
+        )
+        runtime.emit(ev.GoalChanged(Goal(objective, "active")))

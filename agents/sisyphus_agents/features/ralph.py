@@ -1,0 +1,75 @@
+"""`ralph`: fresh lanes, one after another, until the checks prove an objective met."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from sisyphus_agents.orchestration.evidence import describe_failures
+from sisyphus_agents.orchestration.hub import Hub, HubTool
+from sisyphus_agents.orchestration.lane_tools import choose_lane
+from sisyphus_agents.orchestration.lanes import Assignment
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.limits import REPORT_BYTES, ROUNDS_PER_TURN
+from sisyphus_agents.protocol.text import clip, count
+from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.effects import Delegates, Effect
+
+_WORKER = "general"
+_CLAIM = re.compile(r"^\W*status\W+(complete|continue|blocked)\b", re.IGNORECASE | re.MULTILINE)
+_BRIEF = """## Objective
+{objective}
+
+## How this works
+This is round {round} of at most {cap}. Each round starts afresh and knows only the files and the last report. \
+Make real progress, then report what you did, what is left and what the next round should know. \
+End with one line: `STATUS: complete`, `STATUS: continue`, or `STATUS: blocked` if only the user can help. \
+The program runs the checks before it believes `complete`."""
+
+
+class Objective(Arguments):
+    objective: str = Field(min_length=1)
+    max_rounds: int = Field(default=16, ge=1, le=ROUNDS_PER_TURN)
+
+
+class Ralph(HubTool[Objective]):
+    name = "ralph"
+    description = (
+        "Runs fresh lanes on one objective, round after round, until the checks pass. For long, grinding work."
+    )
+    arguments = Objective
+    top_only = True
+
+    def effects(self, args: Objective, call: Call) -> Sequence[Effect]:
+        return [Delegates()]
+
+    async def run(self, args: Objective, call: Call) -> Result:
+        parent, lanes, last = self.caller(call), self.hub.lanes, ""
+        spec = choose_lane(self.runtime, parent, _WORKER, "", None)
+        for number in range(1, args.max_rounds + 1):
+            await call.permit(Delegates())
+            self.runtime.emit(ev.RoundStarted(number, args.max_rounds, "ralph: the objective is not proved yet"))
+            brief = _BRIEF.format(objective=args.objective, round=number, cap=args.max_rounds)
+            brief += f"\n\n## The last round\n{last}" if last else ""
+            id = lanes.start(parent, Assignment(spec, f"Round {number}: {args.objective}", brief, group="ralph"))
+            notice = await lanes.wait(parent, id, cancel_with_waiter=True)
+            lane, after = self.runtime.state.lanes[id], f"after {count(number, 'round')}"
+            # A round that names no work left claims that there is none.
+            claim = (_CLAIM.findall(lane.report) or ["complete"])[-1].lower()
+            if lane.state != "finished" or claim == "blocked":
+                return Result(f"Stopped {after}, with the objective not met.\n\n{notice}", ok=False)
+            last = clip(lane.report, REPORT_BYTES)
+            if claim == "complete":
+                verdict = await self.hub.evidence.verify(regardless=True)
+                if verdict.status == "verified":
+                    return Result(f"Complete {after}: {verdict.reason}.\n\n{notice}")
+                if verdict.status != "failed":
+                    return Result(f"Claimed complete {after}, but unproved: {verdict.reason}.\n\n{notice}", ok=False)
+                last += f"\n\nThat claim was false. {describe_failures(*self.hub.evidence.failures())}"
+            if self.runtime.thread(parent).is_addressed:
+                return Result(f"Paused {after}, because the user wrote. The last round:\n{last}", ok=False)
+        return Result(f"Not met after {count(args.max_rounds, 'round')}. The last one:\n{last}", ok=False)
+
+
+def install(hub: Hub) -> None:
+    hub.runtime.add_tools(Ralph(hub))

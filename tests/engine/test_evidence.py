@@ -1,0 +1,167 @@
+"""No evidence, not done."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from sisyphus_agents.protocol import commands as cmd
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from support.harness import eventually, write
+from support.model import call
+
+CHECK = '[checks]\ntests = "echo run >> ../runs; grep -qx good value.txt || { echo IS-$((6*7)); exit 1; }"'
+FULL = {"preset": "standard", "permissions": "full"}
+PROJECT = {
+    "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n[tool.pytest.ini_options]\npythonpath = ["."]\n',
+    "calc.py": "def double(x):\n    return x * 2\n",
+    "tests/test_calc.py": "from calc import double\n\n\ndef test_double():\n    assert double(2) == 4\n",
+}
+
+
+def value(text):
+    return write("value.txt", text + "\n")
+
+
+def runs(harness):
+    return len((harness.root / "runs").read_text().split())
+
+
+@pytest.fixture
+def python_project(harness, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    harness.repo.commit(PROJECT)
+
+
+async def test_a_false_done_goes_back_until_the_checks_pass(harness):
+    harness.config = CHECK
+    harness.script("main", value("bad"), "All pass!", value("good"))
+    assert (await harness.turn(**FULL)).status == "verified"
+    assert "IS-42" in harness.asked()[2].news and runs(harness) == 2
+
+
+async def test_a_failure_goes_back_only_while_files_keep_changing(harness):
+    harness.config = CHECK
+    harness.script("main", value("bad"), then="All pass!")
+    assert (await harness.turn(**FULL)).status == "failed"
+    assert (len(harness.asked()), runs(harness)) == (3, 1)
+
+
+async def test_a_failure_goes_back_three_times_at_most(harness):
+    harness.config = CHECK
+    harness.script("main", *(reply for number in range(9) for reply in (value(f"bad {number}"), "Fixed.")))
+    assert (await harness.turn(**FULL)).status == "failed" and runs(harness) == 4
+
+
+async def test_pair_reports_a_failure_and_never_goes_back(harness):
+    harness.config = CHECK
+    harness.script("main", value("bad"))
+    assert (await harness.turn(preset="pair", permissions="full")).status == "failed" and len(harness.asked()) == 2
+
+
+async def test_a_commands_change_needs_evidence_and_one_taken_back_does_not(harness):
+    harness.config = CHECK
+    harness.script("main", call("bash", command="echo bad > value.txt"))
+    assert (await harness.turn(**FULL)).status == "failed"
+    harness.script("main", write("scratch"), call("bash", command="rm scratch"))
+    assert (await harness.turn(**FULL)).status == "answered"
+
+
+async def test_the_users_save_starts_no_check_and_the_agent_is_told(harness):
+    harness.config = CHECK
+    driver = await harness.open(**FULL)
+    await driver.turn()
+    harness.repo.write({"mine.py": "x = 1  # type: ignore\n"})
+    harness.script("main", call("bash", command="sleep 0.3"))
+    assert (await driver.turn()).status == "answered" and not driver.all(ev.EvidenceChanged)
+    await eventually(lambda: [one for one in driver.all(ev.MessageQueued, source="context") if "mine.py" in one.text])
+
+
+async def test_evidence_goes_stale_when_the_tree_moves_and_a_new_run_revises_the_status(harness):
+    harness.config = CHECK
+    harness.script("main", value("good"))
+    driver = await harness.open(watch=True, **FULL)
+    assert (await driver.turn()).status == "verified" and not driver.evidence.stale
+    harness.repo.write({"value.txt": "spoilt\n"})
+    await eventually(lambda: driver.evidence.stale)
+    driver.submit(cmd.RunChecks())
+    assert (await driver.next(ev.TurnEnded, 2)).status == "failed" and not driver.evidence.stale
+
+
+async def test_a_check_that_keeps_changing_files_verifies_nothing(harness):
+    harness.config = '[checks]\ntests = "echo more >> README.md"'
+    harness.script("main", value("x"))
+    assert (await harness.turn(**FULL)).status == "unverified"
+
+
+async def test_files_that_a_check_creates_do_not_make_it_stale(harness):
+    harness.config = '[checks]\ntests = "date +%N > report.out"'
+    harness.script("main", value("x"), "Done.", value("y"))
+    driver = await harness.open(**FULL)
+    assert [(await driver.turn()).status for _ in range(2)] == ["verified", "verified"]
+
+
+async def test_a_long_check_leaves_the_prompt_free_and_can_be_cancelled(harness):
+    harness.config = '[checks]\ntests = "sleep 600"'
+    harness.script("main", value("x"), "Done.", "STILL-HERE")
+    driver = await harness.open(**FULL)
+    driver.submit(cmd.Prompt("Go."))
+    await eventually(lambda: driver.evidence and driver.evidence.checks[0].state == "running")
+    driver.submit(cmd.Prompt("How is it going?"))
+    await driver.next(ev.Replied, 3)
+    driver.submit(cmd.Interrupt())
+    assert (await driver.rest()).text == "STILL-HERE"
+    await eventually(lambda: driver.evidence.checks[0].state == "cancelled")
+
+
+async def test_checks_are_detected_and_none_runs_for_prose(harness, python_project):
+    harness.script("main", write("extra.py", "size = 1\n"), "Done.", write("notes.md"))
+    assert (await harness.turn(**FULL)).status == "verified"
+    assert harness.last.evidence.checks[-1].summary == "1 passed"
+    assert (await harness.turn(**FULL)).status == "unverified" and not harness.last.evidence.checks
+
+
+async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived(harness, python_project):
+    harness.repo.commit({"calc.py": "def double(x):\n    return x\n"})
+    driver = await harness.open(**FULL)
+    driver.submit(cmd.RunChecks())
+    await eventually(lambda: driver.evidence and driver.evidence.checks[-1].state == "failed")
+    with pytest.raises(Refusal):
+        driver.submit(cmd.Waive("tests"))
+    harness.script("main", write("a.py", "a = 1\n"), "Done.", "Not mine.", write("b.py", "b = 1\n"))
+    assert [(await driver.turn()).status for _ in range(2)] == ["failed", "failed"]
+    assert driver.evidence.checks[-1].already_failing and len(driver.all(ev.RoundStarted)) == 1
+    driver.submit(cmd.Waive("tests"))
+    harness.script("main", write("c.py", "c = 1\n"))
+    assert (await harness.turn(**FULL)).status == "unverified"
+
+
+async def test_a_broken_invariant_fails_the_turn_until_it_is_waived(harness):
+    harness.config = '[checks]\ntests = "true"'
+    harness.script("main", write("a.py", "size: int = 'x'  # type: ignore\n"))
+    driver = await harness.open(**FULL)
+    assert (await driver.turn()).status == "failed" and "a.py:1" in harness.asked()[2].news
+    driver.submit(cmd.Waive(driver.evidence.violations[0].id))
+    assert (await driver.rest()).status == "verified"
+
+
+async def test_a_changed_definition_claims_and_false_citations_are_shown(harness):
+    harness.repo.commit({"Makefile": "test:\n\ttrue\n"})
+    harness.script("main", call("bash", command="echo '\techo hi' >> Makefile"), "See Makefile:2 and gone.py:7.")
+    assert (await harness.turn(**FULL)).bad_citations == ("gone.py:7",)
+    assert "Makefile" in harness.last.evidence.flags[0] and "echo" in harness.last.evidence.claimed[0]
+
+
+async def test_undo_and_redo_in_the_app(harness):
+    harness.script("main", [value("x"), call("bash", command="rm README.md")])
+    driver = await harness.open(**FULL)
+    await driver.turn()
+    assert {change.path for change in (await driver.session.undo_preview()).changes} == {"value.txt", "README.md"}
+    driver.submit(cmd.Undo())
+    await driver.next(ev.Notice)
+    assert harness.repo.git("status", "--porcelain") == ""
+    driver.submit(cmd.Undo(redo=True))
+    await driver.next(ev.Notice, 2)
+    assert harness.repo.has("value.txt") and not harness.repo.has("README.md")

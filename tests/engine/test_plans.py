@@ -1,0 +1,206 @@
+"""The plan loop, from Metis through Momus and the user to checked steps."""
+
+import pytest
+from msgspec.structs import replace
+
+from sisyphus_agents.protocol import commands as cmd
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from support.harness import delegate, eventually, intent, write
+from support.model import Cut, call
+
+STEP = {"id": "1", "title": "Write the value", "check": "grep -qx good value.txt"}
+START = [intent(), call("start_plan", request="Set it.")]
+GOOD, DONE = write("value.txt", "good\n"), call("complete_step", id="1")
+
+
+def review(verdict):
+    return call(
+        "submit_review", verdict=verdict, findings=[] if verdict == "PASS" else [{"step": 1, "problem": "FLAW"}]
+    )
+
+
+def plan(*steps):
+    return call("submit_plan", title="Values", steps=list(steps or [STEP]))
+
+
+@pytest.fixture(autouse=True)
+def reviewers(harness):
+    harness.script("metis", then="RISK")
+    harness.script("momus", then=review("PASS"))
+
+
+async def awaiting(harness, revision=1, **options):
+    driver = await harness.open(**options)
+    driver.submit(cmd.Prompt("Set it."))
+    await reaches(driver, revision)
+    return driver
+
+
+async def reaches(driver, revision):
+    await eventually(lambda: driver.plan and (driver.plan.stage, driver.plan.revision) == ("awaiting", revision))
+
+
+async def test_a_failed_draft_is_revised_reviewed_again_and_carried_out(harness):
+    harness.config = '[checks]\ntests = "grep -qx good value.txt"'
+    harness.script("momus", review("FAIL"), review("PASS"))
+    harness.script("main", START, plan(), plan(STEP | {"details": "MENDED"}), [GOOD, DONE])
+    assert (await harness.turn(approve_plan=True)).status == "verified"
+    assert "RISK" in harness.asked()[1].news and "FLAW" in harness.asked()[2].news
+    assert "MENDED" in harness.asked("momus")[1].text and harness.last.plan.stage == "done"
+
+
+async def test_nothing_changes_before_approval(harness):
+    attempts = [GOOD, call("bash", command="echo x > value.txt"), delegate("general"), DONE, intent(), GOOD]
+    harness.script("main", START, attempts, plan(), attempts)
+    assert (await harness.turn(permissions="full")).status == "needs-approval"
+    assert not harness.repo.has("value.txt")
+
+
+async def test_reviews_are_capped_even_if_planning_is_started_again(harness):
+    harness.script("momus", then=review("FAIL"))
+    harness.script("main", *([*START, plan(STEP | {"details": str(number)})] for number in range(5)), GOOD)
+    assert (await harness.turn(approve_plan=True)).status == "needs-approval"
+    assert len(harness.asked("momus")) == 3 and not harness.repo.has("value.txt")
+
+
+async def test_fixes_need_one_revision_and_no_new_review(harness):
+    harness.script("momus", review("PASS-WITH-FIXES"))
+    harness.script("main", START, plan(), plan(STEP | {"details": "Fixed."}), [GOOD, DONE])
+    await harness.turn(approve_plan=True)
+    assert len(harness.asked("momus")) == 1 and harness.last.plan.stage == "done"
+
+
+async def test_a_review_without_a_verdict_is_no_pass(harness):
+    harness.script("momus", then="Looks fine. PASS!")
+    harness.script("main", START, plan(), GOOD)
+    assert (await harness.turn(approve_plan=True)).status == "needs-approval" and not harness.repo.has("value.txt")
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault"),
+    [
+        ([STEP | {"depends_on": ["9"]}], "unknown step 9"),
+        ([STEP | {"depends_on": ["2"]}, STEP | {"id": "2", "depends_on": ["1"]}], "circular"),
+        ([STEP, STEP], "used twice"),
+        ([STEP | {"id": str(number)} for number in range(101)], "from 1 to 100"),
+    ],
+)
+async def test_a_malformed_plan_never_reaches_review(harness, steps, fault):
+    harness.script("main", START, plan(*steps))
+    await harness.turn()
+    assert fault in harness.asked()[2].news and not harness.asked("momus")
+
+
+async def test_a_step_stays_open_while_its_dependency_is_or_its_check_fails(harness):
+    second = {"id": "2", "title": "Then", "depends_on": ["1"]}
+    harness.script("main", plan(STEP, second), [write("value.txt", "bad"), call("complete_step", id="2"), DONE])
+    ended = await harness.turn(preset="standard", approve_plan=True)
+    assert "depends on 1" in harness.asked()[2].news and "stays open" in harness.asked()[2].news
+    assert ended.status == "failed" and "2 plan steps open" in ended.reason
+    assert len(harness.last.all(ev.RoundStarted)) == 3 and not harness.asked("metis") + harness.asked("momus")
+
+
+async def test_approval_is_tied_to_one_revision(harness):
+    harness.script("main", START, plan(), plan(STEP | {"details": "SECOND"}), [GOOD, DONE])
+    driver = await awaiting(harness)
+    driver.submit(cmd.EditPlan(1, (replace(driver.plan.steps[0], comment="ON-THE-STEP"),)))
+    driver.submit(cmd.DecidePlan(1, "revise", "OVERALL"))
+    await reaches(driver, 2)
+    assert "ON-THE-STEP" in harness.asked()[2].news and "OVERALL" in harness.asked()[2].news
+    assert "SECOND" in harness.asked("momus")[1].text
+    with pytest.raises(Refusal):
+        driver.submit(cmd.DecidePlan(1, "approve"))
+    driver.submit(cmd.DecidePlan(2, "approve"))
+    await driver.rest()
+    assert harness.repo.has("value.txt")
+
+
+async def test_resubmitting_an_approved_plan_locks_again_and_keeps_finished_steps(harness):
+    extra = {"id": "2", "title": "More"}
+    harness.script("main", START, plan(STEP, extra), [GOOD, DONE], plan(STEP, extra | {"title": "Other"}))
+    driver = await awaiting(harness)
+    driver.submit(cmd.DecidePlan(1, "approve"))
+    await reaches(driver, 2)
+    assert [step.done for step in driver.plan.steps] == [True, False]
+    assert not driver.all(ev.RightsChanged)[-1].may_write
+
+
+async def test_the_agent_gets_the_plan_as_the_user_edited_it(harness):
+    harness.script("main", plan(STEP | {"title": "DROPPED"}, {"id": "2", "title": "Old", "depends_on": ["1"]}))
+    driver = await awaiting(harness, preset="standard")
+    driver.submit(cmd.EditPlan(1, (replace(driver.plan.steps[1], title="EDITED"),)))
+    driver.submit(cmd.DecidePlan(2, "approve"))
+    ended = await driver.rest()
+    assert "EDITED" in harness.asked()[1].news and "DROPPED" not in harness.asked()[1].news
+    assert (ended.status, ended.reason) == ("answered", "1 plan step open")
+
+
+async def test_a_rejected_plan_cannot_be_carried_out_anyway(harness):
+    harness.script("main", START, plan(), [intent(), GOOD])
+    driver = await awaiting(harness)
+    driver.submit(cmd.DecidePlan(1, "reject"))
+    assert (await driver.rest()).status == "answered" and not harness.repo.has("value.txt")
+
+
+async def test_a_message_in_place_of_a_decision_reaches_the_planner(harness):
+    harness.script("main", START, plan(), GOOD)
+    driver = await awaiting(harness)
+    assert (await driver.turn("WHY-THIS-WAY")).status == "needs-approval"
+    assert "WHY-THIS-WAY" in harness.asked()[2].news and not harness.repo.has("value.txt")
+
+
+async def test_a_waiting_plan_can_be_approved_after_a_restart(harness):
+    harness.script("main", START, plan(), "It awaits you.", [GOOD, DONE])
+    await harness.turn()
+    driver = await harness.open(latest=True)
+    driver.submit(cmd.DecidePlan(1, "approve"))
+    await driver.rest()
+    assert driver.plan.stage == "done"
+
+
+async def test_slash_plan_locks_and_brings_the_analysis(harness):
+    harness.script("main", [intent(), GOOD])
+    await harness.turn("/plan SET-IT")
+    assert "SET-IT" in harness.asked("metis")[0].text and "RISK" in harness.asked()[0].text
+    assert not harness.repo.has("value.txt")
+
+
+async def test_plan_mode_is_entered_and_left_by_the_user(harness):
+    harness.script("main", GOOD, "Locked.", GOOD)
+    driver = await harness.open(preset="standard")
+    driver.submit(cmd.SetPlanMode(True))
+    assert (await driver.turn()).status == "answered"
+    driver.submit(cmd.SetPlanMode(False))
+    assert (await driver.turn()).status == "unverified"
+
+
+@pytest.mark.parametrize("session", [{"latest": True}, {"preset": "atlas"}], ids=["same session", "new session"])
+async def test_prometheus_hands_over_to_atlas_who_resumes_in_mid_plan(harness, session):
+    second = {"id": "2", "title": "SECOND-STEP", "depends_on": ["1"], "check": "test -f two.txt"}
+    harness.script("main", call("start_plan", request="x"), plan(STEP, second), GOOD)
+    assert (await harness.turn(preset="prometheus", approve_plan=True)).status == "answered"
+
+    harness.script("general", GOOD)
+    noted = call("complete_step", id="1", note="LEARNT")
+    harness.script("main", [write("own.txt"), delegate("general", step="1", background=False)], noted, Cut("", True))
+    driver = await harness.open(**session)
+    driver.submit(cmd.Prompt("/start-work"))
+    await eventually(lambda: driver.plan and driver.plan.notes)
+    await driver.close()
+
+    harness.script("general", write("two.txt"))
+    harness.script("main", then=lambda _: next(rest, "Done."))
+    rest = iter([delegate("general", step="2", background=False), call("complete_step", id="2")])
+    assert (await harness.turn("/start-work", latest=True)).status == "unverified"
+    assert "SECOND-STEP" in harness.asked("general")[-1].text and "LEARNT" in harness.asked("general")[-1].text
+    assert harness.last.plan.stage == "done" and not harness.repo.has("own.txt")
+
+
+async def test_atlas_without_a_plan_only_talks(harness):
+    harness.script("main", delegate("general"))
+    driver = await harness.open(preset="atlas")
+    await driver.turn()
+    assert not driver.all(ev.LaneStarted)
+    with pytest.raises(Refusal, match="no approved plan"):
+        driver.submit(cmd.Prompt("/start-work"))
