@@ -20,9 +20,6 @@ class Edit(Tool[EditArguments]):
     )
     arguments = EditArguments
 
-    def edits(self, args: EditArguments) -> bool:
-        return True
-
     def effects(self, args: EditArguments, call: Call) -> list[Edits]:
         return _change(args).effects(call)
 

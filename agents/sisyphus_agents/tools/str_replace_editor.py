@@ -36,14 +36,11 @@ class StrReplaceEditor(Tool[EditorArguments]):
     )
     arguments = EditorArguments
 
-    def edits(self, args: EditorArguments) -> bool:
-        return args.command != "view"
-
     def effects(self, args: EditorArguments, call: Call) -> Sequence[Effect]:
-        return _change(args).effects(call) if self.edits(args) else [Reads(named(call, args.path))]
+        return _change(args).effects(call) if args.command != "view" else [Reads(named(call, args.path))]
 
     async def run(self, args: EditorArguments, call: Call) -> Result:
-        if self.edits(args):
+        if args.command != "view":
             return await _change(args).apply(call)
         first, last, *extra = [*(args.view_range or [1]), -1]
         if len(extra) > 1 or first < 1 or -1 != last < first:

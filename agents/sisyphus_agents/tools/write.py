@@ -15,9 +15,6 @@ class Write(Tool[WriteArguments]):
     description = "Create a file (and its folders), or replace the whole of one you have read. For a part, use edit."
     arguments = WriteArguments
 
-    def edits(self, args: WriteArguments) -> bool:
-        return True
-
     def effects(self, args: WriteArguments, call: Call) -> list[Edits]:
         return overwriting(args.path, args.content).effects(call)
 

@@ -55,11 +55,11 @@ _LANGUAGES: dict[str, tuple[Callable[[Folder], Commands], str]] = {
 
 
 def wanted_checks(
-    root: Path, configured: Mapping[str, CheckSetting], changed: Sequence[str], texts: Texts
+    root: Path, configured: Mapping[str, CheckSetting], changed: Sequence[str], before: Callable[[str], bytes | None]
 ) -> list[Wanted]:
     """The configured checks that cover a changed file, and detected ones for the files that none covers.
 
-    Paths are from the root. A changed manifest counts as it was before. No change means every check.
+    Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
     """
     checks, uncovered = [], set(changed)
     for name, setting in configured.items():
@@ -70,7 +70,7 @@ def wanted_checks(
     if changed or not configured:
         paths = sorted(path for path in uncovered if not _is_documentation(path)) if changed else [""]
         taken = {check.name for check in checks} | {check.command for check in checks}
-        checks += _detected(root, paths, lambda path: texts.get(path, (None, None))[0], taken)
+        checks += _detected(root, paths, functools.cache(before), taken)
     return sorted(checks, key=_slowness)
 
 

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from sisyphus_agents.workspace.checks.source import LANGUAGES, Case, Source
 from sisyphus_agents.workspace.checks.tree import content_of, decoded, files_under, is_test
@@ -25,11 +26,16 @@ _SKIPS = {
 }
 _WORD = re.compile(r"\w+")
 _IMPORT = re.compile(
-    r"(?m)^\s*(?:from (\S+) import (?:\([^)]*\)|.*)|import \{[^}]*\}.*|import (\w*).*|.*\brequire\(.*)"
+    r"(?m)^[ \t]*(?:from (\S+) import (?:\([^)]*\)|.*)|import \{[^}]*\}.*|import (\w*).*|.*\brequire\(.*)"
 )
 _FRAMEWORKS = re.compile(r"pytest|hypothesis|mock|vitest|jest|chai|assert|node:|testing")
 _BOILERPLATE = {"def", "self", "assert", "async", "await", "it", "test", "expect", "fn", "func", "t", "testing", "T"}
 _MOST_SCANNED = 5000
+
+
+class Words(NamedTuple):
+    body: set[str]
+    name: set[str]
 
 
 def skipped_tests(pairs: Pairs) -> Iterator[tuple[Source, int, str]]:
@@ -78,7 +84,7 @@ def _skips(source: Source) -> Iterator[tuple[int, list[Case]]]:
 
 def _is_for_the_file(source: Source, at: int) -> bool:
     """Not a marker that is only given a name, or a skip in a helper."""
-    statement = re.findall(r"(?m)^[^\s)\]].*", source.code[: at + 20])
+    statement = re.findall(r"(?m)^[^\s)\]].*", source.code[:at] + source.code[at : at + 200].split("\n")[0])
     return bool(
         statement and re.match(r"pytestmark|pytest\.|raise |__test__|\w+ = pytest\.importorskip", statement[-1])
     )
@@ -89,19 +95,23 @@ def deleted_tests(root: Path, pairs: Pairs) -> Iterator[tuple[Source, Case]]:
     moved = Counter(case.name for case in gained)
     lost = []
     for before, after in pairs:
-        for case in _missing(before, after):
+        missing = _missing(before, after)
+        kept = {tuple(case.text.split()) for case in after.tests}  # a duplicate may go
+        imported = _imported(before) if missing else set()
+        for case in missing:
             moved[case.name] -= 1
-            if moved[case.name] < 0 and not any(_words(one) == _words(case) for one in after.tests):
-                lost.append((before, case))
+            if moved[case.name] < 0 and tuple(case.text.split()) not in kept:
+                lost.append((before, case, imported))
     if not lost:
         return
-    successors = [(_words(case), set(_WORD.findall(case.name.replace("_", " ")))) for case in gained]
+    successors = [_words(case) for case in gained]
     removed = _program_words([before for before, _ in pairs]) - _program_words([after for _, after in pairs])
     remaining: dict[str, set[str]] = {}
-    for source, case in lost:
-        if any(_carries_on(case, *successor) for successor in successors) or _uses(source, case) & removed:
+    for source, case, imported in lost:
+        words = _words(case)
+        if any(_carries_on(words, one) for one in successors) or _uses(source, case, imported) & removed:
             continue
-        if subjects := _subjects(source, case):
+        if subjects := _subjects(source, case, imported):
             if source.language not in remaining:
                 remaining[source.language] = _project_words(root, source.language)
             if remaining[source.language] and not subjects & remaining[source.language]:
@@ -121,15 +131,15 @@ def _missing(source: Source, other: Source) -> list[Case]:
     return missing
 
 
-def _words(case: Case) -> set[str]:
-    return set(re.findall(r"-?\w+", case.text)) - _BOILERPLATE
+def _words(case: Case) -> Words:
+    name = set(_WORD.findall(case.name.replace("_", " ")))
+    return Words(set(re.findall(r"-?\w+", case.text)) - _BOILERPLATE, name - _BOILERPLATE)
 
 
-def _carries_on(case: Case, words: set[str], name: set[str]) -> bool:
+def _carries_on(old: Words, new: Words) -> bool:
     """A new test says most of what this one said: it was renamed, or merged with others into a table."""
-    own, own_name = _words(case), set(_WORD.findall(case.name.replace("_", " "))) - {"test"}
-    share = len(own & words) / max(1, len(own))
-    return share >= 0.7 or (share >= 0.4 and len(own_name & name) > len(own_name) / 2)
+    share = len(old.body & new.body) / max(1, len(old.body))
+    return share >= 0.7 or (share >= 0.4 and len(old.name & new.name) > len(old.name) / 2)
 
 
 def _program_words(sources: list[Source]) -> set[str]:
@@ -145,12 +155,12 @@ def _program_words(sources: list[Source]) -> set[str]:
     return words
 
 
-def _uses(source: Source, case: Case) -> set[str]:
+def _uses(source: Source, case: Case, imported: set[str]) -> set[str]:
     """What a test calls, passes by name, imports, or gives as an option or a route."""
     code = source.code[case.start : case.end]
     used = set(re.findall(r"\w+(?=\(|=[^=])|(?<=[.<])\w+", code)) | set(re.findall(r"""(?:["']/|--)(\w+)""", case.text))
     mentioned = set(_WORD.findall(case.text))
-    used |= mentioned & set(_WORD.findall(case.name.replace("_", " "))) | mentioned & _imported(source)
+    used |= mentioned & (_words(case).name | imported)
     return {word for word in used if not word.isdigit()} - _BOILERPLATE - {"len", "str", "int", "list", "print"}
 
 
@@ -163,8 +173,7 @@ def _imported(source: Source) -> set[str]:
     return names - {"from", "import", "as", "const", "require"}
 
 
-def _subjects(source: Source, case: Case) -> set[str]:
-    imported = _imported(source)
+def _subjects(source: Source, case: Case, imported: set[str]) -> set[str]:
     calls = (call.split(".") for call in re.findall(r"(?<![\w.])[\w.]+(?=\()", source.code[case.start : case.end]))
     return {call[-1] for call in calls if call[0] in imported}
 

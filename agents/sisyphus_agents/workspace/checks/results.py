@@ -26,8 +26,8 @@ _MISSING = re.compile(
 )
 _TOTALS = re.compile(  # the closing lines of pytest, jest, vitest, cargo and playwright
     r"^=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s.*$"
-    r"|^\s*Tests:? +(\d+ (?:passed|failed|skipped|todo|total).*)$|^test result: \w+\. (.*)$"
-    r"|^\s+(\d+ (?:passing|failing|pending))\b",
+    r"|^[ \t]*Tests:? +(\d+ (?:passed|failed|skipped|todo|total).*)$|^test result: \w+\. (.*)$"
+    r"|^[ \t]+(\d+ (?:passing|failing|pending))\b",
     re.M,
 )
 _WORDS = {
@@ -42,7 +42,7 @@ _PROBLEMS = re.compile(
     r"(?m)^Found (\d+) errors?\b|^(\d+) errors?, \d+ warning|problems? \((\d+) errors?|to (\d+) previous error"
 )
 _FAILURE = re.compile(
-    r"(?m)^\s*(?:(?:FAILED|ERROR|FAIL|E)[: \t] *\S|--- FAIL|not ok |[●✕✖×✗] "
+    r"(?m)^[ \t]*(?:(?:FAILED|ERROR|FAIL|E)[: \t] *\S|--- FAIL|not ok |[●✕✖×✗] "
     r"|test .* FAILED$|[\w.]*(?:Error|Exception)\b"
     r"|(?:left|right|Expected|Received|expected|actual):|error(?:\[\w+\])?:|\S+:\d+:\d*:? "
     r"|\S+\(\d+,\d+\): |\d+:\d+ +error"
@@ -51,8 +51,8 @@ _FAILURE = re.compile(
 _NOISE = re.compile(
     r"(?:/private)?(?:/tmp|/var/folders|/var/tmp)/[^\s'\":,)]*|pytest-(?:of-)?\w+|\btmp\w{6,}|0x[0-9a-fA-F]+"
     r"|\d{4}-\d\d-\d\d[T _][\d:._]+Z?|\b\d+:\d\d:\d\d(?:\.\d+)?|\b\d+(?:\.\d+)? ?(?:[mµn]?s|sec|seconds?)\b"
-    r"|(?<=duration_ms)\W+[\d.]+|(?<=\w)(?::\d+)+|\(\d+,\d+\)|^\s*\d+:\d+|(?<=line )\d+|(?<=not ok )\d+|(?<=seed)\W+\d+"
-    r"|[0-9a-f]{8}-[0-9a-f-]{27}"
+    r"|(?<=duration_ms)\W+[\d.]+|(?<=\w)(?::\d+)+|\(\d+,\d+\)|^[ \t]*\d+:\d+|(?<=line )\d+|(?<=not ok )\d+"
+    r"|(?<=seed)\W+\d+|[0-9a-f]{8}-[0-9a-f-]{27}"
 )
 
 
