@@ -74,7 +74,7 @@ def summarise(command: str, output: str, exit_code: int) -> Summary:
             return Summary(", ".join(words), False, False, signature)
     if not exit_code:
         return Summary("passed", False, False, signature)
-    errors = sum(int("".join(found)) for found in _PROBLEMS.findall(output)) or output.count(": error TS")
+    errors = max((int("".join(found)) for found in _PROBLEMS.findall(output)), default=output.count(": error TS"))
     return Summary(count(errors, "error") if errors else f"exit code {exit_code}", False, False, signature)
 
 
