@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from sisyphus_agents.catalog.agents import AgentSpec
@@ -21,6 +21,7 @@ from sisyphus_agents.protocol.records import MAIN, LaneState, Source
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store.state import Lane
 
+Work = Callable[[Agent], Awaitable[Outcome]]
 _STATES: dict[str, LaneState] = {"done": "finished", "error": "failed", "limit": "failed"}
 
 
@@ -41,6 +42,7 @@ class Assignment:
 class _Run:
     agent: Agent
     reports_to: str
+    work: Work | None = None
     brief: str = ""
     awaited: bool = False  # someone waits for its end, and takes the notice as a result
     task: asyncio.Task[Outcome] = field(init=False)
@@ -67,8 +69,11 @@ class Lanes:
             (id for id, one in self._runs.items() if (one.reports_to, one.agent.spec.name, one.brief) == same), None
         )
 
-    def start(self, parent: Agent, job: Assignment) -> str:
-        """Starts a lane in the background, and gives its id. The caller has passed the gate."""
+    def start(self, parent: Agent, job: Assignment, work: Work | None = None) -> str:
+        """Starts a lane in the background, and gives its id. The caller has passed the gate.
+
+        With `work`, the program does the lane's work itself, in place of a model.
+        """
         if parent.depth >= LANE_DEPTH:
             raise Refusal(f"Refused: lanes nest at most {LANE_DEPTH} deep. Do this work yourself.")
         if len(self._state.lanes) >= LANES_PER_SESSION:
@@ -91,8 +96,9 @@ class Lanes:
         )
         self._runtime.emit(started)
         self._runtime.agents[id] = self._build(started, job.spec)
-        self._runtime.tell(id, "parent", job.brief)
-        self._launch(id, parent.id).brief = job.brief
+        if not work:
+            self._runtime.tell(id, "parent", job.brief)
+        self._launch(id, parent.id, work).brief = job.brief
         return id
 
     def message(self, id: str, source: Source, text: str, sender: str = "", images: tuple[Image, ...] = ()) -> None:
@@ -158,6 +164,12 @@ class Lanes:
         return self._state.lanes[id]
 
     def agent(self, id: str) -> Agent:
+        """A lane to address. An internal one answers only to the code that started it."""
+        if (agent := self._revived(id)).spec.role == "internal":
+            raise Refusal(f"{id} is run by the program, so it cannot be messaged or continued. Start that work again.")
+        return agent
+
+    def _revived(self, id: str) -> Agent:
         if id not in self._runtime.agents:  # it is from before a restart
             started = self.find(id).started
             if not (spec := self._runtime.catalog.agents.get(started.name)):
@@ -166,7 +178,7 @@ class Lanes:
         return self._runtime.agents[id]
 
     def _build(self, started: ev.LaneStarted, spec: AgentSpec) -> Agent:
-        parent, route = self.agent(started.parent), self._route(spec.name, started.category)
+        parent, route = self._revived(started.parent), self._route(spec.name, started.category)
         if started.effort:
             route = route.model_copy(update={"effort": started.effort})
         if (category := self._runtime.catalog.categories.get(started.category)) and category.effort:
@@ -181,8 +193,8 @@ class Lanes:
             else own
         )
 
-    def _launch(self, id: str, reports_to: str) -> _Run:
-        one = self._runs[id] = _Run(self._runtime.agents[id], reports_to)
+    def _launch(self, id: str, reports_to: str, work: Work | None = None) -> _Run:
+        one = self._runs[id] = _Run(self._runtime.agents[id], reports_to, work)
         one.agent.start_afresh()
         one.task = asyncio.create_task(self._work(one))
         # A callback, because a task that is cancelled before it starts never runs its own clean-up.
@@ -198,8 +210,9 @@ class Lanes:
         if agent.parent:
             agent.workspace, agent.cwd = agent.parent.workspace, agent.parent.cwd
         worktree = await enter_worktree(runtime, agent) if self._state.lanes[agent.id].started.isolated else None
+        work = one.work or functools.partial(run, runtime)
         try:
-            while (outcome := await run(runtime, agent)).kind == "done" and self.running(agent.id):
+            while (outcome := await work(agent)).kind == "done" and self.running(agent.id):
                 async with self.parked(agent):
                     await runtime.journal.until(lambda: thread.has_mail or agent.halted or not self.running(agent.id))
                 if not (thread.has_mail or agent.halted):
@@ -229,6 +242,8 @@ class Lanes:
             outcome = task.result()
             state, report = _STATES.get(outcome.kind, "interrupted"), outcome.report or report
             reason = outcome.reason or ("stopped by the user" if outcome.kind == "interrupted" else "")
+        if state == "interrupted" and agent.spec.role == "internal":
+            state = "cancelled"  # an interrupted lane is one that can be continued
         self._release(one)
         agent.claims.clear()
         agent.partial.clear()
