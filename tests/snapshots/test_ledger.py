@@ -3,6 +3,7 @@
 import asyncio
 import os
 import stat
+import sys
 
 import pytest
 
@@ -184,3 +185,19 @@ async def test_two_sessions_share_a_folder(project):
     await asyncio.gather(project.edit("a", "a"), other.edit("b", "b"))
     assert (await project.changed(), await other.changed()) == (["a"], ["b"])
     assert await project.ledger.tree() == await other.ledger.tree()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows names that are not UTF-8")
+async def test_name_that_is_not_utf8_can_be_logged_and_read(project):
+    await project.turn("echo a > \"$(printf 'x\\377')\"")
+    assert await project.changed() == ["x?"] and await project.ledger.texts("x?") == (None, b"a\n")
+
+
+def test_snapshot_cut_short_by_quitting_is_finished_later(project, monkeypatch):
+    monkeypatch.setattr(snapshots, "BATCH_FILES", 1)
+    first = snapshots.Snapshots(project.places, project.root)
+    first.quitting = lambda: True
+    with pytest.raises(snapshots.NoSnapshot):
+        first.take()
+    tree = snapshots.Snapshots(project.places, project.root).take().tree
+    assert tree == project.sh("git rev-parse HEAD^{tree}").strip()

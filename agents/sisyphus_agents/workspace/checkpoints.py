@@ -13,6 +13,7 @@ import msgspec
 
 from sisyphus_agents.protocol.data import Tagged
 from sisyphus_agents.protocol.records import Change
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.objects import Objects, Pair, Version
 from sisyphus_agents.workspace.snapshots import Snapshot
 
@@ -169,4 +170,4 @@ def take_back(objects: Objects, steps: Sequence[Step], current: Version | None) 
 def describe(steps: Sequence[Step], pair: Pair, hunks: str) -> Change:
     last = next((step for step in reversed(steps) if step.how != "background"), steps[-1])
     kind: Literal["added", "modified", "deleted"] = "added" if not pair[0] else "modified" if pair[1] else "deleted"
-    return Change(last.path, kind, last.by, last.how, hunks.count("\n+"), hunks.count("\n-"))
+    return Change(encodable(last.path), kind, last.by, last.how, hunks.count("\n+"), hunks.count("\n-"))

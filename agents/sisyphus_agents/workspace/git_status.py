@@ -46,7 +46,7 @@ async def diff(places: Places, path: str = "") -> str:
 
 async def files(places: Places) -> list[str]:
     """The files that are not ignored, from the working folder."""
-    return await asyncio.to_thread(list_files, places.root, places.cwd)
+    return await asyncio.to_thread(lambda: [encodable(path) for path in list_files(places.root, places.cwd)])
 
 
 def list_files(root: Path, folder: Path) -> list[str]:
@@ -141,7 +141,7 @@ def _status(places: Places) -> GitStatus:
     shown = []
     for path, code in islice(codes.items(), SHOWN_FILES):
         added, removed = (len(_new_lines(places.root / path) or []), 0) if code == "?" else lines.get(path, (0, 0))
-        shown.append(GitFile(path, code, added, removed))
+        shown.append(GitFile(encodable(path), code, added, removed))
     ahead, behind = (abs(int(number)) for number in heads.get("branch.ab", "0 0").split())
     log = git("log", "-10", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%h %s") if born else b""
     commits = tuple(headline(encodable(line), 200) for line in names(log))

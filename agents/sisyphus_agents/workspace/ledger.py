@@ -48,6 +48,7 @@ class Ledger:
         self._thread.submit(self._recorder.begin, self._turn)
 
     async def end(self) -> None:
+        self._recorder.snapshots.quitting = asyncio.get_running_loop().is_closed
         if self._recorder.quiet:  # an answer does not wait for a checkpoint that it never needed
             self._thread.submit(self._recorder.end)
         else:
@@ -111,8 +112,8 @@ class Ledger:
         """A file without and with the agents' change."""
 
         def read(recorder: Recorder) -> tuple[bytes | None, bytes | None]:
-            objects, steps = recorder.objects, [step for step in recorder.turn.steps if step.path == path]
-            old, new = _sides(objects, steps, objects.capture(self.root / path))
+            objects, steps = recorder.objects, [step for step in recorder.turn.steps if encodable(step.path) == path]
+            old, new = _sides(objects, steps, recorder.capture(steps[0].path if steps else path))
             return objects.get(old) if old else None, objects.get(new) if new else None
 
         return await self.run(read)
@@ -121,21 +122,21 @@ class Ledger:
         """The turn's changes to one file, or to all, as a unified diff."""
         patches = []
         for steps, (old, new), hunks in await self.run(self._net):
-            name = steps[0].path
+            name = encodable(steps[0].path)
             if path in ("", name):
                 modes = (
                     f"old mode {old.mode:o}\nnew mode {new.mode:o}\n" if old and new and old.mode != new.mode else ""
                 )
                 left, right = f"a/{name}" if old else os.devnull, f"b/{name}" if new else os.devnull
                 patches.append(f"diff --git a/{name} b/{name}\n{modes}--- {left}\n+++ {right}\n{hunks}")
-        return encodable("".join(patches))
+        return "".join(patches)
 
     async def foreign(self) -> list[str]:
         """The paths that someone else changed since this was last asked."""
 
         def collect(recorder: Recorder) -> list[str]:
             recorder.observe()
-            paths, recorder.foreign = sorted(recorder.foreign), set()
+            paths, recorder.foreign = sorted(map(encodable, recorder.foreign)), set()
             return paths
 
         if self._baseline is None:
@@ -166,7 +167,7 @@ class Ledger:
         return await self.run(look)
 
     def touched(self, by: str) -> list[str]:
-        return sorted({step.path for step in tuple(self._turn.steps) if step.by == by})
+        return sorted({encodable(step.path) for step in tuple(self._turn.steps) if step.by == by})
 
     @asynccontextmanager
     async def _during(self, window: Window) -> AsyncIterator[None]:

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -37,6 +37,7 @@ HUGE_BYTES = 10_000_000
 TREE_BYTES = 2_000_000_000
 TREE_FILES = 200_000
 SCAN_SECONDS = 20
+BATCH_FILES = 2_500
 JUNK = (
     *(".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     *(".tox", ".nox", ".gradle", ".next", ".turbo", ".parcel-cache", ".DS_Store", ".sisyphus-*.tmp", ".*.sw[op]"),
@@ -87,6 +88,7 @@ class Snapshots:
         self.repository = Repository(root)
         self.state = state_folder(places, root)
         self.last: Snapshot | None = None
+        self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
         self._ours = [str(own.relative_to(root)) for own in (places.data, places.key_file) if own.is_relative_to(root)]
         self._rules: object = None
         self._tracked: set[str] = set()  # by the user's git, though they match an ignore rule
@@ -291,8 +293,14 @@ class Snapshots:
             self._git("update-index", "-z", "--force-remove", "--stdin", feed=listed(gone))
         for path in gone:
             self._sizes.pop(path, None)
-        if held:
-            self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=listed(sorted(held)))
+        ordered = sorted(held)
+        for start in range(0, len(ordered), BATCH_FILES):
+            if start and self.quitting():
+                self._commit()
+                self.share_index()  # the next session goes on from here
+                raise NoSnapshot("the program is quitting")
+            batch = listed(ordered[start : start + BATCH_FILES])
+            self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=batch)
 
     def _commit(self) -> None:
         """HEAD follows the index, so that `git status` lists only what changed since."""

@@ -12,6 +12,7 @@ from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Change, Restoration
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.checkpoints import (
     Began,
     Folders,
@@ -80,8 +81,8 @@ def _restore(places: Places, redo: bool, picked: Collection[str], apply: bool) -
             sure, unsure, problems = _plan(snapshots, turn, picked)
             if apply:
                 sure = _apply(snapshots, turn, sure, problems)
-            changes = _describe(snapshots, sure, redo)
-            return Restoration(turn.title, changes, _describe(snapshots, unsure, redo), tuple(dict.fromkeys(problems)))
+            changes, unpicked = _describe(snapshots, sure, redo), _describe(snapshots, unsure, redo)
+            return Restoration(turn.title, changes, unpicked, tuple(dict.fromkeys(map(encodable, problems))))
     except OSError as error:
         raise unwritable(snapshots.state, error) from None
 
@@ -115,7 +116,7 @@ def _plan(snapshots: Snapshots, turn: _Turn, picked: Collection[str]) -> tuple[l
     objects, root = snapshots.objects, snapshots.root
     sure, unsure, problems = [], [], [] if turn.undone else list(turn.lost)
     for path, steps in by_path(turn.undone.steps if turn.undone else turn.steps).items():
-        chosen = [step for step in steps if step.how != "background" or path in picked or turn.undone]
+        chosen = [step for step in steps if step.how != "background" or encodable(path) in picked or turn.undone]
         try:
             current = objects.capture(root / path)
             if len(chosen) < len(steps):

@@ -16,6 +16,7 @@ import msgspec
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.checkpoints import Step, read
 from sisyphus_agents.workspace.ledger import Ledger
 from sisyphus_agents.workspace.objects import Conflict, Objects, Pair, behind_link, git
@@ -119,7 +120,7 @@ def _merge(parent: Recorder, pairs: dict[str, Pair], by: str) -> Merge:
     removed = {path for path, (_, merged) in plan.items() if merged is None}
     conflicts += [path for path in plan.keys() - removed if _obstructed(parent.root, path, removed)]
     if conflicts:
-        return Merge(conflicts=tuple(sorted(conflicts)))
+        return Merge(conflicts=tuple(sorted(map(encodable, conflicts))))
     if parent.windows:
         parent.observe()
     started = []
@@ -140,7 +141,7 @@ def _merge(parent: Recorder, pairs: dict[str, Pair], by: str) -> Merge:
         if not behind_link(parent.root / folder):
             with suppress(OSError):  # it still holds something
                 (parent.root / folder).rmdir()
-    return Merge(tuple(sorted(plan)))
+    return Merge(tuple(sorted(map(encodable, plan))))
 
 
 def _obstructed(root: Path, path: str, removed: set[str]) -> bool:
