@@ -1,5 +1,6 @@
 """One agent's turn: requests, retries, limits and the user's say."""
 
+import itertools
 import threading
 
 import pytest
@@ -36,7 +37,7 @@ async def test_each_request_extends_the_last_across_a_restart(harness):
     await harness.turn()
     await harness.turn("More.", latest=True)
     bodies = [request.body for request in harness.asked()]
-    for earlier, later in zip(bodies, bodies[1:], strict=False):
+    for earlier, later in itertools.pairwise(bodies):
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
         assert later["tools"] == earlier["tools"]
 

@@ -104,8 +104,8 @@ class Ran:
 
 
 class Harness:
-    def __init__(self, root):
-        self.root, self.home = root, Path(os.environ["SISYPHUS_HOME"])
+    def __init__(self, root, home=None):
+        self.root, self.home = root, home or Path(os.environ["SISYPHUS_HOME"])
         self.repo, self.model = Repo(root / "repo", {"README.md": "A small project.\n"}), Model()
         self.asked = self.model.asked
         self.api, self.config = "openai-chat", ""  # `config` is more TOML for config.toml

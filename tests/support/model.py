@@ -99,6 +99,9 @@ class Model:
     def asked(self, name="main"):
         return list(self._requests[name])
 
+    def forget(self):
+        self._requests.clear()
+
     def close(self):
         self.closing.set()
         self._server.shutdown()

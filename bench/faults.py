@@ -1,0 +1,37 @@
+"""Runs many rounds of the fault test: python bench/faults.py [ROUNDS] [FIRST_SEED]"""
+
+import os
+import sys
+import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TESTS = str(Path(__file__).parent.parent / "tests")
+sys.path.insert(0, TESTS)
+from support.faults import strike_once  # noqa: E402
+
+
+def one_round(seed):
+    with tempfile.TemporaryDirectory(prefix="faults-") as root:
+        try:
+            strike, cut_short = strike_once(Path(root).resolve(), seed)
+        except Exception:
+            print(f"seed {seed} failed:\n{traceback.format_exc()[-1500:]}", flush=True)
+            return "FAILED"
+        return f"{strike}, {'turn cut short' if cut_short else 'turn finished'}"
+
+
+def main(rounds=500, first=0):
+    identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    os.environ.update(identity, PYTHONPATH=TESTS)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = Counter(pool.map(one_round, range(first, first + rounds)))
+    for result, number in sorted(results.items()):
+        print(f"{number:5}  {result}")
+    return bool(results["FAILED"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

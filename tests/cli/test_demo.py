@@ -1,0 +1,17 @@
+"""The tour runs on the real engine to its end."""
+
+from dataclasses import replace
+
+from sisyphus_agents.engine.session import Session
+from sisyphus_agents.protocol import events as ev
+from sisyphus_tui.demo import PROMPT, stage
+from support.harness import Driver
+
+
+async def test_the_tour_ends_verified_with_no_failed_call():
+    with stage(pace=0) as options:
+        driver = Driver(await Session.open(replace(options, approve_plan=True)))
+        ended = await driver.turn(PROMPT)
+        await driver.close()
+    assert (ended.status, ended.bad_citations) == ("verified", ())
+    assert not driver.all(ev.ToolFinished, ok=False) and not driver.all(ev.Asked)

@@ -1,0 +1,13 @@
+"""A few rounds of the fault test. bench/faults.py runs many."""
+
+import sys
+
+import pytest
+
+from support.faults import STRIKES, strike_once
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the full disk is made with Linux's prlimit")
+@pytest.mark.parametrize("seed", range(len(STRIKES)), ids=STRIKES)
+def test_a_strike_in_a_busy_turn_loses_nothing(tmp_path, seed):
+    assert strike_once(tmp_path, seed)[0] == STRIKES[seed]
