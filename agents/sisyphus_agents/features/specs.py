@@ -1,0 +1,77 @@
+"""The spec engine in a session: `/spec`, and the rules for its agents."""
+
+import functools
+import os
+import re
+from pathlib import Path
+
+from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.loop.asker import granted
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.evidence import Verdict
+from sisyphus_agents.orchestration.hub import Hub, Slash
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.specs.tools import SubmitSpec, SubmitVerdicts
+
+_CREW = ("producer", "hades", "extractor")
+_STEPS = 3  # each needs one; the rest are for a call that it got wrong
+
+
+def install(hub: Hub) -> None:
+    runtime = hub.runtime
+    runtime.add_tools(SubmitVerdicts(hub), SubmitSpec(hub))
+    description = "Write a spec in an interview, or run one: /spec FILE [--section NAME]"
+    hub.slashes["spec"] = Slash(description, functools.partial(_spec, hub))
+    runtime.hooks.before_step.append(_keep_short)
+    runtime.hooks.before_rest.append(functools.partial(_pass_on_question, runtime))
+    runtime.hooks.background.append(functools.partial(_close_cut_off, runtime))
+
+
+def _spec(hub: Hub, argument: str) -> None:
+    file, *section = (part.strip().strip("\"'") for part in re.split(r"\s--section[\s=]", argument, maxsplit=1))
+    file = os.path.expanduser(file.removeprefix("@").strip("\"'"))
+    is_file = os.path.isfile(hub.runtime.top.cwd / file) and file.lower().endswith(".json")
+
+    async def run() -> Verdict:
+        from sisyphus_agents.specs.job import Order
+        from sisyphus_agents.specs.thanatos import Thanatos
+
+        return await (await Thanatos.admit(hub, Order(Path(file), section[0] if section else None))).run()
+
+    async def interview() -> Verdict:
+        from sisyphus_agents.specs.interview import interview
+
+        return await interview(hub, argument)
+
+    if not is_file and (section or re.fullmatch(r"\S+\.json", file, re.IGNORECASE)):
+        raise Refusal(f"There is no spec called {file}. /spec alone starts an interview that writes one.")
+    if not is_file and hub.runtime.options.unattended:
+        raise Refusal(
+            "The interview needs a user. Use /spec in the app, or `sisyphus run SPEC` for a spec that exists."
+        )
+    hub.turns.perform(f"/spec {argument}".strip(), run if is_file else interview)
+
+
+async def _keep_short(agent: Agent) -> None:
+    if agent.spec.name in _CREW and agent.spec.role == "internal" and agent.steps >= _STEPS:
+        raise Stop(Outcome("done"))
+
+
+async def _pass_on_question(runtime: Runtime, agent: Agent) -> None:
+    """Zeus ends by handing in a spec, so anything that it says in plain words is for the user to answer."""
+    if agent.spec.name == "zeus" and agent.spec.role == "internal" and (words := runtime.thread(agent).last_text):
+        answer = await runtime.asker.ask(ev.Asked(0, agent.id, "question", words))
+        if granted(answer) and answer.text:
+            runtime.tell(agent.id, "user", answer.text)
+
+
+async def _close_cut_off(runtime: Runtime) -> None:
+    """A run that was killed cannot be continued lane by lane, so neither the user nor the model is offered that."""
+    for id, lane in runtime.state.lanes.items():
+        if lane.state == "interrupted" and lane.started.name in ("boulder", "zeus", *_CREW):
+            runtime.emit(ev.LaneChanged(id, "cancelled", "the program stopped; /spec starts again", lane.report))
+            for message in list(runtime.state.threads[MAIN].inbox.values()):
+                if message.source == "notice" and message.label == f"{id} interrupted":
+                    runtime.emit(ev.MessageWithdrawn(MAIN, message.id))
