@@ -1,0 +1,51 @@
+"""Checks values against the JSON schemas that a model writes. These load jsonschema, so call them in a thread."""
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import headline
+
+_FENCED = re.compile(r"^```\w*\s*?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_BRACKETED = re.compile(r"^\[.*\]|\{.*\}", re.DOTALL | re.MULTILINE)
+
+
+class Misfit(Exception):
+    """A value is not what the schema asks for."""
+
+
+def check_schema(schema: dict[str, Any]) -> None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise Refusal(f"That is no JSON schema: {error.json_path}: {headline(error.message, 200)}. Mend it.") from None
+
+
+def check_value(value: Any, schema: dict[str, Any]) -> None:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # With no registry of ours, it would fetch any address that a $ref names.
+        errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
+    except (Unresolvable, RecursionError):
+        raise Refusal("A $ref in the schema leads outside it or in a circle. Write the schema out.") from None
+    if errors:
+        raise Misfit("; ".join(f"{error.json_path}: {headline(error.message, 200)}" for error in errors[:5]))
+
+
+def read_answer(text: str, schema: dict[str, Any]) -> Any:
+    """The JSON of an answer, which may be in a code fence or have words around it."""
+    for candidate in (text, *_FENCED.findall(text)[-1:], *_BRACKETED.findall(text)):
+        with contextlib.suppress(ValueError, RecursionError):
+            value = json.loads(candidate, strict=False)
+            break
+    else:
+        raise Misfit("it is not valid JSON")
+    check_value(value, schema)
+    return value
