@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from typing import Self
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
@@ -29,7 +30,7 @@ class Session:
         self.config: Config = hub.runtime.config
 
     @classmethod
-    async def open(cls, options: Options) -> "Session":
+    async def open(cls, options: Options) -> Self:
         """Raises UsageError."""
         session = cls(await asyncio.to_thread(opening.assemble, options))
         runtime = session._runtime

@@ -44,7 +44,7 @@ async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
                 await hook(agent)
             if thread.has_mail:
                 continue
-            return Outcome("done")
+            return Outcome("done", "its reply was cut off" if reply.cut else "")
         if reply.cut:
             gate.close_calls(runtime, agent.id, _CUT)
         results = [] if reply.cut else await gate.dispatch(runtime, agent, calls)
