@@ -1,0 +1,65 @@
+"""One HTTP request, bounded in size and time, that carries no key or cookie of ours."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import headline
+
+if TYPE_CHECKING:
+    import httpx2
+
+SECONDS = 30.0
+PAGE_BYTES = 5_000_000
+PDF_BYTES = 30_000_000
+_HEADERS = {
+    "User-Agent": "Mozilla/5.0 (compatible; sisyphus-tui)",
+    "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
+}
+
+
+@dataclass(frozen=True)
+class Download:
+    status: int
+    location: str = ""  # of a redirect, as it was given
+    media_type: str = ""
+    charset: str | None = None  # as the header names it
+    encoding: str = "utf-8"
+    data: bytes = b""
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.data.startswith(b"%PDF-")
+
+
+async def download(url: str, host: str) -> Download:
+    """Follows no redirect. `host` names the server in errors."""
+    client = await asyncio.to_thread(_client)
+    import httpx2
+
+    try:
+        async with asyncio.timeout(SECONDS), client, client.stream("GET", url) as response:
+            if not response.is_success:
+                return Download(response.status_code, response.headers.get("location", "") * response.is_redirect)
+            data = bytearray()
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > (limit := PDF_BYTES if data.startswith(b"%PDF-") else PAGE_BYTES):
+                    raise Refusal(f"{host} sent more than the limit of {limit:,} bytes. Look for a smaller page.")
+            media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+            encoding = response.encoding or "utf-8"
+            return Download(response.status_code, "", media_type, response.charset_encoding, encoding, bytes(data))
+    except TimeoutError:
+        raise Refusal(f"{host} did not answer in full within {SECONDS:g} seconds. Try another source.") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        why = headline(str(error) or type(error).__name__, 120)
+        raise Refusal(f"The request to {host} failed ({why}). Check the address, or try another source.") from None
+
+
+def _client() -> "httpx2.AsyncClient":
+    """Slow, as it imports the library and loads certificates."""
+    import anyio._backends._asyncio  # noqa: F401  (else the first request imports it on the event loop)
+    import httpx2
+
+    return httpx2.AsyncClient(headers=_HEADERS, timeout=None)

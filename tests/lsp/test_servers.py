@@ -1,0 +1,98 @@
+import psutil
+import pytest
+
+from sisyphus_agents.config.layers import load
+from sisyphus_agents.features.lsp.servers import find, report
+from sisyphus_agents.protocol import events as ev
+from support.harness import eventually, write
+from support.model import call
+
+ASK = call("lsp", operation="diagnostics", path="a.py")
+
+
+def running(word):
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        found += [child] * (word in (child.as_dict(["cmdline"])["cmdline"] or ()))
+    return found
+
+
+def program(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("#!/bin/sh\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ('["no-such-server"]', "no-such-server was not found"),
+        ('["sh", "-c", "echo no licence >&2"]', "python stopped (no licence)"),
+        ('["sh", "-c", "printf \'Hello\\\\r\\\\n\\\\r\\\\n\'; sleep 600"]', "does not speak"),
+        ("[]", "No language server is set"),
+    ],
+)
+async def test_a_broken_server_spoils_no_edit(work, capfd, command, said):
+    status, (edit, answer) = await work(
+        write("a.py", "print(nowhere)\n"), ASK, config=f"[lsp.python]\ncommand = {command}"
+    )
+    assert edit.ok and status == "verified"
+    assert not answer.ok and said in answer.text
+    assert "no licence" not in capfd.readouterr().err
+
+
+async def test_a_silent_server_is_not_waited_for_and_ends_with_us(harness, work, monkeypatch):
+    for name in ("EDIT_SECONDS", "GATE_SECONDS"):
+        monkeypatch.setattr(f"sisyphus_agents.features.lsp.feedback.{name}", 0.2)
+    config = '[lsp.python]\ncommand = ["sleep", "612"]'
+    status, (first, second) = await work(write("a.py"), write("b.py"), config=config)
+    assert "still busy" in first.text and "busy" not in second.text and status == "verified"
+    assert any("did not answer in time" in notice.text for notice in harness.last.all(ev.Notice))
+    assert not running("612")
+
+
+async def test_a_server_starts_on_first_use_and_again_after_a_crash(harness, need):
+    need("ty")
+    harness.repo.commit({"a.py": "print(nowhere)\n"})
+    harness.script("main", "Hello.", ASK, "Done.", ASK)
+    driver = await harness.open()
+    await driver.turn()
+    assert not running("server")
+    await driver.turn()
+    running("server")[0].terminate()
+    await eventually(lambda: not running("server"))
+    await driver.turn()
+    assert ["nowhere" in one.text for one in driver.all(ev.ToolFinished)] == [True, True]
+    await driver.close()
+    assert not running("server")
+
+
+async def test_the_projects_own_programs_run_only_in_the_sandbox(harness, monkeypatch):
+    root = harness.repo.path
+    own = program(root / "api/.venv/bin/ty")
+    harness.repo.write({"api/pyproject.toml": ""})
+    on_path = program(harness.root / "bin/typescript-language-server")
+    config, trusted = load(harness.options()), load(harness.options(trust=True))
+    monkeypatch.setenv("PATH", str(harness.root / "bin"))
+    found = find(config, root, root / "api/app/a.py", sandboxed=True)
+    assert (found.program, found.folder) == (own, root / "api")
+    assert not find(config, root, root / "api/app/a.py", sandboxed=False)
+    assert not find(config, root, root / "a.ts", sandboxed=False)
+    assert find(trusted, root, root / "a.ts", sandboxed=False).program == on_path
+
+
+async def test_the_report_says_what_is_there_and_how_to_get_the_rest(harness, monkeypatch):
+    ty = program(harness.root / "bin/ty")
+    harness.config = '[lsp.rust]\ncommand = []\n[lsp.ruby]\ncommand = ["ruby-lsp"]\nextensions = ["RB"]\n'
+    harness.config += '[lsp.odd]\ncommand = ["odd"]'
+    monkeypatch.setenv("PATH", str(harness.root / "bin"))
+    rows = {text.partition(": ")[0]: (ok, text.partition(": ")[2]) for ok, text in report(load(harness.options()))}
+    assert rows["python"] == (True, ty) and rows["[lsp.rust]"] == (True, "switched off") and "rust" not in rows
+    for name, advice in {
+        "go": "go install",
+        "typescript": "npm install",
+        "[lsp.ruby]": "not found",
+        "[lsp.odd]": "extensions",
+    }.items():
+        assert not rows[name][0] and advice in rows[name][1]
