@@ -10,7 +10,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Answer, CancelLane, ContinueLane, Interrupt, Prompt
 from sisyphus_agents.protocol.errors import Refusal
 from support.harness import eventually, wait_until
-from support.model import Cut, Failure, call
+from support.model import Cut, Failure, Truncated, call
 from support.specs import CUSTOM, HAS_TABLE, TABLE, boulder, brief, report, save, spec, verdict
 
 RUN = "/spec spec.json"
@@ -86,6 +86,13 @@ async def test_only_a_real_verdict_passes(harness, reply):
     save(harness, boulder("Fleet", CUSTOM), maxRetries=0)
     assert (await harness.turn(RUN)).status == "failed" and statuses(harness) == ["flagged"]
     assert b"Flagged" in harness.repo.read("out/doc.md")
+
+
+@pytest.mark.parametrize("reply", [Truncated(TABLE), " "])
+async def test_cut_or_empty_draft_does_not_pass(harness, reply):
+    harness.script("producer", reply, "Short.")
+    save(harness, boulder("Fleet", {"check": "word-count-lte", "description": "Brief", "max": 50}))
+    assert (await harness.turn(RUN)).status == "verified" and report(harness)["passedAfterClimb"] == 1
 
 
 async def test_long_source_is_extracted_whole(harness):

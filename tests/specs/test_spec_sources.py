@@ -69,6 +69,11 @@ def test_glob_passes_over_the_output_and_names_binaries(repo):
     assert "art/logo.png" in job.warnings[0]
 
 
+def test_empty_source_is_named(repo):
+    repo.write({"export.csv": "\r\n"})
+    assert prepared(repo, "export.csv").warnings == ["These sources are empty: export.csv"]
+
+
 def test_two_hundred_lines_are_not_long(repo):
     repo.write({"200.txt": "x\n" * 200, "201.txt": "x\n" * 201})
     assert [file.is_long for file in prepared(repo, "20?.txt").loads[0].files] == [False, True]

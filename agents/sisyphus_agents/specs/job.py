@@ -8,6 +8,7 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import FILE_BYTES
 from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.specs.layers import Layer, load_layer
 from sisyphus_agents.specs.models import Boulder, Spec, unknown
 from sisyphus_agents.specs.report import report_path
@@ -87,6 +88,8 @@ def prepare(order: Order, config: Config, mode: Mode) -> Job:
     if problems:
         raise refusal(str(order.spec), problems)
     warnings = [f"{name} is binary, so it is left out of the sources." for name in sources.left_out]
+    empty = dict.fromkeys(file.name for load in loads for file in load.files if not file.text.strip())
+    warnings += [f"These sources are empty: {headline(', '.join(empty), 300)}"] if empty else []
     return Job(spec, load_layer(spec.layer), loads, cwd / named, warnings)
 
 

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from dataclasses import dataclass
-from typing import cast
 
 from rich.console import Console
 from rich.live import Live
@@ -80,7 +79,7 @@ class Board:
 
 
 async def run_spec(options: Options, order: Order) -> Status:
-    session = cast(SpecSession, await SpecSession.open(options))
+    session = await SpecSession.open(options)
     board, errors = Board(), Console(stderr=True)
     live = Live(console=errors, auto_refresh=False, transient=True) if errors.is_interactive else None
     ended = ev.TurnEnded("interrupted")
