@@ -1,0 +1,132 @@
+"""The protocol's methods, each handed to the session that it names."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import acp
+from acp import RequestError, schema
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.engine import archive
+from sisyphus_agents.engine.session import Session
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.records import SessionInfo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.acp import settings
+from sisyphus_tui.acp.link import Link
+from sisyphus_tui.acp.prompts import Block
+
+_CAPABILITIES = schema.AgentCapabilities(
+    load_session=True,
+    prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+    session_capabilities=schema.SessionCapabilities(
+        list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+    ),
+)
+_INVALID, _NOT_FOUND = -32602, -32002
+
+
+class Agent:
+    def __init__(self, options_in: Callable[[str | None], Options]) -> None:
+        self._options_in = options_in
+        self._links: dict[str, Link] = {}
+
+    def on_connect(self, client: acp.Client) -> None:
+        self._client = client
+        sys.stdout = sys.stderr  # the connection has its own descriptor, which a stray print must not reach
+
+    async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
+        about = schema.Implementation(name="sisyphus-tui", title="Sisyphus", version=version("sisyphus-tui"))
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=_CAPABILITIES, agent_info=about, auth_methods=[]
+        )
+
+    async def new_session(self, cwd: str, mcp_servers: list[Any], **_: Any) -> schema.NewSessionResponse:
+        with _told():
+            link = await self._open(self._options_in(cwd), mcp_servers)
+        return schema.NewSessionResponse(
+            session_id=link.session.id, modes=settings.modes(link.view), config_options=link.options()
+        )
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: list[Any], **_: Any
+    ) -> schema.LoadSessionResponse:
+        with _told():
+            options = self._options_in(cwd)
+            if all(info.id != session_id for info in await _stored(options)):
+                raise RequestError(_NOT_FOUND, f"{options.cwd} has no session {headline(session_id)!r}.")
+            if earlier := self._links.pop(session_id, None):
+                await earlier.close()
+            # A session keeps the preset and the model that it had.
+            link = await self._open(replace(options, resume=session_id, preset=None, model=None), mcp_servers)
+        return schema.LoadSessionResponse(modes=settings.modes(link.view), config_options=link.options())
+
+    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
+        with _told():
+            options = self._options_in(cwd)
+        rows = [
+            schema.SessionInfo(
+                session_id=info.id,
+                cwd=cwd or str(options.cwd),
+                title=info.title,
+                updated_at=datetime.fromtimestamp(info.updated, UTC).isoformat(),
+            )
+            for info in await _stored(options)
+            if not info.problem
+        ]
+        return schema.ListSessionsResponse(sessions=rows)
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        await self._link(session_id).close()
+        self._links.pop(session_id, None)
+
+    async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
+        with _told():
+            return await self._link(session_id).prompt(prompt)
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        self._link(session_id).cancel()
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        await self.set_config_option("mode", session_id, mode_id)
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        link = self._link(session_id)
+        with _told():
+            await link.configure(settings.command(config_id, str(value)))
+        return schema.SetSessionConfigOptionResponse(config_options=link.options())
+
+    async def close(self) -> None:
+        await asyncio.gather(*(link.close() for link in self._links.values()))
+
+    async def _open(self, options: Options, mcp_servers: list[Any]) -> Link:
+        link = Link(await Session.open(options), self._client)
+        self._links[link.session.id] = link
+        await link.start(unused_servers=[server.name for server in mcp_servers])
+        return link
+
+    def _link(self, id: str) -> Link:
+        if id not in self._links:
+            raise RequestError(_NOT_FOUND, f"No session {headline(id)!r} is open. Load it, or start a new one.")
+        return self._links[id]
+
+
+async def _stored(options: Options) -> list[SessionInfo]:
+    return await asyncio.to_thread(archive.sessions, Places.find(options.cwd, options.home))
+
+
+@contextlib.contextmanager
+def _told() -> Iterator[None]:
+    """Editors show an error's message, so the reason goes there."""
+    try:
+        yield
+    except (Refusal, UsageError) as error:
+        raise RequestError(_INVALID, str(error)) from None

@@ -1,0 +1,123 @@
+"""An event as the updates that an editor draws."""
+
+from acp import schema
+from sisyphus_agents.engine.session import Session
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.messages import Reasoning, Text
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import encodable, printable
+from sisyphus_tui.acp import settings
+from sisyphus_tui.acp.calls import Calls, lane_progress, lane_start
+from sisyphus_tui.state.view import View
+
+Update = (
+    schema.UserMessageChunk
+    | schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+    | schema.AgentPlanUpdate
+    | schema.AvailableCommandsUpdate
+    | schema.CurrentModeUpdate
+    | schema.ConfigOptionUpdate
+    | schema.UsageUpdate
+)
+_TODO: dict[str, schema.PlanEntryStatus] = {"pending": "pending", "active": "in_progress", "done": "completed"}
+
+
+class Updates:
+    def __init__(self, session: Session, view: View, calls: Calls) -> None:
+        self._session, self._view, self._calls = session, view, calls
+        self._streamed: set[str] = set()  # the kinds of text that the reply under way has sent as deltas
+
+    def of(self, event: ev.Event) -> list[Update]:
+        """The view must already hold the event."""
+        live = event.seq > self._session.opened_at
+        match event:
+            case ev.Requesting() if event.agent == MAIN:
+                self._streamed.clear()
+            case ev.Delta() if event.agent == MAIN and event.kind != "call":
+                self._streamed.add(event.kind)
+                return [_chunk(event.kind, event.text)]
+            case ev.Replied():
+                self._calls.expect(event)
+                return self._reply(event) if event.agent == MAIN else []
+            case ev.MessageQueued(source="user") if event.agent == MAIN and not live:
+                return _said(event)
+            case ev.ToolStarted():
+                return [self._calls.start(event)]
+            case ev.ToolFinished():
+                return [*self._calls.finish(event)]
+            case ev.LaneStarted():
+                return [lane_start(event)]
+            case ev.LaneChanged():
+                return [lane_progress(event)]
+            case ev.PlanChanged() | ev.TodosChanged():
+                return [self._plan()]
+            case ev.Configured() if live:
+                return [schema.CurrentModeUpdate(current_mode_id=event.permissions), self._options()]
+            case ev.TurnStarted(turn=1) if live:
+                return [self._options()]
+            case ev.Notice() if live:
+                return [remark(event.text if event.level == "info" else f"{event.level.capitalize()}: {event.text}")]
+            case ev.Retrying() if live and event.agent == MAIN:
+                return [remark(f"Retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}")]
+            case ev.RoundStarted():
+                return [remark(f"Round {event.round} of at most {event.cap}: {event.reason}")]
+            case ev.TurnEnded() if lines := self._verdict(event):
+                return [remark("\n".join(lines))]
+        return []
+
+    def commands(self) -> Update:
+        hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional text"))
+        rows = [
+            schema.AvailableCommand(name=one.name, description=one.description, input=hint)
+            for one in self._session.commands()
+        ]
+        return schema.AvailableCommandsUpdate(available_commands=rows)
+
+    def _options(self) -> Update:
+        return schema.ConfigOptionUpdate(config_options=settings.options(self._session, self._view))
+
+    def _reply(self, event: ev.Replied) -> list[Update]:
+        parts = [part for part in event.parts if isinstance(part, Text | Reasoning) and part.text]
+        kinds = [("text" if isinstance(part, Text) else "reasoning", part.text) for part in parts]
+        updates = [_chunk(kind, text) for kind, text in kinds if kind not in self._streamed]
+        self._streamed.clear()
+        cost = None if (usd := self._view.spend.cost) is None else schema.Cost(amount=usd, currency="USD")
+        return [*updates, schema.UsageUpdate(used=event.usage.input + event.usage.output, size=event.window, cost=cost)]
+
+    def _plan(self) -> Update:
+        plan, rows = self._view.plan, list[tuple[str, schema.PlanEntryStatus]]()
+        for step in plan.steps if plan and plan.stage != "rejected" else ():
+            rows.append((step.title, "completed" if step.done else "in_progress" if step.lane else "pending"))
+        rows += [(todo.text, _TODO[todo.state]) for todo in self._view.todos.get(MAIN, ())]
+        entries = [schema.PlanEntry(content=text, priority="medium", status=status) for text, status in rows]
+        return schema.AgentPlanUpdate(entries=entries)
+
+    def _verdict(self, event: ev.TurnEnded) -> list[str]:
+        lines = [f"- The answer cites {one}, which does not exist." for one in event.bad_citations]
+        if event.status in ("verified", "unverified", "failed"):
+            evidence = self._view.evidence
+            lines += [f"- {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in evidence.checks]
+            lines += [f"- {one.path}:{one.line}: {one.rule}" for one in evidence.violations if not one.waived]
+            lines += [f"- {flag}" for flag in evidence.flags]
+        if event.status == "answered" and not lines:
+            return []
+        return [": ".join(filter(None, [f"**{event.status}**", event.reason])), *lines]
+
+
+def remark(text: str) -> Update:
+    """The program's own words, quoted to set them apart from the model's."""
+    return _chunk("text", "\n\n> " + printable(text).replace("\n", "\n> ") + "\n\n")
+
+
+def _chunk(kind: str, text: str) -> Update:
+    block = schema.TextContentBlock(text=encodable(text))
+    return schema.AgentMessageChunk(content=block) if kind == "text" else schema.AgentThoughtChunk(content=block)
+
+
+def _said(event: ev.MessageQueued) -> list[Update]:
+    images = [schema.ImageContentBlock(data=one.data, mime_type=one.media_type) for one in event.images]
+    words = schema.UserMessageChunk(content=schema.TextContentBlock(text=event.label or event.text))
+    return [words, *(schema.UserMessageChunk(content=image) for image in images)]

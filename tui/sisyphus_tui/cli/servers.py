@@ -1,0 +1,54 @@
+"""`sisyphus serve` and `sisyphus acp`."""
+
+import argparse
+import asyncio
+import functools
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+
+from sisyphus_agents.config.layers import load
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.cli.arguments import options_of
+from sisyphus_tui.headless.turn import STOP_SIGNALS
+
+
+def serve(args: argparse.Namespace) -> int:
+    from sisyphus_tui.http.server import run
+
+    options = options_of(args)
+    load(options)  # a fault in the config is told now, and not at the first request
+    return _until_stopped(functools.partial(run, args.port, functools.partial(_options_in, options)))
+
+
+def acp(args: argparse.Namespace) -> int:
+    from sisyphus_tui.acp.stdio import run
+
+    return _until_stopped(functools.partial(run, functools.partial(_options_in, options_of(args))))
+
+
+def _options_in(given: Options, folder: str | None) -> Options:
+    """For a session in a folder that a client names. `--trust` covers only the workspace in which it was typed."""
+    cwd = given.cwd / os.path.expanduser(folder or ".")
+    if not os.path.isdir(cwd):
+        raise UsageError(f"cwd: {headline(str(cwd), 300)} is not a folder.")
+    return replace(given, cwd=cwd.resolve(), trust=given.trust and _root(cwd) == _root(given.cwd))
+
+
+def _root(folder: Path) -> Path:
+    return Places.find(folder).root
+
+
+def _until_stopped(run: Callable[[asyncio.Event], Awaitable[None]]) -> int:
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await run(stop)
+
+    asyncio.run(main())
+    return 0

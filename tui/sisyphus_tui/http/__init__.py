@@ -1,0 +1,1 @@
+"""The HTTP API: commands in by POST, events out by SSE."""

@@ -1,0 +1,77 @@
+"""The sessions that the server holds open."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.engine import archive
+from sisyphus_agents.engine.session import Session
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.events import Event
+from sisyphus_agents.protocol.records import SessionInfo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.http.envelope import Fault
+from sisyphus_tui.state.view import View
+
+
+class Sessions:
+    def __init__(self, options_in: Callable[[str | None], Options]) -> None:
+        self.options_in = options_in
+        self.open: dict[str, Session] = {}
+        self._folders: dict[str, str] = {}  # of every session that has been open here
+        self._changing = asyncio.Lock()  # two requests must not open one log twice
+        self._stopping = False
+
+    async def create(self, options: Options) -> Session:
+        async with self._changing:
+            return await self._open(options)
+
+    async def find(self, id: str, cwd: str | None = None) -> Session:
+        """Opens it, where it is only stored."""
+        if session := self.open.get(id):
+            return session
+        async with self._changing:
+            if session := self.open.get(id):
+                return session
+            options = self.options_in(cwd or self._folders.get(id))
+            if all(info.id != id for info in await stored(options)):
+                message = f"{options.cwd} has no session {headline(id)!r}. For another folder's, pass its `cwd`."
+                raise Fault("session-not-found", message)
+            # A session keeps the preset and the model that it had.
+            return await self._open(replace(options, resume=id, preset=None, model=None))
+
+    async def close(self, id: str) -> None:
+        async with self._changing:
+            if not (session := self.open.pop(id, None)):
+                raise Fault("session-not-found", f"No session {headline(id)!r} is open.")
+            await session.close()
+
+    async def close_all(self) -> None:
+        self._stopping = True
+        async with self._changing:
+            await asyncio.gather(*(session.close() for session in self.open.values()))
+
+    async def _open(self, options: Options) -> Session:
+        if self._stopping:
+            raise Refusal("The server is stopping.")
+        session = await Session.open(options)
+        self.open[session.id], self._folders[session.id] = session, str(options.cwd)
+        return session
+
+
+async def stored(options: Options) -> list[SessionInfo]:
+    return await asyncio.to_thread(archive.sessions, Places.find(options.cwd, options.home))
+
+
+async def logged(session: Session, after: int = 0) -> list[Event]:
+    """What the log holds now, which is the first batch that a follower gets."""
+    return await anext(session.events(after), []) if after < session.seq else []
+
+
+async def view_of(session: Session) -> View:
+    view = View()
+    for event in await logged(session):
+        view.apply(event)
+    return view
