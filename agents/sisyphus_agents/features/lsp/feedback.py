@@ -28,7 +28,8 @@ class Feedback:
     def __init__(self, runtime: Runtime, pool: Pool) -> None:
         self._runtime, self._pool = runtime, pool
         self._overdue: dict[Server, asyncio.Task[str]] = {}  # looks that an edit gave up waiting for
-        self._told: set[str] = set()
+        self._told: set[str] = set()  # a server's trouble is said once to the agents, and once to the user
+        self._warned: set[str] = set()
 
     async def after_tool(self, invocation: Invocation, result: Result) -> Result:
         edited = [effect.path.resolve() for effect in invocation.effects if isinstance(effect, Edits) and result.ok]
@@ -56,7 +57,9 @@ class Feedback:
                     found = await new_errors(server, paths)
             except (TimeoutError, Refusal) as error:
                 why = str(error) or f"{server.name} did not answer in time."
-                self._runtime.emit(ev.Notice(f"Not checked for new errors: {why}", "warning"))
+                if why not in self._warned:
+                    self._warned.add(why)
+                    self._runtime.emit(ev.Notice(f"Not checked for new errors: {why}", "warning"))
             else:
                 violations += _violations(server, [one for one in found if one.fails])
         return violations
