@@ -22,6 +22,7 @@ TWICE_SECONDS = 2.0
 
 
 class SisyphusApp(App[Ending], inherit_bindings=False):
+    TITLE = "sisyphus"
     CSS = stylesheet(__file__)
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -35,9 +35,7 @@ async def _attend(desk: Desk, options: Options, warnings: tuple[str, ...]) -> No
     desk.config = (await desk.connection.ready()).config
     if ignored := desk.config.ignored:
         warnings += (f"This folder's own settings ({', '.join(ignored)}) are ignored until you /trust it.",)
-    for warning in warnings:
-        desk.note(warning)
-    await desk.connection.follow()
+    await desk.connection.follow(warnings)
 
 
 def _lacks_model(desk: Desk, options: Options) -> bool:

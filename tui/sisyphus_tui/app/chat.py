@@ -25,10 +25,9 @@ class Chat(Widget):
         if chat is not self.transcript.transcript:
             self.transcript.show(chat)
             self.transcript.display, self.welcome.display = False, True
-        if self.transcript.display:
-            self.transcript.sync()
-        elif view.turn or not all(isinstance(entry, Note) for entry in chat.entries):
+        if self.transcript.display or view.turn or not all(isinstance(entry, Note) for entry in chat.entries):
             self.transcript.display, self.welcome.display = True, False
+            self.transcript.sync()
         else:
             self.welcome.redraw()
         if view.title != self._title:

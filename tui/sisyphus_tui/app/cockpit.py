@@ -23,7 +23,7 @@ from sisyphus_tui.app.panels.asks import AsksPanel
 from sisyphus_tui.app.panels.side import Side
 from sisyphus_tui.app.styles import stylesheet
 
-WIDE_COLUMNS = 100
+WIDE_COLUMNS, TALL_LINES = 100, 12
 
 
 class Cockpit(Screen[None], inherit_bindings=False):
@@ -32,10 +32,10 @@ class Cockpit(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("app.help", "f1", "command('help')", "help", "Help"),
         key("show.waiting", "f6", "show('waiting')", "answer", "What waits for an answer"),
-        key("show.lanes", "f2,ctrl+l", "show('lanes')", "lanes", "Lanes"),
-        key("show.plan", "f3,ctrl+t", "show('plan')", "plan", "Plan"),
-        key("show.evidence", "f4", "show('evidence')", "evidence", "Evidence"),
-        key("show.git", "f5", "show('git')", "git", "Git"),
+        key("show.lanes", "f2,ctrl+l", "show('lanes')", "lanes", "Lanes", show=False),
+        key("show.plan", "f3,ctrl+t", "show('plan')", "plan", "Plan", show=False),
+        key("show.evidence", "f4", "show('evidence')", "evidence", "Evidence", show=False),
+        key("show.git", "f5", "show('git')", "git", "Git", show=False),
         key("app.palette", "ctrl+p", "palette", "palette", "Every command, searchable"),
         key("app.mode", "shift+tab", "cycle_mode", "mode", "Cycle permissions and plan mode"),
         key("app.next", "tab", "next_panel", "next panel", "Next panel", show=False, early=False),
@@ -106,11 +106,11 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.chat.transcript.action_scroll_end()
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget and {self.chat, self.composer} & set(event.widget.ancestors_with_self):
+        if any(part.display and part.region.contains_point(event.screen_offset) for part in (self.chat, self.composer)):
             self.action_show("prompt")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return (action, parameters) != ("show", ("waiting",)) or self._waiting() is not None
+        return (action, parameters) != ("show", ("waiting",)) or self._waiting() not in (None, self.focused)
 
     def action_show(self, name: str) -> None:
         targets: dict[str | None, Widget | None] = {panel.id: panel for panel in self.side.panels}
@@ -155,6 +155,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         """On a narrow screen the panel that has the focus takes the chat's place."""
         narrow, side = self.app.size.width < WIDE_COLUMNS, self.side
         self.set_class(narrow, "narrow")
+        self.set_class(self.app.size.height < TALL_LINES, "short")
         if self.focused or not narrow:  # nothing has the focus while the terminal's window lacks it
             side.alone = next((panel for panel in side.panels if narrow and panel is self.focused), None)
         side.display, self.chat.display = not narrow or bool(side.alone), not side.alone

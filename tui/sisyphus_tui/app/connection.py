@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Command
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged
+from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged, Notice
 from sisyphus_tui.state import View
 
 if TYPE_CHECKING:
@@ -39,9 +39,14 @@ class Connection:
             self.send(command)
         self._changed({"header", "queue"})
 
-    async def follow(self) -> None:
-        async for batch in (await self.ready()).events():
+    async def follow(self, warnings: Iterable[str]) -> None:
+        """The app's own warnings come after the history, where they are seen."""
+        session, notices = await self.ready(), [Notice(text, "warning") for text in warnings]
+        async for batch in session.events():
             self.fold(batch)
+            if notices and any(event.seq > session.opened_at for event in batch):
+                self.fold(notices)
+                notices = []
 
     async def ready(self) -> "Session":
         while self.session is None:

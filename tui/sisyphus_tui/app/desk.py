@@ -11,7 +11,6 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Command, Prompt, RunShell
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.protocol.events import Notice
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.connection import Connection
@@ -46,10 +45,6 @@ class Desk:
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         seconds = 3 + len(text) / 25 if severity == "information" else 5 + len(text) / 15
         self.app.notify(safe(clip(text, 800)), severity=severity, timeout=min(seconds, 20), markup=False)
-
-    def note(self, text: str) -> None:
-        """A warning that stays in the chat."""
-        self.connection.fold([Notice(text, "warning")])
 
     def start(self, work: Callable[[], Awaitable[object]], group: str = "commands") -> None:
         """Runs beside the screen. A fault that is meant for the user becomes a toast."""

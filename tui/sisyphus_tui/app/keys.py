@@ -6,11 +6,12 @@ from typing import Any
 
 from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.keys import Keys, key_to_character
+from textual.keys import Keys, format_key
 
 from sisyphus_tui.app.drawing.lines import Span, Spans
 
 NAMES = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "up": "↑", "down": "↓", "left": "←", "right": "→"}
+NAMED = {one.value for one in Keys} | {"space"}
 MODIFIERS = {"ctrl", "alt", "shift", "super", "meta"}
 
 
@@ -40,11 +41,10 @@ def display(keys: str) -> str:
 
 def _display(name: str) -> str:
     *modifiers, last = name.split("+") if name != "+" else ["+"]
-    character = key_to_character(last)
-    if character and character.isprintable() and character != " ":
-        last = character.upper() if modifiers else character
-    else:
+    if last in NAMED:
         last = NAMES.get(last, last.capitalize())
+    else:
+        last = format_key(last).upper() if modifiers else format_key(last)
     return "+".join([*map(str.capitalize, modifiers), last])
 
 
@@ -84,5 +84,4 @@ def checked(wanted: Mapping[str, str], known: Iterable[str]) -> tuple[dict[str, 
 
 def _is_key(name: str) -> bool:
     *modifiers, last = name.split("+") if name != "+" else ["+"]
-    named = last in {one.value for one in Keys} or (bool(last) and key_to_character(last) is not None)
-    return named and MODIFIERS.issuperset(modifiers)
+    return (last in NAMED or len(last) == 1 or len(format_key(last)) == 1) and MODIFIERS.issuperset(modifiers)

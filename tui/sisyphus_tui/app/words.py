@@ -5,7 +5,7 @@ from sisyphus_tui.app.drawing.lines import Span, Spans
 from sisyphus_tui.state import Spend
 
 STATUS: dict[Status, Span] = {
-    "answered": Span("· answered", "muted"),
+    "answered": Span("answered", "muted"),
     "verified": Span("✓ verified", "success"),
     "unverified": Span("? unverified", "warning"),
     "failed": Span("✗ failed", "error"),

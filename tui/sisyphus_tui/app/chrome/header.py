@@ -42,6 +42,7 @@ class StatusHeader(Canvas):
         return joined(
             [
                 Span(model, "", "screen.command('model')"),
+                Span("plan mode" if view.plan and view.plan.locks else "", "accent bold", "screen.show('plan')"),
                 Span(mode + confined, MODE_TONES[mode], "screen.command('permissions')"),
                 Span(context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('cost')"),
                 Span(money(view.spend) if short else str(view.spend), "muted", "screen.command('cost')"),

@@ -6,7 +6,7 @@ from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, width_of
 from sisyphus_tui.app.keys import display
 
-PINNED = ("app.help", "dialog.close")  # kept at the right end, however narrow the screen
+PINNED = ("panel.back", "app.help", "dialog.close")  # kept at the right end, however narrow the screen
 
 
 class KeyBar(Canvas):
@@ -23,8 +23,9 @@ class KeyBar(Canvas):
         right = tuple(span for id in PINNED for span in hints.pop(id, ()))
         left: Spans = ()
         for spans in hints.values():
-            if width_of((*left, *spans, *right)) < width:
-                left += spans
+            if width_of((*left, *spans, *right)) >= width:
+                break
+            left += spans
         return [fit(Line(left, right), width)]
 
     def action_press(self, key: str) -> None:

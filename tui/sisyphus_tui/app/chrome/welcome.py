@@ -30,8 +30,8 @@ class Welcome(Canvas):
     def _emblem(self, width: int) -> list[Line]:
         folder = ending(safe(self.desk.config.places.cwd.name), max(1, width - 15))
         return [
-            line(Span("     ▄██▄", "primary"), Span("   ", "rule"), "   ", Span("sisyphus", "primary bold")),
-            line(Span("     ▀██▀", "primary"), Span("▄▆█", "rule"), "   ", Span(f"in {folder}", "muted")),
+            line(Span("     ▟██▙", "primary"), Span("   ", "rule"), "   ", Span("sisyphus", "primary bold")),
+            line(Span("     ▜██▛", "primary"), Span("▄▆█", "rule"), "   ", Span(f"in {folder}", "muted")),
             line(Span(" ▁▂▃▄▅▆▇████", "rule")),
         ]
 

@@ -48,18 +48,29 @@ class Trial:
         return replace(config, settings=config.settings.model_copy(update={"providers": providers}))
 
 
-async def connect(desk: Desk, first_run: bool = False) -> str | None:
+async def connect(desk: Desk, first_run: bool = False, wanted: str = "") -> str | None:
     """The model that was set up; None if the user gave up, or left for the tour."""
+    name, _, model = wanted.partition("/")
+    provider = desk.config.settings.providers.get(name)
     backdrop: Screen[None] = Screen()  # between two dialogs, a pasted key must not land in the prompt
     await desk.app.push_screen(backdrop)
     try:
-        while trial := await _choose_provider(desk, first_run):
+        while trial := Trial(name, provider, model) if provider else await _choose_provider(desk, first_run):
             if await _make_it_work(desk, trial):
                 return await _save(desk, trial)
+            if provider:
+                break
         return None
     finally:
         if backdrop.is_attached and backdrop.is_active:
             backdrop.dismiss()
+
+
+async def lacks_key(config: Config, name: str) -> bool:
+    provider = config.settings.providers.get(name)
+    return bool(
+        provider and provider.api_key_env and not await asyncio.to_thread(find_key, config.places, name, provider)
+    )
 
 
 async def _choose_provider(desk: Desk, first_run: bool) -> Trial | None:
@@ -125,8 +136,7 @@ async def _ask_key(desk: Desk, trial: Trial) -> bool:
 
 async def _make_it_work(desk: Desk, trial: Trial) -> bool:
     provider, config, problem = trial.provider, trial.config(desk.config), ""
-    lacks_key = provider.api_key_env and not await asyncio.to_thread(find_key, config.places, trial.name, provider)
-    if lacks_key and not await _ask_key(desk, trial):
+    if await lacks_key(config, trial.name) and not await _ask_key(desk, trial):
         return False
     await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.setup")
     from sisyphus_agents.engine import setup

@@ -96,9 +96,9 @@ async def recover(desk: Desk, options: Options, problem: str) -> Options | None:
                 return None
 
 
-async def add_provider(desk: Desk, _: str) -> None:
+async def add_provider(desk: Desk, wanted: str) -> None:
     await desk.connection.ready()
-    if model := await connect(desk):
+    if model := await connect(desk, wanted=wanted):
         await switch(desk, replace(_reopened(desk), model=model))
 
 
@@ -111,7 +111,10 @@ async def trust_folder(desk: Desk, _: str) -> None:
     risk = f"The folder's own settings{own} can run programs as you, through hooks, checks and servers."
     if await desk.choose(confirmation("Trust this folder?", risk, "Trust it from now on")) == "yes":
         await asyncio.to_thread(trust, config.places)
-        await switch(desk, _reopened(desk))
+        again = _reopened(desk)  # before its first turn, the project's own model and preset may still take over
+        await switch(
+            desk, again if again.resume else replace(again, model=desk.options.model, preset=desk.options.preset)
+        )
 
 
 async def undo(redo: bool, desk: Desk, _: str) -> None:

@@ -10,6 +10,7 @@ from sisyphus_agents.config.layers import save_choice
 from sisyphus_agents.protocol.commands import SetModel, SetPermissions, SetPreset
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.commands import sessions
+from sisyphus_tui.app.commands.connect import lacks_key
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.words import PERMISSIONS
@@ -40,6 +41,10 @@ async def model(desk: Desk, argument: str) -> None:
         chosen, agent = None, await desk.choose(Picker("Pin a model to an agent", agents)) or ""
     if agent and not chosen:
         chosen = await desk.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
+    if chosen and await lacks_key(desk.config, provider := chosen.partition("/")[0]):
+        if agent:
+            raise UsageError(f"There is no key for {provider} yet. /connect {provider} sets one up.")
+        return await sessions.add_provider(desk, chosen)
     if chosen and desk.send(SetModel(chosen, agent, save=True)):
         desk.tell(f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}.")
     return None
@@ -93,9 +98,6 @@ def _one_of(typed: str, names: Iterable[Name], noun: str) -> Name:
     known = {name.lower(): name for name in names}
     if typed.lower() in known:
         return known[typed.lower()]
+    usage = f"Use one of {', '.join(known)}."
     near = difflib.get_close_matches(typed.lower(), known, 1)
-    raise UsageError(f"There is no {noun} {typed}. {f'Did you mean {near[0]}?' if near else f'Use {_listed(known)}.'}")
-
-
-def _listed(names: Iterable[str]) -> str:
-    return "one of " + ", ".join(names)
+    raise UsageError(f"There is no {noun} {typed}. {f'Did you mean {near[0]}?' if near else usage}")

@@ -48,7 +48,7 @@ class Dialog(ModalScreen[Result | None]):
         self.finish(None)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if not self.frame.region.contains_point(event.screen_offset):
             self.action_close()
 
 

@@ -12,7 +12,7 @@ from textual.fuzzy import FuzzySearch
 from textual.widgets import Input
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
-from sisyphus_tui.app.drawing.lines import Span, line, safe
+from sisyphus_tui.app.drawing.lines import Line, Span, line, safe, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.transcript import DocumentView
@@ -61,6 +61,9 @@ class Picker(Dialog[str]):
         self._search = SearchBox(placeholder="Type to search, or to name another" if free else "Type to search")
         self._list, self._query, self._shown = RowList(), "", ""
         self._list.cursor = current
+        self._about = Passage(self._description)
+        self._about.display = roomy
+        self.set_class(on_move is not None, "clear")  # what is tried out behind it must show as it is
         self._search.set_class(len(items) <= FEW and not (free or preview), "unneeded")
 
     def body(self) -> ComposeResult:
@@ -70,6 +73,7 @@ class Picker(Dialog[str]):
             yield self._list
             if self._preview:
                 yield DocumentView()
+        yield self._about
 
     def on_mount(self) -> None:
         self.set_focus(self._search)
@@ -77,8 +81,9 @@ class Picker(Dialog[str]):
 
     def on_resize(self) -> None:
         passages = sum(passage.size.height + 1 for passage in self._passages)
+        room = self.size.height - CHROME_LINES - passages - (3 if self._about.display else 0)
         wanted = MOST_ROWS if self._preview else max(1, len(self._items)) + bool(self._free)
-        self._list.take_height(max(1, min(wanted, MOST_ROWS, self.size.height - CHROME_LINES - passages)))
+        self._list.take_height(max(1, min(wanted, MOST_ROWS, room)))
         if passages != sum(passage.styles.height.value + 1 for passage in self._passages if passage.styles.height):
             self.call_after_refresh(self.on_resize)
 
@@ -117,11 +122,17 @@ class Picker(Dialog[str]):
         mark = [] if self._current is None else [Span("● " if item.value == self._current else "  ", "success")]
         return [*mark, Span(padded), Span(f"  {item.description}" if item.description else "", "muted")]
 
+    def _description(self, width: int) -> list[Line]:
+        """Always two lines, so that the list stays where it is."""
+        text = next((item.description for item in self._items if item.value == self._shown), "")
+        return [*wrapped(text, width, most=2), Line()][:2]
+
     def _moved(self) -> None:
         value = self._list.cursor or ""
         if value == self._shown:
             return
         self._shown = value
+        self._about.redraw()
         if self._on_move and value:
             self._on_move(value)
         if self._preview:

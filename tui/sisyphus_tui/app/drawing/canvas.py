@@ -1,6 +1,6 @@
 """A widget made of fitted lines, which repaints only those that changed."""
 
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -20,6 +20,7 @@ class Canvas(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.auto_links = False
+        self._pressed = ""
         self._drawn: list[Spans] = []
         self._tones: dict[tuple[str, str], Style] = {}
 
@@ -53,16 +54,20 @@ class Canvas(Widget):
     def on_resize(self) -> None:
         self.redraw()
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._pressed = self._action_at(event)
+
     async def on_click(self, event: events.Click) -> None:
+        """Acts only on what stood there when the button went down, and once for a double click."""
+        if event.chain == 1 and self._pressed and self._pressed == self._action_at(event):
+            await self.run_action(self._pressed)
+
+    def _action_at(self, event: events.MouseEvent) -> str:
         if (at := event.get_content_offset(self)) is None or at.y >= len(self._drawn):
-            return
-        edge = 0
-        for span in self._drawn[at.y]:
-            edge += cell_len(span.text)
-            if at.x < edge:
-                if span.action:
-                    await self.run_action(span.action)
-                return
+            return ""
+        spans = self._drawn[at.y]
+        edges = accumulate(cell_len(span.text) for span in spans)
+        return next((span.action for span, edge in zip(spans, edges, strict=True) if at.x < edge), "")
 
     def _style(self, tone: str) -> Style:
         key = (self.app.theme, tone)

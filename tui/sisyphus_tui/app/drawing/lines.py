@@ -62,8 +62,9 @@ def wrapped(text: str, width: int, tone: str = "", lead: Spans = (), most: int =
     indent = width_of(lead)
     room = max(4, width - indent)
     rows = _wrap(text[: room * (most + 1)], room)
-    if len(rows) > most:
-        rows = (*rows[: most - 1], f"{rows[most - 1]} …")
+    if len(rows) > most or len(text) > room * (most + 1):
+        *kept, last = rows[:most]
+        rows = (*kept, f"{last} …")
     hanging = (Span(" " * indent),)
     return [Line((*(hanging if number else lead), Span(row, tone))) for number, row in enumerate(rows)]
 

@@ -98,6 +98,10 @@ class RowList(Canvas):
     def key_at(self, y: int) -> str | None:
         return self.lines[self.top + y][1] if 0 <= y < min(self.page, len(self.lines) - self.top) else None
 
+    def on_resize(self) -> None:
+        if not self.wheeled:
+            self.top = 0  # it may have scrolled to the cursor while it had less room
+
     async def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) is not None and (key := self.key_at(at.y)) is not None:
             self.select(key)

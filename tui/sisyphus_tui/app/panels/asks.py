@@ -27,7 +27,7 @@ class AsksPanel(Panel):
         key("ask.session", "s", "allow('session')", "this session", "Allow it for this session"),
         key("ask.project", "a", "allow('project')", "always", "Allow it always in this project"),
         key("ask.deny", "n", "deny", "deny", "Deny or decline it, with an optional reason"),
-        key("ask.open", "enter", "open", "open", "Open the whole diff or command; on a question, answer"),
+        key("ask.open", "enter", "open", "open", "Open the whole request, or pick the option", show=False),
         key("ask.type", "t", "type", "type an answer", "Answer a question in your own words"),
         key("ask.next", "right", "turn(1)", "next", "The next one that waits"),
         key("ask.previous", "left", "turn(-1)", "previous", "The previous one that waits", show=False),
@@ -66,15 +66,15 @@ class AsksPanel(Panel):
     def rows(self, width: int) -> list[Row]:
         if not (ask := self.ask):
             return []
-        title = wrapped(ask.title, width, "bold")
+        said_below = f": {ask.detail}" if ask.syntax == "bash" else ""
+        title = wrapped(ask.title.removesuffix(said_below), width, "bold")
         if ask.kind == "question":
             rows = [Row(title + _detail(ask, width))]
             for number, option in enumerate(ask.options):
                 rows.append(Row(wrapped(option, width, "", (Span(f"{number + 1} ", "primary bold"),)), str(number)))
             return [*rows, Row([line(*self.hints("ask.type"))], OWN_WORDS)]
         ids = ("ask.once", "ask.session", "ask.project", "ask.deny") if ask.remember else ("ask.once", "ask.deny")
-        reach = () if self.shows_cursor else (Span(self.reach(), "primary bold"), Span(", then  ", "muted"))
-        keys = [line(*reach, *self.hints(*ids))]
+        keys = [self.offer(*ids)]
         if ask.remember:
             lead = (Span("Session and always cover  ", "muted"),)
             keys += wrapped(ask.remember, width, "secondary", lead if width > 2 * width_of(lead) else (), most=4)

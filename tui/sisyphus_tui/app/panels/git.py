@@ -45,7 +45,7 @@ class GitPanel(Panel):
 
     def brief(self) -> Spans:
         files = {file.path for file in self.status.files} | {change.path for change in self.desk.view.changes}
-        return (Span(count(len(files), "file"), "muted"),) if files else self.summary()[:1]
+        return (Span(f"±{len(files)}", "warning"),) if files else ()
 
     def rows(self, width: int) -> list[Row]:
         changes, status = self.desk.view.changes, self.status

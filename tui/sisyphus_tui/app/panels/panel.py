@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from sisyphus_tui.app.desk import Desk
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, joined, wrapped
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
 from sisyphus_tui.app.keys import LIST_KEYS, first_key, hint, key, with_ids
 
@@ -38,7 +38,7 @@ class Panel(RowList, can_focus=True):
 
     def brief(self) -> Spans:
         """The same for a tab, where there is less room."""
-        return self.summary()[:1]
+        raise NotImplementedError
 
     async def action_open(self) -> None:
         raise NotImplementedError
@@ -77,6 +77,11 @@ class Panel(RowList, can_focus=True):
         """The key that comes here."""
         return first_key(self.app, with_ids(self.screen.BINDINGS)[f"show.{self.id}"])
 
+    def offer(self, *ids: str) -> Line:
+        """A row of its keys. They stay in place when the focus comes, so that a click finds what it aimed at."""
+        first = Span("" if self.shows_cursor else f"   ({self.reach()} first)", "warning")
+        return Line((*self.hints(*ids), first))
+
     def corner(self) -> Spans:
         return (Span(self.reach(), "muted"),)
 
@@ -111,8 +116,3 @@ class Panel(RowList, can_focus=True):
 
     async def on_row_list_opened(self) -> None:
         await self.run_action("open")
-
-
-def summary_of(*parts: tuple[int, str, str]) -> Spans:
-    """Counts such as `2 running · 1 failed`, without those that are zero."""
-    return joined(Span(f"{number} {word}" if number else "", tone) for number, word, tone in parts)

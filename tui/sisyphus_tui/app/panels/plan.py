@@ -78,8 +78,7 @@ class PlanPanel(Panel):
     def _plan_rows(self, plan: Plan, width: int) -> list[Row]:
         head = wrapped(plan.title or plan.request or "Plan mode", width, "bold", most=2)
         if plan.stage == "awaiting":
-            reach = () if self.shows_cursor else (Span(self.reach(), "primary bold"), Span(", then  ", "muted"))
-            head.append(line(Span("◆ ", "warning"), *reach, *self.hints("plan.approve", "plan.reject", "plan.revise")))
+            head.append(self.offer("plan.approve", "plan.reject", "plan.revise"))
         elif plan.locks and not (plan.request or plan.steps or self.desk.view.running):
             head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
         elif plan.stage in STAGES:
@@ -176,7 +175,7 @@ def _progress(plan: Plan) -> Span:
 def _pipeline(plan: Plan) -> list[Span]:
     if plan.stage == "analysing":
         return [Span("Metis …", "secondary")]
-    stages = [Span("Metis ✓", "muted")] if plan.analysis else []
+    stages = [Span("Metis ✓", "muted")] if plan.analysis and plan.locks else []
     if plan.revision:
         stages.append(Span(f"draft {plan.revision}", "muted"))
     if plan.stage == "reviewing":

@@ -1,0 +1,40 @@
+"""The real command in a real terminal: however it ends, the session is closed."""
+
+import os
+import pty
+import select
+import signal
+
+import pytest
+
+from sisyphus_agents.config.layers import load
+from support.harness import PATIENCE, wait_until
+from support.model import Cut
+
+
+@pytest.mark.parametrize("how", ["keys", signal.SIGTERM, signal.SIGHUP])
+async def test_running_turn_is_closed_and_can_be_resumed(harness, how):
+    harness.script("main", Cut("midstream", silent=True))
+    terminal, inner = pty.openpty()
+    app, shown = harness.start("Begin.", stdin=inner, stdout=inner, stderr=inner), bytearray()
+
+    def shows(text):
+        while select.select([terminal], [], [], 0)[0]:
+            shown.extend(os.read(terminal, 65536))
+        return text in shown
+
+    wait_until(lambda: shows(b"midstream"))
+    if how == signal.SIGHUP:
+        os.close(terminal)
+    if how == "keys":
+        os.write(terminal, b"\x03\x03")
+    else:
+        app.send_signal(how)
+    [log] = load(harness.options()).places.sessions.glob("*.jsonl")
+    if how != signal.SIGHUP:
+        wait_until(lambda: shows(f"--resume {log.stem}".encode()))
+        assert b"Traceback" not in shown
+        os.close(terminal)
+    os.close(inner)
+    assert app.wait(PATIENCE) == (0 if how == "keys" else 128 + how)
+    assert any("turn_ended" in line and "interrupted" in line for line in log.read_text().splitlines())
