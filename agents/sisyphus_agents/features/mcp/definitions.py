@@ -1,0 +1,122 @@
+"""Which MCP servers there are: the project's .mcp.json, then the config's tables, with their variables filled in."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from sisyphus_agents.catalog.claude_settings import read_json, settings_files
+from sisyphus_agents.config.files import faults
+from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.schema import McpServer
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.workspace.secrets import Secrets
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_TRANSPORTS = ("stdio", "http", "streamable-http", "sse")
+_FILLED = ("command", "args", "env", "url", "headers")
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    table: McpServer
+    where: str  # where the user mends it
+    sse: bool = False  # the older HTTP transport
+    secrets: frozenset[str] = frozenset()  # kept out of messages
+
+
+@dataclass
+class Definitions:
+    servers: dict[str, Definition] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # about servers that are started all the same
+
+
+def load(config: Config) -> Definitions:
+    """A faulty entry costs only itself."""
+    found, path = Definitions(), config.places.root / ".mcp.json"
+    written: dict[str, Definition] = {}
+    try:
+        entries = _entries(config) if config.trusted else {}
+    except UsageError as error:
+        found.problems.append(f"{error} Its servers are not started.")
+        entries = {}
+    for name, entry in entries.items():
+        try:
+            written[name] = _from_json(name, entry, str(path))
+        except UsageError as error:
+            found.problems.append(f"{path}: mcpServers.{name}: {error}")
+    for name, table in config.settings.mcp.items():
+        if name in written and not (table.command or table.url):  # it only adds to the entry, such as `read_only`
+            merged = written[name].table.model_copy(update=table.model_dump(exclude_unset=True))
+            written[name] = Definition(name, merged, str(path), written[name].sse)
+        elif table.command or table.url or not table.model_fields_set & {"read_only", "timeout"}:
+            written[name] = Definition(name, table, f"[mcp.{name}] of config.toml", table.url.endswith("/sse"))
+    variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | Secrets(config).environment(True) if written else {}
+    for name, one in written.items():
+        if bool(one.table.command) == bool(one.table.url):
+            found.problems.append(f"The MCP server {name} needs either a command or a url. Mend it in {one.where}.")
+        else:
+            found.servers[name] = _filled(one, variables, found.warnings)
+    return found
+
+
+def _entries(config: Config) -> dict[str, Any]:
+    path = config.places.root / ".mcp.json"
+    document = read_json(path)
+    entries = document.get("mcpServers") if document else {}
+    if not isinstance(entries, dict):
+        raise UsageError(f'{path} must name its servers in an object called "mcpServers".')
+    off: list[object] = []
+    for settings in settings_files(config):
+        with contextlib.suppress(UsageError):  # the hooks report a broken file
+            names = read_json(settings).get("disabledMcpjsonServers")
+            off += names if isinstance(names, list) else []
+    return {name: entry for name, entry in entries.items() if name not in off}
+
+
+def _from_json(name: str, entry: object, where: str) -> Definition:
+    if not isinstance(entry, dict):
+        raise UsageError("must be an object with a command or a url.")
+    if entry.get("type", "stdio") not in _TRANSPORTS:
+        raise UsageError(f"type: use one of {', '.join(_TRANSPORTS)}.")
+    try:
+        given = {key: entry[key] for key in _FILLED if entry.get(key) is not None}
+        return Definition(name, McpServer.model_validate(given), where, entry.get("type") == "sse")
+    except ValidationError as error:
+        raise UsageError(f"{'; '.join(faults(error))}.") from None
+
+
+def _filled(one: Definition, variables: Mapping[str, str], warnings: list[str]) -> Definition:
+    used: set[str] = set()
+    missing: dict[str, str] = {}
+
+    def value(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if variables.get(name) or (name in variables and default is None):
+            used.add(variables[name])
+            return variables[name]
+        if default is None:
+            missing[name] = "holds a provider's key, which no server gets" if name in os.environ else "is not set"
+        return match[0] if default is None else default
+
+    def fill(node: Any) -> Any:
+        if isinstance(node, str):
+            return _VARIABLE.sub(value, node)
+        return {key: fill(text) for key, text in node.items()} if isinstance(node, dict) else tuple(map(fill, node))
+
+    table = one.table.model_copy(update={key: fill(getattr(one.table, key)) for key in _FILLED})
+    for name, why in missing.items():
+        warnings.append(
+            f"The MCP server {one.name} wants ${{{name}}}, which {why}. It stays as written in {one.where}."
+        )
+    given = {*used, *table.env.values(), *(word for text in table.headers.values() for word in text.split())}
+    given.add(table.url.partition("?")[2])
+    secrets = frozenset(text for text in given if len(text) >= _SHORTEST_SECRET and not text.startswith("/"))
+    return Definition(one.name, table, one.where, one.sse, secrets)

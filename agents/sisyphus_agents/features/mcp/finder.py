@@ -1,0 +1,101 @@
+"""The one small tool that stands for every MCP tool whose schema is not sent with each request."""
+
+import asyncio
+import json
+import re
+from typing import Any
+
+from pydantic import Field
+
+from sisyphus_agents.features.mcp.results import result_of
+from sisyphus_agents.features.mcp.server import Server
+from sisyphus_agents.features.mcp.tools import McpTool, full_name
+from sisyphus_agents.loop import gate
+from sisyphus_agents.orchestration.hub import Hub, HubTool
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.messages import ToolCall, ToolSchema
+from sisyphus_agents.protocol.text import clip, headline, printable
+from sisyphus_agents.tools.base import Arguments, Call, Result
+
+_MATCHES = 20
+
+
+class FinderArguments(Arguments):
+    search: str = Field("", description="Words to look for")
+    tool: str = Field("", description="Alone: shows its arguments")
+    arguments: dict[str, Any] | str | None = Field(None, description="With `tool`: calls it. A JSON object, even {}")
+    server: str = Field("", description="Alone: lists its tools and resources")
+    resource: str = Field("", description="With `server`: a URI to read")
+
+
+class Finder(HubTool[FinderArguments]):
+    name = "mcp_tools"
+    arguments = FinderArguments
+    harmless = True  # what it calls comes through the gate in its turn
+
+    def __init__(self, hub: Hub, servers: list[Server]) -> None:
+        super().__init__(hub)
+        self._servers = servers
+        names = headline(", ".join(server.name for server in servers), 400)
+        self.description = f"Find, describe and call further tools of the user's MCP servers: {names}."
+
+    def schema(self) -> ToolSchema:
+        schema = super().schema()
+        field = schema.parameters["properties"]["arguments"]
+        # As text, because some hosts refuse or empty an object that names no properties.
+        schema.parameters["properties"]["arguments"] = {"type": "string", "description": field["description"]}
+        return schema
+
+    async def run(self, args: FinderArguments, call: Call) -> Result:
+        agent = self.caller(call)
+        allowed = self.runtime.tools_of(agent.spec, as_lane=agent.is_lane)
+        tools = {name: tool for name, tool in allowed.items() if isinstance(tool, McpTool)}
+        if args.tool:
+            tool = _named(tools, args.tool)
+            if args.arguments is None:
+                return Result(f"{tool.name}: {tool.description}\nArguments: {json.dumps(tool.schema().parameters)}")
+            given = args.arguments if isinstance(args.arguments, str) else json.dumps(args.arguments)
+            return await gate.invoke(self.runtime, agent, ToolCall(f"{call.id}.1", tool.name, given), within=call.id)
+        if args.search:
+            return Result(_search([one for one in tools.values() if args.server in ("", one.server.name)], args.search))
+        # Resources are open to an agent that has all of a server's tools.
+        servers = {one.name: one for one in self._servers if agent.spec.allows(full_name(one.name, ""))}
+        if not (args.server or args.resource):
+            return Result(_overview(list(servers.values()), list(tools.values())))
+        if not (server := servers.get(args.server)):
+            raise Refusal(f"Give a `server` that is open to you ({', '.join(servers) or 'none'}), or use `search`.")
+        if args.resource:
+            read = await server.ask(lambda client: client.read_resource(args.resource))
+            return await asyncio.to_thread(result_of, read.contents, call.takes_images)
+        lines = [f"{server.name}: {server.status}", clip(server.instructions, 4_000)]
+        lines += [_line(tool) for tool in tools.values() if tool.server is server]
+        lines += [f"Resource {one.uri}: {headline(one.description or one.name)}" for one in await server.resources()]
+        return Result(printable("\n".join(filter(None, lines))))
+
+
+def _named(tools: dict[str, McpTool], name: str) -> McpTool:
+    ending = [tool for tool in tools.values() if tool.full_name == name or tool.full_name.endswith(f"__{name}")]
+    if name not in tools and len(ending) != 1:
+        raise Refusal(f"Give the whole name of one of your MCP tools. {_search(list(tools.values()), name)}")
+    return tools.get(name) or ending[0]
+
+
+def _search(tools: list[McpTool], query: str) -> str:
+    words = set(re.findall(r"[^\W_]+", query.lower()))
+
+    def score(tool: McpTool) -> int:
+        return sum(3 * (word in tool.full_name[3:].lower()) + (word in tool.description.lower()) for word in words)
+
+    if not (found := sorted(filter(score, tools), key=score, reverse=True)):
+        return "No tool matches. Try other words, or give no arguments to see what there is."
+    more = [f"[{len(found) - _MATCHES} more match less well.]"] if len(found) > _MATCHES else []
+    return "\n".join(["Give one as `tool` to see its arguments:", *map(_line, found[:_MATCHES]), *more])
+
+
+def _overview(servers: list[Server], tools: list[McpTool]) -> str:
+    lines = [f"{server.name}: {server.status}" for server in servers]
+    return "\n".join([*lines, f"Your tools: {clip(', '.join(tool.name for tool in tools), 8_000) or 'none'}"])
+
+
+def _line(tool: McpTool) -> str:
+    return f"{tool.name}: {headline(tool.description, 140)}"

@@ -1,0 +1,163 @@
+"""One MCP server: its connection, which is made again when it has been lost, and what it offers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx2
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic import ValidationError
+
+from mcp import Client, types
+from sisyphus_agents.features.mcp.definitions import Definition
+from sisyphus_agents.features.mcp.transports import Line
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import clip, count, headline
+from sisyphus_agents.workspace.shell import Shell
+
+T = TypeVar("T")
+START_SECONDS = 60.0  # a first start may download the server
+_PAGES = 200
+
+
+class Server:
+    def __init__(self, definition: Definition, shell: Shell, root: Path) -> None:
+        self.name, self.table = definition.name, definition.table
+        self.tools: list[types.Tool] = []
+        self.instructions = ""
+        self.failure = ""  # why it is not connected, and how to mend that
+        self.settled = asyncio.Event()  # it has connected or failed
+        self.on_change: Callable[[Server], None] = lambda server: None
+        self._definition, self._shell, self._root = definition, shell, root
+        self._client: Client | None = None
+        self._stale = asyncio.Event()  # its tools have changed
+        self._connect()
+
+    @property
+    def status(self) -> str:
+        return self.failure or (f"connected, {count(len(self.tools), 'tool')}" if self._client else "starting")
+
+    async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        """Raises Refusal. Cancelling this cancels the request at the server."""
+        if self._task.done():
+            self._connect()
+        await self.settled.wait()
+        if not (client := self._client):
+            raise Refusal(f"The MCP server {self.name} {self.failure or 'has stopped.'} Go on without it, and say so.")
+        try:
+            async with asyncio.timeout(self.table.timeout):
+                return await request(client)
+        except TimeoutError:
+            raise Refusal(
+                f"The MCP server {self.name} gave no answer in {self.table.timeout:g} s, so the call was cancelled. "
+                "It may have acted all the same. Ask for less, or go on without it."
+            ) from None
+        except (ConnectionClosedError, SessionNotFoundError):
+            self._line.ended.set()
+            await asyncio.wait([self._task])
+            raise Refusal(
+                f"The MCP server {self.name} {self.failure} The call may have acted all the same. "
+                "Another call connects again; if that fails too, go on without it."
+            ) from None
+        except (MCPError, ValidationError, RuntimeError) as error:
+            said = clip(self._scrubbed(str(error)), 4_000)
+            raise Refusal(f"The MCP server {self.name} failed: {said}\nMend the call, or go on without it.") from None
+
+    async def resources(self) -> list[types.Resource]:
+        if not (self._client and self._client.server_capabilities.resources):
+            return []
+        return await self.ask(lambda client: _every_page(client.list_resources, lambda page: page.resources))
+
+    async def close(self) -> None:
+        self.on_change = lambda server: None
+        if self._client:
+            self._line.ended.set()
+        elif not self._line.ended.is_set():  # a second cancellation would cut its clean-up short
+            self._task.cancel()
+        await asyncio.wait([self._task])
+
+    def _connect(self) -> None:
+        self.failure = ""
+        self.settled.clear()
+        self._line = Line(self._definition, self._shell, self._root)
+        self._task = asyncio.create_task(self._hold())
+
+    async def _hold(self) -> None:
+        """The SDK's contexts must be entered and left by one task."""
+        cause: BaseException | None = None
+        # An answer that breaks the tool's own output schema is still of use to a model.
+        client = Client(self._line.open(), message_handler=self._hear, cache=None, validate_tool_results=False)
+        try:
+            async with asyncio.timeout(START_SECONDS) as start, client:
+                await self._list_tools(client)
+                start.reschedule(None)
+                self._client, self.instructions = client, client.instructions or ""
+                self.settled.set()
+                following = asyncio.create_task(self._follow(client))
+                try:
+                    await self._line.ended.wait()
+                finally:
+                    self._client = None
+                    following.cancel()
+        except Exception as error:  # whatever a server, its network or the SDK does must cost only this server
+            cause = error
+        self.failure = self._explain(cause)
+        self.settled.set()
+        self.on_change(self)
+
+    async def _list_tools(self, client: Client) -> None:
+        if client.server_capabilities.tools is not None:
+            tools = await _every_page(client.list_tools, lambda page: page.tools)
+            self.tools = list({tool.name: tool for tool in tools}.values())
+        self.on_change(self)
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._stale.set()
+
+    async def _follow(self, client: Client) -> None:
+        while await self._stale.wait():
+            self._stale.clear()
+            try:
+                await self._list_tools(client)
+            except (MCPError, ValidationError):
+                continue  # the list that we have stays in use
+
+    def _explain(self, cause: BaseException | None) -> str:
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        line, advice = self._line, f"Check it in {self._definition.where}."
+        if line.status in (401, 403):
+            return (
+                f"refused access (HTTP {line.status}). There is no OAuth sign-in: give a token in its headers. {advice}"
+            )
+        lines = self._scrubbed(line.stderr.decode(errors="replace")).strip().splitlines()
+        if isinstance(cause, TimeoutError):
+            what = f"did not start within {START_SECONDS:g} s"
+        elif line.status >= 400:
+            what = f"answered HTTP {line.status}"
+        elif cause is None or isinstance(cause, ConnectionClosedError):
+            what = "has stopped"
+        else:
+            said = headline(self._scrubbed(str(cause)), 200) or type(cause).__name__
+            what = f"{'cannot be reached' if isinstance(cause, httpx2.TransportError) else 'failed'} ({said})"
+        # A stack trace has its reason at the end in Python, and near the start in Node.
+        last = next((one for one in reversed(lines) if "error" in one.lower()), lines[-1] if lines else "")
+        return f"{what}{f' ({headline(last, 200)})' if last else ''}. {advice}"
+
+    def _scrubbed(self, text: str) -> str:
+        for secret in sorted(self._definition.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+async def _every_page(fetch: Callable[..., Awaitable[Any]], items: Callable[[Any], list[T]]) -> list[T]:
+    found: list[T] = []
+    cursor, asked = None, set[str | None]()
+    while cursor not in asked and len(asked) < _PAGES:  # the last page's cursor is None, as was the first's
+        asked.add(cursor)
+        page = await fetch(cursor=cursor)
+        found += items(page)
+        cursor = page.next_cursor or None
+    return found

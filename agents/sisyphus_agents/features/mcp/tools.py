@@ -1,0 +1,98 @@
+"""A server's tool as one of ours."""
+
+import asyncio
+import hashlib
+import json
+import re
+from collections.abc import Container, Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from pydantic import ConfigDict
+
+from mcp import types
+from sisyphus_agents.features.mcp.results import result_of
+from sisyphus_agents.features.mcp.server import Server
+from sisyphus_agents.protocol.messages import ToolSchema
+from sisyphus_agents.protocol.text import clip, encodable, printable
+from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.effects import Acts, Effect
+
+NAME_LENGTH = 64  # the least that an API takes
+_DESCRIPTION_BYTES = 4_000
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+
+
+class AnyArguments(Arguments):
+    """The server judges them."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class McpTool(Tool[AnyArguments]):
+    arguments = AnyArguments
+    listed = False
+
+    def __init__(self, server: Server, offered: types.Tool, name: str) -> None:
+        self.server, self.name, self._own_name = server, name, offered.name
+        self.full_name = full_name(server.name, offered.name)
+        self.description = clip(printable(offered.description or offered.title or offered.name), _DESCRIPTION_BYTES)
+        given = {key: value for key, value in offered.input_schema.items() if key != "$schema"}
+        self._parameters = {"type": "object", "properties": {}} | given
+        # The server's own hint does not count: only the user can vouch for a tool.
+        reading = server.table.read_only
+        self.parallel = self.harmless = (
+            reading if isinstance(reading, bool) else bool({offered.name, name} & {*reading})
+        )
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether every API takes its schema. One that an API refuses would fail every request."""
+        return not self._parameters.keys() & {"anyOf", "oneOf", "allOf", "not", "enum"} and _plain(self._parameters)
+
+    def schema(self) -> ToolSchema:
+        return ToolSchema(self.name, self.description, self._parameters)
+
+    def effects(self, args: AnyArguments, call: Call) -> Sequence[Effect]:
+        if self.harmless:
+            return ()
+        return [Acts(self.name, encodable(json.dumps(args.model_extra, indent=2, ensure_ascii=False)))]
+
+    async def run(self, args: AnyArguments, call: Call) -> Result:
+        given = json.loads(encodable(json.dumps(args.model_extra, ensure_ascii=False)))
+        # Files that change during the call are the agent's change, for undo and for the checks.
+        async with AsyncExitStack() as stack:
+            if not self.harmless:
+                await stack.enter_async_context(call.workspace.ledger.command(call.agent))
+            done = await self.server.ask(lambda client: client.call_tool(self._own_name, given))
+        return await asyncio.to_thread(
+            result_of, done.content, call.takes_images, done.structured_content, not done.is_error
+        )
+
+
+def full_name(server: str, tool: str) -> str:
+    """As Claude Code writes it, and so as hooks and rules do."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
+
+
+def api_name(server: str, tool: str, taken: Container[str]) -> str:
+    name = full_name(server, tool)
+    if len(name) <= NAME_LENGTH and name not in taken:
+        return name
+    mark = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]
+    return f"{name[: NAME_LENGTH - len(mark) - 1]}_{mark}"
+
+
+def _plain(node: Any) -> bool:
+    if not isinstance(node, dict) or "$ref" in node:
+        return False
+    kinds = kind if isinstance(kind := node.get("type", []), list) else [kind]
+    properties, choices = node.get("properties", {}), [node.get(key, []) for key in ("anyOf", "oneOf", "allOf")]
+    return (
+        all(one in _TYPES for one in kinds)
+        and isinstance(node.get("required", []), list)
+        and ("array" not in kinds or _plain(node.get("items")))
+        and isinstance(properties, dict)
+        and all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) and _plain(one) for name, one in properties.items())
+        and all(isinstance(choice, list) and all(map(_plain, choice)) for choice in choices)
+    )
