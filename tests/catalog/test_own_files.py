@@ -131,7 +131,7 @@ def test_cycles_pipes_and_looping_links_end_as_problems(catalog_with, clean_envi
         ("tools: Grep, Glob, Unheard # few", "read-only", ("grep", "glob")),
         ('tools: ["Read", "WebFetch"]', "read-only", ("read", "read_image", "web_fetch")),
         ("tools:\n- Edit\n- MultiEdit", "write", ("edit",)),
-        ("tools: Bash(git diff:*), Grep", "write", ("bash", "job_output", "job_kill", "grep")),
+        ("tools: Bash(git diff:*), Grep", "write", ("bash", "job_output", "job_kill", "grep", "bash(git diff:*)")),
         ("tools: mcp__db, mcp__web__get", "write", ("mcp__db__*", "mcp__web__get")),
         ("tools: Grep, Write\ndisallowedTools: Write", "read-only", ("grep",)),
         ("tools: Edit\npermissionMode: plan", "read-only", ("edit",)),

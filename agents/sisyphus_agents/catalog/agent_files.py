@@ -17,6 +17,7 @@ from sisyphus_agents.protocol.records import MAIN
 _NOT_KEYS = {"name", "prompt", "shipped", "base"}
 _KEYS = (AgentSpec.model_fields.keys() - _NOT_KEYS) | {"extends", "add_tools", "remove_tools"}
 _TOOL_LISTS = ("tools", "add_tools", "remove_tools")
+_ENTRY = re.compile(r"([\w*.-]+)(?: *\(([^)]*)\))?")
 # One tool of Claude Code's does the work of several of ours.
 _COMPANIONS = {"read": ("read_image",), "bash": ("job_output", "job_kill"), "subagent": ("lane_report",)}
 
@@ -56,7 +57,7 @@ def own_agent(document: Document, agents: Mapping[str, AgentSpec], shipped: Mapp
 
 def claude_agent(document: Document, agents: Mapping[str, AgentSpec]) -> AgentSpec:
     inherits = document.value("tools") is None or document.text("tools") == "*"
-    allowed = _worker_tools(agents) if inherits else _claude_tools(document, "tools")
+    allowed = _worker_tools(agents) if inherits else [*_claude_tools(document, "tools"), *_scopes(document)]
     tools = _without(allowed, _claude_tools(document, "disallowedTools"))
     fields = {
         "description": document.text("description"),
@@ -66,6 +67,8 @@ def claude_agent(document: Document, agents: Mapping[str, AgentSpec]) -> AgentSp
     }
     if not fields["description"]:
         raise document.fault("description", "description: missing")
+    if re.search(r"(?im)^hooks:", document.head):  # without them it might do what they were to forbid
+        raise document.fault("hooks", "hooks: an agent's own hooks are not run. Move them to .claude/settings.json.")
     return _validated(document, fields)
 
 
@@ -129,11 +132,18 @@ def _without(tools: Iterable[str], removed: Collection[str]) -> tuple[str, ...]:
 def _claude_tools(document: Document, key: str) -> list[str]:
     """From `Read, Bash(git diff:*), mcp__files`. A tool that we lack is left out."""
     tools: list[str] = []
-    for name in re.findall(r"([\w*.-]+)(?:\([^)]*\))?", document.text(key)):
+    for name, _ in _ENTRY.findall(document.text(key)):
         if tool := our_tool(name):
             whole_server = tool.startswith("mcp__") and tool.count("__") == 1
             tools += [f"{tool}__*" if whole_server else tool, *_COMPANIONS.get(tool, ())]
     return tools
+
+
+def _scopes(document: Document) -> list[str]:
+    """Entries such as `bash(git diff:*)`. They name no tool; they narrow one, unless it is also granted whole."""
+    entries = [(our_tool(name), scope) for name, scope in _ENTRY.findall(document.text("tools"))]
+    whole = {tool for tool, scope in entries if scope in ("", "*")}
+    return [f"{tool}({scope})" for tool, scope in entries if tool and tool not in whole]
 
 
 def _validated(document: Document, fields: dict[str, Any]) -> AgentSpec:

@@ -1,0 +1,101 @@
+"""The hooks around an agent's work: SessionStart, UserPromptSubmit, Stop and SubagentStop."""
+
+import asyncio
+from collections import Counter
+
+from sisyphus_agents.features.hooks.changes import as_agents_change
+from sisyphus_agents.features.hooks.runner import Runner, Said
+from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.messages import Message
+from sisyphus_agents.protocol.text import headline
+
+SEND_BACKS = 8  # for one agent in one turn
+
+
+class AroundTurns:
+    def __init__(self, hub: Hub, runner: Runner) -> None:
+        self._hub, self._runtime, self._runner = hub, hub.runtime, runner
+        self._starting: asyncio.Task[Said] | None = None
+        self._opening: list[Message] = []  # the history's first message, which a summary replaces
+        self._vetted: set[int] = set()
+        self._sent_back: Counter[tuple[str, int]] = Counter()
+
+    async def start(self) -> None:
+        self._start("resume" if self._runtime.thread(self._runtime.top).history else "startup")
+        # Last of all, so that no message comes in unseen while another feature holds the step.
+        self._runtime.hooks.before_step.append(self._before_step)
+
+    async def before_rest(self, agent: Agent) -> None:
+        runtime, thread = self._runtime, self._runtime.thread(agent)
+        hooks = self._runner.matching("SubagentStop" if agent.is_lane else "Stop", agent.spec.name)
+        goes_on = thread.has_mail or self._hub.lanes.running(agent.id)
+        if not hooks or goes_on or agent.spec.role == "internal" or self._stopped(agent):
+            return
+        key, wrote = (agent.id, runtime.state.turn), agent.workspace.ledger.touched(agent.id)
+        async with as_agents_change(agent, bool(wrote)) as notes:
+            said = await self._runner.run(
+                hooks, agent, stop_hook_active=key in self._sent_back, last_assistant_message=thread.last_text
+            )
+        for text in notes + said.context:
+            runtime.tell(agent.id, "context", text)
+        if not said.blocks or said.halts or self._stopped(agent):
+            return
+        reason = "\n".join(said.blocks)
+        self._sent_back[key] += 1
+        if self._sent_back[key] > SEND_BACKS:
+            news = f"A hook still objects after {SEND_BACKS} more rounds, and is overruled: {headline(reason, 200)}"
+            runtime.emit(ev.Notice(news, "warning", agent.id))
+        else:
+            message = f"The user's hook says that you are not done:\n{reason}"
+            runtime.tell(agent.id, "program", message, f"Sent back by a hook: {headline(reason)}")
+
+    def _stopped(self, agent: Agent) -> bool:
+        return bool(agent.halted or self._hub.turns.stop)
+
+    def _start(self, source: str) -> None:
+        if hooks := self._runner.matching("SessionStart", source):
+            self._starting = self._runtime.spawn(self._runner.run(hooks, self._runtime.top, source=source))
+
+    async def _before_step(self, agent: Agent) -> None:
+        if not agent.is_lane:
+            opening = self._runtime.thread(agent).history[:1]
+            if self._opening and opening != self._opening:
+                self._start("compact")
+            self._opening = opening
+            if self._starting:
+                said, self._starting = await asyncio.shield(self._starting), None
+                for text in said.blocks:  # nothing can block a start, so the user is told
+                    self._runtime.emit(ev.Notice(f"A SessionStart hook says: {text}", "warning"))
+                for text in said.context:
+                    self._runtime.tell(agent.id, "context", text)
+        await self._vet_prompts(agent)
+
+    async def _vet_prompts(self, agent: Agent) -> None:
+        runtime, thread, reason = self._runtime, self._runtime.thread(agent), ""
+        hooks = self._runner.matching("UserPromptSubmit")
+
+        def unseen() -> ev.MessageQueued | None:
+            return next(
+                (one for one in thread.inbox.values() if one.source == "user" and one.id not in self._vetted), None
+            )
+
+        while hooks and (message := unseen()):
+            said = await self._runner.run(hooks, agent, prompt=message.text)
+            self._vetted.add(message.id)
+            if message.id not in thread.inbox:  # the user took it back meanwhile
+                reason = reason or "The message was taken back."
+            elif objections := said.blocks + said.halts:
+                reason = f"A hook blocked your message: {' '.join(objections)}"
+                runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+                if agent.steps or thread.has_mail:  # else it is the reason that the turn ends with
+                    runtime.emit(ev.Notice(reason, "warning", agent.id))
+            else:
+                for text in said.context:
+                    runtime.tell(agent.id, "context", text)
+        if reason and not thread.has_mail:
+            if not agent.steps:
+                raise Stop(Outcome("error", reason))
+            if thread.history[-1].role == "assistant":
+                raise Stop(Outcome("done"))

@@ -1,0 +1,134 @@
+"""Claude Code's permission rules, such as `Bash(git push:*)` and `Read(./secrets/**)`, and what they cover."""
+
+import os
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from sisyphus_agents.catalog.claude import our_tool, their_tool
+from sisyphus_agents.features.hooks.calls import their_call
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.runtime import Invocation
+from sisyphus_agents.tools.effects import Edits, Fetches, Reads, Runs
+from sisyphus_agents.workspace.commands import git, reach
+from sisyphus_agents.workspace.commands.analysis import analyse
+from sisyphus_agents.workspace.commands.programs import known
+from sisyphus_agents.workspace.commands.words import Call, Script
+from sisyphus_agents.workspace.globs import alternatives, matcher
+
+_BY_PATH = ("Read", "Edit", "Write", "Glob", "Grep")
+_LAUNCHER_WORDS = 12  # how far after `sudo` or `env` the real command may start
+
+
+class Deed:
+    """What a call does, in the terms that rules use. Working that out blocks."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.agent, self.effects, self.call = invocation.agent, invocation.effects, their_call(invocation)
+        self.commands = [effect.command for effect in self.effects if isinstance(effect, Runs)]
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        return [analyse(command) for command in self.commands]
+
+    @cached_property
+    def read(self) -> list[Path]:
+        named = [effect.path for effect in self.effects if isinstance(effect, Reads)]
+        return named + [path for script in self.scripts for path in reach.opened(script, self.agent.cwd)]
+
+    @cached_property
+    def changed(self) -> list[Path]:
+        named = [effect.path for effect in self.effects if isinstance(effect, Edits)]
+        return named + [path for script in self.scripts for path in reach.changed(script, self.agent.cwd)]
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    tool: str
+    scope: str  # empty for the whole tool
+
+    @classmethod
+    def parse(cls, text: str) -> "Rule":
+        """Raises ValueError."""
+        if not (found := re.fullmatch(r"([\w*.-]+) *(?:\((.*)\))?", text.strip(), re.DOTALL)):
+            raise ValueError(f"{text!r} must be written Tool or Tool(scope)")
+        # LS and MultiEdit stand for other tools of ours, but a rule against one is no rule against those.
+        tool = (
+            found[1] if found[1] in ("LS", "MultiEdit", "NotebookRead") else their_tool(our_tool(found[1]) or found[1])
+        )
+        scope = (found[2] or "").strip()
+        if tool in _BY_PATH:
+            alternatives(scope)
+        return cls(text, tool, "" if scope == "*" else scope)
+
+    def touches(self, deed: Deed) -> bool:
+        """Whether any part of the call falls under it: the test for what is forbidden."""
+        if self.scope and self.tool in ("Read", "Edit"):
+            paths = deed.changed if self.tool == "Edit" else deed.read + deed.changed
+            return any(self.holds(path, deed.agent) for path in paths)
+        if not (self.names(deed) or (self.tool == "Edit" and deed.call.name == "Write")):
+            return False
+        if not self.scope:
+            return True
+        if self.tool == "Bash":
+            forms = [form for script in deed.scripts for call in script.calls for form in _forms(call)]
+            return any(script.too_complex for script in deed.scripts) or any(map(self.fits, deed.commands + forms))
+        if self.tool in _BY_PATH:
+            return any(self.holds(path, deed.agent) for path in deed.read + deed.changed)
+        if self.scope.startswith("domain:"):
+            hosts = [effect.host.lower().removesuffix(".") for effect in deed.effects if isinstance(effect, Fetches)]
+            return any(fnmatchcase(host, self.scope.removeprefix("domain:").lower()) for host in hosts)
+        given = deed.call.input
+        values = [str(given.get(key, "")) for key in ("subagent_type", "skill")]
+        values += [f"{key}:{value}" for key, value in given.items()]
+        return any(fnmatchcase(one.lower(), part.strip()) for one in values for part in self.scope.lower().split(","))
+
+    def names(self, deed: Deed) -> bool:
+        whole_server = self.tool.startswith("mcp__") and self.tool.count("__") == 1
+        return fnmatchcase(deed.call.name, f"{self.tool}__*" if whole_server else self.tool)
+
+    def fits(self, command: str) -> bool:
+        """Only `*` is special. A final ` *` or `:*` also stands for no arguments at all."""
+        pattern = re.sub(r":\*$", " *", self.scope).replace("[", "[[]").replace("?", "[?]")
+        return fnmatchcase(command, pattern) or fnmatchcase(command, pattern.removesuffix(" *"))
+
+    def holds(self, path: Path, agent: Agent) -> bool:
+        """As in a .gitignore, where `//` starts at the file system's root, `~/` at home and `/` at the project's."""
+        scope, root = self.scope.casefold(), agent.workspace.root
+        starts = {"//": [Path("/")], "~/": [Path.home()], "/": [root], "./": [agent.cwd, root]}
+        start = next((one for one in starts if scope.startswith(one)), "")
+        matches = matcher(("./" if start else "") + scope.removeprefix(start).rstrip("/"))
+        for folder in starts.get(start, [agent.cwd, root]):
+            for view in (os.path.normpath, os.path.realpath):
+                whole, base = Path(view(agent.cwd / path).casefold()), view(folder).casefold()
+                if whole.is_relative_to(base):
+                    inner = whole.relative_to(base)
+                    if any(matches(str(one)) for one in (inner, *inner.parents[:-1])):
+                        return True
+        return False
+
+
+def within(scopes: list[Rule], deed: Deed) -> bool:
+    """Whether all of the call falls under these rules for its tool: the test for what is granted."""
+    if deed.call.name != "Bash":
+        return any(rule.touches(deed) for rule in scopes)
+    return all(
+        script.understood
+        and not script.outputs
+        and all(any(rule.fits(" ".join(call.texts)) for rule in scopes) for call in script.calls)
+        for script in deed.scripts
+    )
+
+
+def _forms(call: Call) -> list[str]:
+    """As written, and without a folder before the program, git's own options or a launcher."""
+    forms = [call.texts, (call.program, *call.texts[1:])]
+    if call.program == "git":
+        name, words = git.split(call)
+        forms.append(("git", name, *(word.text for word in words)))
+    if call.program in known().launchers:
+        forms += [call.texts[at:] for at in range(1, _LAUNCHER_WORDS)]
+    return [" ".join(form) for form in forms if form]

@@ -1,0 +1,133 @@
+"""Runs the hooks of one event side by side, and reads what they decide."""
+
+import asyncio
+import json
+import shlex
+import tempfile
+from dataclasses import dataclass, field
+from typing import Any
+
+from sisyphus_agents.features.hooks.settings import Hook
+from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import clip, encodable, headline, printable
+from sisyphus_agents.workspace.confinement import Confinement
+
+SAID_BYTES = 10_000
+_STDOUT_BYTES = 4_000_000
+_AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)
+_MODES = {"read-only": "plan", "ask": "default", "workspace": "acceptEdits", "full": "bypassPermissions"}
+
+
+@dataclass
+class Said:
+    """What the hooks of one event said between them."""
+
+    blocks: list[str] = field(default_factory=list)
+    asks: list[str] = field(default_factory=list)
+    context: list[str] = field(default_factory=list)
+    halts: list[str] = field(default_factory=list)
+    rewrite: dict[str, Any] = field(default_factory=dict)
+
+    def obey_halt(self) -> None:
+        if self.halts:
+            raise Stop(Outcome("interrupted", f"A hook stopped the work: {' '.join(self.halts)}"))
+
+
+class Runner:
+    def __init__(self, runtime: Runtime, hooks: list[Hook]) -> None:
+        self._runtime, self._hooks = runtime, hooks
+        self._warned: set[str] = set()
+
+    def matching(self, event: str, *names: str) -> list[Hook]:
+        return [hook for hook in self._hooks if hook.event == event and any(map(hook.matcher.search, names or [""]))]
+
+    async def run(self, hooks: list[Hook], agent: Agent, **facts: Any) -> Said:
+        said, waited = Said(), []
+        for hook in {hook.command: hook for hook in hooks}.values():
+            if hook.background:
+                self._runtime.spawn(self._run(hook, agent, facts, Said()))
+            else:
+                waited.append(self._run(hook, agent, facts, said))
+        await asyncio.gather(*waited)
+        return said
+
+    async def _run(self, hook: Hook, agent: Agent, facts: dict[str, Any], said: Said) -> None:
+        runtime = self._runtime
+        given = {
+            "session_id": runtime.journal.path.stem,
+            "transcript_path": str(runtime.journal.path),
+            "cwd": str(agent.cwd),
+            "permission_mode": _MODES[runtime.mode],
+            "hook_event_name": hook.event,
+            **({"agent_id": agent.id, "agent_type": agent.spec.name} if agent.is_lane else {}),
+            **facts,
+        }
+        # The shell joins the two streams, and here each has a meaning of its own.
+        with tempfile.NamedTemporaryFile(prefix="sisyphus-hook-") as stdout:
+            try:
+                done = await agent.workspace.shell.run(
+                    f"exec >{shlex.quote(stdout.name)}; {hook.command}",
+                    cwd=agent.cwd,
+                    confinement=_AS_THE_USER,
+                    timeout=hook.timeout,
+                    owner="hooks",
+                    stdin=json.dumps(given, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n",
+                    env={"CLAUDE_PROJECT_DIR": str(runtime.workspace.root)},
+                )
+            except Refusal as refusal:
+                self._warn(hook, f"could not run ({headline(str(refusal), 200)})")
+                return
+            printed = stdout.read(_STDOUT_BYTES).decode("utf-8-sig", errors="replace").strip()
+        reply = _object(printed)
+        self._read(reply or {}, agent, said)
+        if done.exit_code == 2:
+            said.blocks.append(_text(done.output or ("" if reply else printed)) or "It gave no reason.")
+        elif done.timed_out:
+            self._warn(hook, f"was ended after {hook.timeout:g} s")
+        elif done.exit_code != 0 and reply is None:
+            last = headline((done.output.strip().splitlines() or ["no message"])[-1], 200)
+            self._warn(hook, f"failed with exit code {done.exit_code} ({last}; only code 2 blocks)")
+        elif reply is None and printed and hook.event in ("UserPromptSubmit", "SessionStart"):
+            said.context.append(_text(printed))
+        elif reply is None and ('"decision"' in printed or '"permissionDecision"' in printed):
+            self._warn(hook, "printed a decision that is not one valid JSON object")
+
+    def _read(self, reply: dict[str, Any], agent: Agent, said: Said) -> None:
+        """An "allow" is not read: only the gate grants anything."""
+        specific = reply.get("hookSpecificOutput")
+        fields = reply | (specific if isinstance(specific, dict) else {})
+        decisions = {_text(fields.get(key)).lower() for key in ("permissionDecision", "decision")}
+        reason = _text(fields.get("permissionDecisionReason") or fields.get("reason")) or "It gave no reason."
+        if decisions & {"deny", "block"}:
+            said.blocks.append(reason)
+        elif decisions & {"ask", "defer"}:
+            said.asks.append(reason)
+        if fields.get("continue") is False:
+            said.halts.append(_text(fields.get("stopReason")) or reason)
+        if context := _text(fields.get("additionalContext")):
+            said.context.append(context)
+        if isinstance(fields.get("updatedInput"), dict):
+            said.rewrite |= fields["updatedInput"]
+        if message := _text(fields.get("systemMessage")):
+            self._runtime.emit(ev.Notice(message, "info", agent.id))
+
+    def _warn(self, hook: Hook, what: str) -> None:
+        if hook.command not in self._warned:
+            self._warned.add(hook.command)
+            text = f"The {hook.event} hook `{headline(hook.command)}` {what}, so it had no say. This is said once."
+            self._runtime.emit(ev.Notice(encodable(text), "warning"))
+
+
+def _object(printed: str) -> dict[str, Any] | None:
+    try:
+        found = json.loads(printed, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def _text(value: object) -> str:
+    return clip(printable(encodable(str(value or ""))).strip(), SAID_BYTES)
