@@ -1,9 +1,11 @@
-"""The real command in a real terminal: however it ends, the session is closed."""
+"""The real command: it starts light, and however it ends, the session is closed."""
 
 import os
 import pty
 import select
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -38,3 +40,10 @@ async def test_running_turn_is_closed_and_can_be_resumed(harness, how):
     os.close(inner)
     assert app.wait(PATIENCE) == (0 if how == "keys" else 128 + how)
     assert any("turn_ended" in line and "interrupted" in line for line in log.read_text().splitlines())
+
+
+def test_first_frame_needs_neither_the_engine_nor_a_dialog():
+    code = "import sys, sisyphus_tui.app.launch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "sisyphus_tui.app.cockpit" in loaded
+    assert not [name for name in loaded if name.startswith(("sisyphus_agents.engine", "sisyphus_tui.app.dialogs"))]
