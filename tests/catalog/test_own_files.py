@@ -64,7 +64,7 @@ def test_project_files_need_trust_and_then_win(catalog_with):
     }
     wary, trusting = catalog_with(files, trust=False), catalog_with(files)
     assert (wary.agents["x"].description, trusting.agents["x"].description) == ("Home.", "Project.")
-    assert "y" not in wary.agents and "s" not in wary.skills and not wary.commands
+    assert "y" not in wary.agents and "s" not in wary.skills and "c" not in wary.commands
     assert "y" in trusting.agents and "s" in trusting.skills and "c" in trusting.commands
 
 
@@ -192,7 +192,7 @@ def test_skills_are_listed_only_where_they_can_be_loaded(catalog_with, prompt_of
     prompt = prompt_of(catalog, "standard")
     assert "- a: WHEN-A" in prompt and "BODY-A" not in prompt and "WHEN-B" not in prompt
     assert "WHEN-A" not in prompt_of(catalog, "standard", without=["skill"])
-    assert sorted(catalog.commands) == ["a", "b"]
+    assert sorted(catalog.commands) == ["a", "b", "init"]
     assert catalog.commands["a"].expand("now").endswith("BODY-A awk '{print $1}'\n\nnow")
 
 

@@ -22,12 +22,12 @@ CARGO = "test result: ok. {} passed; 0 failed; 0 ignored; 0 measured; 0 filtered
         (" Test Files  1 passed (1)\n      Tests  7 passed (7)", 0, "7 passed"),
         ("  3 passing (4ms)", 0, "3 passed"),
         (CARGO.format(3) + CARGO.format(0), 0, "3 passed"),
-        ("?   \tm/a\t[no test files]\nok  \tm/b\t0.1s", 0, "passed"),
+        ("?   \tm/a\t[no test files]\nok  \tm/b\t0.1s", 0, ""),
         ("?   \tm/a\t[no test files]\nFAIL\tm/b [build failed]", 1, "exit code 1"),
         ("a.ts(1,2): error TS2322: no", 2, "1 error"),
         ("E   ModuleNotFoundError: No module named 'calc'\n1 error in 0.1s", 2, "1 error"),
         ("sh: 1: ./built: not found", 127, "exit code 127"),
-        ("", 0, "passed"),
+        ("", 0, ""),
     ],
 )
 def test_what_ran_is_counted(output, code, text):

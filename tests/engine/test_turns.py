@@ -42,6 +42,16 @@ async def test_each_request_extends_the_last_across_a_restart(harness):
         assert later["tools"] == earlier["tools"]
 
 
+async def test_what_was_read_is_still_known_after_a_restart(harness):
+    harness.repo.write({"other.txt": "small"})
+    edits = [call("edit", path=path, old="small", new="tiny") for path in ("README.md", "other.txt")]
+    harness.script("main", [READ, call("read", path="other.txt")], "Read.", edits)
+    await harness.turn(preset="standard")
+    harness.repo.write({"other.txt": "small, and the user's"})
+    await harness.turn(latest=True)
+    assert b"tiny" in harness.repo.read("README.md") and b"tiny" not in harness.repo.read("other.txt")
+
+
 async def test_instructions_come_from_the_root_and_when_a_folder_is_first_touched(harness):
     harness.repo.commit({"AGENTS.md": b"\xef\xbb\xbfROOT-RULE\r\n", "web/CLAUDE.md": "WEB-RULE", "web/a.js": "1"})
     (harness.repo.path / "CLAUDE.md").symlink_to("AGENTS.md")

@@ -16,14 +16,16 @@ _MOST = 10
 
 
 def attachments(runtime: Runtime, prompt: str) -> tuple[tuple[Image, ...], list[str]]:
-    """The images, and the text of the small files. A larger file the agent reads for itself. Raises Refusal."""
+    """The images, and the text of the small files. Any other the agent reads for itself. Raises Refusal."""
     images, texts = [], []
-    for name, path in list(_mentioned(runtime.top.cwd, prompt).items())[:_MOST]:
+    for name, path in _mentioned(runtime.top.cwd, prompt).items():
         if path.suffix.lower() in _IMAGES:
+            if len(images) == _MOST:
+                raise Refusal(f"A message takes at most {_MOST} images. Send the rest in another.")
             if not runtime.models.info(runtime.top.model).images:
                 raise Refusal(f"{runtime.top.model} takes no images. Choose another model with /model.")
             images.append(load_image(path))
-        elif _is_attachable(runtime, path) and b"\0" not in (content := path.read_bytes()):
+        elif len(texts) < _MOST and _is_attachable(runtime, path) and b"\0" not in (content := path.read_bytes()):
             texts.append(f"The user attached {name}:\n\n{content.decode('utf-8-sig', errors='replace')}")
     return tuple(images), texts
 

@@ -10,7 +10,7 @@ from typing import Literal
 from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.engine.opening import _check_writable
+from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
 from sisyphus_agents.features.mcp import definitions
@@ -64,7 +64,7 @@ def _config(config: Config) -> list[Finding]:
     findings = [Finding("ok", "config", str(path) if path.exists() else f"the defaults, as there is no {path}")]
     findings += [Finding("note", "config", warning) for warning in config.warnings]
     try:
-        _check_writable(places.sessions)
+        check_writable(places.sessions)
         findings.append(Finding("ok", "home", f"{places.data} is writable"))
     except UsageError as error:
         findings.append(Finding("fault", "home", str(error)))

@@ -43,7 +43,7 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     config = load(options)
     catalog, models, places = Catalog.load(config), Models(config), config.places
     if for_work:
-        _check_writable(places.sessions)
+        check_writable(places.sessions)
     journal = Journal(_log_path(config, options), models.keys)
     try:
         spec = _preset(catalog, config, options, journal.state)
@@ -108,7 +108,7 @@ def close_what_was_cut_off(hub: Hub) -> None:
         runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped"))
 
 
-def _check_writable(folder: Path) -> None:
+def check_writable(folder: Path) -> None:
     try:
         os.makedirs(folder.parent.parent, mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)

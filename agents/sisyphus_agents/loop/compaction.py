@@ -60,7 +60,7 @@ async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None 
     if recent and (focus is not None or _size(compacted(history, event)) > target):
         summary = await handover(runtime, agent, history[:recent], max(target // 3, _LEAST), focus or "")
         event = ev.Compacted(agent.id, dropped=recent, summary=summary)
-        agent.seen.clear()  # it no longer knows what those files hold
+        agent.seen.clear()
         agent.prefix = None  # the cache is lost anyway, and nested instructions must be shown again
     longest = target
     while longest > 300 and focus is None and _size(compacted(history, event)) > target * 1.3:

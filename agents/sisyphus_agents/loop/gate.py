@@ -75,7 +75,9 @@ async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "
     text = result.text or "(no output)"
     result = replace(result, text=clip(text, RESULT_BYTES + 2000, "Ask for a smaller part."))
     diff = clip(result.diff, 20 * RESULT_BYTES)
-    runtime.emit(ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within))
+    logged = runtime.thread(agent).seen
+    seen = {str(path): digest for path, digest in list(agent.seen.items()) if logged.get(str(path)) != digest} or None
+    runtime.emit(ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within, seen))
     return result
 
 
@@ -112,7 +114,7 @@ async def permit(
         if answer.choice == "void":
             continue
         if not granted(answer):
-            raise Refusal(_denial(verdict.title, answer))
+            raise Refusal(denial(verdict.title, answer))
         if verdict.remember and (answer.choice == "session" or answer.choice == "project"):
             runtime.permissions.remember(verdict, answer.choice)
             runtime.spawn(runtime.asker.reconsider())
@@ -120,7 +122,7 @@ async def permit(
             return verdict.confinement
 
 
-def _denial(title: str, answer: ev.Answered) -> str:
+def denial(title: str, answer: ev.Answered) -> str:
     if answer.choice == "absent":
         return (
             f"Denied: this needs the user's approval ({title}), and no user is present. "
@@ -146,9 +148,10 @@ def _parse(tool: Tool[Any], arguments: str) -> Arguments:
         raise Refusal(f"Not run: the arguments are not valid JSON ({error}). Send the call again, whole.") from None
     if not isinstance(given, dict):
         raise Refusal("Not run: the arguments must be one JSON object. Send the call again.")
+    if tool.arguments.model_config.get("extra") != "allow":  # some models send null for what they leave out
+        given = {key: one for key, one in given.items() if one is not None}
     try:
-        # Some models send null for what they leave out.
-        args: Arguments = tool.arguments.model_validate({key: one for key, one in given.items() if one is not None})
+        args: Arguments = tool.arguments.model_validate(given)
     except ValidationError as error:
         names = ", ".join(tool.schema().parameters.get("properties", ())) or "no arguments"
         raise Refusal(f"Not run: {'; '.join(faults(error)[:10])}. `{tool.name}` takes {names}.") from None

@@ -1,6 +1,7 @@
 """The one loop. Every agent, from the orchestrator to a reviewer, is this with another agent file."""
 
 import contextlib
+from pathlib import Path
 
 from sisyphus_agents.loop import compaction, gate
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
@@ -32,6 +33,7 @@ async def run(runtime: Runtime, agent: Agent) -> Outcome:
 
 async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
     thread, repeats = runtime.thread(agent), Repeats()
+    agent.seen = agent.seen or {Path(path): digest for path, digest in thread.seen.items()}  # after a restart
     while not agent.halted:
         if agent.steps >= STEPS_PER_TURN:
             return Outcome("limit", f"The agent reached its limit of {STEPS_PER_TURN} steps in a turn.")
@@ -61,12 +63,13 @@ async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
 async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
     thread = runtime.thread(agent)
     gate.close_calls(runtime, agent.id)
-    for hook in runtime.hooks.before_step:
-        await hook(agent)
     if agent.spec.context != "none" and not agent.steps and (agent.spec.context == "each-turn" or not agent.prefix):
         runtime.tell(agent.id, "context", await situation(runtime, agent))
     with contextlib.suppress(UsageError):  # the request reports it, and tries the fallbacks
         await runtime.models.prepare(agent.current_model)  # so that the model's facts load off the event loop
+    for hook in runtime.hooks.before_step:
+        await hook(agent)
+    # Nothing is awaited from here to the delivery, so no message slips past a hook.
     agent.prefix = agent.prefix or build_prefix(runtime, agent)
     agent.steps += 1
     prefix, fresh_from = agent.prefix, len(thread.history)

@@ -35,7 +35,6 @@ class EvidenceGate:
         self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
         self._gathering: asyncio.Task[Verdict] | None = None
         self._latest: tuple[object, Verdict] | None = None
-        self._tree = next((check.tree for check in runtime.state.evidence.checks), "")
         self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
         self._sent_back: list[object] = []
         self._told_already_failing: set[str] = set()
@@ -70,7 +69,7 @@ class EvidenceGate:
             self._show(Check(wanted.name, wanted.command, "cancelled"))
             raise
         self._show(check)
-        self._tree = self._tree or check.tree
+        await self.refresh()
         return check
 
     def failures(self) -> tuple[list[Check], list[Violation]]:
@@ -109,8 +108,10 @@ class EvidenceGate:
 
     async def refresh(self) -> None:
         """Marks the evidence stale, or fresh again, as the tree moves."""
-        if self._tree and (stale := await self._ledger.tree() != self._tree) != self._runtime.state.evidence.stale:
-            self._update(stale=stale)
+        if any(check.tree for check in self._runtime.state.evidence.checks):
+            tree, evidence = await self._ledger.tree(), self._runtime.state.evidence
+            if (stale := any(check.tree not in ("", tree) for check in evidence.checks)) != evidence.stale:
+                self._update(stale=stale)
 
     async def _gather(self, regardless: bool, afresh: bool) -> Verdict:
         commands = [run for agent in self._runtime.agents.values() for run in agent.commands]
@@ -124,7 +125,7 @@ class EvidenceGate:
             if self._latest and self._latest[0] == mark and not afresh:
                 return self._latest[1]
             claimed = tuple(dict.fromkeys(headline(run.command, 120) for run in commands if run.could_write))
-            await self._check(changes, tree, claimed[-10:], afresh)
+            await self._check(changes, claimed[-10:], afresh)
             if await self._ledger.tree() == tree:
                 self._latest = mark, judge_evidence(self._runtime.state.evidence, tree)
                 return self._latest[1]
@@ -132,7 +133,7 @@ class EvidenceGate:
         verdict = judge_evidence(self._runtime.state.evidence)
         return verdict if verdict.status == "failed" else Verdict("unverified", "files kept changing under the checks")
 
-    async def _check(self, changes: tuple[Change, ...], tree: str, claimed: tuple[str, ...], afresh: bool) -> None:
+    async def _check(self, changes: tuple[Change, ...], claimed: tuple[str, ...], afresh: bool) -> None:
         root, paths = self._runtime.workspace.root, [change.path for change in changes]
         texts = {path: await self._ledger.texts(path) for path in paths}
 
@@ -147,7 +148,6 @@ class EvidenceGate:
         for inspect in self.inspectors:
             violations += await inspect(changes)
         flags = await asyncio.to_thread(definers, paths, texts)
-        self._tree = tree
         self._runtime.emit(
             ev.EvidenceChanged(
                 Evidence(

@@ -118,6 +118,7 @@ class Turns:
         decided = await self._interruptibly(job()) if job else None
         while True:
             if can_work():
+                decided = None  # what the agent now does needs evidence of its own
                 outcome = await self._interruptibly(run(runtime, runtime.top))
                 if outcome and outcome.kind != "done":
                     self._halt(outcome)

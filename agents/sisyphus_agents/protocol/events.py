@@ -159,6 +159,7 @@ class ToolFinished(Event, frozen=True):
     images: tuple[Image, ...] = ()
     diff: str = ""  # unified, for the screen
     within: str = ""
+    seen: dict[str, str] | None = None  # the digest of each file that the agent now knows, where that is new
 
 
 class Compacted(Event, frozen=True):

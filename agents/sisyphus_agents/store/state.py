@@ -106,6 +106,7 @@ class State:
             case ev.ToolFinished():
                 thread = self.threads[event.agent]
                 thread.open_calls.pop(event.call_id, None)
+                thread.seen |= event.seen or {}
                 if not event.within:
                     result = ToolResult(event.call_id, event.text, event.ok, event.images)
                     thread.history.append(Message("tool", (result,)))

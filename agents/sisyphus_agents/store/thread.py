@@ -20,6 +20,7 @@ class Thread:
     open_calls: dict[str, str] = field(default_factory=dict)  # calls with no result yet, and the call each is within
     todos: tuple[Todo, ...] = ()
     requests: list[str] = field(default_factory=list)  # the latest task and what was added to it, word for word
+    seen: dict[str, str] = field(default_factory=dict)  # by path, the digest of a file as last read or written
     last_text: str = ""
     settled: int = 0  # how many messages belong to finished turns
     tokens: int = 0  # the provider's count of the first `counted` messages, with prompt and tools
@@ -46,6 +47,7 @@ class Thread:
     def compact(self, event: Compacted) -> None:
         self.history = compacted(self.history, event)
         if event.dropped:
+            self.seen.clear()  # it no longer knows what those files hold
             self.settled = max(0, self.settled - event.dropped) + 1
         self.tokens = self.counted = 0
 

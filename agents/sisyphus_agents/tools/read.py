@@ -22,7 +22,7 @@ FOLDER_ENTRIES = 300
 class ReadArguments(Arguments):
     path: str
     offset: int = Field(0, description="First line, from 1")
-    limit: int = Field(0, description="How many lines")
+    limit: int = Field(0, description="How many lines; leave out to read on to the end")
 
 
 class Read(Tool[ReadArguments]):

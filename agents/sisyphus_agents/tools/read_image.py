@@ -51,7 +51,7 @@ class ReadImage(Tool[ReadImageArguments]):
 
 def load_image(path: Path) -> Image:
     """Raises Refusal unless the file is a whole image that a provider would take. Blocks."""
-    return _checked(contents(path, path.name), path.name)
+    return checked_image(contents(path, path.name), path.name)
 
 
 def _look(args: ReadImageArguments, call: Call) -> Result:
@@ -61,13 +61,13 @@ def _look(args: ReadImageArguments, call: Call) -> Result:
     name = call.show(path)
     data = contents(path, name)
     if b"%PDF-" in data[:16]:
-        return _pdf(data, name, max(1, args.page), call.takes_images)
+        return read_pdf(data, name, max(1, args.page), call.takes_images)
     if not call.takes_images:
         raise Refusal(f"You cannot see {name}: {_BLIND}. Say so plainly, and do not guess at what it shows.")
-    return Result(f"The image {name}.", images=(_checked(data, name),))
+    return Result(f"The image {name}.", images=(checked_image(data, name),))
 
 
-def _checked(data: bytes, name: str) -> Image:
+def checked_image(data: bytes, name: str) -> Image:
     from PIL import Image as pillow
     from PIL import UnidentifiedImageError
 
@@ -102,7 +102,7 @@ def _reduced(picture: "Picture") -> Image:
     return Image("image/jpeg", base64.b64encode(out.getvalue()).decode())
 
 
-def _pdf(data: bytes, name: str, first: int, takes_images: bool) -> Result:
+def read_pdf(data: bytes, name: str, first: int, takes_images: bool) -> Result:
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings would land on the screen

@@ -1,6 +1,7 @@
 """The command line. Each subcommand loads only what it needs, so that the app starts at once."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from sisyphus_tui.cli.arguments import parse
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(list(sys.argv[1:] if argv is None else argv))
     module, _, function = args.handler.partition(":")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         debug.start(args.debug)
         code: int = getattr(importlib.import_module(f"{__name__}.{module}"), function)(args)

@@ -14,7 +14,7 @@ from sisyphus_agents.features.hooks.runner import Runner, Said
 from sisyphus_agents.features.hooks.settings import Guards, Hook
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.asker import granted
-from sisyphus_agents.loop.gate import _denial
+from sisyphus_agents.loop.gate import denial
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
@@ -102,7 +102,7 @@ class AroundTools:
         detail = encodable("\n".join([*reasons, "", shown]))
         answer = await self._runtime.asker.ask(ev.Asked(0, deed.agent.id, "permission", title, detail))
         if not granted(answer):
-            raise Refusal(_denial(title, answer))
+            raise Refusal(denial(title, answer))
 
     def _without_denied(self, matches: str, agent: Agent) -> str:
         rules = [rule for rule in self._guards.deny if rule.tool in ("Read", "Grep") and rule.scope]

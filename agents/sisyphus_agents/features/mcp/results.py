@@ -10,7 +10,7 @@ from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.text import clip, encodable, printable
 from sisyphus_agents.tools.base import Result
-from sisyphus_agents.tools.read_image import _checked
+from sisyphus_agents.tools.read_image import checked_image
 
 IMAGES = 4
 Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
@@ -27,7 +27,7 @@ def result_of(parts: Iterable[Part], takes_images: bool, structured: object = No
         if len(images) == IMAGES:
             return f"[An image is left out: a result holds {IMAGES} at most.]"
         try:
-            images.append(_checked(base64.b64decode(data), "it"))
+            images.append(checked_image(base64.b64decode(data), "it"))
         except ValueError:
             return "[An image is left out: its data is not base64.]"
         except Refusal as refusal:

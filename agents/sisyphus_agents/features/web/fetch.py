@@ -15,7 +15,7 @@ from sisyphus_agents.protocol.text import encodable, headline, printable
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.effects import Fetches
 from sisyphus_agents.tools.files import ROOM
-from sisyphus_agents.tools.read_image import _pdf
+from sisyphus_agents.tools.read_image import read_pdf
 
 REDIRECTS = 10
 _KEPT = 8
@@ -55,7 +55,9 @@ class WebFetch(Tool[WebFetchArguments]):
             self._pages = dict([*others, (url, page)][-_KEPT:])
         source = f"From {headline(page.url, 120)}\n\n" if page.url != url else ""
         if isinstance(page.content, bytes):
-            result = await asyncio.to_thread(_pdf, page.content, "That file", max(1, args.offset), call.takes_images)
+            result = await asyncio.to_thread(
+                read_pdf, page.content, "That file", max(1, args.offset), call.takes_images
+            )
             following = _NEXT_PAGE.search(result.text)
             more = f"\n[For more, use offset={following[1]}; in a PDF it is the page.]" if following else ""
             return replace(result, text=fenced(source + _NEXT_PAGE.sub("", result.text)) + more)

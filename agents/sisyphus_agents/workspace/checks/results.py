@@ -73,7 +73,7 @@ def summarise(command: str, output: str, exit_code: int) -> Summary:
             words = [count(n, "error") if one == "error" else f"{n:,} {one}" for one in _WORDS if (n := tally[one])]
             return Summary(", ".join(words), False, False, signature)
     if not exit_code:
-        return Summary("passed", False, False, signature)
+        return Summary("", False, False, signature)
     errors = max((int("".join(found)) for found in _PROBLEMS.findall(output)), default=output.count(": error TS"))
     return Summary(count(errors, "error") if errors else f"exit code {exit_code}", False, False, signature)
 
