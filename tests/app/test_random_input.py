@@ -17,7 +17,7 @@ SIZES = [(160, 48), (80, 24), (20, 6), (100, 30), (40, 12), (3, 3)]
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-async def test_busy_turn_survives_anything_and_keeps_the_draft(harness, launch, seed):
+async def test_busy_turn_survives_anything_and_keeps_the_draft(harness, launch, caplog, seed):
     chance = random.Random(seed)
     steps = [{"id": str(number), "title": f"Step [/{number}] 第一"} for number in range(1, 5)]
     harness.script("explore", then=Cut("looking [/oops] " * 30, silent=True))
@@ -41,6 +41,9 @@ async def test_busy_turn_survives_anything_and_keeps_the_draft(harness, launch, 
                 app.post_message(events.Paste(text))
                 draft += text
                 await terminal.until(lambda draft=draft: terminal.draft == draft)
+            elif roll < 0.22 and in_cockpit and app.size.width > 100:
+                spot = (chance.randrange(100, app.size.width), chance.randrange(2, app.size.height - 1))
+                await terminal.pilot.click(offset=spot, times=chance.choice([1, 2]))
             elif roll < 0.5 and not in_cockpit:
                 await terminal.press("escape")
             elif roll < 0.35 or (at_prompt and roll < 0.8):
@@ -49,11 +52,13 @@ async def test_busy_turn_survives_anything_and_keeps_the_draft(harness, launch, 
                 await terminal.type("word ")
                 draft += "word "
             else:
-                await terminal.press(key := chance.choice(KEYS))
-                if terminal.draft == draft + key:  # the queue had just emptied, so the prompt had the focus again
-                    draft += key
+                answering = in_cockpit and terminal.focus == "waiting"
+                await terminal.press(chance.choice(KEYS))
+                if answering:  # the queue may just have emptied, and given the key to the prompt
+                    draft = terminal.draft
             assert app.is_running
         await terminal.until(lambda: terminal.draft.endswith(draft))
+        assert not [record for record in caplog.records if record.name.startswith("sisyphus_tui")]
 
 
 def test_lines_fill_their_width_exactly_and_hold_no_control_code():

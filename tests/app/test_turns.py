@@ -75,7 +75,8 @@ async def test_plan_is_approved_then_evidence_git_and_undo(harness, launch, size
     harness.repo.write({"by-hand.txt": "the user's\n"})
     planning(harness, [write("value.txt", "quince\n"), call("complete_step", id="1")], steps=STEPS[:1])
     async with launch("Store it.", size, watch=True) as terminal:
-        await terminal.see("The plan waits for your decision")
+        await terminal.see("The plan waits for your decision", "waiting for you: approve the plan")
+        assert not terminal.desk.busy()
         assert terminal.focus == "PromptBox"
         await terminal.press("f6")
         await terminal.see("Store the quince", "Momus PASS")
@@ -222,3 +223,17 @@ async def test_git_panel_names_the_state(harness, launch, tmp_path, state):
     (folder / "inner").mkdir(parents=True)
     async with launch(cwd=folder / "inner", watch=True) as terminal:
         await terminal.until(lambda: any("Git" in row and state in row for row in terminal.text.splitlines()))
+
+
+async def test_invariant_is_waived_and_stale_checks_are_run_again(harness, launch):
+    harness.config = '[checks]\nsmoke = "true"'
+    harness.script("main", write("a.ts", "// @ts-" + "ignore\nlet a = 1\n"))
+    async with launch("Write.", preset="standard", watch=True) as terminal:
+        await terminal.see("Evidence  ✗ failed", "a.ts:1", "○ ready")
+        await terminal.press("f4", "end", "w")
+        await terminal.see("waived", "Evidence  ✓ verified")
+        harness.repo.write({"README.md": "Changed by hand.\n"})
+        await terminal.see("Files changed since these ran")
+        await terminal.press("r")
+        await terminal.lose("stale")
+        await terminal.see("smoke passed")

@@ -13,7 +13,7 @@ from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_tui.app.attendance import attend
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.desk import Desk
-from sisyphus_tui.app.keys import checked, key
+from sisyphus_tui.app.keys import checked, clashes, key
 from sisyphus_tui.app.styles import stylesheet
 from sisyphus_tui.app.themes import DEFAULT, TERMINAL
 
@@ -70,8 +70,8 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
     def _adopt_keys(self) -> list[str]:
         if not (wanted := self.desk.config.settings.keys):
             return []
-        from sisyphus_tui.app.dialogs.help import all_keys
+        from sisyphus_tui.app.dialogs.help import all_keys, key_groups
 
         keymap, faults = checked(wanted, all_keys(type(self)))
         self._keymap = self._normalize_keymap(keymap)
-        return faults
+        return faults + [fault for group in key_groups(type(self)).values() for fault in clashes(keymap, group)]

@@ -1,5 +1,6 @@
 """What every part of the screen works with: the view, the session, the settings and ways to reach the user."""
 
+import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,7 +18,7 @@ from sisyphus_tui.app.connection import Connection
 from sisyphus_tui.app.drawing.lines import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
-from sisyphus_tui.state import View
+from sisyphus_tui.state import Activity, View
 
 if TYPE_CHECKING:
     from sisyphus_tui.app.dialogs.dialog import Dialog
@@ -39,6 +40,14 @@ class Desk:
     def view(self) -> View:
         return self.connection.view
 
+    @property
+    def activity(self) -> Activity:
+        """The call that submitted a plan runs until the plan is decided, and that is no work."""
+        view = self.view
+        if view.plan and view.plan.stage == "awaiting" and view.transcripts[MAIN].tool and not view.asks:
+            return Activity("waiting", "waiting for you: approve the plan")
+        return view.activity
+
     def send(self, command: Command) -> bool:
         return self.connection.send(command)
 
@@ -54,6 +63,11 @@ class Desk:
                 await work()
             except (UsageError, Refusal) as fault:
                 self.tell(str(fault), "warning")
+            except Exception as error:
+                if group != "commands":
+                    raise
+                logging.getLogger(__name__).exception("a command failed")  # which must not end the turn beside it
+                self.tell(f"That did not work. {type(error).__name__}: {error}", "error")
 
         self.app.run_worker(guarded(), group=group, exclusive=group != "commands")
 
@@ -71,10 +85,8 @@ class Desk:
         await self.app.push_screen(dialog, closed)
 
     def busy(self) -> bool:
-        view = self.view
-        return view.activity.kind in ("working", "retrying") or any(
-            lane.state == "running" for lane in view.lanes.values()
-        )
+        lanes = self.view.lanes.values()
+        return self.activity.kind in ("working", "retrying") or any(lane.state == "running" for lane in lanes)
 
     def _changed(self, parts: Iterable[str]) -> None:
         parts = set(parts)

@@ -1,6 +1,7 @@
 """Declares keys, names them on screen, and checks the user's `[keys]`."""
 
 import difflib
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -80,6 +81,17 @@ def checked(wanted: Mapping[str, str], known: Iterable[str]) -> tuple[dict[str, 
         else:
             keymap[id] = ",".join(keys)
     return keymap, faults
+
+
+def clashes(keymap: Mapping[str, str], group: Mapping[str, Binding]) -> list[str]:
+    """A message for each key that the user's `[keys]` takes from another of the same group."""
+    keys = {id: set(keymap.get(id, binding.key).split(",")) for id, binding in group.items()}
+    defaults = {id: set(binding.key.split(",")) for id, binding in group.items()}
+    return [
+        f'config.toml: [keys] "{one}" and "{other}" are both on {display(min(both))}. Give one of them another key.'
+        for one, other in itertools.combinations(group, 2)
+        if (both := keys[one] & keys[other]) and not defaults[one] & defaults[other]
+    ]
 
 
 def _is_key(name: str) -> bool:

@@ -36,6 +36,8 @@ class StatusHeader(Canvas):
         if not (configured := view.configured):
             return ()
         model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
+        if short and self.desk.demo:
+            model = ""  # its badge needs the room
         mode, sandbox = configured.permissions, configured.sandbox
         confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else f" ({sandbox})"
         context = f"{view.context_share:.0%} {'ctx' if short else 'context'}"
@@ -53,7 +55,7 @@ class StatusHeader(Canvas):
         view, now = self.desk.view, self.desk.clock()
         if not view.configured:
             return (Span("○ starting", "muted"),)
-        kind, words = view.activity
+        kind, words = self.desk.activity
         if kind == "idle":
             return (Span("○ ready", "muted"),)
         if kind == "waiting":

@@ -8,6 +8,8 @@ import re
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
@@ -63,7 +65,7 @@ async def show_plan(desk: Desk) -> None:
     if not (plan := desk.view.plan):
         return
     texts = [Text(plan_markdown(plan), "markdown", "Plan")] if plan.steps else []
-    drafts = [(draft.revision, plan_markdown(draft)) for draft in (*desk.view.earlier_plans, plan)]
+    drafts = [(draft.revision, plan_markdown(_as_drafted(draft))) for draft in (*desk.view.earlier_plans, plan)]
     changes = [
         "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"draft {a}", f"draft {b}", lineterm=""))
         for (a, old), (b, new) in itertools.pairwise(drafts)
@@ -72,6 +74,11 @@ async def show_plan(desk: Desk) -> None:
     texts += [Text(_reviews(plan), "markdown", "Momus")] if plan.reviews else []
     texts += [Text(plan.analysis, "markdown", "Metis")] if plan.analysis else []
     await desk.choose(TextViewer(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts))
+
+
+def _as_drafted(plan: Plan) -> Plan:
+    """Without the progress made since, which is no change to the plan."""
+    return replace(plan, notes=(), steps=tuple(replace(step, done=False, lane="") for step in plan.steps))
 
 
 def _reviews(plan: Plan) -> str:

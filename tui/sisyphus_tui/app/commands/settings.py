@@ -72,7 +72,7 @@ async def permissions(desk: Desk, argument: str) -> None:
     if not (chosen := argument or await desk.choose(Picker("Permissions", items, current=current))):
         return
     mode = _one_of(chosen, PERMISSIONS, "permission mode")
-    if mode == "full" != current and not argument:
+    if mode == "full" and mode != current and not argument:
         risk = "Commands will run unasked and unconfined, with your network, your files and your secrets."
         if await desk.choose(confirmation("Full permissions", risk, "Allow it for this session")) != "yes":
             return
