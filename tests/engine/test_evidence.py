@@ -71,10 +71,10 @@ async def test_a_commands_change_needs_evidence_and_one_taken_back_does_not(harn
 
 async def test_the_users_save_starts_no_check_and_the_agent_is_told(harness):
     harness.config = CHECK
+    harness.script("main", call("bash", command="touch README.md"))  # which waits for the first snapshot
     driver = await harness.open(**FULL)
     await driver.turn()
     harness.repo.write({"mine.py": "x = 1  # type: ignore\n"})
-    harness.script("main", call("bash", command="sleep 0.3"))
     assert (await driver.turn()).status == "answered" and not driver.all(ev.EvidenceChanged)
     await eventually(lambda: [one for one in driver.all(ev.MessageQueued, source="context") if "mine.py" in one.text])
 
