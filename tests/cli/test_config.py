@@ -1,9 +1,12 @@
 """Layers of settings, as users really save them."""
 
+from dataclasses import replace
+
 import pytest
 
 from sisyphus_agents.config.layers import load, save_choice
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.config.trust import trust
 from sisyphus_agents.protocol.errors import UsageError
 
@@ -40,3 +43,13 @@ def test_a_projects_settings_wait_for_trust(options):
     assert (list(config.settings.checks), config.ignored) == (["tests"], (".sisyphus",))
     trust(config.places)
     assert list(load(options).settings.checks) == ["tests", "lint"]
+
+
+def test_an_editors_servers_lie_under_the_users_own(options):
+    (options.home / "config.toml").write_text('[mcp.both]\nurl = "http://127.0.0.1/own"\n[mcp.tuned]\nread_only = true')
+    offered = {name: McpServer(command="theirs") for name in ("new", "both", "tuned")}
+    assert load(replace(options, mcp=offered)).settings.mcp == {
+        "new": McpServer(command="theirs"),
+        "both": McpServer(url="http://127.0.0.1/own"),
+        "tuned": McpServer(command="theirs", read_only=True),
+    }

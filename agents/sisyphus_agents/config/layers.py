@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from sisyphus_agents.config.files import faults, read_toml, write_toml
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.config.schema import Settings
+from sisyphus_agents.config.schema import McpServer, Settings
 from sisyphus_agents.config.trust import is_trusted, own_settings
 from sisyphus_agents.protocol.errors import UsageError
 
@@ -48,6 +48,7 @@ def load(options: Options) -> Config:
             for fault, line in zip(error.errors(), faults(error), strict=True)
         )
         raise UsageError("\n".join(lines)) from None
+    settings = settings.model_copy(update={"mcp": _servers(options.mcp, settings.mcp)})
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
             raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")
@@ -71,6 +72,13 @@ def save_choice(places: Places, key: tuple[str, ...], value: object) -> None:
         choice["instead_of"] = written
     others = [other for other in _saved(places) if other["key"] != choice["key"]]
     write_toml(_choices_file(places), {"choice": [*others, choice]})
+
+
+def _servers(offered: dict[str, McpServer], own: dict[str, McpServer]) -> dict[str, McpServer]:
+    """A table that names no command or url only adds to the editor's server, such as `read_only`."""
+    adding = {name: table for name, table in own.items() if name in offered and not (table.command or table.url)}
+    merged = {name: offered[name].model_copy(update=one.model_dump(exclude_unset=True)) for name, one in adding.items()}
+    return offered | own | merged
 
 
 def _choices_file(places: Places) -> Path:

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sisyphus_agents.protocol.records import Mode
+
+if TYPE_CHECKING:  # pydantic is slow to import, and every command loads this
+    from sisyphus_agents.config.schema import McpServer
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Options:
     latest: bool = False
     trust: bool = False
     allow: tuple[str, ...] = ()
+    mcp: "dict[str, McpServer]" = field(default_factory=dict)  # an editor's servers; the user's own tables outrank them
     unattended: bool = False  # nobody is there to answer, so nothing waits
     approve_plan: bool = False
     watch: bool = False  # follow outside changes, for the git and evidence panels

@@ -1,33 +1,45 @@
-"""What `@path` in a prompt brings along."""
+"""What a prompt brings along: its images, and the files that it names as `@path`."""
 
+import base64
 import os
 import re
 from pathlib import Path
 
+from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.tools.read_image import load_image
+from sisyphus_agents.tools.read_image import checked_image, load_image
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]{1,1000})"|((?:\\ |\S){1,1000}))')
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _MOST = 10
 
 
-def attachments(runtime: Runtime, prompt: str) -> tuple[tuple[Image, ...], list[str]]:
+def attachments(runtime: Runtime, reader: Agent, prompt: Prompt) -> tuple[tuple[Image, ...], list[str]]:
     """The images, and the text of the small files. Any other the agent reads for itself. Raises Refusal."""
-    images, texts = [], []
-    for name, path in _mentioned(runtime.top.cwd, prompt).items():
-        if path.suffix.lower() in _IMAGES:
-            if len(images) == _MOST:
-                raise Refusal(f"A message takes at most {_MOST} images. Send the rest in another.")
-            if not runtime.models.info(runtime.top.model).images:
-                raise Refusal(f"{runtime.top.model} takes no images. Choose another model with /model.")
-            images.append(load_image(path))
-        elif len(texts) < _MOST and _is_attachable(runtime, path) and b"\0" not in (content := path.read_bytes()):
+    mentioned, texts = _mentioned(runtime.top.cwd, prompt.text), list[str]()
+    pictures = [path for path in mentioned.values() if path.suffix.lower() in _IMAGES]
+    if len(pictures) + len(prompt.images) > _MOST:
+        raise Refusal(f"A message takes at most {_MOST} images. Send the rest in another.")
+    if (pictures or prompt.images) and not runtime.models.info(reader.model).images:
+        raise Refusal(f"{reader.model} takes no images. Choose another model with /model.")
+    for name, path in mentioned.items():
+        if path in pictures or len(texts) == _MOST or not _is_attachable(runtime, path):
+            continue
+        if b"\0" not in (content := path.read_bytes()):
             texts.append(f"The user attached {name}:\n\n{content.decode('utf-8-sig', errors='replace')}")
-    return tuple(images), texts
+    return (*map(_checked, prompt.images), *map(load_image, pictures)), texts
+
+
+def _checked(image: Image) -> Image:
+    try:
+        content = base64.b64decode(image.data)
+    except ValueError:
+        raise Refusal("The attached image's data is not base64.") from None
+    return checked_image(content, "The attached image")
 
 
 def _is_attachable(runtime: Runtime, path: Path) -> bool:

@@ -77,20 +77,22 @@ class Controls:
 
     def _prompt(self, prompt: cmd.Prompt) -> None:
         hub, text = self._hub, prompt.text
-        if not text.strip():
+        if not (text.strip() or prompt.images):
             raise Refusal("The message is empty.")
         if (size := len(text.encode(errors="replace"))) > PROMPT_BYTES:
             raise Refusal(f"The message has {size:,} bytes, and the limit is {PROMPT_BYTES:,}. Put it in a file.")
         if prompt.agent == MAIN and (slash := _SLASH.fullmatch(text.strip())) and slash[1] in hub.slashes:
+            if prompt.images:
+                raise Refusal(f"/{slash[1]} takes no images. Send them in a message of their own.")
             return hub.slashes[slash[1]].run(slash[2])
-        writes = prompt.agent != MAIN and hub.lanes.agent(prompt.agent).spec.access != "read-only"
-        images, files = attachments(self._runtime, text)
+        reader = self._runtime.top if prompt.agent == MAIN else hub.lanes.agent(prompt.agent)
+        images, files = attachments(self._runtime, reader, prompt)
         for file in files:
             self._runtime.tell(prompt.agent, "context", file)
         if prompt.agent == MAIN:
             return hub.turns.say(text, images)
         hub.turns.hear_user(f"{prompt.agent}: {text}")
-        if writes:
+        if reader.spec.access != "read-only":
             self._runtime.rights.grant()
         hub.lanes.message(prompt.agent, "user", text, images=images)
         self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {text}")

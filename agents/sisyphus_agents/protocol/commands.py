@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Mode, Step
 
 
@@ -18,6 +19,7 @@ class Prompt(Command, frozen=True):
 
     text: str
     agent: str = MAIN
+    images: tuple[Image, ...] = ()
 
 
 class Withdraw(Command, frozen=True):
