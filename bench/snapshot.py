@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
 
 ROUNDS = 15
 

@@ -10,9 +10,9 @@ from sisyphus_agents.tools.read import Read
 from sisyphus_agents.tools.read_image import ReadImage
 from sisyphus_agents.tools.str_replace_editor import StrReplaceEditor
 from sisyphus_agents.tools.write import Write
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.shell import Shell
 from sisyphus_agents.workspace.workspace import Workspace
 from support.repo import Repo
 

@@ -8,9 +8,9 @@ import pytest
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.editing import replacing
-from sisyphus_agents.workspace.diffs import Alignment, unified
-from sisyphus_agents.workspace.nearest import explain_miss
-from sisyphus_agents.workspace.textfile import TextFile
+from sisyphus_agents.workspace.files.diffs import Alignment, unified
+from sisyphus_agents.workspace.files.nearest import explain_miss
+from sisyphus_agents.workspace.files.textfile import TextFile
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sisyphus_agents.protocol import limits
-from sisyphus_agents.workspace.output import SPILL_BYTES, Output
+from sisyphus_agents.workspace.processes.output import SPILL_BYTES, Output
 
 PIECES = {
     "\x1b[?1049h": "",

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from sisyphus_agents.workspace import sandbox_seatbelt
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.sandbox_denials import is_denial
-from sisyphus_agents.workspace.sandbox_policy import Policies
-from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.sandbox import seatbelt
+from sisyphus_agents.workspace.sandbox.denials import is_denial
+from sisyphus_agents.workspace.sandbox.policy import Policies
 from support.shells import READING, WRITING, sleeper, until
 
 PYTHON = f"{sys.executable} -I -S"
@@ -170,7 +170,7 @@ def test_only_the_sandbox_s_doing_is_a_denial(policy, output, denied):
 
 
 def test_seatbelt_puts_inner_rules_last(policy, repo):
-    rules = sandbox_seatbelt.wrap(["true"], policy, [5432])[2].splitlines()
+    rules = seatbelt.wrap(["true"], policy, [5432])[2].splitlines()
     order = [
         next(n for n, rule in enumerate(rules) if f'(subpath "{repo.path / name}")' in rule)
         for name in ("", ".env", ".git")

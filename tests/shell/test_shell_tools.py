@@ -10,7 +10,7 @@ from sisyphus_agents.tools.base import Call
 from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
 from sisyphus_agents.workspace.workspace import Workspace
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 

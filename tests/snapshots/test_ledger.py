@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sisyphus_agents.workspace import snapshots
+from sisyphus_agents.workspace.history import snapshots
 from support.repo import Repo
 from support.turns import LINES, Project
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.workspace import snapshots, undo, upkeep
+from sisyphus_agents.workspace.history import snapshots, undo, upkeep
 from support.repo import Repo
 from support.turns import LINES, Project
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace import undo
-from sisyphus_agents.workspace.worktrees import Merge, Worktree
+from sisyphus_agents.workspace.history import undo
+from sisyphus_agents.workspace.history.worktrees import Merge, Worktree
 from support.repo import Repo
 from support.turns import LINES, Project
 

@@ -5,9 +5,9 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.loop.permissions import Allow, Permissions, Standing
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.shell import Shell
 from sisyphus_agents.workspace.workspace import Workspace
 from support.repo import Repo
 

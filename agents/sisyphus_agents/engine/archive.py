@@ -7,7 +7,7 @@ from sisyphus_agents.protocol.text import printable
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.narrative import Narrative
 from sisyphus_agents.store.state import State
-from sisyphus_agents.workspace.undo import restore as restore
+from sisyphus_agents.workspace.history.undo import restore as restore
 
 plan_markdown = wording.plan_text
 

@@ -7,8 +7,8 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Undo
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_agents.workspace import undo
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.history import undo
 
 _SHELL_SECONDS = 3600
 

@@ -18,8 +18,8 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.providers.models import Models
+from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.shell import Shell
 
 Level = Literal["ok", "note", "fault"]  # work can go on despite a note
 _NO_LIST = ("(HTTP 404)", "(HTTP 405)", "(HTTP 501)")

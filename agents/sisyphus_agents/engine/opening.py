@@ -26,9 +26,9 @@ from sisyphus_agents.providers.models import Models
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.state import State
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.shell import Shell
 from sisyphus_agents.workspace.workspace import Workspace
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "ask", "workspace", "full")

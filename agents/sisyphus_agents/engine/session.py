@@ -14,7 +14,8 @@ from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol.commands import Command
 from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.records import Choice, Restoration
-from sisyphus_agents.workspace import git_status, undo
+from sisyphus_agents.workspace import git_status
+from sisyphus_agents.workspace.history import undo
 
 _GRACE = 5  # seconds for cancelled work to clean up
 

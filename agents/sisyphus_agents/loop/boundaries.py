@@ -7,9 +7,9 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.workspace.commands.reach import resolve
-from sisyphus_agents.workspace.sandbox_policy import PROTECTED
+from sisyphus_agents.workspace.history.snapshots import is_junk
+from sisyphus_agents.workspace.sandbox.policy import PROTECTED
 from sisyphus_agents.workspace.secrets import granted_paths
-from sisyphus_agents.workspace.snapshots import is_junk
 from sisyphus_agents.workspace.workspace import Workspace
 
 

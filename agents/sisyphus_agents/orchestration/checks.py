@@ -13,7 +13,7 @@ from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.checks.detect import Wanted
 from sisyphus_agents.workspace.checks.results import summarise
-from sisyphus_agents.workspace.shell import Finished
+from sisyphus_agents.workspace.processes.shell import Finished
 
 _OWNER = "checks"
 

@@ -4,8 +4,8 @@ import asyncio
 
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.workspace.history.worktrees import Worktree
 from sisyphus_agents.workspace.workspace import Workspace
-from sisyphus_agents.workspace.worktrees import Worktree
 
 
 async def enter_worktree(runtime: Runtime, agent: Agent) -> Worktree:

@@ -17,7 +17,7 @@ from sisyphus_agents.specs.saving import clear, rewrite, shown
 from sisyphus_agents.specs.thanatos import Thanatos
 from sisyphus_agents.specs.tools import Proposal, SubmitSpec, accepted
 from sisyphus_agents.tools.effects import Edits
-from sisyphus_agents.workspace.diffs import unified
+from sisyphus_agents.workspace.files.diffs import unified
 
 
 async def interview(hub: Hub, wish: str) -> Verdict:

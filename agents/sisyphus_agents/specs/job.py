@@ -14,8 +14,8 @@ from sisyphus_agents.specs.models import Boulder, Spec, unknown
 from sisyphus_agents.specs.report import report_path
 from sisyphus_agents.specs.sources import File, Sources
 from sisyphus_agents.specs.validation import load_spec, refusal
+from sisyphus_agents.workspace.files.textfile import TextFile
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.textfile import TextFile
 
 
 @dataclass(frozen=True)

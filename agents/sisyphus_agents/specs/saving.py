@@ -9,7 +9,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.tools.effects import Edits, Reads
-from sisyphus_agents.workspace.textfile import TextFile, save
+from sisyphus_agents.workspace.files.textfile import TextFile, save
 
 
 async def clear(runtime: Runtime, effect: Reads | Edits) -> None:

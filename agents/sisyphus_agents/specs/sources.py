@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_agents.workspace.globs import alternatives
-from sisyphus_agents.workspace.textfile import UNKNOWN, TextFile
+from sisyphus_agents.workspace.files.globs import alternatives
+from sisyphus_agents.workspace.files.textfile import UNKNOWN, TextFile
 
 VERBATIM_LINES = 200
 SOURCE_BYTES = 2_000_000

@@ -14,9 +14,9 @@ from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_agents.tools.base import Call, Result
 from sisyphus_agents.tools.effects import Edits
 from sisyphus_agents.tools.files import named, open_text
-from sisyphus_agents.workspace.diffs import unified
-from sisyphus_agents.workspace.nearest import explain_miss
-from sisyphus_agents.workspace.textfile import TextFile, digest, plain, save
+from sisyphus_agents.workspace.files.diffs import unified
+from sisyphus_agents.workspace.files.nearest import explain_miss
+from sisyphus_agents.workspace.files.textfile import TextFile, digest, plain, save
 
 _WRITING = threading.Lock()  # no other agent's write comes between a check and its write
 _LISTED = 10

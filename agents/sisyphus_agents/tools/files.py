@@ -10,7 +10,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import FILE_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.base import Call
-from sisyphus_agents.workspace.textfile import TextFile
+from sisyphus_agents.workspace.files.textfile import TextFile
 
 ROOM = RESULT_BYTES - 1000  # leaves space for a closing note
 

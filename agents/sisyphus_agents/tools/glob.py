@@ -10,8 +10,8 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, missing, named
-from sisyphus_agents.workspace.globs import matcher
-from sisyphus_agents.workspace.search import Search
+from sisyphus_agents.workspace.files.globs import matcher
+from sisyphus_agents.workspace.files.search import Search
 
 FILES = 500
 

@@ -13,8 +13,8 @@ from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, missing, named
 from sisyphus_agents.tools.glob import glob_filter
-from sisyphus_agents.workspace.globs import alternatives
-from sisyphus_agents.workspace.search import Search
+from sisyphus_agents.workspace.files.globs import alternatives
+from sisyphus_agents.workspace.files.search import Search
 
 HITS = 250
 

@@ -9,8 +9,8 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.bash import denial, joined
 from sisyphus_agents.tools.effects import Effect
-from sisyphus_agents.workspace.process import within
-from sisyphus_agents.workspace.shell import Job
+from sisyphus_agents.workspace.processes.process import within
+from sisyphus_agents.workspace.processes.shell import Job
 
 _LISTED = 100
 

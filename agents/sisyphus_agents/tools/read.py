@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.text import count
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, named, open_text
-from sisyphus_agents.workspace.textfile import digest
+from sisyphus_agents.workspace.files.textfile import digest
 
 LINES = 2000
 LINE_WIDTH = 2000

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sisyphus_agents.workspace.ledger import Ledger
+from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.shell import Shell
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, encodable
 from sisyphus_agents.tools.files import contents
-from sisyphus_agents.workspace.diffs import unified
-from sisyphus_agents.workspace.textfile import TextFile, digest
+from sisyphus_agents.workspace.files.diffs import unified
+from sisyphus_agents.workspace.files.textfile import TextFile, digest
 
 _DIFF_BYTES = 4_000
 

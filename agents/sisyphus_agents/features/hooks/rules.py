@@ -16,7 +16,7 @@ from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.commands.programs import known
 from sisyphus_agents.workspace.commands.words import Call, Script
-from sisyphus_agents.workspace.globs import alternatives, matcher
+from sisyphus_agents.workspace.files.globs import alternatives, matcher
 
 _BY_PATH = ("Read", "Edit", "Write", "Glob", "Grep")
 _LAUNCHER_WORDS = 12  # how far after `sudo` or `env` the real command may start

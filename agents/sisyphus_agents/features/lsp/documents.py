@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 from sisyphus_agents.features.lsp.servers import Kind
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.files import contents
-from sisyphus_agents.workspace.search import Search
-from sisyphus_agents.workspace.textfile import TextFile
+from sisyphus_agents.workspace.files.search import Search
+from sisyphus_agents.workspace.files.textfile import TextFile
 
 SOURCE_BYTES = 2_000_000
 _INSTALLED = ("node_modules", ".venv/lib/*/site-packages", "venv/lib/*/site-packages")

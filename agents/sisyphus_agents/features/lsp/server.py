@@ -13,7 +13,7 @@ from sisyphus_agents.features.lsp import documents
 from sisyphus_agents.features.lsp.connection import Connection, Json, ServerError
 from sisyphus_agents.features.lsp.servers import Found
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.search import Search
+from sisyphus_agents.workspace.files.search import Search
 from sisyphus_agents.workspace.workspace import Workspace
 
 START_SECONDS = 8.0

@@ -14,7 +14,7 @@ from sisyphus_agents.features.mcp.definitions import Definition
 from sisyphus_agents.features.mcp.transports import Line
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, count, headline
-from sisyphus_agents.workspace.shell import Shell
+from sisyphus_agents.workspace.processes.shell import Shell
 
 T = TypeVar("T")
 START_SECONDS = 60.0  # a first start may download the server

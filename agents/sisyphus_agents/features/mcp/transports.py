@@ -17,7 +17,7 @@ from mcp.shared.message import SessionMessage
 
 from sisyphus_agents.features.mcp.definitions import Definition
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.shell import Shell
+from sisyphus_agents.workspace.processes.shell import Shell
 
 _KEPT_BYTES = 4_000
 _CONNECT_SECONDS = 30

@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace.checks import make, node, python
 from sisyphus_agents.workspace.checks.folder import Commands, Folder, table_in
 from sisyphus_agents.workspace.checks.tree import Texts, decoded, is_test
-from sisyphus_agents.workspace.globs import matcher
+from sisyphus_agents.workspace.files.globs import matcher
 
 TIMEOUT = 600.0
 _KINDS = ("lint", "types", "build", "tests")  # the quickest first

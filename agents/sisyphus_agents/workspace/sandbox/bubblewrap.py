@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
-from sisyphus_agents.workspace.sandbox_policy import Policy
+from sisyphus_agents.workspace.sandbox.policy import Policy
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")

@@ -1,6 +1,6 @@
 """A script that stands between us and one command, and ends the command's whole tree when we hang up or die.
 
-Usage: process_keeper.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... -- PROGRAM...
+Usage: keeper.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... -- PROGRAM...
 
 It writes the command's exit code to `line`, and stays for as long as any descendant does. With no `line` it ends with
 the command or with its parent. It starts once per command, so it imports little and nothing of ours.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from sisyphus_agents.workspace.sandbox_policy import Policy
+from sisyphus_agents.workspace.sandbox.policy import Policy
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _BASE = """\

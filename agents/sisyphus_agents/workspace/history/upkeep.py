@@ -6,9 +6,19 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sisyphus_agents.workspace.checkpoints import Entry, Lost, Running, Step, Undone, Writing, append, read, try_lock
-from sisyphus_agents.workspace.objects import Objects
-from sisyphus_agents.workspace.snapshots import NoSnapshot, Snapshots
+from sisyphus_agents.workspace.history.checkpoints import (
+    Entry,
+    Lost,
+    Running,
+    Step,
+    Undone,
+    Writing,
+    append,
+    read,
+    try_lock,
+)
+from sisyphus_agents.workspace.history.objects import Objects
+from sisyphus_agents.workspace.history.snapshots import NoSnapshot, Snapshots
 
 KEPT_TURNS = 100
 HISTORY_BYTES = 1_000_000_000  # beyond what the files as they stand take

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from functools import partial
 
-from sisyphus_agents.workspace.sandbox_bubblewrap import kernel_table
+from sisyphus_agents.workspace.sandbox.bubblewrap import kernel_table
 
 # Runs once in the new namespaces and hands them over. Our descriptors then keep them alive, with no process.
 _HAND_OVER = """\

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace.diffs import Alignment, lines_of
+from sisyphus_agents.workspace.files.diffs import Alignment, lines_of
 
 UNKNOWN = "\ufffd"  # stands for a byte that does not decode
 _UNDECODED = re.compile("[\ud800-\udfff]")

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from sisyphus_agents.workspace.sandbox_bubblewrap import host_sockets
-from sisyphus_agents.workspace.sandbox_network import host_ports
-from sisyphus_agents.workspace.sandbox_policy import PROTECTED, Policy
+from sisyphus_agents.workspace.sandbox.bubblewrap import host_sockets
+from sisyphus_agents.workspace.sandbox.network import host_ports
+from sisyphus_agents.workspace.sandbox.policy import PROTECTED, Policy
 
 _WALLS = re.compile(
     r"read-only file system|\bEROFS\b|network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|could not resolve host"

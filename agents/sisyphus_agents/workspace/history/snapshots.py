@@ -18,7 +18,7 @@ from pathlib import Path
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.objects import (
+from sisyphus_agents.workspace.history.objects import (
     FILE,
     LINK,
     PROGRAM,
@@ -31,7 +31,7 @@ from sisyphus_agents.workspace.objects import (
     names,
     raw_diff,
 )
-from sisyphus_agents.workspace.repository import Repository
+from sisyphus_agents.workspace.history.repository import Repository
 
 HUGE_BYTES = 10_000_000
 TREE_BYTES = 2_000_000_000

@@ -11,15 +11,14 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace import process_terminal
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.output import Output
-from sisyphus_agents.workspace.process import Launch, Process, within
-from sisyphus_agents.workspace.process_terminal import Pty
-from sisyphus_agents.workspace.sandbox import Sandbox
-from sisyphus_agents.workspace.sandbox_denials import is_denial
-from sisyphus_agents.workspace.sandbox_policy import Policy
-from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.processes.output import Output
+from sisyphus_agents.workspace.processes.process import Launch, Process, within
+from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.processes.terminal import ARGV, Pty
+from sisyphus_agents.workspace.sandbox.denials import is_denial
+from sisyphus_agents.workspace.sandbox.launch import Sandbox
+from sisyphus_agents.workspace.sandbox.policy import Policy
 from sisyphus_agents.workspace.secrets import Secrets
 
 RUNNING_JOBS = 32
@@ -164,7 +163,7 @@ class Shell:
         if terminal and not terminal.closed:
             terminals[confinement] = terminal
             return terminal
-        launch, policy = await self._prepare(process_terminal.ARGV, cwd, confinement)
+        launch, policy = await self._prepare(ARGV, cwd, confinement)
         terminal = Pty(launch, confinement, policy, self._shared.scratch)
         self._adopt(terminal.process, owner)
         if not await within(20, terminal.idle) or terminal.closed:

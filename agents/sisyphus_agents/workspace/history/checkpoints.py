@@ -14,8 +14,8 @@ import msgspec
 from sisyphus_agents.protocol.data import Tagged
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_agents.workspace.objects import Objects, Pair, Version
-from sisyphus_agents.workspace.snapshots import Snapshot
+from sisyphus_agents.workspace.history.objects import Objects, Pair, Version
+from sisyphus_agents.workspace.history.snapshots import Snapshot
 
 How = Literal["tool", "command", "background"]
 

@@ -15,7 +15,7 @@ from typing import IO
 
 from sisyphus_agents.protocol.errors import Refusal
 
-_KEEPER = Path(__file__).with_name("process_keeper.py")
+_KEEPER = Path(__file__).with_name("keeper.py")
 _CHUNK = 1 << 18
 
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.output import Output
-from sisyphus_agents.workspace.process import Launch, Process, within
-from sisyphus_agents.workspace.sandbox_policy import Policy
-from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.processes.output import Output
+from sisyphus_agents.workspace.processes.process import Launch, Process, within
+from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.sandbox.policy import Policy
 
 ARGV = ("bash", "--noprofile", "--norc", "--noediting", "+H", "+o", "history", "-i")
 _QUIET_SECONDS = 0.4

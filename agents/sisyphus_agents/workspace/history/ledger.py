@@ -12,10 +12,10 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_agents.workspace.checkpoints import Step, by_path, describe, runs, take_back
-from sisyphus_agents.workspace.objects import Conflict, Objects, Pair, Version
-from sisyphus_agents.workspace.recorder import Recorder, Turn, Window
-from sisyphus_agents.workspace.snapshots import is_junk
+from sisyphus_agents.workspace.history.checkpoints import Step, by_path, describe, runs, take_back
+from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, Version
+from sisyphus_agents.workspace.history.recorder import Recorder, Turn, Window
+from sisyphus_agents.workspace.history.snapshots import is_junk
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a large folder

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
-from sisyphus_agents.workspace.objects import Pair, Version
-from sisyphus_agents.workspace.snapshots import NoSnapshot, Snapshot, Snapshots, folders_of, is_junk
-from sisyphus_agents.workspace.upkeep import prune, recover
+from sisyphus_agents.workspace.history.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
+from sisyphus_agents.workspace.history.objects import Pair, Version
+from sisyphus_agents.workspace.history.snapshots import NoSnapshot, Snapshot, Snapshots, folders_of, is_junk
+from sisyphus_agents.workspace.history.upkeep import prune, recover
 
 _RANK = {"background": 0, "check": 1, "command": 2}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.sandbox_git import Indexes, git_folders
-from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.sandbox.git import Indexes, git_folders
 from sisyphus_agents.workspace.secrets import Secrets, granted_paths, is_env_file
 
 PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")

@@ -13,7 +13,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Change, Restoration
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_agents.workspace.checkpoints import (
+from sisyphus_agents.workspace.history.checkpoints import (
     Began,
     Folders,
     Lost,
@@ -28,9 +28,9 @@ from sisyphus_agents.workspace.checkpoints import (
     take_back,
     try_lock,
 )
-from sisyphus_agents.workspace.objects import Conflict, Pair, behind_link
-from sisyphus_agents.workspace.snapshots import Snapshots, folders_of
-from sisyphus_agents.workspace.upkeep import recover
+from sisyphus_agents.workspace.history.objects import Conflict, Pair, behind_link
+from sisyphus_agents.workspace.history.snapshots import Snapshots, folders_of
+from sisyphus_agents.workspace.history.upkeep import recover
 
 
 async def preview(places: Places, redo: bool = False) -> Restoration:

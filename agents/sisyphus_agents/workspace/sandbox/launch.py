@@ -9,13 +9,13 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace import sandbox_seatbelt
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.process import Launch, Process, within
-from sisyphus_agents.workspace.sandbox_bubblewrap import Bubblewrap
-from sisyphus_agents.workspace.sandbox_network import Network, host_ports
-from sisyphus_agents.workspace.sandbox_policy import Policies, Policy
-from sisyphus_agents.workspace.scratch import Scratch
+from sisyphus_agents.workspace.processes.process import Launch, Process, within
+from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.sandbox import seatbelt
+from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
+from sisyphus_agents.workspace.sandbox.network import Network, host_ports
+from sisyphus_agents.workspace.sandbox.policy import Policies, Policy
 from sisyphus_agents.workspace.secrets import Secrets
 
 # Nobody is at the keyboard, so whatever would wait for one fails at once.
@@ -81,7 +81,7 @@ class Sandbox:
         policy = self._policies.make(root, granted)
         env = env | policy.variables
         if self._bubblewrap is None:
-            return Launch(sandbox_seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
+            return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
         if not own_network and not self._network.namespaces:
             raise OSError("it is closed")
         wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network)

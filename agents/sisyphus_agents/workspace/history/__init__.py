@@ -1,0 +1,1 @@
+"""What the files were, whose each change is, and how to take one back."""

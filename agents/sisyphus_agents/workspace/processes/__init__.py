@@ -1,0 +1,1 @@
+"""Running commands, jobs and terminals, and ending all that they start."""
