@@ -4,23 +4,26 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, Usage, text_of
+from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, ToolSchema, Usage, text_of
 from sisyphus_agents.providers.base import Json, ProviderError, Request
 from sisyphus_agents.providers.failures import refusal
 from sisyphus_agents.providers.history import NO_REPLY, Step, parsed
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import Draft, Reader, data_url
-
-PATH = "/chat/completions"
+from sisyphus_agents.providers.schemas import narrowed
 
 
 def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system.strip() else []
-    tools = [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-        for t in request.tools
-    ]
+    tools = [{"type": "function", "function": _function(tool, quirks)} for tool in request.tools]
     return {"tools": tools, "messages": system + [message for step in steps for message in _messages(step, quirks)]}
+
+
+def _function(tool: ToolSchema, quirks: Quirks) -> Json:
+    function: Json = {"name": tool.name, "description": tool.description}
+    if not quirks.narrow_schemas:
+        return function | {"parameters": tool.parameters}
+    return function | ({"parameters": narrowed(tool.parameters)} if tool.parameters.get("properties") else {})
 
 
 def _messages(step: Step, quirks: Quirks) -> Iterator[Json]:
@@ -71,10 +74,12 @@ class Stream(Reader):
     def read(self, event: Json) -> None:
         if usage := event.get("usage"):
             self.usage = _usage(usage)
+            # Some hosts give no finish reason, but the closing count comes only after a whole reply.
+            self.ended = self.ended or bool(self.drafts and self.usage.output and not event.get("choices"))
         for choice in event.get("choices") or ():
             self._delta(choice.get("delta") or {})
             if reason := choice.get("finish_reason"):
-                self._finish(reason)
+                self._finish(reason.lower())
 
     def _delta(self, delta: Json) -> None:
         if thought := delta.get("reasoning_content"):
@@ -139,11 +144,11 @@ class Stream(Reader):
         return bool(draft.name) and parsed(draft.text) is not None
 
     def _finish(self, reason: str) -> None:
-        if reason in ("content_filter", "sensitive"):
+        if reason.startswith(("content_filter", "sensitive")):
             raise refusal("its content filter blocked the reply")
-        if reason in ("error", "network_error", "insufficient_system_resource"):
+        if reason in ("error", "network_error", "insufficient_system_resource") or "malformed" in reason:
             raise ProviderError("transient", f"The provider broke off its reply ({reason}).")
-        self.ended, self.cut = True, self.cut or reason in ("length", "model_length")
+        self.ended, self.cut = True, self.cut or reason in ("length", "model_length", "max_tokens")
 
 
 def _usage(usage: Json) -> Usage:

@@ -1,16 +1,18 @@
 """Builds an SDK's client so that it sends nothing but what the provider's settings say.
 
-Requests go out as bytes and events come back as dicts: the SDKs' typed layer would walk the whole history at each
-step and build a model for each chunk.
+The body goes in as `extra_body` and events come back as dicts, since hosts add fields that the SDKs' types lack, and
+the typed layer would walk the whole history at each step and build a model for each chunk.
 """
 
-from collections.abc import AsyncGenerator
+import contextlib
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.providers.base import Json
-from sisyphus_agents.providers.failures import AccessError
+from sisyphus_agents.providers.failures import AccessError, classify
 
 HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "sisyphus-tui"}
 CONNECT_SECONDS = 15
@@ -19,24 +21,35 @@ CONNECT_SECONDS = 15
 @dataclass(frozen=True)
 class Client:
     sdk: Any
+    create: Callable[..., Any]
     stream_class: Any
-    options: Json
-    models_path: str
+    list_models: Callable[[], Any]
 
-    async def events(self, path: str, content: bytes) -> AsyncGenerator[Json]:
-        stream = await self.sdk.post(
-            path, cast_to=object, content=content, options=self.options, stream=True, stream_cls=self.stream_class
-        )
-        async with stream:
-            if "text/html" in stream.response.headers.get("content-type", ""):
+    async def events(self, body: Json) -> AsyncGenerator[Json]:
+        async with self.create(model=body["model"], stream=True, extra_body=body) as response:
+            kind = response.headers.get("content-type", "")
+            if "text/html" in kind:
                 raise AccessError("The server answered with a web page.", key=False)
-            async for event in stream:
-                yield event
+            if "application/json" in kind:
+                with contextlib.suppress(ValueError):  # a stream under the wrong label
+                    raise _not_a_stream(await response.json())
+            async with await response.parse(to=self.stream_class) as stream:
+                async for event in stream:
+                    if isinstance(event, dict):
+                        yield event
 
     async def models(self) -> list[str]:
-        listing = await self.sdk.get(self.models_path, cast_to=object, options=self.options)
+        async with self.list_models() as response:
+            listing = await response.json()
         rows = listing if isinstance(listing, list) else listing["data"] or ()
         return [row["id"].removeprefix("models/") for row in rows]
+
+
+def _not_a_stream(body: object) -> Exception:
+    """Some hosts report an error with status 200."""
+    if isinstance(body, dict) and body.keys() & {"choices", "content", "output"} and not body.get("error"):
+        return AccessError("The server does not stream its replies.", key=False)
+    return classify(None, body)
 
 
 def connect(provider: Provider, key: str | None) -> Client:
@@ -44,25 +57,44 @@ def connect(provider: Provider, key: str | None) -> Client:
     import anyio._backends._asyncio  # noqa: F401  (else the first request imports it on the event loop)
     import httpx2
 
-    base_url, headers, models_path = provider.base_url.rstrip("/"), HEADERS, "/models"
-    base: Any
+    base_url, headers = provider.base_url.rstrip("/"), HEADERS
     sdk: Any
+    build: Callable[..., Any]
     if provider.api == "anthropic":
         import anthropic
 
-        sdk, base, unset = anthropic, anthropic.AsyncAnthropic, {"open_telemetry": False}
-        base_url, models_path = base_url.removesuffix("/v1"), "/v1/models?limit=1000"
-        headers = headers | {"anthropic-version": "2023-06-01"}
+        sdk, build = anthropic, partial(anthropic.AsyncAnthropic, open_telemetry=False)
+        base_url, headers = base_url.removesuffix("/v1"), headers | {"Anthropic-Version": "2023-06-01"}
     else:
         import openai
 
-        sdk, base, unset = openai, openai.AsyncOpenAI, {}
-    # The SDKs put what they find in the environment into `default_headers` and `_custom_headers`, with no switch.
-    isolated = type(base.__name__, (base,), {"default_headers": headers})
-    timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
-    client = isolated(api_key=key or "unused", base_url=base_url, max_retries=0, timeout=timeout, **unset)
-    client._custom_headers = {}
-    own = {name.title(): value for name, value in provider.headers.items()}
-    # A redirect would carry the conversation to a host that nobody chose.
-    options = {"headers": {"Authorization": f"Bearer {key}" if key else sdk.Omit()} | own, "follow_redirects": False}
-    return Client(client, sdk.AsyncStream[object], options, models_path)
+        sdk, build = openai, openai.AsyncOpenAI
+    client = build(
+        api_key=key or "unused",
+        base_url=base_url,
+        max_retries=0,
+        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+        # A redirect would carry the conversation to a host that nobody chose.
+        http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+    )
+    # The SDKs put what they find in the environment among their default headers, so each of those is left out.
+    sent = dict.fromkeys((name.title() for name in client.default_headers), sdk.Omit()) | headers
+    sent["Authorization"] = f"Bearer {key}" if key else sdk.Omit()
+    sent |= {name.title(): value for name, value in provider.headers.items()}
+
+    def list_models() -> Any:
+        page: Json = {"limit": 1000} if provider.api == "anthropic" else {}
+        return client.models.with_streaming_response.list(extra_headers=sent, **page)
+
+    return Client(client, partial(_create(client, provider), extra_headers=sent), sdk.AsyncStream[object], list_models)
+
+
+def _create(client: Any, provider: Provider) -> Callable[..., Any]:
+    """With stand-ins for the arguments that it insists on, which the body replaces."""
+    match provider.api:
+        case "anthropic":
+            return partial(client.messages.with_streaming_response.create, messages=[], max_tokens=1)
+        case "openai-chat":
+            return partial(client.chat.completions.with_streaming_response.create, messages=[])
+        case "openai-responses":
+            return partial(client.responses.with_streaming_response.create)

@@ -29,7 +29,7 @@ BAD_SETTING = re.compile(
     r"temperature|effort|thinking\.type|budget_tokens|max_(completion_|output_)?tokens|stream_options|cache_control"
     r"|(unsupported|unknown|unrecognized)[ _](parameter|request argument)|not support tools|tools[.\[]\d|--jinja"
 )
-BAD_CONTENT = re.compile(r"invalid_request|invalid_prompt|invalid_image|bad_request")
+BAD_CONTENT = re.compile(r"invalid_request|invalid_prompt|invalid_image|bad_request|model_not_found")
 
 
 class AccessError(ProviderError):

@@ -9,8 +9,6 @@ from sisyphus_agents.providers.history import Step, parsed
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import Draft, Reader
 
-PATH = "/v1/messages"
-
 
 def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
     messages = []

@@ -18,6 +18,7 @@ from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_o
 from sisyphus_agents.providers import chat, messages, prices, responses
 from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, ProviderError, Reply, Request
 from sisyphus_agents.providers.clients import Client, connect
+from sisyphus_agents.providers.concessions import conceded
 from sisyphus_agents.providers.failures import AccessError, classify
 from sisyphus_agents.providers.history import Step, repair
 from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
@@ -26,26 +27,20 @@ from sisyphus_agents.providers.reader import Reader
 UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20
 TRAILER_SECONDS = 3  # for the usage that follows a reply's ending
-NO_IMAGES = re.compile(
-    r"(not|n't|no endpoints found that) support.{0,30}(image|vision)|(image|vision).{0,40}(not|only) supported"
-    r"|unknown variant .image_url|not a multimodal",
-    re.IGNORECASE,
-)
 REMOVED = Provider(api="openai-chat", base_url="http://localhost")  # for a model in an old session's log
 STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Adapter:
-    path: str
     body: Callable[[Request, list[Step], Quirks], Json]
     reader: Callable[[OnDelta], Reader]
 
 
 ADAPTERS = {
-    "openai-chat": Adapter(chat.PATH, chat.body, chat.Stream),
-    "openai-responses": Adapter(responses.PATH, responses.body, responses.Stream),
-    "anthropic": Adapter(messages.PATH, messages.body, messages.Stream),
+    "openai-chat": Adapter(chat.body, chat.Stream),
+    "openai-responses": Adapter(responses.body, responses.Stream),
+    "anthropic": Adapter(messages.body, messages.Stream),
 }
 
 
@@ -81,12 +76,15 @@ class Models:
         """One attempt. Raises only ProviderError."""
         name = request.model.partition("/")[0]
         patience = self._config.settings.limits.stall_seconds
+        known = self._knowledge(request.model)
         try:
             with self._explained(name, patience):
                 await self.prepare(request.model)
                 return await self._attempt(request, self._clients[name], on_delta, patience)
         except ProviderError as error:
-            if self._learn(request, error):
+            self._learn(request, error)
+            # Another lane may have met the same refusal a moment earlier.
+            if error.kind in ("fatal", "rejected") and known != self._knowledge(request.model):
                 raise ProviderError("transient", f"{error} Leaving that out.", 0) from None
             raise
 
@@ -167,12 +165,13 @@ class Models:
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         reader, now = adapter.reader(on_delta), asyncio.get_running_loop().time
         try:
-            async with asyncio.timeout(patience) as silence, aclosing(client.events(adapter.path, content)) as events:
+            async with asyncio.timeout(patience) as silence, aclosing(client.events(json.loads(content))) as events:
                 async for event in events:
                     reader.read(event)
                     silence.reschedule(now() + (min(patience, TRAILER_SECONDS) if reader.ended else patience))
-        except TimeoutError:
-            if not reader.ended:
+        except Exception as error:
+            # A line that breaks or falls silent after the reply's end costs nothing.
+            if not reader.ended or isinstance(error, ProviderError) or getattr(error, "body", None):
                 raise
         if not reader.ended:
             raise ProviderError("transient", "The stream stopped before the reply's end.")
@@ -184,20 +183,16 @@ class Models:
         stale = self._stale and self._stale & _reasoning_marks(message)
         return replace(message, model="") if stale else message
 
-    def _learn(self, request: Request, error: ProviderError) -> bool:
-        """Whether the error names something that the next attempt can do without."""
-        if request.model not in self._prepared:
-            return False
+    def _knowledge(self, model: str) -> tuple[Quirks, int]:
+        return self._quirks_of(model), len(self._stale)
+
+    def _learn(self, request: Request, error: ProviderError) -> None:
+        """Notes what the error names that the next attempt can do without."""
         quirks = self._quirks_of(request.model)
-        if quirks.images and NO_IMAGES.search(str(error)) and "format" not in str(error):
-            self._quirks[request.model] = replace(quirks, images=False)
-            return True
-        if error.kind == "rejected" and STALE_REASONING.search(str(error)):
+        self._quirks[request.model] = conceded(quirks, request, str(error))
+        if self._quirks[request.model] == quirks and error.kind != "transient" and STALE_REASONING.search(str(error)):
             own = (message for message in request.messages if message.model == request.model)
-            fresh = {mark for message in own for mark in _reasoning_marks(message)} - self._stale
-            self._stale |= fresh
-            return bool(fresh)
-        return False
+            self._stale |= {mark for message in own for mark in _reasoning_marks(message)}
 
     @contextmanager
     def _explained(self, name: str, patience: float) -> Iterator[None]:

@@ -34,6 +34,7 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     tool: Json = field(default_factory=dict)  # added to every tool
     call: Json = field(default_factory=dict)  # what a call needs where the model supplied none
     calling_message: Json = field(default_factory=dict)  # the same for a message with calls
+    narrow_schemas: bool = False  # it refuses most of JSON Schema
     reply_after_results: bool = False  # a user's message may not follow a result
 
 

@@ -10,7 +10,6 @@ from sisyphus_agents.providers.history import Step, parsed
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import Draft, Reader, data_url
 
-PATH = "/responses"
 KINDS: dict[str, Literal["text", "reasoning", "call"]] = {
     "message": "text",
     "reasoning": "reasoning",
@@ -47,7 +46,7 @@ def _items(step: Step) -> Iterator[Json]:
             case ToolCall():
                 yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
             case Text():
-                content = [{"type": "output_text", "text": part.text}]
+                content = [{"type": "output_text", "text": part.text, "annotations": []}]
                 yield {"type": "message", "role": "assistant", "content": content} | (part.native or {})
 
 
