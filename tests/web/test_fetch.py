@@ -1,6 +1,7 @@
 import gzip
 import io
 import re
+import socket
 
 from PIL import Image
 
@@ -131,3 +132,25 @@ async def test_a_page_that_never_ends_is_given_up(site, results, monkeypatch):
     monkeypatch.setattr("sisyphus_agents.features.web.download.SECONDS", 0.2)
     (result,) = await results(fetch(site.put("/", None)))
     assert not result.ok and "did not answer in full" in result.text
+
+
+async def test_an_approved_name_does_not_open_a_private_address(harness, site, monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def to_loopback(host, *rest, **more):
+        return resolve("127.0.0.1", *rest, **more)
+
+    monkeypatch.setattr(socket, "getaddrinfo", to_loopback)
+    url = site.put("/", "INSIDE").replace("127.0.0.1", "docs.example")
+    harness.script("main", fetch(url), fetch(url))
+    driver = await harness.open()
+    driver.submit(Prompt("Look."))
+    for number, (place, choice) in enumerate(
+        [("docs.example", "session"), ("127.0.0.1", "deny"), ("127.0.0.1", "once")], 1
+    ):
+        asked = await driver.next(ev.Asked, number)
+        assert place in asked.title and not site.visits
+        driver.submit(Answer(asked.id, choice))
+    await driver.rest()
+    refused, allowed = driver.all(ev.ToolFinished)
+    assert "private address" in refused.text and "INSIDE" in allowed.text

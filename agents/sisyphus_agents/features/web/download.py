@@ -1,8 +1,10 @@
 """One HTTP request, bounded in size and time, that carries no key or cookie of ours."""
 
 import asyncio
+import ipaddress
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
@@ -33,13 +35,35 @@ class Download:
         return self.data.startswith(b"%PDF-")
 
 
-async def download(url: str, host: str) -> Download:
-    """Follows no redirect. `host` names the server in errors."""
+class PrivateAddress(Exception):
+    """The name led to this machine or a private network. Nothing was sent."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+
+async def download(url: str, host: str, approved: Container[str] | None = None) -> Download:
+    """Follows no redirect. `host` names the server in errors. With `approved`, no other private address is asked."""
     client = await asyncio.to_thread(_client)
     import httpx2
 
+    direct = False
+
+    async def vet(step: str, facts: dict[str, Any]) -> None:
+        """Judges the connection itself, since a name can resolve to another address each time."""
+        nonlocal direct
+        if step == "connection.connect_tcp.started":
+            direct = facts["host"].lower() == host  # else it goes to the user's proxy
+        elif step == "connection.connect_tcp.complete" and direct and approved is not None:
+            stream = facts["return_value"]
+            address = ipaddress.ip_address(stream.get_extra_info("server_addr")[0])
+            address = getattr(address, "ipv4_mapped", None) or address
+            if not address.is_global and str(address) not in approved:
+                await stream.aclose()
+                raise PrivateAddress(str(address))
+
     try:
-        async with asyncio.timeout(SECONDS), client, client.stream("GET", url) as response:
+        async with asyncio.timeout(SECONDS), client, client.stream("GET", url, extensions={"trace": vet}) as response:
             if not response.is_success:
                 return Download(response.status_code, response.headers.get("location", "") * response.is_redirect)
             data = bytearray()

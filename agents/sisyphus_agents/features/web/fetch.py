@@ -7,9 +7,9 @@ from urllib.parse import urljoin, urlsplit
 
 from pydantic import Field
 
-from sisyphus_agents.features.web.download import Download, download
+from sisyphus_agents.features.web.download import Download, PrivateAddress, download
 from sisyphus_agents.features.web.markdown import to_markdown
-from sisyphus_agents.features.web.untrusted import fenced
+from sisyphus_agents.features.web.untrusted import marked
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline, printable
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
@@ -18,6 +18,7 @@ from sisyphus_agents.tools.files import ROOM
 from sisyphus_agents.tools.read_image import read_pdf
 
 REDIRECTS = 10
+_ADDRESSES = 8
 _KEPT = 8
 _URL_LENGTH = 8_000
 _HOST = re.compile(r"[\w.:-]+", re.ASCII)
@@ -60,14 +61,14 @@ class WebFetch(Tool[WebFetchArguments]):
             )
             following = _NEXT_PAGE.search(result.text)
             more = f"\n[For more, use offset={following[1]}; in a PDF it is the page.]" if following else ""
-            return replace(result, text=fenced(source + _NEXT_PAGE.sub("", result.text)) + more)
+            return replace(result, text=marked(source + _NEXT_PAGE.sub("", result.text)) + more)
         size = len(page.content)
         if args.offset >= size:
             raise Refusal(f"The page has only {size:,} characters. Give a smaller `offset`.")
         part = _part(page.content, args.offset)
         end = args.offset + len(part)
         more = f"\n[Up to character {end:,} of {size:,}. For more, use offset={end}.]" if end < size else ""
-        return Result(fenced(source + part) + more)
+        return Result(marked(source + part) + more)
 
 
 def _host(url: str) -> str:
@@ -95,7 +96,7 @@ async def _fetch(url: str, call: Call) -> _Page:
         # The host that was approved is the one that is asked, however another parser would spell the name.
         parts = urlsplit(url)
         place = (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")
-        answer = await download(parts._replace(netloc=place).geturl(), host)
+        answer = await _download(parts._replace(netloc=place).geturl(), host, allowed, call)
         if not answer.location:
             return _Page(url, await asyncio.to_thread(_content, answer, url, host))
         try:
@@ -104,6 +105,20 @@ async def _fetch(url: str, call: Call) -> _Page:
         except (ValueError, Refusal):
             raise Refusal(f"{host} redirects to what is not a plain web address. Try another source.") from None
     raise Refusal(f"The address redirects more than {REDIRECTS} times. Try another source.")
+
+
+async def _download(url: str, host: str, allowed: set[str], call: Call) -> Download:
+    """Approving a name does not approve a private address behind it, unless the name says as much."""
+    for _ in range(_ADDRESSES):
+        try:
+            return await download(url, host, None if host == "localhost" else allowed)
+        except PrivateAddress as private:
+            try:
+                await call.permit(Fetches(private.address))
+            except Refusal as refusal:
+                raise Refusal(f"{host} leads to the private address {private.address}. {refusal}") from None
+            allowed.add(private.address)
+    raise Refusal(f"{host} leads to another private address each time. Try another source.")
 
 
 def _content(answer: Download, url: str, host: str) -> str | bytes:

@@ -7,7 +7,7 @@ import msgspec
 from pydantic import Field
 
 from sisyphus_agents.features.web.download import SECONDS, download
-from sisyphus_agents.features.web.untrusted import fenced
+from sisyphus_agents.features.web.untrusted import marked
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
@@ -51,7 +51,7 @@ class WebSearch(Tool[WebSearchArguments]):
             for hit in hits
             if hit.url
         ]
-        return Result(fenced("\n\n".join(rows[:RESULTS])) if rows else "Nothing was found. Try other words.")
+        return Result(marked("\n\n".join(rows[:RESULTS])) if rows else "Nothing was found. Try other words.")
 
 
 async def _ask_searxng(address: str, query: str) -> list[_Hit]:

@@ -5,7 +5,7 @@ import hashlib
 from sisyphus_agents.protocol.text import encodable, printable
 
 
-def fenced(text: str) -> str:
+def marked(text: str) -> str:
     """The tag holds a hash of the text, which the text therefore cannot hold."""
     text = encodable(printable(text))
     tag = f"untrusted-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
