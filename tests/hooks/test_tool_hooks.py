@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from sisyphus_agents.protocol import events as ev
@@ -90,7 +92,7 @@ async def test_a_formatters_change_is_the_agents_and_its_next_edit_works(harness
     assert harness.sisyphus("undo").code == 0 and not harness.repo.has("a.txt") and not harness.repo.has("b.txt")
 
 
-async def test_what_cannot_run_is_said_once(harness, project):
+async def test_a_failed_guard_is_named_at_each_call_and_a_faulty_entry_once(harness, project):
     project.hook("PreToolUse", "./missing.sh")
     project.hook("PreToolUse", "sleep 60", timeout=0.1)
     project.hook("PreToolUse", "true", "(")
@@ -98,7 +100,9 @@ async def test_what_cannot_run_is_said_once(harness, project):
     project.hook("Notification", "true")
     harness.script("main", call("read", path="README.md"), call("glob", pattern="*"))
     await project.turn()
-    for part in ("exit code 127", "ended after 0.1 s", "not a regular expression", "type prompt, Notification"):
+    for part, tool in itertools.product(("exit code 127", "ended after 0.1 s"), ("Read", "Glob")):
+        assert sum(part in notice and f"this {tool} call" in notice for notice in project.notices) == 1
+    for part in ("not a regular expression", "type prompt, Notification"):
         assert sum(part in notice for notice in project.notices) == 1
     assert all(result.ok for result in project.results)
 

@@ -18,6 +18,7 @@ from sisyphus_agents.workspace.confinement import Confinement
 SAID_BYTES = 10_000
 _STDOUT_BYTES = 4_000_000
 _AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)
+_GUARDS = ("PreToolUse", "UserPromptSubmit")
 _MODES = {"read-only": "plan", "ask": "default", "workspace": "acceptEdits", "full": "bypassPermissions"}
 
 
@@ -78,7 +79,7 @@ class Runner:
                     env={"CLAUDE_PROJECT_DIR": str(runtime.workspace.root)},
                 )
             except Refusal as refusal:
-                self._warn(hook, f"could not run ({headline(str(refusal), 200)})")
+                self._warn(hook, agent, facts, f"could not run ({headline(str(refusal), 200)})")
                 return
             printed = stdout.read(_STDOUT_BYTES).decode("utf-8-sig", errors="replace").strip()
         reply = _object(printed)
@@ -86,14 +87,14 @@ class Runner:
         if done.exit_code == 2:
             said.blocks.append(_text(done.output or ("" if reply else printed)) or "It gave no reason.")
         elif done.timed_out:
-            self._warn(hook, f"was ended after {hook.timeout:g} s")
+            self._warn(hook, agent, facts, f"was ended after {hook.timeout:g} s")
         elif done.exit_code != 0 and reply is None:
             last = headline((done.output.strip().splitlines() or ["no message"])[-1], 200)
-            self._warn(hook, f"failed with exit code {done.exit_code} ({last}; only code 2 blocks)")
+            self._warn(hook, agent, facts, f"failed with exit code {done.exit_code} ({last}; only code 2 blocks)")
         elif reply is None and printed and hook.event in ("UserPromptSubmit", "SessionStart"):
             said.context.append(_text(printed))
         elif reply is None and ('"decision"' in printed or '"permissionDecision"' in printed):
-            self._warn(hook, "printed a decision that is not one valid JSON object")
+            self._warn(hook, agent, facts, "printed a decision that is not one valid JSON object")
 
     def _read(self, reply: dict[str, Any], agent: Agent, said: Said) -> None:
         """An "allow" is not read: only the gate grants anything."""
@@ -114,11 +115,18 @@ class Runner:
         if message := _text(fields.get("systemMessage")):
             self._runtime.emit(ev.Notice(message, "info", agent.id))
 
-    def _warn(self, hook: Hook, what: str) -> None:
-        if hook.command not in self._warned:
+    def _warn(self, hook: Hook, agent: Agent, facts: dict[str, Any], what: str) -> None:
+        """A guard's failure lets something through, so it is told each time."""
+        if hook.event in _GUARDS and not hook.background:
+            subject = f"{facts['tool_name']} call" if "tool_name" in facts else "message"
+            outcome = f"this {subject} got past it unchecked."
+        elif hook.command in self._warned:
+            return
+        else:
             self._warned.add(hook.command)
-            text = f"The {hook.event} hook `{headline(hook.command)}` {what}, so it had no say. This is said once."
-            self._runtime.emit(ev.Notice(encodable(text), "warning"))
+            outcome = "it had no say. This is said once."
+        text = f"The {hook.event} hook `{headline(hook.command)}` {what}, so {outcome}"
+        self._runtime.emit(ev.Notice(encodable(text), "warning", agent.id))
 
 
 def _object(printed: str) -> dict[str, Any] | None:
