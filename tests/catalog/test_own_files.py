@@ -210,6 +210,7 @@ def test_the_skill_list_is_bounded(catalog_with, prompt_of, number):
         ("Fix $ARGUMENTS.", r"a \1 $1 $ARGUMENTS", r"Fix a \1 $1 $ARGUMENTS."),
         ("$2, $1, $3.", "'a b' it's", "it's, a b, ."),
         ("$ARGUMENTS[1] costs $1.50 or $20", "a b", "b costs $1.50 or $20"),
+        ("Move $0 to $1 for $0.50.", "a b", "Move a to b for $0.50."),
         ("Review.", "src", "Review.\n\nsrc"),
         ("Review.", " ", "Review."),
     ],
@@ -254,3 +255,20 @@ def test_instructions_come_from_the_root_down_each_once(tmp_path):
     (root / "a/b/c/d/e/AGENTS.md").symlink_to("AGENTS.md")
     assert instruction_files(root, root / "a/b/c/d/e/new") == [root / "AGENTS.md", root / "a/b/claude.md"]
     assert instruction_files(root, tmp_path) == [root / "AGENTS.md"]
+
+
+def test_instructions_bring_the_projects_files_that_they_import(tmp_path):
+    root = (tmp_path / "project").resolve()
+    (root / ".claude").mkdir(parents=True)
+    files = {
+        ".claude/CLAUDE.md": "See @../style.md, not `@../code.md`, @../.env, @../../outside.md or @gone.md.",
+        "style.md": "\ufeff@deep.md\r\n@.claude/CLAUDE.md",
+    }
+    for name in (*files, "deep.md", "code.md", ".env", "../outside.md"):
+        (root / name).write_text(files.get(name, "Text."))
+    assert instruction_files(root, root) == [root / ".claude/CLAUDE.md", root / "style.md", root / "deep.md"]
+
+
+def test_a_skill_that_hints_at_arguments_takes_them_by_number(catalog_with):
+    catalog = catalog_with({"~/.claude/skills/move/SKILL.md": yaml("argument-hint: [from] [to]", "From $0 to $1.")})
+    assert catalog.commands["move"].expand("a b").endswith("From a to b.")

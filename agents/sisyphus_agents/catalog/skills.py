@@ -8,7 +8,7 @@ from sisyphus_agents.catalog.documents import Document
 from sisyphus_agents.protocol.text import encodable, headline
 
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?")
-_NUMBERED = re.compile(_ARGUMENTS.pattern + r"|\$([1-9])(?!\d|[.,]\d)")  # $10 and $1.50 are prices
+_NUMBERED = re.compile(_ARGUMENTS.pattern + r"|\$(\d)(?!\d|[.,]\d)")  # $10 and $1.50 are prices
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
@@ -17,17 +17,19 @@ class MarkdownCommand:
     name: str
     description: str
     body: str
-    numbered: bool = True  # False in a skill, where $1 is likelier to be part of a shell example
+    numbered: bool = True  # False in a skill with no argument-hint, where $1 is likelier to be part of a shell example
 
     def expand(self, argument: str) -> str:
-        """Fills in $ARGUMENTS, $ARGUMENTS[0] and $1 to $9. With none of them, the argument follows the text."""
+        """Fills in $ARGUMENTS, $ARGUMENTS[0] and $0 to $9. With none of them, the argument follows the text."""
         argument = argument.strip()
         words = ["".join(groups) for groups in _WORD.findall(argument)]
+        # Claude Code counted from $1, and now counts from $0.
+        first = 0 if any(found[2] == "0" for found in _NUMBERED.finditer(self.body)) else 1
 
         def fill(found: re.Match[str]) -> str:
             if found[0] == "$ARGUMENTS":
                 return argument
-            index = int(found[1]) if found[1] else int(found[2]) - 1
+            index = int(found[1]) if found[1] else int(found[2]) - first
             return words[index] if index < len(words) else ""
 
         text, filled = (_NUMBERED if self.numbered else _ARGUMENTS).subn(fill, self.body)
@@ -41,18 +43,25 @@ class Skill:
     body: str
     folder: Path
     listed: bool = True  # False: only the user calls it up, so no prompt names it
+    numbered: bool = False
 
     @property
     def command(self) -> MarkdownCommand:
         text = f"The skill {self.name}, whose files are in {self.folder}:\n\n{self.body}"
-        return MarkdownCommand(_command_name(self.name), headline(self.description, 200), encodable(text), False)
+        return MarkdownCommand(
+            _command_name(self.name), headline(self.description, 200), encodable(text), self.numbered
+        )
 
 
 def read_skill(path: Path) -> Skill:
     document = Document.read(path)
     name = headline(encodable(document.text("name") or path.parent.name))
     body = encodable(document.body.replace("${CLAUDE_SKILL_DIR}", str(path.parent)))
-    return Skill(name, _description(document), body, path.parent, not document.flag("disable-model-invocation"))
+    listed, hinted = (
+        not document.flag("disable-model-invocation"),
+        bool(re.search("(?im)^argument-hint", document.head)),
+    )
+    return Skill(name, _description(document), body, path.parent, listed, hinted)
 
 
 def read_command(path: Path, folder: Path) -> MarkdownCommand:
