@@ -1,12 +1,13 @@
-"""`sisyphus acp`, in a process of its own, driven by the protocol's own client."""
+"""`sisyphus acp`, driven by the protocol's own client."""
 
 import asyncio
 import base64
 import contextlib
+import functools
 import io
 import json
-import os
 import signal
+import socket
 import sys
 
 import pytest
@@ -14,6 +15,9 @@ from PIL import Image
 
 import acp
 from acp import RequestError, schema
+from sisyphus_tui.acp.agent import Agent
+from sisyphus_tui.cli.servers import options_in
+from support import mcp_server
 from support.harness import PATIENCE, delegate, eventually, intent, write
 from support.model import Cut, Failure, Raw, call
 
@@ -58,16 +62,26 @@ class Editor:
 
 
 @contextlib.asynccontextmanager
-async def editing(harness, *picks, args=()):
+async def editing(harness, *picks, servers=(), **options):
+    """Over a pair of sockets, as a process of its own would spend most of a test on its imports."""
     harness.script("metis", then="No risk.")
     harness.script("momus", then=call("submit_review", verdict="PASS", findings=[]))
-    harness.options()
-    editor, command = Editor(picks), (sys.executable, "-m", "sisyphus_tui", "acp", *args)
-    async with acp.spawn_agent_process(editor, *command, env=dict(os.environ), cwd=harness.root) as (agent, _):
-        editor.agent, editor.about = agent, await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
-        editor.session = await agent.new_session(cwd=str(harness.repo.path), mcp_servers=[])
-        editor.id = editor.session.session_id
-        yield editor
+    editor, served = Editor(picks), Agent(functools.partial(options_in, harness.options(cwd=harness.root, **options)))
+    ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+    with contextlib.redirect_stdout(sys.stdout):  # the agent replaces it
+        speaking = asyncio.create_task(acp.run_agent(served, *reversed(theirs)))
+        editor.agent = agent = acp.connect_to_agent(editor, *reversed(ours))
+        try:
+            editor.about = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+            editor.session = await agent.new_session(cwd=str(harness.repo.path), mcp_servers=list(servers))
+            editor.id = editor.session.session_id
+            yield editor
+        finally:
+            await served.close()
+            await agent.close()
+            ours[1].close()
+            await speaking
+            theirs[1].close()
 
 
 async def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission_and_its_replay(harness):
@@ -84,7 +98,7 @@ async def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission_and_its_rep
         "It is set.",
     )
     path = str(harness.repo.path / "value.txt")
-    async with editing(harness, "option-2", "approve", "once", args=("--allow", "grep")) as editor:
+    async with editing(harness, "option-2", "approve", "once", allow=("grep",)) as editor:
         await editor.agent.set_session_mode(session_id=editor.id, mode_id="ask")
         answer = await editor.say("Set it.")
         assert (answer.stop_reason, answer.field_meta["status"]) == ("end_turn", "verified")
@@ -131,9 +145,7 @@ async def test_the_next_message_answers_a_question_or_comments_on_a_plan(harness
 async def test_only_a_known_option_grants_and_a_dismissed_plan_is_asked_again(harness):
     writes = [write("a.txt"), write("b.txt"), write("c.txt")]
     harness.script("main", intent(), writes, PLANNING, plan(), "It still waits.", "Dropped.")
-    async with editing(
-        harness, "deny", "dismiss", "unheard-of", "dismiss", "reject", args=("--permissions", "ask")
-    ) as editor:
+    async with editing(harness, "deny", "dismiss", "unheard-of", "dismiss", "reject", permissions="ask") as editor:
         assert (await editor.say("Set it.")).stop_reason == "cancelled"
         assert (await editor.say("Well?")).stop_reason == "end_turn"
     assert not editor.picks and not list(harness.repo.path.glob("*.txt"))
@@ -143,7 +155,7 @@ async def test_only_a_known_option_grants_and_a_dismissed_plan_is_asked_again(ha
 async def test_cancel_errors_and_settings(harness):
     harness.script("main", Cut("Thinking", silent=True), [intent(), write("a.txt")], Failure(401, "NO SUCH THING"))
     harness.script("model-other", call("todo_write", todos=[{"text": "Look", "state": "done"}]), "From the other.")
-    async with editing(harness, None, args=("--permissions", "ask")) as editor:
+    async with editing(harness, None, permissions="ask") as editor:
         agent, id = editor.agent, editor.id
         await agent.set_config_option(config_id="preset", session_id=id, value="standard")
         for under_way in (lambda: "Thinking" in editor.text(), lambda: editor.requests):
@@ -195,6 +207,15 @@ async def test_images_files_and_thoughts(harness):
     (request,) = harness.asked()
     assert all(part in request.text for part in ("LINKED TEXT", "UNSAVED TEXT", data))
     assert (editor.text("agent_thought_chunk"), editor.text()) == ("PONDER", "Seen.")
+
+
+async def test_the_editors_mcp_servers_are_used(harness):
+    server = schema.McpServerStdio(name="box", command=sys.executable, args=[mcp_server.__file__], env=[])
+    harness.script("main", [intent(), call("mcp__box__echo", text="HEARD")])
+    async with editing(harness, servers=[server], permissions="full") as editor:
+        await editor.say("Echo.")
+    assert editor.about.agent_capabilities.mcp_capabilities.http
+    assert editor.call("mcp__box__echo")[1].status == "completed" and "HEARD" in harness.asked()[1].news
 
 
 @pytest.mark.parametrize("ending", ["stdin", "signal"])

@@ -1,5 +1,8 @@
-"""`sisyphus serve`, in a process of its own, driven over HTTP."""
+"""`sisyphus serve`, driven over HTTP."""
 
+import asyncio
+import contextlib
+import functools
 import http.client
 import json
 import re
@@ -7,19 +10,22 @@ import signal
 import socket
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
+from sisyphus_tui.cli.servers import options_in
 from sisyphus_tui.http.methods import METHODS
 from sisyphus_tui.http.routes import BODY_BYTES
+from sisyphus_tui.http.server import run
 from support.harness import PATIENCE, delegate, intent, wait_until, write
 from support.model import Cut, call
+from support.providers import PNG
 
 PLAN = call("submit_plan", title="Values", steps=[{"id": "1", "title": "Write the value"}])
 
 
 class Client:
-    def __init__(self, harness, *args):
-        self.process = harness.start("serve", *args)
-        line = re.fullmatch(r"http://127\.0\.0\.1:(\d+) (Bearer \w+)\n", self.process.stdout.readline())
+    def __init__(self, announcement):
+        line = re.fullmatch(r"http://127\.0\.0\.1:(\d+) (Bearer \w+)\n", announcement)
         self.port, self.authorization = int(line[1]), line[2]
 
     def send(self, verb, path, body=None, **headers):
@@ -47,9 +53,27 @@ class Client:
         assert response.headers["content-type"].startswith("text/event-stream")
         return frames(response)
 
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        assert self.process.communicate(timeout=PATIENCE) == ("", "") and self.process.returncode == 0
+
+@pytest.fixture
+def serve(harness, capsys):
+    """In a thread, as a process of its own would spend most of a test on its imports."""
+    with contextlib.ExitStack() as stack:
+
+        def serve(**options):
+            portal, stop = stack.enter_context(start_blocking_portal()), asyncio.Event()
+            serving = portal.start_task_soon(run, 0, functools.partial(options_in, harness.options(**options)), stop)
+            stack.callback(serving.result, PATIENCE)
+            stack.callback(portal.call, stop.set)
+            printed = []
+            wait_until(lambda: printed.append(capsys.readouterr().out) or printed[-1].endswith("\n"))
+            return Client("".join(printed))
+
+        yield serve
+
+
+def stop(process, number=signal.SIGTERM):
+    process.send_signal(number)
+    assert process.communicate(timeout=PATIENCE) == ("", "") and process.returncode == 0
 
 
 def frames(response):
@@ -74,7 +98,7 @@ def fault(response):
     return response.status, result["error"]["code"]
 
 
-def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission(harness):
+def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission(harness, serve):
     harness.config = '[checks]\ntests = "grep -qx good value.txt"'
     harness.script("explore", "FOUND", "AGAIN")
     harness.script("metis", then="No risk.")
@@ -88,7 +112,7 @@ def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission(harness):
         write("value.txt", "good\n"),
         call("complete_step", id="1"),
     )
-    client = Client(harness, "--allow", "grep")
+    client = serve(allow=("grep",))
     id = client.create(cwd=str(harness.repo.path), permissions="ask")
     events = client.events(id)
     client.call("session.prompt", sessionId=id, content=[{"type": "text", "text": "Set it."}])
@@ -110,11 +134,10 @@ def test_a_turn_with_a_lane_a_question_a_plan_and_a_permission(harness):
     assert (lane["id"], lane["state"], lane["report"]) == ("explore-1", "finished", "FOUND")
     client.call("subagent.prompt", sessionId=id, id="explore-1", text="Once more.")
     assert until(events, "lane_changed", state="finished")["report"] == "AGAIN"
-    client.stop()
 
 
-def test_strangers_and_bad_requests_are_refused(harness):
-    client = Client(harness)
+def test_strangers_and_bad_requests_are_refused(harness, serve):
+    client = serve()
 
     def post(body="{}", method="session.list", **headers):
         return client.send("POST", f"/api/{method}", body, **headers)
@@ -143,7 +166,8 @@ def test_strangers_and_bad_requests_are_refused(harness):
     for method, payload, code, words in [
         ("session.prompt", {"text": "x"}, "bad-payload", "sessionId"),
         ("session.prompt", {"sessionId": id, "text": 3}, "bad-payload", "text"),
-        ("session.prompt", {"sessionId": id, "content": [{"type": "image"}]}, "bad-payload", "@path"),
+        ("session.prompt", {"sessionId": id, "content": [{"type": "audio"}]}, "bad-payload", "image"),
+        ("session.prompt", {"sessionId": id, "content": [{"type": "image", "data": "AAAA"}]}, "refused", "image"),
         ("session.prompt", {"sessionId": id, "text": " "}, "refused", "empty"),
         ("session.prompt", {"sessionId": "../x", "text": "x"}, "session-not-found", "../x"),
         ("session.create", {"cwd": "no\0where"}, "refused", "not a folder"),
@@ -157,12 +181,11 @@ def test_strangers_and_bad_requests_are_refused(harness):
     for method in METHODS:
         assert not client.result(method, sessionId=[], cwd=1)["ok"]
     assert not harness.asked()
-    client.stop()
 
 
-def test_streams_resume_and_a_stored_session_goes_on(harness):
+def test_streams_resume_and_a_stored_session_goes_on(harness, serve):
     harness.script("model-other", "First\u2028line.", "Second.")
-    client = Client(harness)
+    client = serve()
     id = client.create()
     assert {"id", "description", "isDefault"} == set(client.call("agentPreset.list")["presets"][0])
     client.call("agentPreset.select", sessionId=id, agentPreset="standard")
@@ -189,14 +212,13 @@ def test_streams_resume_and_a_stored_session_goes_on(harness):
     after = client.call("session.prompt", sessionId=id, text="Go on.")["after"]
     assert until(client.events(id, f"&after={after}"), "turn_ended")["text"] == "Second."
     assert "REMEMBER" in harness.asked("model-other")[1].text
-    client.stop()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_work_is_stopped_by_a_client_and_by_a_signal(harness, number):
     harness.script("explore", then=Cut("Looking", silent=True))
     harness.script("main", delegate("explore"), then=Cut("Thinking", silent=True))
-    client = Client(harness)
+    client = Client((process := harness.start("serve")).stdout.readline())
     id = client.create()
     events = client.events(id)
     client.call("session.prompt", sessionId=id, text="Look.")
@@ -208,13 +230,13 @@ def test_work_is_stopped_by_a_client_and_by_a_signal(harness, number):
 
     client.call("session.prompt", sessionId=id, text="Again.")
     until(events, "delta")
-    client.stop(number)
+    stop(process, number)
     assert until(events, "turn_ended")["status"] == "interrupted"
 
 
 def test_clients_that_stall_or_vanish_hold_nothing_up(harness):
     harness.script("main", then="Done.")
-    client = Client(harness)
+    client = Client((process := harness.start("serve")).stdout.readline())
     id = client.create()
     request = (
         f"GET /api/events?sessionId={id} HTTP/1.1\r\nHost: localhost\r\nAuthorization: {client.authorization}\r\n\r\n"
@@ -229,19 +251,27 @@ def test_clients_that_stall_or_vanish_hold_nothing_up(harness):
         for _ in range(4):  # far more than the buffers on the way hold
             client.call("session.prompt", sessionId=id, text="é" * 400_000)
             wait_until(lambda: not client.call("session.open", sessionId=id)["running"])
-        client.stop()
+        stop(process)
 
 
-def test_trust_covers_only_the_folder_where_it_was_given(harness):
+def test_trust_covers_only_the_folder_where_it_was_given(harness, serve):
     other = harness.root / "other"
     for folder in (harness.repo.path, other):
         (folder / ".sisyphus").mkdir(parents=True)
         (folder / ".sisyphus/config.toml").write_text('model = "local/model-own"\n')
-    client = Client(harness, "--trust")
+    client = serve(trust=True)
     assert client.call("session.create")["model"] == "local/model-own"
     assert client.call("session.create", cwd=str(other))["model"] == "local/main"
     assert len(client.call("session.list")["items"]) == 2
     assert len(client.call("session.list", cwd=str(other))["items"]) == 1
+
+
+def test_a_prompt_may_be_an_image_alone(harness, serve):
+    harness.script("main")
+    client = serve()
+    events = client.events(id := client.create())
+    client.call("session.prompt", sessionId=id, content=[{"type": "image", "data": PNG.data, "mimeType": "image/png"}])
+    assert until(events, "turn_ended")["status"] == "answered" and PNG.data in harness.asked()[0].text
 
 
 def test_a_port_that_cannot_be_used_is_explained(harness):

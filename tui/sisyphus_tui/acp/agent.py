@@ -13,6 +13,7 @@ import acp
 from acp import RequestError, schema
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.engine import archive
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -24,6 +25,7 @@ from sisyphus_tui.acp.prompts import Block
 
 _CAPABILITIES = schema.AgentCapabilities(
     load_session=True,
+    mcp_capabilities=schema.McpCapabilities(http=True),
     prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
     session_capabilities=schema.SessionCapabilities(
         list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
@@ -108,15 +110,26 @@ class Agent:
         await asyncio.gather(*(link.close() for link in self._links.values()))
 
     async def _open(self, options: Options, mcp_servers: list[Any]) -> Link:
-        link = Link(await Session.open(options), self._client)
+        servers = {server.name: _table(server) for server in mcp_servers or ()}
+        link = Link(await Session.open(replace(options, mcp=servers)), self._client)
         self._links[link.session.id] = link
-        await link.start(unused_servers=[server.name for server in mcp_servers])
+        await link.start()
         return link
 
     def _link(self, id: str) -> Link:
         if id not in self._links:
             raise RequestError(_NOT_FOUND, f"No session {headline(id)!r} is open. Load it, or start a new one.")
         return self._links[id]
+
+
+def _table(server: object) -> McpServer:
+    match server:
+        case schema.McpServerStdio():
+            env = {one.name: one.value for one in server.env}
+            return McpServer(command=server.command, args=tuple(server.args), env=env)
+        case schema.McpServerHttp() | schema.McpServerSse():
+            return McpServer(url=server.url, headers={one.name: one.value for one in server.headers})
+    return McpServer()  # which the session reports as one that it cannot start
 
 
 async def _stored(options: Options) -> list[SessionInfo]:

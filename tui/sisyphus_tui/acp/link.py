@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import logging
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import acp
 from acp import RequestError, schema
@@ -15,7 +13,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_tui.acp import asks, settings
 from sisyphus_tui.acp.calls import Calls
-from sisyphus_tui.acp.prompts import Block, prompt_text
+from sisyphus_tui.acp.prompts import Block, to_prompt
 from sisyphus_tui.acp.updates import Update, Updates, remark
 from sisyphus_tui.state.view import View
 
@@ -38,9 +36,8 @@ class Link:
         self._moved = asyncio.Event()
         self._cancelled = False
         self._pump: asyncio.Task[None] | None = None
-        self._images = tempfile.TemporaryDirectory(prefix="sisyphus-")
 
-    async def start(self, unused_servers: list[str]) -> None:
+    async def start(self) -> None:
         """Replays what is older than this opening. The rest follows the answer, which tells the editor the id."""
         later = [self._updates.commands()]
         for event in await anext(self._events):
@@ -50,10 +47,6 @@ class Link:
             else:
                 later += self._updates.of(event)
             self._sent = event.seq
-        if names := ", ".join(name for name in unused_servers if name not in self.session.config.settings.mcp):
-            later.append(
-                remark(f"The editor's MCP servers are not used ({names}). Add them under [mcp] in config.toml.")
-            )
         request = asyncio.current_task()
         assert request
         self._pump = asyncio.create_task(self._follow(request, later))
@@ -68,9 +61,9 @@ class Link:
         await self._until(lambda: self._sent >= seq)
 
     async def prompt(self, blocks: list[Block]) -> schema.PromptResponse:
-        text, before = prompt_text(blocks, Path(self._images.name)), self.session.seq
+        prompt, before = to_prompt(blocks), self.session.seq
         answers = next(iter(self._owed), None)
-        self.session.submit(cmd.Prompt(text) if answers is None else self._owed.pop(answers)(text))
+        self.session.submit(prompt if answers is None else self._owed.pop(answers)(prompt.text))
         self._cancelled = False
         try:
             await self._until(self._is_users_turn)
@@ -98,7 +91,6 @@ class Link:
         if self._pump:
             await asyncio.wait([self._pump], timeout=2)  # an editor that no longer reads must not keep us
             self._pump.cancel()
-        self._images.cleanup()
 
     def _is_users_turn(self) -> bool:
         if self._sent < self.session.seq or any(not task.done() for _, task in self._asking.values()):

@@ -1,13 +1,12 @@
-"""An editor's content blocks, as the text of a prompt in which `@path` brings files and images along."""
+"""An editor's content blocks, as a prompt in which `@path` brings files along."""
 
-import base64
 import mimetypes
-import tempfile
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
+from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_tui.acp.content import fenced
 
@@ -18,18 +17,19 @@ Block = (
     | schema.ResourceContentBlock
     | schema.EmbeddedResourceContentBlock
 )
-_SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif", "image/webp": ".webp"}
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def prompt_text(blocks: list[Block], folder: Path) -> str:
-    """Images are saved in `folder`. Raises Refusal."""
-    text, embedded = "", []
+def to_prompt(blocks: list[Block]) -> Prompt:
+    """Raises Refusal."""
+    text, embedded, images = "", [], []
     for block in blocks:
         match block:
             case schema.TextContentBlock():
                 piece = block.text
             case schema.ImageContentBlock():
-                piece = _saved(block.data, block.mime_type, folder)
+                images.append(Image(block.mime_type, block.data))
+                continue
             case schema.ResourceContentBlock():
                 piece = _mention(block.uri)
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
@@ -37,11 +37,14 @@ def prompt_text(blocks: list[Block], folder: Path) -> str:
                 embedded.append(f"{piece}, as the editor has it:\n{fenced(resource.text)}")
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as blob):
                 kind = blob.mime_type or mimetypes.guess_type(blob.uri)[0] or ""
-                piece = _saved(blob.blob, kind, folder) if kind in _SUFFIXES else _mention(blob.uri)
+                if kind in _IMAGES:
+                    images.append(Image(kind, blob.blob))
+                    continue
+                piece = _mention(blob.uri)
             case _:
                 raise Refusal("Audio is not supported. Send text, images or files.")
         text += f" {piece}" if text[-1:].strip() and piece[:1].strip() else piece
-    return encodable("\n\n".join([text, *embedded]))
+    return Prompt(encodable("\n\n".join([text, *embedded])), images=tuple(images))
 
 
 def _mention(uri: str) -> str:
@@ -49,15 +52,3 @@ def _mention(uri: str) -> str:
         return uri
     parts = urlsplit(uri)
     return f'@"{unquote(parts.path)}"' + (f" ({parts.fragment})" if parts.fragment else "")
-
-
-def _saved(data: str, kind: str, folder: Path) -> str:
-    if kind not in _SUFFIXES:
-        raise Refusal(f"An image of type {kind} cannot be sent. Use PNG, JPEG, GIF or WebP.")
-    try:
-        content = base64.b64decode(data)
-    except ValueError:
-        raise Refusal("The image's data is not base64.") from None
-    with tempfile.NamedTemporaryFile(dir=folder, prefix="image-", suffix=_SUFFIXES[kind], delete=False) as file:
-        file.write(content)
-    return f'@"{file.name}"'

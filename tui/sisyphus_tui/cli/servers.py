@@ -22,16 +22,16 @@ def serve(args: argparse.Namespace) -> int:
 
     options = options_of(args)
     load(options)  # a fault in the config is told now, and not at the first request
-    return _until_stopped(functools.partial(run, args.port, functools.partial(_options_in, options)))
+    return _until_stopped(functools.partial(run, args.port, functools.partial(options_in, options)))
 
 
 def acp(args: argparse.Namespace) -> int:
     from sisyphus_tui.acp.stdio import run
 
-    return _until_stopped(functools.partial(run, functools.partial(_options_in, options_of(args))))
+    return _until_stopped(functools.partial(run, functools.partial(options_in, options_of(args))))
 
 
-def _options_in(given: Options, folder: str | None) -> Options:
+def options_in(given: Options, folder: str | None) -> Options:
     """For a session in a folder that a client names. `--trust` covers only the workspace in which it was typed."""
     cwd = given.cwd / os.path.expanduser(folder or ".")
     if not os.path.isdir(cwd):

@@ -125,7 +125,7 @@ async def _answer_question(sessions: Sessions, given: payloads.QuestionAnswer) -
 def _to_lane(given: payloads.LaneWords) -> cmd.Command:
     if given.id == MAIN:
         raise Refusal(f"{MAIN} is no lane. Use session.prompt.")
-    return cmd.Prompt(given.text, given.id)
+    return given.to(given.id)
 
 
 METHODS: dict[str, tuple[type[payloads.Payload], Handler]] = {
@@ -134,7 +134,7 @@ METHODS: dict[str, tuple[type[payloads.Payload], Handler]] = {
     "session.close": (payloads.Target, _close),
     "session.list": (payloads.Folder, _list),
     "session.history": (payloads.Page, _history),
-    "session.prompt": (payloads.Words, _sends(lambda p: cmd.Prompt(p.text))),
+    "session.prompt": (payloads.Words, _sends(payloads.Words.to)),
     "session.cancel": (payloads.Target, _sends(lambda _: cmd.Interrupt(everything=True))),
     "session.selectModel": (
         payloads.ModelChoice,

@@ -1,18 +1,13 @@
-"""What each method takes. Where clients know a field by several names, all are accepted."""
+"""What each method takes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from sisyphus_agents.protocol.records import Mode
-
-
-def _named(*names: str) -> Any:
-    return Field(validation_alias=AliasChoices(*names))
-
-
-_PRESET = _named("agentPreset", "preset")
+from sisyphus_agents.protocol.commands import Prompt
+from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.records import MAIN, Mode
 
 
 class Payload(BaseModel):
@@ -24,26 +19,43 @@ class Folder(Payload):
 
 
 class Creation(Folder):
-    agent_preset: Annotated[str | None, _PRESET] = None
+    agent_preset: str | None = None
     model: str | None = None
     permissions: Mode | None = None
 
 
 class Target(Folder):
-    session_id: Annotated[str, _named("sessionId", "parentSessionId", "session")]
+    session_id: str
+
+
+class TextBlock(Payload):
+    type: Literal["text"]
+    text: str
+
+
+class ImageBlock(Payload):
+    type: Literal["image"]
+    data: str  # base64
+    mime_type: str = ""
+
+
+def _as_blocks(given: object) -> object:
+    return [{"type": "text", "text": given}] if isinstance(given, str) else given
 
 
 class Words(Target):
-    text: Annotated[str, _named("text", "prompt", "content", "message")]
+    """Text, or content blocks as MCP (`content`) and ACP (`prompt`) write them."""
 
-    @field_validator("text", mode="before")
-    @classmethod
-    def _join_blocks(cls, given: object) -> object:
-        if not isinstance(given, list):
-            return given
-        if not all(isinstance(block, dict) and isinstance(block.get("text"), str) for block in given):
-            raise ValueError('each block must be {"type": "text", "text": ...}; name an image in the text as @path')
-        return "\n\n".join(block["text"] for block in given)
+    blocks: Annotated[
+        list[Annotated[TextBlock | ImageBlock, Field(discriminator="type")]],
+        BeforeValidator(_as_blocks),
+        Field(validation_alias=AliasChoices("text", "content", "prompt")),
+    ]
+
+    def to(self, agent: str = MAIN) -> Prompt:
+        text = "\n\n".join(block.text for block in self.blocks if isinstance(block, TextBlock))
+        images = (Image(block.mime_type, block.data) for block in self.blocks if isinstance(block, ImageBlock))
+        return Prompt(text, agent, tuple(images))
 
 
 class Page(Target):
@@ -57,7 +69,7 @@ class ModelChoice(Target):
 
 
 class PresetChoice(Target):
-    agent_preset: Annotated[str, _PRESET]
+    agent_preset: str
 
 
 class ModeChoice(Target):
@@ -65,7 +77,7 @@ class ModeChoice(Target):
 
 
 class LaneTarget(Target):
-    id: Annotated[str, _named("id", "subagentId", "agentId", "childSessionId")]
+    id: str
 
 
 class LaneWords(LaneTarget, Words):
@@ -80,7 +92,7 @@ class PermissionAnswer(Target):
 
 class QuestionAnswer(Target):
     id: int
-    text: Annotated[str, _named("text", "answer")]
+    text: str
 
 
 class PlanDecision(Target):

@@ -20,7 +20,7 @@ from sisyphus_tui.http.envelope import ClientRequest, Fault, encode, failure, su
 from sisyphus_tui.http.methods import METHODS
 from sisyphus_tui.http.sessions import Sessions
 
-BODY_BYTES = 8 * PROMPT_BYTES  # the longest prompt, with every character escaped
+BODY_BYTES = 8 * PROMPT_BYTES  # the longest prompt, with every character escaped, or one large image
 _STALLED = 30  # seconds without reading, after which a stream is dropped; its client resumes by number
 _SHAPE = "Use POST /api/METHOD, or GET /api/events?sessionId=ID."
 
