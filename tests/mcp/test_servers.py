@@ -213,3 +213,37 @@ async def test_over_http(harness, web, monkeypatch):
     _, added, lost = results(harness)
     assert added.text == "5" and not lost.ok and "The MCP server web" in lost.text
     assert "locked refused access (HTTP 401)" in notices(harness)[0] and len(notices(harness)) == 2
+
+
+SMALL_SERVER = """
+import json, sys
+opening = sys.argv[1]
+answers = {
+    "initialize": {"protocolVersion": "2024-11-05", "serverInfo": {"name": "small", "version": "1"}},
+    "server/discover": {"supportedVersions": ["2026-07-28"]},
+    "tools/list": {"tools": [{"name": "get", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": "GOT"}]},
+}
+common = {"capabilities": {"tools": {}}, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+for message in map(json.loads, sys.stdin):
+    method = message["method"]
+    reply = {"result": answers.get(method, {}) | common}
+    if method == "server/discover" and opening == "initialize":
+        sys.exit("expected an initialize request")
+    if method == "initialize" and opening != method:
+        reply = {"error": {"code": -32601, "message": "no such method"}}
+    if message.get("params", {}).get("arguments"):
+        reply["result"]["content"] = [{"type": "image"}]
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"]} | reply), flush=True)
+"""
+
+
+@pytest.mark.parametrize("opening", ["initialize", "server/discover"])
+async def test_a_server_that_knows_one_opening_only(harness, opening):
+    args = json.dumps(["-c", SMALL_SERVER, opening])
+    harness.config = f'[mcp.small]\ncommand = "{sys.executable}"\nargs = {args}\n{TRUSTING}'
+    harness.script("main", call("mcp__small__get", badly=True), call("mcp__small__get"))
+    await harness.turn()
+    broken, whole = results(harness)
+    assert "breaks the protocol" in broken.text and whole.text == "GOT" and not notices(harness)

@@ -10,6 +10,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from mcp import Client, types
+from sisyphus_agents.config.files import faults
 from sisyphus_agents.features.mcp.definitions import Definition
 from sisyphus_agents.features.mcp.transports import Line
 from sisyphus_agents.protocol.errors import Refusal
@@ -31,6 +32,7 @@ class Server:
         self.on_change: Callable[[Server], None] = lambda server: None
         self._definition, self._shell, self._root = definition, shell, root
         self._client: Client | None = None
+        self._closed = False
         self._stale = asyncio.Event()  # its tools have changed
         self._connect()
 
@@ -60,7 +62,12 @@ class Server:
                 f"The MCP server {self.name} {self.failure} The call may have acted all the same. "
                 "Another call connects again; if that fails too, go on without it."
             ) from None
-        except (MCPError, ValidationError, RuntimeError) as error:
+        except ValidationError as error:
+            raise Refusal(
+                f"The MCP server {self.name} gave an answer that breaks the protocol ({faults(error)[0]}). "
+                "The call may have acted all the same. Go on without it, and say so."
+            ) from None
+        except (MCPError, RuntimeError) as error:
             said = clip(self._scrubbed(str(error)), 4_000)
             raise Refusal(f"The MCP server {self.name} failed: {said}\nMend the call, or go on without it.") from None
 
@@ -70,6 +77,7 @@ class Server:
         return await self.ask(lambda client: _every_page(client.list_resources, lambda page: page.resources))
 
     async def close(self) -> None:
+        self._closed = True
         self.on_change = lambda server: None
         if self._client:
             self._line.ended.set()
@@ -84,10 +92,22 @@ class Server:
         self._task = asyncio.create_task(self._hold())
 
     async def _hold(self) -> None:
-        """The SDK's contexts must be entered and left by one task."""
-        cause: BaseException | None = None
+        """The handshake goes first: many servers ignore the newer `server/discover`, or exit on it."""
+        cause = await self._serve("legacy")
+        refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
+        if refused and not (self.settled.is_set() or self._closed):
+            self._line = Line(self._definition, self._shell, self._root)
+            cause = await self._serve("auto")
+        self.failure = self._explain(cause)
+        self.settled.set()
+        self.on_change(self)
+
+    async def _serve(self, mode: str) -> BaseException | None:
+        """Gives what ended the connection. The SDK's contexts must be entered and left by one task."""
         # An answer that breaks the tool's own output schema is still of use to a model.
-        client = Client(self._line.open(), message_handler=self._hear, cache=None, validate_tool_results=False)
+        client = Client(
+            self._line.open(), mode=mode, message_handler=self._hear, cache=None, validate_tool_results=False
+        )
         try:
             async with asyncio.timeout(START_SECONDS) as start, client:
                 await self._list_tools(client)
@@ -101,10 +121,11 @@ class Server:
                     self._client = None
                     following.cancel()
         except Exception as error:  # whatever a server, its network or the SDK does must cost only this server
-            cause = error
-        self.failure = self._explain(cause)
-        self.settled.set()
-        self.on_change(self)
+            cause: BaseException = error
+            while isinstance(cause, BaseExceptionGroup):
+                cause = cause.exceptions[0]
+            return cause
+        return None
 
     async def _list_tools(self, client: Client) -> None:
         if client.server_capabilities.tools is not None:
@@ -125,8 +146,6 @@ class Server:
                 continue  # the list that we have stays in use
 
     def _explain(self, cause: BaseException | None) -> str:
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
         line, advice = self._line, f"Check it in {self._definition.where}."
         if line.status in (401, 403):
             return (
