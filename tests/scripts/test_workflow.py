@@ -156,3 +156,9 @@ async def test_the_category_router(harness, results, fails):
         "7": {"status": "finished", "report": "Made it."},
     }
     assert "sisyphus-junior-2: a.txt" in result.text and "SHARED" in harness.asked("model-q")[0].news
+
+
+async def test_args_may_come_as_json_text(harness):
+    harness.script("main", call("workflow", script="args['n'] + 1", args='{"n": 41}'))
+    await harness.turn()
+    assert harness.last.all(ev.ToolFinished)[0].text == "42"

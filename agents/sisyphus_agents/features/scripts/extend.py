@@ -2,13 +2,14 @@
 
 import asyncio
 import json
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from sisyphus_agents.config.files import read_text, write_atomically
 from sisyphus_agents.features.scripts import shapes
 from sisyphus_agents.features.scripts.extensions import NAME, Extensions, Live, OwnAgent, OwnTool
+from sisyphus_agents.features.scripts.interpreter import ScriptArgs
 from sisyphus_agents.features.scripts.run_code import InnerCalls, run_with_tools
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal
@@ -34,7 +35,7 @@ class Request(Arguments):
     description: str = ""
     code: str = ""
     prompt: str = ""
-    args: dict[str, Any] = Field(default_factory=dict)
+    args: ScriptArgs = Field(default_factory=dict)
 
 
 class Extend(HubTool[Request]):

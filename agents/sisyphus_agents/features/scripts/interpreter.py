@@ -9,7 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from sisyphus_agents.config.files import read_text
 from sisyphus_agents.features.scripts import faults, worker
@@ -36,6 +38,10 @@ _BUILT_IN = (
 # catch; any other exception ends the script, and is raised by `run_script`.
 AsyncFunction = Callable[[list[Any], dict[str, Any]], Awaitable[Any]]
 PlainFunction = Callable[[list[Any], dict[str, Any]], str]  # gives what to add to the script's output
+# Models often write an object that names no properties as JSON text.
+ScriptArgs = Annotated[
+    dict[str, Any], BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
+]
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,8 @@ class RunCode(HubTool[Code]):
     description = (
         "Runs a Python script in which each of your tools is an async function: `await grep(pattern='x')` gives the "
         "text that you would see (`read` numbers its lines), or raises RuntimeError with it if the call fails or "
-        "exits non-zero. You get only what it prints and its last expression. Top-level await; json, re and "
-        "asyncio.gather (no return_exceptions); no files, network, packages, yield or del."
+        "exits non-zero. You get only what it prints and its last expression. Top-level await; few modules: "
+        "json, re, math, asyncio.gather (no return_exceptions); no ast, files, network, packages, yield or del."
     )
     arguments = Code
     harmless = True  # each call within it is judged by itself

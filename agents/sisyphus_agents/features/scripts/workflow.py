@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from sisyphus_agents.catalog.prompts import DATA
 from sisyphus_agents.config.files import faults, read_text
 from sisyphus_agents.features.scripts import shapes
-from sisyphus_agents.features.scripts.interpreter import Failed, Script, run_script
+from sisyphus_agents.features.scripts.interpreter import Failed, Script, ScriptArgs, run_script
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -23,21 +23,25 @@ from sisyphus_agents.tools.effects import Delegates
 TEMPLATES = DATA / "skills" / "team-orchestration"
 LANES = 200
 SECOND_CHANCES = 2
-_SHAPE = "A program reads your last message, so make it one JSON value and nothing else, fitting this schema:\n"
+_SHAPE = (
+    "A program reads your last message, so in place of a report in prose, make it one JSON value and nothing else, "
+    "fitting this schema:\n"
+)
 
 
 class Flow(Arguments):
     script: str = ""
     template: str = Field("", description="Instead of a script: one from the team-orchestration skill")
-    args: dict[str, Any] = Field(default_factory=dict, description="The script's `args`")
+    args: ScriptArgs = Field(default_factory=dict, description="The script's `args`")
 
 
 class Workflow(HubTool[Flow]):
     name = "workflow"
     description = (
         "Runs a Python script that directs lanes, and waits for it. `await agent(prompt, agent='explore')` gives a "
-        "lane's report, or None if it failed; it also takes category=, model=, and schema= (a JSON schema, to get "
-        "checked data). Fan out with asyncio.gather, or `await pipeline(items, *stages)`, where each stage maps one "
+        "lane's report, or None if it failed; it also takes category=, model=, and schema= (a JSON schema, to get a "
+        "parsed object). Read-only lanes need no right to write. "
+        "Fan out with asyncio.gather, or `await pipeline(items, *stages)`, where each stage maps one "
         "value. `phase(title)` groups the next lanes; `log(text)`. You get what it prints and its last expression. "
         "Top-level await; no tools or files."
     )
