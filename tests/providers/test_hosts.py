@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from sisyphus_agents.protocol.messages import Message, Reasoning, Text, ToolSchema, text_of
+from sisyphus_agents.protocol.messages import Message, Reasoning, Text, ToolCall, ToolResult, ToolSchema, text_of
 from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.providers.schemas import narrowed
 from support.model import Failure, Raw
-from support.providers import APIS, user
+from support.providers import APIS, PNG, user
 
 GEMINI_KEYWORDS = {"type", "description", "default", "enum", "anyOf", "items", "properties", "required", "pattern"}
 GEMINI_KEYWORDS |= {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
@@ -63,7 +63,7 @@ def test_a_servers_schema_keeps_its_meaning_when_narrowed():
     ],
 )
 async def test_an_extra_that_is_refused_is_left_out_for_every_lane(wire, api, model, complaint, field):
-    wire.configure(api)
+    await wire.configure(api).prepare(f"local/{model}")
     wire.server.script(model, *[Failure(400, complaint)] * 2, "Hi.", Failure(400, complaint))
 
     def ask():
@@ -133,3 +133,12 @@ async def test_an_error_with_status_200_gives_its_reason(wire, api):
     with pytest.raises(ProviderError, match="Insufficient balance") as caught:
         await wire.ask()
     assert caught.value.kind == "quota"
+
+
+async def test_a_failed_call_with_an_image_is_not_marked_as_an_error(wire):
+    wire.configure("anthropic")
+    wire.server.script("main")
+    calls = Message("assistant", (ToolCall("a", "read", "{}"), ToolCall("b", "read", "{}")))
+    results = ToolResult("a", "Failed.", ok=False), ToolResult("b", "Failed.", ok=False, images=(PNG,))
+    await wire.ask(user("Hello."), calls, Message("tool", results))
+    assert [block["is_error"] for block in wire.last.body["messages"][-1]["content"]] == [True, False]

@@ -36,7 +36,8 @@ def _block(part: Part) -> Json:
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": parsed(part.arguments)}
         case ToolResult():
             content = [_block(Text(part.text)), *map(_block, part.images)] if part.images else part.text
-            return {"type": "tool_result", "tool_use_id": part.call_id, "content": content, "is_error": not part.ok}
+            failed = not (part.ok or part.images)  # the API refuses an error that holds an image
+            return {"type": "tool_result", "tool_use_id": part.call_id, "content": content, "is_error": failed}
         case Reasoning():
             native = part.native or {}
             return native | {"thinking": part.text} if "signature" in native else native
