@@ -5,9 +5,9 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.protocol.text import clip, fenced
 from sisyphus_agents.workspace.files.diffs import unified
-from sisyphus_tui.acp.content import changes, fenced
+from sisyphus_tui.acp.content import changes
 
 LINES = ["", "a", "-- a/x", "++ b/x", "@@ -1 +1 @@", "\\ No newline at end of file", "é\r", "\x0c", "```", "````"]
 

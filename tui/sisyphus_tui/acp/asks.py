@@ -8,8 +8,9 @@ from sisyphus_agents.engine.archive import plan_markdown
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import Plan
+from sisyphus_agents.protocol.text import fenced
 from sisyphus_tui.acp.calls import Calls, signed
-from sisyphus_tui.acp.content import Content, changes, fenced, markdown
+from sisyphus_tui.acp.content import Content, changes, markdown
 
 # A permission request carries no text back, so an option that needs words takes them from the next prompt.
 FromWords = Callable[[str], cmd.Command]

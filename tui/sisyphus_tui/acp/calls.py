@@ -9,8 +9,8 @@ from acp import schema
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import calls_of
 from sisyphus_agents.protocol.records import MAIN, LaneState
-from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.acp.content import changes, fenced, markdown
+from sisyphus_agents.protocol.text import fenced, headline
+from sisyphus_tui.acp.content import changes, markdown
 from sisyphus_tui.state.view import View
 
 _TOOLS: dict[schema.ToolKind, tuple[str, ...]] = {

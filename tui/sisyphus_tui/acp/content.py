@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from acp import schema
-from sisyphus_agents.protocol.text import printable
+from sisyphus_agents.protocol.text import fenced, printable
 
 Content = (
     schema.ContentToolCallContent
@@ -16,12 +16,6 @@ _HEAD = re.compile(r"--- (.*)\n\+\+\+ b/(.*)\n")
 _HUNK = re.compile(r"^@@ .*\n", re.MULTILINE)
 _LINE = re.compile(r"(.)(.*)(?:\n\\ No newline at end of file\n|(\n))")
 _CUT = re.compile(r"^[^-+ @\\]", re.MULTILINE)
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Editors draw Markdown; in a fence that it cannot close, text stays text."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def markdown(text: str) -> Content:

@@ -7,8 +7,7 @@ from acp import schema
 from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.protocol.text import encodable
-from sisyphus_tui.acp.content import fenced
+from sisyphus_agents.protocol.text import encodable, fenced
 
 Block = (
     schema.TextContentBlock
