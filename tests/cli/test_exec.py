@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
 from sisyphus_tui.cli import main
 from support.harness import KEY, delegate, intent, wait_until, write
-from support.model import Failure, call
+from support.model import Cut, Failure, call
 
 
 @pytest.fixture
@@ -135,3 +138,41 @@ def test_the_roster_commands_need_no_model(cli):
     assert sorted(listed) == ["str_replace_editor", "terminal"]
     assert "for 2 tools" in cli("prompt", "--preset", "minimal")[1]
     assert cli("--version")[1].startswith("sisyphus-tui ")
+
+
+def test_the_debug_log_has_requests_retries_calls_and_statuses_and_no_content(harness):
+    harness.script("main", Failure(500, "PRIVATE"), [intent(), write("PRIVATE", "PRIVATE")], "PRIVATE")
+    harness.sisyphus("exec", "--debug", str(path := harness.root / "debug.log"), "PRIVATE")
+    log = path.read_text()
+    assert all(told in log for told in ("model=local/main", "attempt=1", "name=write", "status=unverified"))
+    assert "PRIVATE" not in log and KEY not in log
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it watches the signal mask in /proc")
+def test_a_signal_while_the_engine_loads_still_gives_the_result(harness):
+    harness.script("main", Cut("", silent=True))
+    child = harness.start("exec", "--json", "Go.")
+
+    def holds_or_catches_a_hang_up():
+        masks = re.findall(r"Sig(?:Blk|Cgt):\t(\w+)", Path(f"/proc/{child.pid}/status").read_text())
+        return any(int(mask, 16) & 1 for mask in masks)
+
+    wait_until(holds_or_catches_a_hang_up)
+    child.terminate()
+    assert json.loads(child.communicate()[0].splitlines()[-1])["status"] == "interrupted" and child.returncode == 130
+
+
+def test_it_outlives_a_hang_up_under_nohup_with_its_streams_closed(harness):
+    def detach():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        os.closerange(0, 3)
+
+    harness.script("main", lambda _: (harness.children[0].send_signal(signal.SIGHUP), write("a"))[1])
+    assert harness.sisyphus("exec", "--json", "--preset", "standard", "Go.", preexec_fn=detach).code == 0
+    assert harness.repo.has("a")
+
+
+def test_a_command_that_needs_no_turn_shows_what_it_says(harness):
+    harness.script("main", call("goal", action="blocked"))
+    harness.sisyphus("exec", "/goal THE-GOAL")
+    assert "blocked: THE-GOAL" in harness.sisyphus("exec", "--continue", "/goal").stderr

@@ -8,8 +8,8 @@ import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.errors import Refusal
-from support.harness import eventually, write
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from support.harness import delegate, eventually, write
 from support.model import call
 
 CHECK = '[checks]\ntests = "echo run >> ../runs; grep -qx good value.txt || { echo IS-$((6*7)); exit 1; }"'
@@ -165,3 +165,73 @@ async def test_undo_and_redo_in_the_app(harness):
     driver.submit(cmd.Undo(redo=True))
     await driver.next(ev.Notice, 2)
     assert harness.repo.has("value.txt") and not harness.repo.has("README.md")
+
+
+@pytest.mark.parametrize(("first", "second", "status"), [("good", "bad", "failed"), ("bad", "good", "verified")])
+async def test_an_edit_to_an_ignored_file_is_checked_again(harness, first, second, status):
+    harness.config = CHECK
+    harness.repo.commit({".gitignore": "value.txt\n"})
+    harness.script(
+        "main",
+        [call("goal", action="set", text="x"), value(first), call("goal", action="complete")],
+        [value(second), call("goal", action="pause")],
+    )
+    assert (await harness.turn(**FULL)).status == status and runs(harness) == 2
+
+
+async def test_a_failure_that_a_command_mends_outside_the_tree_is_not_reused(harness):
+    harness.config = '[checks]\ntests = "test -f ../installed"'
+    harness.script("main", value("x"), "Done.", call("bash", command="touch ../installed"))
+    assert (await harness.turn(**FULL)).status == "verified"
+
+
+async def test_a_failure_counts_even_if_it_cannot_be_noted(harness, monkeypatch):
+    def full(path, table):
+        raise UsageError("No space left on device.")
+
+    monkeypatch.setattr("sisyphus_agents.orchestration.checks.write_toml", full)
+    harness.config = CHECK
+    harness.script("main", value("bad"))
+    assert (await harness.turn(**FULL)).status == "failed"
+
+
+@pytest.mark.parametrize(("everything", "status"), [(False, "unverified"), (True, "interrupted")])
+async def test_a_cancelled_check_leaves_the_turn_unverified(harness, everything, status):
+    harness.config = '[checks]\ntests = "sleep 600"'
+    harness.script("main", value("x"))
+    driver = await harness.open(**FULL)
+    driver.submit(cmd.Prompt("Go."))
+    await eventually(lambda: driver.evidence and driver.evidence.checks[0].state == "running")
+    driver.submit(cmd.Interrupt(everything))
+    assert (await driver.rest()).status == status
+
+
+async def test_a_broken_invariant_outlasts_a_restart_and_a_new_run(harness):
+    harness.config = '[checks]\ntests = "echo run >> ../runs"'
+    harness.script("main", write("a.py", "size: int = 'x'  # type: ignore\n"))
+    await harness.turn(**FULL)
+    driver = await harness.open(latest=True, **FULL)
+    driver.submit(cmd.RunChecks())
+    await eventually(lambda: runs(harness) == 2 and driver.all(ev.EvidenceChanged)[-1].seq > driver.session.opened_at)
+    await eventually(lambda: driver.evidence.checks[0].state == "passed")
+    assert driver.evidence.violations and (await driver.rest()).status == "failed"
+
+
+async def test_a_notice_at_the_last_moment_does_not_replace_a_scripts_status(harness):
+    harness.config = CHECK
+    harness.script("main", value("bad"))
+    driver = await harness.open(unattended=True, **FULL)
+    hub = driver.session._hub
+
+    async def job_ends(status):
+        hub.runtime.tell("main", "notice", "job-1 ended")
+
+    hub.turns.at_end.append(job_ends)
+    assert (await driver.turn()).status == "failed" and len(driver.all(ev.TurnStarted)) == 1
+
+
+async def test_whoever_can_change_things_is_told_the_checks_at_the_start(harness, python_project):
+    harness.script("explore")
+    harness.script("main", delegate("explore"))
+    await harness.turn()
+    assert "pytest" in harness.asked()[0].news and "pytest" not in harness.asked("explore")[0].news

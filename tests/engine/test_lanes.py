@@ -1,11 +1,13 @@
 """Lanes: briefs, notices, steering, stopping, routing and parallel writers."""
 
+import itertools
 import threading
 
 import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.workspace.history.worktrees import Worktree
 from support.harness import delegate, eventually, intent, wait_until, write
 from support.model import Cut, Failure, call
 
@@ -250,3 +252,81 @@ async def test_isolated_writers_are_merged_or_their_conflict_is_told(harness, ot
     text, apart = harness.repo.read("f.txt").decode(), other != "line 2\n"
     assert ("implementer" in text) + ("general" in text) == 1 + apart and text.endswith("unsaved\n")
     assert ("Merge conflict" in harness.asked()[-1].text) != apart and "<<<" not in text
+
+
+async def test_a_parent_hears_of_a_lane_that_its_own_parent_cancelled(harness):
+    harness.script("explore", Cut("half", silent=True))
+    harness.script("general", delegate("explore"))
+    cancel = after(lambda: harness.asked("explore"), call("cancel_agent", id="explore-1"))
+    harness.script("main", delegate("general"), cancel)
+    await harness.turn(preset="standard")
+    assert harness.asked("general")[-1].text.count("explore-1 cancelled") == 1
+
+
+async def test_a_message_to_a_lane_that_is_being_cancelled_continues_it(harness):
+    harness.script("explore", Cut("half", silent=True), "AGAIN")
+    harness.script("main", delegate("explore"))
+    driver = await harness.open()
+    driver.submit(cmd.Prompt("Go."))
+    await eventually(lambda: harness.asked("explore"))
+    driver.submit(cmd.CancelLane("explore-1"))
+    driver.submit(cmd.Prompt("No, go on.", "explore-1"))
+    await driver.rest()
+    assert driver.lane("explore-1").report == "AGAIN"
+
+
+async def test_the_same_brief_in_another_category_is_no_twin(harness):
+    harness.script("sisyphus-junior")
+    harness.script("main", [delegate("", category=name) for name in ("quick", "deep", "deep")])
+    await harness.turn(preset="standard")
+    assert [lane.category for lane in harness.last.all(ev.LaneStarted)] == ["quick", "deep"]
+
+
+async def test_a_writer_stopped_by_the_top_agents_failure_does_not_blame_the_user(harness):
+    numbers = itertools.count()
+    harness.script("general", then=lambda _: call("grep", pattern=f"p{next(numbers)}"))
+    harness.script("main", delegate("general"), after(lambda: harness.asked("general"), Failure(401, "REVOKED")))
+    assert (await harness.turn(preset="standard")).status == "error"
+    lane = harness.last.lane("general-1")
+    assert lane.state == "interrupted" and "REVOKED" in lane.reason and "by the user" not in lane.reason
+
+
+async def test_a_lane_cancelled_in_its_merge_ends_after_it_and_says_so(harness, monkeypatch):
+    merge, driver = Worktree.merge, None
+
+    async def cancelled_meanwhile(worktree, by):
+        driver.submit(cmd.CancelLane(by))
+        return await merge(worktree, by)
+
+    monkeypatch.setattr(Worktree, "merge", cancelled_meanwhile)
+    harness.script("general", write("new.txt"))
+    harness.script("main", delegate("general", isolated=True, background=False))
+    driver = await harness.open(preset="standard")
+    assert (await driver.turn()).status == "unverified" and "was merged" in harness.asked()[1].news
+
+
+async def test_a_lane_that_waits_again_while_it_queues_for_a_slot_keeps_none(harness):
+    (harness.home / "agents").mkdir()
+    (harness.home / "agents/lead.md").write_text('+++\nextends = "general"\nadd_tools = ["run_code"]\n+++\n')
+    code = """import asyncio
+async def look(task):
+    return await subagent(agent="explore", task=task, expected_outcome="x", background=False)
+async def twice(task):
+    return [await look(task), await look(task + " again")]
+await asyncio.gather(twice("a"), twice("b"))"""
+    harness.config = "[limits]\nlanes = 1"
+    harness.script("explore")
+    harness.script("lead", call("run_code", code=code))
+    harness.script("main", delegate("lead"), delegate("oracle"))
+    await harness.turn(preset="standard")
+    assert len(harness.asked("explore")) == 4
+
+
+async def test_the_oracle_sees_the_goal_and_the_jobs(harness):
+    harness.script("oracle", call("job_output", id="job-1", wait=30))
+    goal = [call("goal", action="set", text="THE-GOAL"), call("goal", action="blocked", text="STUCK")]
+    job = call("bash", command="echo JOB-$((1+1))", background=True)
+    harness.script("main", [*goal, job, delegate("oracle", background=False)])
+    await harness.turn(preset="standard", permissions="full")
+    first, second = harness.asked("oracle")
+    assert all(told in first.news for told in ("THE-GOAL", "STUCK", "job-1")) and "JOB-2" in second.news

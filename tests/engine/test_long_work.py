@@ -158,3 +158,57 @@ async def test_a_skill_is_listed_and_loaded_on_demand_and_a_command_expands(harn
     first, second = harness.asked()
     assert "tag first" in first.text and "Greet ALL!" in first.text and "TAG-THEN-PUSH" not in first.text
     assert "TAG-THEN-PUSH" in second.news
+
+
+async def test_a_long_request_stays_whole_while_it_fits(harness, reads):
+    harness.config = WINDOW
+    harness.script("summarizer")
+    harness.script("main", *reads[:3], *map(chatter, range(8)))
+    request = " ".join(f"rule-{number}" for number in range(2400))
+    await harness.turn(request, preset="standard")
+    assert harness.asked("summarizer") and {one.text.count(request) for one in harness.asked()} == {1}
+    assert "Date: " in harness.asked()[-1].text + harness.asked()[-2].text
+
+
+async def test_a_request_larger_than_the_window_is_cut_in_view(harness):
+    harness.config = WINDOW
+    assert (await harness.turn("FIRST " + "word " * 100_000 + "LAST", preset="standard")).status == "answered"
+    (sent,) = harness.asked()
+    assert len(sent.text) < 70_000 and "FIRST" in sent.news and "LAST" in sent.news
+    assert "too long" in harness.last.all(ev.Notice)[0].text
+
+
+@pytest.mark.parametrize("window", [1000, 6000])
+async def test_a_tiny_window_keeps_the_request_and_ends(harness, reads, window):
+    harness.config = f'[models."local/main"]\ncontext_window = {window}'
+    harness.script("summarizer", then="words " * 5000)
+    harness.script("main", *reads[:4])
+    assert (await harness.turn("THE-REQUEST")).status == "answered"
+    assert all("THE-REQUEST" in one.text and len(one.text) < 20_000 for one in harness.asked())
+
+
+async def test_an_overflow_with_nothing_to_cut_is_tried_once_more(harness):
+    harness.script("main", OVERFLOW, "FITS")
+    assert (await harness.turn()).text == "FITS"
+
+
+@pytest.mark.parametrize("fault", [OVERFLOW, Failure(400, "This host will not take it.")], ids=["overflow", "refusal"])
+async def test_a_fallback_takes_what_the_model_never_will(harness, fault):
+    harness.config = '[agents.sisyphus]\nfallback = ["local/model-spare"]'
+    harness.script("main", then=fault)
+    harness.script("model-spare", "SPARE")
+    assert (await harness.turn()).text == "SPARE"
+
+
+async def test_ralph_takes_a_cap_above_the_shared_one_as_that(harness):
+    harness.config = CHECK
+    harness.script("general", write("done.txt"))
+    harness.script("main", [intent(), call("ralph", objective="x", max_rounds=100)])
+    assert (await harness.turn()).status == "verified" and harness.last.all(ev.RoundStarted)[0].cap == 25
+
+
+async def test_a_providers_fault_does_not_end_the_schedule(harness):
+    harness.script("main", call("schedule_create", prompt="TICK", delay=0.01), Failure(401, "No."), "TOCK")
+    driver = await harness.open()
+    driver.submit(cmd.Prompt("Go."))
+    assert (await driver.next(ev.TurnEnded, 2)).text == "TOCK"

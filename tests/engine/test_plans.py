@@ -204,3 +204,72 @@ async def test_atlas_without_a_plan_only_talks(harness):
     assert not driver.all(ev.LaneStarted)
     with pytest.raises(Refusal, match="no approved plan"):
         driver.submit(cmd.Prompt("/start-work"))
+
+
+async def test_planning_again_is_no_way_to_be_rid_of_open_steps(harness):
+    harness.script("main", START, plan(), GOOD, call("start_plan", request="Never mind."))
+    assert (await harness.turn(approve_plan=True)).status == "needs-approval"
+    assert [step.id for step in harness.last.plan.steps] == ["1"]
+
+
+@pytest.mark.parametrize(("verdict", "status"), [("PASS", "unverified"), ("FAIL", "needs-approval")])
+async def test_a_later_run_can_approve_a_plan_that_passed(harness, verdict, status):
+    harness.script("momus", then=review(verdict))
+    harness.script("main", START, plan())
+    assert (await harness.turn()).status == "needs-approval"
+    harness.script("main", GOOD, DONE)
+    assert (await harness.turn(latest=True, approve_plan=True)).status == status
+
+
+async def test_an_approval_holds_where_the_plan_cannot_be_kept_for_other_sessions(harness):
+    harness.script("main", START, plan(), GOOD, DONE)
+    driver = await awaiting(harness)
+    (driver.session.config.places.project_data / "plan.json").mkdir(parents=True)
+    driver.submit(cmd.DecidePlan(1, "approve"))
+    await driver.rest()
+    assert driver.plan.stage == "done" and "others cannot see it" in driver.all(ev.Notice)[0].text
+
+
+@pytest.mark.parametrize("how", [{"text": "/start-work"}, {"preset": "atlas"}])
+@pytest.mark.parametrize("pinned", ["prometheus", "atlas"])
+async def test_a_pinned_model_stays_with_its_own_preset(harness, pinned, how):
+    harness.script(pinned)
+    harness.script("prometheus" if pinned == "prometheus" else "main", plan())
+    await harness.turn(preset="prometheus", approve_plan=True)
+    await harness.turn(latest=True, **how)
+    assert harness.last.all(ev.Replied)[-1].model == ("local/atlas" if pinned == "atlas" else "local/main")
+
+
+async def test_atlas_sends_a_step_back_three_times_at_most(harness):
+    harness.script("main", plan())
+    await harness.turn(preset="prometheus", approve_plan=True)
+    harness.script("general")
+    again = call("send_message", id="general-1", message="It fails.")
+    harness.script(
+        "main", delegate("general", step="1"), then=lambda r: again if "1 finished" in r.news else "Waiting."
+    )
+    assert (await harness.turn("/start-work", latest=True)).status == "failed"
+    assert len(harness.asked("general")) == 4 and "3 times" in harness.asked()[-1].text
+
+
+async def test_an_interrupt_before_the_analysis_starts_makes_no_request(harness):
+    driver = await harness.open()
+    driver.submit(cmd.Prompt("/plan Set it."))
+    driver.submit(cmd.Interrupt())
+    assert (await driver.rest()).status == "interrupted" and not driver.all(ev.LaneStarted)
+
+
+async def test_atlas_resumes_with_its_right_and_is_told_who_can_mend_a_check(harness):
+    harness.script("main", plan(), "Planned.", DONE)
+    await harness.turn(preset="prometheus", approve_plan=True)
+    await harness.turn("/start-work", latest=True)
+    assert "ask the user to edit the step" in harness.asked()[3].news
+    driver = await harness.open(latest=True)
+    await driver.rest()
+    assert driver.all(ev.RightsChanged)[-1].may_write
+
+
+async def test_a_goal_out_of_rounds_is_a_limit_with_steps_open_too(harness):
+    harness.script("main", plan(), call("goal", action="set", text="Forever"))
+    driver = await harness.open(preset="standard", approve_plan=True)
+    assert (await driver.turn()).status == "limit"

@@ -1,10 +1,12 @@
 """The intent gate and the approval queue."""
 
+import threading
+
 import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
-from support.harness import delegate, intent, write
+from support.harness import delegate, eventually, intent, write
 from support.model import call
 
 SNEAK = call("bash", command="python3 -c \"open('a', 'w')\"")
@@ -105,3 +107,15 @@ async def test_an_untrusted_projects_settings_do_nothing_and_a_trusted_ones_cann
     assert (await harness.turn(preset="standard")).status == "unverified"
     assert "--trust" in harness.last.all(ev.Notice)[0].text
     assert (await harness.turn(preset="standard", trust=True)).status == "verified"
+
+
+async def test_steering_that_crossed_with_the_declaration_counts(harness):
+    steered = threading.Event()
+    harness.script("main", lambda _: (steered.wait(30), intent("explain"))[1], [intent("fix"), write("a")])
+    driver = await harness.open(unattended=True)
+    driver.submit(cmd.Prompt("Why is it broken?"))
+    await eventually(harness.asked)
+    driver.submit(cmd.Prompt("And fix it."))
+    steered.set()
+    await driver.rest()
+    assert harness.repo.has("a")

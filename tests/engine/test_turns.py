@@ -231,3 +231,11 @@ async def test_a_key_reaches_neither_the_model_nor_the_log(harness):
     await harness.turn()
     assert "key is" in harness.asked()[1].news and KEY not in harness.asked()[1].text
     assert KEY not in next(harness.home.rglob("sessions/*/*.jsonl")).read_text()
+
+
+async def test_a_resumed_session_keeps_a_chosen_model_until_the_default_changes(harness):
+    await harness.turn(model="local/model-chosen")
+    await harness.turn(latest=True)
+    harness.script("sisyphus")
+    await harness.turn(latest=True)
+    assert [len(harness.asked(name)) for name in ("main", "model-chosen", "sisyphus")] == [0, 2, 1]

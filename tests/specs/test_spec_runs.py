@@ -214,3 +214,22 @@ async def test_session_resumes_after_a_kill(harness):
     await eventually(lambda: len(driver.all(ev.LaneChanged, state="cancelled")) == 2)
     harness.script("producer", then=TABLE)
     assert (await driver.turn(RUN)).status == "verified" and not harness.asked()
+
+
+@pytest.mark.parametrize("given", [{0: True, 1: True}, {1: True, 2: True, 3: False}], ids=["from 0", "stray failure"])
+async def test_verdicts_with_a_doubtful_number_go_back_to_hades(harness, given):
+    def verdicts(passes):
+        return call("submit_verdicts", verdicts=[{"criterion": n, "pass": one} for n, one in passes.items()])
+
+    harness.script("producer", then=TABLE)
+    harness.script("hades", verdicts(given), verdicts({1: False, 2: True}))
+    save(harness, boulder("Fleet", CUSTOM, CUSTOM | {"description": "Is brief"}, maxRetries=0))
+    assert (await harness.turn(RUN)).status == "failed" and "from 1 to 2" in harness.asked("hades")[1].news
+
+
+async def test_nothing_is_written_under_the_plan_lock(harness):
+    save(harness)
+    driver = await harness.open()
+    driver.submit(Prompt("/plan"))
+    with pytest.raises(Refusal, match="locked"):
+        driver.submit(Prompt(RUN))

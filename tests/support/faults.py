@@ -39,6 +39,7 @@ def _sisyphus(args, cwd, env, pipe):
     os.environ.clear()
     os.environ.update(env)
     os.dup2(pipe.fileno(), 1)
+    sys.stdout = os.fdopen(1, "w", closefd=False)  # the inherited object may take it for a file that can seek
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     sys.exit(main(args))
 

@@ -32,7 +32,11 @@ class Controls:
         hub, runtime = self._hub, self._runtime
         match command:
             case cmd.Prompt():
+                if approval := hub.plans.approve_as_told():  # a plan that an earlier run left waiting
+                    runtime.tell(MAIN, "context", approval)
                 self._prompt(command)
+                if approval:
+                    runtime.rights.grant()
             case cmd.Withdraw():
                 self._withdraw(command.id)
             case cmd.Interrupt():

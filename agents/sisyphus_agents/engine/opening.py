@@ -17,6 +17,7 @@ from sisyphus_agents.loop.gate import close_calls
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.orchestration.presets import default_model
 from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
@@ -48,7 +49,7 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     try:
         spec = _preset(catalog, config, options, journal.state)
         route = config.settings.agents.get(spec.name, Route())
-        model = _model(config, options, journal.state, route.model or spec.model, for_work)
+        model = _model(config, options, journal.state, default_model(config.settings, route, spec), for_work)
         secrets = Secrets(config)
         workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, Ledger(places, places.root))
         top = Agent(MAIN, spec, model, route, workspace, places.cwd)
@@ -70,9 +71,10 @@ def begin(hub: Hub, sandbox: str) -> None:
     mode = top.spec.permissions or config.settings.permissions
     if earlier := runtime.state.configured:  # a resumed session keeps a stricter mode, and never a looser one
         mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
-    runtime.emit(ev.Configured(top.spec.name, top.model, runtime.options.permissions or mode, sandbox))
+    default = default_model(config.settings, top.route, top.spec)
+    runtime.emit(ev.Configured(top.spec.name, top.model, runtime.options.permissions or mode, sandbox, default))
     close_what_was_cut_off(hub)
-    runtime.rights.publish()
+    runtime.rights.start_turn()  # shows the rights that the next turn will start with
     warnings = [*config.warnings, *runtime.catalog.problems]
     warnings += [
         f"config.toml: [agents.{name}] names no agent. `sisyphus presets` and docs/agents.md list them."
@@ -92,20 +94,21 @@ def begin(hub: Hub, sandbox: str) -> None:
 def close_what_was_cut_off(hub: Hub) -> None:
     """After a kill, the log says that things are running. Nothing is run again; each is closed as interrupted."""
     runtime, state = hub.runtime, hub.runtime.state
+    at = runtime.journal.left_at  # when they really ended
     for agent in list(state.threads):
         close_calls(runtime, agent)
     for asked in list(state.asks):
         runtime.emit(ev.Answered(asked, "void"))
     for id, lane in state.lanes.items():
         if lane.live:
-            runtime.emit(ev.LaneChanged(id, "interrupted", "the program stopped", state.threads[id].last_text))
+            runtime.emit(ev.LaneChanged(id, "interrupted", "the program stopped", state.threads[id].last_text, at=at))
             news = f"{id} interrupted: the program stopped. Its history is kept, and `send_message` continues it."
             runtime.tell(lane.started.parent, "notice", news, f"{id} interrupted")
     cancel_unfinished(runtime)
     hub.plans.settle()
     if state.in_turn:
         pause_goal(runtime, "the program stopped")
-        runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped"))
+        runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped", at=at))
 
 
 def check_writable(folder: Path) -> None:
@@ -137,10 +140,11 @@ def _preset(catalog: Catalog, config: Config, options: Options, state: State) ->
     return wanted
 
 
-def _model(config: Config, options: Options, state: State, pinned: str | None, needed: bool) -> str:
+def _model(config: Config, options: Options, state: State, default: str, needed: bool) -> str:
     settings = config.settings
-    earlier = state.configured.model if state.configured else None
-    model = options.model or (earlier if earlier and not model_problem(settings, earlier) else pinned or settings.model)
+    earlier = state.configured
+    keeps = earlier and earlier.default_model == default and not model_problem(settings, earlier.model)
+    model = options.model or (earlier.model if earlier and (keeps or not default) else default)
     if not model:
         if needed:
             raise UsageError(

@@ -12,8 +12,10 @@ from sisyphus_agents.engine.controls import Controls
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol.commands import Command
+from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.records import Choice, Restoration
+from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.workspace import git_status
 from sisyphus_agents.workspace.history import undo
 
@@ -40,8 +42,10 @@ class Session:
             # The SDK loads while the user types.
             runtime.spawn(runtime.models.prepare(runtime.top.model))
             opening.begin(session._hub, await runtime.workspace.shell.sandbox())
-        except BaseException:
+        except BaseException as error:
             await session.close()
+            if isinstance(error, StorageError):
+                raise UsageError(str(error)) from None
             raise
         session._monitor.start()
         for work in runtime.hooks.background:

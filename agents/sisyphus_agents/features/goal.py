@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import Field
 
+from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.evidence import describe_failures
 from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
@@ -13,8 +14,10 @@ from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Goal, Status
+from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, Call, Result
 
+_LISTED_JOBS = 20
 _HOW = "Call `goal` with complete once it is met, or with blocked if only the user can unblock it."
 
 
@@ -86,9 +89,16 @@ async def _turn_ends(hub: Hub, status: Status) -> None:
 
 
 async def _tell_lane(hub: Hub, agent: Agent) -> None:
-    goal = hub.runtime.state.goal
-    if agent.is_lane and agent.spec.role != "internal" and not agent.steps and goal and goal.state == "active":
-        hub.runtime.tell(agent.id, "context", f"The session's goal, of which your task is a part: {goal.objective}")
+    """Each lane hears of an active goal. An adviser, which can look at jobs, also hears where things stand."""
+    if not agent.is_lane or agent.spec.role == "internal" or agent.steps:
+        return
+    runtime, advises = hub.runtime, agent.spec.access == "read-only" and agent.spec.allows("job_output")
+    if (goal := runtime.state.goal) and (goal.state == "active" or (advises and goal.state != "complete")):
+        news = f"The session's goal ({goal.state}), of which your task is a part: {goal.objective}\n{goal.note}"
+        runtime.tell(agent.id, "context", news.strip())
+    if advises and (jobs := list(agent.workspace.shell.jobs())[-_LISTED_JOBS:]):
+        rows = wording.bullets(f"{job.id} {job.state}: {headline(job.command)}" for job in jobs)
+        runtime.tell(agent.id, "context", f"The session's latest jobs, which `job_output` reads:\n{rows}")
 
 
 def _slash(hub: Hub, argument: str) -> None:

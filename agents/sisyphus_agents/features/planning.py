@@ -7,6 +7,7 @@ import msgspec
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.runtime import explain
 from sisyphus_agents.orchestration import plan_tools as tools
 from sisyphus_agents.orchestration.hub import Hub, Slash
 from sisyphus_agents.orchestration.presets import switch_preset
@@ -43,10 +44,15 @@ def _kept_file(hub: Hub) -> Path:
 
 def _keep(hub: Hub, plan: Plan) -> None:
     """The folder's latest approved plan outlives its session, so that another can carry it out."""
-    if plan.stage in ("approved", "done"):
-        write_atomically(_kept_file(hub), msgspec.json.encode(plan))
-    elif (kept := _kept(hub)) and (kept.title, kept.request) == (plan.title, plan.request):
-        _kept_file(hub).unlink()  # revised or rejected, so its approval is void
+    try:
+        if plan.stage in ("approved", "done"):
+            write_atomically(_kept_file(hub), msgspec.json.encode(plan))
+        elif (kept := _kept(hub)) and (kept.title, kept.revision) == (plan.title, plan.revision):
+            _kept_file(hub).unlink()  # reopened or rejected, so its approval is void
+    except OSError as error:
+        hub.runtime.emit(
+            ev.Notice(f"The plan holds in this session, but others cannot see it. {explain(error)}", "warning")
+        )
 
 
 def _kept(hub: Hub) -> Plan | None:

@@ -29,7 +29,7 @@ The program runs the checks before it believes `complete`."""
 
 class Objective(Arguments):
     objective: str = Field(min_length=1)
-    max_rounds: int = Field(default=16, ge=1, le=ROUNDS_PER_TURN)
+    max_rounds: int = Field(default=16, ge=1)
 
 
 class Ralph(HubTool[Objective]):
@@ -46,10 +46,11 @@ class Ralph(HubTool[Objective]):
     async def run(self, args: Objective, call: Call) -> Result:
         parent, lanes, last = self.caller(call), self.hub.lanes, ""
         spec = choose_lane(self.runtime, parent, _WORKER, "", None)
-        for number in range(1, args.max_rounds + 1):
+        cap = min(args.max_rounds, ROUNDS_PER_TURN)
+        for number in range(1, cap + 1):
             await call.permit(Delegates())
-            self.runtime.emit(ev.RoundStarted(number, args.max_rounds, "ralph: the objective is not proved yet"))
-            brief = _BRIEF.format(objective=args.objective, round=number, cap=args.max_rounds)
+            self.runtime.emit(ev.RoundStarted(number, cap, "ralph: the objective is not proved yet"))
+            brief = _BRIEF.format(objective=args.objective, round=number, cap=cap)
             brief += f"\n\n## The last round\n{last}" if last else ""
             id = lanes.start(parent, Assignment(spec, f"Round {number}: {args.objective}", brief, group="ralph"))
             notice = await lanes.wait(parent, id, cancel_with_waiter=True)
@@ -68,7 +69,7 @@ class Ralph(HubTool[Objective]):
                 last += f"\n\nThat claim was false. {describe_failures(*self.hub.evidence.failures())}"
             if self.runtime.thread(parent).is_addressed:
                 return Result(f"Paused {after}, because the user wrote. The last round:\n{last}", ok=False)
-        return Result(f"Not met after {count(args.max_rounds, 'round')}. The last one:\n{last}", ok=False)
+        return Result(f"Not met after {count(cap, 'round')}. The last one:\n{last}", ok=False)
 
 
 def install(hub: Hub) -> None:

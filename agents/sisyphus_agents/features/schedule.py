@@ -46,7 +46,7 @@ class Timetable:
     async def keep_time(self) -> None:
         journal, turns = self._runtime.journal, self._hub.turns
         while True:
-            await journal.until(lambda: self._stored != "[]" and not (self._runtime.state.in_turn or turns.stop))
+            await journal.until(lambda: self._stored != "[]" and turns.is_free)
             entry = min(self.entries(), key=lambda entry: entry.due)
             if (wait := entry.due - time.time()) <= 0:
                 self._fire(entry)

@@ -51,6 +51,7 @@ def _spec(hub: Hub, argument: str) -> None:
         raise Refusal(
             "The interview needs a user. Use /spec in the app, or `sisyphus run SPEC` for a spec that exists."
         )
+    hub.runtime.rights.require_no_planning()
     hub.turns.perform(f"/spec {argument}".strip(), run if is_file else interview)
 
 

@@ -36,7 +36,7 @@ def install(hub: Hub) -> None:
 def _job_ended(hub: Hub, owner: str, text: str) -> None:
     runtime = hub.runtime
     runtime.tell(owner, "notice", text, headline(text))
-    if owner == MAIN and not (hub.turns.stop or runtime.options.unattended):
+    if owner == MAIN and hub.turns.is_free and not runtime.options.unattended:
         hub.turns.open(text)
 
 

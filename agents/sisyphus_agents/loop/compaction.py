@@ -4,10 +4,10 @@ import msgspec
 
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.handover import handover
-from sisyphus_agents.loop.requests import request
+from sisyphus_agents.loop.requests import fall_back, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.messages import Image, Message, ToolCall, ToolResult
+from sisyphus_agents.protocol.messages import Image, Message, ToolCall, ToolResult, text_of
 from sisyphus_agents.providers.base import ProviderError, Reply
 from sisyphus_agents.store.thread import compacted
 
@@ -19,6 +19,15 @@ _LEAST = 1500  # bytes of history below which shrinking cannot help
 
 async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int) -> Reply:
     """`fresh` counts the messages that were delivered for this step."""
+    while True:
+        try:
+            return await _request_fitted(runtime, agent, prefix, fresh)
+        except ProviderError as error:
+            if not fall_back(runtime, agent, error):
+                raise
+
+
+async def _request_fitted(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int) -> Reply:
     thread, fixed = runtime.thread(agent), len(msgspec.json.encode(prefix))
     window = runtime.window(agent.current_model)
     tokens = (thread.tokens or fixed / BYTES_PER_TOKEN) + _size(thread.history[thread.counted :]) / BYTES_PER_TOKEN
@@ -26,7 +35,7 @@ async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, 
         bytes_per_token = min(BYTES_PER_TOKEN, (fixed + _size(thread.history)) / tokens)
         room = window * bytes_per_token - fixed
         await shrink(runtime, agent, int(room * _ROOMY))
-    overflowed = 0
+    overflowed, at_floor = 0, False
     while True:
         try:
             reply = await request(runtime, agent, prefix, thread.history)
@@ -35,16 +44,27 @@ async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, 
                 return await _without_suspects(runtime, agent, prefix, fresh, error)
             if error.kind != "overflow":
                 raise
-            before = _size(thread.history)
-            overflowed = int((fixed + before) / BYTES_PER_TOKEN)
-            await shrink(runtime, agent, before // 2)
-            if _size(thread.history) > before * 0.9:
+            if at_floor:
                 advice = "The request does not fit the model's window even with its history cut. Choose a larger model"
                 raise ProviderError("fatal", f"{advice}, or send less. {error}") from None
+            before = _size(thread.history)
+            # At the floor it gets one more try: a local server shares its window among the requests in flight.
+            at_floor = not await _shrink_further(runtime, agent)
+            overflowed = overflowed if at_floor else int((fixed + before) / BYTES_PER_TOKEN)
         else:
             if overflowed:  # so that the next compaction comes before the next overflow
                 runtime.windows[agent.current_model] = min(window, max(overflowed, window // 8))
             return reply
+
+
+async def _shrink_further(runtime: Runtime, agent: Agent) -> bool:
+    thread = runtime.thread(agent)
+    target = before = _size(thread.history)
+    while target > _LEAST:
+        await shrink(runtime, agent, target := target // 2)
+        if _size(thread.history) <= before * 0.9:
+            return True
+    return False
 
 
 async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None = None) -> None:
@@ -52,22 +72,44 @@ async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None 
 
     With a `focus`, which may be empty, the user asked for the summary.
     """
-    history, target = list(runtime.thread(agent).history), max(target, _LEAST)
+    thread, target = runtime.thread(agent), max(target, _LEAST)
+    history, task = list(thread.history), "".join(thread.requests[-1:])
     if _size(history) <= target and focus is None:
         return
     recent = _start_of_recent(history, target // 2) if focus is None else len(history)
     event = ev.Compacted(agent.id, pruned=recent)
     if recent and (focus is not None or _size(compacted(history, event)) > target):
-        summary = await handover(runtime, agent, history[:recent], max(target // 3, _LEAST), focus or "")
+        summary = await handover(runtime, agent, history, recent, max(target // 3, _LEAST), focus or "")
         event = ev.Compacted(agent.id, dropped=recent, summary=summary)
         agent.seen.clear()
         agent.prefix = None  # the cache is lost anyway, and nested instructions must be shown again
-    longest = target
-    while longest > 300 and focus is None and _size(compacted(history, event)) > target * 1.3:
-        longest = longest * 2 // 3
-        event = msgspec.structs.replace(event, clipped=longest)
-    if compacted(history, event) != history:
+    if focus is None:
+        event = _with_clipping(history, event, target, task)
+    if (shrunk := compacted(history, event)) != history:
         runtime.emit(event)
+        if _holding(history, task) and not _holding(shrunk, task):
+            news = "The latest request is too long for the model's window, so its middle was left out."
+            runtime.emit(ev.Notice(f"{news} Put long text in a file, or choose a larger model.", "warning", agent.id))
+
+
+def _with_clipping(history: list[Message], event: ev.Compacted, target: int, task: str) -> ev.Compacted:
+    """Cuts the longest texts where the rest was not enough. The latest request stays whole while it can."""
+    spared = tuple(
+        index
+        for index in _holding(history, task)[-1:]
+        if index >= event.dropped and _size([history[index]]) <= target * 1.5
+    )
+    whole = len(event.summary.encode()) + _size([history[index] for index in spared])
+    longest = target
+    while longest > 300 and _size(compacted(history, event)) > max(target * 1.3, whole + target / 4):
+        longest = longest * 2 // 3
+        event = msgspec.structs.replace(event, clipped=longest, spared=spared)
+    return event
+
+
+def _holding(history: list[Message], task: str) -> list[int]:
+    """Where a request stands word for word: in its own message, or in a summary."""
+    return [index for index, one in enumerate(history) if task and one.role == "user" and task in text_of(one.parts)]
 
 
 def _start_of_recent(history: list[Message], room: int) -> int:

@@ -1,6 +1,7 @@
 """What an agent is told without asking: its prompt, the project's instructions and the state of things."""
 
 import asyncio
+import contextlib
 import datetime
 import platform
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from sisyphus_agents.catalog.instructions import instruction_files
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.runtime import Invocation, Runtime
+from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
+from sisyphus_agents.workspace.checks.detect import wanted_checks
 
 _LISTED_FILES = 20
 
@@ -39,7 +42,7 @@ def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
 
 async def situation(runtime: Runtime, agent: Agent) -> str:
     """The facts that change, which therefore travel as a message."""
-    git = await git_status.status(runtime.config.places)
+    git, checks = await asyncio.gather(git_status.status(runtime.config.places), _checks(runtime, agent))
     lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
     lines += [f"  {file.code} {file.path}" for file in git.files[:_LISTED_FILES]]
     if len(git.files) > _LISTED_FILES:
@@ -47,12 +50,28 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     sandbox = runtime.state.configured and runtime.state.configured.sandbox
     how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
     lines.append(f"Permissions: {runtime.mode}{how}")
+    if checks:
+        lines.append(f"Checks that the program runs from the project's root: {', '.join(checks)}")
     if agent.spec.context == "each-turn":
         planning = runtime.state.plan and runtime.state.plan.locks
         lines.append(f"Collaboration mode: {'plan (changes are locked)' if planning else 'default'}")
     if runtime.options.unattended:
         lines.append("No user is present: nobody can answer a question or grant a permission.")
     return "\n".join(lines)
+
+
+async def _checks(runtime: Runtime, agent: Agent) -> list[str]:
+    """So that whoever changes or plans things need not guess how the project is tested."""
+    root = agent.workspace.root
+
+    def content(path: str) -> bytes | None:
+        return (root / path).read_bytes() if (root / path).is_file() else None
+
+    if agent.spec.access != "read-only" or agent.spec.allows("submit_plan"):
+        with contextlib.suppress(UsageError, OSError):  # reported when the checks are due
+            wanted = await asyncio.to_thread(wanted_checks, root, runtime.settings.checks, (), content)
+            return [f"`{clip(one.command, 300)}`" for one in wanted]
+    return []
 
 
 async def tell_nested_instructions(runtime: Runtime, invocation: Invocation, result: Result) -> Result:

@@ -14,15 +14,21 @@ _FACTS = "\n\n# Kept word for word by the program\n\n"
 _LISTED_LANES = 30
 
 
-async def handover(runtime: Runtime, agent: Agent, dropped: list[Message], size: int, focus: str) -> str:
+async def handover(runtime: Runtime, agent: Agent, history: list[Message], recent: int, size: int, focus: str) -> str:
+    """For the messages before `recent`."""
+    dropped, kept = history[:recent], {text_of(one.parts) for one in history[recent:] if one.role == "user"}
     try:
         summary = await _summarise(runtime, agent, dropped, focus)
     except ProviderError as error:
         runtime.emit(ev.Notice(f"No summary could be made, so an outline stands in. {error}", "warning", agent.id))
         summary = ""
     summary = clip(summary or _transcript(dropped, 200), size)
+    requests = runtime.thread(agent).requests
+    # Only the latest may be long, and one that is still among the messages is not said twice.
+    asked = [clip(one, 8000) for one in requests[:-1]] + [clip(one, max(3 * size, 8000)) for one in requests[-1:]]
+    facts = _facts(runtime, agent, [text for text, one in zip(asked, requests, strict=True) if one not in kept])
     opening = "Earlier messages were replaced by this summary. Read a file again before you edit it."
-    return f"<context>\n{opening}\n\n{summary}{_FACTS}{_facts(runtime, agent, 2 * size)}\n</context>"
+    return f"<context>\n{opening}\n\n{summary}{_FACTS}{facts}\n</context>"
 
 
 async def _summarise(runtime: Runtime, agent: Agent, dropped: list[Message], focus: str) -> str:
@@ -52,12 +58,12 @@ def _transcript(messages: list[Message], longest: int) -> str:
     return "\n".join(lines)
 
 
-def _facts(runtime: Runtime, agent: Agent, size: int) -> str:
+def _facts(runtime: Runtime, agent: Agent, requests: list[str]) -> str:
     state, thread = runtime.state, runtime.thread(agent)
     lanes = [lane for lane in state.lanes.values() if lane.started.parent == agent.id]
     shown = [lane for index, lane in enumerate(lanes) if lane.live or index >= len(lanes) - _LISTED_LANES]
     facts = {
-        "Your task, with the latest message last": "\n\n".join(clip(one, max(size, 8000)) for one in thread.requests),
+        "Your task, with the latest message last": "\n\n".join(requests),
         "Todos": wording.todos_text(thread.todos),
         "Lanes": wording.bullets(f"{one.started.id} ({one.state}): {headline(one.started.task, 60)}" for one in shown),
     }

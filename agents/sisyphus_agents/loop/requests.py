@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import random
 from collections.abc import Sequence
 from typing import Literal
@@ -14,21 +15,29 @@ from sisyphus_agents.protocol.limits import REQUEST_RETRIES
 from sisyphus_agents.protocol.messages import Message, ReplyPart
 from sisyphus_agents.providers.base import ProviderError, Reply, Request
 
+log = logging.getLogger(__name__)
 FIRST_DELAY = 0.5  # seconds; doubles with each retry
 
 
 async def request(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequence[Message]) -> Reply:
     """Raises ProviderError once nothing is left to try. The caller logs the reply with `record`."""
-    chain = list(dict.fromkeys([agent.model, *agent.route.fallback]))
-    spare = chain[chain.index(agent.current_model) + 1 :] if agent.current_model in chain else []
     while True:
         try:
             return await _retrying(runtime, agent, prefix, tuple(messages))
         except ProviderError as error:
-            if error.kind in ("overflow", "rejected") or not spare:
+            # The caller can often mend these two by sending less.
+            if error.kind in ("overflow", "rejected") or not fall_back(runtime, agent, error):
                 raise
-            failed, agent.stand_in = agent.current_model, spare.pop(0)
-            runtime.emit(ev.Notice(f"Switching from {failed} to {agent.stand_in}. {error}", "warning", agent.id))
+
+
+def fall_back(runtime: Runtime, agent: Agent, error: ProviderError) -> bool:
+    """Moves the agent to its next fallback model, if it has one."""
+    chain, failed = list(dict.fromkeys([agent.model, *agent.route.fallback])), agent.current_model
+    if failed not in chain[:-1]:
+        return False
+    agent.stand_in = chain[chain.index(failed) + 1]
+    runtime.emit(ev.Notice(f"Switching from {failed} to {agent.stand_in}. {error}", "warning", agent.id))
+    return True
 
 
 def record(runtime: Runtime, agent: Agent, reply: Reply, parts: tuple[ReplyPart, ...]) -> None:
@@ -69,6 +78,7 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
         try:
             return await runtime.models.stream(wanted, on_delta)
         except ProviderError as error:
+            log.debug("request_failed agent=%s model=%s kind=%s", agent.id, wanted.model, error.kind)
             if error.kind != "transient" or attempt > REQUEST_RETRIES:
                 raise
             # The jitter keeps lanes that failed together from returning together.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.store.journal import Journal
 
 
@@ -68,6 +69,11 @@ class Rights:
         if agent.spec.access == "delegate" and not through_lane:
             return self.lock(agent, through_lane=True) or _DELEGATES
         return self.lock(agent.parent, through_lane=True) if agent.parent else self._session_lock(agent.spec)
+
+    def require_no_planning(self) -> None:
+        """For what the program writes at the user's command."""
+        if (plan := self._journal.state.plan) and plan.locks:
+            raise Refusal("Changes are locked while a plan is being made. Approve or reject it, or leave plan mode.")
 
     def publish(self) -> None:
         lock, now = self.lock(self.top, through_lane=True), self._journal.state.rights

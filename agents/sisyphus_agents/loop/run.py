@@ -63,7 +63,7 @@ async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
 async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
     thread = runtime.thread(agent)
     gate.close_calls(runtime, agent.id)
-    if agent.spec.context != "none" and not agent.steps and (agent.spec.context == "each-turn" or not agent.prefix):
+    if agent.spec.context != "none" and (not agent.prefix or (agent.spec.context == "each-turn" and not agent.steps)):
         runtime.tell(agent.id, "context", await situation(runtime, agent))
     with contextlib.suppress(UsageError):  # the request reports it, and tries the fallbacks
         await runtime.models.prepare(agent.current_model)  # so that the model's facts load off the event loop

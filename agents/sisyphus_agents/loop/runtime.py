@@ -123,6 +123,16 @@ class Runtime:
             self.emit(ev.Notice(explain(error), "error"))
 
 
+async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
+    """For work that must not stop halfway. A cancellation takes effect once it is done."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.shield(task)
+        raise
+
+
 def explain(error: BaseException) -> str:
     """An exception as a line for a reader. The traceback of an unexpected one goes to the debug log."""
     if type(error).__module__.startswith("sisyphus_agents."):

@@ -1,13 +1,17 @@
 """Runs one check under the user's grants, and remembers which were failing."""
 
 import asyncio
+import contextlib
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.config.files import read_toml, write_toml
 from sisyphus_agents.loop.gate import permit
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
@@ -18,11 +22,41 @@ from sisyphus_agents.workspace.processes.shell import Finished
 _OWNER = "checks"
 
 
+@dataclass(frozen=True)
+class Footing:
+    """What a check's result rests on."""
+
+    tree: str
+    edited: frozenset[tuple[str, str]]  # the digest of each file that a tool changed; the tree lacks ignored ones
+
+
+@dataclass(frozen=True)
+class _Run:
+    check: Check
+    footing: Footing
+    commands: tuple[str, ...]
+
+    def holds(self, now: Footing, commands: tuple[str, ...]) -> bool:
+        if not (now.tree and now.tree == self.footing.tree and now.edited <= self.footing.edited):
+            return False
+        # A command can mend a failure from outside the tree, as by installing a package.
+        return self.check.state == "passed" or (self.check.state != "blocked" and commands == self.commands)
+
+
+def commands_run(runtime: Runtime) -> tuple[str, ...]:
+    """Those of this turn's that could write."""
+    return tuple(run.command for agent in runtime.agents.values() for run in agent.commands if run.could_write)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+
+
 class CheckRunner:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._file = runtime.config.places.project_data / "checks.toml"
-        self._runs: dict[str, Check] = {}  # the latest of each command
+        self._runs: dict[str, _Run] = {}  # the latest of each command
         self._failing_before: dict[str, str] | None = None
         self._declined: set[str] = set()
 
@@ -33,17 +67,18 @@ class CheckRunner:
     def forget_refusals(self) -> None:
         self._declined.clear()
 
+    async def footing(self) -> Footing:
+        ledger = self._runtime.workspace.ledger
+        paths = [change.path for change in await ledger.changes() if change.how == "tool"]
+        edited = await asyncio.to_thread(frozenset, ((path, _digest(ledger.root / path)) for path in paths))
+        return Footing(await ledger.tree(), edited)
+
     async def run(self, wanted: Wanted, *, reuse: bool = True) -> Check:
         """A run of the same command on the same tree is reused."""
-        ledger, key = self._runtime.workspace.ledger, self._key(wanted)
-        tree, earlier = await ledger.tree(), self._runs.get(key)
-        if (
-            reuse
-            and earlier
-            and ((tree and earlier.tree == tree and earlier.state != "blocked") or key in self._declined)
-        ):
-            return self._with_waiver(wanted, replace(earlier, name=wanted.name))
-        check = Check(wanted.name, wanted.command, "blocked", tree=tree)
+        key, footing, commands = self._key(wanted), await self.footing(), commands_run(self._runtime)
+        if reuse and (earlier := self._runs.get(key)) and (earlier.holds(footing, commands) or key in self._declined):
+            return self._with_waiver(wanted, replace(earlier.check, name=wanted.name))
+        check = Check(wanted.name, wanted.command, "blocked", tree=footing.tree)
         try:
             finished = await self._execute(wanted)
         except Refusal as refusal:
@@ -51,14 +86,16 @@ class CheckRunner:
             check = replace(check, summary="not allowed to run", output=str(refusal))
         else:
             check = await asyncio.to_thread(self._judge, wanted, check, finished)
-        self._runs[key] = check
+        self._runs[key] = _Run(check, footing, commands)
         return self._with_waiver(wanted, check)
 
     def waive(self, check: Check) -> None:
         known = read_toml(self._file)
         failing = known.get("failing", {})
         waived = {
-            key: failing[key] for key, run in self._runs.items() if run.command == check.command and key in failing
+            key: failing[key]
+            for key, run in self._runs.items()
+            if run.check.command == check.command and key in failing
         }
         if not waived:
             raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
@@ -113,7 +150,8 @@ class CheckRunner:
         if self._failing_before is None:
             self._failing_before = dict(failing)
         if failing.pop(key, None) != failure:
-            write_toml(self._file, known | {"failing": failing | ({} if failure is None else {key: failure})})
+            with contextlib.suppress(UsageError):  # a full disk must not turn a failure into no result
+                write_toml(self._file, known | {"failing": failing | ({} if failure is None else {key: failure})})
         return self._failing_before.get(key)
 
     def _with_waiver(self, wanted: Wanted, check: Check) -> Check:

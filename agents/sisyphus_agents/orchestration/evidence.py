@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import CheckRunner
+from sisyphus_agents.orchestration.checks import CheckRunner, Footing, commands_run
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import CHECK_RETRIES
@@ -25,7 +25,7 @@ _FAILURE_BYTES = 12_000
 class Verdict:
     status: Status  # answered, verified, unverified or failed
     reason: str = ""
-    tree: str = ""
+    footing: Footing | None = None
 
 
 class EvidenceGate:
@@ -81,7 +81,7 @@ class EvidenceGate:
         """What to tell the agent of a failure, while that is still worth it."""
         failed, broken = self.failures()
         failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
-        mark = verdict.tree or self._runtime.state.changes
+        mark = verdict.footing if verdict.footing and verdict.footing.tree else self._runtime.state.changes
         if len(self._sent_back) >= CHECK_RETRIES or self._sent_back[-1:] == [mark] or not (failed or broken):
             return None
         self._sent_back.append(mark)
@@ -114,20 +114,20 @@ class EvidenceGate:
                 self._update(stale=stale)
 
     async def _gather(self, regardless: bool, afresh: bool) -> Verdict:
-        commands = [run for agent in self._runtime.agents.values() for run in agent.commands]
+        commands = commands_run(self._runtime)
         for _ in range(2):
             changes = await self._ledger.changes()
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-            if not (changes or regardless or (self._ledger.problem and any(run.could_write for run in commands))):
+            if not (changes or regardless or (self._ledger.problem and commands)):
                 return Verdict("answered")
-            tree = await self._ledger.tree()
-            mark = (tree, changes, len(commands))
+            footing = await self.runner.footing()
+            mark = (footing, changes, commands)
             if self._latest and self._latest[0] == mark and not afresh:
                 return self._latest[1]
-            claimed = tuple(dict.fromkeys(headline(run.command, 120) for run in commands if run.could_write))
+            claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
             await self._check(changes, claimed[-10:], afresh)
-            if await self._ledger.tree() == tree:
-                self._latest = mark, judge_evidence(self._runtime.state.evidence, tree)
+            if await self.runner.footing() == footing:
+                self._latest = mark, judge_evidence(self._runtime.state.evidence, footing)
                 return self._latest[1]
         self._update(stale=True)
         verdict = judge_evidence(self._runtime.state.evidence)
@@ -147,6 +147,8 @@ class EvidenceGate:
         violations = await asyncio.to_thread(judge, root, texts)
         for inspect in self.inspectors:
             violations += await inspect(changes)
+        if self._runtime.state.changes and not (changes or self._runtime.state.in_turn):
+            violations += self._runtime.state.evidence.violations  # from before a restart, so not to be judged again
         flags = await asyncio.to_thread(definers, paths, texts)
         self._runtime.emit(
             ev.EvidenceChanged(
@@ -182,20 +184,20 @@ def cancel_unfinished(runtime: Runtime) -> None:
         runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))
 
 
-def judge_evidence(evidence: Evidence, tree: str = "") -> Verdict:
+def judge_evidence(evidence: Evidence, footing: Footing | None = None) -> Verdict:
     counted = [check for check in evidence.checks if not check.waived]
     faults = [f"{check.name} failed" for check in counted if check.state == "failed"]
     if broken := [one for one in evidence.violations if not one.waived]:
         faults.append(broken[0].rule if len(broken) == 1 else count(len(broken), "violation"))
     if faults:
-        return Verdict("failed", ", ".join(faults), tree)
+        return Verdict("failed", ", ".join(faults), footing)
     if unproved := [f"{check.name}: {check.summary or check.state}" for check in counted if check.state != "passed"]:
-        return Verdict("unverified", ", ".join(unproved), tree)
+        return Verdict("unverified", ", ".join(unproved), footing)
     if not counted:
         return Verdict(
-            "unverified", "every check is waived" if evidence.checks else "no check covers this change", tree
+            "unverified", "every check is waived" if evidence.checks else "no check covers this change", footing
         )
-    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", tree)
+    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", footing)
 
 
 def describe_failures(checks: list[Check], violations: list[Violation]) -> str:

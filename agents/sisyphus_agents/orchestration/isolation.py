@@ -1,7 +1,5 @@
 """Moves an isolated lane into a private worktree, and brings its change back."""
 
-import asyncio
-
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.workspace.history.worktrees import Worktree
@@ -23,13 +21,13 @@ async def enter_worktree(runtime: Runtime, agent: Agent) -> Worktree:
     return worktree
 
 
-async def merge_worktree(runtime: Runtime, agent: Agent, worktree: Worktree) -> tuple[str, bool]:
-    """What to tell the parent, and whether the change stayed behind."""
+async def merge_worktree(runtime: Runtime, agent: Agent, worktree: Worktree) -> tuple[str, str]:
+    """What to tell the parent, and why the change stayed behind, if it did."""
     kept = f"Nothing was merged, and the user's files are as they were. The change is kept in {worktree.root}."
     if lock := runtime.rights.lock(agent):
-        return f"{kept} Writing is locked ({lock.label}); continue the lane to merge once it is not.", True
-    # A merge that has begun must end whole, even if the lane is cancelled.
-    merge = await asyncio.shield(worktree.merge(agent.id))
+        return f"{kept} Writing is locked ({lock.label}); continue the lane to merge once it is not.", "not merged"
+    merge = await worktree.merge(agent.id)
     if merge.conflicts:
-        return f"Merge conflict in {', '.join(merge.conflicts)}. {kept} Read it there and apply what is needed.", True
-    return ("Its change was merged into the workspace." if merge.paths else ""), False
+        news = f"Merge conflict in {', '.join(merge.conflicts)}. {kept} Read it there and apply what is needed."
+        return news, "merge conflict"
+    return ("Its change was merged into the workspace." if merge.paths else ""), ""

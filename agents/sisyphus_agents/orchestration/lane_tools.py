@@ -138,6 +138,8 @@ class SendMessage(HubTool[Letter]):
         was_live = self.hub.lanes.find(args.id).live
         if not was_live and args.id in self.hub.turns.stopped_lanes:
             raise Refusal(f"Refused: the user stopped {args.id}. Go on without it, or ask them.")
+        if not was_live and self.caller(call).spec.needs_plan:
+            self.hub.steps.send_back(args.id)
         self.hub.lanes.message(args.id, "parent", args.message, call.agent)
         what = "will read it at its next step" if was_live else "is running again"
         return Result(f"{args.id} {what}. Its report will arrive as a notice.")
@@ -198,6 +200,11 @@ class ListSubagentModels(HubTool[Arguments]):
     description = "Lists the models that `subagent` may name."
     arguments = Arguments
     parallel = harmless = True
+
+    def schema(self) -> ToolSchema:
+        if self.runtime.settings.delegation.models:
+            return super().schema()
+        return replace(super().schema(), description="Not needed: the user offers no choice of models for lanes.")
 
     async def run(self, args: Arguments, call: Call) -> Result:
         rows = [f"{model} ({self.runtime.window(model):,} tokens)" for model in self.runtime.settings.delegation.models]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +11,7 @@ from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.config.schema import Effort, Route
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
-from sisyphus_agents.loop.runtime import Runtime, explain
+from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
 from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
 from sisyphus_agents.orchestration.reports import lane_notice
 from sisyphus_agents.protocol import events as ev
@@ -20,6 +21,7 @@ from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, LaneState, Source
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store.state import Lane
+from sisyphus_agents.workspace.history.worktrees import Worktree
 
 Work = Callable[[Agent], Awaitable[Outcome]]
 _STATES: dict[str, LaneState] = {"done": "finished", "error": "failed", "limit": "failed"}
@@ -43,12 +45,14 @@ class _Run:
     agent: Agent
     reports_to: str
     work: Work | None = None
-    brief: str = ""
-    awaited: bool = False  # someone waits for its end, and takes the notice as a result
+    job: Assignment | None = None  # where this is the lane's first run
+    awaited: bool = False  # the agent that it reports to waits for its end, and takes the notice as a result
     task: asyncio.Task[Outcome] = field(init=False)
     has_slot: bool = False
     parked: int = 0
     cancelled: tuple[LaneState, str] | None = None
+    halted_for: str = ""
+    revived: bool = False  # it was messaged after it was told to stop
     remark: str = ""
     notice: str = ""
 
@@ -64,10 +68,7 @@ class Lanes:
 
     def twin(self, parent: Agent, job: Assignment) -> str | None:
         """The running lane that already has this brief."""
-        same = (parent.id, job.spec.name, job.brief)
-        return next(
-            (id for id, one in self._runs.items() if (one.reports_to, one.agent.spec.name, one.brief) == same), None
-        )
+        return next((id for id, one in self._runs.items() if (one.reports_to, one.job) == (parent.id, job)), None)
 
     def start(self, parent: Agent, job: Assignment, work: Work | None = None) -> str:
         """Starts a lane in the background, and gives its id. The caller has passed the gate.
@@ -79,8 +80,8 @@ class Lanes:
         if len(self._state.lanes) >= LANES_PER_SESSION:
             raise Refusal(f"Refused: a session has at most {LANES_PER_SESSION} lanes. Continue an ended one instead.")
         name = job.spec.name
-        number = 1 + sum(lane.started.name == name for lane in self._state.lanes.values())
-        id, writes = f"{name}-{number}", job.spec.access != "read-only"
+        ids = (f"{name}-{number}" for number in itertools.count(1))
+        id, writes = next(id for id in ids if id not in self._state.threads), job.spec.access != "read-only"
         started = ev.LaneStarted(
             id=id,
             name=name,
@@ -98,15 +99,16 @@ class Lanes:
         self._runtime.agents[id] = self._build(started, job.spec)
         if not work:
             self._runtime.tell(id, "parent", job.brief)
-        self._launch(id, parent.id, work).brief = job.brief
+        self._launch(id, parent.id, work).job = job
         return id
 
     def message(self, id: str, source: Source, text: str, sender: str = "", images: tuple[Image, ...] = ()) -> None:
         """Steers a running lane at its next step, or continues an ended one with its history."""
         agent = self.agent(id)
         self._runtime.tell(id, source, text, images=images)
-        agent.halted = False
-        if id not in self._runs:
+        if one := self._runs.get(id):
+            one.revived, agent.halted = one.revived or agent.halted or bool(one.cancelled), False
+        else:
             # Its notice goes to whoever asked, else to the nearest agent above it that is still at work.
             above = agent.parent
             while above and above.is_lane and above.id not in self._runs:
@@ -117,30 +119,34 @@ class Lanes:
     async def wait(self, waiter: Agent, id: str, *, cancel_with_waiter: bool = False) -> str:
         """Waits for a lane's end, and gives its notice instead of sending it. `state.lanes[id]` has the parts."""
         one = self._runs[id]
-        one.awaited = True
+        if is_reader := waiter.id == one.reports_to:  # anyone else gets a copy
+            one.awaited = True
         try:
             async with self.parked(waiter):
                 await self._runtime.journal.until(lambda: one.notice)
         except asyncio.CancelledError:
             if cancel_with_waiter:
                 self.cancel(id, "what started it was stopped")
-            elif one.notice:
+            elif is_reader and one.notice:
                 self._notify(one)
-            else:
+            elif is_reader:
                 one.awaited = False
             raise
         return one.notice
 
     def cancel(self, id: str, reason: str, state: LaneState = "cancelled") -> None:
-        if (one := self._runs.get(id)) and not one.cancelled:
-            one.cancelled = state, reason
-            one.task.cancel()
+        if one := self._runs.get(id):
+            one.revived = False
+            if not one.cancelled:
+                one.cancelled = state, reason
+                one.task.cancel()
 
-    def halt_writers(self) -> None:
+    def halt_writers(self, reason: str) -> None:
         for id, one in self._runs.items():
-            one.agent.halted = self._state.lanes[id].started.writes
-            if one.agent.halted and self._state.lanes[id].state in ("queued", "waiting"):
-                self.cancel(id, "stopped by the user", "interrupted")  # it is between steps already
+            if (lane := self._state.lanes[id]).started.writes:
+                one.agent.halted, one.halted_for, one.revived = True, reason, False
+                if lane.state in ("queued", "waiting"):
+                    self.cancel(id, reason, "interrupted")  # it is between steps already
 
     @contextlib.asynccontextmanager
     async def parked(self, agent: Agent) -> AsyncIterator[None]:
@@ -218,18 +224,22 @@ class Lanes:
                 if not (thread.has_mail or agent.halted):
                     break
         finally:
-            children = self.running(agent.id)
-            state: LaneState = "cancelled" if one.cancelled and one.cancelled[0] == "cancelled" else "interrupted"
-            for child in children:
-                self.cancel(child, f"{agent.id} ended", state)
-            await runtime.journal.until(lambda: not any(child in self._runs for child in children))
-            await agent.workspace.shell.stop(agent.id)
-            if worktree:
-                one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
-        if worktree and outcome.kind == "done":
-            one.remark, conflict = await merge_worktree(runtime, agent, worktree)
-            outcome = replace(outcome, reason="merge conflict") if conflict else outcome
-        return outcome
+            await to_the_end(self._wind_up(one, worktree))
+        return await to_the_end(self._merge(one, worktree, outcome)) if worktree and outcome.kind == "done" else outcome
+
+    async def _wind_up(self, one: _Run, worktree: Worktree | None) -> None:
+        agent = one.agent
+        state: LaneState = "cancelled" if one.cancelled and one.cancelled[0] == "cancelled" else "interrupted"
+        for child in (children := self.running(agent.id)):
+            self.cancel(child, f"{agent.id} ended", state)
+        await self._runtime.journal.until(lambda: not any(child in self._runs for child in children))
+        await agent.workspace.shell.stop(agent.id)
+        if worktree:
+            one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
+
+    async def _merge(self, one: _Run, worktree: Worktree, outcome: Outcome) -> Outcome:
+        one.remark, kept_back = await merge_worktree(self._runtime, one.agent, worktree)
+        return replace(outcome, reason=kept_back) if kept_back else outcome
 
     def _end(self, one: _Run, task: asyncio.Task[Outcome]) -> None:
         agent, thread = one.agent, self._runtime.thread(one.agent)
@@ -241,7 +251,7 @@ class Lanes:
         else:
             outcome = task.result()
             state, report = _STATES.get(outcome.kind, "interrupted"), outcome.report or report
-            reason = outcome.reason or ("stopped by the user" if outcome.kind == "interrupted" else "")
+            reason = outcome.reason or (one.halted_for if outcome.kind == "interrupted" else "")
         if state == "interrupted" and agent.spec.role == "internal":
             state = "cancelled"  # an interrupted lane is one that can be continued
         self._release(one)
@@ -253,7 +263,8 @@ class Lanes:
         one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to)
         if not one.awaited:
             self._notify(one)
-        if state == "finished" and thread.is_addressed:  # a message came in as it was ending
+        goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))
+        if goes_on and thread.is_addressed:  # a message came in as it was ending
             self._runtime.emit(ev.LaneChanged(agent.id, "queued"))
             self._launch(agent.id, one.reports_to)
         self._runtime.journal.wake()
@@ -264,9 +275,10 @@ class Lanes:
 
     async def _acquire(self, one: _Run) -> None:
         await self._slots.acquire()
-        if one.has_slot:
+        if one.has_slot or one.parked:  # another of its calls got there first, or has begun to wait since
             self._slots.release()
-        one.has_slot = True
+        else:
+            one.has_slot = True
 
     def _release(self, one: _Run) -> None:
         if one.has_slot:

@@ -17,7 +17,7 @@ _WRITING = ("implement", "fix", "refactor", "operate")
 
 class Intent(Arguments):
     intent: Literal["explain", "investigate", "evaluate", "implement", "fix", "refactor", "operate"]
-    mode: str = Field("", description="advise, execute (trivial work in one file) or orchestrate.")
+    mode: str = Field("", description="Only a label on screen: execute for trivial work in one file.")
 
 
 class DeclareIntent(HubTool[Intent]):
@@ -35,7 +35,8 @@ class DeclareIntent(HubTool[Intent]):
             title = f"The agent took your request as “{rights.intent}”, and now wants to {args.intent}. Allow changes?"
             if not granted(await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))):
                 raise Refusal("The user has not agreed to changes. Answer the question, and offer the change in words.")
-        rights.intent, rights.steered = args.intent, False
+        # A message that it has not read yet comes after this declaration.
+        rights.intent, rights.steered = args.intent, self.runtime.thread(rights.top).is_addressed
         rights.mode = "Advise" if not writes else "Execute" if args.mode.lower() == "execute" else "Orchestrate"
         rights.granted = writes
         rights.publish()

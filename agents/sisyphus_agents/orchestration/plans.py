@@ -60,7 +60,9 @@ class Plans:
 
     def lock(self, request: str) -> None:
         """Enters plan mode. Planning that is under way goes on, with the reviews that it has used."""
-        if (plan := self._runtime.state.plan) and plan.locks:
+        if (plan := self._runtime.state.plan) and (plan.locks or plan.open_steps):
+            if plan.open_steps:  # it is kept as the draft, so that planning again is no way to be rid of its steps
+                self._uncounted_reviews = len(plan.reviews)
             self.update(stage="drafting", request=request or plan.request)
         else:
             self._uncounted_reviews = 0
@@ -85,31 +87,24 @@ class Plans:
 
     async def submit(self, title: str, summary: str, steps: tuple[Step, ...]) -> str:
         check_steps(steps)
-        old = self._runtime.state.plan
-        if old and old.stage == "approved":
-            self._uncounted_reviews = len(old.reviews)
-        else:
-            self.lock("")
+        self.lock("")
         old = self.plan
         finished = {_substance(step) for step in old.steps if step.done}
         steps = tuple(replace(step, done=_substance(step) in finished) for step in steps)
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
-        last = old.reviews[-1] if old.reviews else None
-        passed = not old.reviewed or bool(last and (last.verdict, last.revision) == ("PASS-WITH-FIXES", old.revision))
         said = ""
-        if not passed and self._reviews_left():
+        if not _has_passed(self.plan) and self._reviews_left():
             review = await self._review()
-            passed = review.verdict == "PASS"
             said = f"Momus: {review.verdict or 'gave no verdict'}.\n{wording.findings_text(review.findings)}".strip()
-            if self.plan.stage != "drafting":
+            if self.plan.stage != "drafting" or not self.plan.steps:
                 return f"{said}\n\nThe user has left plan mode."
             if review.verdict == "PASS-WITH-FIXES":
                 return f"{said}\n\nMake these fixes and call `submit_plan` again. That revision goes to the user."
-            if not passed and (left := self._reviews_left()):
+            if review.verdict != "PASS" and (left := self._reviews_left()):
                 return f"{said}\n\nRevise the plan and call `submit_plan` again. Reviews left: {left}."
-        if not passed:
+        if not _has_passed(self.plan):
             said += "\n\nThe reviews are used up, so the user decides with the open findings in view."
-        return f"{said}\n\n{await self._await_user(passed)}".strip()
+        return f"{said}\n\n{await self._await_user()}".strip()
 
     def decide(self, revision: int, decision: str, comment: str) -> str | None:
         """Gives what the planner must be told, unless its call is still waiting and will return that."""
@@ -132,6 +127,13 @@ class Plans:
             self._decision = f"The user sent the plan back.{words} {advice}\n\n{wording.plan_text(plan)}"
             self.update(stage="drafting")
         return None if self._waiting else self._decision
+
+    def approve_as_told(self) -> str | None:
+        """Under `--approve-plan`, approves a waiting plan that has passed. Gives what `decide` gives."""
+        plan = self._runtime.state.plan
+        if self._runtime.options.approve_plan and plan and plan.stage == "awaiting" and _has_passed(plan):
+            return self.decide(plan.revision, "approve", "")
+        return None
 
     def edit(self, revision: int, steps: tuple[Step, ...]) -> None:
         plan = self._current(revision)
@@ -206,14 +208,13 @@ class Plans:
             self.settle()
         return review
 
-    async def _await_user(self, passed: bool) -> str:
+    async def _await_user(self) -> str:
         runtime, thread = self._runtime, self._runtime.state.threads[MAIN]
         self.update(stage="awaiting")
         self._waiting, self._decision = True, ""
         try:
-            if passed and runtime.options.approve_plan:
-                self.decide(self.plan.revision, "approve", "")
-            elif not runtime.options.unattended:
+            self.approve_as_told()
+            if not runtime.options.unattended:
                 await runtime.journal.until(lambda: self.plan.stage != "awaiting" or thread.is_addressed)
         finally:
             self._waiting = False
@@ -239,6 +240,12 @@ def check_steps(steps: tuple[Step, ...]) -> None:
         graphlib.TopologicalSorter({step.id: step.depends_on for step in steps}).prepare()
     except graphlib.CycleError as error:
         raise Refusal(f"The dependencies are circular: {' → '.join(error.args[1])}. Drop one of them.") from None
+
+
+def _has_passed(plan: Plan) -> bool:
+    """Whether this revision needs no further review."""
+    passes = (("PASS", plan.revision), ("PASS-WITH-FIXES", plan.revision - 1))
+    return not plan.reviewed or any((last.verdict, last.revision) in passes for last in plan.reviews[-1:])
 
 
 def _substance(step: Step) -> Step:

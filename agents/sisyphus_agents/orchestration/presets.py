@@ -1,9 +1,14 @@
 """Changes what the top agent is and runs on."""
 
-from msgspec.structs import replace
-
+from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.config.schema import Route, Settings
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol.events import Configured
 from sisyphus_agents.protocol.records import Mode
+
+
+def default_model(settings: Settings, route: Route, spec: AgentSpec) -> str:
+    return route.model or spec.model or settings.model or ""
 
 
 def switch_preset(runtime: Runtime, name: str) -> None:
@@ -11,13 +16,16 @@ def switch_preset(runtime: Runtime, name: str) -> None:
     mode = runtime.options.permissions or spec.permissions
     if not mode and top.spec.permissions:  # the mode was the old preset's own
         mode = runtime.settings.permissions
+    before = default_model(runtime.settings, top.route, top.spec)
     top.spec, top.route, top.prefix = spec, runtime.route(spec.name), None
-    top.model = runtime.options.model or top.route.model or spec.model or top.model
+    if (default := default_model(runtime.settings, top.route, spec)) != before:
+        top.model = runtime.options.model or default or top.model
     announce(runtime, mode)
 
 
 def announce(runtime: Runtime, mode: Mode | None = None) -> None:
     now, top = runtime.state.configured, runtime.top
     assert now
-    runtime.emit(replace(now, preset=top.spec.name, model=top.model, permissions=mode or now.permissions))
+    default, mode = default_model(runtime.settings, top.route, top.spec), mode or now.permissions
+    runtime.emit(Configured(top.spec.name, top.model, mode, now.sandbox, default))
     runtime.rights.publish()

@@ -1,5 +1,6 @@
 """Carrying out an approved plan: a step is done when the program has seen its check pass."""
 
+from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate, describe_failures
 from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import CHECK_RETRIES
 from sisyphus_agents.protocol.records import Step
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.checks.detect import Wanted
@@ -18,6 +20,7 @@ from sisyphus_agents.workspace.checks.detect import Wanted
 class Steps:
     def __init__(self, runtime: Runtime, plans: Plans, evidence: EvidenceGate) -> None:
         self._runtime, self._plans, self._evidence = runtime, plans, evidence
+        self._sent_back = Counter[tuple[int, str]]()  # by turn and lane
 
     def brief(self, id: str) -> str:
         """What the lane that takes a step is told of the plan."""
@@ -27,6 +30,18 @@ class Steps:
 
     def assign(self, id: str, lane: str) -> None:
         self._change(id, lane=lane)
+
+    def send_back(self, lane: str) -> None:
+        """Counts one more try for a lane that has finished with its step still open. Raises Refusal past the cap."""
+        state = self._runtime.state
+        step = next((one for one in (state.plan.open_steps if state.plan else ()) if one.lane == lane), None)
+        if step and state.lanes[lane].state != "interrupted":
+            if self._sent_back[state.turn, lane] >= CHECK_RETRIES:
+                raise Refusal(
+                    f"Refused: step {step.id} has gone back to {lane} {CHECK_RETRIES} times. Leave it open, "
+                    "finish the steps that do not depend on it, and tell the user what blocks it."
+                )
+            self._sent_back[state.turn, lane] += 1
 
     async def complete(self, id: str, note: str) -> str:
         step, runtime = self._ready(id), self._runtime
@@ -42,7 +57,9 @@ class Steps:
             check = await self._evidence.run_one(Wanted(f"step {id}", step.check, runtime.top.cwd, timeout, True))
             if check.state != "passed":
                 who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
-                advice = f"{who}, then call this again. If the check itself is wrong, submit a corrected plan."
+                plans = runtime.top.spec.allows("submit_plan")
+                mend = "submit a corrected plan" if plans else "ask the user to edit the step in the plan panel"
+                advice = f"{who}, then call this again. If the check itself is wrong, {mend}."
                 raise Refusal(f"Step {id} stays open. {describe_failures([check], [])}\n\n{advice}")
             proof = f" Its check passed{f' ({check.summary})' if check.summary else ''}."
             self._ready(id)  # the user may have changed the plan meanwhile

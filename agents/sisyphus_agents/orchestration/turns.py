@@ -24,6 +24,8 @@ T = TypeVar("T")
 Job = Callable[[], Coroutine[Any, Any, Verdict | None]]
 _STATUS: dict[str, Status] = {"limit": "limit", "spent": "limit", "interrupted": "interrupted"}
 _INTERRUPTED = Outcome("interrupted")
+_CHECKS_CANCELLED = Outcome("interrupted", "the checks were cancelled")
+_BY_USER = "stopped by the user"
 
 
 class Turns:
@@ -35,7 +37,13 @@ class Turns:
         # Why work must not go on by itself. It outranks every rule that would, until the user's next message.
         self.stop: Outcome | None = None
         self.stopped_lanes: set[str] = set()
+        self._concluding = False
         self.at_end: list[Callable[[Status], Awaitable[None]]] = []  # before the turn's end is announced
+
+    @property
+    def is_free(self) -> bool:
+        """Whether a job or a schedule may open a turn. A fault ends only its own turn; a stop holds."""
+        return not (self._state.in_turn or (self.stop and self.stop.kind in ("interrupted", "spent")))
 
     def say(self, text: str, images: tuple[Image, ...] = (), label: str = "") -> None:
         """The user's message to the top agent: it opens a turn, or steers the one that runs."""
@@ -53,13 +61,14 @@ class Turns:
         """Opens a turn that starts with the program's own work."""
         if self._state.in_turn:
             raise Refusal("A turn is running. Wait for it, or press Esc to interrupt it.")
-        self.stop, self._runtime.budget.declined = None, False
+        self._runtime.budget.declined = False
         self.open(title, job)
 
     def open(self, title: str, job: Job | None = None) -> None:
         runtime = self._runtime
         if self._state.in_turn:
             return
+        self.stop = None
         runtime.emit(ev.TurnStarted(self._state.turn + 1))
         runtime.workspace.ledger.begin(headline(title))
         for agent in runtime.agents.values():
@@ -74,14 +83,15 @@ class Turns:
         self._foreground.add(task)
         task.add_done_callback(self._foreground.discard)
 
-    def interrupt(self, everything: bool) -> None:
-        self.stop = _INTERRUPTED
+    def interrupt(self, everything: bool, reason: str = _BY_USER) -> None:
+        checking = self._concluding and any(check.state == "running" for check in self._state.evidence.checks)
+        self.stop = _CHECKS_CANCELLED if checking and not everything else _INTERRUPTED
         self._evidence.cancel()
         while self._foreground:
             self._foreground.pop().cancel()
-        self._lanes.halt_writers()
+        self._lanes.halt_writers(reason)
         for id in self._lanes.running() if everything else ():
-            self._lanes.cancel(id, "stopped by the user", "interrupted")
+            self._lanes.cancel(id, reason, "interrupted")
         self._runtime.journal.wake()
 
     async def _drive(self, job: Job | None) -> None:
@@ -89,7 +99,7 @@ class Turns:
         try:
             verdict = await self._until_rest(job)
         except Exception as error:
-            self.interrupt(everything=True)
+            self.interrupt(everything=True, reason="the turn ended in an error")
             await runtime.journal.until(lambda: not self._lanes.running())
             verdict = Verdict("error", explain(error))
         text, bad = self._thread.last_text, tuple[str, ...]()
@@ -103,7 +113,8 @@ class Turns:
             await runtime.journal.sync()
         finally:
             runtime.emit(ev.TurnEnded(verdict.status, text, verdict.reason, bad))
-        if not self.stop and (self._thread.has_mail or self._lanes.running()):  # it came in as the turn was closing
+        # What came in as the turn was closing opens another. A script asked for one turn, and must get its status.
+        if (self._thread.has_mail or self._lanes.running()) and not (self.stop or runtime.options.unattended):
             granted = runtime.rights.granted and bool(self._lanes.running())
             self.open(next((message.text for message in self._thread.inbox.values()), "Lanes"))
             if granted:
@@ -115,7 +126,7 @@ class Turns:
         def can_work() -> bool:
             return thread.has_mail and not self.stop
 
-        decided = await self._interruptibly(job()) if job else None
+        decided = await self._interruptibly(job()) if job and not self.stop else None
         while True:
             if can_work():
                 decided = None  # what the agent now does needs evidence of its own
@@ -124,6 +135,8 @@ class Turns:
                     self._halt(outcome)
             elif lanes.running():
                 await runtime.journal.until(lambda: can_work() or not lanes.running())
+            elif self.stop is _CHECKS_CANCELLED:
+                return Verdict("failed" if any(self._evidence.failures()) else "unverified", self.stop.reason)
             elif self.stop:
                 return Verdict(_STATUS.get(self.stop.kind, "error"), self.stop.reason)
             elif decided:
@@ -132,7 +145,11 @@ class Turns:
                 return verdict
 
     async def _conclude(self) -> Verdict | None:
-        return None if await self._rounds.go_on() else await self._evidence.verify()
+        self._concluding = True
+        try:
+            return None if await self._rounds.go_on() else await self._evidence.verify()
+        finally:
+            self._concluding = False
 
     async def _interruptibly(self, work: Coroutine[Any, Any, T], unless: Callable[[], object] = bool) -> T | None:
         """None where Esc, a Stop or `unless` ended the work first."""
@@ -153,7 +170,7 @@ class Turns:
 
     def _halt(self, outcome: Outcome) -> None:
         self.stop = outcome
-        self._lanes.halt_writers()
+        self._lanes.halt_writers(f"the top agent stopped. {outcome.reason}".strip())
         self._runtime.journal.wake()
 
     def _status(self, verdict: Verdict) -> Verdict:
@@ -164,7 +181,7 @@ class Turns:
             return Verdict("needs-approval", "the plan awaits a decision")
         if plan and plan.open_steps and not runtime.top.spec.hands_over:
             reason = ", ".join(filter(None, [verdict.reason, f"{count(len(plan.open_steps), 'plan step')} open"]))
-            return Verdict("failed" if runtime.options.unattended else verdict.status, reason)
+            verdict = Verdict("failed" if runtime.options.unattended else verdict.status, reason)
         if self._rounds.exhausted and verdict.status != "failed":
             return Verdict("limit", f"work was still open after {ROUNDS_PER_TURN} rounds")
         return verdict

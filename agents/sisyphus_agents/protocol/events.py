@@ -46,6 +46,7 @@ class Configured(Event, frozen=True):
     model: str
     permissions: Mode
     sandbox: str = ""  # its name; empty where none works
+    default_model: str = ""  # the one that the config gave the preset; a choice of another holds until this changes
 
 
 class RightsChanged(Event, frozen=True):
@@ -170,6 +171,7 @@ class Compacted(Event, frozen=True):
     dropped: int = 0  # this many of the oldest messages became `summary`
     summary: str = ""
     clipped: int = 0  # whatever is left was cut to this many bytes a text
+    spared: tuple[int, ...] = ()  # but for these messages
     withheld: tuple[int, ...] = ()  # the provider refuses these messages, so a stub stands for each
 
 

@@ -36,5 +36,11 @@ def clip(text: str, size: int, hint: str = "") -> str:
     return f"{head.decode(errors='ignore')}\n{mark}\n{tail.decode(errors='ignore')}"
 
 
+def fenced(text: str, language: str = "") -> str:
+    """In a Markdown fence that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

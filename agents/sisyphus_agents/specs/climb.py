@@ -133,6 +133,9 @@ class Climb:
             brief = briefs.hades_brief(
                 self._layer.hades_prompt, draft, data, [criteria[at].description for at in custom]
             )
+            verdicts = self._runtime.tools[SubmitVerdicts.name]
+            assert isinstance(verdicts, SubmitVerdicts)
+            verdicts.criteria[lane.id] = len(custom)
             id = await self._crew.ask(lane, "hades", self._boulder.name, brief)
             given = accepted(self._runtime.state.threads[id].history, SubmitVerdicts.name)
             rulings = Rulings.model_validate(given).verdicts if given else ()

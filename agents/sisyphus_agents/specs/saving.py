@@ -13,7 +13,9 @@ from sisyphus_agents.workspace.files.textfile import TextFile, save
 
 
 async def clear(runtime: Runtime, effect: Reads | Edits) -> None:
-    """The user's command is the right to write, whatever the preset may do; the permission mode still holds."""
+    """The user's command is the right to write, whatever the preset may do; permissions and the plan lock hold."""
+    if isinstance(effect, Edits):
+        runtime.rights.require_no_planning()
     try:
         await permit(runtime, runtime.top, effect, check=runtime.top.cwd)
     except Refusal as refusal:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.evidence import Verdict, cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -53,12 +54,7 @@ class Thanatos:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
-            saving = asyncio.ensure_future(self._save(started))
-            try:
-                report = await asyncio.shield(saving)
-            except asyncio.CancelledError:  # Esc must not lose what is being saved
-                await saving
-                raise
+            report = await to_the_end(self._save(started))  # Esc must not lose what is being saved
         return self._verdict(report)
 
     async def _check_room(self) -> None:

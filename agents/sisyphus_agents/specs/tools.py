@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from sisyphus_agents.orchestration.hub import HubTool
+from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of
 from sisyphus_agents.protocol.text import count, encodable
@@ -32,12 +32,29 @@ class SubmitVerdicts(HubTool[Rulings]):
     arguments = Rulings
     harmless = True
 
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(hub)
+        self.criteria: dict[str, int] = {}  # how many there are to judge, by the boulder's lane
+
     def summary(self, args: Rulings) -> str:
         return f"{sum(one.passed for one in args.verdicts)} of {len(args.verdicts)} pass"
 
     async def run(self, args: Rulings, call: Call) -> Result:
-        lines = [f"{one.criterion}. {'pass' if one.passed else 'fail'}: {one.reason or ''}" for one in args.verdicts]
+        total = self.criteria.get(self.hub.lanes.find(call.agent).started.parent, 0)
+        real = [one for one in args.verdicts if 1 <= one.criterion <= total]
+        strays = [one for one in args.verdicts if one not in real]
+        # A wrong number matters where it may stand for a real one, as when counting from 0, or holds the only failure.
+        decided = len({one.criterion for one in real}) == total and _all_pass(real) == _all_pass(args.verdicts)
+        if strays and not decided:
+            raise Refusal(
+                f"There is no criterion {strays[0].criterion}. Number them from 1 to {total}, and call again."
+            )
+        lines = [f"{one.criterion}. {'pass' if one.passed else 'fail'}: {one.reason or ''}" for one in real]
         return Result("\n".join(lines) or "No verdict.", ends=True)
+
+
+def _all_pass(rulings: Sequence[Ruling]) -> bool:
+    return all(one.passed for one in rulings)
 
 
 def _as_text(spec: Any) -> Any:

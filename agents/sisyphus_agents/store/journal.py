@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.store import log
+from sisyphus_agents.store import log, trace
 from sisyphus_agents.store.state import State
 
 # These must be on disk before they count. Others can wait in memory while the disk is full.
@@ -26,6 +26,7 @@ class Journal:
         """Locks and reads the log where it exists. A new one is made only once there is a message to keep."""
         self.path, self.state = path, State()
         self.damaged: list[int] = []
+        self.left_at = 0.0  # the time of the last event from before this opening
         self._keys = keys
         self._seq = 0
         self._unwritten: list[bytes] = []
@@ -39,7 +40,7 @@ class Journal:
             try:
                 for event in log.read(path, self.damaged):
                     self.state.apply(event)
-                    self._seq = event.seq
+                    self._seq, self.left_at = max(self._seq, event.seq), event.at
             except BaseException:
                 self._writer.close()
                 raise
@@ -47,11 +48,12 @@ class Journal:
     def emit(self, event: ev.Event) -> None:
         if self._closed:
             return
+        trace.note(event)
         if isinstance(event, ev.Transient):
             event = replace(event, at=time.time())
             self._git = event if isinstance(event, ev.GitChanged) else self._git
         else:
-            line = self._redact(log.encode(replace(event, seq=self._seq + 1, at=round(time.time(), 3))))
+            line = self._redact(log.encode(replace(event, seq=self._seq + 1, at=event.at or round(time.time(), 3))))
             self._write(line, event)
             # Folding what was written keeps the live state equal to a resumed one.
             event = log.decode(line)
@@ -141,6 +143,6 @@ class Journal:
                 if isinstance(event, _STEPS):
                     raise StorageError(
                         f"The session log {self.path} cannot be written: {error.strerror}. "
-                        "Work has stopped so that nothing goes unrecorded. Free some space, then send a message."
+                        "Work has stopped so that nothing goes unrecorded. Free some space, then go on."
                     ) from None
         self._unwritten.append(line)

@@ -42,7 +42,7 @@ def read(path: Path, damaged: list[int] | None = None) -> Iterator[Event]:
                     return
                 try:
                     yield decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     if damaged is not None:
                         damaged.append(number)
     except OSError as error:
@@ -51,7 +51,7 @@ def read(path: Path, damaged: list[int] | None = None) -> Iterator[Event]:
 
 def _header(path: Path, line: bytes) -> SessionStarted:
     try:
-        header = msgspec.json.decode(line, type=SessionStarted)
+        header = msgspec.json.decode(line if line.endswith(b"\n") else b"", type=SessionStarted)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise UsageError(f"Session {path.stem} is damaged and cannot be opened ({path}).") from None
     if header.version > FORMAT_VERSION:

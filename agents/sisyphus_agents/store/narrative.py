@@ -1,11 +1,11 @@
 """A log told as Markdown, agent by agent, with nothing compacted away."""
 
-import re
 from collections import defaultdict
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import text_of
 from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import fenced
 
 _SPEAKERS = {"user": "User", "parent": "Brief", "notice": "Notice", "program": "Program"}
 
@@ -36,11 +36,6 @@ class Narrative:
                 self._calls[event.agent, event.call_id] = event
             case ev.ToolFinished() if call := self._calls.pop((event.agent, event.call_id), None):
                 shown = f"{call.name} {call.summary}\n\n{event.diff or event.text}".rstrip()
-                self._told[event.agent].append(_fenced(shown, "diff" if event.diff else ""))
+                self._told[event.agent].append(fenced(shown, "diff" if event.diff else ""))
             case ev.TurnEnded():
                 self._told[MAIN].append(f"*Turn ended: {', '.join(filter(None, [event.status, event.reason]))}*")
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 3)
-    return f"{fence}{language}\n{text}\n{fence}"

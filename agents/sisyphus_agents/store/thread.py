@@ -59,7 +59,7 @@ def compacted(history: list[Message], event: Compacted) -> list[Message]:
             message = _withheld(message)
         elif index < event.pruned:
             message = _cut(message, _STUB_BYTES, (ToolResult,))
-        if event.clipped:
+        if event.clipped and index not in event.spared:
             message = _cut(message, event.clipped, (ToolResult, Text))
         kept.append(message)
     return [Message("user", (Text(event.summary),)), *kept] if event.dropped else kept

@@ -3,6 +3,7 @@
 import importlib
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -13,11 +14,14 @@ from sisyphus_tui.cli.arguments import parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _open_standard_streams()
     args = parse(list(sys.argv[1:] if argv is None else argv))
     module, _, function = args.handler.partition(":")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
+        if module in ("headless", "specs"):  # until the run has handlers of its own
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         debug.start(args.debug)
         code: int = getattr(importlib.import_module(f"{__name__}.{module}"), function)(args)
         sys.stdout.flush()
@@ -33,3 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"sisyphus: {printable(str(error))}", file=sys.stderr)
         return 1
     return code
+
+
+def _open_standard_streams() -> None:
+    """In place of one that the caller closed, the next file opened would get its number, and its output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))

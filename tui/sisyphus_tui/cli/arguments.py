@@ -93,7 +93,9 @@ def _parser(program: str, handler: str, description: str) -> argparse.ArgumentPa
     parser = argparse.ArgumentParser(
         program, description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
-    parser.add_argument("--debug", type=Path, metavar="FILE", help="write a debug log, which holds no key")
+    parser.add_argument(
+        "--debug", type=Path, metavar="FILE", help="log requests, calls and states, with no content or key"
+    )
     parser.set_defaults(handler=handler)
     return parser
 

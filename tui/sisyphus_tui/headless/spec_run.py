@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 from dataclasses import dataclass
 
@@ -20,6 +19,7 @@ from sisyphus_agents.protocol.commands import Interrupt
 from sisyphus_agents.protocol.records import MAIN, LaneState, Status
 from sisyphus_agents.protocol.text import encodable, headline, printable
 from sisyphus_tui.headless.progress import Progress
+from sisyphus_tui.headless.signals import on_stop
 
 _MARKS = {"queued": "○", "finished": "✓", "failed": "✗", "cancelled": "–"}
 _TONES = {"finished": "green", "passed": "green", "failed": "red", "flagged": "red", "aborted": "yellow"}
@@ -85,8 +85,7 @@ async def run_spec(options: Options, order: Order) -> Status:
     ended = ev.TurnEnded("interrupted")
     try:
         run = await session.start(order)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, session.submit, Interrupt(everything=True))
+        on_stop(lambda: session.submit(Interrupt(everything=True)))
         with live or contextlib.nullcontext():
             async for batch in session.events():
                 for line in (line for event in batch for line in board.apply(event, bool(live))):

@@ -13,14 +13,14 @@ from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from sisyphus_agents.protocol.records import Evidence, Status
 from sisyphus_agents.protocol.text import printable
 from sisyphus_tui.headless.progress import Progress
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from sisyphus_tui.headless.signals import STOP_SIGNALS as STOP_SIGNALS
+from sisyphus_tui.headless.signals import on_stop
 
 
 async def run_turn(options: Options, prompt: str, as_json: bool) -> Status:
     stop = asyncio.Event()
-    for number in STOP_SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    on_stop(stop.set)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     session = await Session.open(options)
     try:
         session.submit(Prompt(prompt))
@@ -45,8 +45,6 @@ async def _interrupt_on(stop: asyncio.Event, session: Session) -> None:
 async def _follow(session: Session, as_json: bool) -> ev.TurnEnded:
     progress, evidence = Progress(), Evidence()
     ended = ev.TurnEnded("answered")
-    if not session.in_turn:  # a command that needed no turn
-        return ended
     async for batch in session.events(after=session.opened_at):
         for event in batch:
             if as_json:
