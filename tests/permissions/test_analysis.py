@@ -162,8 +162,10 @@ def test_huge_commands_are_given_up_on(command):
     [
         ("git commit -m x", "git commit"),
         ("git -C src push origin main", "git push"),
-        ("python3 -m pip install rich", "python3 -m pip install"),
-        (".venv/bin/pip install -e .", ".venv/bin/pip install"),
+        ("python3 -m pip install rich", "pip install"),
+        ("uv run --frozen python -B -m pytest -q", "uv run pytest"),
+        ("python3 -B -m unittest", "python -m unittest"),
+        (".venv/bin/pip install -e .", "pip install"),
         ("uv pip install rich", "uv pip install"),
         ("uv run pytest -q", "uv run pytest"),
         ("npm run build -- --watch", "npm run build"),

@@ -10,6 +10,7 @@ from sisyphus_agents.loop.permissions import Allow, Ask
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Fetches, Reads, Runs
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.history.snapshots import Snapshots
 from support.judging import Court
 
 LOCK = "Declare an intent first."
@@ -129,9 +130,9 @@ async def test_what_could_reach_a_secret_asks_only_without_a_sandbox(court):
         ("git commit -F - <<'EOF'\nFix it\nEOF\n", "git commit"),
         ("cd src && git push -u origin main 2>&1 | tail -3", "git push"),
         ("git checkout -b topic", "git checkout"),
-        ("pip3 install 'rich>=1'", "pip3 install"),
+        ("pip3 install 'rich>=1'", "pip install"),
         ("source .venv/bin/activate && pip install -e .", "source .venv/bin/activate, pip install"),
-        (".venv/bin/python -m pip install rich", ".venv/bin/python -m pip install"),
+        (".venv/bin/python -m pip install rich", "pip install"),
         *((f"{prefix} x", prefix) for prefix in ("uv add", "npm i", "pnpm add", "yarn add", "cargo add", "go get")),
     ],
 )
@@ -140,7 +141,8 @@ async def test_what_needs_the_host_asks_once(court, command, remember):
     assert ask.remember == remember
     court.permissions.remember(ask, "project")
     court.restart()
-    assert await court.judge(Runs(command)) == Allow(Confinement(sandboxed=False, writes=True))
+    veil = "" if "git " in command else "all but logins"
+    assert await court.judge(Runs(command)) == Allow(Confinement(sandboxed=False, writes=True, veil=veil))
     assert court.repo.git("status", "--porcelain") == ""
 
 
@@ -317,3 +319,17 @@ async def test_command_that_names_a_secret_variable_asks(court, monkeypatch):
         ask = await court.judge(Runs(command))
         assert ask.title.startswith("Show the secret DEPLOY_TOKEN") and ask.confinement.secrets
     assert await court.outcome(Runs("echo $HOME $UNSET_TOKEN")) == "boxed-ro"
+
+
+async def test_deleting_many_files_takes_one_look_at_the_folder(court, monkeypatch):
+    court.repo.write({f"old/{n}.txt": "x" for n in range(30)})
+    looks, take = [], Snapshots.take
+    await court.workspace.ledger.tree()
+    monkeypatch.setattr(Snapshots, "take", lambda *args: looks.append(1) or take(*args))
+    assert await court.outcome(Runs("rm old/*")) == "boxed" and len(looks) == 1
+
+
+@pytest.mark.parametrize("command", ["g=git; $g reset --hard", '"$(which git)" clean -fd', "rm -rf .git"])
+async def test_destruction_without_naming_git_first_asks_in_full(court, command):
+    assert await court.outcome(Runs(command), "full") == "ask:host"
+    assert await court.outcome(Runs("$MAKE clean"), "full") == "host"

@@ -10,7 +10,7 @@ import pytest
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox import seatbelt
-from sisyphus_agents.workspace.sandbox.denials import is_denial
+from sisyphus_agents.workspace.sandbox.denials import cause_of
 from sisyphus_agents.workspace.sandbox.policy import Policies
 from support.shells import READING, WRITING, sleeper, until
 
@@ -166,7 +166,7 @@ def policy(bench, repo):
     ],
 )
 def test_only_the_sandbox_s_doing_is_a_denial(policy, output, denied):
-    assert is_denial("make test", output, policy, {"APP_TOKEN"}) == denied
+    assert bool(cause_of("make test", output, policy, {"APP_TOKEN"})) == denied
 
 
 def test_seatbelt_puts_inner_rules_last(policy, repo):

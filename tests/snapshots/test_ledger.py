@@ -157,7 +157,7 @@ async def test_holds(project, monkeypatch, tmp_path):
     project.sh("mkdir a b; touch a/x b/x b/y.log ../outside; seq 1000 > huge")
     ledger = project.begin()
     names = ["f.txt", "a", "b", "b/y.log", "huge", ".git", ".", "../outside"]
-    assert [name for name in names if await ledger.holds(project.root / name)] == ["f.txt", "a"]
+    assert [name for name in names if not await ledger.unheld([project.root / name])] == ["f.txt", "a"]
 
 
 async def test_users_repository_and_variables_are_left_alone(project, monkeypatch):

@@ -8,10 +8,14 @@ import msgspec
 
 from sisyphus_agents.config.files import read_toml, write_toml
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.workspace.commands.programs import plainly
+
+STAGE, COMMIT = ("git", "add"), ("git", "commit")  # two halves of one act
 
 Scope = Literal["session", "project"]
-# `run` and `unsandboxed` hold a command prefix; the others a path, a host or a tool's name.
-Kind = Literal["run", "unsandboxed", "edit", "secret", "discard", "fetch", "act"]
+Kind = Literal["run", "unsandboxed", "reveal", "edit", "secret", "discard", "fetch", "act"]
+# These hold a command prefix, and each covers those before it. The others hold a path, a host or a tool's name.
+_PREFIXED: tuple[Kind, ...] = ("run", "unsandboxed", "reveal")
 
 
 class Grant(msgspec.Struct, frozen=True):
@@ -27,11 +31,16 @@ class Approvals:
     def __contains__(self, grant: Grant) -> bool:
         return grant in self._grants
 
-    def covers(self, words: tuple[str, ...], unsandboxed: bool) -> bool:
-        """Approving a command in the sandbox does not approve it outside."""
-        kinds = ("unsandboxed",) if unsandboxed else ("unsandboxed", "run")
-        prefixes = (tuple(shlex.split(grant.subject)) for grant in tuple(self._grants) if grant.kind in kinds)
-        return any(words[: len(prefix)] == prefix for prefix in prefixes)
+    def covers(self, words: tuple[str, ...], kind: Kind) -> bool:
+        """Approving a command in the sandbox does not approve it outside, nor does that show it secrets."""
+        kinds = _PREFIXED[_PREFIXED.index(kind) :]
+        prefixes = [tuple(shlex.split(grant.subject)) for grant in tuple(self._grants) if grant.kind in kinds]
+        if COMMIT in prefixes:
+            prefixes.append(STAGE)
+        # The program's own check calls the virtualenv's Python directly.
+        prefixes += [inner for prefix in prefixes if prefix[:2] == ("uv", "run") and (inner := plainly(prefix)[2:])]
+        pairs = [pair for prefix in prefixes for pair in ((words, prefix), (plainly(words), plainly(prefix)))]
+        return any(command[: len(prefix)] == prefix for command, prefix in pairs)
 
     def add(self, grants: tuple[Grant, ...], scope: Scope) -> None:
         self._grants.update(grants)
@@ -42,7 +51,7 @@ class Approvals:
     def _saved(self) -> list[Grant]:
         try:
             grants = msgspec.convert(read_toml(self._file).get("approved", []), list[Grant])
-            if all(shlex.split(grant.subject) for grant in grants if grant.kind in ("run", "unsandboxed")):
+            if all(shlex.split(grant.subject) for grant in grants if grant.kind in _PREFIXED):
                 return grants
             problem = "a command prefix is empty"
         except (msgspec.ValidationError, ValueError) as error:

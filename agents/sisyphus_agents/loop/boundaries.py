@@ -49,4 +49,4 @@ async def unrecoverable(paths: list[Path], workspace: Workspace) -> list[Path]:
         disposable = any(is_junk(part) or part.endswith(".tmp") for part in parts) or os.path.islink(path)
         return not disposable and (os.path.isfile(path) or os.path.isdir(path))
 
-    return [path for path in filter(matters, paths) if not await workspace.ledger.holds(path)]
+    return await workspace.ledger.unheld([*filter(matters, paths)])

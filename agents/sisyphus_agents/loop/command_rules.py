@@ -1,11 +1,13 @@
 """Decides whether a command runs, asks or is refused, and how it is confined."""
 
 import asyncio
+import functools
+import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sisyphus_agents.loop.approvals import Approvals, Grant
+from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
 from sisyphus_agents.loop.rulings import Allow, Ask, Standing
 from sisyphus_agents.protocol.errors import Refusal
@@ -22,6 +24,7 @@ class _Facts:
     script: Script
     read_only: bool
     needs_host: bool
+    client: bool  # outside the sandbox, it needs the user's secret files
     coverable: bool  # prefixes can speak for all that it does
     danger: str | None  # why it asks in every mode
     secrets: list[str]  # the secret files and variables that it names
@@ -63,10 +66,14 @@ class CommandRules:
         secrets = [] if effect.typed else facts.secrets
         concerns += _about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed)
         concerns += await self._about_changes(standing, facts, sandboxed)
+        reveals = effect.unsandboxed and not secrets and standing.workspace.shell.missed_secret(effect.command)
         unasked = (sandboxed and standing.mode == "workspace") or (facts.read_only and not leaves)
-        if not unasked:
-            concerns += self._about_running(effect, facts, sandboxed, leaves)
-        return _ruling(effect, concerns, Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets)))
+        if reveals or not unasked:
+            concerns += self._about_running(effect, facts, sandboxed, leaves, reveals)
+        confinement = Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets) or reveals)
+        if leaves and not (confinement.secrets or facts.client):
+            confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
+        return _ruling(effect, concerns, confinement)
 
     def _while_locked(self, effect: Runs, standing: Standing, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
         if facts.danger:
@@ -84,8 +91,9 @@ class CommandRules:
         return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
 
     def _examine(self, effect: Runs, standing: Standing) -> _Facts:
-        script, cwd = analyse(effect.command), standing.cwd
-        opened = reach.opened(script, cwd)
+        cwd, aliases = standing.cwd, functools.cache(reach.git_aliases)
+        script = analyse(effect.command, lambda call: aliases(reach.folder_of(call.trail, cwd)))
+        opened, changed = reach.opened(script, cwd), reach.changed(script, cwd)
         for path in opened:
             self._boundaries.guard_keys(reach.resolve(path))
         secrets = standing.workspace.secrets
@@ -98,11 +106,12 @@ class CommandRules:
             script,
             read_only=is_read_only(script) and not foreign_git and not effect.typed,
             needs_host=any(map(programs.needs_host, script.calls)),
+            client=any(map(programs.is_client, script.calls)),
             coverable=at_home and not effect.typed and _is_plain(script),
-            danger=_danger(script, standing),
+            danger=_danger(effect.command, script, changed, standing),
             secrets=[*map(standing.show, filter(secrets.is_secret, opened)), *sorted(withheld)],
             sweeps=reach.opens_unnamed(_readers(script), cwd),
-            changed=reach.changed(script, cwd),
+            changed=changed,
         )
 
     async def _about_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> list[_Concern]:
@@ -126,16 +135,23 @@ class CommandRules:
             concerns.append(_Concern(f"Delete or overwrite {names}, which undo cannot restore", grants))
         return concerns
 
-    def _about_running(self, effect: Runs, facts: _Facts, sandboxed: bool, leaves: bool) -> list[_Concern]:
+    def _about_running(
+        self, effect: Runs, facts: _Facts, sandboxed: bool, leaves: bool, reveals: bool = False
+    ) -> list[_Concern]:
+        kind: Kind = "reveal" if reveals else "run" if sandboxed else "unsandboxed"
         reason = "Type into a terminal" if effect.typed else "Run outside the sandbox" if leaves else "Run"
+        if reveals or (leaves and facts.client):
+            reason += ", with your secrets" if reveals else ", as you"
         if not facts.coverable or (facts.sweeps and not sandboxed and not facts.read_only):
             return [_Concern(reason)]
         calls = [call for call in facts.script.calls if facts.read_only or not programs.only_reads(call)]
-        uncovered = [call for call in calls if not self._approvals.covers(call.texts, unsandboxed=not sandboxed)]
+        uncovered = [call for call in calls if not self._approvals.covers(call.texts, kind)]
         if not uncovered:
             return []
         prefixes = [programs.prefix(call) for call in uncovered]
-        grants = (Grant("run" if sandboxed else "unsandboxed", shlex.join(prefix)) for prefix in prefixes if prefix)
+        if STAGE in prefixes:
+            prefixes.insert(prefixes.index(STAGE) + 1, COMMIT)
+        grants = (Grant(kind, shlex.join(prefix)) for prefix in prefixes if prefix)
         return [_Concern(reason, tuple(dict.fromkeys(grants)) if all(prefixes) else ())]
 
 
@@ -158,10 +174,15 @@ def _is_plain(script: Script) -> bool:
     return script.understood and script.plain and not script.outputs and all(map(is_fixed, script.calls))
 
 
-def _danger(script: Script, standing: Standing) -> str | None:
+def _danger(command: str, script: Script, changed: dict[Path, bool], standing: Standing) -> str | None:
     if script.too_complex:
         return "The command is too long or too deeply nested to check"
-    for call in (call for call in script.calls if call.program == "git"):
+    if standing.mode == "full" and changed.get(reach.resolve(standing.workspace.root) / ".git"):
+        return "Delete the repository, with its history"
+    names_git = re.search(r"(?i)\bgit\b", command)  # so a variable may stand for it
+    for call in (
+        call for call in script.calls if call.program == "git" or (names_git and call.words[0].kind == "unknown")
+    ):
         folder = reach.folder_of(call.trail, standing.cwd)
 
         def is_path(word: Word, folder: Path = folder) -> bool:

@@ -69,10 +69,10 @@ def attributed(call: Call) -> AbstractAsyncContextManager[object]:
 
 def denial(granted: Confinement) -> str:
     if not granted.sandboxed:
-        return "[It seems to need a secret variable, and those are hidden. Set `unsandboxed` to ask the user.]"
+        return "[It seems to need a secret, and those are hidden. Run it again with `unsandboxed` to ask the user.]"
     writes = "writes only in the workspace (not .git) and $TMPDIR"
     if not granted.writes:
-        writes = "keeps the workspace read-only until you have the right to change it"
+        writes = "keeps the workspace read-only for a command that only reads, or has no right to write yet"
     return (
         f"[The sandbox seems to have stopped this: it has no network, hides secrets, and {writes}. "
         "If the task needs more, run it again with `unsandboxed`, which asks the user.]"

@@ -1,6 +1,7 @@
 """How much a command may reach."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -8,3 +9,5 @@ class Confinement:
     sandboxed: bool = True
     writes: bool = False  # may change the workspace; outside the sandbox, False means that it was proved harmless
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
+    # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
+    veil: Literal["", "all", "all but logins"] = ""

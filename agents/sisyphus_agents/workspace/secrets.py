@@ -18,7 +18,11 @@ _IN_HOME = (
     *(".local/share/keyrings", ".local/share/python_keyring", "Library/Keychains"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
 )
-_TEMPLATES = (".example", ".sample", ".template", ".dist")
+REGISTRY_LOGINS = (
+    *(".npmrc", ".pypirc", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".gem/credentials"),
+    *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/python_keyring", "Library/Keychains"),
+)
+TEMPLATES = (".example", ".sample", ".template", ".dist")
 _SECRET_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])|(?:^|_)(?:PASS|PAT|AUTH)(?:_|$)|_PWD$",
     re.IGNORECASE,
@@ -29,7 +33,7 @@ _SHORTEST_KEY = 8  # a local server's stand-in, such as "none", may be any other
 
 def is_env_file(name: str) -> bool:
     name = name.casefold()
-    return (name == ".env" or name.startswith(".env.")) and not name.endswith(_TEMPLATES)
+    return (name == ".env" or name.startswith(".env.")) and not name.endswith(TEMPLATES)
 
 
 class Secrets:

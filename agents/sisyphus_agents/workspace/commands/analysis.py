@@ -1,7 +1,10 @@
 """Reads a whole command line, down to the commands that other commands launch."""
 
 import re
+import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from sisyphus_agents.workspace.commands import git
 from sisyphus_agents.workspace.commands.programs import known, only_reads
@@ -10,8 +13,11 @@ from sisyphus_agents.workspace.commands.targets import CHANGERS
 from sisyphus_agents.workspace.commands.words import UNKNOWN, Call, Script, Word
 
 
-def analyse(command: str) -> Script:
-    """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer."""
+def analyse(command: str, aliases: Callable[[Call], Mapping[str, str]] = lambda call: {}) -> Script:
+    """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer.
+
+    `aliases` gives those that git's settings define where a call runs.
+    """
     script = parse(command)
     pending, script.calls = script.calls[::-1], []
     budget = 2 * MAX_BYTES
@@ -19,7 +25,7 @@ def analyse(command: str) -> Script:
         call = _simplified(pending.pop())
         script.calls.append(call)
         pending += _launched(call)
-        for text in _evaluated(call, script):
+        for text in _evaluated(call, script, aliases):
             budget -= len(text) + 100
             if budget < 0:
                 break
@@ -71,7 +77,7 @@ def _executed(find: Call, start: int) -> Call:
     return Call(tuple(UNKNOWN if word.text == "{}" else word for word in find.words[start:end]), find.trail)
 
 
-def _evaluated(call: Call, script: Script) -> list[str]:
+def _evaluated(call: Call, script: Script, aliases: Callable[[Call], Mapping[str, str]]) -> list[str]:
     """The texts that it hands to a shell."""
     texts = call.texts[1:]
     if call.program == "eval":
@@ -89,6 +95,11 @@ def _evaluated(call: Call, script: Script) -> list[str]:
         rest = " ".join(word.text for word in words)
         if name == "submodule" and "foreach" in rest:
             return [re.sub(r"^.*?foreach( --?\w+)*", "", rest)]
-        aliases = (text.partition("=")[2] for text in texts if text.startswith(f"alias.{name}="))
-        return [f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {rest}" for alias in aliases]
+        if git.may_be_alias(name):
+            key, rest = f"alias.{name.lower()}", shlex.join(word.text for word in words)
+            meant = [text.partition("=")[2] for text in texts if text.lower().startswith(f"{key}=")]
+            setters = (other.texts for other in script.calls if other.program == "git" and "config" in other.texts)
+            meant += [value for setter in setters for text, value in pairwise(setter) if text.lower() == key]
+            meant += filter(None, [aliases(call).get(key)])
+            return [f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {rest}" for alias in meant]
     return []

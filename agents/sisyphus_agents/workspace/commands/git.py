@@ -61,6 +61,10 @@ def split(call: Call) -> tuple[str, tuple[Word, ...]]:
     return "", ()
 
 
+def may_be_alias(name: str) -> bool:
+    return bool(name) and not any(name in names for names in (_LISTERS, _VIEWERS, _READING_FORMS, _WRITERS))
+
+
 def only_reads(call: Call) -> bool:
     return _reads(*split(call)) and not escapes(call) and not any(word.may_hide_option for word in call.arguments)
 
@@ -89,6 +93,15 @@ def is_bounded(call: Call) -> bool:
 
 def shows_contents(call: Call) -> bool:
     return split(call)[0] not in _LISTERS
+
+
+def shows_binary(call: Call) -> bool:
+    """Whether it prints stored files that it does not name, even those that git takes for binary."""
+    name, words = split(call)
+    if name in ("archive", "format-patch", "fast-export"):
+        return True
+    options = {word.text for word in words}
+    return name in (*_VIEWERS, "stash") and not options.isdisjoint(("-a", "--text", "--binary", "--batch"))
 
 
 def sweeps(call: Call) -> bool:

@@ -3,12 +3,15 @@
 import re
 import tomllib
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 import msgspec
 
 from sisyphus_agents.workspace.commands import git
-from sisyphus_agents.workspace.commands.words import Arguments, Call
+from sisyphus_agents.workspace.commands.words import Arguments, Call, Word
+
+_UV_FLAGS = ("--frozen", "--locked", "--no-sync", "--offline", "-q", "--quiet")
 
 
 class _Limits(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,6 +31,8 @@ class Known(msgspec.Struct, forbid_unknown_fields=True):
     runners: set[str]
     interpreters: str
     unbounded: set[str]
+    clients: set[str]
+    modules: set[str]
     dispatchers: set[str]
     groups: set[str]
     installers: dict[str, list[str]]
@@ -103,9 +108,27 @@ def needs_host(call: Call) -> bool:
     return any(" ".join(operands[:length]) in known().installers.get(name, ()) for length in (1, 2))
 
 
+def is_client(call: Call) -> bool:
+    return git.needs_host(call) if call.program == "git" else call.program in known().clients
+
+
+def plainly(words: tuple[str, ...]) -> tuple[str, ...]:
+    """One spelling for the many ways to start the same Python tool, so that one approval covers them."""
+    if words[:2] == ("uv", "run"):
+        return words[:2] + plainly(tuple(dropwhile(_UV_FLAGS.__contains__, words[2:])))
+    named = re.fullmatch(r"(?:(?:\./)?(?:\.?venv|env)/bin/)?([a-z]+)[\d.]*", words[0]) if words else None
+    if words and re.search(r"(^|/)python[\d.]*$", words[0]):
+        rest = tuple(dropwhile(("-B", "-u").__contains__, words[1:]))
+        if not named:
+            return words[:1] + rest
+        return rest[1:] if rest[:1] == ("-m",) and known().modules.intersection(rest[1:2]) else ("python", *rest)
+    return (named[1], *words[1:]) if named and named[1] in known().modules else words
+
+
 def prefix(call: Call) -> tuple[str, ...] | None:
     """The start of the call that an approval can sensibly cover. None where any would cover too much."""
-    table, words = known(), call.texts
+    table, words, written = known(), plainly(call.texts), {word.text: word for word in call.words}
+    call = Call(tuple(written.get(text, Word(text)) for text in words))
     if call.program in table.launchers or call.program in table.unbounded:
         return None
     if call.program == "git" and not git.is_bounded(call):

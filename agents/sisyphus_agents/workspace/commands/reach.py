@@ -3,12 +3,16 @@
 import glob
 import os
 import re
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from sisyphus_agents.workspace.commands.programs import shows_contents, sweeps
+from sisyphus_agents.workspace.commands.git import shows_binary
+from sisyphus_agents.workspace.commands.programs import only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
 from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
+from sisyphus_agents.workspace.history.objects import git, names
+from sisyphus_agents.workspace.secrets import is_env_file
 
 MAX_MATCHES = 2_000
 _MAX_FOLDERS = 32
@@ -76,11 +80,17 @@ def stays_in_repository(script: Script, cwd: Path, root: Path) -> bool:
 
 
 def opened(script: Script, cwd: Path) -> list[Path]:
-    """The existing paths that it names for a program that may show what they hold."""
+    """The paths that it names for a program that may show what they hold."""
     words = {*script.inputs, *(part for call in script.calls if shows_contents(call) for part in _names(call))}
     places = folders(script, cwd) or {cwd}
     paths = {path for word in words for folder in places for path in expand(word, folder)}
-    return sorted(path for path in paths if os.path.lexists(path))
+    # Git can show a file that is no longer there.
+    shown = (call for call in script.calls if call.program == "git" and only_reads(call) and shows_contents(call))
+    past = {cwd / word.text for call in shown for word in _names(call) if is_env_file(os.path.basename(word.text))}
+    if any(call.program == "git" and shows_binary(call) for call in script.calls):
+        with suppress(OSError):  # there is no repository
+            past |= {cwd / name for name in names(git(cwd, "ls-files", "-z")) if is_env_file(os.path.basename(name))}
+    return sorted({path for path in paths if os.path.lexists(path)} | past)
 
 
 def _names(call: Call) -> list[Word]:
@@ -132,6 +142,14 @@ def _paths(target: Target, folder: Path) -> list[Path]:
         else:
             paths.append(resolve(path))
     return paths
+
+
+def git_aliases(folder: Path) -> dict[str, str]:
+    try:
+        rows = names(git(folder, "config", "-z", "--get-regexp", r"^alias\."))
+    except OSError:  # there are none, or no git
+        return {}
+    return dict(row.partition("\n")[::2] for row in rows)
 
 
 def is_pathspec(word: Word, folder: Path, root: Path) -> bool:

@@ -38,6 +38,8 @@ _WORDS = {
     "command_substitution",
 }
 _HARMLESS_SETTING = re.compile(r"(LC_ALL|LANG|TZ|NO_COLOR|FORCE_COLOR|CI|COLUMNS)=[\w.-]*|(GIT_)?PAGER=(cat)?")
+# Tests run the project's code anyway, so it adds nothing to import from its folders.
+_TESTS_WITH_PATH = re.compile(r"PYTHONPATH=(\.|\w+)(:(\.|\w+))* +(pytest|[\w./]*python3? (-B )?-m (pytest|unittest))\b")
 _OWN_VARIABLE = re.compile(r"[a-z][a-z0-9_]*")  # those that steer programs are in upper case
 _VARIABLE = re.compile(r"\$(\w+|[?#@*]|\{\w+\})", re.ASCII)
 # The grammar takes these for spaces, and bash does not.
@@ -196,7 +198,7 @@ class _Reader:
         words: list[Word] = []
         for child in node.children:
             if child.type == "variable_assignment":
-                if not _HARMLESS_SETTING.fullmatch(self.text(child)):
+                if not (_HARMLESS_SETTING.fullmatch(self.text(child)) or _TESTS_WITH_PATH.match(self.text(node))):
                     self.expect(False)
                     self.statement(child, depth + 1)
             elif child.type.endswith("_redirect"):

@@ -44,6 +44,26 @@ def unified(name: str, old: str | None, new: str) -> str:
     return f"--- {'/dev/null' if old is None else f'a/{name}'}\n+++ b/{name}\n{body}"
 
 
+def interleaved(base: str, ours: str, theirs: str) -> str | None:
+    """`base` with both changes, which may adjoin. None where they touch the same line, or add at the same place."""
+    old = lines_of(base)
+    edits = {
+        (start, end, tuple(new[first:last]))
+        for new in map(lines_of, (ours, theirs))
+        for tag, start, end, first, last in Alignment(old, new).get_opcodes()
+        if tag != "equal"
+    }
+    merged: list[str] = []
+    previous = (-1, 0)
+    for start, end, lines in sorted(edits):
+        if start < previous[1] or (start, end) == previous:
+            return None
+        merged += [*old[previous[1] : start], *lines]
+        previous = start, end
+    merged += old[previous[1] :]
+    return "".join(merged) if all(line.endswith("\n") for line in merged[:-1]) else None
+
+
 def _span(start: int, end: int) -> str:
     return f"{start + 1 if end > start else start},{end - start}"
 

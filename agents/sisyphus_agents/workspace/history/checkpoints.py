@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import subprocess
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -16,8 +15,11 @@ from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.history.objects import Objects, Pair, Version
 from sisyphus_agents.workspace.history.snapshots import Snapshot
+from sisyphus_agents.workspace.processes.witness import Witness
 
 How = Literal["tool", "command", "background"]
+# The moment of our death tells a cut-off command's changes from the user's later ones. A cut-off write leaves a draft.
+_AFTER_DEATH = ': > "$0"; for folder; do rm -f -- "$folder"/.sisyphus-????????.tmp; done'
 
 
 class Began(Tagged, frozen=True):
@@ -123,20 +125,11 @@ class Journal:
         for lock in self._locks:
             fcntl.flock(lock, fcntl.LOCK_SH)
         draft.replace(self.path)
-        # Stamps the moment of our death, which tells a cut-off command's changes from the user's later ones.
-        self._witness = subprocess.Popen(
-            ["/bin/sh", "-c", 'read -r _ || : > "$0"', self.path.with_suffix(".died")],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            env={},
-            start_new_session=True,
-        )
+        self.witness = Witness(_AFTER_DEATH, self.path.with_suffix(".died"))
 
     def close(self) -> None:
         try:
-            self._witness.communicate(b"\n")
+            self.witness.dismiss()
             self.path.replace(self.path.with_suffix(".turn"))
         finally:
             for lock in self._locks:
@@ -163,7 +156,7 @@ def runs(steps: Sequence[Step]) -> list[Pair]:
 def take_back(objects: Objects, steps: Sequence[Step], current: Version | None) -> Version | None:
     """A file as it would be without these steps. Raises Conflict."""
     for before, after in reversed(runs(steps)):
-        current = objects.merge(after, current, before)
+        current = objects.merge(after, current, before, adjoining=True)
     return current
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -15,7 +15,7 @@ from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.history.checkpoints import Step, by_path, describe, runs, take_back
 from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, Version
 from sisyphus_agents.workspace.history.recorder import Recorder, Turn, Window
-from sisyphus_agents.workspace.history.snapshots import is_junk
+from sisyphus_agents.workspace.history.snapshots import Snapshot, is_junk
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a large folder
@@ -145,14 +145,18 @@ class Ledger:
         ready, _ = await asyncio.wait([asyncio.wrap_future(self._baseline)], timeout=PATIENCE_SECONDS)
         return await self.run(collect) if ready else []
 
-    async def holds(self, path: Path) -> bool:
-        """Whether a checkpoint holds that file, or everything in that folder."""
+    async def unheld(self, paths: Sequence[Path]) -> list[Path]:
+        """The files that no checkpoint holds, and the folders with such a file."""
 
-        def look(recorder: Recorder) -> bool:
+        def look(recorder: Recorder) -> list[Path]:
+            snapshot = recorder.observe()
+            return [path for path in paths if not holds(recorder, snapshot, path)]
+
+        def holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
             real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else Path(os.path.realpath(path))
             if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:
                 return str(real) in recorder.turn.latest
-            name, snapshot = str(real.relative_to(self.root)), recorder.observe()
+            name = str(real.relative_to(self.root))
             if name in recorder.turn.latest:
                 return True
             if not snapshot or snapshot.skips(name):
@@ -164,7 +168,7 @@ class Ledger:
                 return False
             return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
 
-        return await self.run(look)
+        return await self.run(look) if paths else []
 
     def touched(self, by: str) -> list[str]:
         return sorted({encodable(step.path) for step in tuple(self._turn.steps) if step.by == by})

@@ -14,6 +14,7 @@ from pathlib import Path
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.workspace.files.diffs import interleaved
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 CAPTURE_BYTES = 200_000_000
@@ -167,8 +168,10 @@ class Objects:
         finally:
             draft.unlink(missing_ok=True)
 
-    def merge(self, base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
-        """`ours` with the change from `base` to `theirs`. Raises Conflict."""
+    def merge(
+        self, base: Version | None, ours: Version | None, theirs: Version | None, adjoining: bool = False
+    ) -> Version | None:
+        """`ours` with the change from `base` to `theirs`. Raises Conflict, as git does for lines that only adjoin."""
         if ours in (base, theirs):
             return theirs
         if theirs == base:
@@ -192,7 +195,10 @@ class Objects:
             try:
                 return Version(self.put(self.git("merge-file", "-p", *sides)), mode)
             except GitError:
-                raise Conflict from None
+                texts = [self.get(version).decode("latin-1") for version in (base, ours, theirs)]
+        if not adjoining or any("\0" in text for text in texts) or (merged := interleaved(*texts)) is None:
+            raise Conflict
+        return Version(self.put(merged.encode("latin-1")), mode)
 
     def hunks(self, pairs: Sequence[Pair]) -> list[str]:
         """The body of each pair's unified diff; three runs of git for any number of files."""

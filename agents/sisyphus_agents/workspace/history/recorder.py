@@ -92,6 +92,8 @@ class Recorder:
         missing = tuple(folder for folder in folders_of(name) if not os.path.lexists(self.root / folder))
         self._note(Writing(name, before, by), *([Folders(missing)] if missing else []))
         self._writing[name] = before
+        assert self._journal
+        self._journal.witness.add((self.root / name).parent)
 
     def finish_write(self, name: str, by: str) -> None:
         if name in self._writing:

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -32,6 +33,7 @@ from sisyphus_agents.workspace.history.objects import (
     raw_diff,
 )
 from sisyphus_agents.workspace.history.repository import Repository
+from sisyphus_agents.workspace.processes.keeper import is_placeholder
 
 HUGE_BYTES = 10_000_000
 TREE_BYTES = 2_000_000_000
@@ -42,6 +44,7 @@ JUNK = (
     *(".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     *(".tox", ".nox", ".gradle", ".next", ".turbo", ".parcel-cache", ".DS_Store", ".sisyphus-*.tmp", ".*.sw[op]"),
 )
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh|md|rst)$")
 BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
@@ -138,7 +141,7 @@ class Snapshots:
         """Every folder that is not ignored, empty ones too."""
         found = set(names(self._git("ls-tree", "-r", "-d", "-z", "--name-only", self._tree)))
         for path in names(self._git("ls-files", "-z", "--others", "--directory", "--exclude-standard")):
-            if path.endswith("/"):
+            if path.endswith("/") and not is_placeholder(f"{self.root}/{path}"):
                 found.update(os.path.relpath(row[0], self.root) for row in islice(os.walk(self.root / path), 200))
         return found
 
@@ -202,13 +205,28 @@ class Snapshots:
         """A check's output becomes an ordinary file once a file tool writes it, or the user's git tracks it."""
         outputs = set(self._outputs)
         if checking and self.last:
-            outputs.update(path for path in changed if path not in self._sizes and not self.last.skips(path))
+            new = {path for path in changed if path not in self._sizes and not self.last.skips(path)}
+            outputs |= new - self._handwritten(new)
         if outputs and (new_index or outputs != self._outputs):
             outputs -= self.repository.tracked()
         outputs.difference_update(authored)
         if outputs != self._outputs:
             write_atomically(self.state / "check-outputs", listed(outputs))
             self._outputs = outputs
+
+    def _handwritten(self, new: set[str]) -> set[str]:
+        """Those that the user has likely saved: source files in a folder that was there, and compiled from no other."""
+        sources = set(filter(_SOURCE.search, new - self._outputs))
+        held = [path.rpartition("/") for path in self._sizes] if sources else []
+        folders = {"", *(folder for folder, _, _ in held)}
+        stems = {(folder, name.partition(".")[0]) for folder, _, name in held if re.search(r"\.[cm]?tsx?$", name)}
+
+        def is_compiled(folder: str, name: str) -> bool:
+            stem, _, kind = name.partition(".")
+            return (folder, stem) in stems and re.search(r"^d\.|jsx?$", kind) is not None
+
+        places = {path: path.rpartition("/")[::2] for path in sources}
+        return {path for path, place in places.items() if place[0] in folders and not is_compiled(*place)}
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""

@@ -11,6 +11,7 @@ import fcntl
 import os
 import select
 import signal
+import stat
 import sys
 import termios
 import time
@@ -19,7 +20,7 @@ LINUX = sys.platform == "linux"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STRAGGLER_SECONDS = 0.1
 GRACE_SECONDS = 0.5
-PLACEHOLDER_TIME = 1_000_000_000  # a folder loses this modification time once anyone puts something in it
+PLACEHOLDER_TIME = 1_000_000_000  # it loses this modification time once anyone puts something in it
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -106,8 +107,8 @@ def descendants() -> list[int]:
     if LINUX:
         for name in filter(str.isdigit, os.listdir("/proc")):
             try:
-                with open(f"/proc/{name}/stat", "rb") as stat:
-                    children.setdefault(int(stat.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+                with open(f"/proc/{name}/stat", "rb") as row:
+                    children.setdefault(int(row.read().rpartition(b")")[2].split()[1]), []).append(int(name))
             except (OSError, IndexError):
                 continue  # it has just ended
     else:
@@ -120,13 +121,31 @@ def descendants() -> list[int]:
     return found[1:]
 
 
+def stand_in(path: str) -> None:
+    """An empty folder; or for a file a dead socket, over which the sandbox lays an empty document."""
+    if not path.endswith(".json"):
+        return os.mkdir(path)
+    try:
+        os.mknod(path, stat.S_IFSOCK | 0o600)
+    except OSError:  # it exists, or this file system has no sockets
+        with open(path, "x") as file:
+            file.write("{}")
+
+
+def is_placeholder(path: str) -> bool:
+    try:
+        return os.lstat(path).st_mtime == PLACEHOLDER_TIME
+    except OSError:
+        return False
+
+
 def reserve(paths: list[str]) -> int:
-    """Only what exists can be mounted read-only, so an empty folder, which git ignores, stands in for what does not."""
+    """Only what exists can be mounted read-only, so something that git ignores stands in for what does not."""
     lock = os.open(os.path.dirname(paths[0]), os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_SH)
     for path in paths:
         try:
-            os.mkdir(path)
+            stand_in(path)
             os.utime(path, (PLACEHOLDER_TIME, PLACEHOLDER_TIME))
         except OSError:
             continue  # it exists, or the command cannot make it either
@@ -138,9 +157,9 @@ def release(paths: list[str], lock: int) -> None:
     fcntl.flock(lock, fcntl.LOCK_UN)
     for path in paths:
         try:
-            if os.lstat(path).st_mtime == PLACEHOLDER_TIME:
+            if is_placeholder(path):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                os.rmdir(path)
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
         except OSError:
             continue  # still in use
 

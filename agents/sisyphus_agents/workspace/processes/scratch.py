@@ -6,7 +6,12 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+from sisyphus_agents.config.files import write_atomically
+from sisyphus_agents.workspace.processes.witness import Witness
+
 _FILES_KEPT = 32
+# Commands that are still being ended may write there for a moment longer.
+_AFTER_DEATH = 'rm -rf -- "$0" || { sleep 2; chmod -R u+rwx "$0"; rm -rf -- "$0"; }'
 
 
 class Scratch:
@@ -14,14 +19,17 @@ class Scratch:
 
     def __init__(self) -> None:
         self._root: Path | None = None
+        self._witness: Witness | None = None
         self._numbers = itertools.count(1)
         self._files: dict[str, deque[Path]] = {}
 
     @property
     def root(self) -> Path:
         if self._root is None or not self._root.is_dir():  # the system may sweep it away in a long session
+            self.remove()
             self._root = Path(tempfile.mkdtemp(prefix="sisyphus-")).resolve()
             (self._root / "tmp").mkdir()
+            self._witness = Witness(_AFTER_DEATH, self._root)
         return self._root
 
     @property
@@ -36,6 +44,14 @@ class Scratch:
             files.popleft().unlink(missing_ok=True)
         return files[-1]
 
+    def fixed(self, name: str, content: bytes) -> Path:
+        """A file that is written once."""
+        if not (path := self.root / name).exists():
+            write_atomically(path, content)
+        return path
+
     def remove(self) -> None:
-        if self._root:
+        witness, self._witness = self._witness, None
+        if self._root and witness:
             shutil.rmtree(self._root, ignore_errors=True)
+            witness.dismiss()

@@ -16,7 +16,7 @@ from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.processes.terminal import ARGV, Pty
-from sisyphus_agents.workspace.sandbox.denials import is_denial
+from sisyphus_agents.workspace.sandbox.denials import cause_of
 from sisyphus_agents.workspace.sandbox.launch import Sandbox
 from sisyphus_agents.workspace.sandbox.policy import Policy
 from sisyphus_agents.workspace.secrets import Secrets
@@ -66,6 +66,7 @@ class _Shared:
     jobs: dict[str, Job] = field(default_factory=dict)
     terminals: dict[str, dict[Confinement, Pty]] = field(default_factory=dict)  # the last used comes last
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    missed_secrets: set[str] = field(default_factory=set)  # commands
     closed: bool = False
 
 
@@ -186,7 +187,14 @@ class Shell:
 
     async def denied(self, command: str, output: str, confinement: Confinement, policy: Policy | None) -> bool:
         withheld = set() if confinement.secrets else self._secrets.withheld()
-        return await asyncio.to_thread(is_denial, command, output, policy, withheld)
+        cause = await asyncio.to_thread(cause_of, command, output, policy, withheld)
+        if cause == "secret" and not confinement.secrets:
+            self._shared.missed_secrets.add(command)
+        return bool(cause)
+
+    def missed_secret(self, command: str) -> bool:
+        """Whether that command has failed for want of one."""
+        return command in self._shared.missed_secrets
 
     async def argv(self, argv: Sequence[str], confinement: Confinement, cwd: Path) -> tuple[list[str], dict[str, str]]:
         """The arguments and environment with which to start a long-lived program, which then ends when we do."""

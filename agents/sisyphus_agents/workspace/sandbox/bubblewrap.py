@@ -58,6 +58,18 @@ class Bubblewrap:
             words += ["--remount-ro", str(path)]
         return [*words, "--chdir", str(cwd), "--", *argv]
 
+    def veil(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[str]:
+        words = [self._program, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
+        hidden = [path for path in (*policy.hidden, *policy.env_files) if os.path.exists(path)]
+        covered = [path for path in hidden if not any(folder in hidden for folder in path.parents)]
+        for path in covered:
+            words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+        for path in policy.read_only:
+            if any(folder in hidden for folder in path.parents):
+                words += ["--bind-try", str(path), str(path)]
+        words += [word for path in covered if path.is_dir() for word in ("--remount-ro", str(path))]
+        return [*words, "--chdir", str(cwd), "--", *argv]
+
     def _show(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:
         """The sandbox has its own /tmp and /run. These are the parts of the real ones that the work needs."""
         needed = [policy.root, cwd, *policy.read_only, Path(sys.prefix), Path("/run/current-system")]

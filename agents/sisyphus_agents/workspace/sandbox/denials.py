@@ -2,47 +2,126 @@
 
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from sisyphus_agents.workspace.sandbox.bubblewrap import host_sockets
 from sisyphus_agents.workspace.sandbox.network import host_ports
 from sisyphus_agents.workspace.sandbox.policy import PROTECTED, Policy
 
-_WALLS = re.compile(
-    r"read-only file system|\bEROFS\b|network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|could not resolve host"
-    r"|temporary failure in name resolution|failed to lookup address|dial (?:tcp|udp)[: ]+lookup"
-    r"|^(?:bwrap|sandbox-exec): |\"no new privileges\" flag"
-    + ("|operation not permitted|nodename nor servname" if sys.platform == "darwin" else ""),
+Cause = Literal["", "wall", "secret"]
+
+_WALL_WORDS = (
+    "read-only file system|network is unreachable|could(?: not|n't) resolve (?:host|proxy)|failed to lookup address"
+    "|temporary failure in name resolution"
+    + ("|operation not permitted|nodename nor servname" if sys.platform == "darwin" else "")
+)
+_WALL_CODES = "EROFS|ENETUNREACH|EAI_AGAIN"
+_WALL_NAMED = re.compile(f"{_WALL_WORDS}|{_WALL_CODES}", re.IGNORECASE)
+# As a system error is worded, and not as a test's title would name it.
+_WALL = re.compile(
+    rf"(?:[:\],] ['\"]?|\()(?:{_WALL_WORDS})|(?:\b(?:code:?|errno|error:|connect|getaddrinfo) '?|^)(?:{_WALL_CODES})\b"
+    r"|dial (?:tcp|udp)[: ]+lookup|UnknownHostException|^(?:bwrap|sandbox-exec): |\"no new privileges\" flag",
     re.IGNORECASE,
 )
 _UNREADABLE = re.compile(r"permission denied|\bEACCES\b|no such file|\bENOENT\b|not found|resource busy", re.IGNORECASE)
 _REFUSED = re.compile(r"refused|(?:not|n't|failed to|unable to) connect", re.IGNORECASE)
-_UNSET = re.compile(r"KeyError|not set|unset|unbound|undefined|not defined|missing|required|must be set", re.IGNORECASE)
-_PORT = re.compile(r"(?:(?:localhost|127\.0\.0\.1|::1\]?)['\"]?(?::|, ?)|port[ =])(\d{2,5})\b")
-# A test runner quotes source and compares values, and either may hold any of these words.
-_QUOTED = re.compile(r"\s*(?:E\s+)?(?:assert|raise |with |def |expect\(|#|>|[-+] |\d+ \|)|.*AssertionError|.* - assert")
+_NO_SSH = re.compile(r"Host key verification failed|Permission denied \(publickey")
+# Hiding files takes a namespace, in which sudo and ssh refuse to work.
+_VEILED = re.compile(r"read-only file system|^bwrap: |\"no new privileges\" flag|Bad owner or perm", re.IGNORECASE)
+_FILLER = r"(?:\W+(?:the|a|an|is|was|env|environment|var|variable|setting|key|value|required))*\W+"
+_UNSET = re.compile(
+    rf"\b(?:KeyError|missing|set|no|undefined|not found|requires?|needs?){_FILLER}(?=(\w+))"
+    rf"|\b(\w+){_FILLER}(?:not set|unset|unbound|undefined|not defined|not found|missing|required|must be|parameter n)",
+    re.IGNORECASE,
+)
+_PORT = re.compile(r"(?:(?:localhost|127\.0\.0\.1|::1\]?)['\"]?(?::|, ?)|port ?[ =:] ?)(\d{2,5})\b", re.IGNORECASE)
+# A test runner quotes source, compares values and lists titles, and any of them may hold these words.
+_QUOTED = re.compile(
+    r"\s*(?:E\s+)?(?:assert|raise |throw |with |def |expect\(|#|>|[-+] |\d+ \|"
+    r"|(?:not )?ok \d|[✔✓✖✕×●] |(?:expected|actual):)"
+    r"|.*(?:AssertionError|NameError|ReferenceError| - assert| PASSED\b)"
+)
+_RAISED = re.compile(r"\s*>?\s*(?:\d+ \|\s*)?(?:raise|throw) ")
+# Where pytest, unittest, TAP, jest, cargo and go start the account of one failure.
+_FAILURE = re.compile(r"(?m)^(?:_+ \S.* _+|={70}|\s*not ok \d.*|\s*● (?!Console).*|---- \S+ stdout ----|--- FAIL.*)$")
+_CLOSING = re.compile(r"(?m)^(?:=+ (?:short test summary|warnings summary)|\s*(?:ok \d|1\.\.\d))")
+_ASSERTED = re.compile(r"(?m)AssertionError|^E\s+assert |ERR_ASSERTION|^\s*expect\(|assertion .*failed")
+_DEFINED = re.compile(r"(?m)^[ \t]*(?:export +)?([A-Za-z_]\w*) *=")
+_LINE = 1000
 
 
-def is_denial(command: str, output: str, policy: Policy | None, withheld: Collection[str]) -> bool:
-    lines = [line for line in output.splitlines() if not _QUOTED.match(line) and "warn" not in line.lower()]
-    if any(_UNSET.search(line) and any(word in withheld for word in re.findall(r"\w+", line)) for line in lines):
-        return True
-    if policy is None:
-        return False
-    if any(map(_WALLS.search, lines)):
-        return True
-    sockets = [str(path).removeprefix("/var") for path in host_sockets() if path not in policy.sockets]
-    names = [*sockets, *(path.name for path in policy.env_files)]
-    names += [str(path) for path in policy.hidden if path.exists() and not _holds(path, policy.writable)]
-    hidden = re.compile("|".join(rf"{re.escape(name)}(?![\w.-])" for name in names) or "$^")
-    for line in lines:
-        if (_UNREADABLE.search(line) or _REFUSED.search(line)) and hidden.search(line):
+def cause_of(command: str, output: str, policy: Policy | None, withheld: Collection[str]) -> Cause:
+    """One test that fails by itself makes the whole run an ordinary failure, whatever else was stopped."""
+    reader = _Reader(command, policy, withheld)
+    output = "\n".join(line[:_LINE] for line in output.splitlines())
+    if not (cause := reader.cause(output)):
+        return ""
+    failures = (_CLOSING.split(part, 1)[0] for part in _FAILURE.split(output)[1:])
+    return "" if any(_ASSERTED.search(part) and not reader.cause(part) for part in failures) else cause
+
+
+class _Reader:
+    def __init__(self, command: str, policy: Policy | None, withheld: Collection[str]) -> None:
+        self._command, self._policy, self._withheld = command, policy, withheld
+
+    def cause(self, output: str) -> Cause:
+        every = output.splitlines()
+        lines = [line for line in every if not _QUOTED.match(line) and "warn" not in line.lower()]
+        if self._misses_secret(lines):
+            return "secret"
+        if not (self._policy and self._policy.walled):
+            return ""
+        # An error that the code or a mock raises, or that the command prints, came from no wall.
+        sources = [self._command, *filter(_RAISED.match, every)]
+        staged = any(_WALL_NAMED.search(source) or source.endswith("raise effect") for source in sources)
+        hit = (not staged and any(map(_WALL.search, lines))) or self._misses_host(self._policy, lines, output)
+        return "wall" if hit or any("resource busy" in line and _names(line, PROTECTED) for line in lines) else ""
+
+    def _misses_secret(self, lines: list[str]) -> bool:
+        unset = {before or after for line in lines for before, after in _UNSET.findall(line)} if self._variables else ()
+        # Pydantic names a missing setting in lower case, on a line of its own.
+        fields = (name.split()[-1:] for name, line in pairwise(lines) if "Field required" in line)
+        if not self._variables.isdisjoint([*unset, *(name.upper() for field in fields for name in field)]):
             return True
-        if "resource busy" in line and any(name in line for name in PROTECTED):
+        if not (policy := self._policy):
+            return False
+        if not policy.walled and any(map(_VEILED.search, lines)):
             return True
-    ports = {int(port) for port in _PORT.findall(f"{command}\n{output}")} - set(policy.ports)
-    return any(map(_REFUSED.search, lines)) and (any(name in command for name in sockets) or bool(ports & host_ports()))
+        hidden = [path for path in policy.hidden if path.exists() and not _holds(path, policy.writable)]
+        if any(path.name == ".ssh" for path in hidden) and any(map(_NO_SSH.search, lines)):
+            return True
+        files = [*map(str, hidden), *(path.name for path in policy.env_files)]
+        return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
+
+    def _misses_host(self, policy: Policy, lines: list[str], output: str) -> bool:
+        failed = [line for line in lines if _REFUSED.search(line) or _UNREADABLE.search(line)]
+        if not failed:
+            return False
+        sockets = [str(path).removeprefix("/var") for path in host_sockets() if path not in policy.sockets]
+        if any(_names(line, sockets) for line in failed):
+            return True
+        ports = {int(port) for port in _PORT.findall(f"{self._command}\n{output}")} - set(policy.ports)
+        return any(map(_REFUSED.search, failed)) and (_names(self._command, sockets) or bool(ports & host_ports()))
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        """A loader skips a hidden env file in silence, so what it defines is missing too."""
+        return {*self._withheld, *_defined_in(self._policy.env_files if self._policy else ())}
+
+
+def _defined_in(files: Collection[Path]) -> Iterator[str]:
+    for path in filter(Path.is_file, files):
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            yield from _DEFINED.findall(file.read(100_000))
+
+
+def _names(line: str, names: Collection[str]) -> bool:
+    return any(re.search(rf"(?:(?<!\w)|(?=/)){re.escape(name)}(?![\w.-])", line) for name in names if name in line)
 
 
 def _holds(folder: Path, paths: Collection[Path]) -> bool:

@@ -1,12 +1,13 @@
-"""What git needs in order to read a repository from inside the sandbox."""
+"""What git needs in order to read a repository whose secrets are hidden."""
 
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.secrets import TEMPLATES
 
 _INERT = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false")
 
@@ -54,6 +55,35 @@ class Indexes:
         except (OSError, subprocess.CalledProcessError):
             return None  # the files stay hidden all the same
         return copy
+
+
+class Attributes:
+    """Hiding a file does not hide its history, so git is told that env files are binary, and shows no line of one."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._content: bytes | None = None
+
+    def variables(self, root: Path, env: Mapping[str, str]) -> dict[str, str]:
+        """Git reads one global file of attributes, so ours starts with the user's."""
+        if self._content is None:
+            ours = [".[eE][nN][vV] -diff", ".[eE][nN][vV].* -diff", *(f".env*{end} !diff" for end in TEMPLATES)]
+            self._content = os.fsencode("\n".join([*_lines(_global_attributes(root, env)), *ours, ""]))
+        given = env.get("GIT_CONFIG_COUNT", "")
+        count = int(given) if given.isdecimal() else 0
+        return {
+            "GIT_CONFIG_COUNT": str(count + 1),
+            f"GIT_CONFIG_KEY_{count}": "core.attributesFile",
+            f"GIT_CONFIG_VALUE_{count}": str(self._scratch.fixed("attributes", self._content)),
+        }
+
+
+def _global_attributes(root: Path, env: Mapping[str, str]) -> Path:
+    argv = ["git", "config", "--path", "core.attributesFile"]
+    try:
+        return root / os.fsdecode(subprocess.run(argv, cwd=root, env=env, capture_output=True, check=True).stdout[:-1])
+    except (OSError, subprocess.CalledProcessError):
+        return Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/attributes"
 
 
 def _lines(path: Path) -> list[str]:

@@ -39,7 +39,7 @@ _ALLOW = (
 class Sandbox:
     def __init__(self, config: Config, secrets: Secrets, scratch: Scratch) -> None:
         self.remedy = ""
-        self._config, self._secrets = config, secrets
+        self._config, self._secrets, self._scratch = config, secrets, scratch
         self._policies = Policies(config, secrets, scratch)
         self._network = Network()
         self._bubblewrap: Bubblewrap | None = None
@@ -61,9 +61,7 @@ class Sandbox:
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
         env = self._secrets.environment(confinement.secrets) | _UNATTENDED | {"PWD": str(cwd)}
-        if not confinement.sandboxed:
-            return Launch(argv, {**env, **extra}, cwd), None
-        if not await self.kind():
+        if (confinement.sandboxed or confinement.veil) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, {**env, **extra}, own_network)
@@ -77,7 +75,17 @@ class Sandbox:
 
     def _confine(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
-    ) -> tuple[Launch, Policy]:
+    ) -> tuple[Launch, Policy | None]:
+        if not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
+            env = env | {"TMPDIR": str(self._scratch.temp)}
+        if not granted.secrets:
+            env = env | self._policies.attributes.variables(root, env)
+        if granted.veil:
+            policy = self._policies.veil(root, granted)
+            veiled = self._bubblewrap.veil(argv, policy, cwd) if self._bubblewrap else seatbelt.veil(argv, policy)
+            return Launch(veiled, env, cwd), policy
+        if not granted.sandboxed:
+            return Launch(argv, env, cwd), None
         policy = self._policies.make(root, granted)
         env = env | policy.variables
         if self._bubblewrap is None:

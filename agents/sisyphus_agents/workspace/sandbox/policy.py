@@ -3,14 +3,14 @@
 import os
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.sandbox.git import Indexes, git_folders
-from sisyphus_agents.workspace.secrets import Secrets, granted_paths, is_env_file
+from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes, git_folders
+from sisyphus_agents.workspace.secrets import REGISTRY_LOGINS, Secrets, granted_paths, is_env_file
 
 PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")
 _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
@@ -47,12 +47,14 @@ class Policy:
     sockets: tuple[Path, ...]
     ports: tuple[int, ...]
     variables: dict[str, str]
+    walled: bool = True  # if not, what is hidden is the only limit
 
 
 class Policies:
     def __init__(self, config: Config, secrets: Secrets, scratch: Scratch) -> None:
         self._config, self._secrets, self._scratch = config, secrets, scratch
         self._indexes = Indexes(scratch)
+        self.attributes = Attributes(scratch)
         self._listings: dict[str, tuple[int, list[str], list[str]]] = {}
 
     def make(self, root: Path, confinement: Confinement) -> Policy:
@@ -85,6 +87,10 @@ class Policies:
                 for path in self._secrets.opened
                 if _under(path, *hidden) and not _under(path, *granted) and path != _real(places.key_file)
             ]
+        substitutes = self._indexes.overlooking(root, env_files)
+        for path in reserved:
+            if path.suffix == ".json" and not (path.is_file() or path.is_dir() or path.is_symlink()):
+                substitutes[path] = self._scratch.fixed("no-servers.json", b'{"mcpServers": {}}\n')
         writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
         return Policy(
             root=root,
@@ -94,12 +100,21 @@ class Policies:
             read_only=tuple(path for path in dict.fromkeys(read_only) if path not in writable),
             hidden=tuple(dict.fromkeys(hidden)),
             env_files=tuple(dict.fromkeys(env_files)),
-            substitutes=self._indexes.overlooking(root, env_files),
+            substitutes=substitutes,
             reserved=reserved,
             sockets=granted_paths(grants.sockets, root),
             ports=grants.ports,
             variables=_variables(self._scratch.temp, cache, confinement.writes),
         )
+
+    def veil(self, root: Path, confinement: Confinement) -> Policy:
+        """For a command that may leave the sandbox, but was not shown the secrets."""
+        policy = self.make(root, Confinement())
+        logins = {_real(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
+        # An isolated lane works among our data.
+        hidden = (path for path in policy.hidden if path not in logins and not root.is_relative_to(path))
+        opened = (path for path in self._secrets.opened if path in policy.read_only)
+        return replace(policy, hidden=tuple(hidden), read_only=tuple(opened), walled=False)
 
     def _search(self, root: Path) -> list[Path]:
         """Env files and protected names, nearest first. A folder is listed again only once it has changed."""

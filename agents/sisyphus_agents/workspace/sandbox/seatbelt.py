@@ -35,6 +35,14 @@ def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> li
     return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
 
 
+def veil(argv: Sequence[str], policy: Policy) -> list[str]:
+    hidden = (*policy.hidden, *policy.env_files)
+    lines = ["(version 1)", "(allow default)", *(f"(deny file-read-data (subpath {_quote(path)}))" for path in hidden)]
+    opened = (path for path in policy.read_only if any(folder in hidden for folder in path.parents))
+    lines += [f"(allow file-read-data (subpath {_quote(path)}))" for path in opened]
+    return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
+
+
 def _holders(policy: Policy) -> list[Path]:
     """Renaming one of these folders would move a secret out from under its rule."""
     return sorted({folder for path in policy.hidden for folder in path.parents if path.exists()})
