@@ -133,7 +133,7 @@ class App:
         self.type("ß")
         return self.see("ß") - self.launched
 
-    def echoes(self, count=len(PROBES), gap=0.1):
+    def echoes(self, count=None, gap=0.1):
         """The 95th percentile and the longest of the keys' delays, in milliseconds."""
         delays = []
         for key in PROBES[:count]:
