@@ -18,6 +18,14 @@ SNAPSHOTS = Path(__file__).with_name("snapshots")
 class Terminal:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.desk = app, pilot, app.desk
+        self._text = None
+        display = app._display
+
+        def displayed(*frame):
+            self._text = None  # reading the screen is dear, so it is read once for each frame
+            display(*frame)
+
+        app._display = displayed
 
     @property
     def view(self):
@@ -33,7 +41,10 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()) + "\n"
+        if self._text is None:
+            strips = self.app.screen._compositor.render_strips()
+            self._text = "\n".join(strip.text.rstrip() for strip in strips) + "\n"
+        return self._text
 
     async def until(self, condition):
         try:

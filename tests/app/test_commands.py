@@ -160,6 +160,20 @@ async def test_session_that_will_not_open_offers_a_way_on(harness, launch):
         assert "kept prompt" in harness.asked()[0].news
 
 
+async def test_missing_key_is_asked_for_and_giving_up_keeps_the_message(harness, launch, monkeypatch):
+    monkeypatch.delenv("TEST_MODEL_KEY")
+    async with launch(opens=False) as terminal:
+        await terminal.see("There is no key for local", "▌Enter the key for local")
+        terminal.burst("escape")
+        await terminal.until(lambda: "There is no key for local" in terminal.desk.fault)
+    async with launch(opens=False) as terminal:
+        await terminal.click("Enter the key for local")
+        await terminal.see("API key")
+        await terminal.press(*"typed-dummy", "enter")
+        await terminal.see("○ ready")
+    assert harness.asked()[-1].headers["authorization"] == "Bearer typed-dummy"
+
+
 async def test_first_run_tries_a_server_before_it_saves(harness, launch):
     harness.script("main", Failure(401, "wrong key"), "Ready.", "hello there")
     options = Options(cwd=harness.repo.path)

@@ -15,10 +15,11 @@ from support.model import Cut
 
 
 @pytest.mark.parametrize("how", ["keys", signal.SIGTERM, signal.SIGHUP])
-async def test_running_turn_is_closed_and_can_be_resumed(harness, how):
+async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness, how):
     harness.script("main", Cut("midstream", silent=True))
     terminal, inner = pty.openpty()
-    app, shown = harness.start("Begin.", stdin=inner, stdout=inner, stderr=inner), bytearray()
+    os.write(terminal, b"Begin.\r")  # typed before the app has started
+    app, shown = harness.start(stdin=inner, stdout=inner, stderr=inner), bytearray()
 
     def shows(text):
         while select.select([terminal], [], [], 0)[0]:
@@ -26,6 +27,7 @@ async def test_running_turn_is_closed_and_can_be_resumed(harness, how):
         return text in shown
 
     wait_until(lambda: shows(b"midstream"))
+    assert "Begin." in harness.asked()[0].news
     if how == signal.SIGHUP:
         os.close(terminal)
     if how == "keys":

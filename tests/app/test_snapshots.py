@@ -14,7 +14,7 @@ from sisyphus_tui.app.dialogs.undo import UndoDialog
 from sisyphus_tui.app.dialogs.viewer import Text as Page
 from sisyphus_tui.app.dialogs.viewer import TextViewer
 
-pytestmark = pytest.mark.parametrize("size", [(160, 48), (80, 24)], ids=["wide", "narrow"])
+both_sizes = pytest.mark.parametrize("size", [(160, 48), (80, 24)], ids=["wide", "narrow"])
 
 DIFF = """--- a/auth/store.py
 +++ b/auth/store.py
@@ -26,7 +26,13 @@ DIFF = """--- a/auth/store.py
          return self.token
 """
 STEPS = (
-    rec.Step("1", "Reproduce the race in a test", check="pytest -q tests/test_login.py"),
+    rec.Step(
+        "1",
+        "Reproduce the race in a test",
+        "Two threads refresh at once.",
+        ("tests/test_login.py",),
+        check="pytest -q tests/test_login.py",
+    ),
     rec.Step("2", "Lock the refresh", depends_on=("1",)),
     rec.Step("3", "Say in the changelog what was mended", comment="One line is enough"),
 )
@@ -108,6 +114,7 @@ async def staged(launch, monkeypatch, size, *log):
         yield terminal
 
 
+@both_sizes
 async def test_cockpit(launch, monkeypatch, size):
     async with staged(launch, monkeypatch, size) as terminal:
         fold = terminal.desk.connection.fold
@@ -138,6 +145,7 @@ async def test_cockpit(launch, monkeypatch, size):
         await terminal.snapshot("git")
 
 
+@both_sizes
 async def test_dialogs(launch, monkeypatch, size):
     async def preview(_):
         return "# Login fails\n\nThe refresh races with the cache."
@@ -164,3 +172,47 @@ async def test_dialogs(launch, monkeypatch, size):
             terminal.app.screen.styles.background = "black"  # each snapshot holds its dialog alone
             await terminal.snapshot(name)
             await terminal.press("escape")
+
+
+async def test_few_lanes_get_long_tails_and_many_stay_in_view(launch, monkeypatch):
+    words = " ".join(f"word{number}" for number in range(200))
+    log = [ev.TurnStarted(1), *lane("explore-1", "Trace the cache"), ev.Delta("explore-1", "text", words)]
+    async with staged(launch, monkeypatch, (160, 48), *log) as terminal:
+        await terminal.see("Trace the cache", "word175", "word199")
+        assert "$" not in terminal.text  # no reply has told the price yet
+        more = [event for n in range(2, 31) for event in lane(f"oracle-{n}", "Think", "finished", report="Done.")]
+        terminal.desk.connection.fold(more)
+        await terminal.see("explore-1 running", "word199", *(f"oracle-{n} finished  Done." for n in range(2, 31)))
+        assert "word175" not in terminal.text
+
+
+async def test_keys_that_do_not_fit_the_bar_can_be_clicked(launch, monkeypatch):
+    async with staged(launch, monkeypatch, (80, 24), *BUSY) as terminal:
+        await terminal.press("f3")
+        await terminal.see("y approve")
+        await terminal.pilot.click(offset=(terminal.text.splitlines()[-1].index("»"), 23))
+        await terminal.click("move down")
+        await terminal.until(lambda: terminal.desk.connection.waiting)
+        assert [step.id for step in terminal.desk.connection.waiting[0].steps] == ["2", "1", "3"]
+
+
+async def test_scrolled_chat_offers_the_way_back(launch, monkeypatch):
+    long = reply("main", "\n\n".join(f"part {number}." for number in range(60)), 0.001)
+    async with staged(launch, monkeypatch, (80, 24), ev.TurnStarted(1), long) as terminal:
+        await terminal.see("part 59.", "<1¢")
+        await terminal.press("pageup")
+        await terminal.lose("part 59.")
+        await terminal.see("Ctrl+End back to the latest")
+        await terminal.press("ctrl+end")
+        await terminal.see("part 59.")
+        await terminal.lose("back to the latest")
+
+
+async def test_dialog_is_whole_in_its_first_frame(launch, monkeypatch):
+    async with staged(launch, monkeypatch, (80, 24)) as terminal:
+        frames, display = [], terminal.app._display
+        monkeypatch.setattr(terminal.app, "_display", lambda *frame: (display(*frame), frames.append(terminal.text)))
+        await terminal.app.push_screen(Picker("Fruit", [Item("a", "Quince"), Item("b", "Pear")], intro="Pick one."))
+        await terminal.see("Pear")
+        await terminal.until(lambda: any("Fruit" in frame for frame in frames))
+        assert all("Pick one." in frame and "Pear" in frame for frame in frames if "Fruit" in frame)

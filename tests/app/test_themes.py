@@ -55,6 +55,10 @@ async def test_unknown_theme_is_named_and_the_picker_only_previews(harness, laun
         await terminal.until(lambda: terminal.app.theme == "terminal")
         await terminal.press("escape")
         await terminal.until(lambda: terminal.app.theme == "sisyphus")
+        await terminal.submit("/theme light")
+        light = Color.parse(terminal.desk.themes.by_name["light"].primary).rich_color
+        header = terminal.app.cockpit.header
+        await terminal.until(lambda: next(iter(header.render_line(0))).style.color == light)
 
 
 async def test_no_color_paints_no_colour(launch, monkeypatch):

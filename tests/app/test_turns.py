@@ -81,7 +81,9 @@ async def test_plan_is_approved_then_evidence_git_and_undo(harness, launch, size
         await terminal.press("f6")
         await terminal.see("Store the quince", "Momus PASS")
         assert not harness.repo.has("value.txt")
-        await terminal.press("y", "f4")
+        await terminal.press("y")
+        assert terminal.focus == "PromptBox"
+        await terminal.press("f4")
         await terminal.see("smoke", "✓ verified")
         assert "unverified" not in terminal.text
         await terminal.press("enter")
@@ -133,7 +135,7 @@ async def test_approval_leaves_the_draft_alone_and_is_answered_by_key_or_mouse(h
     async with launch("Write.", preset="standard", permissions="ask") as terminal:
         rings = []
         terminal.app.bell = lambda: rings.append(1)
-        await terminal.see("needs your permission", "+apple", "F6 to answer")
+        await terminal.see("needs your permission", "1 + apple", "F6 to answer")
         await terminal.type("any day says yes")
         assert (terminal.draft, harness.repo.has("a.txt")) == ("any day says yes", False)
         await terminal.press("f6", "n", *"not that one", "enter")
@@ -150,15 +152,32 @@ async def test_approval_leaves_the_draft_alone_and_is_answered_by_key_or_mouse(h
 
 
 async def test_questions_take_an_option_or_free_text(harness, launch):
-    asks = [call("ask_user_question", question=f"Which {what}?", options=["red", "green"]) for what in ("hat", "cup")]
+    asks = [
+        call("ask_user_question", question=f"Which {what}?", options=["red", "green"]) for what in ("hat", "cup", "pen")
+    ]
     harness.script("main", *asks)
     async with launch("Ask me.") as terminal:
         await terminal.see("Which hat?", "2 green")
         await terminal.press("f6", "2")
         await terminal.until(lambda: terminal.app.cockpit.asks.ask and "cup" in terminal.app.cockpit.asks.ask.title)
         await terminal.press("f6", "t", *"a blue one", "enter")
+        await terminal.see("Your answer, or an option's number", "│ Which pen?")
+        await terminal.submit("1")
         await terminal.see("Done.")
-        assert "green" in harness.asked()[1].news and "a blue one" in harness.asked()[2].news
+        assert all(said in harness.asked()[n].news for n, said in enumerate(("green", "a blue one", "red"), 1))
+
+
+async def test_draft_begun_before_a_question_is_not_its_answer(harness, launch):
+    typed = threading.Event()
+    harness.script("main", lambda _: (typed.wait(60), call("ask_user_question", question="Delete it all?"))[1])
+    async with launch("Tidy up.") as terminal:
+        await terminal.until(harness.asked)
+        await terminal.type("yes")
+        await terminal.until(lambda: terminal.draft == "yes")
+        typed.set()
+        await terminal.see("has a question")
+        await terminal.submit(", use tabs")
+        await terminal.see("queued  yes, use tabs", "has a question")
 
 
 async def test_steering_shows_as_queued_and_is_taken_back(harness, launch):
@@ -178,6 +197,9 @@ async def test_header_says_that_it_waits_for_a_retry(harness, launch):
     harness.script("main", Failure(429, "slow down", headers={"retry-after": "50"}))
     async with launch("Begin.") as terminal:
         await terminal.until(lambda: "waiting for retry 1 of 5" in terminal.text.splitlines()[1])
+        retry = terminal.view.transcripts["main"].retry
+        terminal.desk.clock = lambda: retry.at + retry.delay - 6.5
+        await terminal.see("next try in 7s")
 
 
 async def test_outside_text_stays_text(harness, launch):
@@ -188,7 +210,7 @@ async def test_outside_text_stays_text(harness, launch):
     question = call("ask_user_question", question="ask [/oops] [k=1,", options=["option [/oops] [k=1,", "[b]"])
     harness.script("main", [todos, delegate("explore", "[/oops]")], question)
     async with launch("title [/oops] [k=1,", watch=True) as terminal:
-        await terminal.see(*(f"{where} [/oops] [k=1," for where in ("Chat  title", "found", "todo", "ask", "option")))
+        await terminal.see(*(f"{where} [/oops] [k=1," for where in ("▌ title", "found", "todo", "ask", "option")))
         await terminal.see("[b]name.txt", "fix/login")
         await terminal.press(*"/theme [/oops]", "enter")
         await terminal.see("There is no theme [/oops]")

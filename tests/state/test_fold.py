@@ -43,6 +43,26 @@ def test_a_message_is_queued_until_delivered_and_context_never_shows():
     assert (view.title, view.queued) == ("Fix it.", [])
 
 
+def test_the_message_that_opens_a_turn_is_shown_at_once_and_only_once():
+    view = fold(e.TurnStarted(1), e.MessageQueued(MAIN, 1, "user", "Fix it."), e.MessageQueued(MAIN, 2, "user", "Now."))
+    chat = view.transcripts[MAIN].entries
+    assert ([entry.text for entry in chat], [one.text for one in view.queued]) == (["Fix it."], ["Now."])
+    for id in (1, 2):
+        view.apply(e.MessageDelivered(MAIN, id))
+    assert [entry.text for entry in chat] == ["Fix it.", "Now."]
+
+
+def test_a_round_is_one_entry_that_holds_its_message():
+    nudge = e.MessageQueued(MAIN, 1, "program", "Mend the tests.", label="tests failed")
+    [note] = fold(e.RoundStarted(1, 25, "tests failed"), nudge, e.MessageDelivered(MAIN, 1)).transcripts[MAIN].entries
+    assert (note.text, note.detail) == ("Round 1 of 25: tests failed", "Mend the tests.")
+
+
+def test_a_plan_that_awaits_the_user_is_no_work():
+    view = fold(e.TurnStarted(1), e.ToolStarted(MAIN, "1", "submit_plan", "Plan"), e.PlanChanged(Plan("awaiting")))
+    assert view.activity == ("waiting", "waiting for you: approve the plan")
+
+
 def test_a_live_session_reads_as_its_log_does():
     chance = random.Random(1)
     for _ in range(100):

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from sisyphus_tui.app.drawing.runs import cells, plain, wrap
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
-from sisyphus_tui.app.transcript.lines import cells, plain, wrap
 from sisyphus_tui.app.transcript.splitter import Splitter
 
 FRAGMENTS = [

@@ -9,12 +9,12 @@ from textual.app import App
 
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.records import Choice
+from sisyphus_tui.app.drawing.runs import cells
 from sisyphus_tui.app.prompt import PromptBox
 from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.fuzzy import Index
 from sisyphus_tui.app.prompt.history import History
 from sisyphus_tui.app.prompt.layout import Layout
-from sisyphus_tui.app.transcript.lines import cells
 
 UP, DOWN = "\x1b[A", "\x1b[B"
 
@@ -145,6 +145,14 @@ async def test_history_outlasts_the_launch_and_keeps_the_draft(launch):
         app.box.has_queued = True
         await app.read("\x15" + UP)
         assert (app.box.text, app.taken_back) == ("", 1)
+
+
+def test_the_history_file_stays_small_and_private_and_keeps_the_newest(tmp_path):
+    history = History(file := tmp_path / "history")
+    for number in range(60):
+        history.add(f"{number} {'x' * 90_000}")
+    assert file.stat().st_size < 2_200_000 and file.stat().st_mode & 0o777 == 0o600
+    assert [text.split()[0] for text in History(file).read()[:10]] == [str(n) for n in range(59, 49, -1)]
 
 
 def test_a_damaged_history_keeps_its_whole_lines(tmp_path):

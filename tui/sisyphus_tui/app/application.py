@@ -13,6 +13,7 @@ from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_tui.app.attendance import attend
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.driver import TypeaheadDriver
 from sisyphus_tui.app.keys import checked, clashes, key
 from sisyphus_tui.app.styles import stylesheet
 from sisyphus_tui.app.themes import DEFAULT, TERMINAL
@@ -32,7 +33,7 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
     def __init__(self, options: Options, config: Config, prompt: str | None = None, demo: bool = False) -> None:
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)  # an empty one means nothing, but Textual would obey it
-        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        super().__init__(TypeaheadDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         self.desk = Desk(self, options, config, demo)
         self.cockpit: Cockpit
@@ -44,6 +45,9 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
     def get_default_screen(self) -> Cockpit:
         self.cockpit = Cockpit(self.desk)
         return self.cockpit
+
+    async def on_mount(self) -> None:
+        await self.cockpit.takes_keys.wait()  # keys typed meanwhile wait in the queue
 
     def on_ready(self) -> None:
         self.call_after_refresh(attend, self.desk, self.desk.options, tuple(self._warnings))

@@ -6,7 +6,7 @@ from textual.widget import Widget
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.app.chrome.welcome import Welcome
 from sisyphus_tui.app.desk import Desk
-from sisyphus_tui.app.drawing.lines import safe
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.transcript import TranscriptView
 from sisyphus_tui.state.entries import Note
 
@@ -17,7 +17,7 @@ class Chat(Widget):
         super().__init__(self.welcome, self.transcript)
         self.desk = desk
         self.transcript.display = self.transcript.can_focus = False  # a click in it leaves the keys to the prompt
-        self.border_title, self._title = Content("Chat"), ""
+        self.border_title = Content.assemble("Chat", (f"  {safe(desk.config.places.cwd.name)}", "not bold dim"))
 
     def sync(self) -> None:
         view = self.desk.view
@@ -30,8 +30,3 @@ class Chat(Widget):
             self.transcript.sync()
         else:
             self.welcome.redraw()
-        if view.title != self._title:
-            self._title = view.title
-            self.border_title = Content.assemble(
-                "Chat", (f"  {safe(view.title)}" if view.title else "", "not bold dim")
-            )

@@ -1,5 +1,6 @@
 """The main screen: lays out the parts, repaints those that changed and moves the focus among them."""
 
+import asyncio
 from typing import ClassVar
 
 from textual import events
@@ -32,6 +33,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("app.help", "f1", "command('help')", "help", "Help"),
         key("show.waiting", "f6", "show('waiting')", "answer", "What waits for an answer"),
+        key("chat.end", "ctrl+end", "latest", "back to the latest", "Scroll the chat to its end"),
         key("show.lanes", "f2,ctrl+l", "show('lanes')", "lanes", "Lanes", show=False),
         key("show.plan", "f3,ctrl+t", "show('plan')", "plan", "Plan", show=False),
         key("show.evidence", "f4", "show('evidence')", "evidence", "Evidence", show=False),
@@ -52,6 +54,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.tabs, self.asks, self.queue = TabBar(self.side), AsksPanel(desk), QueueStrip(desk)
         self.composer = Composer(desk)
         self.asks.display = False
+        self.takes_keys = asyncio.Event()
         self._offered: tuple[bool, ...] = ()
 
     def compose(self) -> ComposeResult:
@@ -66,6 +69,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.repaint(set(EVERYTHING))
         self.desk.frames.watchers.append(self.repaint)
         self.desk.streamed = self.chat.sync
+        self.takes_keys.set()
 
     def on_unmount(self) -> None:
         self.desk.frames.watchers.remove(self.repaint)
@@ -85,9 +89,9 @@ class Cockpit(Screen[None], inherit_bindings=False):
             self.header.redraw()
         if parts - {"chat", "clock"}:
             self.tabs.redraw()
-        if parts & {"header", "queue"}:
+        if parts & {"header", "queue", "asks"}:
             self.queue.refill()
-            self.composer.repaint()
+            self.composer.repaint(self.asks.ask)
             self._notice_needs()
 
     def on_resize(self) -> None:
@@ -110,6 +114,8 @@ class Cockpit(Screen[None], inherit_bindings=False):
             self.action_show("prompt")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "latest":
+            return not self.chat.transcript.following
         return (action, parameters) != ("show", ("waiting",)) or self._waiting() not in (None, self.focused)
 
     def action_show(self, name: str) -> None:
@@ -144,12 +150,15 @@ class Cockpit(Screen[None], inherit_bindings=False):
     def action_page(self, pages: int) -> None:
         self.chat.transcript.scroll_lines(pages * max(1, self.chat.size.height - 2))
 
+    def action_latest(self) -> None:
+        self.chat.transcript.action_scroll_end()
+
     def action_take_back(self) -> None:
         self.composer.take_back()
 
     def _waiting(self) -> Widget | None:
         view = self.desk.view
-        return self.asks if view.asks else self.side.panels[1] if view.plan and view.plan.stage == "awaiting" else None
+        return self.asks if view.asks else self.side.plan if view.plan and view.plan.stage == "awaiting" else None
 
     def _arrange_side(self) -> None:
         """On a narrow screen the panel that has the focus takes the chat's place."""

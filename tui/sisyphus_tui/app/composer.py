@@ -7,7 +7,8 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from sisyphus_agents.protocol.commands import Interrupt, Prompt, RunShell, Withdraw
+from sisyphus_agents.protocol.commands import Answer, Interrupt, Prompt, RunShell, Withdraw
+from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.desk import Desk
@@ -31,11 +32,16 @@ class Composer(Widget):
         super().__init__(self.box)
         self.desk = desk
         self._interrupted_at = -TWICE_SECONDS
+        self._ask: Asked | None = None
+        self._answers = False
 
-    def repaint(self) -> None:
+    def repaint(self, ask: Asked | None) -> None:
+        """What is typed under a question answers it, unless the draft was begun before the question came."""
         desk = self.desk
+        if ask is not self._ask:
+            self._ask, self._answers = ask, bool(ask and ask.kind == "question" and not self.box.text)
         self.box.has_queued = bool(desk.view.queued) or any(isinstance(one, Prompt) for one in desk.connection.waiting)
-        self.box.placeholder = "Steer the work: it reads this at its next step" if desk.view.running else "Ask anything"
+        self.box.placeholder = self._invitation()
         if desk.returned:
             self.box.text = "\n".join(filter(None, [*desk.returned, self.box.text]))
             desk.returned.clear()
@@ -50,6 +56,10 @@ class Composer(Widget):
             desk.send(RunShell(text[1:].strip()))
         elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in desk.view.lanes:
             desk.send(Prompt(addressed[2], addressed[1]))
+        elif self._answers and (ask := self._ask) and ask.id in desk.view.asks:
+            options = {str(number): option for number, option in enumerate(ask.options, 1)}
+            if not desk.send(Answer(ask.id, "once", options.get(text, text))):
+                desk.give_back(Prompt(event.text))
         else:
             desk.send(Prompt(event.text))
 
@@ -72,6 +82,14 @@ class Composer(Widget):
         twice = time.monotonic() - self._interrupted_at < TWICE_SECONDS
         self._interrupted_at = time.monotonic()
         self.desk.send(Interrupt(everything=twice))
+
+    def _invitation(self) -> str:
+        view = self.desk.view
+        if self._answers and self._ask:
+            return "Your answer, or an option's number" if self._ask.options else "Your answer"
+        if view.plan and view.plan.stage == "awaiting":
+            return "Say what should change in the plan"
+        return "Steer the work: it reads this at its next step" if view.running else "Ask anything"
 
     async def _completions(self, trigger: str) -> list[Choice]:
         if trigger == "/":

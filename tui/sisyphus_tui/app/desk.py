@@ -15,10 +15,10 @@ from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.connection import Connection
-from sisyphus_tui.app.drawing.lines import safe
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
-from sisyphus_tui.state import Activity, View
+from sisyphus_tui.state import View
 
 if TYPE_CHECKING:
     from sisyphus_tui.app.dialogs.dialog import Dialog
@@ -33,20 +33,13 @@ class Desk:
         self.frames = Frames(self.busy)
         self.connection = Connection(self._changed, self._refused)
         self.clock: Callable[[], float] = time.time
+        self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
 
     @property
     def view(self) -> View:
         return self.connection.view
-
-    @property
-    def activity(self) -> Activity:
-        """The call that submitted a plan runs until the plan is decided, and that is no work."""
-        view = self.view
-        if view.plan and view.plan.stage == "awaiting" and view.transcripts[MAIN].tool and not view.asks:
-            return Activity("waiting", "waiting for you: approve the plan")
-        return view.activity
 
     def send(self, command: Command) -> bool:
         return self.connection.send(command)
@@ -86,7 +79,7 @@ class Desk:
 
     def busy(self) -> bool:
         lanes = self.view.lanes.values()
-        return self.activity.kind in ("working", "retrying") or any(lane.state == "running" for lane in lanes)
+        return self.view.activity.kind in ("working", "retrying") or any(lane.state == "running" for lane in lanes)
 
     def _changed(self, parts: Iterable[str]) -> None:
         parts = set(parts)

@@ -6,6 +6,7 @@ import signal
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.application import Ending, SisyphusApp
 
 
@@ -15,6 +16,8 @@ def run(options: Options, config: Config, prompt: str | None, demo: bool = False
     ending = asyncio.run(_attended(app))
     if app.desk.view.turn and not demo:
         print(f"To go on with this session: sisyphus-tui --resume {app.desk.view.session_id}")
+    if app.desk.fault:
+        raise UsageError(app.desk.fault)
     if app.return_code:
         raise SystemExit(app.return_code)
     return ending or "quit"

@@ -81,7 +81,6 @@ def _build(name: str, written: ThemeFile) -> Theme:
         "text": colors.foreground,
         "text-muted": colors.muted,
         "foreground-muted": colors.muted,
-        "selection": colors.selection,
         "border": colors.primary,
         "border-blurred": colors.border,
         "scrollbar": colors.border,

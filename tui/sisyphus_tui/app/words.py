@@ -1,6 +1,6 @@
 """Short ways to write times, money, counts and states."""
 
-from sisyphus_agents.protocol.records import Mode, Status
+from sisyphus_agents.protocol.records import MAIN, Mode, Status
 from sisyphus_tui.app.drawing.lines import Span, Spans
 from sisyphus_tui.state import Spend
 
@@ -37,9 +37,17 @@ def ago(seconds: float) -> str:
 
 
 def money(spend: Spend) -> str:
+    """Nothing before the first reply, which tells whether the price is known."""
+    if not spend.requests:
+        return ""
     if spend.unpriced:
         return f"${spend.priced:.2f}+?" if spend.priced else "$?"
-    return f"${spend.priced:.2f}"
+    return "<1¢" if 0 < spend.priced < 0.005 else f"${spend.priced:.2f}"
+
+
+def author(by: str) -> str:
+    """The top agent's id would read as a branch."""
+    return "agent" if by == MAIN else by
 
 
 def tokens(number: int) -> str:

@@ -14,7 +14,7 @@ _OVER = {"text": "The script ends here. Run `sisyphus` in a project of your own 
 
 class ScriptedModel(ThreadingHTTPServer):
     """Each agent's replies come in order. One with `about` belongs to the lane whose brief says that, and one
-    with `needs` is held back, with `meanwhile` said instead, until the conversation holds all of those words."""
+    with `needs` is held back, with the next of `meanwhile` said instead, until the conversation holds those."""
 
     daemon_threads = True
 
@@ -41,7 +41,8 @@ class ScriptedModel(ThreadingHTTPServer):
             if not (reply := next(own, None)):
                 return _OVER
             if not all(words in said for words in reply.get("needs", ())):
-                return {"text": reply["meanwhile"]}
+                waits = reply["meanwhile"]
+                return {"text": waits.pop(0) if len(waits) > 1 else waits[0]}
             self._replies.remove(reply)
             return reply
 

@@ -1,5 +1,7 @@
 """One agent's conversation as it is shown, and what that agent is doing now."""
 
+import math
+
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.messages import Reasoning, ToolCall
 from sisyphus_agents.protocol.text import headline, printable
@@ -45,7 +47,11 @@ class Transcript:
         self.revision += 1
 
     def deliver(self, message: events.MessageQueued) -> None:
-        if message.source != "context":
+        last = self.entries[-1] if self.entries else None
+        if message.source == "program" and isinstance(last, Note) and last.kind == "round" and not last.detail:
+            last.detail = message.text  # the round's line has already said why
+            self._touch(last)
+        elif message.source != "context":
             self.add(Said(message.source, message.text, message.label, len(message.images)))
 
     def request(self) -> None:
@@ -70,7 +76,7 @@ class Transcript:
     def wait_for(self, retry: events.Retrying) -> None:
         self.request()
         self.retry = retry
-        self.add(Note("retry", f"Retry {retry.attempt} of {retry.of} in {retry.delay:.0f} s: {retry.reason}"))
+        self.add(Note("retry", f"Retry {retry.attempt} of {retry.of} in {math.ceil(retry.delay)} s: {retry.reason}"))
 
     def reply(self, reply: events.Replied) -> None:
         """The streamed entries take the final text, so that a live transcript reads as a resumed one does."""

@@ -46,6 +46,7 @@ class View:
         self._lanes: dict[str, Lane] = {}
         self._tree: dict[str, Lane] | None = None
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
+        self._opening = False  # a turn has begun, and nothing has been said or asked in it yet
 
     @property
     def running(self) -> bool:
@@ -69,11 +70,12 @@ class View:
             asker = "" if ask.agent == MAIN else f"{ask.agent}: "
             return Activity("waiting", f"waiting for you: {asker}{headline(ask.title)}")
         chat = self.transcripts[MAIN]
-        if chat.doing:
+        awaiting = self.plan is not None and self.plan.stage == "awaiting"
+        if chat.doing and not (awaiting and chat.tool):  # the call that submitted a plan runs until it is decided
             return Activity("retrying", f"waiting for {chat.doing}") if chat.retry else Activity("working", chat.doing)
         if checks := [check.name for check in self.evidence.checks if check.state == "running"]:
             return Activity("working", f"checking {headline(', '.join(checks))}")
-        if self.plan and self.plan.stage == "awaiting":
+        if awaiting:
             return Activity("waiting", "waiting for you: approve the plan")
         if live := [lane for lane in self._lanes.values() if lane.live]:
             if all(lane.transcript.retry for lane in live):
@@ -91,6 +93,7 @@ class View:
         match event:
             case events.Requesting():
                 self.transcripts[event.agent].request()
+                self._opening = False
                 self._use_model(event.agent, event.model)
             case events.Retrying():
                 self.transcripts[event.agent].wait_for(event)
@@ -114,6 +117,9 @@ class View:
 
     def _message(self, event: events.Event) -> set[str]:
         match event:
+            case events.MessageQueued(source="user") if self._opening and event.agent == MAIN and not self.queued:
+                self._opening = False  # it waits for nothing but the model's client, so it is shown as sent
+                return self._deliver(event)
             case events.MessageQueued():
                 self._undelivered[event.agent, event.id] = event
                 return {"queue"}
@@ -121,10 +127,7 @@ class View:
                 self._undelivered.pop((event.agent, event.id), None)
                 return {"queue"}
             case events.MessageDelivered() if message := self._undelivered.pop((event.agent, event.id), None):
-                self.transcripts[event.agent].deliver(message)
-                if not self.title and message.source == "user":
-                    self.title = headline(message.label or message.text)
-                return _parts(event.agent) | {"queue", "header"}
+                return self._deliver(message)
             case events.Notice():
                 agent = event.agent if event.agent in self._lanes else MAIN
                 self.transcripts[agent].add(Note(event.level, event.text))
@@ -137,6 +140,12 @@ class View:
                 return {"asks", "header"}
         return set()
 
+    def _deliver(self, message: events.MessageQueued) -> set[str]:
+        self.transcripts[message.agent].deliver(message)
+        if not self.title and message.source == "user":
+            self.title = headline(message.label or message.text)
+        return _parts(message.agent) | {"queue", "header"}
+
     def _session(self, event: events.Event) -> set[str]:
         match event:
             case events.SessionStarted():
@@ -147,6 +156,7 @@ class View:
                 self.rights = event
             case events.TurnStarted():
                 self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
+                self._opening = True
                 return {"header", "evidence", "git"}
             case events.RoundStarted():
                 self.round = event
@@ -163,6 +173,7 @@ class View:
     def _panels(self, event: events.Event) -> set[str]:
         match event:
             case events.LaneStarted():
+                self._opening = False
                 depth = parent.depth + 1 if (parent := self._lanes.get(event.parent)) else 0
                 self._lanes[event.id] = Lane(
                     event, self.transcripts[event.id], self.spends[event.id], event.model, depth

@@ -1,5 +1,8 @@
 """Two lines that always say how the session is set up, and what it is doing or waiting for."""
 
+import math
+
+from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.drawing.canvas import Canvas
@@ -18,16 +21,18 @@ class StatusHeader(Canvas):
         self.desk = desk
 
     def draw(self, width: int, height: int) -> list[Spans]:
-        identity = self._identity()
+        identity = self._identity(short=False)
         settings = self._settings(short=False)
         if width_of((*identity, *settings)) + 2 > width:
             settings = self._settings(short=True)
+        if width_of((*identity, *settings)) + 2 > width:
+            identity = self._identity(short=True)
         return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
 
-    def _identity(self) -> Spans:
+    def _identity(self, short: bool) -> Spans:
         desk, view = self.desk, self.desk.view
         preset = view.configured.preset if view.configured else desk.options.preset or desk.config.settings.preset
-        intent = (view.rights.intent, view.rights.mode) if view.rights else ()
+        intent = (view.rights.intent, "" if short else view.rights.mode) if view.rights else ()
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if desk.demo else ()
         return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), *map(Span, intent)])
 
@@ -41,13 +46,14 @@ class StatusHeader(Canvas):
         mode, sandbox = configured.permissions, configured.sandbox
         confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else f" ({sandbox})"
         context = f"{view.context_share:.0%} {'ctx' if short else 'context'}"
+        cost = str(view.spend) if view.spend.unpriced and not short else money(view.spend)
         return joined(
             [
                 Span(model, "", "screen.command('model')"),
                 Span("plan mode" if view.plan and view.plan.locks else "", "accent bold", "screen.show('plan')"),
                 Span(mode + confined, MODE_TONES[mode], "screen.command('permissions')"),
                 Span(context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('cost')"),
-                Span(money(view.spend) if short else str(view.spend), "muted", "screen.command('cost')"),
+                Span(cost, "muted", "screen.command('cost')"),
             ]
         )
 
@@ -55,7 +61,7 @@ class StatusHeader(Canvas):
         view, now = self.desk.view, self.desk.clock()
         if not view.configured:
             return (Span("○ starting", "muted"),)
-        kind, words = self.desk.activity
+        kind, words = view.activity
         if kind == "idle":
             return (Span("○ ready", "muted"),)
         if kind == "waiting":
@@ -65,10 +71,14 @@ class StatusHeader(Canvas):
         mark = Span("↻ ", "warning") if kind == "retrying" else Span(f"{SPINNER[int(now * 2) % 4]} ", "secondary")
         took = "" if view.turn_since is None else duration(now - view.turn_since)
         round = f"round {view.round.round} of {view.round.cap}" if view.round else ""
+        if retry := view.transcripts[MAIN].retry:
+            took = f"next try in {duration(math.ceil(retry.at + retry.delay - now))}"
         return mark, *joined([Span(took, "muted"), Span(round, "accent"), Span(words, mark.tone)])
 
     def _rights(self, width: int) -> Spans:
-        if not (rights := self.desk.view.rights):
+        """Each turn earns its rights anew, so between turns only a plan's lock is worth telling."""
+        view = self.desk.view
+        if not (rights := view.rights) or not (view.running or (view.plan and view.plan.locks)):
             return ()
         may = Span("may write", "success") if rights.may_write else Span("no writes", "muted")
         room = max(width // 3, width - width_of(self._activity()) - 2) - len(may.text) - 2

@@ -3,7 +3,8 @@
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, fit, line, safe, wrapped
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, fit, line, wrapped
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import first_key, with_ids
 from sisyphus_tui.state.entries import Note
 

@@ -8,7 +8,7 @@ from sisyphus_agents.config.trust import trust
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.attendance import attend
-from sisyphus_tui.app.commands.connect import connect
+from sisyphus_tui.app.commands.connect import connect, lacks_key
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.dialogs.undo import UndoDialog
@@ -77,22 +77,23 @@ async def _pick_session(desk: Desk) -> str | None:
 
 async def recover(desk: Desk, options: Options, problem: str) -> Options | None:
     """What to open instead of a session that would not. None quits."""
-    items = [
-        Item("again", "Try again", "After you have mended it"),
-        Item("connect", "Set up a model", "Provider and key"),
-    ]
+    model = options.model or desk.config.settings.model or ""
+    keyless = await lacks_key(desk.config, provider := model.partition("/")[0])
+    items = [Item("key", f"Enter the key for {provider}")] if keyless else []
     if options.resume or options.latest or options.preset:
-        items.insert(0, Item("new", "Start a new session", "With your usual preset"))
+        items.append(Item("new", "Start a new session", "With your usual preset"))
+    items += [Item("again", "Try again", "After you have mended it"), Item("connect", "Set up a model")]
     while True:
         match await desk.choose(Picker("The session did not open", [*items, Item("quit", "Quit")], problem=problem)):
             case "again":
                 return options
             case "new":
                 return replace(options, resume=None, latest=False, preset=None)
-            case "connect":
-                if model := await connect(desk):
-                    return replace(options, model=model)
+            case "key" | "connect" as way:
+                if working := await connect(desk, wanted=model if way == "key" else ""):
+                    return replace(options, model=working)
             case _:
+                desk.fault = problem
                 return None
 
 

@@ -8,12 +8,14 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical
 from textual.content import Content
+from textual.geometry import Size
 from textual.screen import ModalScreen
 
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.chrome.keybar import KeyBar
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Spans, fit, safe, wrapped
+from sisyphus_tui.app.drawing.lines import Line, Spans, fit, wrapped
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.styles import stylesheet
 
@@ -58,13 +60,14 @@ class Passage(Canvas):
     def __init__(self, lines: Callable[[int], list[Line]]) -> None:
         super().__init__()
         self._lines = lines
-        self.styles.height = 1
+        self.styles.height = "auto"
 
     @classmethod
     def of(cls, text: str, tone: str = "muted") -> "Passage":
         return cls(lambda width: wrapped(text, width, tone, most=8))
 
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lines(width))
+
     def draw(self, width: int, height: int) -> list[Spans]:
-        lines = self._lines(width)
-        self.take_height(len(lines))
-        return [fit(line, width) for line in lines]
+        return [fit(line, width) for line in self._lines(width)]

@@ -10,7 +10,7 @@ from textual.widgets import Input, TextArea
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
 from sisyphus_tui.app.dialogs.picker import SearchBox
-from sisyphus_tui.app.drawing.lines import safe
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import key
 
 

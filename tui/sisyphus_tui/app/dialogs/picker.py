@@ -9,11 +9,13 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.fuzzy import FuzzySearch
+from textual.geometry import Size
 from textual.widgets import Input
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
-from sisyphus_tui.app.drawing.lines import Line, Span, line, safe, wrapped
+from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.transcript import DocumentView
 
@@ -27,6 +29,15 @@ class Item(NamedTuple):
     label: str
     description: str = ""
     note: str = ""  # at the right end
+
+
+class Choices(RowList):
+    def __init__(self, height: Callable[[Size, Size], int]) -> None:
+        super().__init__()
+        self._height = height
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self._height(container, viewport)
 
 
 class Picker(Dialog[str]):
@@ -59,7 +70,7 @@ class Picker(Dialog[str]):
         self._on_move, self._preview = on_move, preview
         self._passages = [Passage.of(text, tone) for text, tone in ((problem, "error"), (intro, "")) if text]
         self._search = SearchBox(placeholder="Type to search, or to name another" if free else "Type to search")
-        self._list, self._query, self._shown = RowList(), "", ""
+        self._list, self._query, self._shown = Choices(self._list_height), "", ""
         self._list.cursor = current
         self._about = Passage(self._description)
         self._about.display = roomy
@@ -79,14 +90,6 @@ class Picker(Dialog[str]):
         self.set_focus(self._search)
         self._narrow_down()
 
-    def on_resize(self) -> None:
-        passages = sum(passage.size.height + 1 for passage in self._passages)
-        room = self.size.height - CHROME_LINES - passages - (3 if self._about.display else 0)
-        wanted = MOST_ROWS if self._preview else max(1, len(self._items)) + bool(self._free)
-        self._list.take_height(max(1, min(wanted, MOST_ROWS, room)))
-        if passages != sum(passage.styles.height.value + 1 for passage in self._passages if passage.styles.height):
-            self.call_after_refresh(self.on_resize)
-
     def on_input_changed(self) -> None:
         if self._search.value.strip() != self._query:
             self._query, self._list.cursor = self._search.value.strip(), None
@@ -105,6 +108,13 @@ class Picker(Dialog[str]):
         self.on_input_changed()  # the text may have come in the same burst
         if self._list.cursor is not None:
             self.finish(self._list.cursor)
+
+    def _list_height(self, frame: Size, screen: Size) -> int:
+        """The same whatever is typed, so that the dialog keeps still."""
+        passages = sum(passage.get_content_height(frame, screen, frame.width - 2) + 1 for passage in self._passages)
+        room = screen.height - CHROME_LINES - passages - (3 if self._about.display else 0)
+        wanted = MOST_ROWS if self._preview else len(self._items) + bool(self._free)
+        return max(1, min(wanted, MOST_ROWS, room))
 
     def _narrow_down(self) -> None:
         items = matching(self._items, self._query)

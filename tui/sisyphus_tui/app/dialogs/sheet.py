@@ -5,6 +5,7 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.geometry import Size
 
 from sisyphus_tui.app.dialogs.dialog import Dialog
 from sisyphus_tui.app.drawing.rows import Row, RowList
@@ -21,17 +22,16 @@ class Page(RowList, can_focus=True):
     def __init__(self, rows: Callable[[int], list[Row]]) -> None:
         super().__init__()
         self._rows = rows
-        self.styles.height = 1
 
     def refill(self) -> None:
         self.fill(self._rows(self.size.width - 3))
-        self.take_height(max(1, min(len(self.lines), self.screen.size.height - CHROME_LINES)))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self.fill(self._rows(width - 3))
+        return max(1, min(len(self.lines), viewport.height - CHROME_LINES))
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * self.page)
-
-    def on_resize(self) -> None:
-        self.refill()
 
 
 class Sheet(Dialog[Result]):
@@ -44,6 +44,3 @@ class Sheet(Dialog[Result]):
 
     def on_mount(self) -> None:
         self.set_focus(self.page)
-
-    def on_resize(self) -> None:
-        self.page.refill()

@@ -11,7 +11,7 @@ from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
-from sisyphus_tui.app.words import line_counts
+from sisyphus_tui.app.words import author, line_counts
 
 UNDOING = {"added": "delete ", "modified": "revert ", "deleted": "restore"}
 REDOING = {"added": "create ", "modified": "change ", "deleted": "delete "}
@@ -60,6 +60,6 @@ class UndoDialog(Sheet[Undo]):
 
     def _file(self, change: Change, *lead: Span) -> Line:
         verb = (REDOING if self._redo else UNDOING)[change.kind]
-        by = f"  {change.by}{', by timing' if change.how == 'command' else ''}"
+        by = f"  {author(change.by)}{', during a command' if change.how == 'command' else ''}"
         counts = line_counts(change.added, change.removed)
         return line(*lead, Span(f"{verb} ", "secondary"), change.path, right=(*counts, Span(by, "muted")))

@@ -4,14 +4,13 @@ from itertools import accumulate, zip_longest
 
 from rich.cells import cell_len
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.lines import Spans
-from sisyphus_tui.app.drawing.tones import style_of
+from sisyphus_tui.app.drawing.palette import Palette
 
 
 class Canvas(Widget):
@@ -22,7 +21,8 @@ class Canvas(Widget):
         self.auto_links = False
         self._pressed = ""
         self._drawn: list[Spans] = []
-        self._tones: dict[tuple[str, str], Style] = {}
+        self._drawn_size = Size()
+        self._palette: Palette | None = None
 
     def draw(self, width: int, height: int) -> list[Spans]:
         raise NotImplementedError
@@ -31,7 +31,7 @@ class Canvas(Widget):
         width, height = self.size
         if not width:
             return
-        before, self._drawn = self._drawn, self.draw(width, height)
+        before, self._drawn, self._drawn_size = self._drawn, self.draw(width, height), self.size
         pairs = enumerate(zip_longest(before, self._drawn))
         if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new]:
             self.refresh(*changed)
@@ -41,15 +41,20 @@ class Canvas(Widget):
         if self.styles.height is None or self.styles.height.cells != height:
             self.styles.height = height
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_size != self.size:  # the resize event comes a frame later, and that frame would be blank
+            self.redraw()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        if y >= len(self._drawn):
-            return Strip.blank(self.size.width, self._style(""))
-        strip = Strip([Segment(span.text, self._style(span.tone)) for span in self._drawn[y]])
-        return strip.adjust_cell_length(self.size.width, self._style(""))
+        palette = self._palette = self._palette or Palette(self)
+        spans = self._drawn[y] if y < len(self._drawn) else ()
+        strip = Strip([Segment(span.text, palette.style(span.tone)) for span in spans])
+        return strip.adjust_cell_length(self.size.width, palette.style(""))
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._tones.clear()
+        self._palette = None
 
     def on_resize(self) -> None:
         self.redraw()
@@ -68,9 +73,3 @@ class Canvas(Widget):
         spans = self._drawn[at.y]
         edges = accumulate(cell_len(span.text) for span in spans)
         return next((span.action for span, edge in zip(spans, edges, strict=True) if at.x < edge), "")
-
-    def _style(self, tone: str) -> Style:
-        key = (self.app.theme, tone)
-        if key not in self._tones:
-            self._tones[key] = self.rich_style + style_of(tone, self.app.current_theme)
-        return self._tones[key]

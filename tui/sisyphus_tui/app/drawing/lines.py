@@ -1,18 +1,17 @@
-"""Lines as plain values: spans of text, each with a tone, fitted to a width."""
+"""The lines of panels and dialogs: spans that can be clicked, set left and right in an exact width."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
-from textual.content import Content
 
-from sisyphus_agents.protocol.text import encodable, printable
+from sisyphus_tui.app.drawing import runs
 
 
 class Span(NamedTuple):
     text: str
-    tone: str = ""  # words of `tones.py`, such as "error bold"
+    tone: str = ""  # roles of the palette, such as "error bold"
     action: str = ""  # what a click on it runs
 
 
@@ -32,10 +31,6 @@ def joined(parts: Iterable[Span], separator: str = " · ") -> Spans:
     """The parts that have text, with a quiet separator between them."""
     spans = [span for part in parts if part.text for span in (Span(separator, "muted"), part)]
     return tuple(spans[1:])
-
-
-def safe(text: str) -> str:
-    return encodable(printable(text))
 
 
 def width_of(spans: Iterable[Span]) -> int:
@@ -69,13 +64,19 @@ def wrapped(text: str, width: int, tone: str = "", lead: Spans = (), most: int =
     return [Line((*(hanging if number else lead), Span(row, tone))) for number, row in enumerate(rows)]
 
 
+def filled(text: runs.Line, width: int) -> Line:
+    """A line of running text, such as a diff's, with its background across the width."""
+    spans = (*(Span(*run) for run in text.margin), *(Span(piece, f"{text.fill} {role}") for piece, role in text.runs))
+    return Line((*spans, Span(" " * (width - width_of(spans)), text.fill)))
+
+
 @lru_cache(maxsize=512)
 def _wrap(text: str, width: int) -> tuple[str, ...]:
-    return tuple(row.plain.rstrip() for row in Content(safe(text).expandtabs(4).rstrip()).wrap(width)) or ("",)
+    return tuple(row.text for row in runs.wrap([(runs.safe(text).rstrip(), "")], width))
 
 
 def _flat(text: str) -> str:
-    return text if text.isprintable() else safe(text).replace("\n", " ").replace("\t", "    ")
+    return text if text.isprintable() else runs.safe(text).replace("\n", " ").replace("\t", "    ")
 
 
 def _cut(spans: Spans, width: int) -> Spans:

@@ -83,7 +83,7 @@ class RowList(Canvas):
             spans = (Span(" "), *fit(text, max(0, width - 2)), Span(" "))
             if self.shows_cursor and key is not None and key == self.cursor:
                 marked = (Span("▌", "primary"), *spans[1:])
-                spans = tuple(span._replace(tone=f"{span.tone} selected") for span in marked)
+                spans = tuple(span._replace(tone=f"{span.tone} cursor") for span in marked)
             drawn.append(spans)
         return drawn
 

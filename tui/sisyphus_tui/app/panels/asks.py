@@ -1,5 +1,6 @@
 """The one queue of permissions and questions. It shows itself, and never takes the focus."""
 
+from itertools import islice
 from typing import ClassVar, Literal
 
 from textual import events
@@ -9,12 +10,13 @@ from sisyphus_agents.protocol.commands import Answer
 from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line, width_of, wrapped
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, filled, joined, line, width_of, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.transcript.blocks import lines_of
+from sisyphus_tui.app.transcript.diffs import diff_blocks
 
-DIFF_TONES = {"+": "success", "-": "error", "@": "muted"}
 OWN_WORDS = "own"
 MOST_LINES = 200
 
@@ -72,7 +74,7 @@ class AsksPanel(Panel):
             rows = [Row(title + _detail(ask, width))]
             for number, option in enumerate(ask.options):
                 rows.append(Row(wrapped(option, width, "", (Span(f"{number + 1} ", "primary bold"),)), str(number)))
-            return [*rows, Row([line(*self.hints("ask.type"))], OWN_WORDS)]
+            return [*rows, Row([self.offer("ask.type")], OWN_WORDS)]
         ids = ("ask.once", "ask.session", "ask.project", "ask.deny") if ask.remember else ("ask.once", "ask.deny")
         keys = [self.offer(*ids)]
         if ask.remember:
@@ -130,6 +132,7 @@ class AsksPanel(Panel):
         if self.ask in asks:
             self.ask, self.cursor, self.top = asks[(asks.index(self.ask) + by) % len(asks)], None, 0
             self.refill()
+            self.desk.frames.mark({"asks"})
 
     def on_key(self, event: events.Key) -> None:
         """A digit picks that option."""
@@ -141,7 +144,7 @@ def _detail(ask: Asked, width: int) -> list[Line]:
     if ask.syntax != "diff":
         lead = (Span("$ ", "muted"),) if ask.syntax == "bash" else ()
         return wrapped(ask.detail, width, "secondary" if lead else "", lead, MOST_LINES) if ask.detail else []
-    texts = ask.detail.split("\n", MOST_LINES)[:MOST_LINES]
-    first_hunk = next((number for number, text in enumerate(texts) if text.startswith("@@")), 0)
-    lines = (wrapped(text, width, DIFF_TONES.get(text[:1], "")) for text in texts[first_hunk:] if text)
-    return [one for some in lines for one in some]
+    diff = "\n".join(ask.detail.split("\n", MOST_LINES)[:MOST_LINES])
+    blocks = diff_blocks(diff, name_files=diff.count("\n+++ ") > 1)
+    lines = islice((one for block in blocks for one in lines_of(block, width)), MOST_LINES)
+    return [filled(one, width) for one in lines]

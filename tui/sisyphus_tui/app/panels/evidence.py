@@ -50,15 +50,17 @@ class EvidencePanel(Panel):
         return joined([status, Span("stale" if view.evidence.stale else "", "warning")])
 
     def brief(self) -> Spans:
-        return self.summary()[-1:]
+        return tuple(span for span in self.summary()[-1:] if span != STATUS["answered"])
 
     def rows(self, width: int) -> list[Row]:
         view, rows = self.desk.view, []
         evidence = view.evidence
         if view.ended and not view.running and view.ended.reason:
             rows.append(Row(wrapped(view.ended.reason, width, STATUS[view.ended.status].tone, most=3)))
-        if evidence.stale:
-            rows.append(Row([line(Span("Files changed since these ran.  ", "warning"), *self.hints("work.check"))]))
+        if evidence.stale and not view.running:  # a turn runs them itself before it ends
+            rows.append(
+                Row([line(Span("Files changed since these ran.  ", "warning"), *self.offer("work.check").left)])
+            )
         rows += [_check_row(check, evidence.stale) for check in evidence.checks]
         rows += [_violation_row(violation) for violation in evidence.violations]
         rows += [Row(wrapped(flag, width, "warning", (Span("! ", "warning bold"),), 3)) for flag in evidence.flags]
@@ -70,7 +72,7 @@ class EvidencePanel(Panel):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         chosen = self.chosen
         if action == "waive":
-            return bool(chosen and not chosen.waived and (isinstance(chosen, Violation) or chosen.already_failing))
+            return bool(chosen and not chosen.waived and (isinstance(chosen, Violation) or chosen.state == "failed"))
         return action != "open" or chosen is not None
 
     async def action_open(self) -> None:

@@ -7,12 +7,13 @@ from textual.binding import BindingType
 from sisyphus_agents.protocol.commands import RunChecks
 from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
 from sisyphus_agents.protocol.text import count
-from sisyphus_tui.app.drawing.lines import Span, Spans, ending, joined, line, safe, width_of
+from sisyphus_tui.app.drawing.lines import Span, Spans, ending, joined, line, width_of
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.evidence import WORK_KEYS
 from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.words import line_counts
+from sisyphus_tui.app.words import author, line_counts
 
 CODES = {"added": "A", "modified": "M", "deleted": "D"}
 TONES = {"A": "success", "?": "success", "M": "warning", "R": "accent", "D": "error", "U": "error bold"}
@@ -21,7 +22,7 @@ MOST_FILES = 1000
 
 class GitPanel(Panel):
     TITLE = "Git"
-    EMPTY = "No changes."
+    EMPTY = "The files that a turn changes show here."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("git.open", "enter", "open", "diff", "Open the file's diff"),
         key("git.diff", "d", "screen.command('diff')", "all diffs", "Open the diff of every file"),
@@ -57,7 +58,7 @@ class GitPanel(Panel):
         if others:
             authors = self.desk.connection.authors
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
-            rows += [_file_row(file, authors.get(file.path, "you"), "tree", width) for file in others[:MOST_FILES]]
+            rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
         if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
             rows.append(_heading(f"… and {count(hidden, 'more file')}"))
         if status.commits:
@@ -87,12 +88,12 @@ def _heading(text: str) -> Row:
 
 
 def _change_row(change: Change, width: int) -> Row:
-    by = f"{change.by} or you" if change.how == "background" else change.by
+    by = author(change.by) + (" or you" if change.how == "background" else "")
     return _file_row(GitFile(change.path, CODES[change.kind], change.added, change.removed), by, "turn", width)
 
 
 def _file_row(file: GitFile, by: str, section: str, width: int) -> Row:
-    counts, author = line_counts(file.added, file.removed), [Span(by, "muted" if by == "you" else "secondary")]
-    path = ending(safe(file.path), max(8, width - 4 - width_of([*counts, *author])))
+    counts, right = line_counts(file.added, file.removed), [Span(by, "secondary")]
+    path = ending(safe(file.path), max(8, width - 4 - width_of([*counts, *right])))
     code = Span(f"{file.code} ", TONES.get(file.code, "warning"))
-    return Row([line(code, path, " ", *counts, right=author)], f"{section} {file.path}")
+    return Row([line(code, path, " ", *counts, right=right)], f"{section} {file.path}")

@@ -1,23 +1,21 @@
 """Every lane, as a tree: its state, what it is doing and its last words."""
 
-import re
 from collections import Counter
 from typing import ClassVar
 
-from rich.cells import cell_len
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import ContinueLane
-from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, joined, line
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.panels.tails import news, tail_lines
 from sisyphus_tui.app.steering import LANE_KEYS, STATES, can_steer, lane_figures, lane_heading, steer
 from sisyphus_tui.state import Lane
 
-ROOMY = 8  # with more lanes than this, one that is not at work takes a single line
-MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#+ ")
+MOST_TAIL_LINES = 6  # of one lane
+EXTRA_LINES = 12  # for all longer tails together, since each line that streams costs time
 
 
 class LanesPanel(Panel):
@@ -28,6 +26,13 @@ class LanesPanel(Panel):
         *LANE_KEYS,
         key("lanes.resume", "r", "resume", "resume all", "Continue every interrupted lane"),
     ]
+
+    room = 0  # the lines that the other panels leave
+
+    @property
+    def crowded(self) -> bool:
+        """Then a lane that is not at work takes a single line."""
+        return 2 * len(self.desk.view.lanes) > self.room
 
     @property
     def lane(self) -> Lane | None:
@@ -46,6 +51,8 @@ class LanesPanel(Panel):
     def rows(self, width: int) -> list[Row]:
         lanes, rows, now = self.desk.view.lanes, [], self.desk.clock()
         groups: dict[str, str] = {}
+        busy_parents = {lane.started.parent for lane in lanes.values() if lane.live}
+        most = self._tail_height()
         for lane in lanes.values():
             started, indent = lane.started, "  " * lane.depth
             if started.group and groups.get(started.parent) != started.group:
@@ -53,16 +60,23 @@ class LanesPanel(Panel):
             groups[started.parent] = started.group
             lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span("  " if started.group else "")
             margin = indent + lead[1].text + "  "
-            if lane.state in ("running", "waiting") or len(lanes) <= ROOMY:
-                first = Line((*lead, *lane_heading(lane)), lane_figures(lane, now))
-                rows.append(Row([first, line(margin, *_news(lane, width - len(margin)))], lane.id))
-            else:
-                rows.append(Row([line(*lead, *lane_heading(lane), "  ", *_news(lane, width))], lane.id))
+            if lane.since is None and self.crowded:
+                rows.append(Row([line(*lead, *lane_heading(lane), "  ", *news(lane, width))], lane.id))
+                continue
+            doing = _doing(lane, lane.id in busy_parents)
+            below = tail_lines(lane, width - len(margin), 1 if lane.since is None else most, doing, margin)
+            rows.append(Row([Line((*lead, *lane_heading(lane)), lane_figures(lane, now)), *below], lane.id))
         return rows
+
+    def _tail_height(self) -> int:
+        lanes = self.desk.view.lanes.values()
+        groups = {(lane.started.parent, lane.started.group) for lane in lanes if lane.started.group}
+        spare = max(0, min(EXTRA_LINES, self.room - 2 * len(lanes) - len(groups)))
+        return min(MOST_TAIL_LINES, 1 + spare // max(1, sum(lane.since is not None for lane in lanes)))
 
     def refill(self) -> None:
         lanes = self.desk.view.lanes
-        if len(lanes) > ROOMY and not self.shows_cursor and not (self.lane and self.lane.live):
+        if self.crowded and self.cursor and not self.shows_cursor and not (self.lane and self.lane.live):
             self.cursor = next((id for id, lane in lanes.items() if lane.live), self.cursor)
         super().refill()
 
@@ -94,23 +108,6 @@ class LanesPanel(Panel):
         self.desk.send(ContinueLane())
 
 
-def _plain(text: str) -> str:
-    return MARKDOWN_SIGNS.sub("", text)
-
-
-def _news(lane: Lane, width: int) -> Spans:
-    """The tool and the live tail; or how the lane ended, and the start of its report."""
-    transcript = lane.transcript
-    if lane.state == "queued":
-        return (Span(headline(lane.started.task, 200), "muted"),)
-    if not lane.live:
-        reason = headline(lane.reason, 200)
-        report = _plain(headline(lane.report, 200) or transcript.tail)
-        tone = "error" if lane.state == "failed" else ""
-        return Span(f"{reason}  " if reason else "", tone), Span("" if report == reason else report, "muted")
-    tail = _plain(transcript.tail)
-    doing = "" if transcript.doing == "writing" else transcript.doing
-    doing = headline(" · ".join(filter(None, (lane.reason, doing))), max(8, width * 3 // 5 if tail else width))
-    lead = Span(f"{doing}  " if doing else "", "warning" if transcript.retry else "secondary")
-    words = ending(tail, width - cell_len(lead.text)) if tail else headline(lane.started.task, 200)
-    return lead, Span(words, "" if transcript.doing == "writing" else "muted")
+def _doing(lane: Lane, has_lanes: bool) -> str:
+    doing = lane.transcript.doing or ("waiting for its lanes" if has_lanes else "")
+    return " · ".join(filter(None, (lane.reason, "" if doing == "writing" else doing)))

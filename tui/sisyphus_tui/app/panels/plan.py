@@ -35,7 +35,7 @@ class PlanPanel(Panel):
         key("plan.edit", "e", "edit", "edit", "Edit the step"),
         key("plan.drop", "d", "drop", "drop", "Drop the step"),
         key("plan.move_up", "shift+up", "shift(-1)", "move up", "Move the step up"),
-        key("plan.move_down", "shift+down", "shift(1)", "down", "Move the step down"),
+        key("plan.move_down", "shift+down", "shift(1)", "move down", "Move the step down"),
         key("plan.save", "s", "save", "save", "Save the plan as Markdown"),
     ]
 
@@ -78,7 +78,9 @@ class PlanPanel(Panel):
     def _plan_rows(self, plan: Plan, width: int) -> list[Row]:
         head = wrapped(plan.title or plan.request or "Plan mode", width, "bold", most=2)
         if plan.stage == "awaiting":
+            head += wrapped(plan.summary, width, "muted", most=2) if plan.summary else []
             head.append(self.offer("plan.approve", "plan.reject", "plan.revise"))
+            head.append(Line(self.hints("plan.comment", "plan.edit", "plan.drop", "plan.open")))
         elif plan.locks and not (plan.request or plan.steps or self.desk.view.running):
             head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
         elif plan.stage in STAGES:
@@ -86,7 +88,18 @@ class PlanPanel(Panel):
         findings = plan.reviews[-1].findings if plan.reviews and plan.locks else ()
         ids = {step.id for step in plan.steps}
         head += _finding_lines((one for one in findings if one.step not in ids), width, "")
-        return [Row(head), *(_step_row(plan, step, findings, width) for step in plan.steps)]
+        opened = self.step if self.shows_cursor else None
+        return [Row(head), *(_step_row(plan, step, findings, width, step is opened) for step in plan.steps)]
+
+    def refill(self) -> None:
+        before = self.cursor
+        super().refill()
+        if self.cursor != before:  # the step under it shows its details
+            super().refill()
+
+    def select(self, key: str | None) -> None:
+        super().select(key)
+        self.desk.frames.mark({"plan"})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("comment", "edit", "drop", "shift"):
@@ -116,8 +129,8 @@ class PlanPanel(Panel):
             intro = "Your comments on the steps go with it."
             form = Form("Send the plan back", Field(placeholder="What should change?"), intro=intro)
             await self.desk.ask(form, lambda texts: self.desk.send(DecidePlan(revision, "revise", texts[0])))
-        else:
-            self.desk.send(DecidePlan(revision, "approve" if decision == "approve" else "reject"))
+        elif self.desk.send(DecidePlan(revision, "approve" if decision == "approve" else "reject")):
+            await self.run_action("screen.show('prompt')")  # what is typed next must not drop steps or reject it
 
     async def action_comment(self) -> None:
         from sisyphus_tui.app.dialogs.form import Field, Form
@@ -189,7 +202,7 @@ def _pipeline(plan: Plan) -> list[Span]:
     return stages if plan.stage == "awaiting" else [*stages, _progress(plan)]
 
 
-def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int) -> Row:
+def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int, opened: bool) -> Row:
     working = bool(step.lane) and plan.stage == "approved"
     mark, mark_tone, tone = TODOS["done" if step.done else "active" if working else "pending"]
     after = f"after {', '.join(step.depends_on)}" if step.depends_on and not step.done else ""
@@ -197,6 +210,9 @@ def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int)
     lead = (Span(mark, mark_tone), Span(f"{step.id} ", "muted"))
     first, *rest = wrapped(step.title, width - min(width // 3, width_of(right) + 1), tone, lead, most=3)
     lines, margin = [Line(first.left, right), *rest], " " * width_of(lead)
+    if opened:
+        for text, look in ((step.details, ""), (", ".join(step.files), "secondary")):
+            lines += wrapped(text, width, look, (Span(margin),), most=3) if text else []
     if step.check and not step.done:  # approval lets it run unasked, so all of it is shown
         lines += wrapped(step.check, width, "muted", (Span(f"{margin}$ ", "muted"),))
     lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin)

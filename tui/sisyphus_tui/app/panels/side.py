@@ -14,7 +14,8 @@ FOCUS_WEIGHT = 3
 
 class Side(Widget):
     def __init__(self, desk: Desk) -> None:
-        self.panels: list[Panel] = [LanesPanel(desk), PlanPanel(desk), EvidencePanel(desk), GitPanel(desk)]
+        self.lanes, self.plan = LanesPanel(desk), PlanPanel(desk)
+        self.panels: list[Panel] = [self.lanes, self.plan, EvidencePanel(desk), GitPanel(desk)]
         super().__init__(*self.panels)
         self.alone: Panel | None = None  # on a narrow screen, the one whose tab is open
 
@@ -33,6 +34,11 @@ class Side(Widget):
             if frame != (panel.opens, panel.closes):
                 panel.opens, panel.closes = frame
                 panel.redraw()
+        if self.lanes in shown:
+            room = self.size.height - sum(one.wanted for one in shown[1:]) - 1 - self.lanes.closes
+            if self.size.height and room != self.lanes.room:
+                self.lanes.room = room
+                self.lanes.refill()
         weights = [FOCUS_WEIGHT if panel.shows_cursor else 1 for panel in shown]
         for panel, height in zip(shown, shares([one.wanted for one in shown], weights, self.size.height), strict=True):
             panel.take_height(height)

@@ -8,12 +8,12 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.drawing.palette import Palette
+from sisyphus_tui.app.drawing.runs import Line, shortened
 from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.layout import Layout
 from sisyphus_tui.app.prompt.popup import Completions, Popup
-from sisyphus_tui.app.transcript.lines import Line, shortened
 from sisyphus_tui.app.transcript.paint import paint_now
-from sisyphus_tui.app.transcript.palette import Palette
 
 _MOST_ROWS, _MOST_CHOICES = 10, 8
 _ECHO_SECONDS = 0.02  # changes closer than this wait for the next frame

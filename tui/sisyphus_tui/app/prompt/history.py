@@ -5,6 +5,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from sisyphus_agents.config.files import write_atomically
+
 _KEPT = 1_000
 _TAIL_BYTES = 2_000_000  # only this much of the file's end is read
 _LONGEST_SAVED = 100_000
@@ -37,3 +39,12 @@ class History:
                 size = file.seek(0, os.SEEK_END)
                 cut_short = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
                 file.write((b"\n" if cut_short else b"") + json.dumps(text).encode() + b"\n")
+            if size > _TAIL_BYTES:
+                self._trim()
+
+    def _trim(self) -> None:
+        """To half of what is read, so that this is rare."""
+        with self._file.open("rb") as file:
+            file.seek(-_TAIL_BYTES // 2, os.SEEK_END)
+            lines = file.readlines()[1:]
+        write_atomically(self._file, b"".join(lines[-_KEPT:]), 0o600)

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 
+from sisyphus_tui.app.drawing.runs import Run, Runs, breaks, cells
 from sisyphus_tui.app.prompt.draft import Draft
-from sisyphus_tui.app.transcript.lines import Run, Runs, breaks, cells
 
 _SPECIAL = re.compile("([\x00-\x1f\x7f-\x9f\ud800-\udfff])")
 

@@ -8,10 +8,10 @@ from rich.cells import cell_len
 
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_tui.app.drawing.runs import Line, shortened
 from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.fuzzy import MOST_MATCHES, Index
 from sisyphus_tui.app.prompt.pastes import mention
-from sisyphus_tui.app.transcript.lines import Line, shortened
 
 Completions = Callable[[str], Awaitable[list[Choice]]]
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sisyphus_agents.protocol.text import encodable, printable
-from sisyphus_tui.app.transcript.lines import Line, Run, Runs, cells, indented, plain, shortened, wrap
+from sisyphus_tui.app.drawing.runs import Line, Run, Runs, cells, indented, plain, safe, shortened, wrap
 from sisyphus_tui.app.transcript.syntax import highlight
 
 PIECE_CHARS = 3_000
@@ -28,10 +27,6 @@ GAP = Block()
 @lru_cache(256)
 def lines_of(block: Block, width: int) -> list[Line]:
     return block.lay_out(width)
-
-
-def safe(text: str) -> str:
-    return printable(encodable(text))
 
 
 @dataclass(frozen=True, slots=True)

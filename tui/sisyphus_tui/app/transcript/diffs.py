@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row, safe
-from sisyphus_tui.app.transcript.lines import Line, indented, split_lines, wrap
+from sisyphus_tui.app.drawing.runs import Line, indented, safe, split_lines, wrap
+from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
 from sisyphus_tui.app.transcript.syntax import highlight, language_of
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")

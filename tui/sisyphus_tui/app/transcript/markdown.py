@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.transcript.blocks import Block, Code, safe
-from sisyphus_tui.app.transcript.lines import Line, Run, Runs, indented, marked, plain, wrap
+from sisyphus_tui.app.drawing.runs import Line, Run, Runs, indented, marked, plain, safe, wrap
+from sisyphus_tui.app.transcript.blocks import Block, Code
 from sisyphus_tui.app.transcript.tables import table
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from sisyphus_tui.app.drawing.runs import Line
 from sisyphus_tui.app.transcript.blocks import Block, lines_of
-from sisyphus_tui.app.transcript.lines import Line
 from sisyphus_tui.app.transcript.sources import Source
 
 _BITS = 24

@@ -11,9 +11,9 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sisyphus_tui.app.transcript.lines import Line, marked, plain
+from sisyphus_tui.app.drawing.palette import Palette
+from sisyphus_tui.app.drawing.runs import Line, marked, plain
 from sisyphus_tui.app.transcript.pager import Hit, Pager, Place, Search, Shown
-from sisyphus_tui.app.transcript.palette import Palette
 
 _WHEEL_LINES = 3
 

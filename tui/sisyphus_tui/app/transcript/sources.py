@@ -6,7 +6,7 @@ from sisyphus_tui.app.transcript.blocks import GAP, Block
 from sisyphus_tui.app.transcript.entries import blocks_of, searchable
 from sisyphus_tui.app.transcript.splitter import Splitter
 from sisyphus_tui.state import Transcript
-from sisyphus_tui.state.entries import Call, Entry, Said, Streamed
+from sisyphus_tui.state.entries import Call, Entry, Note, Said, Streamed
 
 _KEPT_ENTRIES = 500
 
@@ -93,6 +93,8 @@ def _is_step(entry: Entry) -> bool:
             return entry.kind == "reasoning"
         case Said():
             return entry.source in ("notice", "program")
+        case Note():
+            return entry.kind == "retry"
     return False
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.transcript.lines import Run
+from sisyphus_tui.app.drawing.runs import Run
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from sisyphus_tui.app.transcript.lines import Line, Run, Runs, cells, wrap
+from sisyphus_tui.app.drawing.runs import Line, Run, Runs, cells, wrap
 
 _NARROWEST = 8
 

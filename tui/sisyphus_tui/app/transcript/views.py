@@ -30,6 +30,7 @@ class TranscriptView(Reader):
         self._revision = -1
         self._framed_at = 0.0
         self._streaming = False
+        self._followed = True
         self._next_frame: asyncio.TimerHandle | None = None
 
     @property
@@ -62,6 +63,12 @@ class TranscriptView(Reader):
     def toggle_expanded(self) -> None:
         self._conversation.toggle_all()
         self._draw()
+
+    def _draw(self) -> None:
+        super()._draw()
+        if self._followed != self.following and self.is_attached:
+            self._followed = self.following
+            self.refresh_bindings()
 
     def _frame(self) -> None:
         if self._next_frame:

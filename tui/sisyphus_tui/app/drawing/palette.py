@@ -6,7 +6,7 @@ from textual.color import Color
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sisyphus_tui.app.transcript.lines import Line
+from sisyphus_tui.app.drawing.runs import Line
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
 _KEPT_STRIPS = 400
@@ -19,20 +19,19 @@ class Palette:
         self._variables = variables = widget.app.theme_variables
         self._base = widget.rich_style
         background = widget.background_colors[1]
-        foreground = Color.parse(variables["foreground"])
+        foreground, muted = Color.parse(variables["foreground"]), variables["foreground-muted"]
         # The terminal's own colours are unknown, so they cannot be mixed.
         mixes = foreground.ansi is None and background.ansi is None
-
-        def ink(share: float) -> Style:
-            return Style(color=background.blend(foreground, share, 1).rich_color) if mixes else Style(dim=True)
 
         def tint(name: str, share: float) -> Style:
             return Style(bgcolor=background.blend(Color.parse(variables[name]), share, 1).rich_color if mixes else None)
 
         self._roles = {name: Style(color=Color.parse(variables[f"text-{name}"]).rich_color) for name in _COLOURS}
         self._roles |= {
-            "muted": ink(0.66),
-            "faint": ink(0.36),
+            "muted": Style(dim=True) if "ansi_default" in muted else Style(color=Color.parse(muted).rich_color),
+            "rule": Style(color=Color.parse(variables["border-blurred"]).rich_color),
+            "cursor": Style(bgcolor=Color.parse(variables["panel"]).rich_color) if mixes else Style(bold=True),
+            "faint": Style(color=background.blend(foreground, 0.36, 1).rich_color) if mixes else Style(dim=True),
             "code": tint("foreground", 0.05),
             "band": tint("primary", 0.13),
             "added": tint("success", 0.15),

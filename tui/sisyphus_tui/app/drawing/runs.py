@@ -1,10 +1,12 @@
-"""Lines of text with roles instead of colours, and how they wrap."""
+"""Running text with roles instead of colours, and how it wraps."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
+
+from sisyphus_agents.protocol.text import encodable, printable
 
 Run = tuple[str, str]  # text, and the palette's roles for it with spaces between
 Runs = tuple[Run, ...]
@@ -23,6 +25,10 @@ class Line(NamedTuple):
     @property
     def text(self) -> str:
         return plain(self.runs)
+
+
+def safe(text: str) -> str:
+    return printable(encodable(text))
 
 
 def plain(runs: Iterable[Run]) -> str:

@@ -1,0 +1,70 @@
+"""What stands under a lane's name: its latest steps and words, or how it ended."""
+
+import re
+
+from rich.cells import cell_len
+
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, line, wrapped
+from sisyphus_tui.state import Lane
+from sisyphus_tui.state.entries import Call, Streamed
+
+MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#+ ")
+STRIDE_CHARS = 600  # a long reply is wrapped from a point that moves in such strides, so its lines keep still
+LATEST_ENTRIES = 12
+
+
+def news(lane: Lane, width: int, doing: str = "") -> Spans:
+    """In one line: what it is doing and its last words; or how it ended, and the start of its report."""
+    transcript = lane.transcript
+    if lane.state == "queued":
+        return (Span(_task(lane), "muted"),)
+    if not lane.live:
+        reason = headline(lane.reason, 200)
+        report = _plain(headline(lane.report, 200) or transcript.tail) or _task(lane)
+        tone = "error" if lane.state == "failed" else ""
+        return Span(f"{reason}  " if reason else "", tone), Span("" if report == reason else report, "muted")
+    tail = _plain(transcript.tail)
+    doing = headline(doing, max(8, width * 3 // 5 if tail else width))
+    lead = Span(f"{doing}  " if doing else "", _doing_tone(lane))
+    words = ending(tail, width - cell_len(lead.text)) if tail else _task(lane)
+    return lead, Span(words, "" if transcript.doing == "writing" else "muted")
+
+
+def tail_lines(lane: Lane, width: int, most: int, doing: str, margin: str) -> list[Line]:
+    """Of a lane at work: its task, and under that as much of the latest as fits."""
+    if most < 2 or not (latest := _latest(lane, width, most - 1, margin)):
+        return [line(margin, *news(lane, width, doing))]
+    if most == 2:
+        latest = [line(margin, *news(lane, width, doing))]
+    elif doing:
+        latest.append(line(margin, Span(doing, _doing_tone(lane))))
+    return [line(margin, Span(_task(lane), "muted italic")), *latest[1 - most :]]
+
+
+def _latest(lane: Lane, width: int, wanted: int, margin: str) -> list[Line]:
+    lines: list[Line] = []
+    for entry in reversed(lane.transcript.entries[-LATEST_ENTRIES:]):
+        if isinstance(entry, Call) and entry.state != "running":
+            mark = Span("▸ ", "muted") if entry.state == "ok" else Span("✗ ", "error")
+            lines.insert(0, line(margin, mark, Span(headline(f"{entry.name} {entry.summary}", 200), "muted")))
+        elif isinstance(entry, Streamed):
+            start = max(0, len(entry.text) // STRIDE_CHARS - 1) * STRIDE_CHARS
+            tone = "" if entry.live and entry.kind == "text" else "muted"
+            if words := " ".join(_plain(entry.text[start:]).split()):
+                lines[:0] = wrapped(words, width + len(margin), tone, (Span(margin),), most=STRIDE_CHARS)[-wanted:]
+        if len(lines) >= wanted:
+            break
+    return lines
+
+
+def _doing_tone(lane: Lane) -> str:
+    return "warning" if lane.transcript.retry else "secondary"
+
+
+def _task(lane: Lane) -> str:
+    return headline(lane.started.task, 200)
+
+
+def _plain(text: str) -> str:
+    return MARKDOWN_SIGNS.sub("", text)
