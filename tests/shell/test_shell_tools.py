@@ -11,6 +11,7 @@ from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
 from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.workspace.processes.terminal import Pty
 from sisyphus_agents.workspace.workspace import Workspace
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 
@@ -119,8 +120,15 @@ async def test_a_terminal_with_wider_rights_is_not_reused(use, bench):
     assert "sandbox" in second.text and (bench.root / "first").exists() and not (bench.root / "second").exists()
 
 
-async def test_cancelling_ends_a_terminal_s_command(use):
-    sleep = sleeper()
+@pytest.mark.parametrize("while_typing", [False, True])
+async def test_cancelling_ends_a_terminal_s_command(use, monkeypatch, while_typing):
+    async def enter_and_wait(terminal, text):
+        await enter(terminal, text)
+        if while_typing and sleep in text:
+            await asyncio.Event().wait()
+
+    sleep, enter = sleeper(), Pty.enter
+    monkeypatch.setattr(Pty, "enter", enter_and_wait)
     task = asyncio.create_task(use(Terminal, command=f"trap '' INT; {sleep}"))
     await until(lambda: running(sleep))
     task.cancel()

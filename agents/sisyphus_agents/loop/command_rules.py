@@ -115,6 +115,15 @@ class CommandRules:
         )
 
     async def _about_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> list[_Concern]:
+        concerns, at_risk = await asyncio.to_thread(self._sort_changes, standing, facts, sandboxed)
+        if lost := await unrecoverable(at_risk, standing.workspace):
+            names = standing.show(lost[0]) + (f" and {len(lost) - 1} more" if lost[1:] else "")
+            grants = tuple(Grant("discard", encodable(str(path))) for path in lost if len(lost) <= 3)
+            concerns.append(_Concern(f"Delete or overwrite {names}, which undo cannot restore", grants))
+        return concerns
+
+    def _sort_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> tuple[list[_Concern], list[Path]]:
+        """What is out of bounds, and what is in bounds but would be replaced."""
         root, concerns, at_risk = standing.workspace.root, [], []
         for path, replaced in facts.changed.items():
             writable = self._boundaries.is_writable(path, root)
@@ -129,11 +138,7 @@ class CommandRules:
                 concerns.append(_Concern(f"Change {standing.show(path)}, outside the workspace"))
             elif writable and replaced and Grant("discard", encodable(str(path))) not in self._approvals:
                 at_risk.append(path)
-        if lost := await unrecoverable(at_risk, standing.workspace):
-            names = standing.show(lost[0]) + (f" and {len(lost) - 1} more" if lost[1:] else "")
-            grants = tuple(Grant("discard", encodable(str(path))) for path in lost if len(lost) <= 3)
-            concerns.append(_Concern(f"Delete or overwrite {names}, which undo cannot restore", grants))
-        return concerns
+        return concerns, at_risk
 
     def _about_running(
         self, effect: Runs, facts: _Facts, sandboxed: bool, leaves: bool, reveals: bool = False

@@ -48,8 +48,8 @@ class Terminal(Tool[TerminalArguments]):
         try:
             async with attributed(call):
                 typed = terminal.busy
-                await terminal.enter(args.command)
                 try:
+                    await terminal.enter(args.command)
                     await terminal.settle(args.timeout, typed)
                 except asyncio.CancelledError:
                     await terminal.process.kill()  # a stop must reach the command, whatever it makes of Ctrl+C

@@ -42,18 +42,18 @@ class Secrets:
 
     def is_secret(self, path: Path) -> bool:
         real = _real(path)
-        if _within(real, _real(self._config.places.key_file)):
+        if is_within(real, _real(self._config.places.key_file)):
             return True
         if self.is_opened(real):
             return False
         # A folder named .env is a virtualenv.
         if (is_env_file(path.name) or is_env_file(real.name)) and not os.path.isdir(real):
             return True
-        return any(_within(path, place) or _within(real, place) for place in self.places)
+        return any(is_within(path, place) or is_within(real, place) for place in self.places)
 
     def is_opened(self, real: Path) -> bool:
         """Whether the settings let this secret be read."""
-        return any(_within(real, opened) for opened in self.opened)
+        return any(is_within(real, opened) for opened in self.opened)
 
     @cached_property
     def opened(self) -> tuple[Path, ...]:
@@ -99,5 +99,5 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _within(path: Path, folder: Path) -> bool:
+def is_within(path: Path, folder: Path) -> bool:
     return f"{path}/".casefold().startswith(f"{folder}".rstrip("/").casefold() + "/")

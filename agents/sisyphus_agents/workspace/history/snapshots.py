@@ -1,6 +1,7 @@
 """Takes snapshots of a folder, as git trees in the private store. Everything here blocks."""
 
 import fcntl
+import fnmatch
 import hashlib
 import os
 import re
@@ -44,7 +45,8 @@ JUNK = (
     *(".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     *(".tox", ".nox", ".gradle", ".next", ".turbo", ".parcel-cache", ".DS_Store", ".sisyphus-*.tmp", ".*.sw[op]"),
 )
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh|md|rst)$")
+_JUNK = re.compile("|".join(map(fnmatch.translate, JUNK)))
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
 BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
@@ -73,7 +75,7 @@ def folders_of(path: str) -> Iterator[str]:
 
 
 def is_junk(path: str) -> bool:
-    return any(Path(path).match(pattern) for pattern in JUNK)
+    return bool(_JUNK.match(os.path.basename(path)))
 
 
 def state_folder(places: Places, root: Path) -> Path:
