@@ -330,3 +330,16 @@ async def test_the_oracle_sees_the_goal_and_the_jobs(harness):
     await harness.turn(preset="standard", permissions="full")
     first, second = harness.asked("oracle")
     assert all(told in first.news for told in ("THE-GOAL", "STUCK", "job-1")) and "JOB-2" in second.news
+
+
+async def test_the_same_report_from_lane_after_lane_is_going_in_circles(harness):
+    harness.script("explore")
+    harness.script("main", then=delegate("explore", background=False))
+    assert (await harness.turn()).status == "limit" and len(harness.asked()) <= 8
+
+
+async def test_the_record_says_which_commands_failed(harness):
+    harness.script("general", [call("bash", command="true"), call("bash", command="false")])
+    harness.script("main", delegate("general", background=False))
+    await harness.turn(preset="standard", permissions="full")
+    assert "`true`, `false` (failed)" in harness.asked()[1].news

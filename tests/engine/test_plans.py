@@ -273,3 +273,17 @@ async def test_a_goal_out_of_rounds_is_a_limit_with_steps_open_too(harness):
     harness.script("main", plan(), call("goal", action="set", text="Forever"))
     driver = await harness.open(preset="standard", approve_plan=True)
     assert (await driver.turn()).status == "limit"
+
+
+async def test_a_steps_check_that_changes_files_is_no_mere_answer(harness):
+    harness.script("main", plan(STEP | {"check": "echo changed > README.md"}), DONE)
+    assert (await harness.turn(approve_plan=True, permissions="full")).status == "unverified"
+
+
+async def test_a_corrected_plan_keeps_its_lanes_and_its_review_sees_what_changed(harness):
+    harness.script("general")
+    work = delegate("general", step="1", background=False)
+    harness.script("main", plan(), work, plan(STEP | {"check": "true"}), DONE)
+    await harness.turn(approve_plan=True)
+    assert harness.last.plan.steps[0].lane == "general-1" and STEP["check"] in harness.asked("momus")[1].news
+    assert "approved" in harness.asked()[1].news and STEP["title"] not in harness.asked()[1].news

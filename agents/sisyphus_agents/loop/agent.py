@@ -19,10 +19,11 @@ class Prefix:
     tools: tuple[ToolSchema, ...]
 
 
-@dataclass(frozen=True)
+@dataclass
 class CommandRun:
     command: str
     could_write: bool
+    failed: bool = False
 
 
 @dataclass(eq=False)

@@ -176,12 +176,15 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
     _check_claims(runtime, agent, edited)
     newly_claimed = edited - agent.claims if agent.is_lane else set()
     agent.claims |= newly_claimed
-    agent.commands += [CommandRun(one.command, call.confinement.writes) for one in effects if isinstance(one, Runs)]
+    commands = [CommandRun(one.command, call.confinement.writes) for one in effects if isinstance(one, Runs)]
+    agent.commands += commands
     try:
         result = await tool.run(args, call)
     except Refusal:
         agent.claims -= newly_claimed
         raise
+    for command in commands:
+        command.failed = not result.ok
     for after in runtime.hooks.after_tool:
         result = await after(invocation, result)
     return result

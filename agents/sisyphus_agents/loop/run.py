@@ -32,7 +32,7 @@ async def run(runtime: Runtime, agent: Agent) -> Outcome:
 
 
 async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
-    thread, repeats = runtime.thread(agent), Repeats()
+    thread, repeats = runtime.thread(agent), Repeats(runtime.state.lanes)
     agent.seen = agent.seen or {Path(path): digest for path, digest in thread.seen.items()}  # after a restart
     while not agent.halted:
         if agent.steps >= STEPS_PER_TURN:

@@ -38,10 +38,11 @@ class EvidenceGate:
         self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
         self._sent_back: list[object] = []
         self._told_already_failing: set[str] = set()
+        self._step_wrote = False
 
     def start_turn(self) -> None:
         self.runner.start_turn()
-        self._sent_back, self._latest = [], None
+        self._sent_back, self._latest, self._step_wrote = [], None, False
 
     async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Verdict:
         """Runs the checks if an agent changed files in this turn, or `regardless`.
@@ -69,6 +70,8 @@ class EvidenceGate:
             self._show(Check(wanted.name, wanted.command, "cancelled"))
             raise
         self._show(check)
+        # An agent wrote this command, so what it changes needs evidence too.
+        self._step_wrote |= await self._ledger.tree() != check.tree
         await self.refresh()
         return check
 
@@ -118,7 +121,7 @@ class EvidenceGate:
         for _ in range(2):
             changes = await self._ledger.changes()
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-            if not (changes or regardless or (self._ledger.problem and commands)):
+            if not (changes or regardless or self._step_wrote or (self._ledger.problem and commands)):
                 return Verdict("answered")
             footing = await self.runner.footing()
             mark = (footing, changes, commands)

@@ -24,7 +24,7 @@ class Plans:
         self.verdicts: dict[str, tuple[Verdict, tuple[Finding, ...]]] = {}  # by reviewing lane
         self.on_change: Callable[[Plan], None] = lambda plan: None
         self._uncounted_reviews = 0
-        self._waiting = False  # a `submit_plan` call is waiting for the user
+        self._waiting: Plan | None = None  # what a `submit_plan` call is waiting for the user to decide
         self._decision = ""
 
     @property
@@ -90,11 +90,15 @@ class Plans:
         self.lock("")
         old = self.plan
         finished = {_substance(step) for step in old.steps if step.done}
-        steps = tuple(replace(step, done=_substance(step) in finished) for step in steps)
+        lanes = {(step.id, step.title): step.lane for step in old.steps}
+        steps = tuple(
+            replace(step, done=_substance(step) in finished, lane=lanes.get((step.id, step.title), ""))
+            for step in steps
+        )
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
         said = ""
         if not _has_passed(self.plan) and self._reviews_left():
-            review = await self._review()
+            review = await self._review(old)
             said = f"Momus: {review.verdict or 'gave no verdict'}.\n{wording.findings_text(review.findings)}".strip()
             if self.plan.stage != "drafting" or not self.plan.steps:
                 return f"{said}\n\nThe user has left plan mode."
@@ -113,7 +117,8 @@ class Plans:
             raise Refusal("The plan is not waiting for a decision.")
         words = f" They said: {comment}" if comment else ""
         if decision == "approve":
-            self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{wording.plan_text(plan)}"
+            text = "" if plan == self._waiting else wording.plan_text(plan)
+            self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{text}".strip()
             self.update(stage="approved")
             self._runtime.rights.grant()
         elif decision == "reject":
@@ -190,11 +195,14 @@ class Plans:
         id = self._lanes.start(top, Assignment(self._runtime.catalog.agents[name], task, brief))
         return id, await self._lanes.wait(top, id, cancel_with_waiter=True)
 
-    async def _review(self) -> Review:
+    async def _review(self, before: Plan) -> Review:
         plan = self.plan
         brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{wording.plan_text(plan)}"
         if plan.reviews and plan.reviews[-1].findings:
             brief += f"\n\n## Findings on the previous revision\n{wording.findings_text(plan.reviews[-1].findings)}"
+        now = {_substance(step) for step in plan.steps}
+        if gone := [wording.step_text(step) for step in before.steps if _substance(step) not in now]:
+            brief += "\n\n## Steps that were changed or dropped, as they were\n" + "\n".join(gone)
         self.update(stage="reviewing")
         try:
             id, _ = await self._consult(
@@ -211,13 +219,13 @@ class Plans:
     async def _await_user(self) -> str:
         runtime, thread = self._runtime, self._runtime.state.threads[MAIN]
         self.update(stage="awaiting")
-        self._waiting, self._decision = True, ""
+        self._waiting, self._decision = self.plan, ""
         try:
             self.approve_as_told()
             if not runtime.options.unattended:
                 await runtime.journal.until(lambda: self.plan.stage != "awaiting" or thread.is_addressed)
         finally:
-            self._waiting = False
+            self._waiting = None
         if self.plan.stage != "awaiting":
             return self._decision
         if thread.is_addressed:

@@ -22,7 +22,7 @@ def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str) -> str
         crew = [one for one in runtime.agents.values() if _is_within(one, agent)]
         ledgers = {agent.workspace.ledger, runtime.workspace.ledger}
         files = sorted({path for one in crew for ledger in ledgers for path in ledger.touched(one.id)})
-        commands = [f"`{headline(run.command, 120)}`" for run in agent.commands]
+        commands = [f"`{headline(run.command, 120)}`{' (failed)' if run.failed else ''}" for run in agent.commands]
         lines.append(f"Recorded by the program. Files changed: {_some(files)}. Commands run: {_some(commands)}.")
     if lane.state != "finished" and "by the user" in lane.reason:
         lines.append("Leave it stopped unless the user asks otherwise.")
