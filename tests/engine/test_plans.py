@@ -287,3 +287,22 @@ async def test_a_corrected_plan_keeps_its_lanes_and_its_review_sees_what_changed
     await harness.turn(approve_plan=True)
     assert harness.last.plan.steps[0].lane == "general-1" and STEP["check"] in harness.asked("momus")[1].news
     assert "approved" in harness.asked()[1].news and STEP["title"] not in harness.asked()[1].news
+
+
+async def test_a_plan_that_spans_turns_is_told_once_and_checked_as_a_whole(harness):
+    harness.config = '[checks]\ntests = { command = "grep -qx good value.txt", paths = ["value.txt"] }'
+    steps = [STEP, {"id": "2", "title": "Notes"}]
+    harness.script("general", GOOD, "Done.", write("notes.md"))
+    work = delegate("general", step="1", background=False)
+    harness.script("main", call("submit_plan", title="T", summary="THE-SUMMARY", steps=steps), work, DONE)
+    driver = await harness.open(preset="standard", permissions="full", approve_plan=True)
+    await driver.turn()
+    for title in ("FIRST-EDIT", "SECOND-EDIT"):
+        await driver.rest()
+        first, second = driver.plan.steps
+        driver.submit(cmd.EditPlan(driver.plan.revision, (first, replace(second, title=title))))
+    harness.script("main", [call("send_message", id="general-1", message="Notes."), call("complete_step", id="2")])
+    assert (await driver.turn()).status == "verified"
+    last = harness.asked()[-1].text
+    assert "SECOND-EDIT" in last and "FIRST-EDIT" not in last and "since it was continued" in last
+    assert "THE-SUMMARY" in harness.asked("general")[0].news

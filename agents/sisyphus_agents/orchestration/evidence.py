@@ -38,11 +38,13 @@ class EvidenceGate:
         self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
         self._sent_back: list[object] = []
         self._told_already_failing: set[str] = set()
-        self._step_wrote = False
+        self._step_wrote = self._plan_was_begun = False
 
     def start_turn(self) -> None:
         self.runner.start_turn()
         self._sent_back, self._latest, self._step_wrote = [], None, False
+        plan = self._runtime.state.plan
+        self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
     async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Verdict:
         """Runs the checks if an agent changed files in this turn, or `regardless`.
@@ -124,7 +126,7 @@ class EvidenceGate:
             if not (changes or regardless or self._step_wrote or (self._ledger.problem and commands)):
                 return Verdict("answered")
             footing = await self.runner.footing()
-            mark = (footing, changes, commands)
+            mark = (footing, changes, commands, self._ends_long_plan())
             if self._latest and self._latest[0] == mark and not afresh:
                 return self._latest[1]
             claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
@@ -147,6 +149,9 @@ class EvidenceGate:
             return (root / path).read_bytes() if (root / path).is_file() else None
 
         wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, before)
+        if self._ends_long_plan():
+            whole = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, (), before)
+            wanted += [one for one in whole if one.name not in {known.name for known in wanted}]
         violations = await asyncio.to_thread(judge, root, texts)
         for inspect in self.inspectors:
             violations += await inspect(changes)
@@ -169,6 +174,11 @@ class EvidenceGate:
                 self._show(await self.runner.run(one, reuse=not afresh))
         finally:
             cancel_unfinished(self._runtime)
+
+    def _ends_long_plan(self) -> bool:
+        """Then what earlier turns changed is to be proved too."""
+        plan = self._runtime.state.plan
+        return self._plan_was_begun and bool(plan and plan.stage == "done")
 
     def _show(self, check: Check) -> None:
         checks = {one.name: one for one in self._runtime.state.evidence.checks} | {check.name: check}

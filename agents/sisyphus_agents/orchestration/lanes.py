@@ -260,7 +260,7 @@ class Lanes:
         agent.prefix = None  # a long session holds many ended lanes
         del self._runs[agent.id]
         self._runtime.emit(ev.LaneChanged(agent.id, state, reason, report))
-        one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to)
+        one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to, continued=not one.job)
         if not one.awaited:
             self._notify(one)
         goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))

@@ -16,6 +16,7 @@ from sisyphus_agents.protocol.records import MAIN, Finding, Plan, Review, Step, 
 from sisyphus_agents.protocol.text import headline
 
 ANALYST, REVIEWER = "metis", "momus"
+_EDITED = "The user edited the plan:"
 
 
 class Plans:
@@ -159,7 +160,10 @@ class Plans:
         finished = plan.stage == "approved" and all(step.done for step in steps)
         self.update(steps=steps, revision=plan.revision + changed, stage="done" if finished else plan.stage)
         if plan.stage == "approved":
-            self._runtime.tell(MAIN, "context", f"The user edited the plan:\n\n{wording.plan_text(self.plan)}")
+            for unread in list(self._runtime.state.threads[MAIN].inbox.values()):
+                if unread.source == "context" and unread.text.startswith(_EDITED):
+                    self._runtime.emit(ev.MessageWithdrawn(MAIN, unread.id))
+            self._runtime.tell(MAIN, "context", f"{_EDITED}\n\n{wording.plan_text(self.plan)}")
 
     def settle(self, turn_ends: bool = False) -> None:
         """Leaves no plan in a stage that nobody is working on."""

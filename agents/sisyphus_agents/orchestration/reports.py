@@ -8,7 +8,7 @@ from sisyphus_agents.protocol.text import clip, headline
 _LISTED = 30
 
 
-def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str) -> str:
+def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, continued: bool) -> str:
     lane = runtime.state.lanes[agent.id]
     # Several reports may arrive together, so each takes a small share of the reader's window.
     size = min(REPORT_BYTES, runtime.window(runtime.agents[reader].current_model) // 6)
@@ -23,7 +23,8 @@ def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str) -> str
         ledgers = {agent.workspace.ledger, runtime.workspace.ledger}
         files = sorted({path for one in crew for ledger in ledgers for path in ledger.touched(one.id)})
         commands = [f"`{headline(run.command, 120)}`{' (failed)' if run.failed else ''}" for run in agent.commands]
-        lines.append(f"Recorded by the program. Files changed: {_some(files)}. Commands run: {_some(commands)}.")
+        record = f"Files changed: {_some(files)}. Commands run: {_some(commands)}."
+        lines.append(f"Recorded by the program{' since it was continued' if continued else ''}. {record}")
     if lane.state != "finished" and "by the user" in lane.reason:
         lines.append("Leave it stopped unless the user asks otherwise.")
     return "\n\n".join(filter(None, [*lines, remark]))

@@ -26,7 +26,8 @@ class Steps:
         """What the lane that takes a step is told of the plan."""
         step, plan = self._ready(id), self._plans.plan
         notes = f"\n\nLearnt in earlier steps:\n{wording.bullets(plan.notes)}" if plan.notes else ""
-        return f"You carry out one step of “{plan.title}”. Other lanes take the rest.\n{wording.step_text(step)}{notes}"
+        about = f"You carry out one step of “{plan.title}”. Other lanes take the rest. {plan.summary}".strip()
+        return f"{about}\n{wording.step_text(step)}{notes}"
 
     def assign(self, id: str, lane: str) -> None:
         self._change(id, lane=lane)
