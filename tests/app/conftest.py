@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 from pathlib import Path
 
@@ -105,7 +106,16 @@ class Terminal:
 
 
 @pytest.fixture
-def launch(harness):
+def rare_collections():
+    """Textual makes many short-lived objects, and each full collection walks every module loaded so far."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    yield
+    gc.set_threshold(*usual)
+
+
+@pytest.fixture
+def launch(harness, rare_collections):
     @contextlib.asynccontextmanager
     async def launched(prompt=None, size=(160, 48), options=None, opens=True, demo=False, **more):
         options = options or harness.options(**more)

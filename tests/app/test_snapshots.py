@@ -9,6 +9,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import records as rec
 from sisyphus_agents.protocol.messages import Text, Usage
 from sisyphus_tui.app.connection import EVERYTHING
+from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import UndoDialog
 from sisyphus_tui.app.dialogs.viewer import Text as Page
@@ -186,6 +187,12 @@ async def test_few_lanes_get_long_tails_and_many_stay_in_view(launch, monkeypatc
         assert "word175" not in terminal.text
 
 
+async def test_child_of_a_grouped_lane_stands_under_it(launch, monkeypatch):
+    log = [*lane("oracle-1", "Think", group="opinions"), *lane("explore-1", "Look", parent="oracle-1")]
+    async with staged(launch, monkeypatch, (160, 48), *log) as terminal:
+        await terminal.see("│   ● oracle-1", "│   └ ● explore-1")
+
+
 async def test_keys_that_do_not_fit_the_bar_can_be_clicked(launch, monkeypatch):
     async with staged(launch, monkeypatch, (80, 24), *BUSY) as terminal:
         await terminal.press("f3")
@@ -216,3 +223,15 @@ async def test_dialog_is_whole_in_its_first_frame(launch, monkeypatch):
         await terminal.see("Pear")
         await terminal.until(lambda: any("Fruit" in frame for frame in frames))
         assert all("Pick one." in frame and "Pear" in frame for frame in frames if "Fruit" in frame)
+
+
+@pytest.mark.parametrize("keys", [["ctrl+u"], ["ctrl+a", "ctrl+k"]])
+async def test_form_cuts_a_wrapped_line_whole(launch, monkeypatch, keys):
+    async with staged(launch, monkeypatch, (80, 24)) as terminal:
+        given = []
+        await terminal.app.push_screen(Form("Check", Field(value="long " * 40)), given.append)
+        await terminal.see("long long")
+        await terminal.press(*keys)
+        await terminal.lose("long")
+        await terminal.press("x", "enter")
+        await terminal.until(lambda: given == [["x"]])

@@ -40,9 +40,10 @@ async def test_lane_is_messaged_in_one_burst_then_continued_and_addressed(harnes
     harness.script("main", delegate("explore"))
     async with launch("Look around.") as terminal:
         await terminal.see("first findings", "○ ready")
+        assert "writes" not in terminal.text.splitlines()[1]  # the next turn earns its rights anew
         await terminal.type("a draft")
         await terminal.press("f2", "m", *"check x too", "enter")
-        await terminal.see("second findings", "explore-1 finished")
+        await terminal.see("second findings", "✓ explore-1 finished")
         assert "check x too" in harness.asked("explore")[1].news
         await terminal.press("f2", "c")
         await terminal.see("third findings", "○ ready")

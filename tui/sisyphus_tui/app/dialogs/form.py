@@ -28,6 +28,14 @@ class Editor(TextArea):
         if event.key == "enter":
             event.prevent_default()
 
+    def get_cursor_line_start_location(self, smart_home: bool = False) -> tuple[int, int]:
+        """Of the whole line, as in the prompt, and not of its row on screen."""
+        return self.cursor_location[0], 0
+
+    def get_cursor_line_end_location(self) -> tuple[int, int]:
+        row = self.cursor_location[0]
+        return row, len(self.document[row])
+
 
 class Form(Dialog[list[str]]):
     """Gives the text of each field."""

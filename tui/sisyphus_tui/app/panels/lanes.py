@@ -51,15 +51,16 @@ class LanesPanel(Panel):
     def rows(self, width: int) -> list[Row]:
         lanes, rows, now = self.desk.view.lanes, [], self.desk.clock()
         groups: dict[str, str] = {}
+        margins: dict[str, str] = {}  # under each lane's name, where its children begin too
         busy_parents = {lane.started.parent for lane in lanes.values() if lane.live}
         most = self._tail_height()
         for lane in lanes.values():
-            started, indent = lane.started, "  " * lane.depth
+            started, indent = lane.started, margins.get(lane.started.parent, "")
             if started.group and groups.get(started.parent) != started.group:
                 rows.append(Row([line(indent, Span(f"▾ {started.group}", "accent bold"))]))
             groups[started.parent] = started.group
             lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span("  " if started.group else "")
-            margin = indent + lead[1].text + "  "
+            margin = margins[lane.id] = indent + lead[1].text + "  "
             if lane.since is None and self.crowded:
                 rows.append(Row([line(*lead, *lane_heading(lane), "  ", *news(lane, width))], lane.id))
                 continue
@@ -76,7 +77,8 @@ class LanesPanel(Panel):
 
     def refill(self) -> None:
         lanes = self.desk.view.lanes
-        if self.crowded and self.cursor and not self.shows_cursor and not (self.lane and self.lane.live):
+        scrolls = 2 * len(lanes) > self.app.size.height  # then the first lane may be far from those at work
+        if scrolls and not self.shows_cursor and not (self.lane and self.lane.live):
             self.cursor = next((id for id, lane in lanes.items() if lane.live), self.cursor)
         super().refill()
 
