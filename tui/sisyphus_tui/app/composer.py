@@ -98,4 +98,9 @@ class Composer(Widget):
             return await offered(self.desk)
         lanes = self.desk.view.lanes.values()
         choices = [Choice(lane.id, f"{lane.state}: {headline(lane.started.task)}") for lane in lanes]
-        return choices + [Choice(path) for path in await (await self.desk.connection.ready()).files()]
+        session = await self.desk.connection.ready()
+        try:
+            choices += map(Choice, await session.files())
+        except Exception as error:
+            self.desk.report(error)
+        return choices

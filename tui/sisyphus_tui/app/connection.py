@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Command
-from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged, Notice
 from sisyphus_tui.state import View
 
@@ -18,7 +17,7 @@ EVERYTHING = frozenset({"session", "header", "chat", "lanes", "plan", "evidence"
 
 
 class Connection:
-    def __init__(self, changed: Callable[[Iterable[str]], None], refused: Callable[[Command, str], None]) -> None:
+    def __init__(self, changed: Callable[[Iterable[str]], None], refused: Callable[[Command, Exception], None]) -> None:
         self.view = View()
         self.session: Session | None = None
         self.waiting: list[Command] = []  # sent before a session was open
@@ -67,8 +66,8 @@ class Connection:
             return True
         try:
             self.session.submit(command)
-        except (Refusal, UsageError) as refusal:
-            self._refused(command, str(refusal))
+        except Exception as error:
+            self._refused(command, error)
             return False
         return True
 

@@ -48,19 +48,24 @@ class Desk:
         seconds = 3 + len(text) / 25 if severity == "information" else 5 + len(text) / 15
         self.app.notify(safe(clip(text, 800)), severity=severity, timeout=min(seconds, 20), markup=False)
 
+    def report(self, error: Exception) -> None:
+        """As a toast, since not even a bug in one command may end the turn beside it."""
+        if isinstance(error, UsageError | Refusal):
+            self.tell(str(error), "warning")
+        else:
+            logging.getLogger(__name__).error("a command failed", exc_info=error)
+            self.tell(f"That did not work. {type(error).__name__}: {error}", "error")
+
     def start(self, work: Callable[[], Awaitable[object]], group: str = "commands") -> None:
         """Runs beside the screen. A fault that is meant for the user becomes a toast."""
 
         async def guarded() -> None:
             try:
                 await work()
-            except (UsageError, Refusal) as fault:
-                self.tell(str(fault), "warning")
             except Exception as error:
-                if group != "commands":
+                if group != "commands" and not isinstance(error, UsageError | Refusal):
                     raise
-                logging.getLogger(__name__).exception("a command failed")  # which must not end the turn beside it
-                self.tell(f"That did not work. {type(error).__name__}: {error}", "error")
+                self.report(error)
 
         self.app.run_worker(guarded(), group=group, exclusive=group != "commands")
 
@@ -88,8 +93,8 @@ class Desk:
         if parts:
             self.frames.mark(parts)
 
-    def _refused(self, command: Command, reason: str) -> None:
-        self.tell(reason, "warning")
+    def _refused(self, command: Command, error: Exception) -> None:
+        self.report(error)
         self.give_back(command)
 
     def give_back(self, command: Command) -> None:

@@ -58,10 +58,7 @@ async def _pick_session(desk: Desk) -> str | None:
         raise UsageError("This folder has no earlier session.")
 
     async def preview(id: str) -> str:
-        try:
-            return clip(await asyncio.to_thread(archive.export, places, id), PREVIEW_BYTES)
-        except UsageError as fault:
-            return str(fault)
+        return clip(await asyncio.to_thread(archive.export, places, id), PREVIEW_BYTES)
 
     items = [
         Item(

@@ -150,7 +150,10 @@ class Picker(Dialog[str]):
             self.run_worker(show, exclusive=True)
 
     async def _show_preview(self) -> None:
-        text = await self._preview(self._shown) if self._preview and self._shown else ""
+        try:
+            text = await self._preview(self._shown) if self._preview and self._shown else ""
+        except Exception as error:
+            text = f"There is no preview. {error}"
         for document in self.query(DocumentView):
             document.show_text(text, "markdown")
 
