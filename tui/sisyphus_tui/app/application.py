@@ -2,8 +2,10 @@
 
 import os
 import time
+import traceback
 from typing import ClassVar, Literal
 
+from rich.text import Text
 from textual.app import App
 from textual.binding import BindingType
 
@@ -13,6 +15,7 @@ from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_tui.app.attendance import attend
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.driver import TypeaheadDriver
 from sisyphus_tui.app.keys import checked, clashes, key
 from sisyphus_tui.app.styles import stylesheet
@@ -61,6 +64,10 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
             self.cockpit.composer.box.clear()
         else:
             self.notify("Once more to quit.", timeout=TWICE_SECONDS)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every variable, a typed API key too, and no public hook replaces it."""
+        self.panic(Text(safe(traceback.format_exc())))
 
     def _adopt_theme(self) -> list[str]:
         themes, written = self.desk.themes, self.desk.config.settings.theme

@@ -83,6 +83,11 @@ class PromptBox(Field):
         self._popup.close()
         self._changed()
 
+    def on_unmount(self) -> None:
+        """However the app ends, an unsent draft can be recalled at the next launch."""
+        if self.text.strip():
+            self._history.add(self.text)
+
     async def action_send(self) -> None:
         if self._popup.history is not None or (self._popup.offers_more and not self._burst.is_quick):
             self._popup.accept()
