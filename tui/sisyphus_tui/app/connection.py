@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.protocol.commands import Command
+from sisyphus_agents.protocol.commands import Command, Prompt
 from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged, Notice
 from sisyphus_tui.state import View
 
@@ -64,11 +64,14 @@ class Connection:
             self.waiting.append(command)
             self._changed({"queue"})
             return True
+        before = self.session.seq
         try:
             self.session.submit(command)
         except Exception as error:
             self._refused(command, error)
             return False
+        if isinstance(command, Prompt) and command.text.startswith("/"):
+            self.view.expect(command.text, range(before + 1, self.session.seq + 1))
         return True
 
     def fold(self, events: Iterable[Event]) -> None:

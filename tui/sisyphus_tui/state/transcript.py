@@ -46,9 +46,12 @@ class Transcript:
         self.entries.append(entry)
         self.revision += 1
 
-    def deliver(self, message: events.MessageQueued) -> None:
+    def deliver(self, message: events.MessageQueued, stand_in: Said | None = None) -> None:
         last = self.entries[-1] if self.entries else None
-        if message.source == "program" and isinstance(last, Note) and last.kind == "round" and not last.detail:
+        if stand_in:
+            stand_in.text, stand_in.label, stand_in.images = message.text, message.label, len(message.images)
+            self._touch(stand_in)
+        elif message.source == "program" and isinstance(last, Note) and last.kind == "round" and not last.detail:
             last.detail = message.text  # the round's line has already said why
             self._touch(last)
         elif message.source != "context":

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_tui.state.entries import Note
+from sisyphus_tui.state.entries import Note, Said
 from sisyphus_tui.state.lanes import Lane, in_tree_order
 from sisyphus_tui.state.spend import Spend
 from sisyphus_tui.state.transcript import Transcript
@@ -47,6 +47,8 @@ class View:
         self._tree: dict[str, Lane] | None = None
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
         self._opening = False  # a turn has begun, and nothing has been said or asked in it yet
+        self._commands: dict[int, str] = {}  # by the event with which each began a turn
+        self._stand_in: Said | None = None
 
     @property
     def running(self) -> bool:
@@ -82,6 +84,10 @@ class View:
                 return Activity("retrying", f"{live[0].id} is waiting for {live[0].transcript.doing}")
             return Activity("working", f"working in {live[0].id if len(live) == 1 else count(len(live), 'lane')}")
         return Activity("working", "working") if self.running else Activity("idle", "ready")
+
+    def expect(self, command: str, events_made: range) -> None:
+        """A slash command may begin a turn without any message. Then it stands in the chat as that turn's."""
+        self._commands |= dict.fromkeys(events_made, command)
 
     def apply(self, event: events.Event) -> set[str]:
         if isinstance(event, events.Delta):  # by far the most frequent
@@ -119,7 +125,7 @@ class View:
         match event:
             case events.MessageQueued(source="user") if self._opening and event.agent == MAIN and not self.queued:
                 self._opening = False  # it waits for nothing but the model's client, so it is shown as sent
-                return self._deliver(event)
+                return self._deliver(event, self._stand_in)
             case events.MessageQueued():
                 self._undelivered[event.agent, event.id] = event
                 return {"queue"}
@@ -140,8 +146,8 @@ class View:
                 return {"asks", "header"}
         return set()
 
-    def _deliver(self, message: events.MessageQueued) -> set[str]:
-        self.transcripts[message.agent].deliver(message)
+    def _deliver(self, message: events.MessageQueued, stand_in: Said | None = None) -> set[str]:
+        self.transcripts[message.agent].deliver(message, stand_in)
         if not self.title and message.source == "user":
             self.title = headline(message.label or message.text)
         return _parts(message.agent) | {"queue", "header"}
@@ -156,8 +162,11 @@ class View:
                 self.rights = event
             case events.TurnStarted():
                 self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
-                self._opening = True
-                return {"header", "evidence", "git"}
+                self._opening, self._stand_in = True, None
+                if command := self._commands.pop(event.seq, ""):
+                    self._stand_in = Said("user", command)
+                    self.transcripts[MAIN].add(self._stand_in)
+                return {"header", "chat", "evidence", "git"}
             case events.RoundStarted():
                 self.round = event
                 self.transcripts[MAIN].add(Note("round", f"Round {event.round} of {event.cap}: {event.reason}"))
