@@ -12,6 +12,7 @@ from textual.binding import BindingType
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Prompt
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_tui.app.attendance import attend
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.desk import Desk
@@ -64,6 +65,9 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
             self.cockpit.composer.box.clear()
         else:
             self.notify("Once more to quit.", timeout=TWICE_SECONDS)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(encodable(text))
 
     def _fatal_error(self) -> None:
         """Textual's own report prints every variable, a typed API key too, and no public hook replaces it."""

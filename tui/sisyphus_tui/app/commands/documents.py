@@ -136,7 +136,7 @@ def write_new(wanted: Path, text: str) -> Path:
 async def copy(desk: Desk, _: str) -> None:
     if not (reply := desk.view.transcripts[MAIN].last_reply):
         raise UsageError("There is no answer to copy yet.")
-    desk.app.copy_to_clipboard(encodable(reply.text))
+    desk.app.copy_to_clipboard(reply.text)
     desk.tell(f"Copied the last answer, {count(len(reply.text), 'character')}.")
 
 

@@ -6,10 +6,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
-from textual.widgets import Input, TextArea
+from textual.widgets import Input
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
-from sisyphus_tui.app.dialogs.picker import SearchBox
+from sisyphus_tui.app.dialogs.inputs import Editor, SearchBox
 from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import key
 
@@ -19,22 +19,6 @@ class Field(NamedTuple):
     value: str = ""
     placeholder: str = ""
     secret: bool = False
-
-
-class Editor(TextArea):
-    """Takes pasted lines whole, and leaves Enter to its form."""
-
-    async def _on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
-            event.prevent_default()
-
-    def get_cursor_line_start_location(self, smart_home: bool = False) -> tuple[int, int]:
-        """Of the whole line, as in the prompt, and not of its row on screen."""
-        return self.cursor_location[0], 0
-
-    def get_cursor_line_end_location(self) -> tuple[int, int]:
-        row = self.cursor_location[0]
-        return row, len(self.document[row])
 
 
 class Form(Dialog[list[str]]):

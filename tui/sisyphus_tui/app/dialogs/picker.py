@@ -10,9 +10,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.fuzzy import FuzzySearch
 from textual.geometry import Size
-from textual.widgets import Input
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
+from sisyphus_tui.app.dialogs.inputs import SearchBox
 from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
 from sisyphus_tui.app.drawing.runs import safe
@@ -156,16 +156,6 @@ class Picker(Dialog[str]):
             text = f"There is no preview. {error}"
         for document in self.query(DocumentView):
             document.show_text(text, "markdown")
-
-
-class SearchBox(Input):
-    """Leaves Enter to its dialog, and never blinks, which would need a timer."""
-
-    def on_mount(self) -> None:
-        self.cursor_blink = False
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "submit"
 
 
 def confirmation(title: str, effect: str, yes: str) -> Picker:

@@ -9,7 +9,7 @@ from textual.content import Content
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
-from sisyphus_tui.app.dialogs.picker import SearchBox
+from sisyphus_tui.app.dialogs.inputs import SearchBox
 from sisyphus_tui.app.drawing.lines import Line, Span, line
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.steering import LANE_KEYS, can_steer, lane_figures, lane_heading, steer

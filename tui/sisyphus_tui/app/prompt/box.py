@@ -11,11 +11,12 @@ from textual.worker import Worker
 
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
+from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.prompt import keys
 from sisyphus_tui.app.prompt.editor import edit
 from sisyphus_tui.app.prompt.field import Field
 from sisyphus_tui.app.prompt.history import History
-from sisyphus_tui.app.prompt.pastes import BURST_SECONDS, Burst, image_path, is_text, mention
+from sisyphus_tui.app.prompt.pastes import BURST_SECONDS, Burst, image_path, is_text, mention, with_newlines
 from sisyphus_tui.app.prompt.popup import Completions
 
 _FOLD_LINES, _FOLD_CHARS = 10, 1_000
@@ -74,7 +75,7 @@ class PromptBox(Field):
     async def on_paste(self, event: events.Paste) -> None:
         event.stop()
         await self._release(self._burst.held)
-        text = event.text.replace("\r\n", "\n").replace("\r", "\n")
+        text = with_newlines(event.text)
         if path := image_path(text):
             joined = self._draft.shown[: self._draft.cursor][-1:].strip()
             self._draft.insert(f"{' ' if joined else ''}{mention(path)} ")
@@ -145,7 +146,7 @@ class PromptBox(Field):
         try:
             self.text = await edit(self.app, self.text)
         except UsageError as error:
-            self.notify(str(error), severity="error", markup=False)
+            self.notify(safe(str(error)), severity="error", markup=False)
 
     async def _press(self, event: events.Key) -> bool:
         burst, typed = self._burst, is_text(event)

@@ -10,6 +10,11 @@ BURST_SECONDS = 0.025  # no hand types this fast
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
+def with_newlines(paste: str) -> str:
+    """Terminals paste a line's end as CR or CRLF."""
+    return paste.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def mention(path: str) -> str:
     return f'@"{path}"' if " " in path else f"@{path}"
 

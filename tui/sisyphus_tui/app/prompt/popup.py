@@ -101,7 +101,8 @@ class Popup:
         lines = []
         for at, (name, choice) in enumerate(zip(names, shown, strict=True), first):
             chosen = at == self.selected
-            about = " " * (column - cell_len(name)) + headline(choice.description, 200) if choice.description else ""
+            about = encodable(headline(choice.description, 200))
+            about = about and " " * (column - cell_len(name)) + about
             runs = (("▸ " if chosen else "  ", "primary"), (name, "bold" if chosen else ""), (about, "muted"))
             lines.append(Line(shortened(runs, width), fill="band" if chosen else "code"))
         return lines
