@@ -88,5 +88,5 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
         from sisyphus_tui.app.dialogs.help import all_keys, key_groups
 
         keymap, faults = checked(wanted, all_keys(type(self)))
-        self._keymap = self._normalize_keymap(keymap)
+        self.set_keymap(keymap)
         return faults + [fault for group in key_groups(type(self)).values() for fault in clashes(keymap, group)]

@@ -4,7 +4,7 @@ import os
 import re
 import select
 
-from textual._xterm_parser import XTermParser
+from textual._xterm_parser import XTermParser  # no public API turns bytes into keys
 from textual.drivers.linux_driver import LinuxDriver
 
 # Before raw mode the terminal turns Enter into a line feed. Its own replies may follow; more lines are a paste.

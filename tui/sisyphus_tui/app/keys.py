@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from textual.app import App
-from textual.binding import Binding, BindingType
+from textual.binding import Binding, BindingType, Keymap
 from textual.keys import Keys, format_key
 
 from sisyphus_tui.app.drawing.lines import Span, Spans
@@ -49,9 +49,14 @@ def _display(name: str) -> str:
     return "+".join([*map(str.capitalize, modifiers), last])
 
 
+def keymap_of(app: App[Any]) -> Keymap:
+    """Textual has a public way to set it, but none to read it."""
+    return app._keymap
+
+
 def keys_of(app: App[Any], binding: Binding) -> str:
     """The keys in force, which may be the user's."""
-    return app._keymap.get(binding.id or "", binding.key)
+    return keymap_of(app).get(binding.id or "", binding.key)
 
 
 def first_key(app: App[Any], binding: Binding) -> str:

@@ -12,6 +12,7 @@ from textual.worker import Worker
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.keys import keymap_of
 from sisyphus_tui.app.prompt import keys
 from sisyphus_tui.app.prompt.editor import edit
 from sisyphus_tui.app.prompt.field import Field
@@ -185,7 +186,7 @@ class PromptBox(Field):
 
     async def _run_binding(self, key: str) -> bool:
         bindings = BindingsMap(keys.BINDINGS)
-        bindings.apply_keymap(self.app._keymap)
+        bindings.apply_keymap(keymap_of(self.app))
         for binding in bindings.key_to_bindings.get(key, ()):
             if await self.app.run_action(binding.action, self):
                 return True
