@@ -40,7 +40,7 @@ class Composer(Widget):
         desk = self.desk
         if ask is not self._ask:
             self._ask, self._answers = ask, bool(ask and ask.kind == "question" and not self.box.text)
-        self.box.has_queued = bool(desk.view.queued) or any(isinstance(one, Prompt) for one in desk.connection.waiting)
+        self.box.has_queued = bool(desk.view.queued or desk.connection.early_prompts)
         self.box.placeholder = self._invitation()
         if desk.returned:
             self.box.text = "\n".join(filter(None, [*desk.returned, self.box.text]))
@@ -68,7 +68,7 @@ class Composer(Widget):
 
     def take_back(self) -> None:
         desk = self.desk
-        if early := [command for command in desk.connection.waiting if isinstance(command, Prompt)]:
+        if early := desk.connection.early_prompts:
             desk.connection.waiting.remove(early[-1])
             desk.give_back(early[-1])
         elif (queued := desk.view.queued) and desk.send(Withdraw(queued[-1].id)):

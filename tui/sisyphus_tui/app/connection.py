@@ -25,6 +25,10 @@ class Connection:
         self._changed, self._refused = changed, refused
         self._opened = asyncio.Event()
 
+    @property
+    def early_prompts(self) -> list[Prompt]:
+        return [command for command in self.waiting if isinstance(command, Prompt)]
+
     async def open(self, options: Options) -> None:
         self.view, self.authors = View(), {}
         self._changed(EVERYTHING)

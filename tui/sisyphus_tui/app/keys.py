@@ -7,6 +7,7 @@ from typing import Any
 
 from textual.app import App
 from textual.binding import Binding, BindingType, Keymap
+from textual.dom import DOMNode
 from textual.keys import Keys, format_key
 
 from sisyphus_tui.app.drawing.lines import Span, Spans
@@ -63,10 +64,14 @@ def first_key(app: App[Any], binding: Binding) -> str:
     return display(keys_of(app, binding).split(",")[0])
 
 
-def hint(app: App[Any], binding: Binding, words: str = "", namespace: str = "") -> Spans:
+def key_name(app: App[Any], owner: DOMNode | type[DOMNode], id: str) -> str:
+    """The first key in force for one of the owner's bindings."""
+    return first_key(app, with_ids(owner.BINDINGS)[id])
+
+
+def hint(name: str, words: str, action: str, tone: str = "muted") -> Spans:
     """A key and what it does, to be clicked as well."""
-    action = namespace + binding.action
-    return Span(first_key(app, binding), "primary bold", action), Span(f" {words or binding.description}", "", action)
+    return Span(name, "primary bold", action), Span(f" {words}", tone, action)
 
 
 def checked(wanted: Mapping[str, str], known: Iterable[str]) -> tuple[dict[str, str], list[str]]:

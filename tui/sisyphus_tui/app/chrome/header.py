@@ -7,7 +7,7 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, joined, width_of
-from sisyphus_tui.app.keys import first_key, with_ids
+from sisyphus_tui.app.keys import key_name
 from sisyphus_tui.app.words import duration, money
 
 SPINNER = "◐◓◑◒"
@@ -65,7 +65,7 @@ class StatusHeader(Canvas):
         if kind == "idle":
             return (Span("○ ready", "muted"),)
         if kind == "waiting":
-            reach = first_key(self.app, with_ids(self.screen.BINDINGS)["show.waiting" if view.asks else "show.plan"])
+            reach = key_name(self.app, self.screen, "show.waiting" if view.asks else "show.plan")
             action = "screen.show('waiting')"
             return Span(f"◆ {reach} ", "warning bold", action), Span(words, "warning", action)
         mark = Span("↻ ", "warning") if kind == "retrying" else Span(f"{SPINNER[int(now * 2) % 4]} ", "secondary")

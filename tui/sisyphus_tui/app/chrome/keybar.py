@@ -4,7 +4,7 @@ from textual.binding import Binding
 
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, width_of
-from sisyphus_tui.app.keys import display
+from sisyphus_tui.app.keys import display, hint
 
 PINNED = ("panel.back", "app.help", "dialog.close")  # kept at the right end, however narrow the screen
 MORE = " »"  # a click on it brings the keys that did not fit
@@ -45,6 +45,4 @@ class KeyBar(Canvas):
 
 
 def _hint(binding: Binding) -> Spans:
-    action = f"press({binding.key!r})"
-    name, label = display(binding.key), binding.description.lower()
-    return Span(" "), Span(name, "primary bold", action), Span(f" {label}", "muted", action), Span(" ")
+    return Span(" "), *hint(display(binding.key), binding.description.lower(), f"press({binding.key!r})"), Span(" ")

@@ -1,12 +1,11 @@
 """The lines above the prompt: messages that no agent has read yet, and what the user could set going."""
 
-from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, line
-from sisyphus_tui.app.keys import first_key, with_ids
+from sisyphus_tui.app.keys import hint, key_name
 from sisyphus_tui.app.panels.lanes import LanesPanel
 from sisyphus_tui.app.prompt import PromptBox
 
@@ -30,9 +29,8 @@ class QueueStrip(Canvas):
         return [fit(text, width) for text in self._lines]
 
     def _messages(self) -> list[Line]:
-        early = [command for command in self.desk.connection.waiting if isinstance(command, Prompt)]
         messages = [(one.agent, one.label or one.text) for one in self.desk.view.queued]
-        messages += [(one.agent, one.text) for one in early]
+        messages += [(one.agent, one.text) for one in self.desk.connection.early_prompts]
         lines = [
             line(Span("queued  " if agent == MAIN else f"queued for {agent}  ", "accent"), headline(text, 300))
             for agent, text in messages[-MOST_MESSAGES:]
@@ -40,22 +38,21 @@ class QueueStrip(Canvas):
         if len(messages) > MOST_MESSAGES:
             lines.insert(0, line(Span(f"queued  {len(messages) - MOST_MESSAGES} more before these", "muted")))
         if lines:
-            up, action = first_key(self.app, with_ids(PromptBox.BINDINGS)["prompt.up"]), "screen.take_back"
-            lines[-1] = Line(lines[-1].left, (Span(up, "primary bold", action), Span(" take back", "muted", action)))
+            up = key_name(self.app, PromptBox, "prompt.up")
+            lines[-1] = Line(lines[-1].left, hint(up, "take back", "screen.take_back"))
         return lines
 
     def _reminders(self) -> list[Line]:
         view, lines = self.desk.view, []
-        keys = with_ids([*self.screen.BINDINGS, *LanesPanel.BINDINGS])
         if view.plan and view.plan.stage == "awaiting":
-            reach = first_key(self.app, keys["show.plan"])
+            reach = key_name(self.app, self.screen, "show.plan")
             lines.append(_reminder("◆ The plan waits for your decision.", reach, "review", "screen.show('plan')"))
         if stopped := sum(lane.state == "interrupted" for lane in view.lanes.values()):
-            reach = ", ".join(first_key(self.app, keys[id]) for id in ("show.lanes", "lanes.resume"))
+            reach = f"{key_name(self.app, self.screen, 'show.lanes')}, {key_name(self.app, LanesPanel, 'lanes.resume')}"
             words = f"■ {count(stopped, 'lane')} stopped in mid-work."
             lines.append(_reminder(words, reach, "resume", "screen.show('lanes')"))
         return lines
 
 
 def _reminder(words: str, keys: str, label: str, action: str) -> Line:
-    return line(Span(words, "warning"), right=[Span(keys, "primary bold", action), Span(f" {label}", "muted", action)])
+    return line(Span(words, "warning"), right=hint(keys, label, action))

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import RunChecks, Waive
+from sisyphus_agents.protocol.commands import Waive
 from sisyphus_agents.protocol.records import Check, Violation
 from sisyphus_tui.app.drawing.lines import Span, Spans, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
@@ -22,7 +22,7 @@ STATES = {
     "no-tests": ("?", "warning"),
 }
 WORK_KEYS: list[BindingType] = [
-    key("work.check", "r", "check", "run checks", "Run the checks"),
+    key("work.check", "r", "screen.command('check')", "run checks", "Run the checks"),
     key("work.undo", "u", "screen.command('undo')", "undo", "Undo the latest turn, after a preview"),
 ]
 
@@ -87,9 +87,6 @@ class EvidencePanel(Panel):
     def action_waive(self) -> None:
         if chosen := self.chosen:
             self.desk.send(Waive(chosen.name if isinstance(chosen, Check) else chosen.id))
-
-    def action_check(self) -> None:
-        self.desk.send(RunChecks())
 
 
 def _check_row(check: Check, stale: bool) -> Row:

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import RunChecks
 from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.drawing.lines import Span, Spans, ending, joined, line, width_of
@@ -78,9 +77,6 @@ class GitPanel(Panel):
 
         section, _, path = (self.cursor or "").partition(" ")
         self.desk.start(lambda: show_diff(self.desk, path, section == "turn"))
-
-    def action_check(self) -> None:
-        self.desk.send(RunChecks())
 
 
 def _heading(text: str) -> Row:

@@ -6,6 +6,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import ContinueLane
+from sisyphus_agents.protocol.records import LaneState
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
@@ -39,14 +40,18 @@ class LanesPanel(Panel):
         return self.desk.view.lanes.get(self.cursor or "")
 
     def summary(self) -> Spans:
-        states = Counter(lane.state for lane in self.desk.view.lanes.values())
-        return joined(Span(f"{states[state]} {state}", tone) for state, (_, tone) in STATES.items() if states[state])
+        return joined(Span(f"{number} {state}", STATES[state][1]) for state, number in self._tally())
 
     def brief(self) -> Spans:
+        for state, number in self._tally():
+            mark, tone = STATES[state]
+            return (Span(f"{mark} {number}", tone),)
+        return ()
+
+    def _tally(self) -> list[tuple[LaneState, int]]:
+        """How many lanes are in each state, the most pressing first."""
         states = Counter(lane.state for lane in self.desk.view.lanes.values())
-        return tuple(Span(f"{mark} {states[state]}", tone) for state, (mark, tone) in STATES.items() if states[state])[
-            :1
-        ]
+        return [(state, states[state]) for state in STATES if states[state]]
 
     def rows(self, width: int) -> list[Row]:
         lanes, rows, now = self.desk.view.lanes, [], self.desk.clock()

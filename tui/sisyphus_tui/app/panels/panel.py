@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
-from sisyphus_tui.app.keys import LIST_KEYS, first_key, hint, key, with_ids
+from sisyphus_tui.app.keys import LIST_KEYS, first_key, hint, key, key_name, with_ids
 
 EDGES = 4  # a border and a margin on each side
 
@@ -70,12 +70,15 @@ class Panel(RowList, can_focus=True):
 
     def hints(self, *ids: str) -> Spans:
         """Some of its own keys, to stand in a row."""
-        own = with_ids(self.BINDINGS)
-        return tuple(span for id in ids for span in (*hint(self.app, own[id]), Span("   ")))[:-1]
+        spans: list[Span] = []
+        for id in ids:
+            binding = with_ids(self.BINDINGS)[id]
+            spans += [*hint(first_key(self.app, binding), binding.description, binding.action, ""), Span("   ")]
+        return tuple(spans[:-1])
 
     def reach(self) -> str:
         """The key that comes here."""
-        return first_key(self.app, with_ids(self.screen.BINDINGS)[f"show.{self.id}"])
+        return key_name(self.app, self.screen, f"show.{self.id}")
 
     def offer(self, *ids: str) -> Line:
         """A row of its keys. They stay in place when the focus comes, so that a click finds what it aimed at."""

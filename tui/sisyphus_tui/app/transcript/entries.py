@@ -7,6 +7,7 @@ from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.drawing.runs import Run, Runs
 from sisyphus_tui.app.transcript.blocks import Block, plain_blocks, row
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
+from sisyphus_tui.app.words import line_counts
 from sisyphus_tui.state.entries import Call, Entry, Note, Outcome, Said, Streamed
 
 _SHORT_MESSAGE_LINES, _SHORT_MESSAGE_CHARS, _SHORT_DIFF_LINES, _SHORT_DIFF_CHARS = 12, 1_500, 24, 3_000
@@ -106,8 +107,7 @@ def _call(call: Call, unfolded: bool) -> list[Block]:
     diff = diff_blocks(call.diff, len(indent) + 2, name_files=several_files) if call.diff else []
     end: Runs = ()
     if diff:
-        added, removed = tally(diff)
-        end = ((" ", ""), (f" +{added}" if added else "", "success"), (f" −{removed}" if removed else "", "error"))
+        end = ((" ", ""), *((span.text, span.tone) for span in line_counts(*tally(diff))))
     elif call.images:
         end = ((f"  {count(call.images, 'image')}", "muted"),)
     name, summary = ("!", "") if call.by_user else (call.name, "muted")
