@@ -4,7 +4,7 @@ import random
 
 from sisyphus_agents.protocol import events as e
 from sisyphus_agents.protocol.messages import Reasoning, Text, ToolCall, Usage
-from sisyphus_agents.protocol.records import MAIN, Plan, Step
+from sisyphus_agents.protocol.records import MAIN, Change, GitFile, GitStatus, Plan, Step
 from sisyphus_tui.state import View
 from sisyphus_tui.state.entries import Streamed
 
@@ -133,3 +133,9 @@ def test_a_command_stands_for_its_turn_until_a_message_does():
         view.apply(e.TurnStarted(turn, seq=turn))
     view.apply(e.MessageQueued(MAIN, 1, "user", "Fix it."))
     assert [entry.text for entry in view.transcripts[MAIN].entries] == ["/spec a.json", "Fix it."]
+
+
+def test_a_file_keeps_its_author_until_it_is_committed():
+    changes = (Change("a", "added", "implementer-1"), Change("b", "added", MAIN))
+    view = fold(e.FilesChanged(changes), e.TurnStarted(2), e.GitChanged(GitStatus(files=(GitFile("a", "?"),))))
+    assert view.authors == {"a": "implementer-1"}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Command, Prompt
-from sisyphus_agents.protocol.events import Event, FilesChanged, GitChanged, Notice
+from sisyphus_agents.protocol.events import Event, Notice
 from sisyphus_tui.state import View
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ class Connection:
         self.view = View()
         self.session: Session | None = None
         self.waiting: list[Command] = []  # sent before a session was open
-        self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
         self._changed, self._refused = changed, refused
         self._opened = asyncio.Event()
 
@@ -30,7 +29,7 @@ class Connection:
         return [command for command in self.waiting if isinstance(command, Prompt)]
 
     async def open(self, options: Options) -> None:
-        self.view, self.authors = View(), {}
+        self.view = View()
         self._changed(EVERYTHING)
         await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.session")
         from sisyphus_agents.engine.session import Session
@@ -82,9 +81,4 @@ class Connection:
         parts: set[str] = set()
         for event in events:
             parts |= self.view.apply(event)
-            if isinstance(event, FilesChanged):
-                self.authors |= {change.path: change.by for change in event.changes}
-            elif isinstance(event, GitChanged):
-                paths = {file.path for file in event.status.files} | {change.path for change in self.view.changes}
-                self.authors = {path: by for path, by in self.authors.items() if path in paths}
         self._changed(parts)

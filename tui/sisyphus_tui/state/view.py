@@ -43,6 +43,7 @@ class View:
         self.evidence = Evidence()
         self.changes: tuple[Change, ...] = ()
         self.git: GitStatus | None = None
+        self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
         self._lanes: dict[str, Lane] = {}
         self._tree: dict[str, Lane] | None = None
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
@@ -206,9 +207,12 @@ class View:
                 return {"evidence", "header"}
             case events.FilesChanged():
                 self.changes = event.changes
+                self.authors |= {change.path: change.by for change in event.changes}
                 return {"git"}
             case events.GitChanged():
                 self.git = event.status
+                paths = {file.path for file in event.status.files} | {change.path for change in self.changes}
+                self.authors = {path: by for path, by in self.authors.items() if path in paths}
                 return {"git"}
         return set()
 

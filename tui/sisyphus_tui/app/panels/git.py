@@ -55,7 +55,7 @@ class GitPanel(Panel):
         if changes:
             rows += [_heading("This turn"), *(_change_row(change, width) for change in changes[:MOST_FILES])]
         if others:
-            authors = self.desk.connection.authors
+            authors = self.desk.view.authors
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
             rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
         if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
