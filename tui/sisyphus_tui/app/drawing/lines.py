@@ -64,7 +64,7 @@ def wrapped(text: str, width: int, tone: str = "", lead: Spans = (), most: int =
     return [Line((*(hanging if number else lead), Span(row, tone))) for number, row in enumerate(rows)]
 
 
-def filled(text: runs.Line, width: int) -> Line:
+def filled(text: runs.TextLine, width: int) -> Line:
     """A line of running text, such as a diff's, with its background across the width."""
     spans = (*(Span(*run) for run in text.margin), *(Span(piece, f"{text.fill} {role}") for piece, role in text.runs))
     return Line((*spans, Span(" " * (width - width_of(spans)), text.fill)))

@@ -16,7 +16,7 @@ _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 _WORD = re.compile(rf"(?:[{_WIDE}][，。、；：！？）」』】》]*|[^ {_WIDE}]+[，。、；：！？）」』】》]*) *| +")
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     runs: Runs = ()
     margin: Runs = ()  # decoration before the text, which is neither copied nor searched
     fill: str = ""  # the role behind the text and the rest of the row
@@ -73,7 +73,7 @@ def split_lines(runs: Iterable[Run]) -> list[Runs]:
     return [tuple(row) for row in rows]
 
 
-def wrap(runs: Iterable[Run], width: int, fill: str = "", hanging: bool = False) -> list[Line]:
+def wrap(runs: Iterable[Run], width: int, fill: str = "", hanging: bool = False) -> list[TextLine]:
     """The joints hold the spaces at which lines were broken. With `hanging`, the rest of a line is indented."""
     lines = []
     for row in split_lines(runs):
@@ -81,13 +81,13 @@ def wrap(runs: Iterable[Run], width: int, fill: str = "", hanging: bool = False)
             row = tuple((piece.replace("\t", "    "), role) for piece, role in row)
             text = plain(row)
         if cell_len(text) <= width:
-            lines.append(Line(row, fill=fill))
+            lines.append(TextLine(row, fill=fill))
             continue
         start, joint = 0, "\n"
         hang = min(len(text) - len(text.lstrip(" ")) + 2, width // 4) if hanging else 0
         for end in breaks(text, max(2, width), hang):
             shown = start + len(text[start:end].rstrip(" "))
-            lines.append(Line(cut(row, start, shown), ((" " * hang, fill),) if start and hang else (), fill, joint))
+            lines.append(TextLine(cut(row, start, shown), ((" " * hang, fill),) if start and hang else (), fill, joint))
             start, joint = end, text[shown:end]
     return lines
 
@@ -111,9 +111,9 @@ def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
     yield len(text)
 
 
-def indented(lines: Sequence[Line], first: Run, rest: Run | None = None) -> list[Line]:
+def indented(lines: Sequence[TextLine], first: Run, rest: Run | None = None) -> list[TextLine]:
     """With one more margin on the left."""
     return [
-        Line(line.runs, (rest if index and rest else first, *line.margin), line.fill, line.joint)
+        TextLine(line.runs, (rest if index and rest else first, *line.margin), line.fill, line.joint)
         for index, line in enumerate(lines)
     ]

@@ -15,15 +15,15 @@ from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.keys import keymap_of
 from sisyphus_tui.app.prompt import keys
 from sisyphus_tui.app.prompt.editor import edit
-from sisyphus_tui.app.prompt.field import Field
 from sisyphus_tui.app.prompt.history import History
 from sisyphus_tui.app.prompt.pastes import BURST_SECONDS, Burst, image_path, is_text, mention, with_newlines
 from sisyphus_tui.app.prompt.popup import Completions
+from sisyphus_tui.app.prompt.view import DraftView
 
 _FOLD_LINES, _FOLD_CHARS = 10, 1_000
 
 
-class PromptBox(Field):
+class PromptBox(DraftView):
     BINDINGS = keys.BINDINGS
 
     @dataclass

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import encodable, headline
-from sisyphus_tui.app.drawing.runs import Line, shortened
+from sisyphus_tui.app.drawing.runs import TextLine, shortened
 from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.fuzzy import MOST_MATCHES, Index
 from sisyphus_tui.app.prompt.pastes import mention
@@ -91,9 +91,9 @@ class Popup:
     def first_shown(self, height: int) -> int:
         return max(0, min(self.selected - height // 2, len(self.matches) - height))
 
-    def lines(self, width: int, height: int) -> list[Line]:
+    def lines(self, width: int, height: int) -> list[TextLine]:
         if self.history is not None and not self.matches:
-            return [Line((("  Nothing in the history matches.", "muted"),), fill="code")]
+            return [TextLine((("  Nothing in the history matches.", "muted"),), fill="code")]
         first = self.first_shown(height)
         shown = self.matches[first : first + height]
         names = [encodable(headline(self.word[:1] + choice.name, max(2, width - 2))) for choice in shown]
@@ -104,7 +104,7 @@ class Popup:
             about = encodable(headline(choice.description, 200))
             about = about and " " * (column - cell_len(name)) + about
             runs = (("▸ " if chosen else "  ", "primary"), (name, "bold" if chosen else ""), (about, "muted"))
-            lines.append(Line(shortened(runs, width), fill="band" if chosen else "code"))
+            lines.append(TextLine(shortened(runs, width), fill="band" if chosen else "code"))
         return lines
 
 

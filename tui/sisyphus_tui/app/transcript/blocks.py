@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sisyphus_tui.app.drawing.runs import Line, Run, Runs, cells, indented, plain, safe, shortened, wrap
+from sisyphus_tui.app.drawing.runs import Run, Runs, TextLine, cells, indented, plain, safe, shortened, wrap
 from sisyphus_tui.app.transcript.syntax import highlight
 
 PIECE_CHARS = 3_000
@@ -17,33 +17,33 @@ class Block:
 
     text: str = ""  # its source, by which a search rules it out without laying it out
 
-    def lay_out(self, width: int) -> list[Line]:
-        return [Line()]
+    def lay_out(self, width: int) -> list[TextLine]:
+        return [TextLine()]
 
 
 GAP = Block()
 
 
 @lru_cache(256)
-def lines_of(block: Block, width: int) -> list[Line]:
+def lines_of(block: Block, width: int) -> list[TextLine]:
     return block.lay_out(width)
 
 
 @dataclass(frozen=True, slots=True)
-class Row(Block):
+class OneLiner(Block):
     """One line, whose middle gives way where it is too long."""
 
     mark: Run = ("", "")
     runs: Runs = ()
     end: Runs = ()
 
-    def lay_out(self, width: int) -> list[Line]:
-        return [Line(shortened(self.runs, width - cells((self.mark, *self.end))) + self.end, (self.mark,))]
+    def lay_out(self, width: int) -> list[TextLine]:
+        return [TextLine(shortened(self.runs, width - cells((self.mark, *self.end))) + self.end, (self.mark,))]
 
 
-def row(mark: Run, *runs: Run, end: Runs = ()) -> Row:
+def row(mark: Run, *runs: Run, end: Runs = ()) -> OneLiner:
     runs = tuple((safe(text).replace("\n", " ").replace("\t", " "), role) for text, role in runs)
-    return Row(plain(runs + end), mark, runs, end)
+    return OneLiner(plain(runs + end), mark, runs, end)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Plain(Block):
     fill: str = ""
     mark: Run | None = None  # stands for the margin on the first line
 
-    def lay_out(self, width: int) -> list[Line]:
+    def lay_out(self, width: int) -> list[TextLine]:
         lines = wrap([(safe(self.text), self.role)], width - len(self.margin[0]), self.fill)
         return indented(lines, self.mark or self.margin, self.margin)
 
@@ -63,7 +63,7 @@ class Code(Block):
     language: str = ""
     indent: int = 0
 
-    def lay_out(self, width: int) -> list[Line]:
+    def lay_out(self, width: int) -> list[TextLine]:
         indent = min(self.indent, width // 2)
         lines = wrap(highlight(safe(self.text), self.language), width - indent - 2, "code", hanging=True)
         return indented(indented(lines, (" ", "code")), (" " * indent, ""))

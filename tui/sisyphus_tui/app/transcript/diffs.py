@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sisyphus_tui.app.drawing.runs import Line, indented, safe, split_lines, wrap
+from sisyphus_tui.app.drawing.runs import TextLine, indented, safe, split_lines, wrap
 from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
 from sisyphus_tui.app.transcript.syntax import highlight, language_of
 
@@ -21,7 +21,7 @@ class Hunk(Block):
     indent: int = 0
     digits: int = 0
 
-    def lay_out(self, width: int) -> list[Line]:
+    def lay_out(self, width: int) -> list[TextLine]:
         language = language_of(self.path)
         # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
         old, new = (

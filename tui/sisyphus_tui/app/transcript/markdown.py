@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.drawing.runs import Line, Run, Runs, indented, marked, plain, safe, wrap
+from sisyphus_tui.app.drawing.runs import Run, Runs, TextLine, indented, marked, plain, safe, wrap
 from sisyphus_tui.app.transcript.blocks import Block, Code
 from sisyphus_tui.app.transcript.tables import table
 
@@ -26,7 +26,7 @@ class Prose(Block):
     number: int | None = None  # of its first item, where it continues a numbered list
     bad_citations: tuple[str, ...] = ()
 
-    def lay_out(self, width: int) -> list[Line]:
+    def lay_out(self, width: int) -> list[TextLine]:
         tokens, indent = _parser().parse(safe(self.text)), min(self.indent, width // 2)
         if self.number is not None and tokens and tokens[0].type == "ordered_list_open":
             tokens[0].attrs["start"] = self.number
@@ -53,39 +53,39 @@ class _Layout:
         self._tokens: Iterator[Token] = iter(tokens)
         self._bad_citations = bad_citations
 
-    def blocks(self, width: int, depth: int, role: str = "", spaced: bool = True) -> list[Line]:
-        lines: list[Line] = []
+    def blocks(self, width: int, depth: int, role: str = "", spaced: bool = True) -> list[TextLine]:
+        lines: list[TextLine] = []
         for token in self._tokens:
             if token.nesting < 0:
                 break
             if lines and (spaced or (token.type == "paragraph_open" and not token.hidden)):
-                lines.append(Line())
+                lines.append(TextLine())
             lines += self._block(token, width, depth, role)
         return lines
 
-    def _block(self, token: "Token", width: int, depth: int, role: str) -> list[Line]:
+    def _block(self, token: "Token", width: int, depth: int, role: str) -> list[TextLine]:
         match token.type:
             case "paragraph_open":
                 return wrap(self._inline(role), width)
             case "heading_open":
                 return wrap(self._inline(_HEADINGS.get(token.tag, "bold italic")), width)
             case "blockquote_open":
-                return indented(self.blocks(width - 2, depth, "muted italic") or [Line()], ("▎ ", "faint"))
+                return indented(self.blocks(width - 2, depth, "muted italic") or [TextLine()], ("▎ ", "faint"))
             case "bullet_list_open" | "ordered_list_open":
                 return self._list(token, width, depth, role)
             case "table_open":
                 return self._table(width)
             case "hr":
-                return [Line((("─" * width, "faint"),))]
+                return [TextLine((("─" * width, "faint"),))]
         return Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0]).lay_out(width)
 
-    def _list(self, opening: "Token", width: int, depth: int, role: str) -> list[Line]:
-        lines: list[Line] = []
+    def _list(self, opening: "Token", width: int, depth: int, role: str) -> list[TextLine]:
+        lines: list[TextLine] = []
         for number, token in enumerate(self._tokens, int(opening.attrs.get("start", 1))):
             if token.nesting < 0:
                 break
             marker = f"{number}. " if opening.tag == "ol" else f"{'•◦▪'[depth % 3]} "
-            first, *rest = self.blocks(width - len(marker), depth + 1, role, spaced=False) or [Line()]
+            first, *rest = self.blocks(width - len(marker), depth + 1, role, spaced=False) or [TextLine()]
             if first.margin:
                 lines += indented([first], (marker, "primary"))
             else:  # as text, so that it is copied
@@ -93,7 +93,7 @@ class _Layout:
             lines += indented(rest, (" " * len(marker), ""))
         return lines
 
-    def _table(self, width: int) -> list[Line]:
+    def _table(self, width: int) -> list[TextLine]:
         rows: list[list[Runs]] = []
         alignments = []
         for token in self._tokens:

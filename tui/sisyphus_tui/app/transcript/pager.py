@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sisyphus_tui.app.drawing.runs import Line
+from sisyphus_tui.app.drawing.runs import TextLine
 from sisyphus_tui.app.transcript.blocks import Block, lines_of
 from sisyphus_tui.app.transcript.sources import Source
 
@@ -27,7 +27,7 @@ class Place(NamedTuple):
         return cls(number >> 2 * _BITS, (number >> _BITS) % (1 << _BITS), number % (1 << _BITS))
 
 
-Shown = tuple[Place, Line]
+Shown = tuple[Place, TextLine]
 
 
 class Pager:

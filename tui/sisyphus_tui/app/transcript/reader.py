@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.palette import Palette
-from sisyphus_tui.app.drawing.runs import Line, marked, plain
+from sisyphus_tui.app.drawing.runs import TextLine, marked, plain
 from sisyphus_tui.app.transcript.pager import Hit, Pager, Place, Search, Shown
 
 _WHEEL_LINES = 3
@@ -37,7 +37,7 @@ class Reader(Widget, can_focus=True):
         self._search: Search | None = None
         self._palette: Palette | None = None
         self._rows: list[Shown] = []
-        self._looks: list[tuple[Line, bool]] = []  # each row with its highlights, and whether the thumb is on it
+        self._looks: list[tuple[TextLine, bool]] = []  # each row with its highlights, and whether the thumb is on it
         self._drawn_size = (0, 0)
         self._painted: dict[object, Strip] = {}
         self._painting = False
@@ -147,7 +147,7 @@ class Reader(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         palette = self._palette = self._palette or Palette(self)
-        line, thumb = self._looks[y] if y < len(self._looks) else (Line(), False)
+        line, thumb = self._looks[y] if y < len(self._looks) else (TextLine(), False)
         strip = palette.strip(line, self._pager.width)
         if self._painting:
             bar = Segment("▐" if thumb else " ", palette.style("faint"))
@@ -188,7 +188,7 @@ class Reader(Widget, can_focus=True):
         selection = self.text_selection
         self._looks = [(self._lit(place, line, selection), y in thumb) for y, (place, line) in enumerate(self._rows)]
 
-    def _lit(self, place: Place, line: Line, selection: Selection | None) -> Line:
+    def _lit(self, place: Place, line: TextLine, selection: Selection | None) -> TextLine:
         if self._search:
             for start, end, current in self._search.spans(place):
                 line = line._replace(runs=marked(line.runs, start, end, "current" if current else "match"))
@@ -207,7 +207,7 @@ class Reader(Widget, can_focus=True):
         return hit is not None
 
 
-def _selected(selection: Selection, place: Place, line: Line) -> tuple[int, int]:
+def _selected(selection: Selection, place: Place, line: TextLine) -> tuple[int, int]:
     """The part of a line's text that lies in a selection."""
     start, end = selection.get_span(place.number) or (0, 0)
     margin = len(plain(line.margin))

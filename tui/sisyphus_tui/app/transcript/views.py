@@ -6,10 +6,10 @@ from itertools import islice
 
 from textual.geometry import Size
 
+from sisyphus_tui.app.drawing.paint import paint_now
 from sisyphus_tui.app.transcript.blocks import Block, Code, pieces, plain_blocks
 from sisyphus_tui.app.transcript.diffs import diff_blocks
 from sisyphus_tui.app.transcript.pager import Pager, Place
-from sisyphus_tui.app.transcript.paint import paint_now
 from sisyphus_tui.app.transcript.reader import Reader
 from sisyphus_tui.app.transcript.sources import Conversation, Document
 from sisyphus_tui.app.transcript.splitter import Splitter
