@@ -235,3 +235,10 @@ async def test_form_cuts_a_wrapped_line_whole(launch, monkeypatch, keys):
         await terminal.lose("long")
         await terminal.press("x", "enter")
         await terminal.until(lambda: given == [["x"]])
+
+
+async def test_markup_in_a_lane_title_and_a_plan_step_is_shown_as_typed(launch, monkeypatch):
+    plan = replace(PLAN, title="plan [/oops] [k=1,", steps=(rec.Step("1", "step [/oops] [k=1,"),))
+    log = [*lane("explore-1", "task [/oops] [k=1,", group="group [/oops] [k=1,"), ev.PlanChanged(plan)]
+    async with staged(launch, monkeypatch, (160, 48), *log) as terminal:
+        await terminal.see(*(f"{where} [/oops] [k=1," for where in ("plan", "step", "task", "group")))

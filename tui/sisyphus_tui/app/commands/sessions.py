@@ -60,15 +60,10 @@ async def _pick_session(desk: Desk) -> str | None:
     async def preview(id: str) -> str:
         return clip(await asyncio.to_thread(archive.export, places, id), PREVIEW_BYTES)
 
-    items = [
-        Item(
-            one.id,
-            one.title or one.id,
-            one.problem,
-            "open" if one.id == desk.view.session_id else ago(now - one.updated),
-        )
-        for one in sorted(found, key=lambda one: one.id == desk.view.session_id)
-    ]
+    items, current = [], desk.view.session_id
+    for one in sorted(found, key=lambda one: one.id == current):
+        note = "open" if one.id == current else "unreadable" if one.problem else ago(now - one.updated)
+        items.append(Item(one.id, one.title or one.id, one.problem, note))
     return await desk.choose(Picker("Sessions", items, preview=preview))
 
 
