@@ -14,7 +14,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.cli.arguments import options_of
-from sisyphus_tui.headless.turn import STOP_SIGNALS
+from sisyphus_tui.headless.signals import on_stop
 
 
 def serve(args: argparse.Namespace) -> int:
@@ -46,8 +46,7 @@ def _root(folder: Path) -> Path:
 def _until_stopped(run: Callable[[asyncio.Event], Awaitable[None]]) -> int:
     async def main() -> None:
         stop = asyncio.Event()
-        for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        on_stop(stop.set)
         await run(stop)
 
     asyncio.run(main())

@@ -13,8 +13,7 @@ from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from sisyphus_agents.protocol.records import Evidence, Status
 from sisyphus_agents.protocol.text import printable
 from sisyphus_tui.headless.progress import Progress
-from sisyphus_tui.headless.signals import STOP_SIGNALS as STOP_SIGNALS
-from sisyphus_tui.headless.signals import on_stop
+from sisyphus_tui.headless.signals import STOP_SIGNALS, on_stop
 
 
 async def run_turn(options: Options, prompt: str, as_json: bool) -> Status:
