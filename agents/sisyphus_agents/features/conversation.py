@@ -44,7 +44,7 @@ class TodoWrite(HubTool[Items]):
 
 class Question(Arguments):
     question: str = Field(min_length=1)
-    options: tuple[str, ...] = Field((), max_length=9, description="Likely answers, the recommended one first.")
+    options: tuple[str, ...] = Field(default=(), max_length=9, description="Likely answers, the recommended one first.")
 
 
 class AskUserQuestion(HubTool[Question]):

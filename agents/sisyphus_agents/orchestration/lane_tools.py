@@ -48,18 +48,20 @@ Prose = Annotated[str, BeforeValidator(_joined)]
 
 
 class Brief(Arguments):
-    agent: str = Field("", description="The kind of lane. Give this or `category`.")
+    agent: str = Field(default="", description="The kind of lane. Give this or `category`.")
     category: str = ""
     task: str = Field(min_length=1, description="One atomic goal.")
     expected_outcome: Prose = Field(description="What done looks like, and what to report.")
     required_tools: Prose = ""
     must_do: Prose = ""
     must_not_do: Prose = ""
-    context: Prose = Field("", description="Paths, findings and decisions. The lane sees nothing but this brief.")
-    step: str = Field("", description="The id of the plan step that it carries out.")
-    background: bool = Field(True, description="False waits here for its report.")
-    fork: bool = Field(False, description="Also give it your finished turns.")
-    isolated: bool = Field(False, description="Work in a private copy, merged when it finishes.")
+    context: Prose = Field(
+        default="", description="Paths, findings and decisions. The lane sees nothing but this brief."
+    )
+    step: str = Field(default="", description="The id of the plan step that it carries out.")
+    background: bool = Field(default=True, description="False waits here for its report.")
+    fork: bool = Field(default=False, description="Also give it your finished turns.")
+    isolated: bool = Field(default=False, description="Work in a private copy, merged when it finishes.")
     model: str = ""
     effort: Effort | None = None
 
@@ -175,7 +177,7 @@ class ListAgents(HubTool[Arguments]):
 
 
 class ReportPage(LaneId):
-    offset: int = Field(0, ge=0, description="In characters.")
+    offset: int = Field(default=0, ge=0, description="In characters.")
 
 
 class LaneReport(HubTool[ReportPage]):

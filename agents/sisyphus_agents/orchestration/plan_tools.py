@@ -17,7 +17,7 @@ _WRITING = ("implement", "fix", "refactor", "operate")
 
 class Intent(Arguments):
     intent: Literal["explain", "investigate", "evaluate", "implement", "fix", "refactor", "operate"]
-    mode: str = Field("", description="Only a label on screen: execute for trivial work in one file.")
+    mode: str = Field(default="", description="Only a label on screen: execute for trivial work in one file.")
 
 
 class DeclareIntent(HubTool[Intent]):
@@ -67,7 +67,7 @@ class StepDraft(Arguments):
     files: tuple[str, ...] | None = None
     depends_on: tuple[str, ...] | None = None
     category: str | None = None
-    check: str | None = Field(None, description="A shell command that exits 0 once this step is done.")
+    check: str | None = Field(default=None, description="A shell command that exits 0 once this step is done.")
 
 
 class Draft(Arguments):
@@ -113,7 +113,7 @@ class SubmitReview(HubTool[Judgement]):
 
 class Completion(Arguments):
     id: str
-    note: str = Field("", description="What later steps should know.")
+    note: str = Field(default="", description="What later steps should know.")
 
 
 class CompleteStep(HubTool[Completion]):

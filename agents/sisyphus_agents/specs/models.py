@@ -79,16 +79,16 @@ class Boulder(Table):
     description: Words = Field(description="What to write. Hades never sees this.")
     criteria: list[Annotated[Criterion, BeforeValidator(_as_its_check)]] = Field(min_length=1, max_length=CRITERIA)
     stack: list[Source] = Field(default_factory=list)
-    max_retries: Retries | None = Field(None, alias="maxRetries")
+    max_retries: Retries | None = Field(default=None, alias="maxRetries")
 
 
 class Spec(Table):
-    editor_schema: str = Field("", alias="$schema")
+    editor_schema: str = Field(default="", alias="$schema")
     title: Line
     description: str = ""
     layer: Line
     output: Line = Field(description="The document's path, from the current folder.")
-    max_retries: Retries = Field(3, alias="maxRetries", description="Attempts are one more.")
+    max_retries: Retries = Field(default=3, alias="maxRetries", description="Attempts are one more.")
     base_dir: Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$")] | None = Field(
         None, alias="baseDir", description="Where sources start, from the spec's folder."
     )

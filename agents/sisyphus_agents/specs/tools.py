@@ -19,7 +19,7 @@ from sisyphus_agents.tools.files import named
 class Ruling(Arguments):
     criterion: int = Field(description="Its number, from 1.")
     passed: bool = Field(alias="pass")
-    reason: str | None = Field("", description="For a failure, what the writer must change.")
+    reason: str | None = Field(default="", description="For a failure, what the writer must change.")
 
 
 class Rulings(Arguments):

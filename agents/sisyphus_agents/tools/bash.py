@@ -16,9 +16,9 @@ _IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
 
 class BashArguments(Arguments):
     command: str
-    timeout: float = Field(120, gt=0, description="Seconds")
-    background: bool = Field(False, description="Run as a job, with no timeout; you are told when it ends")
-    unsandboxed: bool = Field(False, description="Ask the user for network, secrets or outside writes")
+    timeout: float = Field(default=120, gt=0, description="Seconds")
+    background: bool = Field(default=False, description="Run as a job, with no timeout; you are told when it ends")
+    unsandboxed: bool = Field(default=False, description="Ask the user for network, secrets or outside writes")
 
 
 class Bash(Tool[BashArguments]):

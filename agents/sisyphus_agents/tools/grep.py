@@ -22,7 +22,7 @@ HITS = 250
 class GrepArguments(Arguments):
     pattern: str
     path: str = ""
-    include: str = Field("", description="Glob, e.g. *.{py,pyi}")
+    include: str = Field(default="", description="Glob, e.g. *.{py,pyi}")
 
 
 class Grep(Tool[GrepArguments]):

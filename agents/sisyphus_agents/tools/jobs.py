@@ -24,7 +24,7 @@ class JobArguments(Arguments):
 
 
 class OutputArguments(JobArguments):
-    wait: float = Field(0, ge=0, description="Seconds to wait for its end")
+    wait: float = Field(default=0, ge=0, description="Seconds to wait for its end")
 
 
 class JobList(Tool[NoArguments]):

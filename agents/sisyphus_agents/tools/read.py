@@ -21,8 +21,8 @@ FOLDER_ENTRIES = 300
 
 class ReadArguments(Arguments):
     path: str
-    offset: int = Field(0, description="First line, from 1")
-    limit: int = Field(0, description="How many lines; leave out to read on to the end")
+    offset: int = Field(default=0, description="First line, from 1")
+    limit: int = Field(default=0, description="How many lines; leave out to read on to the end")
 
 
 class Read(Tool[ReadArguments]):

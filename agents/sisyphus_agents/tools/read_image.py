@@ -33,7 +33,7 @@ _BLIND = "your model takes no images"
 
 class ReadImageArguments(Arguments):
     path: str
-    page: int = Field(0, description="First page of a PDF")
+    page: int = Field(default=0, description="First page of a PDF")
 
 
 class ReadImage(Tool[ReadImageArguments]):

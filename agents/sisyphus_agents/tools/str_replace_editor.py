@@ -23,7 +23,7 @@ class EditorArguments(Arguments):
     file_text: str | None = None
     old_str: str | None = None
     new_str: str | None = None
-    insert_line: int | None = Field(None, ge=0)
+    insert_line: int | None = Field(default=None, ge=0)
     insert_text: str | None = None
 
 

@@ -15,10 +15,12 @@ _INTERRUPT_SECONDS = 3
 
 
 class TerminalArguments(Arguments):
-    command: str | None = Field(None, description="Typed into the running program, if any. Omit to wait for output")
-    timeout: float = Field(30, ge=0, description="Seconds to wait; it then keeps running")
-    interrupt: bool = Field(False, description="Press Ctrl+C first; ends the terminal if that fails twice")
-    unsandboxed: bool = Field(False, description="Ask the user for network, secrets or outside writes")
+    command: str | None = Field(
+        default=None, description="Typed into the running program, if any. Omit to wait for output"
+    )
+    timeout: float = Field(default=30, ge=0, description="Seconds to wait; it then keeps running")
+    interrupt: bool = Field(default=False, description="Press Ctrl+C first; ends the terminal if that fails twice")
+    unsandboxed: bool = Field(default=False, description="Ask the user for network, secrets or outside writes")
 
 
 class Terminal(Tool[TerminalArguments]):

@@ -22,9 +22,9 @@ class _Entry(BaseModel):
 
     command: str = Field(min_length=1)
     args: list[str] | None = None  # with these, the command is a program and no shell reads it
-    timeout: float = Field(600, gt=0)
-    condition: str = Field("", alias="if")
-    background: bool = Field(False, alias="async")
+    timeout: float = Field(default=600, gt=0)
+    condition: str = Field(default="", alias="if")
+    background: bool = Field(default=False, alias="async")
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ _VALUES = (7, 13, 14)  # properties, variables and constants
 class LspArguments(Arguments):
     operation: Literal["diagnostics", "definition", "references", "implementation", "hover", "symbols"]
     path: str
-    line: int = Field(0, ge=0, description="From 1")
-    column: int = Field(0, ge=0, description="From 1; by default the line's main name")
+    line: int = Field(default=0, ge=0, description="From 1")
+    column: int = Field(default=0, ge=0, description="From 1; by default the line's main name")
 
 
 class Lsp(Tool[LspArguments]):

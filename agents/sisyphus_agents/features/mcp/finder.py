@@ -21,11 +21,13 @@ _MATCHES = 20
 
 
 class FinderArguments(Arguments):
-    search: str = Field("", description="Words to look for")
-    tool: str = Field("", description="Alone: shows its arguments")
-    arguments: dict[str, Any] | str | None = Field(None, description="With `tool`: calls it. A JSON object, even {}")
-    server: str = Field("", description="Alone: lists its tools and resources")
-    resource: str = Field("", description="With `server`: a URI to read")
+    search: str = Field(default="", description="Words to look for")
+    tool: str = Field(default="", description="Alone: shows its arguments")
+    arguments: dict[str, Any] | str | None = Field(
+        default=None, description="With `tool`: calls it. A JSON object, even {}"
+    )
+    server: str = Field(default="", description="Alone: lists its tools and resources")
+    resource: str = Field(default="", description="With `server`: a URI to read")
 
 
 class Finder(HubTool[FinderArguments]):

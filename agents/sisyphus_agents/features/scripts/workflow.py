@@ -31,7 +31,7 @@ _SHAPE = (
 
 class Flow(Arguments):
     script: str = ""
-    template: str = Field("", description="Instead of a script: one from the team-orchestration skill")
+    template: str = Field(default="", description="Instead of a script: one from the team-orchestration skill")
     args: ScriptArgs = Field(default_factory=dict, description="The script's `args`")
 
 
@@ -75,7 +75,7 @@ class _Order(Arguments):
     agent: str = ""
     category: str = ""
     model: str = ""
-    shape: dict[str, Any] | None = Field(None, alias="schema")
+    shape: dict[str, Any] | None = Field(default=None, alias="schema")
     label: str = ""
     phase: str = ""
 

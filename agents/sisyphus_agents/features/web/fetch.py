@@ -27,7 +27,7 @@ _NEXT_PAGE = re.compile(r"\n*\[For more, use page=(\d+)\.\]\Z")
 
 class WebFetchArguments(Arguments):
     url: str
-    offset: int = Field(0, ge=0, description="Where to go on, as the last result said")
+    offset: int = Field(default=0, ge=0, description="Where to go on, as the last result said")
 
 
 @dataclass(frozen=True)
