@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -15,7 +16,7 @@ _IMPORTS = 20  # for one folder
 
 def instruction_files(root: Path, folder: Path) -> list[Path]:
     """AGENTS.md, else CLAUDE.md, of each folder from the root down, with links resolved and each file once."""
-    root, folder = Path(os.path.realpath(root)), Path(os.path.realpath(folder))
+    root, folder = real_path(root), real_path(folder)
     folders = [one for one in (*reversed(folder.parents), folder) if one.is_relative_to(root)] or [root]
     return list(dict.fromkeys(path for one in folders for path in _instructions_of(one, root)))
 
@@ -42,7 +43,7 @@ def _imports(path: Path) -> list[str]:
 def _sendable(folder: Path, names: list[str], root: Path) -> Iterator[Path]:
     """These are sent unasked, so a link or an import must not lead to a file elsewhere, or to one such as .env."""
     for name in names:
-        path = Path(os.path.realpath(folder / name))
+        path = real_path(folder / name)
         prose = path.suffix.lower() in (".md", ".mdc", ".markdown", ".rst") or path.name.lower().endswith("rules")
         if prose and path.is_relative_to(root) and os.path.isfile(path) and os.access(path, os.R_OK):
             yield path

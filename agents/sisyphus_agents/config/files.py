@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.errors import UsageError
 
 
@@ -45,7 +46,7 @@ def unwritable(path: Path, error: OSError) -> UsageError:
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
     """Writes through symbolic links, and keeps the mode of an existing file unless one is given."""
-    path = Path(os.path.realpath(path))
+    path = real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode is None and path.exists():
         mode = stat.S_IMODE(path.stat().st_mode)

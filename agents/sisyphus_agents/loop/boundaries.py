@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.paths import is_within, real_path
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace.commands.reach import resolve
 from sisyphus_agents.workspace.history.snapshots import is_junk
 from sisyphus_agents.workspace.sandbox.policy import PROTECTED
-from sisyphus_agents.workspace.secrets import granted_paths, is_within
+from sisyphus_agents.workspace.secrets import granted_paths
 from sisyphus_agents.workspace.workspace import Workspace
 
 
@@ -19,20 +19,20 @@ class Boundaries:
         self._granted = config.settings.sandbox.write
 
     def is_writable(self, path: Path, root: Path) -> bool:
-        return path.is_relative_to(resolve(root)) or any(map(path.is_relative_to, granted_paths(self._granted, root)))
+        return path.is_relative_to(real_path(root)) or any(map(path.is_relative_to, granted_paths(self._granted, root)))
 
     def is_protected(self, path: Path, root: Path) -> bool:
         """Whether writing there could change what git or this program runs and allows."""
-        root = resolve(root)
+        root = real_path(root)
         inside = path.is_relative_to(root)
         if any(part.casefold() in PROTECTED for part in (path.relative_to(root) if inside else path).parts):
             return True
         # An isolated lane's workspace lies among our own data.
-        folders = map(resolve, (self._places.config, self._places.data, *(root / name for name in PROTECTED)))
+        folders = map(real_path, (self._places.config, self._places.data, *(root / name for name in PROTECTED)))
         return any(is_within(path, folder) and not (inside and root.is_relative_to(folder)) for folder in folders)
 
     def guard_keys(self, path: Path) -> None:
-        if is_within(path, resolve(self._places.key_file)) or re.fullmatch(r"/proc/.+/environ", str(path)):
+        if is_within(path, real_path(self._places.key_file)) or re.fullmatch(r"/proc/.+/environ", str(path)):
             raise Refusal(f"{path} holds provider keys, which no agent may use. Go on without it.")
 
 

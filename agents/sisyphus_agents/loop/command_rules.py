@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
 from sisyphus_agents.loop.rulings import Allow, Ask, Standing
@@ -95,12 +96,12 @@ class CommandRules:
         script = analyse(effect.command, lambda call: aliases(reach.folder_of(call.trail, cwd)))
         opened, changed = reach.opened(script, cwd), reach.changed(script, cwd)
         for path in opened:
-            self._boundaries.guard_keys(reach.resolve(path))
+            self._boundaries.guard_keys(real_path(path))
         secrets = standing.workspace.secrets
         printed = (name for call in script.calls if call.program == "printenv" for name in call.texts[1:])
         variables = script.variables.union(printed)
         withheld = variables and variables & secrets.withheld()
-        at_home = reach.stays_in_repository(script, cwd, reach.resolve(standing.workspace.root))
+        at_home = reach.stays_in_repository(script, cwd, real_path(standing.workspace.root))
         foreign_git = not at_home and any(call.program == "git" for call in script.calls)
         return _Facts(
             script,
@@ -182,7 +183,7 @@ def _is_plain(script: Script) -> bool:
 def _danger(command: str, script: Script, changed: dict[Path, bool], standing: Standing) -> str | None:
     if script.too_complex:
         return "The command is too long or too deeply nested to check"
-    if standing.mode == "full" and changed.get(reach.resolve(standing.workspace.root) / ".git"):
+    if standing.mode == "full" and changed.get(real_path(standing.workspace.root) / ".git"):
         return "Delete the repository, with its history"
     names_git = re.search(r"(?i)\bgit\b", command)  # so a variable may stand for it
     for call in (

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import Approvals, Grant, Scope
 from sisyphus_agents.loop.boundaries import Boundaries
 from sisyphus_agents.loop.command_rules import CommandRules
@@ -10,7 +11,6 @@ from sisyphus_agents.loop.rulings import Allow, Ask, Standing
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Effect, Fetches, Reads, Runs
-from sisyphus_agents.workspace.commands.reach import resolve
 
 __all__ = ["Allow", "Ask", "Permissions", "Standing"]
 
@@ -51,7 +51,7 @@ class Permissions:
 
     def _resolve(self, path: Path, standing: Standing) -> Path:
         try:
-            resolved = resolve(standing.cwd / path)
+            resolved = real_path(standing.cwd / path)
         except ValueError:
             raise Refusal(f"{str(path)!a} is not a valid path. Give one without special characters.") from None
         self._boundaries.guard_keys(resolved)

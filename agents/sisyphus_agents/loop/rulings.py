@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.loop.approvals import Grant
 from sisyphus_agents.protocol.records import Mode
 from sisyphus_agents.protocol.text import encodable
@@ -26,8 +27,7 @@ class Standing:
         return self.locked
 
     def show(self, path: Path) -> str:
-        root = self.workspace.root
-        return encodable(str(path.relative_to(root) if path.is_relative_to(root) else path))
+        return encodable(seen_from(self.workspace.root, path))
 
 
 @dataclass(frozen=True)

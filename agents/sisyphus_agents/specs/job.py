@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import FILE_BYTES
 from sisyphus_agents.protocol.records import Mode
@@ -64,7 +65,7 @@ def prepare(order: Order, config: Config, mode: Mode) -> Job:
         raise refusal(str(order.spec), [f"output: {named} is a folder. Name a file."])
     problems = []
     for target in (named, report_path(named)):
-        real = Path(os.path.realpath(cwd / target))
+        real = real_path(cwd / target)
         # The user's own --output is left to the gate; a spec may come from a stranger.
         if mode != "full" and not order.output and not real.is_relative_to(cwd):
             problem = "lies outside the current folder, where a spec writes only with --permissions full."

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.loop.gate import permit
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -40,5 +41,4 @@ async def rewrite(runtime: Runtime, path: Path, change: Callable[[str], str]) ->
 
 
 def shown(runtime: Runtime, path: Path) -> str:
-    cwd = runtime.top.cwd
-    return str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)
+    return seen_from(runtime.top.cwd, path)

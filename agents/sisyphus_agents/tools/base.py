@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.protocol.messages import Image, ToolSchema
 from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.workspace.confinement import Confinement
@@ -45,7 +46,7 @@ class Call:
         return (self.cwd / Path(path).expanduser()).resolve()
 
     def show(self, path: Path) -> str:
-        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+        return seen_from(self.cwd, path)
 
 
 A = TypeVar("A", bound=Arguments)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.paths import is_within, real_path
 
 _IN_HOME = (
     *(".ssh", ".gnupg", ".password-store", ".netrc", ".authinfo", ".git-credentials", ".config/git/credentials"),
@@ -41,8 +42,8 @@ class Secrets:
         self._config = config
 
     def is_secret(self, path: Path) -> bool:
-        real = _real(path)
-        if is_within(real, _real(self._config.places.key_file)):
+        real = real_path(path)
+        if is_within(real, real_path(self._config.places.key_file)):
             return True
         if self.is_opened(real):
             return False
@@ -64,7 +65,7 @@ class Secrets:
         """The secret files and folders that are known by where they are, as named and as resolved."""
         ours = self._config.places
         named = [*(Path.home() / name for name in _IN_HOME), ours.config / "config.toml", ours.data / "sessions"]
-        return tuple(dict.fromkeys([*named, *map(_real, named)]))
+        return tuple(dict.fromkeys([*named, *map(real_path, named)]))
 
     def environment(self, reveal: bool) -> dict[str, str]:
         settings = self._config.settings
@@ -84,7 +85,7 @@ class Secrets:
 
 
 def granted_paths(names: tuple[str, ...], root: Path) -> tuple[Path, ...]:
-    return tuple(_real(root / os.path.expanduser(name)) for name in names)
+    return tuple(real_path(root / os.path.expanduser(name)) for name in names)
 
 
 def _looks_secret(name: str, value: str) -> bool:
@@ -93,11 +94,3 @@ def _looks_secret(name: str, value: str) -> bool:
     if name.startswith("GIT_CONFIG_KEY_") or name == "SSH_AUTH_SOCK":
         return False
     return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def is_within(path: Path, folder: Path) -> bool:
-    return f"{path}/".casefold().startswith(f"{folder}".rstrip("/").casefold() + "/")

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.features.lsp.errors import NewError, new_errors
 from sisyphus_agents.features.lsp.pool import Pool
 from sisyphus_agents.features.lsp.server import Server
@@ -99,8 +100,7 @@ class Feedback:
 
 
 def _line(found: NewError, cwd: Path) -> str:
-    name = found.path.relative_to(cwd) if found.path.is_relative_to(cwd) else found.path
-    return f"{name}:{found.error.line}: {headline(found.error.message, 300)}"
+    return f"{seen_from(cwd, found.path)}:{found.error.line}: {headline(found.error.message, 300)}"
 
 
 def _violations(server: Server, found: list[NewError]) -> list[Violation]:

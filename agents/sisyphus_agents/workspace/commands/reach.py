@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.commands.git import shows_binary
 from sisyphus_agents.workspace.commands.programs import only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
@@ -17,11 +18,6 @@ from sisyphus_agents.workspace.secrets import is_env_file
 MAX_MATCHES = 2_000
 _MAX_FOLDERS = 32
 _MAX_PATH = 1_024
-
-
-def resolve(path: Path) -> Path:
-    """Unlike Path.resolve, this takes a loop of links."""
-    return Path(os.path.realpath(path))
 
 
 def expand(word: Word, folder: Path) -> list[Path]:
@@ -49,7 +45,7 @@ def folder_of(trail: tuple[Word, ...], cwd: Path) -> Path:
     """Where a call runs if each `cd` before it succeeds."""
     for step in trail[:_MAX_FOLDERS]:
         cwd = next(iter(expand(step, cwd)), cwd)
-    return resolve(cwd)
+    return real_path(cwd)
 
 
 def folders(script: Script, cwd: Path) -> set[Path] | None:
@@ -64,7 +60,7 @@ def folders(script: Script, cwd: Path) -> set[Path] | None:
         paths = [path for folder in found for path in expand(step, folder)]
         # The shell takes `link/..` by its text, and other programs by the disk.
         paths += [Path(os.path.normpath(path)) for path in paths]
-        found |= {path for path in map(resolve, paths) if os.path.isdir(path)}
+        found |= {path for path in map(real_path, paths) if os.path.isdir(path)}
     return found
 
 
@@ -119,7 +115,7 @@ def opens_unnamed(script: Script, cwd: Path) -> bool:
             return True
         if any(len(expand(word, folder)) >= MAX_MATCHES for folder in places):
             return True
-    return any(path.is_relative_to("/proc") for path in map(resolve, opened(script, cwd)))
+    return any(path.is_relative_to("/proc") for path in map(real_path, opened(script, cwd)))
 
 
 def changed(script: Script, cwd: Path) -> dict[Path, bool]:
@@ -136,11 +132,11 @@ def _paths(target: Target, folder: Path) -> list[Path]:
     paths = []
     for path in expand(target.path, folder):
         if target.sources and os.path.isdir(path):
-            paths += [resolve(path / source.name) for word in target.sources for source in expand(word, folder)]
+            paths += [real_path(path / source.name) for word in target.sources for source in expand(word, folder)]
         elif target.how == "delete" and os.path.islink(path) and not target.path.text.endswith("/"):
-            paths.append(resolve(path.parent) / path.name)
+            paths.append(real_path(path.parent) / path.name)
         else:
-            paths.append(resolve(path))
+            paths.append(real_path(path))
     return paths
 
 

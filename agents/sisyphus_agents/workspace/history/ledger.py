@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Change
@@ -153,7 +154,7 @@ class Ledger:
             return [path for path in paths if not holds(recorder, snapshot, path)]
 
         def holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
-            real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else Path(os.path.realpath(path))
+            real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else real_path(path)
             if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:
                 return str(real) in recorder.turn.latest
             name = str(real.relative_to(self.root))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sisyphus_agents.config.paths import real_path, seen_from
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.history.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
 from sisyphus_agents.workspace.history.objects import Pair, Version
@@ -77,8 +78,7 @@ class Recorder:
             prune(self.snapshots)
 
     def name(self, path: Path) -> str:
-        path = Path(os.path.realpath(path))
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return seen_from(self.root, real_path(path))
 
     def start_write(self, name: str, by: str) -> None:
         if self.windows:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.sandbox.policy import Policy
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
@@ -75,7 +76,7 @@ class Bubblewrap:
         needed = [policy.root, cwd, *policy.read_only, Path(sys.prefix), Path("/run/current-system")]
         needed += [policy.root / name for name in (".venv", ".venv/bin/python", "venv", "node_modules")]
         needed += [Path(entry) for name in _SEARCH_PATHS for entry in os.environ.get(name, "").split(":") if entry]
-        needed += [Path(os.path.realpath(path)) for path in needed if os.path.exists(path)]
+        needed += [real_path(path) for path in needed if os.path.exists(path)]
         needed += map(Path, _NAMED_IN_TMP.findall(" ".join(argv)))
         for path in needed:
             if _TMP in path.parents:

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secrets import TEMPLATES
 
@@ -18,7 +19,7 @@ def git_folders(root: Path) -> list[Path]:
     folders += [folders[0] / line for line in _lines(folders[0] / "commondir")]
     objects = folders[-1] / "objects"
     folders += [objects / line for line in _lines(objects / "info/alternates")]
-    return [Path(os.path.realpath(folder)) for folder in folders]
+    return [real_path(folder) for folder in folders]
 
 
 class Indexes:

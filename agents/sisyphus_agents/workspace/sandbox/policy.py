@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes, git_folders
@@ -75,17 +76,17 @@ class Policies:
         reserved = tuple(root / name for name in PROTECTED) if confinement.writes else ()
         protected = [*(project / name for name in PROTECTED), *reserved, *git_folders(root), *git_folders(project)]
         protected += [path for path in found if path.name in PROTECTED]
-        read_only = [config, project, root, self._scratch.root, *map(_real, protected)]
+        read_only = [config, project, root, self._scratch.root, *map(real_path, protected)]
 
-        hidden, env_files = [data, _real(places.key_file)], []
+        hidden, env_files = [data, real_path(places.key_file)], []
         if not confinement.secrets:
-            hidden += [path for path in map(_real, self._secrets.places) if not self._secrets.is_opened(path)]
+            hidden += [path for path in map(real_path, self._secrets.places) if not self._secrets.is_opened(path)]
             found += Path.home().glob(".env*")
-            env_files = [_real(path) for path in found if is_env_file(path.name) and self._secrets.is_secret(path)]
+            env_files = [real_path(path) for path in found if is_env_file(path.name) and self._secrets.is_secret(path)]
             read_only += [
                 path
                 for path in self._secrets.opened
-                if _under(path, *hidden) and not _under(path, *granted) and path != _real(places.key_file)
+                if _under(path, *hidden) and not _under(path, *granted) and path != real_path(places.key_file)
             ]
         substitutes = self._indexes.overlooking(root, env_files)
         for path in reserved:
@@ -110,7 +111,7 @@ class Policies:
     def veil(self, root: Path, confinement: Confinement) -> Policy:
         """For a command that may leave the sandbox, but was not shown the secrets."""
         policy = self.make(root, Confinement())
-        logins = {_real(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
+        logins = {real_path(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
         # An isolated lane works among our data.
         hidden = (path for path in policy.hidden if path not in logins and not root.is_relative_to(path))
         opened = (path for path in self._secrets.opened if path in policy.read_only)
@@ -172,10 +173,6 @@ def _made(folder: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _under(path: Path, *folders: Path) -> bool:
