@@ -11,7 +11,7 @@ from pathlib import Path
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import clip, count, encodable, headline
-from sisyphus_agents.workspace.history.objects import GitError, names
+from sisyphus_agents.workspace.git import GitError, names
 from sisyphus_agents.workspace.history.snapshots import is_junk
 
 SHOWN_FILES = 2_000

@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.workspace.git import GitError, git, listed, names
 from sisyphus_agents.workspace.git_status import git_folders, list_files
-from sisyphus_agents.workspace.history.objects import GitError, git, listed, names
 from sisyphus_agents.workspace.history.snapshots import folders_of, is_junk
 
 WATCHED_FOLDERS = 4_000  # the system's allowance is shared with the user's editor

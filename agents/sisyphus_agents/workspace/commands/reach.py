@@ -12,7 +12,7 @@ from sisyphus_agents.workspace.commands.git import shows_binary
 from sisyphus_agents.workspace.commands.programs import only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
 from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
-from sisyphus_agents.workspace.history.objects import git, names
+from sisyphus_agents.workspace.git import git, names
 from sisyphus_agents.workspace.secrets import is_env_file
 
 MAX_MATCHES = 2_000

@@ -5,16 +5,16 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import tempfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.files.diffs import interleaved
+from sisyphus_agents.workspace.git import GitError, git, names
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 CAPTURE_BYTES = 200_000_000
@@ -30,37 +30,8 @@ class Version(Data, frozen=True, array_like=True):
 Pair = tuple[Version | None, Version | None]
 
 
-class GitError(OSError):
-    pass
-
-
 class Conflict(Exception):
     """Two changes to one file cannot both be kept."""
-
-
-def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
-    """Runs git without the user's GIT_* variables, and without any program that a repository names."""
-    inherited = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
-    done = subprocess.run(
-        ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *args],
-        cwd=folder,
-        env=inherited | {"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"} | (env or {}),
-        input=feed,
-        capture_output=True,
-        timeout=timeout,
-        start_new_session=True,  # Ctrl+C must not cut short the record of what a command did
-    )
-    if done.returncode:
-        raise GitError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "git failed")
-    return done.stdout
-
-
-def names(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
-
-
-def listed(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 def raw_diff(output: bytes) -> dict[str, Pair]:

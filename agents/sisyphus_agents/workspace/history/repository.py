@@ -4,7 +4,8 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from sisyphus_agents.workspace.history.objects import GitError, Objects, Pair, Version, git, names, raw_diff
+from sisyphus_agents.workspace.git import GitError, git, names
+from sisyphus_agents.workspace.history.objects import Objects, Pair, Version, raw_diff
 
 _REGULAR_OR_LINK = (0o100644, 0o100755, 0o120000)
 

@@ -20,19 +20,8 @@ from pathlib import Path
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.history.objects import (
-    FILE,
-    LINK,
-    PROGRAM,
-    Objects,
-    Pair,
-    Version,
-    git,
-    listed,
-    mode_of,
-    names,
-    raw_diff,
-)
+from sisyphus_agents.workspace.git import git, listed, names
+from sisyphus_agents.workspace.history.objects import FILE, LINK, PROGRAM, Objects, Pair, Version, mode_of, raw_diff
 from sisyphus_agents.workspace.history.repository import Repository
 from sisyphus_agents.workspace.processes.keeper import is_placeholder
 

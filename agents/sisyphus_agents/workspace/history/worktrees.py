@@ -17,9 +17,10 @@ from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable
+from sisyphus_agents.workspace.git import git
 from sisyphus_agents.workspace.history.checkpoints import Step, read
 from sisyphus_agents.workspace.history.ledger import Ledger
-from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, behind_link, git
+from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, behind_link
 from sisyphus_agents.workspace.history.recorder import Recorder
 from sisyphus_agents.workspace.history.snapshots import BYTE_FOR_BYTE, JUNK, Snapshot, folders_of, state_folder
 

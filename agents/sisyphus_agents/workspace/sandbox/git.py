@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.workspace.git import git
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secrets import TEMPLATES
-
-_INERT = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false")
 
 
 def git_folders(root: Path) -> list[Path]:
@@ -42,18 +41,15 @@ class Indexes:
         return {index: copy} if copy else {}
 
     def _copy(self, root: Path, index: Path, names: list[str]) -> Path | None:
-        def git(*words: str, given: bytes = b"", **variables: str) -> bytes:
-            env = {"PATH": os.environ.get("PATH", os.defpath), **variables}
-            argv = ["git", "--literal-pathspecs", *_INERT, *words]
-            return subprocess.run(argv, cwd=root, env=env, input=given, capture_output=True, check=True).stdout
-
+        plain = {"GIT_CONFIG_GLOBAL": os.devnull}
+        overlook = ("-c", "core.splitIndex=false", "update-index", "--assume-unchanged", "-z", "--stdin")
         try:
-            if not (tracked := git("ls-files", "-z", "--", *names)):
+            if not (tracked := git(root, "ls-files", "-z", "--", *names, env=plain)):
                 return None
             copy = self._scratch.new_file("index")
             shutil.copy2(index, copy)
-            git("update-index", "--assume-unchanged", "-z", "--stdin", given=tracked, GIT_INDEX_FILE=str(copy))
-        except (OSError, subprocess.CalledProcessError):
+            git(root, *overlook, feed=tracked, env=plain | {"GIT_INDEX_FILE": str(copy)})
+        except (OSError, subprocess.TimeoutExpired):
             return None  # the files stay hidden all the same
         return copy
 
