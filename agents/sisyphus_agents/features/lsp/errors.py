@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from sisyphus_agents.features.lsp.documents import text_of
 from sisyphus_agents.features.lsp.server import Diagnostic, Server
 from sisyphus_agents.features.lsp.servers import Kind, is_used
+from sisyphus_agents.workspace.checks.violations import surplus
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,8 @@ def added(old: Sequence[Error], new: Sequence[Error]) -> list[Error]:
         lambda one: (one.code, one.source),
     )
     for key in keys:
-        old, new = _without(old, new, key), _without(new, old, key)
+        old, new = surplus(old, new, key), surplus(new, old, key)
     return list(new)
-
-
-def _without(errors: Sequence[Error], others: Sequence[Error], key: Callable[[Error], Hashable]) -> list[Error]:
-    spare = Counter(map(key, others))
-    left = []
-    for error in errors:
-        spare[key(error)] -= 1
-        if spare[key(error)] < 0:
-            left.append(error)
-    return left
 
 
 def _fails(kind: Kind, used: bool, error: Error, old: Sequence[Error], now: Sequence[Error]) -> bool:

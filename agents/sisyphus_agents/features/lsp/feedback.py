@@ -1,8 +1,6 @@
 """Brings new errors to an edit's result and to the evidence gate."""
 
 import asyncio
-import hashlib
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from sisyphus_agents.protocol.records import Change, Violation
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits
+from sisyphus_agents.workspace.checks.violations import Ids
 from sisyphus_agents.workspace.workspace import Workspace
 
 EDIT_SECONDS = 2.0
@@ -104,12 +103,9 @@ def _line(found: NewError, cwd: Path) -> str:
 
 
 def _violations(server: Server, found: list[NewError]) -> list[Violation]:
-    times: Counter[str] = Counter()
-    violations = []
+    violations, ids = [], Ids()
     for one in found:
         path, error = str(one.path.relative_to(server.workspace.root)), one.error
-        key = f"{path}\n{error.code}\n{error.message}\n{error.source}"
-        times[key] += 1
-        id = hashlib.sha256(f"{key}\n{times[key]}".encode(errors="replace")).hexdigest()[:12]
+        id = ids.of(f"{path}\n{error.code}\n{error.message}\n{error.source}")
         violations.append(Violation(id, f"new error ({server.name})", path, error.line, headline(error.message, 200)))
     return violations

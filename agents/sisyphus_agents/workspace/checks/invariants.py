@@ -1,10 +1,8 @@
 """Judges the code that a turn added: no silenced type error, no empty catch-all, no test skipped or dropped."""
 
 import difflib
-import hashlib
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +12,7 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.checks.lost_tests import deleted_tests, skipped_tests
 from sisyphus_agents.workspace.checks.source import LANGUAGES, Source
 from sisyphus_agents.workspace.checks.tree import Texts, is_test
+from sisyphus_agents.workspace.checks.violations import Ids, surplus
 
 SUPPRESSION, CATCH_ALL = "type-error suppression", "empty catch-all"
 SKIPPED, DELETED = "existing test skipped", "test deleted while its code remains"
@@ -69,13 +68,10 @@ def judge(root: Path, texts: Texts) -> list[Violation]:
     found = [(one.rule, one.source, one.at, one.source.line_at(one.at)) for one in _added(pairs)]
     found += [(SKIPPED, source, at, f"{name}: {source.line_at(at)}") for source, at, name in skipped_tests(pairs)]
     found += [(DELETED, source, case.start, case.name) for source, case in deleted_tests(root, pairs)]
-    violations = []
-    times: Counter[str] = Counter()
+    violations, ids = [], Ids()
     for rule, source, at, text in sorted(found, key=lambda one: (one[1].path, one[2])):
-        key = f"{rule}\n{source.path}\n{''.join(text.split())}"
-        times[key] += 1
-        name = hashlib.sha256(f"{key}\n{times[key]}".encode(errors="replace")).hexdigest()[:12]
-        violations.append(Violation(name, rule, source.path, source.line_number(at), headline(text, 160)))
+        id = ids.of(f"{rule}\n{source.path}\n{''.join(text.split())}")
+        violations.append(Violation(id, rule, source.path, source.line_number(at), headline(text, 160)))
     return violations
 
 
@@ -106,13 +102,7 @@ def _surroundings(finding: _Finding) -> str:
 
 
 def _without(findings: list[_Finding], others: list[_Finding]) -> list[_Finding]:
-    left = Counter(one.key for one in others)
-    kept = []
-    for one in findings:
-        left[one.key] -= 1
-        if left[one.key] < 0:
-            kept.append(one)
-    return kept
+    return surplus(findings, others, lambda one: one.key)
 
 
 def _is_reworded(old: _Finding, new: _Finding) -> bool:

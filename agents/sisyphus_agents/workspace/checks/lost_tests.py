@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sisyphus_agents.workspace.checks.source import LANGUAGES, Case, Source
 from sisyphus_agents.workspace.checks.tree import content_of, decoded, files_under, is_test
+from sisyphus_agents.workspace.checks.violations import surplus
 
 Pairs = list[tuple[Source, Source]]  # each changed file, before and after
 
@@ -121,14 +122,9 @@ def deleted_tests(root: Path, pairs: Pairs) -> Iterator[tuple[Source, Case]]:
 
 def _missing(source: Source, other: Source) -> list[Case]:
     """The tests of one version of a file that the other lacks. Two classes may use one name."""
-    left = Counter(case.name for case in other.tests)
     unchanged = {(case.name, case.text.strip()) for case in other.tests}
-    missing = []
-    for case in sorted(source.tests, key=lambda case: (case.name, case.text.strip()) not in unchanged):
-        left[case.name] -= 1
-        if left[case.name] < 0:
-            missing.append(case)
-    return missing
+    unchanged_first = sorted(source.tests, key=lambda case: (case.name, case.text.strip()) not in unchanged)
+    return surplus(unchanged_first, other.tests, lambda case: case.name)
 
 
 def _words(case: Case) -> Words:
