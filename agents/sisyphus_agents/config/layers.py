@@ -12,10 +12,10 @@ from sisyphus_agents.config.files import faults, read_toml, write_toml
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import McpServer, Settings
+from sisyphus_agents.config.tables import Tree, merged, nested
 from sisyphus_agents.config.trust import is_trusted, own_settings
 from sisyphus_agents.protocol.errors import UsageError
 
-Tree = dict[str, Any]
 BUILT_IN = Path(__file__).with_name("providers.toml")
 
 
@@ -41,7 +41,7 @@ def load(options: Options) -> Config:
         if layers[project_file].pop("providers", None):
             warnings.append(f"{project_file}: [providers] is ignored. Only your own config.toml can set a provider.")
     try:
-        settings = Settings.model_validate(reduce(_merge, layers.values()))
+        settings = Settings.model_validate(reduce(merged, layers.values()))
     except ValidationError as error:
         lines = (
             f"{_source(layers, fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
@@ -75,10 +75,8 @@ def save_choice(places: Places, key: tuple[str, ...], value: object) -> None:
 
 
 def _servers(offered: dict[str, McpServer], own: dict[str, McpServer]) -> dict[str, McpServer]:
-    """A table that names no command or url only adds to the editor's server, such as `read_only`."""
-    adding = {name: table for name, table in own.items() if name in offered and not (table.command or table.url)}
-    merged = {name: offered[name].model_copy(update=one.model_dump(exclude_unset=True)) for name, one in adding.items()}
-    return offered | own | merged
+    adding = {name: table for name, table in own.items() if name in offered and table.only_adds}
+    return offered | own | {name: offered[name].with_additions(table) for name, table in adding.items()}
 
 
 def _choices_file(places: Places) -> Path:
@@ -96,13 +94,8 @@ def _choices(places: Places, written: Tree) -> Tree:
     tree: Tree = {}
     for choice in _saved(places):
         if _lookup(written, choice["key"]) == choice.get("instead_of"):
-            tree = _merge(tree, reduce(lambda inner, part: {part: inner}, reversed(choice["key"]), choice["value"]))
+            tree = merged(tree, nested(choice["key"], choice["value"]))
     return tree
-
-
-def _merge(lower: Tree, upper: Tree) -> Tree:
-    both = (key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict))
-    return lower | upper | {key: _merge(lower[key], upper[key]) for key in both}
 
 
 def _lookup(tree: Any, key: tuple[str | int, ...]) -> Any:

@@ -84,6 +84,14 @@ class McpServer(Table):
     read_only: bool | tuple[str, ...] = False  # all of its tools, or those named, change nothing
     timeout: float = Field(default=120, gt=0)
 
+    @property
+    def only_adds(self) -> bool:
+        """With no command or url, a table adds settings such as `read_only` to a server that is defined elsewhere."""
+        return not (self.command or self.url)
+
+    def with_additions(self, table: "McpServer") -> "McpServer":
+        return self.model_copy(update=table.model_dump(exclude_unset=True))
+
 
 class LanguageServer(Table):
     command: tuple[str, ...]  # empty switches it off

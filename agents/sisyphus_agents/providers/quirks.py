@@ -3,13 +3,14 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 from urllib.parse import urlsplit
 
 from msgspec import Struct, convert, field
 
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.schema import Effort, ModelFacts, Provider
+from sisyphus_agents.config.tables import merged, nested
 from sisyphus_agents.providers.base import Json, Request
 
 LADDER: tuple[str, ...] = get_args(Effort)
@@ -57,11 +58,6 @@ def quirks_of(model: str, provider: Provider, facts: ModelFacts) -> Quirks:
     return convert(found | facts.model_dump(include={"images", "max_output"}, exclude_none=True), Quirks)
 
 
-def merged(lower: Json, upper: Json) -> Json:
-    both = (key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict))
-    return lower | upper | {key: merged(lower[key], upper[key]) for key in both}
-
-
 def tuning(request: Request, quirks: Quirks) -> Json:
     """Effort, thinking, temperature, output limit and cache key, each in the form that the model takes."""
     fields = merged(quirks.body, _reasoning(request, quirks))
@@ -94,9 +90,5 @@ def _effort(wanted: str | None, quirks: Quirks) -> Json:
     if wanted is None or quirks.efforts == ():
         return {}
     # The nearest that the model takes, and of two the higher.
-    value: Any = min(
-        reversed(quirks.efforts or LADDER), key=lambda taken: abs(LADDER.index(taken) - LADDER.index(wanted))
-    )
-    for key in reversed(quirks.effort_field.split(".")):
-        value = {key: value}
-    return dict(value)
+    nearest = min(reversed(quirks.efforts or LADDER), key=lambda taken: abs(LADDER.index(taken) - LADDER.index(wanted)))
+    return nested(quirks.effort_field.split("."), nearest)

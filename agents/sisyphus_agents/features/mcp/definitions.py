@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -53,10 +53,9 @@ def load(config: Config) -> Definitions:
         except UsageError as error:
             found.problems.append(f"{path}: mcpServers.{name}: {error}")
     for name, table in config.settings.mcp.items():
-        if name in written and not (table.command or table.url):  # it only adds to the entry, such as `read_only`
-            merged = written[name].table.model_copy(update=table.model_dump(exclude_unset=True))
-            written[name] = Definition(name, merged, str(path), written[name].sse)
-        elif table.command or table.url or not table.model_fields_set & {"read_only", "timeout"}:
+        if name in written and table.only_adds:
+            written[name] = replace(written[name], table=written[name].table.with_additions(table))
+        elif not table.only_adds or not table.model_fields_set & {"read_only", "timeout"}:
             written[name] = Definition(name, table, f"[mcp.{name}] of config.toml", table.url.endswith("/sse"))
     variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | Secrets(config).environment(True) if written else {}
     for name, one in written.items():
