@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.features.mcp import definitions
 from sisyphus_agents.features.mcp.tools import api_name
 
@@ -51,3 +52,11 @@ def test_any_names_become_distinct_and_acceptable(pairs):
         taken.add(api_name(server, tool, taken))
     assert len(taken) == len(pairs)
     assert all(len(name) <= 64 and name.isascii() and name.replace("-", "_").isidentifier() for name in taken)
+
+
+def test_a_server_is_to_be_mended_where_it_was_defined(tmp_path):
+    (tmp_path / "config.toml").write_text('[mcp.both]\ncommand = "own"\n[mcp.tuned]\nread_only = true')
+    offered = {name: McpServer(command="theirs") for name in ("new", "both", "tuned")}
+    servers = definitions.load(load(Options(cwd=tmp_path, home=tmp_path, mcp=offered))).servers
+    assert servers["new"].where == servers["tuned"].where == "your editor's settings"
+    assert servers["both"].where == "[mcp.both] of config.toml"

@@ -26,6 +26,7 @@ class Config:
     trusted: bool
     ignored: tuple[str, ...] = ()  # the project's own settings, while it is not trusted
     warnings: tuple[str, ...] = ()
+    editors_servers: frozenset[str] = frozenset()  # the MCP servers of `settings` that an editor defined
 
 
 def load(options: Options) -> Config:
@@ -48,11 +49,12 @@ def load(options: Options) -> Config:
             for fault, line in zip(error.errors(), faults(error), strict=True)
         )
         raise UsageError("\n".join(lines)) from None
+    editors = frozenset(name for name in options.mcp if name not in settings.mcp or settings.mcp[name].only_adds)
     settings = settings.model_copy(update={"mcp": _servers(options.mcp, settings.mcp)})
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
             raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")
-    return Config(places, settings, trusted, () if trusted else own_settings(places), tuple(warnings))
+    return Config(places, settings, trusted, () if trusted else own_settings(places), tuple(warnings), editors)
 
 
 def model_problem(settings: Settings, model: str) -> str | None:

@@ -56,7 +56,8 @@ def load(config: Config) -> Definitions:
         if name in written and table.only_adds:
             written[name] = replace(written[name], table=written[name].table.with_additions(table))
         elif not table.only_adds or not table.model_fields_set & {"read_only", "timeout"}:
-            written[name] = Definition(name, table, f"[mcp.{name}] of config.toml", table.url.endswith("/sse"))
+            where = "your editor's settings" if name in config.editors_servers else f"[mcp.{name}] of config.toml"
+            written[name] = Definition(name, table, where, table.url.endswith("/sse"))
     variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | Secrets(config).environment(True) if written else {}
     for name, one in written.items():
         if bool(one.table.command) == bool(one.table.url):
