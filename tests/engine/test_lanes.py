@@ -93,6 +93,14 @@ async def test_long_reports_are_capped_and_can_be_read_whole(harness):
     assert "MIDDLE" in harness.asked()[2].news
 
 
+async def test_an_agent_that_cannot_read_on_gets_a_report_at_the_result_limit(harness):
+    harness.script("explore", "word " * 4000 + "MIDDLE" + " word" * 4000, "word " * 20_000)
+    harness.script("main", *(delegate("explore", area) for area in ("Long", "Too long")))
+    await harness.turn(preset="chat-subagent")
+    whole, cut = (request.news for request in harness.asked()[1:])
+    assert "MIDDLE" in whole and "bytes cut here" in cut and "lane_report" not in cut
+
+
 async def test_an_ended_lane_continues_with_its_history_after_a_restart(harness):
     harness.script("explore", "FIRST", "SECOND")
     harness.script("main", delegate("explore"))

@@ -2,22 +2,16 @@
 
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.protocol.limits import REPORT_BYTES
+from sisyphus_agents.protocol.limits import REPORT_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import clip, headline
+from sisyphus_agents.store.state import Lane
 
 _LISTED = 30
 
 
 def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, continued: bool) -> str:
     lane = runtime.state.lanes[agent.id]
-    # Several reports may arrive together, so each takes a small share of the reader's window.
-    size = min(REPORT_BYTES, runtime.window(runtime.agents[reader].current_model) // 6)
-    report = clip(lane.report, size, f'`lane_report` with id "{agent.id}" reads all of it.')
-    lines = [f"{agent.id} {lane.state}{f': {lane.reason}' if lane.reason else '.'}"]
-    if report:
-        lines.append(f"{'Its report' if lane.state == 'finished' else 'What it had so far'}:\n{report}")
-    elif lane.state == "finished":
-        lines.append("It gave no report.")
+    lines = [ending(runtime, lane, runtime.agents[reader])]
     if lane.started.writes:
         crew = [one for one in runtime.agents.values() if _is_within(one, agent)]
         ledgers = {agent.workspace.ledger, runtime.workspace.ledger}
@@ -28,6 +22,24 @@ def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, con
     if lane.state != "finished" and "by the user" in lane.reason:
         lines.append("Leave it stopped unless the user asks otherwise.")
     return "\n\n".join(filter(None, [*lines, remark]))
+
+
+def ending(runtime: Runtime, lane: Lane, reader: Agent) -> str:
+    """The part of a notice that the log alone can tell."""
+    lines = [f"{lane.started.id} {lane.state}{f': {lane.reason}' if lane.reason else '.'}"]
+    if report := _fitted(runtime, lane, reader):
+        lines.append(f"{'Its report' if lane.state == 'finished' else 'What it had so far'}:\n{report}")
+    elif lane.state == "finished":
+        lines.append("It gave no report.")
+    return "\n\n".join(lines)
+
+
+def _fitted(runtime: Runtime, lane: Lane, reader: Agent) -> str:
+    # Several reports may arrive together, so each takes a small share of the reader's window.
+    share = min(REPORT_BYTES, runtime.window(reader.current_model) // 6)
+    if reader.spec.allows("lane_report"):
+        return clip(lane.report, share, f'`lane_report` with id "{lane.started.id}" reads all of it.')
+    return clip(lane.report, RESULT_BYTES if reader.spec.foreground_lanes else share, "Ask a lane for a smaller part.")
 
 
 def _is_within(agent: Agent | None, lane: Agent) -> bool:
