@@ -99,3 +99,15 @@ async def test_what_a_kill_cut_off_ends_at_the_time_of_the_kill(harness, log):
     driver = await harness.open(resume=log.stem)
     ended = await driver.rest()
     assert ended.at == driver.lane("momus-1").at == driver.events[driver.session.opened_at - 1].at
+
+
+async def test_a_kill_between_a_lanes_end_and_its_notice_loses_no_report(harness):
+    harness.script("explore", "FOUND")
+    harness.script("main", delegate("explore"))
+    await harness.turn()
+    (log,) = harness.home.glob("data/sessions/*/*.jsonl")
+    whole = log.read_bytes()
+    log.write_bytes(whole[: whole.index(b"\n", whole.index(b'"state":"finished"')) + 1])
+    for _ in range(2):
+        await harness.turn(resume=log.stem)
+        assert harness.asked()[-1].text.count("FOUND") == 1

@@ -18,6 +18,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.presets import default_model
+from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
@@ -94,7 +95,10 @@ def begin(hub: Hub, sandbox: str) -> None:
 def close_what_was_cut_off(hub: Hub) -> None:
     """After a kill, the log says that things are running. Nothing is run again; each is closed as interrupted."""
     runtime, state = hub.runtime, hub.runtime.state
-    at = runtime.journal.left_at  # when they really ended
+    last = runtime.journal.left_off
+    at = last.at if last else 0.0  # when they really ended
+    if isinstance(last, ev.LaneChanged) and state.in_turn:
+        _send_lost_notice(runtime, last.id)
     for agent in list(state.threads):
         close_calls(runtime, agent)
     for asked in list(state.asks):
@@ -109,6 +113,15 @@ def close_what_was_cut_off(hub: Hub) -> None:
     if state.in_turn:
         pause_goal(runtime, "the program stopped")
         runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped", at=at))
+
+
+def _send_lost_notice(runtime: Runtime, id: str) -> None:
+    """A lane's notice follows its end at once, so a log that stops at the end has lost it."""
+    if not (lane := runtime.state.lanes.get(id)) or lane.live:
+        return
+    spec = runtime.catalog.agents.get(lane.started.name)
+    if not (spec and spec.role == "internal"):  # that one answered to code, which is gone
+        runtime.tell(lane.started.parent, "notice", ending(runtime, lane, runtime.top), f"{id} {lane.state}")
 
 
 def check_writable(folder: Path) -> None:

@@ -26,7 +26,7 @@ class Journal:
         """Locks and reads the log where it exists. A new one is made only once there is a message to keep."""
         self.path, self.state = path, State()
         self.damaged: list[int] = []
-        self.left_at = 0.0  # the time of the last event from before this opening
+        self.left_off: ev.Event | None = None  # the last event from before this opening
         self._keys = keys
         self._seq = 0
         self._unwritten: list[bytes] = []
@@ -40,7 +40,7 @@ class Journal:
             try:
                 for event in log.read(path, self.damaged):
                     self.state.apply(event)
-                    self._seq, self.left_at = max(self._seq, event.seq), event.at
+                    self._seq, self.left_off = max(self._seq, event.seq), event
             except BaseException:
                 self._writer.close()
                 raise
