@@ -139,7 +139,7 @@ async def test_one_slot_serves_three_levels_and_no_more(harness):
     assert "at most 3 deep" in harness.last.all(ev.ToolFinished, agent="general-3")[0].text
 
 
-async def test_a_lane_three_levels_down_asks_by_name(harness):
+def script_three_levels(harness):
     def descend(request):
         if '"tool_calls"' in request.text:
             return "Back."
@@ -148,6 +148,17 @@ async def test_a_lane_three_levels_down_asks_by_name(harness):
 
     harness.script("general", then=descend)
     harness.script("main", [intent(), delegate("general", "LEVEL-1")])
+
+
+async def test_a_lane_three_levels_down_is_answered_at_once_with_no_user(harness):
+    script_three_levels(harness)
+    await harness.turn(permissions="ask")
+    (asked,), (answered,) = harness.last.all(ev.Asked), harness.last.all(ev.Answered)
+    assert (asked.agent, answered.choice) == ("general-3", "absent") and not harness.repo.has("deep.txt")
+
+
+async def test_a_lane_three_levels_down_asks_by_name(harness):
+    script_three_levels(harness)
     driver = await harness.open(permissions="ask")
     driver.submit(cmd.Prompt("Go."))
     asked = await driver.next(ev.Asked, agent="general-3")

@@ -306,3 +306,26 @@ async def test_a_plan_that_spans_turns_is_told_once_and_checked_as_a_whole(harne
     last = harness.asked()[-1].text
     assert "SECOND-EDIT" in last and "FIRST-EDIT" not in last and "since it was continued" in last
     assert "THE-SUMMARY" in harness.asked("general")[0].news
+
+
+async def test_the_plan_survives_six_long_reports_in_a_small_window(harness):
+    harness.config = '[models."local/main"]\ncontext_window = 16000'
+    harness.script("explore", then="word " * 8000)
+    harness.script("summarizer", then="A summary.")
+    lanes = [delegate("explore", f"Area {number}", background=False) for number in range(6)]
+    harness.script("main", START, plan(), lanes, [GOOD, DONE])
+    await harness.turn(approve_plan=True)
+    assert STEP["title"] in harness.asked()[3].text and len(harness.asked()[3].news) < 20_000
+    assert harness.last.plan.stage == "done"
+
+
+async def test_stopping_everything_with_steps_open_restarts_nothing(harness):
+    harness.script("general", Cut("x", silent=True), write("late.txt"))
+    harness.script("main", START, plan(), delegate("general", step="1"), "Waiting.")
+    driver = await harness.open(approve_plan=True)
+    driver.submit(cmd.Prompt("Set it."))
+    await eventually(lambda: len(driver.all(ev.Replied, agent="main")) == 4 and harness.asked("general"))
+    driver.submit(cmd.Interrupt(everything=True))
+    assert (await driver.rest()).status == "interrupted" and driver.plan.open_steps
+    await driver.close()
+    assert (len(harness.asked()), len(harness.asked("general"))) == (4, 1) and not harness.repo.has("late.txt")
