@@ -109,6 +109,7 @@ async def test_thinking_that_is_bound_to_other_tools_is_left_out(wire):
     [
         [SAID, {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}}, "[DONE]"],
         ["null", SAID, STOP],
+        ["", SAID, " ", STOP],
         [SAID, STOP, "{half a line"],
     ],
 )

@@ -59,16 +59,20 @@ def connect(provider: Provider, key: str | None) -> Client:
 
     base_url, headers = provider.base_url.rstrip("/"), HEADERS
     sdk: Any
+    stream_class: Any
     build: Callable[..., Any]
     if provider.api == "anthropic":
         import anthropic
 
         sdk, build = anthropic, partial(anthropic.AsyncAnthropic, open_telemetry=False)
+        stream_class = anthropic.AsyncStream[object]
         base_url, headers = base_url.removesuffix("/v1"), headers | {"Anthropic-Version": "2023-06-01"}
     else:
         import openai
 
-        sdk, build = openai, openai.AsyncOpenAI
+        from sisyphus_agents.providers.openai_stream import PatientStream
+
+        sdk, build, stream_class = openai, openai.AsyncOpenAI, PatientStream
     client = build(
         api_key=key or "unused",
         base_url=base_url,
@@ -86,7 +90,7 @@ def connect(provider: Provider, key: str | None) -> Client:
         page: Json = {"limit": 1000} if provider.api == "anthropic" else {}
         return client.models.with_streaming_response.list(extra_headers=sent, **page)
 
-    return Client(client, partial(_create(client, provider), extra_headers=sent), sdk.AsyncStream[object], list_models)
+    return Client(client, partial(_create(client, provider), extra_headers=sent), stream_class, list_models)
 
 
 def _create(client: Any, provider: Provider) -> Callable[..., Any]:
