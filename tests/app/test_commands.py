@@ -191,6 +191,8 @@ async def test_first_run_tries_a_server_before_it_saves(harness, launch):
             await terminal.see(then)
             assert "dummy" not in terminal.text and not list(harness.home.glob("*.toml"))
         await terminal.press(*"second-dummy", "enter")
+        await terminal.see("The key is kept in")
+        terminal.app.clear_notifications()  # on this small screen it covers the answer for some seconds
         await terminal.see("hello there")
     assert harness.asked()[-1].headers["authorization"] == "Bearer second-dummy"
     assert load(options).settings.model.endswith("/main")
