@@ -141,6 +141,15 @@ async def test_a_server_that_dies_is_reported_once_and_started_again(harness):
     assert "box has stopped (out of memory)" in notice
 
 
+async def test_a_malformed_tool_costs_only_itself(harness):
+    harness.config = table(more=TRUSTING + '\nenv = {MALFORMED = "1"}')
+    harness.script("main", call("mcp__box__echo"))
+    driver = await harness.open()
+    await driver.turn()
+    (row,) = driver.session.listing("mcp")
+    assert results(harness)[0].ok and row.description == "connected, 12 tools; left out as malformed: bare, listy"
+
+
 async def test_a_hung_or_missing_server_costs_only_itself(harness, monkeypatch):
     monkeypatch.setattr("sisyphus_agents.features.mcp.WAIT_SECONDS", 0.1)
     harness.config = (

@@ -67,6 +67,8 @@ def over_stdio(more):
     names = NAMES + [f"extra_{n}" for n in range(more)]
     tools = [{"name": name, "description": f"Does {name} well.", "inputSchema": schema} for name in names]
     tools.append({"name": "either", "inputSchema": ODD_SCHEMA})
+    if os.environ.get("MALFORMED"):
+        tools[1:1] = [{"name": "bare"}, {"name": "listy", "inputSchema": {"type": "array"}}]
     print("noise on stderr", file=sys.stderr)
     print("a banner that is not JSON")
     for message in map(json.loads, sys.stdin):

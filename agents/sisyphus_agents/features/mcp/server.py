@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
+from mcp.client import ClientSession, MCPMessage, SendNext
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types.methods import validate_server_result
 from pydantic import ValidationError
 
 from mcp import Client, types
@@ -26,6 +28,7 @@ class Server:
     def __init__(self, definition: Definition, shell: Shell, root: Path) -> None:
         self.name, self.table = definition.name, definition.table
         self.tools: list[types.Tool] = []
+        self.malformed: set[str] = set()  # the tools that are left out, as they break the protocol
         self.instructions = ""
         self.failure = ""  # why it is not connected, and how to mend that
         self.settled = asyncio.Event()  # it has connected or failed
@@ -38,7 +41,10 @@ class Server:
 
     @property
     def status(self) -> str:
-        return self.failure or (f"connected, {count(len(self.tools), 'tool')}" if self._client else "starting")
+        if self.failure or not self._client:
+            return self.failure or "starting"
+        left_out = f"; left out as malformed: {headline(', '.join(sorted(self.malformed)), 200)}"
+        return f"connected, {count(len(self.tools), 'tool')}{left_out if self.malformed else ''}"
 
     async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         """Raises Refusal. Cancelling this cancels the request at the server."""
@@ -106,7 +112,12 @@ class Server:
         """Gives what ended the connection. The SDK's contexts must be entered and left by one task."""
         # An answer that breaks the tool's own output schema is still of use to a model.
         client = Client(
-            self._line.open(), mode=mode, message_handler=self._hear, cache=None, validate_tool_results=False
+            self._line.open(),
+            mode=mode,
+            message_handler=self._hear,
+            middleware=[self._sift],
+            cache=None,
+            validate_tool_results=False,
         )
         try:
             async with asyncio.timeout(START_SECONDS) as start, client:
@@ -129,9 +140,25 @@ class Server:
 
     async def _list_tools(self, client: Client) -> None:
         if client.server_capabilities.tools is not None:
+            self.malformed.clear()
             tools = await _every_page(client.list_tools, lambda page: page.tools)
             self.tools = list({tool.name: tool for tool in tools}.values())
         self.on_change(self)
+
+    async def _sift(self, message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
+        """The SDK judges a page of tools as a whole, so one malformed tool would cost all the others."""
+        page = await call_next(message)
+        if message.method != "tools/list" or not isinstance(page.get("tools"), list):
+            return page
+        sound, version = [], message.context.protocol_version
+        assert version  # the handshake comes before any listing
+        for tool in page["tools"]:
+            try:
+                validate_server_result(message.method, version, page | {"tools": [tool]})
+                sound.append(tool)
+            except ValidationError:
+                self.malformed.add(str(tool.get("name") if isinstance(tool, dict) else tool))
+        return page | {"tools": sound}
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
