@@ -8,6 +8,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from sisyphus_agents.workspace.processes.witness import Witness
+
 
 def quiet_launcher(folder: Path) -> Path:
     """A program that becomes the worker, which would otherwise write its last words over the screen.
@@ -28,11 +30,9 @@ def quiet_launcher(folder: Path) -> Path:
 
 @contextlib.contextmanager
 def dies_with_us(worker: int | None) -> Iterator[None]:
-    """A worker that is computing would not notice that we were killed. This shell does, as its input closes."""
-    watch = ["/bin/sh", "-c", 'read line; kill -9 "$0"', str(worker)]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(watch, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, process_group=0) as shell:
-        try:
-            yield
-        finally:
-            shell.kill()
+    """A worker that is computing would not notice that we were killed."""
+    witness = Witness('kill -9 "$0"', str(worker))
+    try:
+        yield
+    finally:
+        witness.dismiss()

@@ -10,7 +10,7 @@ _WAIT = 'while IFS= read -r line; do [ -n "$line" ] || exit 0; set -- "$@" "$lin
 
 
 class Witness:
-    def __init__(self, script: str, subject: Path) -> None:
+    def __init__(self, script: str, subject: Path | str) -> None:
         """The script finds the subject in $0, and the paths that were added in $@."""
         self._paths: set[Path] = set()
         self._shell = subprocess.Popen(
