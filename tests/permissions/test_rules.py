@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sisyphus_agents.loop.permissions import Allow, Ask
+from sisyphus_agents.loop.rulings import Allow, Ask
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Fetches, Reads, Runs
 from sisyphus_agents.workspace.confinement import Confinement

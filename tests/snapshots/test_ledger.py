@@ -19,6 +19,7 @@ def project(tmp_path):
 
 async def test_changes_are_told_apart(project):
     ledger, told = project.begin(), []
+    start = await ledger.tree()
     ledger.on_change = lambda: told.append(1)
     assert await ledger.foreign() == []
     await project.edit("f.txt", LINES.replace("line 2\n", "TWO\nTOO\n"))
@@ -30,14 +31,15 @@ async def test_changes_are_told_apart(project):
     assert ledger.touched("lane") == ["new.txt"] and len(told) == 2
     assert "+++ b/new.txt\n@@ -0,0 +1 @@\n+new\n" in await ledger.diff()
     assert "TWO" not in await ledger.diff("new.txt")
-    assert ledger.start_tree not in ("", await ledger.tree())
+    assert start not in ("", await ledger.tree())
 
 
 async def test_change_and_change_back_is_none(project):
     ledger = project.begin()
+    start = await ledger.tree()
     await project.edit("f.txt", "other\n")
     await project.command("git checkout -q f.txt")
-    assert await ledger.changes() == () and await ledger.tree() == ledger.start_tree
+    assert await ledger.changes() == () and await ledger.tree() == start
 
 
 async def test_users_lines_are_in_both_texts(project):

@@ -3,7 +3,8 @@
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.loop.permissions import Allow, Permissions, Standing
+from sisyphus_agents.loop.permissions import Permissions
+from sisyphus_agents.loop.rulings import Allow, Standing
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.workspace.history.ledger import Ledger
 from sisyphus_agents.workspace.processes.shell import Shell

@@ -12,8 +12,6 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Effect, Fetches, Reads, Runs
 
-__all__ = ["Allow", "Ask", "Permissions", "Standing"]
-
 
 class Permissions:
     def __init__(self, config: Config, allow: tuple[str, ...]) -> None:

@@ -30,7 +30,7 @@ class Bash(Tool[BashArguments]):
     arguments = BashArguments
 
     def effects(self, args: BashArguments, call: Call) -> Sequence[Effect]:
-        return [Runs(args.command, unsandboxed=args.unsandboxed, background=args.background)]
+        return [Runs(args.command, unsandboxed=args.unsandboxed)]
 
     async def run(self, args: BashArguments, call: Call) -> Result:
         shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement

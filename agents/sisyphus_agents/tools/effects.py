@@ -19,7 +19,6 @@ class Edits:
 class Runs:
     command: str
     unsandboxed: bool = False
-    background: bool = False
     # Text typed into a terminal means whatever the program in it takes it for, so it is never proved harmless.
     typed: bool = False
     vouched: bool = False  # a check from the user's config or an approved plan

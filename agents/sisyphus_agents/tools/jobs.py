@@ -15,10 +15,6 @@ from sisyphus_agents.workspace.processes.shell import Job
 _LISTED = 100
 
 
-class NoArguments(Arguments):
-    pass
-
-
 class JobArguments(Arguments):
     id: str
 
@@ -27,16 +23,16 @@ class OutputArguments(JobArguments):
     wait: float = Field(default=0, ge=0, description="Seconds to wait for its end")
 
 
-class JobList(Tool[NoArguments]):
+class JobList(Tool[Arguments]):
     name = "job_list"
     description = "List background jobs."
-    arguments = NoArguments
+    arguments = Arguments
     parallel = harmless = True
 
-    def effects(self, args: NoArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: Arguments, call: Call) -> Sequence[Effect]:
         return []
 
-    async def run(self, args: NoArguments, call: Call) -> Result:
+    async def run(self, args: Arguments, call: Call) -> Result:
         jobs = sorted(call.workspace.shell.jobs(), key=lambda job: job.state == "running")[-_LISTED:]
         lines = [f"{_status(job)}, started by {job.owner}: {headline(job.command)}" for job in jobs]
         return Result("\n".join(lines) or "There are no jobs.")

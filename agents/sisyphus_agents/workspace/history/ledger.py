@@ -39,10 +39,6 @@ class Ledger:
         """Why there is no snapshot, in words for the user; else empty."""
         return self._recorder.problem
 
-    @property
-    def start_tree(self) -> str:
-        return self._turn.start_tree
-
     def begin(self, title: str) -> None:
         """Returns at once."""
         self._turn, self._hunks = Turn(title), {}

@@ -28,7 +28,6 @@ class Window:
 @dataclass
 class Turn:
     title: str = ""
-    start_tree: str = ""
     ended: bool = False
     steps: list[Step] = field(default_factory=list)
     latest: dict[str, Version | None] = field(default_factory=dict)  # each of its files, as last seen
@@ -55,8 +54,7 @@ class Recorder:
         self.problem = ""
         with suppress(OSError):  # a store that cannot be written is reported by the snapshot that follows
             recover(self.snapshots)
-        snapshot = self.observe()
-        turn.start_tree = snapshot.tree if snapshot else ""
+        self.observe()
         self.turn = turn
 
     def end(self) -> None:
