@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from sisyphus_agents.loop import compaction
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.orchestration.evidence import Verdict
 from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
 from sisyphus_agents.protocol import events as ev
@@ -56,7 +55,7 @@ class AskUserQuestion(HubTool[Question]):
     async def run(self, args: Question, call: Call) -> Result:
         asked = ev.Asked(0, call.agent, "question", args.question, options=args.options, call_id=call.id)
         answer = await self.runtime.asker.ask(asked)
-        if granted(answer) and answer.text:
+        if answer.granted and answer.text:
             return Result(f"The user answered: {answer.text}")
         why = "No user is present." if answer.choice == "absent" else f"The user did not answer. {answer.text}".strip()
         return Result(f"{why} Go on with the most reasonable assumption, and state it in your answer.")

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import Verdict
 from sisyphus_agents.orchestration.hub import Hub, Slash
@@ -64,7 +63,7 @@ async def _pass_on_question(runtime: Runtime, agent: Agent) -> None:
     """Zeus ends by handing in a spec, so anything that it says in plain words is for the user to answer."""
     if agent.spec.name == "zeus" and agent.spec.role == "internal" and (words := runtime.thread(agent).last_text):
         answer = await runtime.asker.ask(ev.Asked(0, agent.id, "question", words))
-        if granted(answer) and answer.text:
+        if answer.granted and answer.text:
             runtime.tell(agent.id, "user", answer.text)
 
 

@@ -13,10 +13,6 @@ from sisyphus_agents.store.journal import Journal
 Moot = Callable[[], Awaitable[bool]]
 
 
-def granted(answer: ev.Answered) -> bool:
-    return answer.choice in ("once", "session", "project")
-
-
 class Asker:
     def __init__(self, journal: Journal, unattended: bool) -> None:
         self._journal, self._unattended = journal, unattended

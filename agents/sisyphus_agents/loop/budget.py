@@ -3,7 +3,7 @@
 import asyncio
 
 from sisyphus_agents.loop.agent import Outcome, Stop
-from sisyphus_agents.loop.asker import Asker, granted
+from sisyphus_agents.loop.asker import Asker
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.store.state import State
@@ -23,7 +23,8 @@ class Budget:
             reached = f"The session has cost ${spent:.2f}, and its limit is ${self._limit:.2f}."
             if not self.declined:
                 question = ev.Asked(0, MAIN, "permission", f"{reached} Spend up to ${self._amount:.2f} more?")
-                if granted(await self._asker.ask(question)):
+                answer = await self._asker.ask(question)
+                if answer.granted:
                     self._limit = self._state.cost + self._amount
                     return
             self.declined = True

@@ -12,7 +12,6 @@ from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.loop.rights import READ_ONLY_MODE
 from sisyphus_agents.loop.rulings import Allow, Standing
 from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
@@ -113,7 +112,7 @@ async def permit(
         answer = await runtime.asker.ask(asked, needs_no_answer)
         if answer.choice == "void":
             continue
-        if not granted(answer):
+        if not answer.granted:
             raise Refusal(denial(verdict.title, answer))
         if verdict.remember and (answer.choice == "session" or answer.choice == "project"):
             runtime.permissions.remember(verdict, answer.choice)

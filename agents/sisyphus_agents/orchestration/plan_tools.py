@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from sisyphus_agents.loop import wording
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
@@ -33,7 +32,8 @@ class DeclareIntent(HubTool[Intent]):
         rights, writes = self.runtime.rights, args.intent in _WRITING
         if writes and rights.intent and not (rights.granted or rights.steered):
             title = f"The agent took your request as “{rights.intent}”, and now wants to {args.intent}. Allow changes?"
-            if not granted(await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))):
+            answer = await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))
+            if not answer.granted:
                 raise Refusal("The user has not agreed to changes. Answer the question, and offer the change in words.")
         # A message that it has not read yet comes after this declaration.
         rights.intent, rights.steered = args.intent, self.runtime.thread(rights.top).is_addressed

@@ -224,6 +224,10 @@ class Answered(Event, frozen=True):
     choice: Literal["once", "session", "project", "deny", "absent", "void"]
     text: str = ""
 
+    @property
+    def granted(self) -> bool:
+        return self.choice in ("once", "session", "project")
+
 
 # Plan, evidence and files; each carries the whole new value
 

@@ -5,7 +5,6 @@ import inspect
 import json
 from pathlib import Path
 
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.orchestration.evidence import Verdict
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -38,7 +37,8 @@ async def interview(hub: Hub, wish: str) -> Verdict:
     await rewrite(runtime, path, lambda _: text)
     runtime.emit(ev.Notice(f"Saved {name}. /spec {name} runs it."))
     runtime.tell(MAIN, "context", f"The user wrote the spec {name} with /spec.")
-    if granted(await runtime.asker.ask(ev.Asked(0, MAIN, "permission", f"Run {name} now?", diff, "diff"))):
+    answer = await runtime.asker.ask(ev.Asked(0, MAIN, "permission", f"Run {name} now?", diff, "diff"))
+    if answer.granted:
         return await (await Thanatos.admit(hub, Order(Path(name)))).run()
     return Verdict("unverified", f"{name} is a valid spec, and has not been run")
 

@@ -121,7 +121,7 @@ class Link:
             case ev.Asked():
                 await self._ask(event.id, asks.of_event(event, self._calls))
             case ev.Answered():
-                await self._settle(event.id, event.choice in ("once", "session", "project"))
+                await self._settle(event.id, event.granted)
             # A plan that a turn leaves undecided is put to the user again.
             case ev.PlanChanged() | ev.TurnEnded(status="needs-approval") if plan := self.view.plan:
                 if isinstance(event, ev.TurnEnded) and self._is_open(_PLAN):

@@ -13,7 +13,6 @@ from sisyphus_agents.features.hooks.rules import Deed, Rule, within
 from sisyphus_agents.features.hooks.runner import Runner, Said
 from sisyphus_agents.features.hooks.settings import Guards, Hook
 from sisyphus_agents.loop.agent import Agent
-from sisyphus_agents.loop.asker import granted
 from sisyphus_agents.loop.gate import denial
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol import events as ev
@@ -101,7 +100,7 @@ class AroundTools:
         shown = "\n".join(deed.commands) or json.dumps(deed.call.input, indent=2, ensure_ascii=False)
         detail = encodable("\n".join([*reasons, "", shown]))
         answer = await self._runtime.asker.ask(ev.Asked(0, deed.agent.id, "permission", title, detail))
-        if not granted(answer):
+        if not answer.granted:
             raise Refusal(denial(title, answer))
 
     def _without_denied(self, matches: str, agent: Agent) -> str:
