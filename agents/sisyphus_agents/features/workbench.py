@@ -8,7 +8,7 @@ from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.context import tell_nested_instructions
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import at_most, headline
 from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.edit import Edit
 from sisyphus_agents.tools.glob import Glob
@@ -56,9 +56,8 @@ class _OutsideChanges:
 
     async def _look(self) -> None:
         if paths := await self._runtime.workspace.ledger.foreign():
-            more = [f"and {len(paths) - _LISTED} more"] if len(paths) > _LISTED else []
             news = (
                 "The user changed these files meanwhile. Keep their changes, and read a file again before editing it."
             )
-            self._runtime.tell(MAIN, "context", f"{news}\n{wording.bullets(paths[:_LISTED] + more)}")
+            self._runtime.tell(MAIN, "context", f"{news}\n{wording.bullets(at_most(_LISTED, paths))}")
             await self._hub.evidence.refresh()

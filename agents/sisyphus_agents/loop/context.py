@@ -11,7 +11,7 @@ from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import RESULT_BYTES
-from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.protocol.text import at_most, clip
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
@@ -44,9 +44,7 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     """The facts that change, which therefore travel as a message."""
     git, checks = await asyncio.gather(git_status.status(runtime.config.places), _checks(runtime, agent))
     lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
-    lines += [f"  {file.code} {file.path}" for file in git.files[:_LISTED_FILES]]
-    if len(git.files) > _LISTED_FILES:
-        lines.append(f"  and {len(git.files) - _LISTED_FILES} more")
+    lines += [f"  {line}" for line in at_most(_LISTED_FILES, [f"{file.code} {file.path}" for file in git.files])]
     sandbox = runtime.state.configured and runtime.state.configured.sandbox
     how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
     lines.append(f"Permissions: {runtime.mode}{how}")

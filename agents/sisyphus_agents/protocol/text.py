@@ -42,5 +42,10 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def at_most(most: int, lines: list[str]) -> list[str]:
+    """The first lines, and then one that counts the rest."""
+    return lines[:most] + ([f"and {len(lines) - most:,} more"] if lines[most:] else [])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -13,7 +13,7 @@ from pydantic.json_schema import models_json_schema
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
-from sisyphus_agents.protocol.text import count, encodable, headline
+from sisyphus_agents.protocol.text import at_most, count, encodable, headline
 from sisyphus_agents.specs.layers import layer_names, load_layer
 from sisyphus_agents.specs.models import Spec, unknown
 
@@ -51,7 +51,7 @@ def parse_spec(content: bytes, name: str) -> Spec:
 
 
 def refusal(name: str, problems: list[str]) -> UsageError:
-    lines = problems[:_LISTED] + ([f"and {len(problems) - _LISTED:,} more"] if problems[_LISTED:] else [])
+    lines = at_most(_LISTED, problems)
     return UsageError(encodable("\n  ".join([f"{name} has {count(len(problems), 'fault')}:", *lines])))
 
 

@@ -12,7 +12,7 @@ from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Change, Violation
-from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_agents.protocol.text import at_most, encodable, headline
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits
 from sisyphus_agents.workspace.checks.violations import Ids
@@ -93,8 +93,7 @@ class Feedback:
             ),
         ):
             if lines := [_line(one, cwd) for one in found if one.fails == fails]:
-                more = [f"and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []
-                parts.append("\n".join([title, *lines[:_LISTED], *more]))
+                parts.append("\n".join([title, *at_most(_LISTED, lines)]))
         return encodable("\n".join(parts))
 
 
