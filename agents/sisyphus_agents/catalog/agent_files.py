@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sisyphus_agents.catalog.agents import AgentSpec, least_access
+from sisyphus_agents.catalog.agents import CATEGORY_AGENT, AgentSpec, least_access
 from sisyphus_agents.catalog.claude import our_tool
 from sisyphus_agents.catalog.documents import Document
 from sisyphus_agents.config.files import faults
@@ -120,7 +120,7 @@ def shipped_tools(agents: Mapping[str, AgentSpec]) -> set[str]:
 
 
 def _worker_tools(agents: Mapping[str, AgentSpec]) -> tuple[str, ...]:
-    return agents["sisyphus-junior"].tools
+    return agents[CATEGORY_AGENT].tools
 
 
 def _without(tools: Iterable[str], removed: Collection[str]) -> tuple[str, ...]:

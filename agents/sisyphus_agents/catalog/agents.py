@@ -9,6 +9,7 @@ from sisyphus_agents.config.schema import Effort, Table
 from sisyphus_agents.protocol.records import Mode
 
 Access = Literal["read-only", "write", "delegate"]
+CATEGORY_AGENT = "sisyphus-junior"  # the lane that a category runs, and the model of a full worker
 
 
 class Translation(Table):

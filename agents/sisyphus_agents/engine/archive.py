@@ -1,5 +1,8 @@
 """What can be done without opening a session: list, export, undo and redo."""
 
+import asyncio
+
+from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.loop import wording
 from sisyphus_agents.protocol.records import MAIN, SessionInfo
@@ -15,6 +18,11 @@ plan_markdown = wording.plan_text
 def sessions(places: Places) -> list[SessionInfo]:
     """This folder's, newest first. A damaged one is listed with its problem."""
     return [index.describe(path) for path in index.paths(places)]
+
+
+async def stored(options: Options) -> list[SessionInfo]:
+    """The sessions of the folder that these options name, read off the event loop."""
+    return await asyncio.to_thread(sessions, Places.find(options.cwd, options.home))
 
 
 def export(places: Places, id: str) -> str:

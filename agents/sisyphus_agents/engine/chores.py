@@ -7,7 +7,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Undo
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.confinement import AS_THE_USER
 from sisyphus_agents.workspace.history import undo
 
 _SHELL_SECONDS = 3600
@@ -50,9 +50,8 @@ async def run_shell(runtime: Runtime, command: str) -> None:
     runtime.emit(ev.ToolStarted(MAIN, id, "shell", headline(command, 200), within=ev.BY_USER))
     text, ok = "Interrupted.", False
     try:
-        freely = Confinement(sandboxed=False, writes=True, secrets=True)
         done = await runtime.workspace.shell.run(
-            command, cwd=runtime.top.cwd, confinement=freely, timeout=_SHELL_SECONDS, owner=ev.BY_USER
+            command, cwd=runtime.top.cwd, confinement=AS_THE_USER, timeout=_SHELL_SECONDS, owner=ev.BY_USER
         )
         ok = done.exit_code == 0
         text = done.output if ok else f"{done.output}\n[exit code {done.exit_code}]".strip()

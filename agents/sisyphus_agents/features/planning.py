@@ -64,8 +64,7 @@ def _kept(hub: Hub) -> Plan | None:
 
 def _start_work(hub: Hub, remark: str) -> None:
     runtime = hub.runtime
-    if runtime.state.in_turn:
-        raise Refusal("A turn is running. Wait for it, or press Esc to interrupt it.")
+    hub.turns.require_rest()
     plan = runtime.state.plan or _kept(hub)
     if not plan or not plan.open_steps:
         raise Refusal("There is no approved plan with open steps. Make one with /plan or the prometheus preset.")

@@ -17,7 +17,7 @@ from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.commands import git, programs, reach
 from sisyphus_agents.workspace.commands.analysis import analyse, is_read_only
 from sisyphus_agents.workspace.commands.words import Call, Script, Word
-from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class CommandRules:
             return self._while_locked(effect, standing, facts, has_sandbox)
         concerns = [_Concern(facts.danger)] if facts.danger else []
         if full:
-            return _ruling(effect, concerns, Confinement(sandboxed=False, writes=True, secrets=True))
+            return _ruling(effect, concerns, AS_THE_USER)
         if effect.vouched and not (effect.unsandboxed and has_sandbox):
             return _ruling(effect, concerns, Confinement(sandboxed=has_sandbox, writes=True))
 

@@ -6,6 +6,7 @@ import datetime
 import platform
 from pathlib import Path
 
+from sisyphus_agents.catalog.agents import CATEGORY_AGENT
 from sisyphus_agents.catalog.instructions import instruction_files
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.runtime import Invocation, Runtime
@@ -29,7 +30,7 @@ def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
         model=agent.model,
         tools=names,
         lanes=lanes,
-        categories=any(lane.name == "sisyphus-junior" for lane in lanes),
+        categories=any(lane.name == CATEGORY_AGENT for lane in lanes),
         as_lane=agent.is_lane,
         category=agent.category,
     )

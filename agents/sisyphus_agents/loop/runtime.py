@@ -101,7 +101,7 @@ class Runtime:
         return [
             lane
             for lane in self.catalog.agents.values()
-            if lane.role in ("lane", "both")
+            if lane.is_lane
             and (spec.lanes is None or lane.name in spec.lanes)
             and (spec.access != "read-only" or lane.access == "read-only")
         ]

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.checks.detect import Wanted
 from sisyphus_agents.workspace.checks.results import summarise
+from sisyphus_agents.workspace.files.textfile import digest
 from sisyphus_agents.workspace.processes.shell import Finished
 
 _OWNER = "checks"
@@ -49,7 +49,7 @@ def commands_run(runtime: Runtime) -> tuple[str, ...]:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    return digest(path.read_bytes()) if path.is_file() else ""
 
 
 class CheckRunner:

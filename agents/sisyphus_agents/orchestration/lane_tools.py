@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
-from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.catalog.agents import CATEGORY_AGENT, AgentSpec
 from sisyphus_agents.config.schema import Effort
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
@@ -19,8 +19,6 @@ from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, Call, Result
 from sisyphus_agents.tools.effects import Delegates, Effect
-
-CATEGORY_AGENT = "sisyphus-junior"
 
 
 def choose_lane(runtime: Runtime, parent: Agent, name: str, category: str, model: str | None) -> AgentSpec:

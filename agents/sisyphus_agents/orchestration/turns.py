@@ -57,10 +57,13 @@ class Turns:
         self.open(title)
         self._runtime.rights.hear_user()
 
-    def perform(self, title: str, job: Job) -> None:
-        """Opens a turn that starts with the program's own work."""
+    def require_rest(self) -> None:
         if self._state.in_turn:
             raise Refusal("A turn is running. Wait for it, or press Esc to interrupt it.")
+
+    def perform(self, title: str, job: Job) -> None:
+        """Opens a turn that starts with the program's own work."""
+        self.require_rest()
         self._runtime.budget.declined = False
         self.open(title, job)
 

@@ -11,3 +11,6 @@ class Confinement:
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
     # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
     veil: Literal["", "all", "all but logins"] = ""
+
+
+AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)

@@ -12,12 +12,10 @@ from typing import Any
 import acp
 from acp import RequestError, schema
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.engine import archive
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.protocol.records import SessionInfo
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.acp import settings
 from sisyphus_tui.acp.link import Link
@@ -61,7 +59,7 @@ class Agent:
     ) -> schema.LoadSessionResponse:
         with _told():
             options = self._options_in(cwd)
-            if all(info.id != session_id for info in await _stored(options)):
+            if all(info.id != session_id for info in await archive.stored(options)):
                 raise RequestError(_NOT_FOUND, f"{options.cwd} has no session {headline(session_id)!r}.")
             if earlier := self._links.pop(session_id, None):
                 await earlier.close()
@@ -79,7 +77,7 @@ class Agent:
                 title=info.title,
                 updated_at=datetime.fromtimestamp(info.updated, UTC).isoformat(),
             )
-            for info in await _stored(options)
+            for info in await archive.stored(options)
             if not info.problem
         ]
         return schema.ListSessionsResponse(sessions=rows)
@@ -130,10 +128,6 @@ def _table(server: object) -> McpServer:
         case schema.McpServerHttp() | schema.McpServerSse():
             return McpServer(url=server.url, headers={one.name: one.value for one in server.headers})
     return McpServer()  # which the session reports as one that it cannot start
-
-
-async def _stored(options: Options) -> list[SessionInfo]:
-    return await asyncio.to_thread(archive.sessions, Places.find(options.cwd, options.home))
 
 
 @contextlib.contextmanager

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from sisyphus_agents.config.layers import load
-from sisyphus_agents.engine import roster
+from sisyphus_agents.engine import archive, roster
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.http import payloads
-from sisyphus_tui.http.sessions import Sessions, logged, stored, view_of
+from sisyphus_tui.http.sessions import Sessions, logged, view_of
 
 Handler = Callable[[Sessions, Any], Awaitable[object]]
 
@@ -61,7 +61,7 @@ async def _list(sessions: Sessions, given: payloads.Folder) -> object:
     known = {
         info.id: {"cwd": str(options.cwd), "title": info.title, "agentPreset": info.preset, "updatedAt": info.updated}
         | ({"problem": info.problem} if info.problem else {})
-        for info in await stored(options)
+        for info in await archive.stored(options)
     }
     others: dict[str, dict[str, object]] = {}
     for id, session in reversed(list(sessions.open.items())):

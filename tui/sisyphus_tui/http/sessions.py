@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.events import Event
-from sisyphus_agents.protocol.records import SessionInfo
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.http.envelope import Fault
 from sisyphus_tui.state.view import View
@@ -36,7 +34,7 @@ class Sessions:
             if session := self.open.get(id):
                 return session
             options = self.options_in(cwd or self._folders.get(id))
-            if all(info.id != id for info in await stored(options)):
+            if all(info.id != id for info in await archive.stored(options)):
                 message = f"{options.cwd} has no session {headline(id)!r}. For another folder's, pass its `cwd`."
                 raise Fault("session-not-found", message)
             # A session keeps the preset and the model that it had.
@@ -59,10 +57,6 @@ class Sessions:
         session = await Session.open(options)
         self.open[session.id], self._folders[session.id] = session, str(options.cwd)
         return session
-
-
-async def stored(options: Options) -> list[SessionInfo]:
-    return await asyncio.to_thread(archive.sessions, Places.find(options.cwd, options.home))
 
 
 async def logged(session: Session, after: int = 0) -> list[Event]:

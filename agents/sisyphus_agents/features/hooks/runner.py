@@ -13,11 +13,10 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, encodable, headline, printable
-from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.confinement import AS_THE_USER
 
 SAID_BYTES = 10_000
 _STDOUT_BYTES = 4_000_000
-_AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)
 _GUARDS = ("PreToolUse", "UserPromptSubmit")
 _MODES = {"read-only": "plan", "ask": "default", "workspace": "acceptEdits", "full": "bypassPermissions"}
 
@@ -72,7 +71,7 @@ class Runner:
                 done = await agent.workspace.shell.run(
                     f"exec >{shlex.quote(stdout.name)}; {hook.command}",
                     cwd=agent.cwd,
-                    confinement=_AS_THE_USER,
+                    confinement=AS_THE_USER,
                     timeout=hook.timeout,
                     owner="hooks",
                     stdin=json.dumps(given, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n",

@@ -7,7 +7,8 @@ import shutil
 import stat
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
@@ -57,6 +58,13 @@ def mode_of(status: os.stat_result) -> int:
 def behind_link(path: Path) -> bool:
     """Whether a link has taken the place of one of its folders, so that the path now leads elsewhere."""
     return any(map(os.path.islink, path.parents))
+
+
+def remove_empty(root: Path, folders: Iterable[str]) -> None:
+    for folder in sorted(folders, reverse=True):
+        if not behind_link(root / folder):
+            with suppress(OSError):  # it still holds something
+                (root / folder).rmdir()
 
 
 class Objects:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +28,7 @@ from sisyphus_agents.workspace.history.checkpoints import (
     take_back,
     try_lock,
 )
-from sisyphus_agents.workspace.history.objects import Conflict, Pair, behind_link
+from sisyphus_agents.workspace.history.objects import Conflict, Pair, remove_empty
 from sisyphus_agents.workspace.history.snapshots import Snapshots, folders_of
 from sisyphus_agents.workspace.history.upkeep import recover
 
@@ -148,7 +148,7 @@ def _apply(snapshots: Snapshots, turn: _Turn, steps: list[Step], problems: list[
             done.append(step)
         except OSError as error:
             problems.append(f"{step.path} cannot be restored: {error.strerror or error}.")
-    _remove_empty(root, spare)
+    remove_empty(root, spare)
     if turn.undone:
         for folder in sorted(turn.undone.removed):
             with suppress(OSError):  # something else has taken its name
@@ -158,13 +158,6 @@ def _apply(snapshots: Snapshots, turn: _Turn, steps: list[Step], problems: list[
         removed = tuple(folder for folder in were if not os.path.isdir(root / folder))
         append(turn.journal, Undone(tuple(done), removed, made, time.time_ns()))
     return sorted(done, key=lambda step: step.path)
-
-
-def _remove_empty(root: Path, folders: Iterable[str]) -> None:
-    for folder in sorted(folders, reverse=True):
-        if not behind_link(root / folder):
-            with suppress(OSError):  # it still holds something
-                (root / folder).rmdir()
 
 
 def _describe(snapshots: Snapshots, steps: list[Step], redo: bool) -> tuple[Change, ...]:

@@ -20,7 +20,7 @@ from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.git import git
 from sisyphus_agents.workspace.history.checkpoints import Step, read
 from sisyphus_agents.workspace.history.ledger import Ledger
-from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, behind_link
+from sisyphus_agents.workspace.history.objects import Conflict, Objects, Pair, remove_empty
 from sisyphus_agents.workspace.history.recorder import Recorder
 from sisyphus_agents.workspace.history.snapshots import BYTE_FOR_BYTE, JUNK, Snapshot, folders_of, state_folder
 
@@ -138,10 +138,7 @@ def _merge(parent: Recorder, pairs: dict[str, Pair], by: str) -> Merge:
     finally:
         for path in started:
             parent.finish_write(path, by)
-    for folder in sorted({folder for path in removed for folder in folders_of(path)}, reverse=True):
-        if not behind_link(parent.root / folder):
-            with suppress(OSError):  # it still holds something
-                (parent.root / folder).rmdir()
+    remove_empty(parent.root, {folder for path in removed for folder in folders_of(path)})
     return Merge(tuple(sorted(map(encodable, plan))))
 
 
