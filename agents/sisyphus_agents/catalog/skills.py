@@ -57,10 +57,8 @@ def read_skill(path: Path) -> Skill:
     document = Document.read(path)
     name = headline(encodable(document.text("name") or path.parent.name))
     body = encodable(document.body.replace("${CLAUDE_SKILL_DIR}", str(path.parent)))
-    listed, hinted = (
-        not document.flag("disable-model-invocation"),
-        bool(re.search("(?im)^argument-hint", document.head)),
-    )
+    listed = not document.flag("disable-model-invocation")
+    hinted = bool(re.search("(?im)^argument-hint", document.head))
     return Skill(name, _description(document), body, path.parent, listed, hinted)
 
 

@@ -156,8 +156,11 @@ def _preset(catalog: Catalog, config: Config, options: Options, state: State) ->
 def _model(config: Config, options: Options, state: State, default: str, needed: bool) -> str:
     settings = config.settings
     earlier = state.configured
-    keeps = earlier and earlier.default_model == default and not model_problem(settings, earlier.model)
-    model = options.model or (earlier.model if earlier and (keeps or not default) else default)
+    model = default
+    # A resumed session keeps its model, unless the config has since named another default or dropped its provider.
+    if earlier and (not default or (earlier.default_model == default and not model_problem(settings, earlier.model))):
+        model = earlier.model
+    model = options.model or model
     if not model:
         if needed:
             raise UsageError(

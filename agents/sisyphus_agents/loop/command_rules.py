@@ -186,9 +186,9 @@ def _danger(command: str, script: Script, changed: dict[Path, bool], standing: S
     if standing.mode == "full" and changed.get(real_path(standing.workspace.root) / ".git"):
         return "Delete the repository, with its history"
     names_git = re.search(r"(?i)\bgit\b", command)  # so a variable may stand for it
-    for call in (
-        call for call in script.calls if call.program == "git" or (names_git and call.words[0].kind == "unknown")
-    ):
+    for call in script.calls:
+        if call.program != "git" and not (names_git and call.words[0].kind == "unknown"):
+            continue
         folder = reach.folder_of(call.trail, standing.cwd)
 
         def is_path(word: Word, folder: Path = folder) -> bool:
@@ -203,9 +203,14 @@ def _ruling(effect: Runs, concerns: list[_Concern], confinement: Confinement) ->
     if not concerns:
         return Allow(confinement)
     # One answer approves the whole command, so the title leaves out no kind of reason.
-    reasons = [concern.reason for concern in concerns if concern.reason != "Run"] or ["Run"]
-    shown = "; ".join(dict.fromkeys([reasons[0], *(reason[0].lower() + reason[1:] for reason in reasons[1:][-2:])]))
-    grants = tuple(grant for concern in concerns for grant in concern.grants) if all(c.grants for c in concerns) else ()
-    remember = ", ".join(f"deleting or overwriting {g.subject}" if g.kind == "discard" else g.subject for g in grants)
+    first, *others = [concern.reason for concern in concerns if concern.reason != "Run"] or ["Run"]
+    shown = "; ".join(dict.fromkeys([first, *(reason[0].lower() + reason[1:] for reason in others[-2:])]))
+    can_last = all(concern.grants for concern in concerns)
+    grants = tuple(grant for concern in concerns for grant in concern.grants) if can_last else ()
+    remember = ", ".join(map(_covered_by, grants))
     title = f"{headline(shown, 140)}: {headline(encodable(effect.command), 60)}"
     return Ask(title, effect.command, "bash", remember, confinement, grants)
+
+
+def _covered_by(grant: Grant) -> str:
+    return f"deleting or overwriting {grant.subject}" if grant.kind == "discard" else grant.subject

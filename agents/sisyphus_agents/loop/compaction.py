@@ -7,13 +7,14 @@ from sisyphus_agents.loop.handover import handover
 from sisyphus_agents.loop.requests import fall_back, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.messages import Image, Message, ToolCall, ToolResult, text_of
+from sisyphus_agents.protocol.messages import Image, Message, Part, ToolCall, ToolResult, text_of
 from sisyphus_agents.providers.base import ProviderError, Reply
 from sisyphus_agents.store.thread import compacted
 
 BYTES_PER_TOKEN = 3.5
 _FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
 _IMAGE_BYTES = 6000  # an image costs about as many tokens as this much text
+_PART_BYTES = 40  # the JSON around each part
 _LEAST = 1500  # bytes of history below which shrinking cannot help
 
 
@@ -114,7 +115,7 @@ def _holding(history: list[Message], task: str) -> list[int]:
 
 def _start_of_recent(history: list[Message], room: int) -> int:
     """Where the part that stays begins. It holds at least the latest step, and parts no call from its result."""
-    latest = next((index for index in reversed(range(len(history))) if history[index].role == "assistant"), 0)
+    latest = _latest_reply(history)
     start, used = latest, _size(history[latest:])
     for index in reversed(range(latest)):
         if (used := used + _size([history[index]])) > room:
@@ -130,7 +131,7 @@ def _start_of_recent(history: list[Message], room: int) -> int:
 async def _without_suspects(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int, error: ProviderError) -> Reply:
     """Tries once without what the provider has never accepted. The history changes only if that helps."""
     history = runtime.thread(agent).history
-    latest = next((index for index in reversed(range(len(history))) if history[index].role == "assistant"), 0)
+    latest = _latest_reply(history)
     suspects = tuple(
         index
         for index in range(latest, len(history))
@@ -151,15 +152,20 @@ def _calls_size(message: Message) -> int:
     return sum(len(part.arguments) for part in message.parts if isinstance(part, ToolCall))
 
 
+def _latest_reply(history: list[Message]) -> int:
+    return next((index for index in reversed(range(len(history))) if history[index].role == "assistant"), 0)
+
+
 def _size(messages: list[Message]) -> int:
-    size = 0
-    for message in messages:
-        size += 40 * len(message.parts) + _calls_size(message)
-        for part in message.parts:
-            if isinstance(part, Image):
-                size += _IMAGE_BYTES
-            elif not isinstance(part, ToolCall):
-                size += len(part.text.encode()) + (
-                    _IMAGE_BYTES * len(part.images) if isinstance(part, ToolResult) else 0
-                )
-    return size
+    return sum(_PART_BYTES + _part_size(part) for message in messages for part in message.parts)
+
+
+def _part_size(part: Part) -> int:
+    match part:
+        case Image():
+            return _IMAGE_BYTES
+        case ToolCall():
+            return len(part.arguments)
+        case ToolResult():
+            return len(part.text.encode()) + _IMAGE_BYTES * len(part.images)
+    return len(part.text.encode())

@@ -193,11 +193,9 @@ class Lanes:
 
     def _route(self, name: str, category: str) -> Route:
         own, shared = self._runtime.route(name), self._runtime.settings.categories.get(category)
-        return (
-            own.model_copy(update=shared.model_dump(include=set(Route.model_fields), exclude_defaults=True))
-            if shared
-            else own
-        )
+        if not shared:
+            return own
+        return own.model_copy(update=shared.model_dump(include=set(Route.model_fields), exclude_defaults=True))
 
     def _launch(self, id: str, reports_to: str, work: Work | None = None) -> _Run:
         one = self._runs[id] = _Run(self._runtime.agents[id], reports_to, work)

@@ -102,10 +102,9 @@ class Stream(Reader):
 
     def _draft(self, kind: Literal["text", "reasoning"]) -> Draft:
         if kind not in self.drafts:
+            new: dict[object, Draft] = {kind: Draft(kind)}
             # Reasoning leads, even where its signature comes last.
-            self.drafts = (
-                {kind: Draft(kind)} | self.drafts if kind == "reasoning" else self.drafts | {kind: Draft(kind)}
-            )
+            self.drafts = new | self.drafts if kind == "reasoning" else self.drafts | new
         return self.drafts[kind]
 
     def _think(self, field: str, text: str) -> None:

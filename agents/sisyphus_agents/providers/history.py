@@ -119,7 +119,9 @@ def _kept(message: Message, api: str | None) -> list[ReplyPart]:
     for part in message.parts:
         if isinstance(part, Text | Reasoning | ToolCall):
             native = part.native.get(api) if api and part.native else None
-            if native if isinstance(part, Reasoning) else isinstance(part, ToolCall) or part.text.strip():
+            is_blank = isinstance(part, Text) and not part.text.strip()
+            is_foreign_thought = isinstance(part, Reasoning) and not native
+            if not (is_blank or is_foreign_thought):
                 parts.append(replace(part, native=native))
     while parts and isinstance(parts[-1], Reasoning):
         parts.pop()

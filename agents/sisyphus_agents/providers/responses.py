@@ -77,9 +77,7 @@ class Stream(Reader):
                 raise classify(None, event)
 
     def _draft(self, item_type: str, place: object) -> Draft:
-        return self.drafts.get((item_type, place)) or self.drafts.setdefault(
-            (item_type, place), Draft(KINDS[item_type])
-        )
+        return self.drafts.setdefault((item_type, place), Draft(KINDS[item_type]))
 
     def _item(self, item: Json, place: object) -> None:
         if item["type"] not in KINDS:

@@ -17,7 +17,7 @@ from sisyphus_agents.specs.lessons import Lessons
 from sisyphus_agents.specs.models import Custom
 from sisyphus_agents.specs.report import Failure, Section
 from sisyphus_agents.specs.sources import File
-from sisyphus_agents.specs.tools import Rulings, SubmitVerdicts, accepted
+from sisyphus_agents.specs.tools import Ruling, Rulings, SubmitVerdicts, accepted
 
 _NO_VERDICT = "The evaluator gave no verdict. Make the section as clear, complete and true to the sources as you can."
 _NO_REASON = "The evaluator rejected the draft, and gave no reason. Check it against the task and the sources."
@@ -74,7 +74,8 @@ class Climb:
             section.content = printable(producer.report).strip("\n").rstrip()
             self._phase(lane, f"Descend, {attempt}")
             # A lane that finished has a reason only where its reply was cut off.
-            if unfit := _CUT if producer.reason else "" if section.content else _EMPTY:
+            if producer.reason or not section.content:
+                unfit = _CUT if producer.reason else _EMPTY
                 self._states = [("failed", unfit)] * len(self._states)
                 failures = [Failure(section.attempts, "reply", "", unfit)]
             else:
@@ -130,20 +131,8 @@ class Climb:
             self._states[index] = ("queued", "") if any(faults) else ("running", "")
         if custom and not any(faults):
             self._on_evidence()
-            brief = briefs.hades_brief(
-                self._layer.hades_prompt, draft, data, [criteria[at].description for at in custom]
-            )
-            verdicts = self._runtime.tools[SubmitVerdicts.name]
-            assert isinstance(verdicts, SubmitVerdicts)
-            verdicts.criteria[lane.id] = len(custom)
-            id = await self._crew.ask(lane, "hades", self._boulder.name, brief)
-            given = accepted(self._runtime.state.threads[id].history, SubmitVerdicts.name)
-            rulings = Rulings.model_validate(given).verdicts if given else ()
-            for number, index in enumerate(custom, 1):
-                # Of two verdicts that disagree, the failure holds.
-                ruling = min(
-                    (one for one in rulings if one.criterion == number), key=lambda one: one.passed, default=None
-                )
+            rulings = await self._ask_hades(lane, data, [criteria[index].description for index in custom])
+            for index, ruling in zip(custom, rulings, strict=True):
                 reason = printable(encodable(ruling.reason or "")).strip() if ruling else _NO_VERDICT
                 if ruling and ruling.passed:
                     self._states[index] = "passed", reason
@@ -154,6 +143,21 @@ class Climb:
             Failure(self.section.attempts, one.check, one.description, fault)
             for one, fault in zip(criteria, faults, strict=True)
             if fault
+        ]
+
+    async def _ask_hades(self, lane: Agent, data: str, criteria: list[str]) -> list[Ruling | None]:
+        """A ruling for each criterion; None where it gave none."""
+        verdicts = self._runtime.tools[SubmitVerdicts.name]
+        assert isinstance(verdicts, SubmitVerdicts)
+        verdicts.criteria[lane.id] = len(criteria)
+        brief = briefs.hades_brief(self._layer.hades_prompt, self.section.content, data, criteria)
+        id = await self._crew.ask(lane, "hades", self._boulder.name, brief)
+        given = accepted(self._runtime.state.threads[id].history, SubmitVerdicts.name)
+        rulings = Rulings.model_validate(given).verdicts if given else ()
+        # Of two verdicts that disagree, the failure holds.
+        return [
+            min((one for one in rulings if one.criterion == number), key=lambda one: one.passed, default=None)
+            for number in range(1, len(criteria) + 1)
         ]
 
     async def _recall(self) -> str:

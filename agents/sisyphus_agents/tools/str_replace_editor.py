@@ -42,8 +42,9 @@ class StrReplaceEditor(Tool[EditorArguments]):
     async def run(self, args: EditorArguments, call: Call) -> Result:
         if args.command != "view":
             return await _change(args).apply(call)
-        first, last, *extra = [*(args.view_range or [1]), -1]
-        if len(extra) > 1 or first < 1 or -1 != last < first:
+        first = args.view_range[0] if args.view_range else 1
+        last = args.view_range[1] if args.view_range[1:] else -1
+        if len(args.view_range) > 2 or first < 1 or (last != -1 and last < first):
             raise Refusal("`view_range` is [first, last], counted from 1; `last` may be -1. Send the call again.")
         limit = 0 if last == -1 else last - first + 1
         return await asyncio.to_thread(view, call, args.path, first, limit, "view_range=[{}, -1]".format)

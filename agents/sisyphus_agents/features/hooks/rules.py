@@ -56,9 +56,8 @@ class Rule:
         if not (found := re.fullmatch(r"([\w*.-]+) *(?:\((.*)\))?", text.strip(), re.DOTALL)):
             raise ValueError(f"{text!r} must be written Tool or Tool(scope)")
         # LS and MultiEdit stand for other tools of ours, but a rule against one is no rule against those.
-        tool = (
-            found[1] if found[1] in ("LS", "MultiEdit", "NotebookRead") else their_tool(our_tool(found[1]) or found[1])
-        )
+        name = found[1]
+        tool = name if name in ("LS", "MultiEdit", "NotebookRead") else their_tool(our_tool(name) or name)
         scope = (found[2] or "").strip()
         if tool in _BY_PATH:
             alternatives(scope)

@@ -92,7 +92,8 @@ async def _before_the_turn(server: Server) -> tuple[dict[Path, str], list[Path]]
             before, after = await workspace.ledger.texts(change.path)
             if (text := text_of(before or b"")) is not None:
                 texts[path] = text
-                gone += [path] * (after is None)
+                if after is None:
+                    gone.append(path)
     return texts, gone
 
 

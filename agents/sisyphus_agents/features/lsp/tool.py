@@ -95,7 +95,8 @@ async def _answer(server: Server, args: LspArguments, call: Call, path: Path, li
     if args.operation == "hover":
         body = clip(printable(_hover((answer or {}).get("contents", ""))).strip(), _HOVER_BYTES)
     else:
-        body = await asyncio.to_thread(_places, call, answer if isinstance(answer, list) else [answer] * bool(answer))
+        locations = answer if isinstance(answer, list) else [answer]
+        body = await asyncio.to_thread(_places, call, list(filter(None, locations)))
     others = [f"{one[0]} {one.start() + 1}" for one in positions.names(line)[:8] if one.start() != word.start()]
     choice = f" (other columns: {', '.join(others)})" if others and not (args.column and body) else ""
     return f"{args.operation} of `{word[0]}`{choice}:\n{body or f'{server.name} finds none.'}"
