@@ -17,6 +17,7 @@ from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
 from sisyphus_agents.workspace.checks.detect import wanted_checks
+from sisyphus_agents.workspace.checks.tree import whole_file
 
 _LISTED_FILES = 20
 
@@ -62,13 +63,11 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
 async def _checks(runtime: Runtime, agent: Agent) -> list[str]:
     """So that whoever changes or plans things need not guess how the project is tested."""
     root = agent.workspace.root
-
-    def content(path: str) -> bytes | None:
-        return (root / path).read_bytes() if (root / path).is_file() else None
-
     if agent.spec.access != "read-only" or agent.spec.allows("submit_plan"):
         with contextlib.suppress(UsageError, OSError):  # reported when the checks are due
-            wanted = await asyncio.to_thread(wanted_checks, root, runtime.settings.checks, (), content)
+            wanted = await asyncio.to_thread(
+                wanted_checks, root, runtime.settings.checks, (), lambda path: whole_file(root / path)
+            )
             return [f"`{clip(one.command, 300)}`" for one in wanted]
     return []
 

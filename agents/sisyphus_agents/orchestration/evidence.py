@@ -16,6 +16,7 @@ from sisyphus_agents.protocol.records import Change, Check, Evidence, Status, Vi
 from sisyphus_agents.protocol.text import clip, count, headline
 from sisyphus_agents.workspace.checks.detect import Wanted, definers, wanted_checks
 from sisyphus_agents.workspace.checks.invariants import judge
+from sisyphus_agents.workspace.checks.tree import whole_file
 
 Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
 _FAILURE_BYTES = 12_000
@@ -144,9 +145,7 @@ class EvidenceGate:
 
         def before(path: str) -> bytes | None:
             """The commands are fixed when the turn starts, so a changed manifest counts as it was."""
-            if path in texts:
-                return texts[path][0]
-            return (root / path).read_bytes() if (root / path).is_file() else None
+            return texts[path][0] if path in texts else whole_file(root / path)
 
         wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, before)
         if self._ends_long_plan():

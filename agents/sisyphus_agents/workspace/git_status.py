@@ -62,9 +62,7 @@ def list_files(root: Path, folder: Path) -> list[str]:
 def git_folders(root: Path) -> list[Path]:
     """This worktree's own git folder, and the one that all worktrees share."""
     try:
-        return [
-            root / os.fsdecode(line) for line in _Git(root)("rev-parse", "--git-dir", "--git-common-dir").splitlines()
-        ]
+        return _Git(root).folders()
     except GitError:
         return []
 
@@ -77,7 +75,8 @@ class _Git:
             import git
         except ImportError:  # GitPython's answer to a missing git
             raise GitError("git is not installed") from None
-        self._git = git.Git(folder or root)
+        self._folder = folder or root
+        self._git = git.Git(self._folder)
         self._configure({})
         # Comparing a file runs its clean filter, so those of the repository's own settings are switched off.
         rows = names(self("config", "-z", "--list", "--name-only", "--show-scope"))
@@ -107,6 +106,10 @@ class _Git:
             raise GitError(errors.partition("\n")[0].removeprefix("fatal: ") or "git failed")
         return output
 
+    def folders(self) -> list[Path]:
+        lines = self("rev-parse", "--git-dir", "--git-common-dir").splitlines()
+        return [self._folder / os.fsdecode(line) for line in lines]
+
     def base(self) -> str:
         """HEAD, or the empty tree where there is no commit yet."""
         try:
@@ -120,9 +123,7 @@ def _status(places: Places) -> GitStatus:
     heads, codes = _parse(
         names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
     )
-    own, shared = (
-        places.root / os.fsdecode(line) for line in git("rev-parse", "--git-dir", "--git-common-dir").splitlines()
-    )
+    own, shared = git.folders()
     branch, born = heads["branch.head"], heads["branch.oid"] != "(initial)"
     notes = list(dict.fromkeys(note for name, note in _OPERATIONS.items() if (own / name).exists()))
     if branch == "(detached)":

@@ -42,6 +42,11 @@ def decoded(data: bytes | None) -> str:
     return (data or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
+def whole_file(path: Path) -> bytes | None:
+    """None where there is no such file. Raises OSError, since a manifest that cannot be read is not a missing one."""
+    return path.read_bytes() if path.is_file() else None
+
+
 def content_of(path: Path, most: int = 2_000_000) -> bytes | None:
     """None for anything but a regular file that can be read."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
