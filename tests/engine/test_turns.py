@@ -52,6 +52,16 @@ async def test_what_was_read_is_still_known_after_a_restart(harness):
     assert b"tiny" in harness.repo.read("README.md") and b"tiny" not in harness.repo.read("other.txt")
 
 
+async def test_the_users_own_instructions_are_ours_else_claude_codes(harness, clean_environment):
+    (clean_environment / ".claude").mkdir()
+    (clean_environment / ".claude/CLAUDE.md").write_text("THEIRS")
+    await harness.turn()
+    (harness.home / "AGENTS.md").write_text("OURS-ALONE")
+    await harness.turn()
+    before, after = (request.text for request in harness.asked())
+    assert "THEIRS" in before and "OURS-ALONE" in after and "THEIRS" not in after
+
+
 async def test_instructions_come_from_the_root_and_when_a_folder_is_first_touched(harness):
     harness.repo.commit({"AGENTS.md": b"\xef\xbb\xbfROOT-RULE\r\n", "web/CLAUDE.md": "WEB-RULE", "web/a.js": "1"})
     (harness.repo.path / "CLAUDE.md").symlink_to("AGENTS.md")

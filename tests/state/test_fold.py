@@ -127,10 +127,8 @@ def test_earlier_revisions_belong_to_the_current_plan():
 
 def test_a_command_stands_for_its_turn_until_a_message_does():
     view = View()
-    view.expect("/spec a.json", range(2, 3))
-    view.expect("/plan Fix it.", range(3, 4))
-    for turn in (1, 2, 3):
-        view.apply(e.TurnStarted(turn, seq=turn))
+    for turn, command in enumerate(["", "/spec a.json", "/plan Fix it."], 1):
+        view.apply(e.TurnStarted(turn, command))
     view.apply(e.MessageQueued(MAIN, 1, "user", "Fix it."))
     assert [entry.text for entry in view.transcripts[MAIN].entries] == ["/spec a.json", "Fix it."]
 

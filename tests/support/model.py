@@ -140,6 +140,8 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def do_POST(self):
         model, content = self.server.model, self.rfile.read(int(self.headers["content-length"]))
+        if len(content) < int(self.headers["content-length"]):  # the client was killed in mid-request
+            return
         request = Request(json.loads(content), {name.lower(): value for name, value in self.headers.items()})
         api, tokens = APIS.get(self.path), len(content) // 4
         match model._reply_to(api, request) if api else Failure(404, "no such path"):

@@ -33,7 +33,7 @@ def _plan(hub: Hub, request: str) -> None:
 
     hub.plans.require_planner()
     if request:
-        hub.turns.perform(request, analyse)
+        hub.turns.perform(f"/plan {request}", analyse)
     else:
         hub.plans.set_mode(True)
 

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import datetime
+import itertools
+import os
 import platform
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
     if agent.spec.context != "none":
         agent.instructed.clear()
         place = f"Working folder: {agent.cwd} ({platform.system()})"
-        system = "\n\n".join([system, place, *_unseen_instructions(agent, agent.cwd)])
+        system = "\n\n".join([system, place, *_own_instructions(runtime), *_unseen_instructions(agent, agent.cwd)])
     return Prefix(system, tuple(tool.schema() for tool in tools))
 
 
@@ -81,13 +83,24 @@ async def tell_nested_instructions(runtime: Runtime, invocation: Invocation, res
     return result
 
 
+def _own_instructions(runtime: Runtime) -> list[str]:
+    """The user's, for every project."""
+    files = (runtime.config.places.config / "AGENTS.md", Path.home() / ".claude/CLAUDE.md")
+    readable = (path for path in files if os.path.isfile(path) and os.access(path, os.R_OK))
+    return [_instructions("The user's own instructions", path) for path in itertools.islice(readable, 1)]
+
+
 def _unseen_instructions(agent: Agent, folder: Path) -> list[str]:
     root = agent.workspace.root
     files = [path for path in instruction_files(root, folder) if path not in agent.instructed]
     agent.instructed.update(files)
     return [
-        f"# Project instructions from {path.relative_to(root)}\n\n"
-        + clip(path.read_text("utf-8-sig", errors="replace").strip(), RESULT_BYTES, "Read the file for the rest.")
+        _instructions(f"Project instructions from {path.relative_to(root)}", path)
         for path in files
         if not agent.workspace.secrets.is_secret(path)
     ]
+
+
+def _instructions(heading: str, path: Path) -> str:
+    text = path.read_text("utf-8-sig", errors="replace").strip()
+    return f"# {heading}\n\n{clip(text, RESULT_BYTES, 'Read the file for the rest.')}"

@@ -1,6 +1,5 @@
 """The tools with which an agent starts, steers and looks at lanes."""
 
-import copy
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -78,12 +77,12 @@ class Subagent(HubTool[Brief]):
 
     def schema(self) -> ToolSchema:
         schema = super().schema()
-        parameters = copy.deepcopy(schema.parameters)
+        parameters = schema.parameters
         if models := self.runtime.settings.delegation.models:
             parameters["properties"]["model"]["enum"] = list(models)
         else:
             del parameters["properties"]["model"]
-        return replace(schema, parameters=parameters)
+        return schema
 
     def effects(self, args: Brief, call: Call) -> Sequence[Effect]:
         spec = choose_lane(self.runtime, self.caller(call), args.agent, args.category, args.model)

@@ -72,7 +72,7 @@ class Turns:
         if self._state.in_turn:
             return
         self.stop = None
-        runtime.emit(ev.TurnStarted(self._state.turn + 1))
+        runtime.emit(ev.TurnStarted(self._state.turn + 1, title if job else ""))
         runtime.workspace.ledger.begin(headline(title))
         for agent in runtime.agents.values():
             agent.start_afresh()

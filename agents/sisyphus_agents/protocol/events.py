@@ -69,6 +69,7 @@ class Notice(Event, frozen=True):
 
 class TurnStarted(Event, frozen=True):
     turn: int
+    command: str = ""  # what the user asked for, where the turn begins with the program's own work
 
 
 class RoundStarted(Event, frozen=True):

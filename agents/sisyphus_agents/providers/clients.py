@@ -5,6 +5,7 @@ the typed layer would walk the whole history at each step and build a model for 
 """
 
 import contextlib
+import ssl
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -73,13 +74,17 @@ def connect(provider: Provider, key: str | None) -> Client:
         from sisyphus_agents.providers.openai_stream import PatientStream
 
         sdk, build, stream_class = openai, openai.AsyncOpenAI, PatientStream
+    secure = base_url.startswith("https:")
     client = build(
         api_key=key or "unused",
         base_url=base_url,
         max_retries=0,
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
         # A redirect would carry the conversation to a host that nobody chose.
-        http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+        # A plain-HTTP server is spared the loading of every root certificate: its context trusts none.
+        http_client=sdk.DefaultAsyncHttpxClient(
+            follow_redirects=False, verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        ),
     )
     # The SDKs put what they find in the environment among their default headers, so each of those is left out.
     sent = dict.fromkeys((name.title() for name in client.default_headers), sdk.Omit()) | headers

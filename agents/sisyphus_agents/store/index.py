@@ -36,6 +36,9 @@ def describe(path: Path) -> SessionInfo:
         for event in log.read(path):
             if isinstance(event, ev.Configured):
                 preset = event.preset
+            elif isinstance(event, ev.TurnStarted) and event.command:
+                title = headline(event.command)
+                break
             elif isinstance(event, ev.MessageQueued) and event.source in ("user", "parent"):
                 title = headline(event.label or event.text)
                 break

@@ -26,6 +26,8 @@ class Narrative:
 
     def apply(self, event: ev.Event) -> None:
         match event:
+            case ev.TurnStarted() if event.command:
+                self._told[MAIN].append(f"**Command:** {event.command}")
             case ev.MessageQueued() if event.source in _SPEAKERS:
                 self._queued[event.id] = event
             case ev.MessageDelivered() if message := self._queued.pop(event.id, None):

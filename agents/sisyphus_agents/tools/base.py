@@ -1,5 +1,7 @@
 """What a tool is, and what it is given."""
 
+import copy
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -74,8 +76,13 @@ class Tool(ABC, Generic[A]):
         return next((value for _, value in args if isinstance(value, str) and value), "")
 
     def schema(self) -> ToolSchema:
-        full = self.arguments.model_json_schema()
+        full = copy.deepcopy(_json_schema(self.arguments))
         return ToolSchema(self.name, self.description, _lean(full, full.get("$defs", {})))
+
+
+@functools.cache
+def _json_schema(arguments: type[Arguments]) -> dict[str, Any]:
+    return arguments.model_json_schema()
 
 
 def _lean(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -67,14 +67,11 @@ class Connection:
             self.waiting.append(command)
             self._changed({"queue"})
             return True
-        before = self.session.seq
         try:
             self.session.submit(command)
         except Exception as error:
             self._refused(command, error)
             return False
-        if isinstance(command, Prompt) and command.text.startswith("/"):
-            self.view.expect(command.text, range(before + 1, self.session.seq + 1))
         return True
 
     def fold(self, events: Iterable[Event]) -> None:

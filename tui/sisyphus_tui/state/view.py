@@ -48,7 +48,6 @@ class View:
         self._tree: dict[str, Lane] | None = None
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
         self._opening = False  # a turn has begun, and nothing has been said or asked in it yet
-        self._commands: dict[int, str] = {}  # by the event with which each began a turn
         self._stand_in: Said | None = None
 
     @property
@@ -85,10 +84,6 @@ class View:
                 return Activity("retrying", f"{live[0].id} is waiting for {live[0].transcript.doing}")
             return Activity("working", f"working in {live[0].id if len(live) == 1 else count(len(live), 'lane')}")
         return Activity("working", "working") if self.running else Activity("idle", "ready")
-
-    def expect(self, command: str, events_made: range) -> None:
-        """A slash command may begin a turn without any message. Then it stands in the chat as that turn's."""
-        self._commands |= dict.fromkeys(events_made, command)
 
     def apply(self, event: events.Event) -> set[str]:
         if isinstance(event, events.Delta):  # by far the most frequent
@@ -164,8 +159,8 @@ class View:
             case events.TurnStarted():
                 self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
                 self._opening, self._stand_in = True, None
-                if command := self._commands.pop(event.seq, ""):
-                    self._stand_in = Said("user", command)
+                if event.command:
+                    self._stand_in = Said("user", event.command)
                     self.transcripts[MAIN].add(self._stand_in)
                 return {"header", "chat", "evidence", "git"}
             case events.RoundStarted():
