@@ -1,8 +1,7 @@
 """Layers of settings, as users really save them."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import load, save_choice
 from sisyphus_agents.config.options import Options

@@ -1,6 +1,6 @@
 """The tour runs on the real engine to its end."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import events as ev

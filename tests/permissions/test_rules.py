@@ -1,10 +1,10 @@
 """The permission rules, over a real repository."""
 
 import random
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sisyphus_agents.loop.rulings import Allow, Ask
 from sisyphus_agents.protocol.errors import Refusal, UsageError

@@ -13,13 +13,13 @@ from sisyphus_agents.catalog.skills import MarkdownCommand, Skill
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import Effort, Settings
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import headline
 
 
-@dataclass(frozen=True)
-class Category:
+class Category(Data, frozen=True):
     name: str
     description: str = ""
     prompt: str = ""

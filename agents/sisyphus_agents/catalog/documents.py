@@ -3,11 +3,11 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sisyphus_agents.config.files import read_text
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import encodable
 
@@ -16,8 +16,7 @@ _OPENING = re.compile(r"\s*(\+\+\+|---)[ \t]*\n")
 _YAML_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Data, frozen=True):
     path: Path
     fence: str  # empty where there is no front matter
     head: str  # padded with blank lines, so that its line numbers are the file's

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.skills import Skill
 from sisyphus_agents.config.files import read_text, read_toml
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import count, headline
 
 DATA = Path(__file__).with_name("data")
@@ -17,8 +17,7 @@ _CONDITION = re.compile(r"\[if ([^\]]+)\] ")
 _QUOTED = re.compile(r"`([\w-]+)`")
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(Data, frozen=True):
     present: Set[str]  # tools, lanes and facts such as "as-lane"
     absent: Set[str]  # tools and lanes that exist, but not for this agent
 

@@ -1,10 +1,10 @@
 """Skills and Markdown commands: instructions that are loaded on demand."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.catalog.documents import Document
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import encodable, headline
 
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?:\[(\d{1,3})\])?")
@@ -12,8 +12,7 @@ _NUMBERED = re.compile(_ARGUMENTS.pattern + r"|\$(\d)(?!\d|[.,]\d)")  # $10 and 
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
-@dataclass(frozen=True)
-class MarkdownCommand:
+class MarkdownCommand(Data, frozen=True):
     name: str
     description: str
     body: str
@@ -36,8 +35,7 @@ class MarkdownCommand:
         return text if filled or not argument else f"{text}\n\n{argument}"
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(Data, frozen=True):
     name: str
     description: str
     body: str

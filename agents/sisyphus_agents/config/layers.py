@@ -1,7 +1,6 @@
 """Merges the settings: built-in providers, the user's file, choices made in the app, then a trusted project's."""
 
 import difflib
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,13 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import McpServer, Settings
 from sisyphus_agents.config.tables import Tree, merged, nested
 from sisyphus_agents.config.trust import is_trusted, own_settings
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 
 BUILT_IN = Path(__file__).with_name("providers.toml")
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Data, frozen=True):
     places: Places
     settings: Settings
     trusted: bool

@@ -1,17 +1,18 @@
 """What the command line, or another front end, sets for one session."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import field
+
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Mode
 
 if TYPE_CHECKING:  # pydantic is slow to import, and every command loads this
     from sisyphus_agents.config.schema import McpServer
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Data, frozen=True):
     cwd: Path = field(default_factory=Path.cwd)
     home: Path | None = None  # in place of SISYPHUS_HOME
     preset: str | None = None

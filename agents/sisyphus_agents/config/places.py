@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
+from sisyphus_agents.protocol.data import Data
 
-@dataclass(frozen=True)
-class Places:
+
+class Places(Data, frozen=True):
     cwd: Path  # the working folder
     root: Path  # the workspace: the repository around the working folder, else that folder
     config: Path  # config.toml, agents/, skills/, commands/ and themes/

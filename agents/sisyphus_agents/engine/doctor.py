@@ -4,7 +4,6 @@ import asyncio
 import difflib
 import shutil
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from typing import Literal
 
 from sisyphus_agents.catalog.catalog import Catalog
@@ -14,6 +13,7 @@ from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
 from sisyphus_agents.features.mcp import definitions
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.providers.base import ProviderError
@@ -25,8 +25,7 @@ Level = Literal["ok", "note", "fault"]  # work can go on despite a note
 _NO_LIST = ("(HTTP 404)", "(HTTP 405)", "(HTTP 501)")
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Data, frozen=True):
     level: Level
     topic: str
     text: str

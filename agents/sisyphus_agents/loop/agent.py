@@ -6,13 +6,13 @@ from typing import Literal
 
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.config.schema import Route
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Prefix:
+class Prefix(Data, frozen=True):
     """What opens each request. It is built once, so that the provider's cache holds."""
 
     system: str
@@ -64,8 +64,7 @@ class Agent:
         self.commands.clear()
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Data, frozen=True):
     # After "spent" (the budget) and "quota" (the provider's), the work can go on later.
     kind: Literal["done", "error", "limit", "spent", "quota", "interrupted"]
     reason: str = ""

@@ -4,13 +4,15 @@ import asyncio
 import functools
 import re
 import shlex
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
 from sisyphus_agents.loop.rulings import Allow, Ask, Standing
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Runs
@@ -20,8 +22,7 @@ from sisyphus_agents.workspace.commands.words import Call, Script, Word
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 
 
-@dataclass(frozen=True)
-class _Facts:
+class _Facts(Data, frozen=True):
     script: Script
     read_only: bool
     needs_host: bool
@@ -33,8 +34,7 @@ class _Facts:
     changed: dict[Path, bool]
 
 
-@dataclass(frozen=True)
-class _Concern:
+class _Concern(Data, frozen=True):
     reason: str
     grants: tuple[Grant, ...] = ()  # with these it would not ask again; empty where it asks each time
 

@@ -4,10 +4,10 @@ import asyncio
 import functools
 import itertools
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults

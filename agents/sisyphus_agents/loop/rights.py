@@ -1,16 +1,14 @@
 """The one "may write" value: permissions, the agent's access, the plan lock and the intent gate."""
 
-from dataclasses import dataclass
-
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.store.journal import Journal
 
 
-@dataclass(frozen=True)
-class Lock:
+class Lock(Data, frozen=True):
     label: str  # for the header
     advice: str  # for the model
 

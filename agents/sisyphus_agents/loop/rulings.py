@@ -1,19 +1,18 @@
 """What the permission rules are told about an agent, and what they answer."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.loop.approvals import Grant
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Mode
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Data, frozen=True):
     mode: Mode
     locked: str | None  # why this agent may not write now, in full sentences for the model; it holds in `full` too
     cwd: Path
@@ -30,13 +29,11 @@ class Standing:
         return encodable(seen_from(self.workspace.root, path))
 
 
-@dataclass(frozen=True)
-class Allow:
+class Allow(Data, frozen=True):
     confinement: Confinement | None = None  # for a command
 
 
-@dataclass(frozen=True)
-class Ask:
+class Ask(Data, frozen=True):
     title: str
     detail: str = ""
     syntax: Literal["", "diff", "bash"] = ""

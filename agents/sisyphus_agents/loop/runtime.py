@@ -18,6 +18,7 @@ from sisyphus_agents.loop.budget import Budget
 from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.loop.rights import Rights
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Mode, Source
 from sisyphus_agents.providers.models import Models
@@ -30,8 +31,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Data, frozen=True):
     agent: Agent
     tool: Tool[Any]
     args: Arguments

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.files import read_toml, write_toml
 from sisyphus_agents.loop.gate import permit
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.text import clip
@@ -22,16 +22,14 @@ from sisyphus_agents.workspace.processes.shell import Finished
 _OWNER = "checks"
 
 
-@dataclass(frozen=True)
-class Footing:
+class Footing(Data, frozen=True):
     """What a check's result rests on."""
 
     tree: str
     edited: frozenset[tuple[str, str]]  # the digest of each file that a tool changed; the tree lacks ignored ones
 
 
-@dataclass(frozen=True)
-class _Run:
+class _Run(Data, frozen=True):
     check: Check
     footing: Footing
     commands: tuple[str, ...]

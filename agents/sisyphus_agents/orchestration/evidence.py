@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import CheckRunner, Footing, commands_run
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import CHECK_RETRIES
 from sisyphus_agents.protocol.records import Change, Check, Evidence, Status, Violation
@@ -22,8 +22,7 @@ Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
 _FAILURE_BYTES = 12_000
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Data, frozen=True):
     status: Status  # answered, verified, unverified or failed
     reason: str = ""
     footing: Footing | None = None

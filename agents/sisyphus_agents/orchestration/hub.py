@@ -1,7 +1,6 @@
 """The parts of a running session, as a feature sees them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
@@ -11,13 +10,13 @@ from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.orchestration.rounds import Rounds
 from sisyphus_agents.orchestration.steps import Steps
 from sisyphus_agents.orchestration.turns import Turns
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.tools.base import A, Call, Tool
 from sisyphus_agents.tools.effects import Effect
 
 
-@dataclass(frozen=True)
-class Slash:
+class Slash(Data, frozen=True):
     """A `/name argument` that the engine runs, so that every front end has it."""
 
     description: str

@@ -5,7 +5,9 @@ import contextlib
 import functools
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.config.schema import Effort, Route
@@ -15,6 +17,7 @@ from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
 from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
 from sisyphus_agents.orchestration.reports import lane_notice
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import LANE_DEPTH, LANES_PER_SESSION
 from sisyphus_agents.protocol.messages import Image
@@ -27,8 +30,7 @@ Work = Callable[[Agent], Awaitable[Outcome]]
 _STATES: dict[str, LaneState] = {"done": "finished", "error": "failed", "limit": "failed"}
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(Data, frozen=True):
     spec: AgentSpec
     task: str  # a line for the screen
     brief: str  # the lane's first message

@@ -1,7 +1,6 @@
 """Continuing by itself: one policy and one cap, whatever asks for another round."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -9,6 +8,7 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.limits import ROUNDS_PER_TURN
 from sisyphus_agents.protocol.records import MAIN, Todo
 from sisyphus_agents.protocol.text import count
@@ -16,8 +16,7 @@ from sisyphus_agents.protocol.text import count
 _PATIENCE = 3  # rounds without progress
 
 
-@dataclass(frozen=True)
-class Nudge:
+class Nudge(Data, frozen=True):
     reason: str  # for the screen
     message: str  # for the agent
 

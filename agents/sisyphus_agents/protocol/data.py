@@ -1,4 +1,4 @@
-"""The bases of everything that crosses the seam or reaches the log."""
+"""The bases of frozen records. A msgspec struct costs a fraction of a dataclass to define, which counts at launch."""
 
 import re
 

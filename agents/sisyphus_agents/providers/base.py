@@ -1,17 +1,16 @@
 """What the loop asks of any model API, and how that can end."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import Message, ReplyPart, ToolSchema, Usage
 
 Json = dict[str, Any]
 OnDelta = Callable[[Literal["text", "reasoning", "call"], str], None]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Data, frozen=True):
     model: str  # PROVIDER/MODEL
     system: str
     messages: tuple[Message, ...]  # as logged; they are repaired before they are sent
@@ -23,15 +22,13 @@ class Request:
     cache_key: str = ""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Data, frozen=True):
     parts: tuple[ReplyPart, ...]
     usage: Usage
     cut: bool = False  # by the token limit, so its calls must not run
 
 
-@dataclass(frozen=True)
-class ModelInfo:
+class ModelInfo(Data, frozen=True):
     window: int
     images: bool
 

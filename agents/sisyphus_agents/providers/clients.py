@@ -7,11 +7,11 @@ the typed layer would walk the whole history at each step and build a model for 
 import contextlib
 import ssl
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from sisyphus_agents.config.schema import Provider
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.providers.base import Json
 from sisyphus_agents.providers.failures import AccessError, classify
 
@@ -19,8 +19,7 @@ HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "Us
 CONNECT_SECONDS = 15
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(Data, frozen=True):
     sdk: Any
     create: Callable[..., Any]
     stream_class: Any

@@ -6,13 +6,13 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sisyphus_agents.config.keys import check_key, find_key
 from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.config.schema import ModelFacts, Provider
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_of
 from sisyphus_agents.providers import chat, messages, prices, responses
@@ -31,8 +31,7 @@ REMOVED = Provider(api="openai-chat", base_url="http://localhost")  # for a mode
 STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Adapter:
+class Adapter(Data, frozen=True):
     body: Callable[[Request, list[Step], Quirks], Json]
     reader: Callable[[OnDelta], Reader]
 

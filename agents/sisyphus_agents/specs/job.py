@@ -1,11 +1,11 @@
 """A spec made ready to run: its sources read, and all refused that can be refused without a session."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import FILE_BYTES
 from sisyphus_agents.protocol.records import Mode
@@ -19,8 +19,7 @@ from sisyphus_agents.workspace.files.textfile import TextFile
 from sisyphus_agents.workspace.secrets import Secrets
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(Data, frozen=True):
     """What the user asked to run. Paths start from the current folder."""
 
     spec: Path
@@ -29,8 +28,7 @@ class Order:
     loaded: Spec | None = None  # where the file has been read already, or is not written yet
 
 
-@dataclass(frozen=True)
-class Load:
+class Load(Data, frozen=True):
     """A boulder with its files, by the instruction that they came under."""
 
     boulder: Boulder
@@ -41,8 +39,7 @@ class Load:
         return [file for _, files in self.stack for file in files]
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Data, frozen=True):
     spec: Spec
     layer: Layer
     loads: list[Load]

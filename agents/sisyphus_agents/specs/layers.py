@@ -1,10 +1,10 @@
 """Layers: plug-ins that say what kind of document a spec makes. They are found by entry point."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import get_args
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.specs.models import Criterion, Custom, Spec
 from sisyphus_agents.specs.report import Section
@@ -12,8 +12,7 @@ from sisyphus_agents.specs.report import Section
 GROUP = "sisyphus.layers"
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Data, frozen=True):
     checks: Sequence[type[Criterion]]  # `custom` belongs to every layer
     producer_prompt: str  # the form that a section takes
     hades_prompt: str

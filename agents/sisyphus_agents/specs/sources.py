@@ -4,9 +4,9 @@ import glob
 import itertools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.files.globs import alternatives
@@ -17,8 +17,7 @@ SOURCE_BYTES = 2_000_000
 SOURCE_FILES = 500
 
 
-@dataclass(frozen=True)
-class File:
+class File(Data, frozen=True):
     path: Path
     name: str
     text: str

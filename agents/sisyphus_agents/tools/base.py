@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from sisyphus_agents.config.paths import seen_from
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import Image, ToolSchema
 from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.workspace.confinement import Confinement
@@ -21,8 +22,7 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Data, frozen=True):
     text: str  # for the model
     ok: bool = True
     images: tuple[Image, ...] = ()

@@ -5,9 +5,9 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import FILE_BYTES
 from sisyphus_agents.protocol.text import count, encodable
@@ -25,8 +25,7 @@ _LISTED = 10
 Rewrite = Callable[[TextFile], tuple[bytes, str]]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Data, frozen=True):
     path: str
     rewrite: Rewrite
     creates: bool = False  # the file need not exist

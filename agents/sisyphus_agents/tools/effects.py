@@ -1,22 +1,20 @@
 """What a call would do. A tool declares it, and the gate judges it before the tool runs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from sisyphus_agents.protocol.data import Data
 
-@dataclass(frozen=True)
-class Reads:
+
+class Reads(Data, frozen=True):
     path: Path
 
 
-@dataclass(frozen=True)
-class Edits:
+class Edits(Data, frozen=True):
     path: Path
     diff: str = ""
 
 
-@dataclass(frozen=True)
-class Runs:
+class Runs(Data, frozen=True):
     command: str
     unsandboxed: bool = False
     # Text typed into a terminal means whatever the program in it takes it for, so it is never proved harmless.
@@ -24,18 +22,15 @@ class Runs:
     vouched: bool = False  # a check from the user's config or an approved plan
 
 
-@dataclass(frozen=True)
-class Fetches:
+class Fetches(Data, frozen=True):
     host: str
 
 
-@dataclass(frozen=True)
-class Delegates:
+class Delegates(Data, frozen=True):
     """Starts or continues a lane that can write."""
 
 
-@dataclass(frozen=True)
-class Acts:
+class Acts(Data, frozen=True):
     """Changes something that we cannot see into, as an MCP tool may."""
 
     name: str  # what an approval covers

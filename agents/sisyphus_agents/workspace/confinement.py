@@ -1,11 +1,11 @@
 """How much a command may reach."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from sisyphus_agents.protocol.data import Data
 
-@dataclass(frozen=True)
-class Confinement:
+
+class Confinement(Data, frozen=True):
     sandboxed: bool = True
     writes: bool = False  # may change the workspace; outside the sandbox, False means that it was proved harmless
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then

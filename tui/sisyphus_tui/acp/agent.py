@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
+
+from msgspec.structs import replace
 
 import acp
 from acp import RequestError, schema

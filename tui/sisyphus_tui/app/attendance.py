@@ -1,6 +1,6 @@
 """Sees a session through: the first run's set-up, the opening with its faults, then its events."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.errors import UsageError

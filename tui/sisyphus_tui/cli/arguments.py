@@ -36,7 +36,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 
 def options_of(args: argparse.Namespace, **more: Any) -> Options:
-    given = {name: value for name, value in vars(args).items() if name in Options.__dataclass_fields__}
+    given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
     given["allow"] = tuple(given.get("allow") or ())
     return Options(**given, **more)
 

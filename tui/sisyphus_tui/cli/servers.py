@@ -5,8 +5,9 @@ import asyncio
 import functools
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options

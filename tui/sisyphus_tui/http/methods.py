@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.engine import archive, roster

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine import archive

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from sisyphus_agents.catalog.claude import our_arguments, our_tool
 from sisyphus_agents.features.hooks.changes import as_agents_change

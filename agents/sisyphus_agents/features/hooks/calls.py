@@ -1,19 +1,18 @@
 """One of our tool calls as Claude Code would have made it, so that a guard written for that program sees it."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from sisyphus_agents.catalog.claude import their_arguments, their_tool
 from sisyphus_agents.loop.runtime import Invocation
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.tools.str_replace_editor import EditorArguments
 
 _ALSO_CALLED = {"Task": ("Agent",), "BashOutput": ("TaskOutput",), "KillShell": ("TaskStop", "KillBash")}
 
 
-@dataclass(frozen=True)
-class TheirCall:
+class TheirCall(Data, frozen=True):
     name: str
     input: dict[str, Any]
 

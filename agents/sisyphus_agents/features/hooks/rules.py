@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from sisyphus_agents.catalog.claude import our_tool, their_tool
 from sisyphus_agents.features.hooks.calls import their_call
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Invocation
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.tools.effects import Edits, Fetches, Reads, Runs
 from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.analysis import analyse
@@ -44,8 +44,7 @@ class Deed:
         return named + [path for script in self.scripts for path in reach.changed(script, self.agent.cwd)]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Data, frozen=True):
     text: str
     tool: str
     scope: str  # empty for the whole tool

@@ -12,6 +12,7 @@ from sisyphus_agents.catalog.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.features.hooks.rules import Rule
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 
 EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SubagentStop")
@@ -27,8 +28,7 @@ class _Entry(BaseModel):
     background: bool = Field(default=False, alias="async")
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(Data, frozen=True):
     event: str
     matcher: re.Pattern[str]
     command: str

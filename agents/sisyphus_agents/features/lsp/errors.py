@@ -3,17 +3,16 @@
 import asyncio
 import re
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.features.lsp.documents import text_of
 from sisyphus_agents.features.lsp.server import Diagnostic, Server
 from sisyphus_agents.features.lsp.servers import Kind, is_used
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.checks.violations import surplus
 
 
-@dataclass(frozen=True)
-class Error:
+class Error(Data, frozen=True):
     line: int
     code: str
     message: str
@@ -23,8 +22,7 @@ class Error:
         return any(re.match(pattern, f"{self.code} {self.message}") for pattern in patterns)
 
 
-@dataclass(frozen=True)
-class NewError:
+class NewError(Data, frozen=True):
     path: Path
     error: Error
     fails: bool  # the turn; else it is advice

@@ -1,8 +1,9 @@
 """Brings new errors to an edit's result and to the evidence gate."""
 
 import asyncio
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.features.lsp.errors import NewError, new_errors

@@ -3,7 +3,6 @@
 import functools
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.protocol.data import Data
 
 _PROJECT_BINS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
@@ -35,8 +35,7 @@ class Kind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     configured: bool = False
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Data, frozen=True):
     kind: Kind
     program: str
     folder: Path

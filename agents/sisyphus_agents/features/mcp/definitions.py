@@ -4,15 +4,17 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sisyphus_agents.catalog.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import McpServer
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace.secrets import Secrets
 
@@ -22,8 +24,7 @@ _FILLED = ("command", "args", "env", "url", "headers")
 _SHORTEST_SECRET = 8
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Data, frozen=True):
     name: str
     table: McpServer
     where: str  # where the user mends it

@@ -4,9 +4,9 @@ import asyncio
 import functools
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from sisyphus_agents.features.scripts.interpreter import Failed, Script, run_script

@@ -3,9 +3,9 @@
 import asyncio
 import ipaddress
 from collections.abc import Container
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 
@@ -21,8 +21,7 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Data, frozen=True):
     status: int
     location: str = ""  # of a redirect, as it was given
     media_type: str = ""

@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from sisyphus_agents.features.web.download import Download, PrivateAddress, download
 from sisyphus_agents.features.web.markdown import to_markdown
 from sisyphus_agents.features.web.untrusted import marked
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline, printable
 from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
@@ -30,8 +31,7 @@ class WebFetchArguments(Arguments):
     offset: int = Field(default=0, ge=0, description="Where to go on, as the last result said")
 
 
-@dataclass(frozen=True)
-class _Page:
+class _Page(Data, frozen=True):
     url: str  # after redirects
     content: str | bytes  # bytes for a PDF
 

@@ -7,13 +7,14 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from sisyphus_agents.protocol.data import Data
+
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # Chinese and Japanese put no space between words, so each character counts as one, as in a word processor.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0002ffff]")
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Data, frozen=True):
     text: str
     level: int
     line: int  # from 0

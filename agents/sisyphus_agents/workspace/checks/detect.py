@@ -4,10 +4,10 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from sisyphus_agents.config.schema import CheckSetting
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace.checks import make, node, python
 from sisyphus_agents.workspace.checks.folder import Commands, Folder, table_in
@@ -24,8 +24,7 @@ _NOTICE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Data, frozen=True):
     name: str
     command: str
     cwd: Path

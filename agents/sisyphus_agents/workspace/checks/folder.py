@@ -4,17 +4,16 @@ import json
 import os
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.checks.tree import content_of, decoded
 
 Commands = dict[str, str]  # by kind: lint, types, build or tests
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Data, frozen=True):
     root: Path
     name: str  # from the root; empty for the root itself
     before: Callable[[str], bytes | None]

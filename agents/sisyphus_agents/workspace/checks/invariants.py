@@ -4,9 +4,9 @@ import difflib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Violation
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.checks.lost_tests import deleted_tests, skipped_tests
@@ -47,8 +47,7 @@ _CATCH_ALLS = {
 }
 
 
-@dataclass(frozen=True)
-class _Finding:
+class _Finding(Data, frozen=True):
     rule: str
     source: Source
     at: int

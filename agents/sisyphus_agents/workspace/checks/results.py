@@ -3,13 +3,12 @@
 import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import count, headline, printable
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Data, frozen=True):
     text: str
     no_tests: bool  # a known runner ran none
     could_not_run: bool  # the runner itself is missing

@@ -2,9 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.checks.tree import decoded, is_test
 
 _SUFFIXES = {
@@ -48,8 +48,7 @@ _GENERATED_MARK = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Data, frozen=True):
     name: str
     start: int
     end: int

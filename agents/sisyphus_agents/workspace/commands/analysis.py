@@ -3,8 +3,9 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from sisyphus_agents.workspace.commands import git
 from sisyphus_agents.workspace.commands.programs import known, only_reads

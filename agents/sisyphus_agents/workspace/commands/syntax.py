@@ -2,10 +2,11 @@
 
 import re
 import time
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sisyphus_agents.protocol.data import Data
 
-@dataclass(frozen=True)
-class Word:
+
+class Word(Data, frozen=True):
     text: str  # without quotes; expansions stay as they were written
     kind: Literal["literal", "glob", "unknown"] = "literal"
 
@@ -19,8 +20,7 @@ class Word:
 UNKNOWN = Word("$_", "unknown")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Data, frozen=True):
     words: tuple[Word, ...]
     trail: tuple[Word, ...] = ()  # each change of folder that leads to where it runs
 
@@ -38,8 +38,7 @@ class Call:
         return tuple(word.text for word in self.words)
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Data, frozen=True):
     """A path that a command visibly changes."""
 
     path: Word
@@ -60,8 +59,7 @@ class Script:
     too_complex: bool = False  # not even searched to its end
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(Data, frozen=True):
     """As getopt would split them."""
 
     options: tuple[str, ...]

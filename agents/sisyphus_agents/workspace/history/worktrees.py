@@ -8,13 +8,13 @@ import re
 import shutil
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.git import git
@@ -25,8 +25,7 @@ from sisyphus_agents.workspace.history.recorder import Recorder
 from sisyphus_agents.workspace.history.snapshots import BYTE_FOR_BYTE, JUNK, Snapshot, folders_of, state_folder
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(Data, frozen=True):
     paths: tuple[str, ...] = ()  # what changed in the parent; nothing if there are conflicts
     conflicts: tuple[str, ...] = ()
 

@@ -9,18 +9,17 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _CHUNK = 1 << 18
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Data, frozen=True):
     argv: Sequence[str]
     env: dict[str, str]
     cwd: Path

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import Confinement
@@ -25,8 +26,7 @@ RUNNING_JOBS = 32
 _NOTICE_CHARACTERS = 2_000
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Data, frozen=True):
     exit_code: int | None  # None if it timed out
     output: str
     output_file: str  # holds more of the output, if that was cut

@@ -3,11 +3,13 @@
 import os
 import time
 from collections import deque
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes, git_folders
@@ -32,8 +34,7 @@ _CACHES = {
 _DOWNLOADS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "COREPACK_HOME": "node/corepack", "HF_HOME": "huggingface"}
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Data, frozen=True):
     """Everything can be read and nothing written, but for these. Where paths nest, the innermost decides."""
 
     root: Path

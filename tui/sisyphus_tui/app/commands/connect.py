@@ -5,10 +5,11 @@ import importlib
 import os
 import re
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
 from textual.screen import Screen
 
 from sisyphus_agents.config.keys import check_key, find_key, save_key

@@ -1,7 +1,8 @@
 """Commands that open another session, open this one anew, or take a turn back."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.trust import trust

@@ -3,8 +3,9 @@
 import asyncio
 import difflib
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import save_choice
 from sisyphus_agents.protocol.commands import SetModel, SetPermissions, SetPreset
