@@ -47,6 +47,7 @@ async def test_a_failed_draft_is_revised_reviewed_again_and_carried_out(harness)
     harness.script("main", START, plan(), plan(STEP | {"details": "MENDED"}), [GOOD, DONE])
     assert (await harness.turn(approve_plan=True)).status == "verified"
     assert "RISK" in harness.asked()[1].news and "FLAW" in harness.asked()[2].news
+    assert "Checks that the program runs" in harness.asked("momus")[0].text
     assert "MENDED" in harness.asked("momus")[1].text and harness.last.plan.stage == "done"
 
 

@@ -63,9 +63,9 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
 
 
 async def _checks(runtime: Runtime, agent: Agent) -> list[str]:
-    """So that whoever changes or plans things need not guess how the project is tested."""
+    """So that whoever changes, plans or reviews things need not guess how the project is tested."""
     root = agent.workspace.root
-    if agent.spec.access != "read-only" or agent.spec.allows("submit_plan"):
+    if agent.spec.access != "read-only" or agent.spec.allows("submit_plan") or agent.spec.allows("submit_review"):
         with contextlib.suppress(UsageError, OSError):  # reported when the checks are due
             wanted = await asyncio.to_thread(
                 wanted_checks, root, runtime.settings.checks, (), lambda path: whole_file(root / path)

@@ -16,7 +16,7 @@ from sisyphus_tui.app.transcript.splitter import Splitter
 from sisyphus_tui.state import Transcript
 from sisyphus_tui.state.entries import Streamed
 
-FRAME_SECONDS = 1 / 30
+FRAME_SECONDS = 1 / 24
 
 
 class TranscriptView(Reader):
