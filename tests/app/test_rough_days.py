@@ -86,7 +86,7 @@ async def test_focus_after_a_long_history_lays_nothing_out(launch):
 async def test_screen_switch_in_two_chunks_never_reaches_the_terminal(harness, launch):
     harness.script("main", call("bash", command=r"printf 'one\033[?10'; sleep 0.05; printf '49htwo'"))
     async with launch("Run it.", preset="standard", permissions="full") as terminal:
-        await terminal.see("Done.")
+        await terminal.see("Done.", "· answered")
         await terminal.press("ctrl+o")
         await terminal.see("│ onetwo")
         for chunk, shown in (("three\x1b[?10", "three"), ("49hfour", "threefour")):
