@@ -1,8 +1,11 @@
 """Runs the app in the terminal, and closes its session however it ends."""
 
 import asyncio
+import contextlib
 import os
+import select
 import signal
+import threading
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
@@ -31,8 +34,18 @@ async def _attended(app: SisyphusApp) -> Ending | None:
             os.dup2(nowhere, 2)
         app.exit("quit", return_code=128 + number)
 
+    def await_hang_up() -> None:
+        """Only the session's leader gets SIGHUP, and a wrapper such as make does not pass it on."""
+        terminal = select.poll()
+        terminal.register(0, select.POLLHUP)
+        if any(events & select.POLLHUP for _, events in terminal.poll()) and app.is_running:
+            with contextlib.suppress(RuntimeError):  # the app has ended meanwhile
+                loop.call_soon_threadsafe(stop, signal.SIGHUP)
+
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        loop.add_signal_handler(number, stop, number)
+    threading.Thread(target=await_hang_up, daemon=True).start()
     try:
         return await app.run_async()
     finally:
