@@ -10,8 +10,8 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.history.ledger import Ledger
 
 ROUNDS = 15
 

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
+from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.workspace.history.worktrees import Worktree
 from support.harness import delegate, eventually, intent, wait_until, write
 from support.model import Cut, Failure, call
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from sisyphus_agents.changes import undo
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.history import undo
 from support.harness import eventually, wait_until, write
 from support.model import call
 

@@ -1,5 +1,6 @@
 import pytest
 
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.tools.base import Call
@@ -9,11 +10,10 @@ from sisyphus_agents.tools.grep import Grep
 from sisyphus_agents.tools.read import Read
 from sisyphus_agents.tools.read_image import ReadImage
 from sisyphus_agents.tools.str_replace_editor import StrReplaceEditor
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.tools.write import Write
-from sisyphus_agents.workspace.history.ledger import Ledger
 from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.workspace import Workspace
 from support.repo import Repo
 
 TOOLS = {tool.name: tool() for tool in (Read, ReadImage, Write, Edit, Glob, Grep, StrReplaceEditor)}

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from sisyphus_agents.loop.rulings import Allow, Ask
+from sisyphus_agents.changes.snapshots import Snapshots
+from sisyphus_agents.loop.decisions import Allow, Ask
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Fetches, Reads, Runs
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.history.snapshots import Snapshots
 from support.judging import Court
 
 LOCK = "Declare an intent first."

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import Call
 from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
-from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.processes.terminal import Pty
-from sisyphus_agents.workspace.workspace import Workspace
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 
 GATED = "until [ -e go ]; do sleep 0.02; done"

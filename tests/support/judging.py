@@ -1,15 +1,15 @@
 """The permission rules over a scratch repository, with or without a sandbox whatever this machine has."""
 
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.permissions import Permissions
-from sisyphus_agents.loop.rulings import Allow, Standing
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.workspace import Workspace
 from support.repo import Repo
 
 

@@ -2,9 +2,9 @@
 
 import subprocess
 
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.history.ledger import Ledger
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
 

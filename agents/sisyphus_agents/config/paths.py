@@ -1,6 +1,7 @@
 """Resolves, compares and shortens paths."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -17,3 +18,9 @@ def is_within(path: Path, folder: Path) -> bool:
 def seen_from(folder: Path, path: Path) -> str:
     """Relative where the path lies inside the folder, and else as it is."""
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def folders_of(path: str) -> Iterator[str]:
+    """The folders that hold a relative path, the innermost first."""
+    while path := path.rpartition("/")[0]:
+        yield path

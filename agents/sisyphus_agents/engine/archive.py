@@ -2,6 +2,7 @@
 
 import asyncio
 
+from sisyphus_agents.changes.undo import restore as restore
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.loop import wording
@@ -10,7 +11,6 @@ from sisyphus_agents.protocol.text import printable
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.narrative import Narrative
 from sisyphus_agents.store.state import State
-from sisyphus_agents.workspace.history.undo import restore as restore
 
 plan_markdown = wording.plan_text
 

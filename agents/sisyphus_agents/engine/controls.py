@@ -3,7 +3,7 @@
 import re
 
 from sisyphus_agents.config.layers import model_problem, save_choice
-from sisyphus_agents.engine import chores
+from sisyphus_agents.engine import user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.orchestration.hub import Hub
@@ -68,16 +68,16 @@ class Controls:
                     runtime.tell(MAIN, "context", f"The user set permissions to {command.mode}.")
                 runtime.spawn(runtime.asker.reconsider())
             case cmd.RunChecks():
-                runtime.spawn(chores.run_checks(hub))
+                runtime.spawn(user_actions.run_checks(hub))
             case cmd.Waive():
                 hub.evidence.waive(command.id)
-                chores.revise_status(hub)
+                user_actions.revise_status(hub)
             case cmd.Undo():
                 if runtime.state.in_turn:
                     raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and then undo.")
-                runtime.spawn(chores.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
+                runtime.spawn(user_actions.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
             case cmd.RunShell():
-                hub.turns.interruptible(runtime.spawn(chores.run_shell(runtime, command.command)))
+                hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
 
     def _prompt(self, prompt: cmd.Prompt) -> None:
         hub, text = self._hub, prompt.text

@@ -8,6 +8,7 @@ from pathlib import Path
 from sisyphus_agents import features
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.catalog import Catalog
+from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
@@ -28,10 +29,9 @@ from sisyphus_agents.providers.models import Models
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.state import State
-from sisyphus_agents.workspace.history.ledger import Ledger
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
-from sisyphus_agents.workspace.workspace import Workspace
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "ask", "workspace", "full")
 _NO_GIT = (

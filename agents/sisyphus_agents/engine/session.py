@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Self
 
+from sisyphus_agents.changes import undo
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine import opening
@@ -17,7 +18,6 @@ from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.records import Choice, Restoration
 from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.workspace import git_status
-from sisyphus_agents.workspace.history import undo
 
 _GRACE = 5  # seconds for cancelled work to clean up
 

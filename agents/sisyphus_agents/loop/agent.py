@@ -9,7 +9,7 @@ from sisyphus_agents.config.schema import Route
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.workspace.workspace import Workspace
+from sisyphus_agents.tools.workspace import Workspace
 
 
 class Prefix(Data, frozen=True):

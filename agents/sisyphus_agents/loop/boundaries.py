@@ -7,10 +7,10 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.workspace.history.snapshots import is_junk
+from sisyphus_agents.tools.workspace import Workspace
+from sisyphus_agents.workspace.files.disposable import is_disposable
 from sisyphus_agents.workspace.sandbox.policy import PROTECTED
 from sisyphus_agents.workspace.secrets import granted_paths
-from sisyphus_agents.workspace.workspace import Workspace
 
 
 class Boundaries:
@@ -42,7 +42,7 @@ async def unrecoverable(paths: list[Path], workspace: Workspace) -> list[Path]:
 
     def matters(path: Path) -> bool:
         parts = path.relative_to(root).parts if path.is_relative_to(root) else (path.name,)
-        disposable = any(is_junk(part) or part.endswith(".tmp") for part in parts) or os.path.islink(path)
+        disposable = any(is_disposable(part) or part.endswith(".tmp") for part in parts) or os.path.islink(path)
         return not disposable and (os.path.isfile(path) or os.path.isdir(path))
 
     return await workspace.ledger.unheld([*filter(matters, paths)])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
-from sisyphus_agents.loop.rulings import Allow, Ask, Standing
+from sisyphus_agents.loop.decisions import Allow, Ask, Standing
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sisyphus_agents.catalog.agents import CATEGORY_AGENT
 from sisyphus_agents.catalog.instructions import instruction_files
+from sisyphus_agents.evidence.detect import wanted_checks
+from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol.errors import UsageError
@@ -18,8 +20,6 @@ from sisyphus_agents.protocol.text import at_most, clip
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
-from sisyphus_agents.workspace.checks.detect import wanted_checks
-from sisyphus_agents.workspace.checks.tree import whole_file
 
 _LISTED_FILES = 20
 

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
+from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.rights import READ_ONLY_MODE
-from sisyphus_agents.loop.rulings import Allow, Standing
 from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal

@@ -7,7 +7,7 @@ from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import Approvals, Grant, Scope
 from sisyphus_agents.loop.boundaries import Boundaries
 from sisyphus_agents.loop.command_rules import CommandRules
-from sisyphus_agents.loop.rulings import Allow, Ask, Standing
+from sisyphus_agents.loop.decisions import Allow, Ask, Standing
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Acts, Delegates, Edits, Effect, Fetches, Reads, Runs

@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.config.files import read_toml, write_toml
+from sisyphus_agents.evidence.detect import Wanted
+from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.loop.gate import permit
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.data import Data
@@ -14,15 +16,13 @@ from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
-from sisyphus_agents.workspace.checks.detect import Wanted
-from sisyphus_agents.workspace.checks.results import summarise
 from sisyphus_agents.workspace.files.textfile import digest
 from sisyphus_agents.workspace.processes.shell import Finished
 
 _OWNER = "checks"
 
 
-class Footing(Data, frozen=True):
+class TreeState(Data, frozen=True):
     """What a check's result rests on."""
 
     tree: str
@@ -31,11 +31,11 @@ class Footing(Data, frozen=True):
 
 class _Run(Data, frozen=True):
     check: Check
-    footing: Footing
+    tree_state: TreeState
     commands: tuple[str, ...]
 
-    def holds(self, now: Footing, commands: tuple[str, ...]) -> bool:
-        if not (now.tree and now.tree == self.footing.tree and now.edited <= self.footing.edited):
+    def holds(self, now: TreeState, commands: tuple[str, ...]) -> bool:
+        if not (now.tree and now.tree == self.tree_state.tree and now.edited <= self.tree_state.edited):
             return False
         # A command can mend a failure from outside the tree, as by installing a package.
         return self.check.state == "passed" or (self.check.state != "blocked" and commands == self.commands)
@@ -65,18 +65,22 @@ class CheckRunner:
     def forget_refusals(self) -> None:
         self._declined.clear()
 
-    async def footing(self) -> Footing:
+    async def tree_state(self) -> TreeState:
         ledger = self._runtime.workspace.ledger
         paths = [change.path for change in await ledger.changes() if change.how == "tool"]
         edited = await asyncio.to_thread(frozenset, ((path, _digest(ledger.root / path)) for path in paths))
-        return Footing(await ledger.tree(), edited)
+        return TreeState(await ledger.tree(), edited)
 
     async def run(self, wanted: Wanted, *, reuse: bool = True) -> Check:
         """A run of the same command on the same tree is reused."""
-        key, footing, commands = self._key(wanted), await self.footing(), commands_run(self._runtime)
-        if reuse and (earlier := self._runs.get(key)) and (earlier.holds(footing, commands) or key in self._declined):
+        key, tree_state, commands = self._key(wanted), await self.tree_state(), commands_run(self._runtime)
+        if (
+            reuse
+            and (earlier := self._runs.get(key))
+            and (earlier.holds(tree_state, commands) or key in self._declined)
+        ):
             return self._with_waiver(wanted, replace(earlier.check, name=wanted.name))
-        check = Check(wanted.name, wanted.command, "blocked", tree=footing.tree)
+        check = Check(wanted.name, wanted.command, "blocked", tree=tree_state.tree)
         try:
             finished = await self._execute(wanted)
         except Refusal as refusal:
@@ -84,7 +88,7 @@ class CheckRunner:
             check = replace(check, summary="not allowed to run", output=str(refusal))
         else:
             check = await asyncio.to_thread(self._judge, wanted, check, finished)
-        self._runs[key] = _Run(check, footing, commands)
+        self._runs[key] = _Run(check, tree_state, commands)
         return self._with_waiver(wanted, check)
 
     def waive(self, check: Check) -> None:

@@ -6,17 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sisyphus_agents.evidence.detect import Wanted, definers, wanted_checks
+from sisyphus_agents.evidence.invariants import judge
+from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import CheckRunner, Footing, commands_run
+from sisyphus_agents.orchestration.checks import CheckRunner, TreeState, commands_run
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import CHECK_RETRIES
 from sisyphus_agents.protocol.records import Change, Check, Evidence, Status, Violation
 from sisyphus_agents.protocol.text import clip, count, headline
-from sisyphus_agents.workspace.checks.detect import Wanted, definers, wanted_checks
-from sisyphus_agents.workspace.checks.invariants import judge
-from sisyphus_agents.workspace.checks.tree import whole_file
 
 Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
 _FAILURE_BYTES = 12_000
@@ -25,7 +25,7 @@ _FAILURE_BYTES = 12_000
 class Verdict(Data, frozen=True):
     status: Status  # answered, verified, unverified or failed
     reason: str = ""
-    footing: Footing | None = None
+    tree_state: TreeState | None = None
 
 
 class EvidenceGate:
@@ -86,7 +86,7 @@ class EvidenceGate:
         """What to tell the agent of a failure, while that is still worth it."""
         failed, broken = self.failures()
         failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
-        mark = verdict.footing if verdict.footing and verdict.footing.tree else self._runtime.state.changes
+        mark = verdict.tree_state if verdict.tree_state and verdict.tree_state.tree else self._runtime.state.changes
         if len(self._sent_back) >= CHECK_RETRIES or self._sent_back[-1:] == [mark] or not (failed or broken):
             return None
         self._sent_back.append(mark)
@@ -125,14 +125,14 @@ class EvidenceGate:
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
             if not (changes or regardless or self._step_wrote or (self._ledger.problem and commands)):
                 return Verdict("answered")
-            footing = await self.runner.footing()
-            mark = (footing, changes, commands, self._ends_long_plan())
+            tree_state = await self.runner.tree_state()
+            mark = (tree_state, changes, commands, self._ends_long_plan())
             if self._latest and self._latest[0] == mark and not afresh:
                 return self._latest[1]
             claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
             await self._check(changes, claimed[-10:], afresh)
-            if await self.runner.footing() == footing:
-                self._latest = mark, judge_evidence(self._runtime.state.evidence, footing)
+            if await self.runner.tree_state() == tree_state:
+                self._latest = mark, judge_evidence(self._runtime.state.evidence, tree_state)
                 return self._latest[1]
         self._update(stale=True)
         verdict = judge_evidence(self._runtime.state.evidence)
@@ -195,20 +195,20 @@ def cancel_unfinished(runtime: Runtime) -> None:
         runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))
 
 
-def judge_evidence(evidence: Evidence, footing: Footing | None = None) -> Verdict:
+def judge_evidence(evidence: Evidence, tree_state: TreeState | None = None) -> Verdict:
     counted = [check for check in evidence.checks if not check.waived]
     faults = [f"{check.name} failed" for check in counted if check.state == "failed"]
     if broken := [one for one in evidence.violations if not one.waived]:
         faults.append(broken[0].rule if len(broken) == 1 else count(len(broken), "violation"))
     if faults:
-        return Verdict("failed", ", ".join(faults), footing)
+        return Verdict("failed", ", ".join(faults), tree_state)
     if unproved := [f"{check.name}: {check.summary or check.state}" for check in counted if check.state != "passed"]:
-        return Verdict("unverified", ", ".join(unproved), footing)
+        return Verdict("unverified", ", ".join(unproved), tree_state)
     if not counted:
         return Verdict(
-            "unverified", "every check is waived" if evidence.checks else "no check covers this change", footing
+            "unverified", "every check is waived" if evidence.checks else "no check covers this change", tree_state
         )
-    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", footing)
+    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", tree_state)
 
 
 def describe_failures(checks: list[Check], violations: list[Violation]) -> str:

@@ -1,9 +1,9 @@
 """Moves an isolated lane into a private worktree, and brings its change back."""
 
+from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.workspace.history.worktrees import Worktree
-from sisyphus_agents.workspace.workspace import Workspace
+from sisyphus_agents.tools.workspace import Workspace
 
 
 async def enter_worktree(runtime: Runtime, agent: Agent) -> Worktree:

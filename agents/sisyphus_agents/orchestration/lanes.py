@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.config.schema import Effort, Route
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
@@ -24,7 +25,6 @@ from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, LaneState, Source
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store.state import Lane
-from sisyphus_agents.workspace.history.worktrees import Worktree
 
 Work = Callable[[Agent], Awaitable[Outcome]]
 _STATES: dict[str, LaneState] = {"done": "finished", "error": "failed", "limit": "failed"}

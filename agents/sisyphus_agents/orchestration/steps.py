@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sisyphus_agents.config.schema import CheckSetting
+from sisyphus_agents.evidence.detect import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate, describe_failures
@@ -14,7 +15,6 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import CHECK_RETRIES
 from sisyphus_agents.protocol.records import Step
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace.checks.detect import Wanted
 
 
 class Steps:

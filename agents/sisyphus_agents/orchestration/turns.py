@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
+from sisyphus_agents.evidence.citations import bad_citations
 from sisyphus_agents.loop.agent import Outcome, Stop
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain
@@ -17,7 +18,6 @@ from sisyphus_agents.protocol.limits import ROUNDS_PER_TURN
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Status
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_agents.workspace.checks.citations import bad_citations
 
 T = TypeVar("T")
 # The program's own work at the start of a turn. A verdict from it is the turn's; it may raise Stop or Refusal.

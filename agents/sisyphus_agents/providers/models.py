@@ -18,11 +18,11 @@ from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_o
 from sisyphus_agents.providers import chat, messages, prices, responses
 from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, ProviderError, Reply, Request
 from sisyphus_agents.providers.clients import Client, connect
-from sisyphus_agents.providers.concessions import conceded
 from sisyphus_agents.providers.failures import AccessError, classify
 from sisyphus_agents.providers.history import Step, repair
 from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
 from sisyphus_agents.providers.reader import Reader
+from sisyphus_agents.providers.request_fallbacks import conceded
 
 UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20

@@ -14,8 +14,8 @@ from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import Image, ToolSchema
 from sisyphus_agents.tools.effects import Effect
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.workspace import Workspace
 
 
 class Arguments(BaseModel):

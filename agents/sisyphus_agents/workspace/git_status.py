@@ -11,8 +11,8 @@ from pathlib import Path
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import clip, count, encodable, headline
+from sisyphus_agents.workspace.files.disposable import is_disposable
 from sisyphus_agents.workspace.git import GitError, names
-from sisyphus_agents.workspace.history.snapshots import is_junk
 
 SHOWN_FILES = 2_000
 LISTED_FILES = 100_000
@@ -224,7 +224,7 @@ def _walk(top: Path) -> Iterator[str]:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
                         yield folder + entry.name
-                    elif not entry.name.startswith(".") and not is_junk(entry.name):
+                    elif not entry.name.startswith(".") and not is_disposable(entry.name):
                         queue.append(f"{folder}{entry.name}/")
         except OSError:
             continue  # unreadable, or gone meanwhile

@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.workspace.files.disposable import is_disposable
 from sisyphus_agents.workspace.git import GitError, git, listed, names
 from sisyphus_agents.workspace.git_status import git_folders, list_files
-from sisyphus_agents.workspace.history.snapshots import folders_of, is_junk
 
 WATCHED_FOLDERS = 4_000  # the system's allowance is shared with the user's editor
 QUIET_MS = 100
@@ -92,7 +93,7 @@ def _folders(places: Places, made: set[str]) -> list[str]:
 
 def _relevant(places: Places, paths: set[str]) -> set[str]:
     """Without locks, our own data and what git ignores."""
-    paths = {path for path in paths if not is_junk(path) and not Path(path).is_relative_to(places.data)}
+    paths = {path for path in paths if not is_disposable(path) and not Path(path).is_relative_to(places.data)}
     of_git = {path for path in paths if "/.git/" in path + "/" or not Path(path).is_relative_to(places.root)}
     files = paths - of_git
     if files and os.path.exists(places.root / ".git"):

@@ -69,7 +69,7 @@ class Connection:
     def _stop(self) -> None:
         self._stdin.close()
         with contextlib.suppress(ProcessLookupError):
-            self._process.terminate()  # its keeper then ends the whole tree
+            self._process.terminate()  # its supervisor then ends the whole tree
 
     def _send(self, message: Json) -> None:
         if not self._stdin.is_closing():

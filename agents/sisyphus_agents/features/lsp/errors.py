@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+from sisyphus_agents.evidence.violations import surplus
 from sisyphus_agents.features.lsp.documents import text_of
 from sisyphus_agents.features.lsp.server import Diagnostic, Server
 from sisyphus_agents.features.lsp.servers import Kind, is_used
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.checks.violations import surplus
 
 
 class Error(Data, frozen=True):

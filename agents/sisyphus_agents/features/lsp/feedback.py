@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.config.paths import seen_from
+from sisyphus_agents.evidence.violations import Ids
 from sisyphus_agents.features.lsp.errors import NewError, new_errors
 from sisyphus_agents.features.lsp.pool import Pool
 from sisyphus_agents.features.lsp.server import Server
@@ -16,8 +17,7 @@ from sisyphus_agents.protocol.records import Change, Violation
 from sisyphus_agents.protocol.text import at_most, encodable, headline
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits
-from sisyphus_agents.workspace.checks.violations import Ids
-from sisyphus_agents.workspace.workspace import Workspace
+from sisyphus_agents.tools.workspace import Workspace
 
 EDIT_SECONDS = 2.0
 GATE_SECONDS = 15.0

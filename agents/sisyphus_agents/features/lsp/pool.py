@@ -7,7 +7,7 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.features.lsp.server import Server
 from sisyphus_agents.features.lsp.servers import find, serving
-from sisyphus_agents.workspace.workspace import Workspace
+from sisyphus_agents.tools.workspace import Workspace
 
 _KEPT = 8
 

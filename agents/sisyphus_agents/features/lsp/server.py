@@ -12,9 +12,9 @@ from typing import Any
 from sisyphus_agents.features.lsp import documents
 from sisyphus_agents.features.lsp.connection import Connection, Json, ServerError
 from sisyphus_agents.features.lsp.servers import Found
+from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.files.search import Search
-from sisyphus_agents.workspace.workspace import Workspace
 
 START_SECONDS = 8.0
 _SETTLE_SECONDS = 0.2  # a server may publish a file's errors in several goes

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from sisyphus_agents.workspace.processes.witness import Witness
+from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 
 
 def quiet_launcher(folder: Path) -> Path:
@@ -31,8 +31,8 @@ def quiet_launcher(folder: Path) -> Path:
 @contextlib.contextmanager
 def dies_with_us(worker: int | None) -> Iterator[None]:
     """A worker that is computing would not notice that we were killed."""
-    witness = Witness('kill -9 "$0"', str(worker))
+    cleanup = CrashCleanup('kill -9 "$0"', str(worker))
     try:
         yield
     finally:
-        witness.dismiss()
+        cleanup.dismiss()

@@ -1,4 +1,4 @@
-"""One running command and all that it starts, held through its keeper."""
+"""One running command and all that it starts, held through its supervisor."""
 
 import asyncio
 import fcntl
@@ -15,7 +15,7 @@ from typing import IO
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 
-_KEEPER = Path(__file__).with_name("keeper.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _CHUNK = 1 << 18
 
 
@@ -28,7 +28,7 @@ class Launch(Data, frozen=True):
 
     def kept(self, *options: str) -> list[str]:
         options += (*(f"join={fd}" for fd in self.namespaces), *(f"reserve={path}" for path in self.reserved))
-        return [sys.executable, "-I", "-S", str(_KEEPER), *options, "--", *self.argv]
+        return [sys.executable, "-I", "-S", str(_SUPERVISOR), *options, "--", *self.argv]
 
 
 class Process:
@@ -50,7 +50,7 @@ class Process:
                 fcntl.fcntl(self.fd, fcntl.F_SETPIPE_SZ, _CHUNK)
         try:
             # Started without awaiting, so that no cancellation can come between starting it and holding it.
-            self._keeper = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 launch.kept(f"line={their_line.fileno()}", *["tty=1"] * tty),
                 stdin=theirs if tty else stdin or subprocess.DEVNULL,
                 stdout=theirs,
@@ -79,7 +79,7 @@ class Process:
         """Ends the whole tree. That goes ahead even if the wait for it is cancelled."""
         if not self.gone.is_set():
             self.killed = not self.exited.is_set()
-            with suppress(OSError):  # the keeper has hung up first
+            with suppress(OSError):  # the supervisor has hung up first
                 self._line.shutdown(socket.SHUT_WR)
             await self.gone.wait()
 
@@ -110,7 +110,7 @@ class Process:
             self._loop.remove_reader(self.fd)
             self._line.close()
             os.close(self.fd)
-            self._keeper.wait()
+            self._supervisor.wait()
             self.gone.set()
         if not said or b"lingering" in said:
             self.exited.set()

@@ -7,7 +7,7 @@ from collections import deque
 from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
-from sisyphus_agents.workspace.processes.witness import Witness
+from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 
 _FILES_KEPT = 32
 # Commands that are still being ended may write there for a moment longer.
@@ -19,7 +19,7 @@ class Scratch:
 
     def __init__(self) -> None:
         self._root: Path | None = None
-        self._witness: Witness | None = None
+        self._cleanup: CrashCleanup | None = None
         self._numbers = itertools.count(1)
         self._files: dict[str, deque[Path]] = {}
 
@@ -29,7 +29,7 @@ class Scratch:
             self.remove()
             self._root = Path(tempfile.mkdtemp(prefix="sisyphus-")).resolve()
             (self._root / "tmp").mkdir()
-            self._witness = Witness(_AFTER_DEATH, self._root)
+            self._cleanup = CrashCleanup(_AFTER_DEATH, self._root)
         return self._root
 
     @property
@@ -51,7 +51,7 @@ class Scratch:
         return path
 
     def remove(self) -> None:
-        witness, self._witness = self._witness, None
-        if self._root and witness:
+        cleanup, self._cleanup = self._cleanup, None
+        if self._root and cleanup:
             shutil.rmtree(self._root, ignore_errors=True)
-            witness.dismiss()
+            cleanup.dismiss()

@@ -1,0 +1,306 @@
+"""Takes snapshots of a folder, as git trees in the private store. Everything here blocks."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import stat
+import subprocess
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, Pair, Version, mode_of, raw_diff
+from sisyphus_agents.changes.repository import Repository
+from sisyphus_agents.config.files import write_atomically
+from sisyphus_agents.config.paths import folders_of
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.workspace.files.disposable import DISPOSABLE
+from sisyphus_agents.workspace.git import git, listed, names
+from sisyphus_agents.workspace.processes.supervisor import is_placeholder
+
+HUGE_BYTES = 10_000_000
+TREE_BYTES = 2_000_000_000
+TREE_FILES = 200_000
+SCAN_SECONDS = 20
+BATCH_FILES = 2_500
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
+BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
+_CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
+
+
+class NoSnapshot(Exception):
+    """The message says why, in words for the user."""
+
+
+class Snapshot(Data, frozen=True):
+    tree: str
+    skipped: frozenset[str]  # files and folders that exist, but that the tree does not hold
+    huge: dict[str, int]  # those of them that are not ignored, but huge or unreadable, and when they were changed
+    modes: dict[str, int]  # the modes that git cannot express
+    time: int  # when it was begun, in nanoseconds
+
+    def skips(self, path: str) -> bool:
+        return path in self.skipped or any(folder in self.skipped for folder in folders_of(path))
+
+    def exact(self, path: str, version: Version | None) -> Version | None:
+        return Version(version.blob, self.modes[path]) if version and path in self.modes else version
+
+
+def state_folder(places: Places, root: Path) -> Path:
+    """The journals and caches of the workspace, or of one of its worktrees."""
+    name = "workspace" if root == places.root else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+    return Objects(places).home / "roots" / name
+
+
+class Snapshots:
+    """Each instance has an index of its own, so sessions share no lock and a kill leaves none behind."""
+
+    def __init__(self, places: Places, root: Path) -> None:
+        self.root = root
+        self.objects = Objects(places)
+        self.repository = Repository(root)
+        self.state = state_folder(places, root)
+        self.last: Snapshot | None = None
+        self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
+        self._ours = [str(own.relative_to(root)) for own in (places.data, places.key_file) if own.is_relative_to(root)]
+        self._rules: object = None
+        self._tracked: set[str] = set()  # by the user's git, though they match an ignore rule
+        self._sizes: dict[str, int] = {}
+        self._modes: dict[str, int] = {}
+        self._tree = ""
+        self._dirty = False
+        self._too_slow = False
+
+    def take(self, checking: bool = False, authored: Collection[str] = ()) -> Snapshot:
+        """While `checking`, new files that are not `authored` are a check's output, and stay out for good."""
+        if Path.home().resolve().is_relative_to(self.root):
+            raise NoSnapshot("this is your home folder, or a folder above it")
+        if not shutil.which("git"):
+            raise NoSnapshot("git is not installed")
+        reason = "this folder takes too long to scan"
+        for _ in range(0 if self._too_slow else 3):  # a file can vanish while git reads it
+            try:
+                self.last = self._take(checking, authored)
+                return self.last
+            except subprocess.TimeoutExpired:
+                self._too_slow = True
+                break
+            except OSError as error:
+                reason = f"it could not be stored ({error.strerror or error})"
+        raise NoSnapshot(reason)
+
+    def differences(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
+        if old.tree == new.tree:
+            return {}
+        pairs = raw_diff(self.objects.git("diff-tree", "-r", "-z", "--no-renames", old.tree, new.tree))
+        return {path: (old.exact(path, before), new.exact(path, after)) for path, (before, after) in pairs.items()}
+
+    def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
+        """The files that changed. One that only came into view, or went out of it, has not."""
+        pairs = {}
+        for path, (before, after) in self.differences(old, new).items():
+            if not before and old.skips(path):
+                continue
+            with suppress(OSError):  # it has grown past all bounds, or cannot be read
+                now = self.objects.capture(self.root / path) if not after and new.skips(path) else after
+                if now != before:
+                    pairs[path] = before, now
+        return pairs
+
+    def folders(self) -> set[str]:
+        """Every folder that is not ignored, empty ones too."""
+        found = set(names(self._git("ls-tree", "-r", "-d", "-z", "--name-only", self._tree)))
+        for path in names(self._git("ls-files", "-z", "--others", "--directory", "--exclude-standard")):
+            if path.endswith("/") and not is_placeholder(f"{self.root}/{path}"):
+                found.update(os.path.relpath(row[0], self.root) for row in islice(os.walk(self.root / path), 200))
+        return found
+
+    def share_index(self) -> None:
+        """The next session starts from this index, and so need not read every file again."""
+        with suppress(FileNotFoundError):  # an empty folder has none
+            shutil.copy2(self._folder / "index", self._folder / "copy")
+            (self._folder / "copy").replace(self.state / "index")
+
+    @cached_property
+    def _folder(self) -> Path:
+        self.objects.prepare()
+        (self.objects.home / "sessions").mkdir(exist_ok=True)
+        self.state.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=self.objects.home / "sessions"))
+        alive = os.open(folder, os.O_RDONLY)
+        fcntl.flock(alive, fcntl.LOCK_EX)
+        weakref.finalize(self, os.close, alive)
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        (folder / "refs").mkdir()
+        (folder / "info").mkdir()
+        (folder / "info/attributes").write_text(BYTE_FOR_BYTE)
+        (folder / "config").write_text(_CONFIG)
+        (folder / "HEAD").write_text("ref: refs/heads/none\n")
+        return folder
+
+    @cached_property
+    def _outputs(self) -> set[str]:
+        path = self.state / "check-outputs"
+        return set(names(path.read_bytes())) if path.exists() else set()
+
+    def _git(self, *args: str, feed: bytes = b"", timeout: float = 300) -> bytes:
+        env = self.objects.env | {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.root)}
+        return git(self.root, *args, feed=feed, env=env, timeout=timeout)
+
+    def _take(self, checking: bool, authored: Collection[str]) -> Snapshot:
+        began = time.time_ns()
+        stale = [] if self._tree else self._resume()
+        new_rules = self._read_rules()
+        changed, skipped = self._scan()
+        if new_rules or any(os.path.basename(path) == ".gitignore" for path in changed):
+            self._tracked = self.repository.tracked_but_ignored(self._folder / "info/exclude")
+            ignored = set(names(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")))
+            if dropped := ignored - self._tracked:
+                self._update([], dropped)
+                changed, skipped = self._scan()
+        changed.update(stale, (path for path in self._tracked if path not in self._sizes))
+        self._note_outputs(changed, checking, authored, new_rules)
+        held, gone, unheld = self._sort(changed)
+        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld if path not in self._outputs}
+        self._update(held, gone)
+        if self._dirty:
+            self._commit()
+            if self.last is None:
+                self.share_index()
+        # A file that the user's git tracks is held even inside an ignored folder.
+        skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
+        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
+
+    def _note_outputs(self, changed: set[str], checking: bool, authored: Collection[str], new_index: bool) -> None:
+        """A check's output becomes an ordinary file once a file tool writes it, or the user's git tracks it."""
+        outputs = set(self._outputs)
+        if checking and self.last:
+            new = {path for path in changed if path not in self._sizes and not self.last.skips(path)}
+            outputs |= new - self._handwritten(new)
+        if outputs and (new_index or outputs != self._outputs):
+            outputs -= self.repository.tracked()
+        outputs.difference_update(authored)
+        if outputs != self._outputs:
+            write_atomically(self.state / "check-outputs", listed(outputs))
+            self._outputs = outputs
+
+    def _handwritten(self, new: set[str]) -> set[str]:
+        """Those that the user has likely saved: source files in a folder that was there, and compiled from no other."""
+        sources = set(filter(_SOURCE.search, new - self._outputs))
+        held = [path.rpartition("/") for path in self._sizes] if sources else []
+        folders = {"", *(folder for folder, _, _ in held)}
+        stems = {(folder, name.partition(".")[0]) for folder, _, name in held if re.search(r"\.[cm]?tsx?$", name)}
+
+        def is_compiled(folder: str, name: str) -> bool:
+            stem, _, kind = name.partition(".")
+            return (folder, stem) in stems and re.search(r"^d\.|jsx?$", kind) is not None
+
+        places = {path: path.rpartition("/")[::2] for path in sources}
+        return {path for path, place in places.items() if place[0] in folders and not is_compiled(*place)}
+
+    def _resume(self) -> list[str]:
+        """Starts from the shared index. Returns its paths that can no longer be held."""
+        index = self._folder / "index"
+        try:
+            shutil.copy2(self.state / "index", index)
+            self._commit()
+        except OSError:
+            index.unlink(missing_ok=True)
+            self._commit()
+        return [path for path in names(self._git("ls-files", "-z")) if not self._measure(path)]
+
+    def _read_rules(self) -> bool:
+        """Whether the ignore rules outside the tree, or the user's index, changed."""
+        rules = self.repository.ignore_rules(), self.repository.index_stamp()
+        if rules == self._rules and self.last:
+            return False
+        ours = ("/" + "".join(c if c.isalnum() or c == "/" else "\\" + c for c in path) for path in self._ours)
+        (self._folder / "info/exclude").write_bytes(b"\n".join([*map(os.fsencode, (*DISPOSABLE, *ours)), rules[0]]))
+        self._rules = rules
+        return True
+
+    def _scan(self) -> tuple[set[str], set[str]]:
+        """The paths that differ from the index, and the ignored ones."""
+        probed: set[str] = set()
+        while True:
+            options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
+            rows = names(self._git("status", *options, timeout=SCAN_SECONDS))
+            nested = {row[3:] for row in rows if row[0] == "?" and row[-1] == "/"}
+            if not nested - probed:
+                ignored = {row[3:].rstrip("/") for row in rows if row[0] == "!" or row[-1] == "/"}
+                return {row[3:] for row in rows if row[1] not in "! " and row[-1] != "/"}, ignored
+            # Git enters a nested repository only once the index has a path in it. This one is then found missing.
+            probed |= nested
+            probes = (f"100644 {self.objects.put(b'')}\t{folder}.sisyphus-probe" for folder in nested)
+            self._git("update-index", "-z", "--replace", "--index-info", feed=listed(probes))
+
+    def _measure(self, path: str) -> bool:
+        """Notes a file's size and mode. False if it cannot be held."""
+        self._sizes.pop(path, None)
+        self._modes.pop(path, None)
+        full = f"{self.root}/{path}"
+        try:
+            status = os.lstat(full)
+        except OSError:
+            return False
+        mode = mode_of(status)
+        readable = mode == LINK or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
+        if not readable or status.st_size > HUGE_BYTES or path in self._outputs:
+            return False
+        self._sizes[path] = status.st_size
+        if mode not in (FILE, PROGRAM, LINK):
+            self._modes[path] = mode
+        return True
+
+    def _sort(self, changed: set[str]) -> tuple[list[str], list[str], set[str]]:
+        """The paths to store, those to drop, and those that exist but cannot be held."""
+        if len(changed) > TREE_FILES:
+            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        held, gone, unheld = [], [], set()
+        folders = {folder for path in changed for folder in folders_of(path)}
+        links = {folder for folder in folders if os.path.islink(self.root / folder)}
+        for path in changed:
+            reachable = not links or links.isdisjoint(folders_of(path))
+            was_held = path in self._sizes
+            if reachable and self._measure(path):
+                held.append(path)
+                continue
+            if present := reachable and os.path.isfile(self.root / path):
+                unheld.add(path)
+            if was_held or not self.last or not (present or path in self._tracked):
+                gone.append(path)
+        if len(self._sizes) > TREE_FILES:
+            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        if held and sum(self._sizes.values()) > TREE_BYTES:
+            raise NoSnapshot(f"this folder has more than {TREE_BYTES // 10**9} GB of files that are not ignored")
+        return held, gone, unheld
+
+    def _update(self, held: Collection[str], gone: Collection[str]) -> None:
+        self._dirty = self._dirty or bool(held or gone)
+        if gone:
+            self._git("update-index", "-z", "--force-remove", "--stdin", feed=listed(gone))
+        for path in gone:
+            self._sizes.pop(path, None)
+        ordered = sorted(held)
+        for start in range(0, len(ordered), BATCH_FILES):
+            if start and self.quitting():
+                self._commit()
+                self.share_index()  # the next session goes on from here
+                raise NoSnapshot("the program is quitting")
+            batch = listed(ordered[start : start + BATCH_FILES])
+            self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=batch)
+
+    def _commit(self) -> None:
+        """HEAD follows the index, so that `git status` lists only what changed since."""
+        tree = self._git("write-tree").decode().strip()
+        (self._folder / "draft").write_bytes(self._git("commit-tree", "-m", "Snapshot", tree))
+        (self._folder / "draft").replace(self._folder / "HEAD")
+        self._tree, self._dirty = tree, False

@@ -1,0 +1,225 @@
+"""A script that stands between us and one command, and ends the command's whole tree when we hang up or die.
+
+Usage: supervisor.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... -- PROGRAM...
+
+It writes the command's exit code to `line`, and stays for as long as any descendant does. With no `line` it ends with
+the command or with its parent. It starts once per command, so it imports little and nothing of ours.
+"""
+
+import ctypes
+import fcntl
+import os
+import select
+import signal
+import stat
+import sys
+import termios
+import time
+
+LINUX = sys.platform == "linux"
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+STRAGGLER_SECONDS = 0.1
+GRACE_SECONDS = 0.5
+PLACEHOLDER_TIME = 1_000_000_000  # it loses this modification time once anyone puts something in it
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Tree:
+    def __init__(self, argv: list[str], namespaces: list[int], tty: bool) -> None:
+        self.code: int | None = None
+        self.stopping = False
+        self.wake, alarm = os.pipe()
+        os.set_blocking(alarm, False)
+        signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(self, "stopping", True))
+        self.pid = os.fork()
+        if not self.pid:
+            become(argv, namespaces, tty)
+
+    def alive(self) -> bool:
+        """Collects the dead, and says whether anything is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.pid:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    self.code = code if code >= 0 else 128 - code
+        except ChildProcessError:
+            return not LINUX and send(-self.pid, 0)
+        return True
+
+    def pause(self, line: list[int], seconds: float | None = None) -> None:
+        poll = select.poll()
+        for fd in (self.wake, *line):
+            poll.register(fd, select.POLLIN)
+        idle = None if LINUX else 1000  # elsewhere no signal tells of an orphan's end, or of our parent's
+        ready = [fd for fd, _ in poll.poll(idle if seconds is None else seconds * 1000)]
+        if self.wake in ready:
+            os.read(self.wake, 4096)
+        self.stopping |= any(fd in ready for fd in line)
+
+    def outlasts(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while (alive := self.alive()) and (left := deadline - time.monotonic()) > 0:
+            self.pause([], left)
+        return alive
+
+    def end(self, politely: int) -> None:
+        for number in (politely, *[signal.SIGKILL] * 6):
+            if not self.alive():
+                return
+            for pid in descendants() if LINUX else [*descendants(), -self.pid]:
+                send(pid, number)
+            self.outlasts(GRACE_SECONDS)
+
+
+def become(argv: list[str], namespaces: list[int], tty: bool) -> None:
+    try:
+        os.setsid()
+        if tty:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        for fd in namespaces:
+            if libc.setns(fd, 0):
+                raise OSError(ctypes.get_errno(), "cannot join the sandbox's network")
+        if LINUX:
+            libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that
+            signal.signal(number, signal.SIG_DFL)
+        os.execvp(argv[0], argv)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{argv[0]}: {error.strerror}\n"))
+    finally:
+        os._exit(127)
+
+
+def send(pid: int, number: int) -> bool:
+    try:
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    if LINUX:
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                with open(f"/proc/{name}/stat", "rb") as row:
+                    children.setdefault(int(row.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+            except (OSError, IndexError):
+                continue  # it has just ended
+    else:
+        with os.popen("/bin/ps -axo pid=,ppid=") as table:
+            for pid, parent in map(str.split, table):
+                children.setdefault(int(parent), []).append(int(pid))
+    found = [os.getpid()]
+    for known in found:
+        found += children.pop(known, [])
+    return found[1:]
+
+
+def stand_in(path: str) -> None:
+    """An empty folder; or for a file a dead socket, over which the sandbox lays an empty document."""
+    if not path.endswith(".json"):
+        return os.mkdir(path)
+    try:
+        os.mknod(path, stat.S_IFSOCK | 0o600)
+    except OSError:  # it exists, or this file system has no sockets
+        with open(path, "x") as file:
+            file.write("{}")
+
+
+def is_placeholder(path: str) -> bool:
+    try:
+        return os.lstat(path).st_mtime == PLACEHOLDER_TIME
+    except OSError:
+        return False
+
+
+def reserve(paths: list[str]) -> int:
+    """Only what exists can be mounted read-only, so something that git ignores stands in for what does not."""
+    lock = os.open(os.path.dirname(paths[0]), os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    for path in paths:
+        try:
+            stand_in(path)
+            os.utime(path, (PLACEHOLDER_TIME, PLACEHOLDER_TIME))
+        except OSError:
+            continue  # it exists, or the command cannot make it either
+    return lock
+
+
+def release(paths: list[str], lock: int) -> None:
+    """The last command to leave, of any session, removes the stand-ins."""
+    fcntl.flock(lock, fcntl.LOCK_UN)
+    for path in paths:
+        try:
+            if is_placeholder(path):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+        except OSError:
+            continue  # still in use
+
+
+def restore(links: dict[str, str]) -> None:
+    """Nothing can be mounted over a link, so one that was replaced is put back, and its replacement set aside."""
+    for path, target in links.items():
+        try:
+            if os.path.lexists(path) and not (os.path.islink(path) and os.readlink(path) == target):
+                os.rename(path, f"{path}.refused-{os.urandom(4).hex()}")
+            os.symlink(target, path)
+        except OSError:
+            continue  # it is still there
+
+
+def report(line: list[int], text: str) -> None:
+    try:
+        for fd in line:
+            os.write(fd, text.encode())
+    except OSError:
+        return  # nobody is left to tell
+
+
+def main(arguments: list[str]) -> int:
+    split = arguments.index("--")
+    options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": []}
+    for option in arguments[:split]:
+        name, _, value = option.partition("=")
+        options[name].append(value)
+    line, namespaces = [*map(int, options["line"])], [*map(int, options["join"])]
+    for fd in (*line, *namespaces):
+        os.set_inheritable(fd, False)
+    if LINUX:
+        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans become our children, however they detach
+        if not line:
+            libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    parent = os.getppid()
+    lock = reserve(options["reserve"]) if options["reserve"] else None
+    links = {path: os.readlink(path) for path in options["reserve"] if os.path.islink(path)}
+    tree = Tree(arguments[split + 1 :], namespaces, bool(options["tty"]))
+    for fd in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), fd)
+
+    while tree.alive() and tree.code is None and not tree.stopping and os.getppid() == parent:
+        tree.pause(line)
+    lingering = line and tree.code is not None and not options["tty"] and tree.outlasts(STRAGGLER_SECONDS)
+    if lingering:
+        restore(links)
+        report(line, f"{tree.code} lingering")
+        while tree.alive() and not tree.stopping:
+            tree.pause(line)
+    tree.end(signal.SIGHUP if options["tty"] else signal.SIGTERM)
+    restore(links)
+    if lock is not None:
+        release(options["reserve"], lock)
+    code = 137 if tree.code is None else tree.code
+    if not lingering:
+        report(line, str(code))
+    return code
+
+
+if __name__ == "__main__":
+    os._exit(main(sys.argv[1:]))
