@@ -3,7 +3,7 @@ import pytest
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.tools.base import Call
+from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.tools.edit import Edit
 from sisyphus_agents.tools.glob import Glob
 from sisyphus_agents.tools.grep import Grep
@@ -23,7 +23,7 @@ class Hands:
     """One agent's use of the file tools."""
 
     def __init__(self, workspace, agent="main"):
-        self.call = Call("call-1", agent, workspace.root, workspace, {}, True, None)
+        self.call = CallContext("call-1", agent, workspace.root, workspace, {}, True, None)
 
     def another(self):
         return Hands(self.call.workspace, "general-1")

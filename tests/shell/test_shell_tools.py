@@ -7,7 +7,7 @@ import pytest
 
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.tools.base import Call
+from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
@@ -58,7 +58,7 @@ def use(bench, spans):
         await bench.require(confinement)
         workspace = SimpleNamespace(shell=bench.shell, ledger=spans)
         return await tool().run(
-            tool.arguments(**arguments), Call("1", agent, bench.root, workspace, {}, False, None, confinement)
+            tool.arguments(**arguments), CallContext("1", agent, bench.root, workspace, {}, False, None, confinement)
         )
 
     return use
@@ -142,7 +142,7 @@ async def test_a_sandboxed_change_is_the_agent_s_in_a_folder_without_git(make_be
     bench = make_bench(root=root)
     await bench.require(WRITING)
     ledger = Ledger(bench.config.places, root)
-    call = Call("1", "main", root, Workspace(root, bench.shell, bench.secrets, ledger), {}, False, None, WRITING)
+    call = CallContext("1", "main", root, Workspace(root, bench.shell, bench.secrets, ledger), {}, False, None, WRITING)
     ledger.begin("A turn")
     await Bash().run(Bash.arguments(command=sleeper(), background=True), call)
     result = await Bash().run(Bash.arguments(command="echo a > made.txt; echo b > /tmp/note-for-read"), call)

@@ -12,7 +12,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Choice, Todo
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 
 class Item(Arguments):
@@ -36,7 +36,7 @@ class TodoWrite(HubTool[Items]):
     def summary(self, args: Items) -> str:
         return f"{sum(item.state == 'done' for item in args.todos)} of {len(args.todos)} done"
 
-    async def run(self, args: Items, call: Call) -> Result:
+    async def run(self, args: Items, call: CallContext) -> Result:
         self.runtime.emit(ev.TodosChanged(call.agent, tuple(Todo(item.text, item.state) for item in args.todos)))
         return Result(f"Saved: {self.summary(args)}.")
 
@@ -52,7 +52,7 @@ class AskUserQuestion(HubTool[Question]):
     arguments = Question
     harmless = True
 
-    async def run(self, args: Question, call: Call) -> Result:
+    async def run(self, args: Question, call: CallContext) -> Result:
         asked = ev.Asked(0, call.agent, "question", args.question, options=args.options, call_id=call.id)
         answer = await self.runtime.asker.ask(asked)
         if answer.granted and answer.text:
@@ -71,7 +71,7 @@ class Skill(HubTool[SkillName]):
     arguments = SkillName
     parallel = harmless = True
 
-    async def run(self, args: SkillName, call: Call) -> Result:
+    async def run(self, args: SkillName, call: CallContext) -> Result:
         skills = {name: skill for name, skill in self.runtime.catalog.skills.items() if skill.listed}
         if not (skill := skills.get(args.name)):
             raise Refusal(f"There is no skill called {headline(args.name)}. The skills are: {', '.join(skills)}.")

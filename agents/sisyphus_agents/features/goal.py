@@ -15,7 +15,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Goal, Status
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _LISTED_JOBS = 20
 _HOW = "Call `goal` with complete once it is met, or with blocked if only the user can unblock it."
@@ -38,7 +38,7 @@ class GoalTool(HubTool[Move]):
     def summary(self, args: Move) -> str:
         return f"{args.action} {args.text}"
 
-    async def run(self, args: Move, call: Call) -> Result:
+    async def run(self, args: Move, call: CallContext) -> Result:
         goal = self.runtime.state.goal
         if args.action == "set":
             if not args.text.strip():

@@ -12,7 +12,7 @@ from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.limits import REPORT_BYTES, ROUNDS_PER_TURN
 from sisyphus_agents.protocol.text import clip, count
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Delegates, Effect
 
 _WORKER = "general"
@@ -40,10 +40,10 @@ class Ralph(HubTool[Objective]):
     arguments = Objective
     top_only = True
 
-    def effects(self, args: Objective, call: Call) -> Sequence[Effect]:
+    def effects(self, args: Objective, call: CallContext) -> Sequence[Effect]:
         return [Delegates()]
 
-    async def run(self, args: Objective, call: Call) -> Result:
+    async def run(self, args: Objective, call: CallContext) -> Result:
         parent, lanes, last = self.caller(call), self.hub.lanes, ""
         spec = choose_lane(self.runtime, parent, _WORKER, "", None)
         cap = min(args.max_rounds, ROUNDS_PER_TURN)

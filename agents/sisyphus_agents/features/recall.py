@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.narrative import Narrative
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _HITS = 20
 _PAGE_BYTES = 20_000
@@ -28,7 +28,7 @@ class SessionSearch(HubTool[Query]):
     arguments = Query
     parallel = harmless = True
 
-    async def run(self, args: Query, call: Call) -> Result:
+    async def run(self, args: Query, call: CallContext) -> Result:
         hits = await asyncio.to_thread(_search, self.runtime.config.places, args.query.casefold().split())
         if not hits:
             return Result("Nothing matches. Try fewer or other words.")
@@ -47,7 +47,7 @@ class SessionRead(HubTool[Passage]):
     arguments = Passage
     parallel = harmless = True
 
-    async def run(self, args: Passage, call: Call) -> Result:
+    async def run(self, args: Passage, call: CallContext) -> Result:
         try:
             path = index.find(self.runtime.config.places, args.session) if args.session else self.runtime.journal.path
             story = await asyncio.to_thread(_narrative, path)

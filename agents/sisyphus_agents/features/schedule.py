@@ -14,7 +14,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _KEY = "schedules"
 _MOST = 20
@@ -80,7 +80,7 @@ class ScheduleCreate(HubTool[When]):
     arguments = When
     top_only = True
 
-    async def run(self, args: When, call: Call) -> Result:
+    async def run(self, args: When, call: CallContext) -> Result:
         if self.runtime.options.unattended:
             raise Refusal("This session ends with the turn, so nothing could fire. Do it now, or tell the user.")
         if not (args.delay or args.at or args.every) or (args.delay and args.at):
@@ -102,7 +102,7 @@ class ScheduleList(HubTool[Arguments]):
     arguments = Arguments
     top_only = parallel = True
 
-    async def run(self, args: Arguments, call: Call) -> Result:
+    async def run(self, args: Arguments, call: CallContext) -> Result:
         return Result("\n".join(map(_describe, Timetable(self.hub).entries())) or "Nothing is scheduled.")
 
 
@@ -116,7 +116,7 @@ class ScheduleDelete(HubTool[ScheduleId]):
     arguments = ScheduleId
     top_only = True
 
-    async def run(self, args: ScheduleId, call: Call) -> Result:
+    async def run(self, args: ScheduleId, call: CallContext) -> Result:
         timetable = Timetable(self.hub)
         entries = timetable.entries()
         if args.id not in (ids := [entry.id for entry in entries]):

@@ -21,7 +21,7 @@ from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import ToolCall
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
 
@@ -160,7 +160,7 @@ def _parse(tool: Tool[Any], arguments: str) -> Arguments:
 async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], args: Arguments) -> Result:
     may = functools.partial(permit, runtime, agent, call_id=call_id)
     images = runtime.models.info(agent.current_model).images
-    call = Call(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, may)
+    call = CallContext(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, may)
     # Working out an edit reads the file. Parallel calls stay on the loop, so that lanes start in call order.
     effects = tool.effects(args, call) if tool.parallel else await asyncio.to_thread(tool.effects, args, call)
     invocation = Invocation(agent, tool, args, effects)

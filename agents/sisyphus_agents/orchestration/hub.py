@@ -12,7 +12,7 @@ from sisyphus_agents.orchestration.steps import Steps
 from sisyphus_agents.orchestration.turns import Turns
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Choice
-from sisyphus_agents.tools.base import A, Call, Tool
+from sisyphus_agents.tools.base import A, CallContext, Tool
 from sisyphus_agents.tools.effects import Effect
 
 
@@ -42,8 +42,8 @@ class HubTool(Tool[A]):
     def __init__(self, hub: Hub) -> None:
         self.hub, self.runtime = hub, hub.runtime
 
-    def effects(self, args: A, call: Call) -> Sequence[Effect]:
+    def effects(self, args: A, call: CallContext) -> Sequence[Effect]:
         return ()
 
-    def caller(self, call: Call) -> Agent:
+    def caller(self, call: CallContext) -> Agent:
         return self.runtime.agents[call.agent]

@@ -16,7 +16,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Delegates, Effect
 
 
@@ -84,11 +84,11 @@ class Subagent(HubTool[Brief]):
             del parameters["properties"]["model"]
         return schema
 
-    def effects(self, args: Brief, call: Call) -> Sequence[Effect]:
+    def effects(self, args: Brief, call: CallContext) -> Sequence[Effect]:
         spec = choose_lane(self.runtime, self.caller(call), args.agent, args.category, args.model)
         return [] if spec.access == "read-only" else [Delegates()]
 
-    async def run(self, args: Brief, call: Call) -> Result:
+    async def run(self, args: Brief, call: CallContext) -> Result:
         parent, lanes = self.caller(call), self.hub.lanes
         spec = choose_lane(self.runtime, parent, args.agent, args.category, args.model)
         parts = {
@@ -128,11 +128,11 @@ class SendMessage(HubTool[Letter]):
     def summary(self, args: Letter) -> str:
         return f"{args.id}: {args.message}"
 
-    def effects(self, args: Letter, call: Call) -> Sequence[Effect]:
+    def effects(self, args: Letter, call: CallContext) -> Sequence[Effect]:
         lane = self.hub.lanes.find(args.id)
         return [Delegates()] if lane.started.writes and not lane.live else []
 
-    async def run(self, args: Letter, call: Call) -> Result:
+    async def run(self, args: Letter, call: CallContext) -> Result:
         _check_is_own(self.runtime, call.agent, args.id)
         was_live = self.hub.lanes.find(args.id).live
         if not was_live and args.id in self.hub.turns.stopped_lanes:
@@ -149,7 +149,7 @@ class CancelAgent(HubTool[LaneId]):
     description = "Stops a lane, with its processes and its own lanes. Returns what it had so far."
     arguments = LaneId
 
-    async def run(self, args: LaneId, call: Call) -> Result:
+    async def run(self, args: LaneId, call: CallContext) -> Result:
         lane = self.hub.lanes.find(args.id)
         _check_is_own(self.runtime, call.agent, args.id)
         if not lane.live:
@@ -164,7 +164,7 @@ class ListAgents(HubTool[Arguments]):
     arguments = Arguments
     parallel = harmless = True
 
-    async def run(self, args: Arguments, call: Call) -> Result:
+    async def run(self, args: Arguments, call: CallContext) -> Result:
         rows = [
             f"{lane.started.id} {lane.state} (under {lane.started.parent}, on {lane.started.model}): "
             + headline(lane.started.task, 100)
@@ -183,7 +183,7 @@ class LaneReport(HubTool[ReportPage]):
     arguments = ReportPage
     parallel = harmless = True
 
-    async def run(self, args: ReportPage, call: Call) -> Result:
+    async def run(self, args: ReportPage, call: CallContext) -> Result:
         lane = self.hub.lanes.find(args.id)
         if lane.live:
             raise Refusal(f"{args.id} is still {lane.state}. End your reply; its notice will wake you.")
@@ -205,7 +205,7 @@ class ListSubagentModels(HubTool[Arguments]):
             return super().schema()
         return replace(super().schema(), description="Not needed: the user offers no choice of models for lanes.")
 
-    async def run(self, args: Arguments, call: Call) -> Result:
+    async def run(self, args: Arguments, call: CallContext) -> Result:
         rows = [f"{model} ({self.runtime.window(model):,} tokens)" for model in self.runtime.settings.delegation.models]
         return Result("\n".join(rows) or "None: leave `model` out, and each lane runs on the model that the user set.")
 

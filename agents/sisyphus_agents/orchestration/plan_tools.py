@@ -9,7 +9,7 @@ from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Finding, Step, Verdict
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _WRITING = ("implement", "fix", "refactor", "operate")
 
@@ -28,7 +28,7 @@ class DeclareIntent(HubTool[Intent]):
     arguments = Intent
     top_only = True
 
-    async def run(self, args: Intent, call: Call) -> Result:
+    async def run(self, args: Intent, call: CallContext) -> Result:
         rights, writes = self.runtime.rights, args.intent in _WRITING
         if writes and rights.intent and not (rights.granted or rights.steered):
             title = f"The agent took your request as “{rights.intent}”, and now wants to {args.intent}. Allow changes?"
@@ -56,7 +56,7 @@ class StartPlan(HubTool[PlanRequest]):
     arguments = PlanRequest
     top_only = True
 
-    async def run(self, args: PlanRequest, call: Call) -> Result:
+    async def run(self, args: PlanRequest, call: CallContext) -> Result:
         return Result(await self.hub.plans.start(args.request))
 
 
@@ -84,7 +84,7 @@ class SubmitPlan(HubTool[Draft]):
     arguments = Draft
     top_only = True
 
-    async def run(self, args: Draft, call: Call) -> Result:
+    async def run(self, args: Draft, call: CallContext) -> Result:
         steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
         return Result(await self.hub.plans.submit(args.title, args.summary, steps))
 
@@ -105,7 +105,7 @@ class SubmitReview(HubTool[Judgement]):
     arguments = Judgement
     harmless = True
 
-    async def run(self, args: Judgement, call: Call) -> Result:
+    async def run(self, args: Judgement, call: CallContext) -> Result:
         findings = tuple(Finding(one.problem, one.step or "") for one in args.findings)
         self.hub.plans.verdicts[call.agent] = args.verdict, findings
         return Result(f"{args.verdict}\n{wording.findings_text(findings)}".strip(), ends=True)
@@ -122,5 +122,5 @@ class CompleteStep(HubTool[Completion]):
     arguments = Completion
     top_only = True
 
-    async def run(self, args: Completion, call: Call) -> Result:
+    async def run(self, args: Completion, call: CallContext) -> Result:
         return Result(await self.hub.steps.complete(args.id, args.note))

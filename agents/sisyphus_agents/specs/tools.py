@@ -12,7 +12,7 @@ from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of
 from sisyphus_agents.protocol.text import count, encodable
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.files import named
 
 
@@ -39,7 +39,7 @@ class SubmitVerdicts(HubTool[Rulings]):
     def summary(self, args: Rulings) -> str:
         return f"{sum(one.passed for one in args.verdicts)} of {len(args.verdicts)} pass"
 
-    async def run(self, args: Rulings, call: Call) -> Result:
+    async def run(self, args: Rulings, call: CallContext) -> Result:
         total = self.criteria.get(self.hub.lanes.find(call.agent).started.parent, 0)
         real = [one for one in args.verdicts if 1 <= one.criterion <= total]
         strays = [one for one in args.verdicts if one not in real]
@@ -73,7 +73,7 @@ class SubmitSpec(HubTool[Proposal]):
     arguments = Proposal
     harmless = True
 
-    async def run(self, args: Proposal, call: Call) -> Result:
+    async def run(self, args: Proposal, call: CallContext) -> Result:
         from sisyphus_agents.specs.job import Order, prepare
         from sisyphus_agents.specs.validation import parse_spec
 

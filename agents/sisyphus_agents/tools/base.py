@@ -31,7 +31,7 @@ class Result(Data, frozen=True):
 
 
 @dataclass
-class Call:
+class CallContext:
     """One call's view of its agent and the workspace."""
 
     id: str
@@ -66,10 +66,10 @@ class Tool(ABC, Generic[A]):
     top_only = False  # acts on the whole session, so no lane has it
 
     @abstractmethod
-    def effects(self, args: A, call: Call) -> Sequence[Effect]: ...
+    def effects(self, args: A, call: CallContext) -> Sequence[Effect]: ...
 
     @abstractmethod
-    async def run(self, args: A, call: Call) -> Result: ...
+    async def run(self, args: A, call: CallContext) -> Result: ...
 
     def summary(self, args: A) -> str:
         """What the screen shows beside the tool's name: by default its first text argument."""

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 
 from pydantic import Field
 
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
 
@@ -29,10 +29,10 @@ class Bash(Tool[BashArguments]):
     )
     arguments = BashArguments
 
-    def effects(self, args: BashArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: BashArguments, call: CallContext) -> Sequence[Effect]:
         return [Runs(args.command, unsandboxed=args.unsandboxed)]
 
-    async def run(self, args: BashArguments, call: Call) -> Result:
+    async def run(self, args: BashArguments, call: CallContext) -> Result:
         shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
         if args.background:
             # The job may write before this call returns.
@@ -62,7 +62,7 @@ class Bash(Tool[BashArguments]):
         return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0)
 
 
-def attributed(call: Call) -> AbstractAsyncContextManager[object]:
+def attributed(call: CallContext) -> AbstractAsyncContextManager[object]:
     """What changes inside this context is the agent's, if its command could write."""
     return call.workspace.ledger.command(call.agent) if call.confinement.writes else nullcontext()
 

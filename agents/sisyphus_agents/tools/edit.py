@@ -1,6 +1,6 @@
 """The `edit` tool."""
 
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.editing import Change, replacing
 from sisyphus_agents.tools.effects import Edits
 
@@ -20,10 +20,10 @@ class Edit(Tool[EditArguments]):
     )
     arguments = EditArguments
 
-    def effects(self, args: EditArguments, call: Call) -> list[Edits]:
+    def effects(self, args: EditArguments, call: CallContext) -> list[Edits]:
         return _change(args).effects(call)
 
-    async def run(self, args: EditArguments, call: Call) -> Result:
+    async def run(self, args: EditArguments, call: CallContext) -> Result:
         return await _change(args).apply(call)
 
 

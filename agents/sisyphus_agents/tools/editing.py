@@ -11,7 +11,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import FILE_BYTES
 from sisyphus_agents.protocol.text import count, encodable
-from sisyphus_agents.tools.base import Call, Result
+from sisyphus_agents.tools.base import CallContext, Result
 from sisyphus_agents.tools.effects import Edits
 from sisyphus_agents.tools.files import named, open_text
 from sisyphus_agents.workspace.files.diffs import unified
@@ -30,11 +30,11 @@ class Change(Data, frozen=True):
     rewrite: Rewrite
     creates: bool = False  # the file need not exist
 
-    def effects(self, call: Call) -> list[Edits]:
+    def effects(self, call: CallContext) -> list[Edits]:
         path = named(call, self.path)
         return [Edits(path, self._prepare(call, path.resolve())[2].diff)]
 
-    async def apply(self, call: Call) -> Result:
+    async def apply(self, call: CallContext) -> Result:
         path = named(call, self.path).resolve()
         async with call.workspace.ledger.editing(path, call.agent):
             writing = asyncio.ensure_future(asyncio.to_thread(self._write, call, path))
@@ -45,7 +45,7 @@ class Change(Data, frozen=True):
                 await asyncio.gather(writing, return_exceptions=True)
                 raise
 
-    def _write(self, call: Call, path: Path) -> Result:
+    def _write(self, call: CallContext, path: Path) -> Result:
         old, new, result = self._prepare(call, path)
         try:
             with _WRITING:
@@ -58,7 +58,7 @@ class Change(Data, frozen=True):
         call.seen[path] = digest(new)
         return result
 
-    def _prepare(self, call: Call, path: Path) -> tuple[bytes | None, bytes, Result]:
+    def _prepare(self, call: CallContext, path: Path) -> tuple[bytes | None, bytes, Result]:
         name = call.show(path)
         if self.creates and not os.path.lexists(path):
             self._check_place(call, path)
@@ -77,14 +77,14 @@ class Change(Data, frozen=True):
             text, diff = f"{name} already holds this text.", ""
         return file.data if file else None, new, Result(encodable(text), diff=diff)
 
-    def _check_place(self, call: Call, path: Path) -> None:
+    def _check_place(self, call: CallContext, path: Path) -> None:
         if self.path.endswith("/"):
             raise Refusal(f"{self.path} names a folder. Name a file; its folders are made as needed.")
         if not (above := next(one for one in path.parents if os.path.lexists(one))).is_dir():
             raise Refusal(f"{call.show(above)} is a file, so nothing can be made inside it. Choose another path.")
 
 
-def _known(call: Call, path: Path) -> TextFile:
+def _known(call: CallContext, path: Path) -> TextFile:
     file, name = open_text(call, path), call.show(path)
     if path not in call.seen:
         raise Refusal(f"Not changed: {name} exists, and you have not read it. Read it first.")

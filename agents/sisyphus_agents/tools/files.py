@@ -9,13 +9,13 @@ from pathlib import Path
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import FILE_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import encodable, headline
-from sisyphus_agents.tools.base import Call
+from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.workspace.files.textfile import TextFile
 
 ROOM = RESULT_BYTES - 1000  # leaves space for a closing note
 
 
-def named(call: Call, path: str) -> Path:
+def named(call: CallContext, path: str) -> Path:
     """Absolute, with links unresolved, so that the gate can judge both the name and what it leads to."""
     try:
         call.resolve(path)
@@ -24,7 +24,7 @@ def named(call: Call, path: str) -> Path:
         raise Refusal(f"`{headline(path)}` is not a usable path ({headline(str(error))}). Give another.") from None
 
 
-def missing(call: Call, path: Path) -> Refusal:
+def missing(call: CallContext, path: Path) -> Refusal:
     there = next(folder for folder in path.parents if os.path.isdir(folder))
     close = []
     if there.is_relative_to(call.workspace.root) and os.access(there, os.R_OK):
@@ -51,7 +51,7 @@ def contents(path: Path, name: str) -> bytes:
         raise Refusal(f"{name} cannot be read: {error.strerror}. Go on without it, or tell the user.") from None
 
 
-def open_text(call: Call, path: Path) -> TextFile:
+def open_text(call: CallContext, path: Path) -> TextFile:
     if not os.path.lexists(path):
         raise missing(call, path)
     try:

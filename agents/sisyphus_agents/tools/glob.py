@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, missing, named
 from sisyphus_agents.workspace.files.globs import matcher
@@ -30,10 +30,10 @@ class Glob(Tool[GlobArguments]):
     arguments = GlobArguments
     parallel = harmless = True
 
-    def effects(self, args: GlobArguments, call: Call) -> list[Reads]:
+    def effects(self, args: GlobArguments, call: CallContext) -> list[Reads]:
         return [Reads(_split(args, call)[0])]
 
-    async def run(self, args: GlobArguments, call: Call) -> Result:
+    async def run(self, args: GlobArguments, call: CallContext) -> Result:
         start, pattern = _split(args, call)
         folder, matches = start.resolve(), glob_filter(pattern)
 
@@ -66,7 +66,7 @@ def glob_filter(pattern: str) -> Callable[[str], bool]:
         raise Refusal(f"The glob cannot be used: {error}. Give a simpler one.") from None
 
 
-def _split(args: GlobArguments, call: Call) -> tuple[Path, str]:
+def _split(args: GlobArguments, call: CallContext) -> tuple[Path, str]:
     """The pattern's plain folders belong to the path, which the gate judges."""
     plain = re.match(r"[^*?\[{]*/", args.pattern)
     if not plain:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, missing, named
 from sisyphus_agents.tools.glob import glob_filter
@@ -34,10 +34,10 @@ class Grep(Tool[GrepArguments]):
     arguments = GrepArguments
     parallel = harmless = True
 
-    def effects(self, args: GrepArguments, call: Call) -> list[Reads]:
+    def effects(self, args: GrepArguments, call: CallContext) -> list[Reads]:
         return [Reads(named(call, args.path))]
 
-    async def run(self, args: GrepArguments, call: Call) -> Result:
+    async def run(self, args: GrepArguments, call: CallContext) -> Result:
         target = named(call, args.path).resolve()
         excludes = args.include.startswith("!")
         matches = glob_filter(args.include.removeprefix("!") or "*")

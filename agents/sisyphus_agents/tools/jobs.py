@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.bash import denial, joined
 from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.workspace.processes.process import within
@@ -29,10 +29,10 @@ class JobList(Tool[Arguments]):
     arguments = Arguments
     parallel = harmless = True
 
-    def effects(self, args: Arguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: Arguments, call: CallContext) -> Sequence[Effect]:
         return []
 
-    async def run(self, args: Arguments, call: Call) -> Result:
+    async def run(self, args: Arguments, call: CallContext) -> Result:
         jobs = sorted(call.workspace.shell.jobs(), key=lambda job: job.state == "running")[-_LISTED:]
         lines = [f"{_status(job)}, started by {job.owner}: {headline(job.command)}" for job in jobs]
         return Result("\n".join(lines) or "There are no jobs.")
@@ -44,10 +44,10 @@ class JobOutput(Tool[OutputArguments]):
     arguments = OutputArguments
     parallel = harmless = True
 
-    def effects(self, args: OutputArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: OutputArguments, call: CallContext) -> Sequence[Effect]:
         return []
 
-    async def run(self, args: OutputArguments, call: Call) -> Result:
+    async def run(self, args: OutputArguments, call: CallContext) -> Result:
         job = _find(args.id, call)
         if job.owner != call.agent:  # a look from another agent takes neither output nor notice from the owner
             await within(args.wait, job.process.exited)
@@ -71,10 +71,10 @@ class JobKill(Tool[JobArguments]):
     description = "End a job and all it started."
     arguments = JobArguments
 
-    def effects(self, args: JobArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: JobArguments, call: CallContext) -> Sequence[Effect]:
         return []
 
-    async def run(self, args: JobArguments, call: Call) -> Result:
+    async def run(self, args: JobArguments, call: CallContext) -> Result:
         job = _find(args.id, call)
         running = job.state == "running"
         await job.process.kill()
@@ -83,7 +83,7 @@ class JobKill(Tool[JobArguments]):
         return Result(joined(job.output.peek(2_000), f"[{_status(job)}]"))
 
 
-def _find(name: str, call: Call) -> Job:
+def _find(name: str, call: CallContext) -> Job:
     for job in call.workspace.shell.jobs():
         if job.id in (name, f"job-{name}"):
             return job

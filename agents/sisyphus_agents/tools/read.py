@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import count
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, named, open_text
 from sisyphus_agents.workspace.files.textfile import digest
@@ -31,17 +31,17 @@ class Read(Tool[ReadArguments]):
     arguments = ReadArguments
     parallel = harmless = True
 
-    def effects(self, args: ReadArguments, call: Call) -> list[Reads]:
+    def effects(self, args: ReadArguments, call: CallContext) -> list[Reads]:
         return [Reads(named(call, args.path))]
 
-    async def run(self, args: ReadArguments, call: Call) -> Result:
+    async def run(self, args: ReadArguments, call: CallContext) -> Result:
         return await asyncio.to_thread(view, call, args.path, args.offset, args.limit, "offset={}".format)
 
     def summary(self, args: ReadArguments) -> str:
         return f"{args.path}:{args.offset}" if args.offset > 1 else args.path
 
 
-def view(call: Call, name: str, first: int, limit: int, resume: Callable[[int], str]) -> Result:
+def view(call: CallContext, name: str, first: int, limit: int, resume: Callable[[int], str]) -> Result:
     """A negative `first` counts from the end. `resume` words the argument that goes on from a line."""
     path = named(call, name).resolve()
     if os.path.isdir(path):
@@ -67,7 +67,7 @@ def _cut(line: str, width: int) -> str:
     return line if len(line) <= width else f"{line[:width]}[…{len(line) - width:,} more characters]"
 
 
-def _listing(call: Call, folder: Path) -> Result:
+def _listing(call: CallContext, folder: Path) -> Result:
     try:
         with os.scandir(folder) as entries:
             names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)

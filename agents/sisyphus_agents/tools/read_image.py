@@ -14,7 +14,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import IMAGE_BYTES
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.text import clip, count, encodable, headline
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import ROOM, contents, missing, named
 
@@ -42,10 +42,10 @@ class ReadImage(Tool[ReadImageArguments]):
     arguments = ReadImageArguments
     parallel = harmless = True
 
-    def effects(self, args: ReadImageArguments, call: Call) -> list[Reads]:
+    def effects(self, args: ReadImageArguments, call: CallContext) -> list[Reads]:
         return [Reads(named(call, args.path))]
 
-    async def run(self, args: ReadImageArguments, call: Call) -> Result:
+    async def run(self, args: ReadImageArguments, call: CallContext) -> Result:
         return await asyncio.to_thread(_look, args, call)
 
 
@@ -54,7 +54,7 @@ def load_image(path: Path) -> Image:
     return checked_image(contents(path, path.name), path.name)
 
 
-def _look(args: ReadImageArguments, call: Call) -> Result:
+def _look(args: ReadImageArguments, call: CallContext) -> Result:
     path = named(call, args.path).resolve()
     if not os.path.exists(path):
         raise missing(call, path)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.editing import Change, inserting, overwriting, replacing
 from sisyphus_agents.tools.effects import Effect, Reads
 from sisyphus_agents.tools.files import named
@@ -36,10 +36,10 @@ class StrReplaceEditor(Tool[EditorArguments]):
     )
     arguments = EditorArguments
 
-    def effects(self, args: EditorArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: EditorArguments, call: CallContext) -> Sequence[Effect]:
         return _change(args).effects(call) if args.command != "view" else [Reads(named(call, args.path))]
 
-    async def run(self, args: EditorArguments, call: Call) -> Result:
+    async def run(self, args: EditorArguments, call: CallContext) -> Result:
         if args.command != "view":
             return await _change(args).apply(call)
         first = args.view_range[0] if args.view_range else 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.bash import attributed, denial, joined
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.processes.terminal import Pty
@@ -28,10 +28,10 @@ class Terminal(Tool[TerminalArguments]):
     description = "A bash terminal that keeps its folder and variables. Returns when the command ends or wants input."
     arguments = TerminalArguments
 
-    def effects(self, args: TerminalArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: TerminalArguments, call: CallContext) -> Sequence[Effect]:
         return [] if args.command is None else [Runs(args.command, unsandboxed=args.unsandboxed, typed=True)]
 
-    async def run(self, args: TerminalArguments, call: Call) -> Result:
+    async def run(self, args: TerminalArguments, call: CallContext) -> Result:
         shell = call.workspace.shell
         last = next(reversed(shell.terminals(call.agent)), None)
         if last and args.interrupt:
@@ -62,7 +62,7 @@ class Terminal(Tool[TerminalArguments]):
         return await _report(terminal, call, note)
 
 
-async def _report(terminal: Pty, call: Call, note: str = "") -> Result:
+async def _report(terminal: Pty, call: CallContext, note: str = "") -> Result:
     text, _ = terminal.output.take()
     if terminal.closed:
         note = "[The terminal has ended. The next command starts a new one in the working folder.]"

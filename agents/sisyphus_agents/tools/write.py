@@ -1,6 +1,6 @@
 """The `write` tool."""
 
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.editing import overwriting
 from sisyphus_agents.tools.effects import Edits
 
@@ -15,8 +15,8 @@ class Write(Tool[WriteArguments]):
     description = "Create a file (and its folders), or replace the whole of one you have read. For a part, use edit."
     arguments = WriteArguments
 
-    def effects(self, args: WriteArguments, call: Call) -> list[Edits]:
+    def effects(self, args: WriteArguments, call: CallContext) -> list[Edits]:
         return overwriting(args.path, args.content).effects(call)
 
-    async def run(self, args: WriteArguments, call: Call) -> Result:
+    async def run(self, args: WriteArguments, call: CallContext) -> Result:
         return await overwriting(args.path, args.content).apply(call)

@@ -15,7 +15,7 @@ from sisyphus_agents.features.lsp.server import Server
 from sisyphus_agents.features.lsp.servers import absence
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, count, encodable, headline, printable
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, named, open_text
 
@@ -43,13 +43,13 @@ class Lsp(Tool[LspArguments]):
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
 
-    def effects(self, args: LspArguments, call: Call) -> list[Reads]:
+    def effects(self, args: LspArguments, call: CallContext) -> list[Reads]:
         return [Reads(named(call, args.path))]
 
     def summary(self, args: LspArguments) -> str:
         return f"{args.operation} {args.path}{f':{args.line}' if args.line else ''}"
 
-    async def run(self, args: LspArguments, call: Call) -> Result:
+    async def run(self, args: LspArguments, call: CallContext) -> Result:
         path = call.resolve(args.path)
         await asyncio.to_thread(open_text, call, path)
         if not (server := await self._pool.server_for(call.workspace, path)):
@@ -70,7 +70,7 @@ class Lsp(Tool[LspArguments]):
             raise Refusal(f"{error} {_INSTEAD}") from None
 
 
-async def _answer(server: Server, args: LspArguments, call: Call, path: Path, lines: list[str]) -> str:
+async def _answer(server: Server, args: LspArguments, call: CallContext, path: Path, lines: list[str]) -> str:
     name = call.show(path)
     if args.operation == "diagnostics":
         rows = [
@@ -122,7 +122,7 @@ def _hover(contents: Any) -> str:
     return str(contents["value"] if isinstance(contents, dict) else contents)
 
 
-def _places(call: Call, locations: list[Json]) -> str:
+def _places(call: CallContext, locations: list[Json]) -> str:
     @functools.cache
     def lines_of(path: Path) -> list[str]:
         return [] if call.workspace.secrets.is_secret(path) else (documents.read(path) or "").split("\n")

@@ -15,7 +15,7 @@ from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import ToolCall, ToolSchema
 from sisyphus_agents.protocol.text import clip, headline, printable
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _MATCHES = 20
 
@@ -48,7 +48,7 @@ class Finder(HubTool[FinderArguments]):
         schema.parameters["properties"]["arguments"] = {"type": "string", "description": field["description"]}
         return schema
 
-    async def run(self, args: FinderArguments, call: Call) -> Result:
+    async def run(self, args: FinderArguments, call: CallContext) -> Result:
         agent = self.caller(call)
         allowed = self.runtime.tools_of(agent.spec, as_lane=agent.is_lane)
         tools = {name: tool for name, tool in allowed.items() if isinstance(tool, McpTool)}

@@ -15,7 +15,7 @@ from sisyphus_agents.features.mcp.results import result_of
 from sisyphus_agents.features.mcp.server import Server
 from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.text import clip, encodable, printable
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Acts, Effect
 
 NAME_LENGTH = 64  # the least that an API takes
@@ -53,12 +53,12 @@ class McpTool(Tool[AnyArguments]):
     def schema(self) -> ToolSchema:
         return ToolSchema(self.name, self.description, self._parameters)
 
-    def effects(self, args: AnyArguments, call: Call) -> Sequence[Effect]:
+    def effects(self, args: AnyArguments, call: CallContext) -> Sequence[Effect]:
         if self.harmless:
             return ()
         return [Acts(self.name, encodable(json.dumps(args.model_extra, indent=2, ensure_ascii=False)))]
 
-    async def run(self, args: AnyArguments, call: Call) -> Result:
+    async def run(self, args: AnyArguments, call: CallContext) -> Result:
         given = json.loads(encodable(json.dumps(args.model_extra, ensure_ascii=False)))
         # Files that change during the call are the agent's change, for undo and for the checks.
         async with AsyncExitStack() as stack:

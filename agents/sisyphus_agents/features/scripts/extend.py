@@ -14,7 +14,7 @@ from sisyphus_agents.features.scripts.run_code import InnerCalls, run_with_tools
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Acts
 
 _MANUAL = """How to use `extend`, by action:
@@ -52,7 +52,7 @@ class Extend(HubTool[Request]):
     def summary(self, args: Request) -> str:
         return f"{args.action} {args.name}".strip()
 
-    async def run(self, args: Request, call: Call) -> Result:
+    async def run(self, args: Request, call: CallContext) -> Result:
         if args.action == "inspect" and not args.name:
             return Result(await asyncio.to_thread(self._overview, call, self._own.live()))
         if not NAME.fullmatch(args.name):
@@ -67,7 +67,7 @@ class Extend(HubTool[Request]):
         }
         return await act[args.action](args, call)
 
-    def _overview(self, call: Call, live: dict[str, Live]) -> str:
+    def _overview(self, call: CallContext, live: dict[str, Live]) -> str:
         runtime, agent = self.runtime, self.caller(call)
         lock = runtime.rights.lock(agent, through_lane=True)
         own = [f"- {name}: {self._entry(name, live.get(name))}" for name in sorted({*live, *self._own.saved_tools()})]
@@ -97,14 +97,14 @@ class Extend(HubTool[Request]):
             raise Refusal(f"You have defined nothing called {name}. `inspect` with no name lists what there is.")
         return live
 
-    async def _inspect(self, args: Request, call: Call) -> Result:
+    async def _inspect(self, args: Request, call: CallContext) -> Result:
         if tool := self.runtime.tools.get(args.name):
             return Result(f"{tool.description}\n{json.dumps(tool.schema().parameters)}")
         if (spec := self.runtime.catalog.agents.get(args.name)) and args.name not in self._own.live():
             return Result(spec.model_dump_json(exclude_defaults=True, exclude={"base", "translations"}))
         return Result(self._find(args.name).made.as_file())
 
-    async def _define(self, args: Request, call: Call) -> Result:
+    async def _define(self, args: Request, call: CallContext) -> Result:
         name, made = args.name, None
         self._own.check_is_free(name)
         if args.description and args.code and not args.prompt:
@@ -123,7 +123,7 @@ class Extend(HubTool[Request]):
         self._own.keep(name, Live(made=made or self._find(name).made))
         return Result(f"{name} is ready to run.")
 
-    async def _start(self, args: Request, call: Call) -> Result:
+    async def _start(self, args: Request, call: CallContext) -> Result:
         if args.name in self.runtime.catalog.agents:
             if not args.prompt:
                 raise Refusal(f"Not run: {args.name} is an agent, so give it its task in `prompt`.")
@@ -140,13 +140,13 @@ class Extend(HubTool[Request]):
             raise Refusal(f"Not run: {misfit}. The `args` of {args.name} must fit {tool.parameters}") from None
         return await run_with_tools(self.runtime, call, tool.code, args.args)
 
-    async def _stop(self, args: Request, call: Call) -> Result:
+    async def _stop(self, args: Request, call: CallContext) -> Result:
         self._own.check_is_free(args.name)
         if args.name not in self.runtime.catalog.agents or args.name in self._own.live():
             self._own.keep(args.name, Live(made=self._find(args.name).made, stopped=True))
         return Result("\n\n".join([f"Stopped {args.name}.", *await self._end_lanes(args.name, call)]))
 
-    async def _remove(self, args: Request, call: Call) -> Result:
+    async def _remove(self, args: Request, call: CallContext) -> Result:
         self._own.check_is_free(args.name)
         if not (paths := self._own.files(args.name)):
             self._find(args.name)
@@ -156,7 +156,7 @@ class Extend(HubTool[Request]):
         self._own.keep(args.name, None)
         return Result("\n\n".join([f"Removed {args.name}.", *await self._end_lanes(args.name, call)]))
 
-    async def _save(self, args: Request, call: Call) -> Result:
+    async def _save(self, args: Request, call: CallContext) -> Result:
         made = self._find(args.name).made
         path, text = self._own.path(args.name, tool=isinstance(made, OwnTool)), made.as_file()
         verb = "replace" if path.exists() else "save"
@@ -164,7 +164,7 @@ class Extend(HubTool[Request]):
         await asyncio.to_thread(write_atomically, path, text.encode())
         return Result(f"Saved {path}. Later sessions have it, in every project.")
 
-    async def _end_lanes(self, name: str, call: Call) -> list[str]:
+    async def _end_lanes(self, name: str, call: CallContext) -> list[str]:
         lanes, known = self.hub.lanes, self.runtime.state.lanes
         notices = []
         while id := next((id for id in lanes.running() if known[id].started.name == name), None):

@@ -16,7 +16,7 @@ from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import Image, ToolCall
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 
 NESTING = 3
 TOGETHER = 16
@@ -39,11 +39,11 @@ class RunCode(HubTool[Code]):
     arguments = Code
     harmless = True  # each call within it is judged by itself
 
-    async def run(self, args: Code, call: Call) -> Result:
+    async def run(self, args: Code, call: CallContext) -> Result:
         return await run_with_tools(self.runtime, call, args.code, {})
 
 
-async def run_with_tools(runtime: Runtime, call: Call, code: str, args: Mapping[str, Any]) -> Result:
+async def run_with_tools(runtime: Runtime, call: CallContext, code: str, args: Mapping[str, Any]) -> Result:
     if call.id.count(_INNER) >= NESTING:
         raise Refusal(f"Refused: scripts nest at most {NESTING} deep. Use a loop instead.")
     agent, calls = runtime.agents[call.agent], InnerCalls(runtime, call)
@@ -67,7 +67,7 @@ class _Ended(Exception):
 class InnerCalls:
     """The calls made within one call. Neighbours that only read run together, and the others in order."""
 
-    def __init__(self, runtime: Runtime, outer: Call) -> None:
+    def __init__(self, runtime: Runtime, outer: CallContext) -> None:
         self._runtime, self._outer, self._agent = runtime, outer.id, runtime.agents[outer.agent]
         self._count = 0
         self._open: dict[asyncio.Event, bool] = {}  # each call's end, and whether it may run beside others

@@ -17,7 +17,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.text import clip, count, encodable, headline
-from sisyphus_agents.tools.base import Arguments, Call, Result
+from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Delegates
 
 TEMPLATES = DATA / "skills" / "team-orchestration"
@@ -50,7 +50,7 @@ class Workflow(HubTool[Flow]):
     def summary(self, args: Flow) -> str:
         return args.template or args.script
 
-    async def run(self, args: Flow, call: Call) -> Result:
+    async def run(self, args: Flow, call: CallContext) -> Result:
         if bool(args.script) == bool(args.template):
             raise Refusal("Not run: give either `script` or `template`.")
         crew, code = _Crew(self.hub, call), args.script or await asyncio.to_thread(_template, args.template)
@@ -83,7 +83,7 @@ class _Order(Arguments):
 class _Crew:
     """The lanes of one workflow."""
 
-    def __init__(self, hub: Hub, call: Call) -> None:
+    def __init__(self, hub: Hub, call: CallContext) -> None:
         self._hub, self._runtime, self._call = hub, hub.runtime, call
         self._parent = hub.runtime.agents[call.agent]
         self._phase = ""

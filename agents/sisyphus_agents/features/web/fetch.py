@@ -13,7 +13,7 @@ from sisyphus_agents.features.web.untrusted import marked
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline, printable
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Fetches
 from sisyphus_agents.tools.files import ROOM
 from sisyphus_agents.tools.read_image import read_pdf
@@ -45,10 +45,10 @@ class WebFetch(Tool[WebFetchArguments]):
     def __init__(self) -> None:
         self._pages: dict[str, _Page] = {}  # so that the parts of a long page fit together
 
-    def effects(self, args: WebFetchArguments, call: Call) -> list[Fetches]:
+    def effects(self, args: WebFetchArguments, call: CallContext) -> list[Fetches]:
         return [Fetches(_host(args.url.strip()))]
 
-    async def run(self, args: WebFetchArguments, call: Call) -> Result:
+    async def run(self, args: WebFetchArguments, call: CallContext) -> Result:
         url = args.url.strip()
         if not (page := self._pages.get(url) if args.offset else None):
             page = await _fetch(url, call)
@@ -87,7 +87,7 @@ def _host(url: str) -> str:
     return host
 
 
-async def _fetch(url: str, call: Call) -> _Page:
+async def _fetch(url: str, call: CallContext) -> _Page:
     allowed = {_host(url)}
     for _ in range(REDIRECTS + 1):
         if (host := _host(url)) not in allowed:
@@ -107,7 +107,7 @@ async def _fetch(url: str, call: Call) -> _Page:
     raise Refusal(f"The address redirects more than {REDIRECTS} times. Try another source.")
 
 
-async def _download(url: str, host: str, allowed: set[str], call: Call) -> Download:
+async def _download(url: str, host: str, allowed: set[str], call: CallContext) -> Download:
     """Approving a name does not approve a private address behind it, unless the name says as much."""
     for _ in range(_ADDRESSES):
         try:

@@ -10,7 +10,7 @@ from sisyphus_agents.features.web.download import SECONDS, download
 from sisyphus_agents.features.web.untrusted import marked
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
-from sisyphus_agents.tools.base import Arguments, Call, Result, Tool
+from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect
 
 RESULTS = 10
@@ -39,10 +39,10 @@ class WebSearch(Tool[WebSearchArguments]):
     def __init__(self, searxng: str) -> None:
         self._searxng = searxng.strip()
 
-    def effects(self, args: WebSearchArguments, call: Call) -> list[Effect]:
+    def effects(self, args: WebSearchArguments, call: CallContext) -> list[Effect]:
         return []
 
-    async def run(self, args: WebSearchArguments, call: Call) -> Result:
+    async def run(self, args: WebSearchArguments, call: CallContext) -> Result:
         if not (query := encodable(args.query).strip()):
             raise Refusal("The query is empty. Give some words to search for.")
         hits = await (_ask_searxng(self._searxng, query) if self._searxng else _ask_public_engines(query))
