@@ -245,6 +245,16 @@ class EvidenceChanged(Event, frozen=True):
     evidence: Evidence
 
 
+class CheckProgress(Transient, frozen=True):
+    """A check is running."""
+
+    name: str
+    seconds: float
+    output: str  # its end
+    test: str = ""  # the one that it is on, where the runner tells
+    stage: str = ""  # empty for the check itself, else which comparison this is, such as "on the old code"
+
+
 class FilesChanged(Event, frozen=True):
     """All that agents have changed in the current turn."""
 

@@ -3,11 +3,14 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.proof import Proof
 
 MAIN = "main"  # the top agent's id; every other agent is a lane
 
 Mode = Literal["read-only", "ask", "workspace", "full"]
-Status = Literal["answered", "verified", "unverified", "error", "failed", "needs-approval", "limit", "interrupted"]
+Status = Literal[
+    "answered", "verified", "improved", "unverified", "error", "failed", "needs-approval", "limit", "interrupted"
+]
 LaneState = Literal["queued", "running", "waiting", "finished", "failed", "cancelled", "interrupted"]
 LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
 # Who wrote a message to an agent: the user, its parent, a lane's or job's end, a rule that sends work back,
@@ -104,6 +107,7 @@ class Evidence(Data, frozen=True):
     flags: tuple[str, ...] = ()  # such as a change to what defines the checks
     claimed: tuple[str, ...] = ()  # commands that an agent ran by itself; they verify nothing
     stale: bool = False
+    proof: Proof | None = None  # once the checks have ended. Logs from before it existed have `violations` instead.
 
 
 class Change(Data, frozen=True):

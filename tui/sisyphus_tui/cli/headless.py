@@ -10,7 +10,7 @@ from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_tui.cli.arguments import options_of
 from sisyphus_tui.headless.signals import STOP_SIGNALS
 
-EXIT_CODES = {"error": 1, "failed": 3, "needs-approval": 4, "limit": 4, "interrupted": 130}
+EXIT_CODES = {"error": 1, "failed": 3, "improved": 3, "needs-approval": 4, "limit": 4, "interrupted": 130}
 
 
 def execute(args: argparse.Namespace) -> int:

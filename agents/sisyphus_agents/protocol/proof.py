@@ -1,0 +1,68 @@
+"""What the checks show about a change: results by test, findings, coverage, and the one sentence."""
+
+from typing import Literal
+
+from sisyphus_agents.protocol.data import Data
+
+ProofStatus = Literal["verified", "improved", "unverified", "failed"]
+FindingKind = Literal[
+    "broken", "bent", "missing", "silenced", "flaky", "unexercised", "hollow", "unfinished", "disputed"
+]
+FAILING_KINDS: tuple[FindingKind, ...] = ("broken", "bent", "missing", "silenced")  # the others leave it unverified
+# What a change did to a test, the most notable first. "changed": its expectation changed together with the code.
+TestEffect = Literal["broken", "flaky", "fixed", "changed", "still-failing", "added", "passing"]
+
+
+class Finding(Data, frozen=True, omit_defaults=False):
+    """Something that keeps a change from being verified, until it is mended, excused or waived."""
+
+    id: str  # stays the same when lines move; a waiver names it
+    kind: FindingKind
+    path: str  # from the workspace root; empty where it has no place
+    line: int  # 0 where it has none
+    text: str
+    excused: bool = False
+    quote: str = ""  # the user's words that excuse it
+    waived: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.excused or self.waived)
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.path and self.line else self.path
+
+
+class ProvedTest(Data, frozen=True):
+    name: str  # as its runner names it
+    check: str
+    effect: TestEffect
+    output: str = ""  # its own failure, capped: now, or for a fixed test on the old code
+    waived: bool = False
+
+
+class ChangedLines(Data, frozen=True):
+    """The changed lines of one file that can run."""
+
+    path: str
+    ran: int
+    missed: tuple[int, ...] = ()
+
+
+class Proof(Data, frozen=True, omit_defaults=False):
+    status: ProofStatus
+    reason: str  # such as "2 tests fail without this change and pass with it; 233 others pass"
+    fixed: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()  # the reviewer's numbers count from 1 in this order
+    passed: int = 0  # every test that passes now, the fixed ones included
+    tests: tuple[ProvedTest, ...] = ()  # the most notable first; a large suite is cut short
+    coverage: tuple[ChangedLines, ...] = ()
+    notes: tuple[str, ...] = ()  # shown, and no fault
+    not_run: tuple[str, ...] = ()  # each run or measurement that was not possible, and why
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.status}: {self.reason}"
