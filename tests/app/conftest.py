@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from textual import events
+from textual.keys import _character_to_key
 
 from sisyphus_agents.config.layers import load
 from sisyphus_tui.app.application import SisyphusApp
@@ -65,9 +66,7 @@ class Terminal:
     def burst(self, *keys):
         """As a terminal delivers keys that came in one read."""
         for key in keys:
-            self.app.post_message(
-                events.Key({" ": "space", "/": "slash"}.get(key, key), key if len(key) == 1 else None)
-            )
+            self.app.post_message(events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None))
 
     async def press(self, *keys):
         self.burst(*keys)
@@ -86,6 +85,13 @@ class Terminal:
         await self.see(text)
         y, row = next((y, row) for y, row in enumerate(self.text.splitlines()) if text in row)
         await self.pilot.click(offset=(row.index(text), y))
+
+    async def handled(self):
+        """Waits for the app and the focused widget to have read their keys."""
+        for node in (self.app, self.app.focused):
+            done = asyncio.Event()
+            if node and node.call_later(done.set):
+                await done.wait()
 
     async def settle(self):
         handled = asyncio.Event()

@@ -88,7 +88,7 @@ async def theme(desk: Desk, argument: str) -> None:
         chosen: str | None = _one_of(argument, themes.by_name, "theme")
     else:
         items = [Item(name, name, description) for name, description in themes.descriptions.items()]
-        picker = Picker("Theme", items, current=before, on_move=lambda name: setattr(app, "theme", name))
+        picker = Picker("Theme", items, current=before, try_out=lambda name: setattr(app, "theme", name))
         chosen = await desk.choose(picker)
     app.theme = chosen or before
     if chosen:

@@ -62,19 +62,19 @@ class Picker(Dialog[str]):
         problem: str = "",
         free: str = "",
         roomy: bool = False,
-        on_move: Callable[[str], None] | None = None,
+        try_out: Callable[[str], None] | None = None,
         preview: Callable[[str], Awaitable[str]] | None = None,
     ) -> None:
         super().__init__(title, "wide" if preview or roomy else "")
         self._items, self._current, self._free = items, current, free
-        self._on_move, self._preview = on_move, preview
+        self._try_out, self._preview = try_out, preview
         self._passages = [Passage.of(text, tone) for text, tone in ((problem, "error"), (intro, "")) if text]
         self._search = SearchBox(placeholder="Type to search, or to name another" if free else "Type to search")
         self._list, self._query, self._shown = Choices(self._list_height), "", ""
         self._list.cursor = current
         self._about = Passage(self._description)
         self._about.display = roomy
-        self.set_class(on_move is not None, "clear")  # what is tried out behind it must show as it is
+        self.set_class(try_out is not None, "clear")  # what is tried out behind it must show as it is
         self._search.set_class(len(items) <= FEW and not (free or preview), "unneeded")
 
     def body(self) -> ComposeResult:
@@ -143,8 +143,8 @@ class Picker(Dialog[str]):
             return
         self._shown = value
         self._about.redraw()
-        if self._on_move and value:
-            self._on_move(value)
+        if self._try_out and value:
+            self._try_out(value)
         if self._preview:
             show: Callable[[], Any] = self._show_preview  # not yet a coroutine, as it may be cancelled before it starts
             self.run_worker(show, exclusive=True)

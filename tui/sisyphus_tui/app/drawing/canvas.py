@@ -60,14 +60,14 @@ class Canvas(Widget):
         self.redraw()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._pressed = self._action_at(event)
+        self._pressed = self._clicked_action(event)
 
     async def on_click(self, event: events.Click) -> None:
         """Acts only on what stood there when the button went down, and once for a double click."""
-        if event.chain == 1 and self._pressed and self._pressed == self._action_at(event):
+        if event.chain == 1 and self._pressed and self._pressed == self._clicked_action(event):
             await self.run_action(self._pressed)
 
-    def _action_at(self, event: events.MouseEvent) -> str:
+    def _clicked_action(self, event: events.MouseEvent) -> str:
         if (at := event.get_content_offset(self)) is None or at.y >= len(self._drawn):
             return ""
         spans = self._drawn[at.y]

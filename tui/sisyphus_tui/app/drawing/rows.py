@@ -95,7 +95,7 @@ class RowList(Canvas):
         start = round((height - size) * self.top / (len(self.lines) - height))
         return range(start, start + size)
 
-    def key_at(self, y: int) -> str | None:
+    def row_at(self, y: int) -> str | None:
         return self.lines[self.top + y][1] if 0 <= y < min(self.page, len(self.lines) - self.top) else None
 
     def on_resize(self) -> None:
@@ -103,7 +103,7 @@ class RowList(Canvas):
             self.top = 0  # it may have scrolled to the cursor while it had less room
 
     async def on_click(self, event: events.Click) -> None:
-        if (at := event.get_content_offset(self)) is not None and (key := self.key_at(at.y)) is not None:
+        if (at := event.get_content_offset(self)) is not None and (key := self.row_at(at.y)) is not None:
             self.select(key)
             if event.chain == self.CLICKS_TO_OPEN:
                 self.post_message(self.Opened())

@@ -105,8 +105,8 @@ class Panel(RowList, can_focus=True):
             drawn.append((Span("│", tone), *spans, Span("┃", "muted") if y in thumb else Span("│", tone)))
         return [*drawn, (Span(f"╰{'─' * (width - 2)}╯", tone),)] if self.closes else drawn
 
-    def key_at(self, y: int) -> str | None:
-        return super().key_at(y - 1)
+    def row_at(self, y: int) -> str | None:
+        return super().row_at(y - 1)
 
     def on_resize(self) -> None:
         if self.size.width != self._width:
