@@ -1,7 +1,5 @@
 """Carries out a front end's commands."""
 
-import re
-
 from sisyphus_agents.config.layers import model_problem, save_choice
 from sisyphus_agents.engine import user_actions
 from sisyphus_agents.engine.attachments import attachments
@@ -13,8 +11,8 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.slash import parse_slash
 
-_SLASH = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
 _GO_ON = "Go on from where you stopped."
 
 
@@ -85,10 +83,10 @@ class Controls:
             raise Refusal("The message is empty.")
         if (size := len(text.encode(errors="replace"))) > PROMPT_BYTES:
             raise Refusal(f"The message has {size:,} bytes, and the limit is {PROMPT_BYTES:,}. Put it in a file.")
-        if prompt.agent == MAIN and (slash := _SLASH.fullmatch(text.strip())) and slash[1] in hub.slashes:
+        if prompt.agent == MAIN and (slash := parse_slash(text)) and slash.name in hub.slashes:
             if prompt.images:
-                raise Refusal(f"/{slash[1]} takes no images. Send them in a message of their own.")
-            return hub.slashes[slash[1]].run(slash[2])
+                raise Refusal(f"/{slash.name} takes no images. Send them in a message of their own.")
+            return hub.slashes[slash.name].run(slash.argument)
         reader = self._runtime.top if prompt.agent == MAIN else hub.lanes.agent(prompt.agent)
         images, files = attachments(self._runtime, reader, prompt)
         for file in files:

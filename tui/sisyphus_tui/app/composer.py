@@ -10,12 +10,12 @@ from textual.widget import Widget
 from sisyphus_agents.protocol.commands import Answer, Interrupt, Prompt, RunShell, Withdraw
 from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.slash import parse_slash
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.prompt import PromptBox
 
-SLASH = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)  # so not a path such as /etc/hosts
 TO_LANE = re.compile(r"@(\S+)\s+(.+)", re.DOTALL)
 TWICE_SECONDS = 1.5
 
@@ -48,10 +48,10 @@ class Composer(Widget):
 
     def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
         desk, text = self.desk, event.text.strip()
-        if slash := SLASH.fullmatch(text):
+        if (slash := parse_slash(text)) and not slash.may_be_path:
             from sisyphus_tui.app.commands.table import dispatch
 
-            dispatch(desk, slash[1], slash[2] or "")
+            dispatch(desk, slash.name, slash.argument)
         elif text.startswith("!") and text[1:].strip():
             desk.send(RunShell(text[1:].strip()))
         elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in desk.view.lanes:
