@@ -1,3 +1,5 @@
+import contextlib
+
 import psutil
 import pytest
 
@@ -13,7 +15,9 @@ ASK = call("lsp", operation="diagnostics", path="a.py")
 def running(word):
     found = []
     for child in psutil.Process().children(recursive=True):
-        found += [child] * (word in (child.as_dict(["cmdline"])["cmdline"] or ()))
+        with contextlib.suppress(psutil.NoSuchProcess):  # it ended after it was listed
+            if word in child.cmdline():
+                found.append(child)
     return found
 
 

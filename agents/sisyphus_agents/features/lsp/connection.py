@@ -33,7 +33,8 @@ class Connection:
 
     @property
     def alive(self) -> bool:
-        return not self._listening.done()
+        """False as soon as the server hangs up, which is before its process has been collected."""
+        return not self._stdin.is_closing()
 
     def notify(self, method: str, params: Json) -> None:
         self._send({"method": method, "params": params})
