@@ -8,6 +8,7 @@ import pytest
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.editing import replacing
+from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.files.diffs import Alignment, unified
 from sisyphus_agents.workspace.files.nearest import explain_miss
 from sisyphus_agents.workspace.files.textfile import TextFile
@@ -68,7 +69,7 @@ async def test_text_that_an_older_encoding_would_garble_is_refused(repo, use, op
         await use("edit", path="f", old="name", new="größe")
 
 
-async def test_mode_and_links_survive(repo, use):
+async def test_mode_and_symbolic_links_survive_and_a_hard_link_is_not_written_through(repo, use):
     repo.write({"real": "one\n", "solo": "one\n"})
     os.link(repo.path / "real", repo.path / "hard")
     (repo.path / "soft").symlink_to("real")
@@ -77,9 +78,20 @@ async def test_mode_and_links_survive(repo, use):
         await use("read", path=name)
         for old, new in (("one", "a longer line"), ("a longer line", "2")):
             await use("edit", path=name, old=old, new=new)
-    assert repo.read("hard") == repo.read("real") == repo.read("solo") == b"2\n"
+    assert repo.read("real") == repo.read("solo") == b"2\n" and repo.read("hard") == b"one\n"
     assert (repo.path / "soft").is_symlink() and (repo.path / "solo").stat().st_mode & 0o777 == 0o751
     assert use.effects("edit", path="soft", old="2", new="3")[0].path == repo.path / "soft"
+
+
+async def test_a_workspace_that_was_moved_away_is_not_made_again(repo, use):
+    use.effects("write", path="sub/new", content="x\n")
+    moved = repo.path.rename(repo.path.with_name("moved"))
+    with pytest.raises(Refusal, match="moved or deleted"):
+        await use.run("write", path="sub/new", content="x\n")
+    with pytest.raises(Refusal, match="moved or deleted"):
+        await use.call.workspace.shell.run("true", cwd=repo.path, confinement=Confinement(), timeout=60, owner="main")
+    assert not repo.path.exists()
+    moved.rename(repo.path)
 
 
 async def test_a_read_only_file_is_refused(repo, use, opened):

@@ -11,6 +11,7 @@ from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace.files.textfile import TextFile, save
+from sisyphus_agents.workspace.root import require_root
 
 
 async def clear(runtime: Runtime, effect: Reads | Edits) -> None:
@@ -35,6 +36,7 @@ async def rewrite(runtime: Runtime, path: Path, change: Callable[[str], str]) ->
         if (new := change(old.text)) != old.text:
             save(real, old.spliced([(0, len(old.text))], new))
 
+    require_root(runtime.workspace.root)
     real = path.resolve()
     async with runtime.workspace.ledger.editing(real, MAIN):
         await asyncio.to_thread(write)

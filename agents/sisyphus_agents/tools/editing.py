@@ -75,6 +75,8 @@ class Change(Data, frozen=True):
         text = f"{'Changed' if file else 'Created'} {name}: {done}."
         if file and new == file.data:
             text, diff = f"{name} already holds this text.", ""
+        elif file and path.stat().st_nlink > 1:
+            text += " It was a hard link; its other names keep the old text."
         return file.data if file else None, new, Result(encodable(text), diff=diff)
 
     def _check_place(self, call: CallContext, path: Path) -> None:

@@ -11,12 +11,14 @@ from sisyphus_agents.protocol.limits import FILE_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.workspace.files.textfile import TextFile
+from sisyphus_agents.workspace.root import require_root
 
 ROOM = RESULT_BYTES - 1000  # leaves space for a closing note
 
 
 def named(call: CallContext, path: str) -> Path:
     """Absolute, with links unresolved, so that the gate can judge both the name and what it leads to."""
+    require_root(call.workspace.root)
     try:
         call.resolve(path)
         return call.cwd / Path(path).expanduser()

@@ -114,9 +114,12 @@ def _with_bytes_of(old: str, new: str) -> str:
 
 
 def save(path: Path, data: bytes) -> None:
-    """Atomic, unless a new inode would cost the file its other names or its owner."""
+    """Replaces the file in one step, so that its other hard links, as in pnpm's or uv's store, keep the old bytes.
+
+    Only another user's file with no other name is written in place, since replacing it would change its owner.
+    """
     old = path.stat() if path.exists() else None
-    if old and (old.st_nlink > 1 or os.geteuid() not in (0, old.st_uid)):
+    if old and old.st_nlink == 1 and os.geteuid() not in (0, old.st_uid):
         return _overwrite(path, data, old.st_size)
     write_atomically(path, data)
     if old and (os.geteuid() == 0 or old.st_gid in os.getgroups()):

@@ -17,6 +17,7 @@ from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.processes.terminal import ARGV, Pty
+from sisyphus_agents.workspace.root import require_root
 from sisyphus_agents.workspace.sandbox.denials import cause_of
 from sisyphus_agents.workspace.sandbox.launch import Sandbox
 from sisyphus_agents.workspace.sandbox.policy import Policy
@@ -217,6 +218,7 @@ class Shell:
     async def _prepare(
         self, argv: Sequence[str], cwd: Path, confinement: Confinement, env: Mapping[str, str] | None = None
     ) -> tuple[Launch, Policy | None]:
+        require_root(self._root)
         if not self._shared.closed:
             prepared = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, env or {})
             if not self._shared.closed:
