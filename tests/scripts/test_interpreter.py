@@ -7,6 +7,7 @@ import pytest
 
 from sisyphus_agents.features.scripts import interpreter
 from sisyphus_agents.features.scripts.interpreter import Script, run_script
+from sisyphus_agents.features.scripts.worker import quiet_launcher
 from support.harness import eventually
 
 
@@ -116,3 +117,7 @@ def is_alive(process):
 def test_launch_loads_neither_the_interpreter_nor_the_validator():
     program = "import sys, sisyphus_agents.features.scripts; print({'pydantic_monty', 'jsonschema'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_the_librarys_private_lookup_still_finds_the_worker(tmp_path):
+    assert "monty" in subprocess.check_output([quiet_launcher(tmp_path), "--version"], text=True)

@@ -23,7 +23,8 @@ def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None 
         start_new_session=True,  # Ctrl+C must not cut short the record of what a command did
     )
     if done.returncode:
-        raise GitError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "git failed")
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git failed"]
+        raise GitError(next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: "))
     return done.stdout
 
 

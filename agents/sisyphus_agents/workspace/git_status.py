@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import shutil
 import stat
+import subprocess
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
@@ -13,6 +15,7 @@ from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import clip, count, encodable, headline
 from sisyphus_agents.workspace.files.disposable import is_disposable
 from sisyphus_agents.workspace.git import GitError, names
+from sisyphus_agents.workspace.git import git as run_git
 
 SHOWN_FILES = 2_000
 LISTED_FILES = 100_000
@@ -26,6 +29,7 @@ _OPERATIONS = {
     "REVERT_HEAD": "reverting",
     "BISECT_LOG": "bisecting",
 }
+_USERS_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "SUDO_UID")
 _PLAIN_DIFF = ("-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 
 
@@ -51,7 +55,7 @@ async def files(places: Places) -> list[str]:
 
 def list_files(root: Path, folder: Path) -> list[str]:
     try:
-        git = _Git(root, folder)
+        git = _Reader(root, folder)
         found = set(names(git("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
         found.difference_update(names(git("ls-files", "-z", "--deleted")))
     except GitError:
@@ -62,49 +66,36 @@ def list_files(root: Path, folder: Path) -> list[str]:
 def git_folders(root: Path) -> list[Path]:
     """This worktree's own git folder, and the one that all worktrees share."""
     try:
-        return _Git(root).folders()
+        return _Reader(root).folders()
     except GitError:
         return []
 
 
-class _Git:
+class _Reader:
+    """Runs git in the user's repository, with the user's own settings and none of the repository's programs."""
+
     def __init__(self, root: Path, folder: Path | None = None) -> None:
         if not os.path.exists(root / ".git"):
             raise GitError("not a git repository")
-        try:
-            import git
-        except ImportError:  # GitPython's answer to a missing git
-            raise GitError("git is not installed") from None
+        if not shutil.which("git"):
+            raise GitError("git is not installed")
         self._folder = folder or root
-        self._git = git.Git(self._folder)
-        self._configure({})
+        self._env = {name: os.environ[name] for name in _USERS_VARIABLES if name in os.environ}
+        self._env["GIT_OPTIONAL_LOCKS"] = "0"
         # Comparing a file runs its clean filter, so those of the repository's own settings are switched off.
         rows = names(self("config", "-z", "--list", "--name-only", "--show-scope"))
         own = [key for scope, key in zip(rows[::2], rows[1::2], strict=True) if scope not in ("system", "global")]
         filters = {key.rpartition(".")[0] for key in own if key.startswith("filter.")}
-        self._configure({f"{name}.{key}": "" for name in filters for key in ("clean", "smudge", "process", "required")})
-
-    def _configure(self, settings: dict[str, str]) -> None:
-        settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.quotePath": "false", **settings}
-        # GitPython passes our whole environment on, so `env` drops the variables that would lead git elsewhere.
-        kept = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH")
-        self._prefix = ["env", *(f"-u{name}" for name in os.environ if name.startswith("GIT_") and name not in kept)]
-        self._prefix += ["GIT_OPTIONAL_LOCKS=0", "GIT_LITERAL_PATHSPECS=1", "GIT_NO_LAZY_FETCH=1"]
-        self._prefix.append(f"GIT_CONFIG_COUNT={len(settings)}")
-        for n, (key, value) in enumerate(settings.items()):
-            self._prefix += [f"GIT_CONFIG_KEY_{n}={key}", f"GIT_CONFIG_VALUE_{n}={value}"]
+        blanked = [f"{name}.{key}" for name in filters for key in ("clean", "smudge", "process", "required")]
+        self._env["GIT_CONFIG_COUNT"] = str(len(blanked))
+        for n, key in enumerate(blanked):
+            self._env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": ""}
 
     def __call__(self, *args: str) -> bytes:
-        code, output, errors = self._git.execute(
-            [*self._prefix, "git", *args],
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-        )
-        if code:
-            raise GitError(errors.partition("\n")[0].removeprefix("fatal: ") or "git failed")
-        return output
+        try:
+            return run_git(self._folder, "-c", "core.quotePath=false", *args, env=self._env)
+        except (FileNotFoundError, subprocess.TimeoutExpired):
+            raise GitError("the folder is gone, or git took too long") from None
 
     def folders(self) -> list[Path]:
         lines = self("rev-parse", "--git-dir", "--git-common-dir").splitlines()
@@ -119,7 +110,7 @@ class _Git:
 
 
 def _status(places: Places) -> GitStatus:
-    git = _Git(places.root)
+    git = _Reader(places.root)
     heads, codes = _parse(
         names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
     )
@@ -169,12 +160,14 @@ def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     return heads, codes
 
 
-def _line_counts(git: _Git) -> dict[str, tuple[int, int]]:
+def _line_counts(git: _Reader) -> dict[str, tuple[int, int]]:
     # Unlike `git diff`, diff-index never refreshes the index.
     rows, counts = iter(names(git("diff-index", "--numstat", "-z", *_PLAIN_DIFF, git.base(), "--"))), {}
     for row in rows:
         added, removed, path = row.split("\t", 2)
-        path = path or [next(rows), next(rows)][1]  # a rename: its old name, then its new one
+        if not path:  # a rename: its old name follows, then its new one
+            next(rows)
+            path = next(rows)
         counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
     return counts
 
@@ -194,7 +187,7 @@ def _new_lines(path: Path) -> list[bytes] | None:
 
 
 def _diff(places: Places, path: str) -> str:
-    git, only = _Git(places.root), [path] if path else []
+    git, only = _Reader(places.root), [path] if path else []
     base = git.base()
     if path:  # a renamed file is compared with its old self
         rows = names(git("diff-index", "--name-status", "-z", "--diff-filter=R", *_PLAIN_DIFF, base, "--"))

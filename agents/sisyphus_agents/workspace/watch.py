@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -47,30 +47,45 @@ async def changes(places: Places) -> AsyncIterator[None]:
 
 
 def _watch(places: Places, stop: threading.Event, tell: Callable[[], None]) -> None:
-    # The backend is used directly, because only so is it known when the watches are in place.
-    from watchfiles import Change
-    from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
-
     limit = WATCHED_FOLDERS
     made: set[str] = set()
     while limit and not stop.is_set():
-        # Each folder is watched by itself, since a recursive watch would descend into ignored ones.
         folders = _folders(places, made)[:limit]
         try:
-            with RustNotify(folders, False, False, 0, False, True) as watcher:
-                tell()
-                while isinstance(events := watcher.watch(LONGEST_MS, QUIET_MS, 0, stop), set):
-                    paths = _relevant(places, {path for _, path in events})
-                    added = {path for kind, path in events if kind == Change.added and _is_folder(path)} & paths
-                    if added:
-                        made |= _relevant(places, {top for path in added for top, _, _ in islice(os.walk(path), 200)})
-                        break
-                    if paths:
-                        tell()
-        except (OSError, WatchfilesRustInternalError):  # the system's limit, or a folder that vanished
+            made |= _watch_until_new_folders(places, folders, stop, tell)
+        except (OSError, RuntimeError):  # the system's limit, or a folder that vanished
             limit = min(limit - 1, len(folders) * 3 // 4)
         else:
             limit = WATCHED_FOLDERS
+
+
+def _watch_until_new_folders(
+    places: Places, folders: list[str], stop: threading.Event, tell: Callable[[], None]
+) -> set[str]:
+    """Returns the folders that were made, which need watches of their own."""
+    from watchfiles import Change, watch
+
+    batches = watch(
+        *folders,
+        watch_filter=None,
+        debounce=LONGEST_MS,
+        step=QUIET_MS,
+        stop_event=stop,
+        rust_timeout=QUIET_MS,
+        yield_on_timeout=True,  # the first batch, even an empty one, shows that the watches are in place
+        force_polling=False,
+        recursive=False,  # a recursive watch would descend into ignored folders
+        ignore_permission_denied=True,
+    )
+    with closing(batches):
+        for number, events in enumerate(batches):
+            paths = _relevant(places, {path for _, path in events})
+            added = {path for kind, path in events if kind == Change.added and _is_folder(path)} & paths
+            if added:
+                return _relevant(places, {top for path in added for top, _, _ in islice(os.walk(path), 200)})
+            if paths or number == 0:
+                tell()
+    return set()
 
 
 def _is_folder(path: str) -> bool:
@@ -78,7 +93,7 @@ def _is_folder(path: str) -> bool:
 
 
 def _folders(places: Places, made: set[str]) -> list[str]:
-    """The most telling first: git's own, then the shallowest."""
+    """In order of importance: git's own, then the shallowest."""
     root, first = places.root, [str(places.root)]
     for folder in git_folders(root):
         first += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]

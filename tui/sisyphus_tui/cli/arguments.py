@@ -26,6 +26,20 @@ SUBCOMMANDS = {
 }
 
 
+class Parser(argparse.ArgumentParser):
+    """Keeps a list of the arguments that take a path, for shell completion."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self.path_arguments: list[argparse.Action] = []
+        super().__init__(*args, **options)
+
+    def add_argument(self, *names: Any, **options: Any) -> argparse.Action:
+        action = super().add_argument(*names, **options)
+        if action.type is Path or action.metavar == "PATH":
+            self.path_arguments.append(action)
+        return action
+
+
 def parse(argv: list[str]) -> argparse.Namespace:
     # The app takes a free prompt, so the subcommand is told from it by name, wherever the options stand.
     app = app_parser()
@@ -41,11 +55,12 @@ def options_of(args: argparse.Namespace, **more: Any) -> Options:
     return Options(**given, **more)
 
 
-def app_parser() -> argparse.ArgumentParser:
+def app_parser(takes_prompt: bool = True) -> Parser:
     listed = "\n".join(f"  {name:<12}{purpose}" for name, (_, purpose) in SUBCOMMANDS.items())
     parser = _parser("sisyphus", "app:launch", "An orchestrator agent and its parallel lanes, live in the terminal.")
     parser.epilog = f"commands (see sisyphus COMMAND --help):\n{listed}"
-    parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="sent at once")
+    if takes_prompt:
+        parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="sent at once")
     parser.add_argument("--demo", action="store_true", help="a tour with a scripted model; needs no key")
     parser.add_argument("--version", action="store_const", dest="handler", const="app:version", help="print it")
     _add_session(parser)
@@ -53,7 +68,7 @@ def app_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def subcommand_parser(name: str) -> argparse.ArgumentParser:
+def subcommand_parser(name: str) -> Parser:
     handler, purpose = SUBCOMMANDS[name]
     parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
     add = parser.add_argument
@@ -89,8 +104,8 @@ def subcommand_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _parser(program: str, handler: str, description: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _parser(program: str, handler: str, description: str) -> Parser:
+    parser = Parser(
         program, description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     parser.add_argument(

@@ -1,7 +1,6 @@
 """`sisyphus completion`: a script for the user's shell, made from the parsers themselves."""
 
 import argparse
-from pathlib import Path
 
 import shtab
 
@@ -10,17 +9,14 @@ from sisyphus_tui.cli.arguments import SUBCOMMANDS, app_parser, subcommand_parse
 
 def completion(args: argparse.Namespace) -> int:
     # The real parsers stand apart, because the app takes a free prompt. Completion needs them as one tree.
-    root = argparse.ArgumentParser("sisyphus", add_help=False)
-    for action in app_parser()._actions:
-        if action.option_strings:
-            root._add_action(action)
-    commands = root.add_subparsers()
-    parsers = [
-        commands.add_parser(name, help=purpose, parents=[subcommand_parser(name)], add_help=False)
-        for name, (_, purpose) in SUBCOMMANDS.items()
-    ]
-    for action in (action for parser in (root, *parsers) for action in parser._actions):
-        if action.type is Path or action.metavar == "PATH":
+    app = app_parser(takes_prompt=False)
+    subcommands = {name: subcommand_parser(name) for name in SUBCOMMANDS}
+    for parser in (app, *subcommands.values()):
+        for action in parser.path_arguments:
             vars(action)["complete"] = shtab.FILE
+    root = argparse.ArgumentParser("sisyphus", parents=[app], add_help=False)
+    commands = root.add_subparsers()
+    for name, (_, purpose) in SUBCOMMANDS.items():
+        commands.add_parser(name, help=purpose, parents=[subcommands[name]], add_help=False)
     print(shtab.complete(root, args.shell))
     return 0

@@ -5,11 +5,10 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import anyio
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -21,6 +20,7 @@ from sisyphus_agents.workspace.processes.shell import Shell
 
 _KEPT_BYTES = 4_000
 _CONNECT_SECONDS = 30
+TransportStreams = tuple[Any, Any]  # incoming and outgoing; the SDK has no public name for their types
 
 
 class Line:

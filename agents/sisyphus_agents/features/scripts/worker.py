@@ -12,11 +12,11 @@ from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 
 
 def quiet_launcher(folder: Path) -> Path:
-    """A program that becomes the worker, which would otherwise write its last words over the screen.
+    """A program that becomes the worker, which would otherwise print its crash message over the screen.
 
     It runs outside the sandbox, so `folder` must be one that agents cannot write to.
     """
-    from pydantic_monty._binary import find_monty_binary
+    from pydantic_monty._binary import find_monty_binary  # private, so pyproject.toml pins the minor version
 
     text = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(find_monty_binary())} "$@" 2>/dev/null\n')
     path = folder / f"script-worker-{hashlib.sha256(text).hexdigest()[:12]}"

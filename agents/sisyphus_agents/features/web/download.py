@@ -82,7 +82,8 @@ async def download(url: str, host: str, approved: Container[str] | None = None) 
 
 def _client() -> "httpx2.AsyncClient":
     """Slow, as it imports the library and loads certificates."""
-    import anyio._backends._asyncio  # noqa: F401  (else the first request imports it on the event loop)
+    import anyio
     import httpx2
 
+    anyio.get_available_backends()  # imports them, which the first request would otherwise do on the event loop
     return httpx2.AsyncClient(headers=_HEADERS, timeout=None)
