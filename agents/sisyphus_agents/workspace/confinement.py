@@ -1,8 +1,16 @@
 """How much a command may reach."""
 
+from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
+
+
+class StandIn(Data, frozen=True):
+    """A folder that bubblewrap shows at the workspace's path, to run another version of the project."""
+
+    folder: Path
+    shared: tuple[Path, ...] = ()  # paths of the real workspace that stay in view, read-only
 
 
 class Confinement(Data, frozen=True):
@@ -11,6 +19,7 @@ class Confinement(Data, frozen=True):
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
     # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
     veil: Literal["", "all", "all but logins"] = ""
+    stand_in: StandIn | None = None
 
 
 AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)

@@ -116,9 +116,11 @@ class Shell:
         owner: str,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
+        on_start: Callable[[Output], None] = lambda output: None,
     ) -> Finished:
         launch, policy = await self._prepare(("bash", "-c", command), cwd, confinement, env)
         output = Output(self._shared.scratch.new_file)
+        on_start(output)
         if stdin:
             with tempfile.TemporaryFile() as file:
                 file.write(stdin)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.workspace.confinement import StandIn
 from sisyphus_agents.workspace.sandbox.policy import Policy
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
@@ -24,7 +25,9 @@ class Bubblewrap:
         self._program = program
         self._shown: set[Path] = set()
 
-    def wrap(self, argv: Sequence[str], policy: Policy, cwd: Path, own_network: bool) -> list[str]:
+    def wrap(
+        self, argv: Sequence[str], policy: Policy, cwd: Path, own_network: bool, stand_in: StandIn | None = None
+    ) -> list[str]:
         shown = self._show(argv, policy, cwd)
         mounts: dict[Path, Mount] = {_RUN: "empty"} if _RUN.is_dir() else {}
         mounts |= dict.fromkeys(shown, "read")
@@ -34,6 +37,7 @@ class Bubblewrap:
         )
         for paths, mount in layers:
             mounts |= {path: mount for path in paths if os.path.exists(path)}
+        mounts |= dict.fromkeys(stand_in.shared if stand_in else (), "read")
         mounts |= {path: "read" for path in policy.reserved if not path.is_symlink()}
         sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
         for path in sorted((*policy.hidden, *policy.env_files, *sockets)):
@@ -47,8 +51,11 @@ class Bubblewrap:
         words = [self._program, *_ISOLATED, *["--unshare-net", "--die-with-parent"] * own_network]
         words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev", "--proc", "/proc"]
         for path, mount in sorted(mounts.items()):
+            source = path
+            if stand_in and path.is_relative_to(policy.root):
+                source = stand_in.folder / path.relative_to(policy.root)
             words += {
-                "write": ["--bind-try", str(path), str(path)],
+                "write": ["--bind-try", str(source), str(path)],
                 "read": ["--ro-bind-try", str(path), str(path)],
                 "hide": ["--ro-bind", os.devnull, str(path)],
                 "empty": ["--tmpfs", str(path)],
@@ -69,6 +76,12 @@ class Bubblewrap:
             if any(folder in hidden for folder in path.parents):
                 words += ["--bind-try", str(path), str(path)]
         words += [word for path in covered if path.is_dir() for word in ("--remount-ro", str(path))]
+        return [*words, "--chdir", str(cwd), "--", *argv]
+
+    def substitute(self, argv: Sequence[str], root: Path, cwd: Path, stand_in: StandIn) -> list[str]:
+        """No sandbox: only the workspace is replaced."""
+        words = [self._program, "--unshare-user", "--dev-bind", "/", "/", "--bind", str(stand_in.folder), str(root)]
+        words += [word for path in stand_in.shared for word in ("--ro-bind-try", str(path), str(path))]
         return [*words, "--chdir", str(cwd), "--", *argv]
 
     def _show(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:

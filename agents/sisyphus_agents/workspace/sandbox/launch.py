@@ -61,7 +61,7 @@ class Sandbox:
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
         env = self._secrets.environment(confinement.secrets) | _UNATTENDED | {"PWD": str(cwd)}
-        if (confinement.sandboxed or confinement.veil) and not await self.kind():
+        if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, {**env, **extra}, own_network)
@@ -80,6 +80,10 @@ class Sandbox:
             env = env | {"TMPDIR": str(self._scratch.temp)}
         if not granted.secrets:
             env = env | self._policies.attributes.variables(root, env)
+        if granted.stand_in and (granted.veil or not granted.writes or not self._bubblewrap):
+            raise OSError("another tree cannot be mounted for this command")
+        if granted.stand_in and self._bubblewrap and not granted.sandboxed:
+            return Launch(self._bubblewrap.substitute(argv, root, cwd, granted.stand_in), env, cwd), None
         if granted.veil:
             policy = self._policies.veil(root, granted)
             veiled = self._bubblewrap.veil(argv, policy, cwd) if self._bubblewrap else seatbelt.veil(argv, policy)
@@ -92,7 +96,7 @@ class Sandbox:
             return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
         if not own_network and not self._network.namespaces:
             raise OSError("it is closed")
-        wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network)
+        wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network, granted.stand_in)
         return Launch(wrapped, env, cwd, () if own_network else self._network.namespaces, policy.reserved), policy
 
     async def _probe(self) -> str:
