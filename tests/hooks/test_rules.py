@@ -48,3 +48,16 @@ async def test_guards_that_would_not_apply_are_named(harness, project):
     await project.turn()
     for part in ("line 2, column 10", "'Bash(rm' must be written", "own hooks are not run"):
         assert any(part in notice for notice in project.notices)
+
+
+async def test_the_programs_checks_pass_the_same_rules_and_hooks(harness, project):
+    harness.config = '[checks]\ndenied = "touch by-check"\nallowed = "true"'
+    project.rules(deny=["Bash(touch:*)"])
+    project.hook("PreToolUse", project.record, "Bash")
+    step = {"id": "1", "title": "Mark it", "check": "touch by-step"}
+    plan = [call("start_plan", request="Mark it."), call("submit_plan", title="Mark it", steps=[step])]
+    harness.script("main", *plan, write("a.txt"), call("complete_step", id="1"))
+    assert (await project.turn(preset="standard", approve_plan=True)).status == "failed"
+    assert not harness.repo.has("by-step") and not harness.repo.has("by-check")
+    assert "settings deny" in project.results[-1].text
+    assert {one["tool_input"]["command"] for one in project.heard} == {"true"}

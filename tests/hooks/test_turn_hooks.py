@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from sisyphus_agents.features.hooks.around_turns import SEND_BACKS
+from sisyphus_agents.orchestration.rounds import ALLOWANCES
 from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from support import mcp_server
 from support.harness import delegate, eventually, intent
@@ -28,7 +28,7 @@ async def test_stop_hooks_send_an_agent_back_within_bounds(harness, project):
     harness.script("main", delegate("explore", background=False))
     harness.script("explore")
     assert (await project.turn()).status == "answered"
-    assert [one["stop_hook_active"] for one in project.heard] == [False] + [True] * SEND_BACKS
+    assert [one["stop_hook_active"] for one in project.heard] == [False] + [True] * ALLOWANCES["hook"].rounds
     assert len(harness.asked("explore")) == 2 and "cite it" in harness.asked("explore")[1].news
     assert any("overruled" in notice for notice in project.notices)
 

@@ -32,9 +32,7 @@ class Controls:
             case cmd.Prompt():
                 if approval := hub.plans.approve_as_told():  # a plan that an earlier run left waiting
                     runtime.tell(MAIN, "context", approval)
-                self._prompt(command)
-                if approval:
-                    runtime.rights.grant()
+                self._prompt(command, grants=bool(approval))
             case cmd.Withdraw():
                 self._withdraw(command.id)
             case cmd.Interrupt():
@@ -77,7 +75,7 @@ class Controls:
             case cmd.RunShell():
                 hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
 
-    def _prompt(self, prompt: cmd.Prompt) -> None:
+    def _prompt(self, prompt: cmd.Prompt, grants: bool = False) -> None:
         hub, text = self._hub, prompt.text
         if not (text.strip() or prompt.images):
             raise Refusal("The message is empty.")
@@ -92,10 +90,8 @@ class Controls:
         for file in files:
             self._runtime.tell(prompt.agent, "context", file)
         if prompt.agent == MAIN:
-            return hub.turns.say(text, images)
-        hub.turns.hear_user(f"{prompt.agent}: {text}")
-        if reader.spec.access != "read-only":
-            self._runtime.rights.grant()
+            return hub.turns.say(text, images, grants=grants)
+        hub.turns.hear_user(f"{prompt.agent}: {text}", grants=grants or reader.spec.access != "read-only")
         hub.lanes.message(prompt.agent, "user", text, images=images)
         self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {text}")
         return None
@@ -124,9 +120,8 @@ class Controls:
             runtime.tell(MAIN, "context", news)
             return
         approved = command.decision == "approve"
-        hub.turns.say(news, label="Approved the plan" if approved else f"Sent the plan back. {command.comment}")
-        if approved:
-            runtime.rights.grant()
+        label = "Approved the plan" if approved else f"Sent the plan back. {command.comment}"
+        hub.turns.say(news, label=label, grants=approved)
 
     def _set_model(self, command: cmd.SetModel) -> None:
         runtime, model = self._runtime, command.model.strip()

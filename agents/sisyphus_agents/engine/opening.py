@@ -55,7 +55,7 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
         workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, Ledger(places, places.root))
         top = Agent(MAIN, spec, model, route, workspace, places.cwd)
         hub = Hub(Runtime(config, options, catalog, journal, models, top))
-        for install in features.installers():
+        for install in features.INSTALLERS:
             install(hub)
     except BaseException:
         journal.close()
@@ -75,7 +75,7 @@ def begin(hub: Hub, sandbox: str) -> None:
     default = default_model(config.settings, top.route, top.spec)
     runtime.emit(ev.Configured(top.spec.name, top.model, runtime.options.permissions or mode, sandbox, default))
     close_what_was_cut_off(hub)
-    runtime.rights.start_turn()  # shows the rights that the next turn will start with
+    runtime.rights.turn_started()  # shows the rights that the next turn will start with
     warnings = [*config.warnings, *runtime.catalog.problems]
     warnings += [
         f"config.toml: [agents.{name}] names no agent. `sisyphus presets` and docs/agents.md list them."

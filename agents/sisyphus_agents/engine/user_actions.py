@@ -1,8 +1,8 @@
 """What the user can have done outside a turn: checks, undo, and a command of their own."""
 
 from sisyphus_agents.changes import undo
+from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.evidence import judge_evidence
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Undo
@@ -26,7 +26,7 @@ def revise_status(hub: Hub) -> None:
     state = hub.runtime.state
     if state.in_turn or state.evidence.stale or not (state.ended and state.changes):
         return
-    verdict = judge_evidence(state.evidence)
+    verdict = hub.turns.verdict(Facts(state.evidence))
     if state.ended.status in ("verified", "unverified", "failed") and verdict.status != state.ended.status:
         hub.runtime.emit(ev.TurnEnded(verdict.status, reason=verdict.reason))
 

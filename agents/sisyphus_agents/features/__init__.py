@@ -1,11 +1,39 @@
 """What a session can do. Each module or package here has an `install(hub)` that adds tools, commands and hooks."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable
 
+from sisyphus_agents.features import (
+    builtin_tools,
+    conversation,
+    delegation,
+    goal,
+    hooks,
+    lsp,
+    mcp,
+    planning,
+    ralph,
+    recall,
+    schedule,
+    scripts,
+    specs,
+    web,
+)
 from sisyphus_agents.orchestration.hub import Hub
 
-
-def installers() -> list[Callable[[Hub], None]]:
-    return [importlib.import_module(f"{__name__}.{found.name}").install for found in pkgutil.iter_modules(__path__)]
+# Hooks run in the order in which they are installed.
+INSTALLERS: tuple[Callable[[Hub], None], ...] = (
+    builtin_tools.install,
+    delegation.install,
+    planning.install,
+    goal.install,
+    ralph.install,
+    recall.install,
+    schedule.install,
+    specs.install,
+    web.install,
+    mcp.install,
+    scripts.install,
+    hooks.install,  # before lsp, so that a language server reads a file as the user's formatter left it
+    lsp.install,
+    conversation.install,  # last, since the user's commands get only the names that are still free
+)

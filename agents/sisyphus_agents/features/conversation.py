@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop import compaction
-from sisyphus_agents.orchestration.evidence import Verdict
-from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
+from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Choice, Todo
@@ -82,9 +82,11 @@ def install(hub: Hub) -> None:
     catalog = hub.runtime.catalog
     hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub), Skill(hub))
     hub.listings["skills"] = lambda: [Choice(skill.name, skill.description) for skill in catalog.skills.values()]
-    hub.slashes["compact"] = Slash("Summarise the conversation to free its context", functools.partial(_compact, hub))
+    hub.slashes["compact"] = SlashCommand(
+        "Summarise the conversation to free its context", functools.partial(_compact, hub)
+    )
     for name, command in catalog.commands.items():
-        hub.slashes.setdefault(name, Slash(command.description, functools.partial(_expand, hub, name)))
+        hub.slashes.setdefault(name, SlashCommand(command.description, functools.partial(_expand, hub, name)))
 
 
 def _expand(hub: Hub, name: str, argument: str) -> None:
@@ -94,9 +96,9 @@ def _expand(hub: Hub, name: str, argument: str) -> None:
 def _compact(hub: Hub, focus: str) -> None:
     runtime = hub.runtime
 
-    async def compact() -> Verdict:
+    async def compact() -> Facts:
         await compaction.shrink(runtime, runtime.top, runtime.window(runtime.top.model) // 2, focus)
-        return Verdict("answered", "the conversation was summarised")
+        return Facts(summary="the conversation was summarised")
 
     if not runtime.thread(runtime.top).history:
         raise Refusal("There is nothing to compact yet.")

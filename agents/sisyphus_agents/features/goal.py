@@ -6,10 +6,11 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import Field
 
+from sisyphus_agents.evidence.verdict import decide
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.evidence import describe_failures
-from sisyphus_agents.orchestration.hub import Hub, HubTool, Slash
+from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
@@ -21,24 +22,24 @@ _LISTED_JOBS = 20
 _HOW = "Call `goal` with complete once it is met, or with blocked if only the user can unblock it."
 
 
-class Move(Arguments):
+class GoalArguments(Arguments):
     action: Literal["set", "complete", "blocked", "pause"]
     text: str = Field(default="", description="The objective, or why it is blocked.")
 
 
-class GoalTool(HubTool[Move]):
+class GoalTool(HubTool[GoalArguments]):
     name = "goal"
     description = (
         "Sets an objective that sends you back to work whenever you stop, or ends it. "
         "`complete` is accepted only if the project's checks pass."
     )
-    arguments = Move
+    arguments = GoalArguments
     top_only = True
 
-    def summary(self, args: Move) -> str:
+    def summary(self, args: GoalArguments) -> str:
         return f"{args.action} {args.text}"
 
-    async def run(self, args: Move, call: CallContext) -> Result:
+    async def run(self, args: GoalArguments, call: CallContext) -> Result:
         goal = self.runtime.state.goal
         if args.action == "set":
             if not args.text.strip():
@@ -55,7 +56,7 @@ class GoalTool(HubTool[Move]):
     async def _proof(self) -> str:
         if lanes := self.hub.lanes.running():
             raise Refusal(f"Not complete: {', '.join(lanes)} still running. End your reply; a notice will wake you.")
-        verdict = await self.hub.evidence.verify(regardless=True)
+        verdict = decide(await self.hub.evidence.verify(regardless=True))
         if verdict.status == "failed":
             raise Refusal(f"Not complete. {describe_failures(*self.hub.evidence.failures())}\n\nFix that first.")
         if verdict.status != "verified":
@@ -71,7 +72,7 @@ def install(hub: Hub) -> None:
     hub.rounds.sources.append(functools.partial(_nudge, hub))
     hub.turns.at_end.append(functools.partial(_turn_ends, hub))
     hub.runtime.hooks.before_step.append(functools.partial(_tell_lane, hub))
-    hub.slashes["goal"] = Slash(
+    hub.slashes["goal"] = SlashCommand(
         "Keep going until an objective is met; or pause, resume, clear", lambda a: _slash(hub, a)
     )
 
@@ -79,7 +80,8 @@ def install(hub: Hub) -> None:
 async def _nudge(hub: Hub) -> Nudge | None:
     goal = hub.runtime.state.goal
     if goal and goal.state == "active":
-        return Nudge("the goal is not met", f"The goal still stands: {goal.objective}\n\nTake the next step. {_HOW}")
+        message = f"The goal still stands: {goal.objective}\n\nTake the next step. {_HOW}"
+        return Nudge("goal", "the goal is not met", message)
     return None
 
 

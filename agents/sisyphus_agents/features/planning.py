@@ -9,7 +9,7 @@ from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import explain
 from sisyphus_agents.orchestration import plan_tools as tools
-from sisyphus_agents.orchestration.hub import Hub, Slash
+from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.presets import switch_preset
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
@@ -19,8 +19,10 @@ from sisyphus_agents.protocol.records import MAIN, Plan
 def install(hub: Hub) -> None:
     kinds = (tools.DeclareIntent, tools.StartPlan, tools.SubmitPlan, tools.SubmitReview, tools.CompleteStep)
     hub.runtime.add_tools(*(kind(hub) for kind in kinds))
-    hub.slashes["plan"] = Slash("Plan first: nothing changes until you approve", functools.partial(_plan, hub))
-    hub.slashes["start-work"] = Slash("Carry out the approved plan, or resume it", functools.partial(_start_work, hub))
+    hub.slashes["plan"] = SlashCommand("Plan first: nothing changes until you approve", functools.partial(_plan, hub))
+    hub.slashes["start-work"] = SlashCommand(
+        "Carry out the approved plan, or resume it", functools.partial(_start_work, hub)
+    )
     hub.plans.on_change = functools.partial(_keep, hub)
 
 
@@ -76,5 +78,4 @@ def _start_work(hub: Hub, remark: str) -> None:
         plan = msgspec.structs.replace(plan, steps=steps)
         runtime.emit(ev.PlanChanged(plan))
     task = f"Carry out the approved plan, going on from where it stands. {remark}".strip()
-    hub.turns.say(f"{task}\n\n{wording.plan_text(plan)}", label=f"/start-work {remark}".strip())
-    runtime.rights.grant()
+    hub.turns.say(f"{task}\n\n{wording.plan_text(plan)}", label=f"/start-work {remark}".strip(), grants=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from sisyphus_agents.evidence.verdict import decide
 from sisyphus_agents.orchestration.evidence import describe_failures
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
@@ -47,7 +48,9 @@ class Ralph(HubTool[Objective]):
         parent, lanes, last = self.caller(call), self.hub.lanes, ""
         spec = choose_lane(self.runtime, parent, _WORKER, "", None)
         cap = min(args.max_rounds, ROUNDS_PER_TURN)
-        for number in range(1, cap + 1):
+        number = 0
+        while number < cap and self.hub.rounds.take("ralph"):
+            number += 1
             await call.permit(Delegates())
             self.runtime.emit(ev.RoundStarted(number, cap, "ralph: the objective is not proved yet"))
             brief = _BRIEF.format(objective=args.objective, round=number, cap=cap)
@@ -61,7 +64,7 @@ class Ralph(HubTool[Objective]):
                 return Result(f"Stopped {after}, with the objective not met.\n\n{notice}", ok=False)
             last = clip(lane.report, REPORT_BYTES)
             if claim == "complete":
-                verdict = await self.hub.evidence.verify(regardless=True)
+                verdict = decide(await self.hub.evidence.verify(regardless=True))
                 if verdict.status == "verified":
                     return Result(f"Complete {after}: {verdict.reason}.\n\n{notice}")
                 if verdict.status != "failed":
@@ -69,7 +72,7 @@ class Ralph(HubTool[Objective]):
                 last += f"\n\nThat claim was false. {describe_failures(*self.hub.evidence.failures())}"
             if self.runtime.thread(parent).is_addressed:
                 return Result(f"Paused {after}, because the user wrote. The last round:\n{last}", ok=False)
-        return Result(f"Not met after {count(cap, 'round')}. The last one:\n{last}", ok=False)
+        return Result(f"Not met after {count(number, 'round')}. The last one:\n{last}", ok=False)
 
 
 def install(hub: Hub) -> None:

@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.evidence import Verdict
-from sisyphus_agents.orchestration.hub import Hub, Slash
+from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN
@@ -22,7 +22,7 @@ def install(hub: Hub) -> None:
     runtime = hub.runtime
     runtime.add_tools(SubmitVerdicts(hub), SubmitSpec(hub))
     description = "Write a spec in an interview, or run one: /spec FILE [--section NAME]"
-    hub.slashes["spec"] = Slash(description, functools.partial(_spec, hub))
+    hub.slashes["spec"] = SlashCommand(description, functools.partial(_spec, hub))
     runtime.hooks.before_step.append(_keep_short)
     runtime.hooks.before_rest.append(functools.partial(_pass_on_question, runtime))
     runtime.hooks.background.append(functools.partial(_close_cut_off, runtime))
@@ -33,13 +33,13 @@ def _spec(hub: Hub, argument: str) -> None:
     file = os.path.expanduser(file.removeprefix("@").strip("\"'"))
     is_file = os.path.isfile(hub.runtime.top.cwd / file) and file.lower().endswith(".json")
 
-    async def run() -> Verdict:
+    async def run() -> Facts:
         from sisyphus_agents.specs.job import Order
         from sisyphus_agents.specs.thanatos import Thanatos
 
         return await (await Thanatos.admit(hub, Order(Path(file), section[0] if section else None))).run()
 
-    async def interview() -> Verdict:
+    async def interview() -> Facts:
         from sisyphus_agents.specs.interview import interview
 
         return await interview(hub, argument)

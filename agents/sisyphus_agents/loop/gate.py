@@ -1,7 +1,7 @@
 """The one gate. Every call, from a model or a script, is checked, judged, run and logged here."""
 
 import asyncio
-import functools
+import copy
 import itertools
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ from sisyphus_agents.protocol.messages import ToolCall
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
-from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Runs
+from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Reads, Runs
 from sisyphus_agents.workspace.confinement import Confinement
 
 INTERRUPTED = "Interrupted: this call may not have run, or only in part. Look at the state before you repeat it."
@@ -80,20 +80,43 @@ async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "
     return result
 
 
-async def permit(
-    runtime: Runtime, agent: Agent, effect: Effect, call_id: str = "", *, check: Path | None = None
-) -> Confinement | None:
-    """Judges one effect, asking the user where needed. Raises Refusal.
+async def admit(runtime: Runtime, invocation: Invocation, call_id: str = "") -> Confinement | None:
+    """The gate's one entrance: the user's rules and hooks, claims, rights and permissions. Raises Refusal."""
+    for before in runtime.hooks.before_tool:
+        await before(invocation)
+    if invocation.origin != "program":
+        _check_claims(runtime, invocation.agent, _edited(invocation))
+    confinement = None
+    for effect in invocation.effects:
+        confinement = await _permit(runtime, invocation, effect, call_id) or confinement
+    return confinement
 
-    `check` is the folder of a check that the program runs, which needs no right of the agent's.
-    """
+
+async def admit_program(runtime: Runtime, effect: Runs | Reads | Edits, cwd: Path | None = None) -> Confinement | None:
+    """Puts the program's own work, such as a check, before the gate as the call that an agent would make for it."""
+    given: dict[str, str]
+    if isinstance(effect, Runs):
+        name, given = "bash", {"command": effect.command}
+    elif isinstance(effect, Reads):
+        name, given = "read", {"path": str(effect.path)}
+    else:
+        name, given = "write", {"path": str(effect.path), "content": ""}
+    agent = copy.copy(runtime.top)
+    agent.cwd = cwd or agent.cwd
+    tool = runtime.tools[name]
+    return await admit(runtime, Invocation(agent, tool, tool.arguments(**given), [effect], "program"))
+
+
+async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call_id: str) -> Confinement | None:
+    """Judges one effect, asking the user where needed."""
+    agent = invocation.agent
 
     def standing() -> Standing:
-        if check:
+        if invocation.origin == "program":  # it needs no right of the agent's
             lock = READ_ONLY_MODE if runtime.mode == "read-only" else None
         else:
             lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
-        return Standing(runtime.mode, lock.advice if lock else None, check or agent.cwd, agent.workspace, agent.is_lane)
+        return Standing(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)
 
     async def needs_no_answer() -> bool:
         try:
@@ -103,22 +126,22 @@ async def permit(
 
     while True:
         judged = standing()
-        verdict = await runtime.permissions.judge(effect, judged)
-        if isinstance(verdict, Allow):
-            return verdict.confinement
+        decision = await runtime.permissions.judge(effect, judged)
+        if isinstance(decision, Allow):
+            return decision.confinement
         asked = ev.Asked(
-            0, agent.id, "permission", verdict.title, verdict.detail, verdict.syntax, (), verdict.remember, call_id
+            0, agent.id, "permission", decision.title, decision.detail, decision.syntax, (), decision.remember, call_id
         )
         answer = await runtime.asker.ask(asked, needs_no_answer)
         if answer.choice == "void":
             continue
         if not answer.granted:
-            raise Refusal(denial(verdict.title, answer))
-        if verdict.remember and (answer.choice == "session" or answer.choice == "project"):
-            runtime.permissions.remember(verdict, answer.choice)
+            raise Refusal(denial(decision.title, answer))
+        if decision.remember and (answer.choice == "session" or answer.choice == "project"):
+            runtime.permissions.remember(decision, answer.choice)
             runtime.spawn(runtime.asker.reconsider())
         if standing().locked in (None, judged.locked):  # else a lock came down while the user was deciding
-            return verdict.confinement
+            return decision.confinement
 
 
 def denial(title: str, answer: ev.Answered) -> str:
@@ -158,21 +181,19 @@ def _parse(tool: Tool[Any], arguments: str) -> Arguments:
 
 
 async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], args: Arguments) -> Result:
-    may = functools.partial(permit, runtime, agent, call_id=call_id)
+    async def admit_further(effect: Effect) -> Confinement | None:
+        return await admit(runtime, Invocation(agent, tool, args, [effect], "further"), call_id)
+
     images = runtime.models.info(agent.current_model).images
-    call = CallContext(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, may)
+    call = CallContext(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, admit_further)
     # Working out an edit reads the file. Parallel calls stay on the loop, so that lanes start in call order.
     effects = tool.effects(args, call) if tool.parallel else await asyncio.to_thread(tool.effects, args, call)
     invocation = Invocation(agent, tool, args, effects)
-    for before in runtime.hooks.before_tool:
-        await before(invocation)
-    edited = {effect.path.resolve() for effect in effects if isinstance(effect, Edits)}
-    _check_claims(runtime, agent, edited)
-    for effect in effects:
-        call.confinement = await may(effect) or call.confinement
+    call.confinement = await admit(runtime, invocation, call_id) or call.confinement
     if agent.halted:
         raise Refusal("Not run: the user stopped the work.")
-    _check_claims(runtime, agent, edited)
+    edited = _edited(invocation)
+    _check_claims(runtime, agent, edited)  # again, since another lane may have edited while the user was asked
     newly_claimed = edited - agent.claims if agent.is_lane else set()
     agent.claims |= newly_claimed
     commands = [CommandRun(one.command, call.confinement.writes) for one in effects if isinstance(one, Runs)]
@@ -187,6 +208,10 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
     for after in runtime.hooks.after_tool:
         result = await after(invocation, result)
     return result
+
+
+def _edited(invocation: Invocation) -> set[Path]:
+    return {effect.path.resolve() for effect in invocation.effects if isinstance(effect, Edits)}
 
 
 def _check_claims(runtime: Runtime, agent: Agent, paths: set[Path]) -> None:

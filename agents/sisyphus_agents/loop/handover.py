@@ -73,5 +73,5 @@ def _facts(runtime: Runtime, agent: Agent, requests: list[str]) -> str:
         if state.goal:
             facts[f"The goal ({state.goal.state})"] = state.goal.objective
         facts["Evidence"] = wording.evidence_text(state.evidence)
-        facts["Declared intent"] = runtime.rights.intent
+        facts["Declared intent"] = runtime.rights.now.intent
     return "\n\n".join(f"## {name}\n{text}" for name, text in facts.items() if text)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.catalog import Catalog
@@ -36,6 +36,8 @@ class Invocation(Data, frozen=True):
     tool: Tool[Any]
     args: Arguments
     effects: Sequence[Effect]
+    # The agent's call; a further effect of one that is running, such as a redirect; or the program's own work.
+    origin: Literal["agent", "further", "program"] = "agent"
 
 
 @dataclass

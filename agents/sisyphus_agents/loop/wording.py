@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sisyphus_agents.protocol.records import Evidence, Finding, Plan, Step, Todo
+from sisyphus_agents.protocol.records import Evidence, Plan, PlanDefect, Step, Todo
 
 
 def plan_text(plan: Plan) -> str:
@@ -26,7 +26,7 @@ def step_text(step: Step) -> str:
     return "\n".join(lines + [f"  - {name}{value}".replace("\n", "\n    ") for name, value in facts.items() if value])
 
 
-def findings_text(findings: Iterable[Finding]) -> str:
+def findings_text(findings: Iterable[PlanDefect]) -> str:
     return "\n".join(
         f"{number}. {f'Step {finding.step}: ' if finding.step else ''}{finding.problem}"
         for number, finding in enumerate(findings, 1)

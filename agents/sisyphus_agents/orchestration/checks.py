@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.files import read_toml, write_toml
 from sisyphus_agents.evidence.detect import Wanted
 from sisyphus_agents.evidence.results import summarise
-from sisyphus_agents.loop.gate import permit
+from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -114,7 +114,7 @@ class CheckRunner:
 
     async def _attempt(self, wanted: Wanted, effect: Runs) -> Finished:
         workspace = self._runtime.workspace
-        confinement = await permit(self._runtime, self._runtime.top, effect, check=wanted.cwd)
+        confinement = await admit_program(self._runtime, effect, wanted.cwd)
         assert confinement
         async with workspace.ledger.checking():
             return await workspace.shell.run(

@@ -9,23 +9,17 @@ from msgspec.structs import replace
 from sisyphus_agents.evidence.detect import Wanted, definers, wanted_checks
 from sisyphus_agents.evidence.invariants import judge
 from sisyphus_agents.evidence.tree import whole_file
+from sisyphus_agents.evidence.verdict import Facts, decide
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import CheckRunner, TreeState, commands_run
+from sisyphus_agents.orchestration.checks import CheckRunner, commands_run
+from sisyphus_agents.orchestration.rounds import Nudge
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.limits import CHECK_RETRIES
-from sisyphus_agents.protocol.records import Change, Check, Evidence, Status, Violation
-from sisyphus_agents.protocol.text import clip, count, headline
+from sisyphus_agents.protocol.records import Change, Check, Evidence, Violation
+from sisyphus_agents.protocol.text import clip, headline
 
 Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
 _FAILURE_BYTES = 12_000
-
-
-class Verdict(Data, frozen=True):
-    status: Status  # answered, verified, unverified or failed
-    reason: str = ""
-    tree_state: TreeState | None = None
 
 
 class EvidenceGate:
@@ -33,20 +27,20 @@ class EvidenceGate:
         self._runtime, self._ledger = runtime, runtime.workspace.ledger
         self.runner = CheckRunner(runtime)
         self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
-        self._gathering: asyncio.Task[Verdict] | None = None
-        self._latest: tuple[object, Verdict] | None = None
+        self._gathering: asyncio.Task[Facts] | None = None
+        self._latest: tuple[object, Facts] | None = None
         self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
-        self._sent_back: list[object] = []
         self._told_already_failing: set[str] = set()
         self._step_wrote = self._plan_was_begun = False
 
     def start_turn(self) -> None:
         self.runner.start_turn()
-        self._sent_back, self._latest, self._step_wrote = [], None, False
+        self._latest = None
+        self._step_wrote = False
         plan = self._runtime.state.plan
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
-    async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Verdict:
+    async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Facts:
         """Runs the checks if an agent changed files in this turn, or `regardless`.
 
         They go on when the caller is cancelled, so that a word from the user does not waste a long run.
@@ -56,7 +50,7 @@ class EvidenceGate:
         gathering = self._gathering = self._runtime.spawn(self._gather(regardless, afresh))
         await asyncio.wait([gathering])
         if gathering.cancelled() or gathering.exception():
-            return Verdict("unverified", "the checks did not finish")
+            return Facts(unfinished="the checks did not finish")
         return gathering.result()
 
     def cancel(self) -> None:
@@ -82,20 +76,21 @@ class EvidenceGate:
         failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
         return failed, [one for one in evidence.violations if not one.waived]
 
-    def send_back(self, verdict: Verdict) -> str | None:
-        """What to tell the agent of a failure, while that is still worth it."""
+    async def nudge(self) -> Nudge | None:
+        """Asks for another round where the checks fail."""
+        verdict = decide(await self.verify())
         failed, broken = self.failures()
         failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
-        mark = verdict.tree_state if verdict.tree_state and verdict.tree_state.tree else self._runtime.state.changes
-        if len(self._sent_back) >= CHECK_RETRIES or self._sent_back[-1:] == [mark] or not (failed or broken):
+        if verdict.status != "failed" or not (failed or broken):
             return None
-        self._sent_back.append(mark)
+        now = await self.runner.tree_state()
         self._told_already_failing.update(one.command for one in failed if one.already_failing)
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
         )
-        return f"The work is not done.\n\n{describe_failures(failed, broken)}\n\n{advice}"
+        message = f"The work is not done.\n\n{describe_failures(failed, broken)}\n\n{advice}"
+        return Nudge("checks", verdict.reason, message, now if now.tree else self._runtime.state.changes)
 
     def waive(self, id: str) -> None:
         evidence = self._runtime.state.evidence
@@ -118,13 +113,13 @@ class EvidenceGate:
             if (stale := any(check.tree not in ("", tree) for check in evidence.checks)) != evidence.stale:
                 self._update(stale=stale)
 
-    async def _gather(self, regardless: bool, afresh: bool) -> Verdict:
+    async def _gather(self, regardless: bool, afresh: bool) -> Facts:
         commands = commands_run(self._runtime)
         for _ in range(2):
             changes = await self._ledger.changes()
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
             if not (changes or regardless or self._step_wrote or (self._ledger.problem and commands)):
-                return Verdict("answered")
+                return Facts()
             tree_state = await self.runner.tree_state()
             mark = (tree_state, changes, commands, self._ends_long_plan())
             if self._latest and self._latest[0] == mark and not afresh:
@@ -132,11 +127,10 @@ class EvidenceGate:
             claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
             await self._check(changes, claimed[-10:], afresh)
             if await self.runner.tree_state() == tree_state:
-                self._latest = mark, judge_evidence(self._runtime.state.evidence, tree_state)
+                self._latest = mark, Facts(self._runtime.state.evidence)
                 return self._latest[1]
         self._update(stale=True)
-        verdict = judge_evidence(self._runtime.state.evidence)
-        return verdict if verdict.status == "failed" else Verdict("unverified", "files kept changing under the checks")
+        return Facts(self._runtime.state.evidence, unfinished="files kept changing under the checks")
 
     async def _check(self, changes: tuple[Change, ...], claimed: tuple[str, ...], afresh: bool) -> None:
         root, paths = self._runtime.workspace.root, [change.path for change in changes]
@@ -193,22 +187,6 @@ def cancel_unfinished(runtime: Runtime) -> None:
     )
     if checks != evidence.checks:
         runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))
-
-
-def judge_evidence(evidence: Evidence, tree_state: TreeState | None = None) -> Verdict:
-    counted = [check for check in evidence.checks if not check.waived]
-    faults = [f"{check.name} failed" for check in counted if check.state == "failed"]
-    if broken := [one for one in evidence.violations if not one.waived]:
-        faults.append(broken[0].rule if len(broken) == 1 else count(len(broken), "violation"))
-    if faults:
-        return Verdict("failed", ", ".join(faults), tree_state)
-    if unproved := [f"{check.name}: {check.summary or check.state}" for check in counted if check.state != "passed"]:
-        return Verdict("unverified", ", ".join(unproved), tree_state)
-    if not counted:
-        return Verdict(
-            "unverified", "every check is waived" if evidence.checks else "no check covers this change", tree_state
-        )
-    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed", tree_state)
 
 
 def describe_failures(checks: list[Check], violations: list[Violation]) -> str:

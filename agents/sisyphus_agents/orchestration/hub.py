@@ -16,7 +16,7 @@ from sisyphus_agents.tools.base import A, CallContext, Tool
 from sisyphus_agents.tools.effects import Effect
 
 
-class Slash(Data, frozen=True):
+class SlashCommand(Data, frozen=True):
     """A `/name argument` that the engine runs, so that every front end has it."""
 
     description: str
@@ -27,12 +27,13 @@ class Hub:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.lanes = Lanes(runtime)
+        self.rounds = Rounds(runtime)
         self.evidence = EvidenceGate(runtime)
+        self.rounds.sources.append(self.evidence.nudge)
         self.plans = Plans(runtime, self.lanes)
-        self.steps = Steps(runtime, self.plans, self.evidence)
-        self.rounds = Rounds(runtime, self.evidence)
+        self.steps = Steps(runtime, self.plans, self.evidence, self.rounds)
         self.turns = Turns(runtime, self.lanes, self.plans, self.evidence, self.rounds)
-        self.slashes: dict[str, Slash] = {}
+        self.slashes: dict[str, SlashCommand] = {}
         self.listings: dict[str, Callable[[], list[Choice]]] = {}
 
 

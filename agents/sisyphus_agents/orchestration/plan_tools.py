@@ -8,7 +8,7 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Finding, Step, Verdict
+from sisyphus_agents.protocol.records import PlanDefect, PlanVerdict, Step
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _WRITING = ("implement", "fix", "refactor", "operate")
@@ -30,16 +30,14 @@ class DeclareIntent(HubTool[Intent]):
 
     async def run(self, args: Intent, call: CallContext) -> Result:
         rights, writes = self.runtime.rights, args.intent in _WRITING
-        if writes and rights.intent and not (rights.granted or rights.steered):
-            title = f"The agent took your request as “{rights.intent}”, and now wants to {args.intent}. Allow changes?"
+        earlier = rights.now
+        if writes and earlier.intent and not (earlier.granted or earlier.steered):
+            title = f"The agent took your request as “{earlier.intent}”, and now wants to {args.intent}. Allow changes?"
             answer = await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))
             if not answer.granted:
                 raise Refusal("The user has not agreed to changes. Answer the question, and offer the change in words.")
-        # A message that it has not read yet comes after this declaration.
-        rights.intent, rights.steered = args.intent, self.runtime.thread(rights.top).is_addressed
-        rights.mode = "Advise" if not writes else "Execute" if args.mode.lower() == "execute" else "Orchestrate"
-        rights.granted = writes
-        rights.publish()
+        mode = "Execute" if args.mode.lower() == "execute" else "Orchestrate"
+        rights.intent_declared(args.intent, mode if writes else "Advise", writes=writes)
         if not writes:
             return Result("This turn is read-only.")
         lock = rights.lock(self.caller(call), through_lane=True)
@@ -70,43 +68,43 @@ class StepDraft(Arguments):
     check: str | None = Field(default=None, description="A shell command that exits 0 once this step is done.")
 
 
-class Draft(Arguments):
+class PlanDraft(Arguments):
     title: str
     summary: str = ""
     steps: tuple[StepDraft, ...]
 
 
-class SubmitPlan(HubTool[Draft]):
+class SubmitPlan(HubTool[PlanDraft]):
     name = "submit_plan"
     description = (
         "Submits the whole plan, or a whole new revision. Returns review findings to fix, or the user's decision."
     )
-    arguments = Draft
+    arguments = PlanDraft
     top_only = True
 
-    async def run(self, args: Draft, call: CallContext) -> Result:
+    async def run(self, args: PlanDraft, call: CallContext) -> Result:
         steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
         return Result(await self.hub.plans.submit(args.title, args.summary, steps))
 
 
-class Defect(Arguments):
+class DefectArguments(Arguments):
     step: str | None = None
     problem: str
 
 
-class Judgement(Arguments):
-    verdict: Verdict
-    findings: tuple[Defect, ...] = ()
+class ReviewArguments(Arguments):
+    verdict: PlanVerdict
+    findings: tuple[DefectArguments, ...] = ()
 
 
-class SubmitReview(HubTool[Judgement]):
+class SubmitReview(HubTool[ReviewArguments]):
     name = "submit_review"
     description = "Gives your verdict on the plan, with each defect and its fix. This ends your review."
-    arguments = Judgement
+    arguments = ReviewArguments
     harmless = True
 
-    async def run(self, args: Judgement, call: CallContext) -> Result:
-        findings = tuple(Finding(one.problem, one.step or "") for one in args.findings)
+    async def run(self, args: ReviewArguments, call: CallContext) -> Result:
+        findings = tuple(PlanDefect(one.problem, one.step or "") for one in args.findings)
         self.hub.plans.verdicts[call.agent] = args.verdict, findings
         return Result(f"{args.verdict}\n{wording.findings_text(findings)}".strip(), ends=True)
 

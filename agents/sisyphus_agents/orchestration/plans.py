@@ -12,7 +12,7 @@ from sisyphus_agents.orchestration.lanes import Assignment, Lanes
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
-from sisyphus_agents.protocol.records import MAIN, Finding, Plan, Review, Step, Verdict
+from sisyphus_agents.protocol.records import MAIN, Plan, PlanDefect, PlanVerdict, Review, Step
 from sisyphus_agents.protocol.text import headline
 
 ANALYST, REVIEWER = "metis", "momus"
@@ -22,7 +22,7 @@ _EDITED = "The user edited the plan:"
 class Plans:
     def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
         self._runtime, self._lanes = runtime, lanes
-        self.verdicts: dict[str, tuple[Verdict, tuple[Finding, ...]]] = {}  # by reviewing lane
+        self.verdicts: dict[str, tuple[PlanVerdict, tuple[PlanDefect, ...]]] = {}  # by reviewing lane
         self.on_change: Callable[[Plan], None] = lambda plan: None
         self._uncounted_reviews = 0
         self._waiting: Plan | None = None  # what a `submit_plan` call is waiting for the user to decide
@@ -54,7 +54,8 @@ class Plans:
             self.lock("")
         else:
             self._decision = "The user has left plan mode without approving the plan. Ask what they want instead."
-            self._runtime.rights.rejected = self._runtime.state.in_turn and bool(self.plan.steps)
+            if self._runtime.state.in_turn and self.plan.steps:
+                self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
         news = "entered plan mode: changes are locked. Begin with `start_plan`" if on else "left plan mode"
         self._runtime.tell(MAIN, "context", f"The user has {news}.")
@@ -121,10 +122,10 @@ class Plans:
             text = "" if plan == self._waiting else wording.plan_text(plan)
             self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{text}".strip()
             self.update(stage="approved")
-            self._runtime.rights.grant()
+            self._runtime.rights.plan_approved()
         elif decision == "reject":
             self._decision = f"The user rejected the plan.{words} Change nothing. Ask briefly what they want instead."
-            self._runtime.rights.rejected = True
+            self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
         else:
             if self._runtime.top.spec.hands_over:  # planning is its whole job, so a request renews the reviews
@@ -213,7 +214,7 @@ class Plans:
                 REVIEWER, f"Review: {plan.title}", f"{brief}\n\nEnd by calling `submit_review`."
             )
             lane = self._runtime.state.lanes[id]
-            silence = (Finding(headline(lane.reason or lane.report or "The review ended without a verdict.", 600)),)
+            silence = (PlanDefect(headline(lane.reason or lane.report or "The review ended without a verdict.", 600)),)
             review = Review(plan.revision, *self.verdicts.pop(id, (None, silence)))
             self.update(reviews=(*self.plan.reviews, review))
         finally:

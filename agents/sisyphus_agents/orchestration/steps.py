@@ -1,6 +1,5 @@
 """Carrying out an approved plan: a step is done when the program has seen its check pass."""
 
-from collections import Counter
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,16 +10,16 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate, describe_failures
 from sisyphus_agents.orchestration.plans import Plans
+from sisyphus_agents.orchestration.rounds import Rounds
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.limits import CHECK_RETRIES
 from sisyphus_agents.protocol.records import Step
 from sisyphus_agents.protocol.text import headline
 
 
 class Steps:
-    def __init__(self, runtime: Runtime, plans: Plans, evidence: EvidenceGate) -> None:
+    def __init__(self, runtime: Runtime, plans: Plans, evidence: EvidenceGate, rounds: Rounds) -> None:
         self._runtime, self._plans, self._evidence = runtime, plans, evidence
-        self._sent_back = Counter[tuple[int, str]]()  # by turn and lane
+        self._rounds = rounds
 
     def brief(self, id: str) -> str:
         """What the lane that takes a step is told of the plan."""
@@ -36,13 +35,11 @@ class Steps:
         """Counts one more try for a lane that has finished with its step still open. Raises Refusal past the cap."""
         state = self._runtime.state
         step = next((one for one in (state.plan.open_steps if state.plan else ()) if one.lane == lane), None)
-        if step and state.lanes[lane].state != "interrupted":
-            if self._sent_back[state.turn, lane] >= CHECK_RETRIES:
-                raise Refusal(
-                    f"Refused: step {step.id} has gone back to {lane} {CHECK_RETRIES} times. Leave it open, "
-                    "finish the steps that do not depend on it, and tell the user what blocks it."
-                )
-            self._sent_back[state.turn, lane] += 1
+        if step and state.lanes[lane].state != "interrupted" and not self._rounds.take("step", lane):
+            raise Refusal(
+                f"Refused: step {step.id} has gone back to {lane} {self._rounds.taken('step', lane)} times. "
+                "Leave it open, finish the steps that do not depend on it, and tell the user what blocks it."
+            )
 
     async def complete(self, id: str, note: str) -> str:
         step, runtime = self._ready(id), self._runtime

@@ -4,24 +4,27 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from sisyphus_agents.evidence.citations import bad_citations
+from sisyphus_agents.evidence.verdict import Facts, Verdict, decide
 from sisyphus_agents.loop.agent import Outcome, Stop
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain
-from sisyphus_agents.orchestration.evidence import EvidenceGate, Verdict
+from sisyphus_agents.orchestration.evidence import EvidenceGate
 from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.orchestration.rounds import Rounds
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.limits import ROUNDS_PER_TURN
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Status
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.store.thread import Thread
 
 T = TypeVar("T")
-# The program's own work at the start of a turn. A verdict from it is the turn's; it may raise Stop or Refusal.
-Job = Callable[[], Coroutine[Any, Any, Verdict | None]]
+# The program's own work at the start of a turn. Facts from it are the turn's; it may raise Stop or Refusal.
+ProgramWork = Callable[[], Coroutine[Any, Any, Facts | None]]
 _STATUS: dict[str, Status] = {"limit": "limit", "spent": "limit", "interrupted": "interrupted"}
 _INTERRUPTED = Outcome("interrupted")
 _CHECKS_CANCELLED = Outcome("interrupted", "the checks were cancelled")
@@ -32,7 +35,6 @@ class Turns:
     def __init__(self, runtime: Runtime, lanes: Lanes, plans: Plans, evidence: EvidenceGate, rounds: Rounds) -> None:
         self._runtime, self._state = runtime, runtime.state
         self._lanes, self._plans, self._evidence, self._rounds = lanes, plans, evidence, rounds
-        self._thread = runtime.state.threads[MAIN]
         self._foreground: set[asyncio.Task[Any]] = set()
         # Why work must not go on by itself. It outranks every rule that would, until the user's next message.
         self.stop: Outcome | None = None
@@ -41,33 +43,38 @@ class Turns:
         self.at_end: list[Callable[[Status], Awaitable[None]]] = []  # before the turn's end is announced
 
     @property
+    def _thread(self) -> Thread:
+        return self._state.threads[MAIN]
+
+    @property
     def is_free(self) -> bool:
         """Whether a job or a schedule may open a turn. A fault ends only its own turn; a stop holds."""
         return not (self._state.in_turn or (self.stop and self.stop.kind in ("interrupted", "spent")))
 
-    def say(self, text: str, images: tuple[Image, ...] = (), label: str = "") -> None:
+    def say(self, text: str, images: tuple[Image, ...] = (), label: str = "", *, grants: bool = False) -> None:
         """The user's message to the top agent: it opens a turn, or steers the one that runs."""
-        self.hear_user(label or text)
+        self.hear_user(label or text, grants=grants)
         self._runtime.tell(MAIN, "user", text, label, images)
 
-    def hear_user(self, title: str) -> None:
-        """Any word of the user's that sets work going lifts their stop, and needs a turn around it."""
-        self.stop, self._runtime.budget.declined = None, False
+    def hear_user(self, title: str, *, grants: bool = False) -> None:
+        """A message from the user lifts their stop, and needs a turn around it. It `grants` the right to write."""
+        self.stop = None
+        self._runtime.budget.declined = False
         self.stopped_lanes.clear()
         self.open(title)
-        self._runtime.rights.hear_user()
+        self._runtime.rights.user_spoke(grants=grants)
 
     def require_rest(self) -> None:
         if self._state.in_turn:
             raise Refusal("A turn is running. Wait for it, or press Esc to interrupt it.")
 
-    def perform(self, title: str, job: Job) -> None:
+    def perform(self, title: str, job: ProgramWork) -> None:
         """Opens a turn that starts with the program's own work."""
         self.require_rest()
         self._runtime.budget.declined = False
         self.open(title, job)
 
-    def open(self, title: str, job: Job | None = None) -> None:
+    def open(self, title: str, job: ProgramWork | None = None, *, granted: bool = False) -> None:
         runtime = self._runtime
         if self._state.in_turn:
             return
@@ -76,7 +83,7 @@ class Turns:
         runtime.workspace.ledger.begin(headline(title))
         for agent in runtime.agents.values():
             agent.start_afresh()
-        runtime.rights.start_turn()
+        runtime.rights.turn_started(granted=granted)
         self._evidence.start_turn()
         self._rounds.start_turn()
         runtime.spawn(self._drive(job))
@@ -97,18 +104,27 @@ class Turns:
             self._lanes.cancel(id, reason, "interrupted")
         self._runtime.journal.wake()
 
-    async def _drive(self, job: Job | None) -> None:
+    def verdict(self, facts: Facts) -> Verdict:
+        """The status that these facts earn, with the plan and the rounds as they stand."""
+        runtime, plan = self._runtime, self._state.plan
+        if self.stop or (plan and plan.open_steps and runtime.top.spec.hands_over):
+            plan = None
+        unattended = runtime.options.unattended
+        return decide(replace(facts, plan=plan, out_of_rounds=self._rounds.exhausted, unattended=unattended))
+
+    async def _drive(self, job: ProgramWork | None) -> None:
         runtime = self._runtime
         try:
-            verdict = await self._until_rest(job)
+            facts = await self._until_rest(job)
         except Exception as error:
             self.interrupt(everything=True, reason="the turn ended in an error")
             await runtime.journal.until(lambda: not self._lanes.running())
-            verdict = Verdict("error", explain(error))
-        text, bad = self._thread.last_text, tuple[str, ...]()
+            facts = Facts(stop=Verdict("error", explain(error)))
+        self._plans.settle(turn_ends=not self.stop)
+        verdict = self.verdict(facts)
+        text = self._thread.last_text
+        bad: tuple[str, ...] = ()
         try:
-            self._plans.settle(turn_ends=not self.stop)
-            verdict = self._status(verdict)
             for hook in self.at_end:
                 await hook(verdict.status)
             await runtime.workspace.ledger.end()
@@ -118,12 +134,10 @@ class Turns:
             runtime.emit(ev.TurnEnded(verdict.status, text, verdict.reason, bad))
         # What came in as the turn was closing opens another. A script asked for one turn, and must get its status.
         if (self._thread.has_mail or self._lanes.running()) and not (self.stop or runtime.options.unattended):
-            granted = runtime.rights.granted and bool(self._lanes.running())
-            self.open(next((message.text for message in self._thread.inbox.values()), "Lanes"))
-            if granted:
-                runtime.rights.grant()
+            title = next((message.text for message in self._thread.inbox.values()), "Lanes")
+            self.open(title, granted=runtime.rights.now.granted and bool(self._lanes.running()))
 
-    async def _until_rest(self, job: Job | None) -> Verdict:
+    async def _until_rest(self, job: ProgramWork | None) -> Facts:
         runtime, lanes, thread = self._runtime, self._lanes, self._thread
 
         def can_work() -> bool:
@@ -139,15 +153,15 @@ class Turns:
             elif lanes.running():
                 await runtime.journal.until(lambda: can_work() or not lanes.running())
             elif self.stop is _CHECKS_CANCELLED:
-                return Verdict("failed" if any(self._evidence.failures()) else "unverified", self.stop.reason)
+                return Facts(self._state.evidence, unfinished=self.stop.reason)
             elif self.stop:
-                return Verdict(_STATUS.get(self.stop.kind, "error"), self.stop.reason)
+                return Facts(stop=Verdict(_STATUS.get(self.stop.kind, "error"), self.stop.reason))
             elif decided:
                 return decided
-            elif verdict := await self._interruptibly(self._conclude(), unless=lambda: can_work() or lanes.running()):
-                return verdict
+            elif facts := await self._interruptibly(self._conclude(), unless=lambda: can_work() or lanes.running()):
+                return facts
 
-    async def _conclude(self) -> Verdict | None:
+    async def _conclude(self) -> Facts | None:
         self._concluding = True
         try:
             return None if await self._rounds.go_on() else await self._evidence.verify()
@@ -175,16 +189,3 @@ class Turns:
         self.stop = outcome
         self._lanes.halt_writers(f"the top agent stopped. {outcome.reason}".strip())
         self._runtime.journal.wake()
-
-    def _status(self, verdict: Verdict) -> Verdict:
-        plan, runtime = self._state.plan, self._runtime
-        if self.stop:
-            return verdict
-        if plan and plan.stage == "awaiting" and verdict.status != "failed":
-            return Verdict("needs-approval", "the plan awaits a decision")
-        if plan and plan.open_steps and not runtime.top.spec.hands_over:
-            reason = ", ".join(filter(None, [verdict.reason, f"{count(len(plan.open_steps), 'plan step')} open"]))
-            verdict = Verdict("failed" if runtime.options.unattended else verdict.status, reason)
-        if self._rounds.exhausted and verdict.status != "failed":
-            return Verdict("limit", f"work was still open after {ROUNDS_PER_TURN} rounds")
-        return verdict

@@ -16,7 +16,7 @@ LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
 # Who wrote a message to an agent: the user, its parent, a lane's or job's end, a rule that sends work back,
 # or the program's background facts, which wake nobody and are not shown in the chat.
 Source = Literal["user", "parent", "notice", "program", "context"]
-Verdict = Literal["PASS", "PASS-WITH-FIXES", "FAIL"]
+PlanVerdict = Literal["PASS", "PASS-WITH-FIXES", "FAIL"]
 
 
 class Step(Data, frozen=True):
@@ -32,15 +32,15 @@ class Step(Data, frozen=True):
     comment: str = ""  # the user's
 
 
-class Finding(Data, frozen=True):
+class PlanDefect(Data, frozen=True):
     problem: str
     step: str = ""
 
 
 class Review(Data, frozen=True):
     revision: int
-    verdict: Verdict | None  # None: the reviewer gave none, which is no pass
-    findings: tuple[Finding, ...] = ()
+    verdict: PlanVerdict | None  # None: the reviewer gave none, which is no pass
+    findings: tuple[PlanDefect, ...] = ()
 
 
 class Plan(Data, frozen=True):
@@ -107,6 +107,7 @@ class Evidence(Data, frozen=True):
     flags: tuple[str, ...] = ()  # such as a change to what defines the checks
     claimed: tuple[str, ...] = ()  # commands that an agent ran by itself; they verify nothing
     stale: bool = False
+    unmerged: tuple[str, ...] = ()  # isolated lanes whose work is not in the workspace
     proof: Proof | None = None  # once the checks have ended. Logs from before it existed have `violations` instead.
 
 

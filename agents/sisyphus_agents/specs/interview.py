@@ -5,7 +5,7 @@ import inspect
 import json
 from pathlib import Path
 
-from sisyphus_agents.orchestration.evidence import Verdict
+from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.protocol import events as ev
@@ -19,7 +19,7 @@ from sisyphus_agents.tools.effects import Edits
 from sisyphus_agents.workspace.files.diffs import unified
 
 
-async def interview(hub: Hub, wish: str) -> Verdict:
+async def interview(hub: Hub, wish: str) -> Facts:
     runtime, top = hub.runtime, hub.runtime.top
     brief = await asyncio.to_thread(_brief, wish)
     id = hub.lanes.start(top, Assignment(runtime.catalog.agents["zeus"], wish or "Write a spec with the user", brief))
@@ -27,7 +27,7 @@ async def interview(hub: Hub, wish: str) -> Verdict:
     lane = runtime.state.lanes[id]
     if not (given := accepted(runtime.state.threads[id].history, SubmitSpec.name)):
         reason = f"no spec was written. {lane.reason}".removesuffix(". ")
-        return Verdict("error" if lane.state == "failed" else "answered", reason)
+        return Facts(stop=Verdict("error", reason)) if lane.state == "failed" else Facts(summary=reason)
     proposal = Proposal.model_validate(given)
     path = top.cwd / Path(proposal.path).expanduser()
     name = shown(runtime, path)
@@ -40,7 +40,7 @@ async def interview(hub: Hub, wish: str) -> Verdict:
     answer = await runtime.asker.ask(ev.Asked(0, MAIN, "permission", f"Run {name} now?", diff, "diff"))
     if answer.granted:
         return await (await Thanatos.admit(hub, Order(Path(name)))).run()
-    return Verdict("unverified", f"{name} is a valid spec, and has not been run")
+    return Facts(unfinished=f"{name} is a valid spec, and has not been run")
 
 
 def _brief(wish: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sisyphus_agents.config.paths import seen_from
-from sisyphus_agents.loop.gate import permit
+from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
@@ -19,7 +19,7 @@ async def clear(runtime: Runtime, effect: Reads | Edits) -> None:
     if isinstance(effect, Edits):
         runtime.rights.require_no_planning()
     try:
-        await permit(runtime, runtime.top, effect, check=runtime.top.cwd)
+        await admit_program(runtime, effect)
     except Refusal as refusal:
         why = str(refusal).split(". ")[0].removesuffix(".")  # the rest is advice for a model
         verb = "read" if isinstance(effect, Reads) else "written"

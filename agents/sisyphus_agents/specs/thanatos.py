@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 
+from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.loop.runtime import to_the_end
-from sisyphus_agents.orchestration.evidence import Verdict, cancel_unfinished
+from sisyphus_agents.orchestration.evidence import cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.protocol import events as ev
@@ -41,7 +42,7 @@ class Thanatos:
             await clear(runtime, Edits(path))
         return run
 
-    async def run(self) -> Verdict:
+    async def run(self) -> Facts:
         """A turn's job."""
         runtime, started = self._runtime, now()
         for warning in self.job.warnings:
@@ -55,7 +56,7 @@ class Thanatos:
             raise errors.exceptions[0] from None
         finally:
             report = await to_the_end(self._save(started))  # Esc must not lose what is being saved
-        return self._verdict(report)
+        return self._facts(report)
 
     async def _check_room(self) -> None:
         crew, lanes = self._crew, len(self._runtime.state.lanes)
@@ -96,13 +97,13 @@ class Thanatos:
         runtime.tell(MAIN, "context", f"The user ran a spec, and {report.summary()}. {files}")
         return report
 
-    def _verdict(self, report: Report) -> Verdict:
+    def _facts(self, report: Report) -> Facts:
         if not (aborted := [one for one in report.boulders if one.status == "aborted"]):
-            return Verdict("failed" if report.flagged else "verified", report.summary())
+            return Facts(self._runtime.state.evidence, summary=report.summary())
         reason = f"{report.summary()}. {aborted[0].reason}"
         if self._runtime.budget.declined:
-            return Verdict("limit", reason)
-        return Verdict("interrupted" if self._hub.turns.stopped_lanes else "error", reason)
+            return Facts(stop=Verdict("limit", reason))
+        return Facts(stop=Verdict("interrupted" if self._hub.turns.stopped_lanes else "error", reason))
 
     def _show_evidence(self) -> None:
         evidence = Evidence(tuple(check for climb in self._climbs for check in climb.evidence()))

@@ -27,7 +27,8 @@ _DO_WITHOUT = "Do not try it another way; go on without it, or tell the user."
 
 async def keep_to_scopes(invocation: Invocation) -> None:
     """An entry such as `Bash(git diff:*)` among an agent's tools grants only that much of the tool."""
-    if entries := [entry for entry in invocation.agent.spec.tools if "(" in entry]:
+    entries = [entry for entry in invocation.agent.spec.tools if "(" in entry]
+    if entries and invocation.origin != "program":
         deed = Deed(invocation)
         scopes = [rule for rule in map(Rule.parse, entries) if rule.names(deed)]
         if scopes and not await asyncio.to_thread(within, scopes, deed):
@@ -44,11 +45,14 @@ class AroundTools:
         deed = Deed(invocation)
         if denied := await _touching(self._guards.deny, deed):
             raise Refusal(f"Refused: the user's settings deny {denied[0].text}. {_DO_WITHOUT}")
+        if invocation.origin == "further":  # the hooks have seen this call, and the user has been asked
+            return
         said = await self._run(await self._hooks("PreToolUse", deed), invocation, deed)
         said.obey_halt()
         if said.blocks:
             raise Refusal("\n".join(["Blocked by the user's hook:", *said.blocks, f"Heed that. {_DO_WITHOUT}"]))
-        self._insist_on(said.rewrite, deed)
+        if invocation.origin == "agent":
+            self._insist_on(said.rewrite, deed)
         said.asks += [f"Your settings ask before {rule.text}." for rule in await _touching(self._guards.ask, deed)]
         if said.asks:
             await self._ask(invocation, deed, said.asks)

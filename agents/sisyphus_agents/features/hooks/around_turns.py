@@ -1,7 +1,6 @@
 """The hooks around an agent's work: SessionStart, UserPromptSubmit, Stop and SubagentStop."""
 
 import asyncio
-from collections import Counter
 
 from sisyphus_agents.features.hooks.changes import as_agents_change
 from sisyphus_agents.features.hooks.runner import Runner, Said
@@ -11,8 +10,6 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message
 from sisyphus_agents.protocol.text import headline
 
-SEND_BACKS = 8  # for one agent in one turn
-
 
 class AroundTurns:
     def __init__(self, hub: Hub, runner: Runner) -> None:
@@ -20,7 +17,6 @@ class AroundTurns:
         self._starting: asyncio.Task[Said] | None = None
         self._opening: list[Message] = []  # the history's first message, which a summary replaces
         self._vetted: set[int] = set()
-        self._sent_back: Counter[tuple[str, int]] = Counter()
 
     async def start(self) -> None:
         self._start("resume" if self._runtime.thread(self._runtime.top).history else "startup")
@@ -33,19 +29,19 @@ class AroundTurns:
         goes_on = thread.has_mail or self._hub.lanes.running(agent.id)
         if not hooks or goes_on or agent.spec.role == "internal" or self._stopped(agent):
             return
-        key, wrote = (agent.id, runtime.state.turn), agent.workspace.ledger.touched(agent.id)
+        sent_back = self._hub.rounds.taken("hook", agent.id)
+        wrote = agent.workspace.ledger.touched(agent.id)
         async with as_agents_change(agent, bool(wrote)) as notes:
             said = await self._runner.run(
-                hooks, agent, stop_hook_active=key in self._sent_back, last_assistant_message=thread.last_text
+                hooks, agent, stop_hook_active=sent_back > 0, last_assistant_message=thread.last_text
             )
         for text in notes + said.context:
             runtime.tell(agent.id, "context", text)
         if not said.blocks or said.halts or self._stopped(agent):
             return
         reason = "\n".join(said.blocks)
-        self._sent_back[key] += 1
-        if self._sent_back[key] > SEND_BACKS:
-            news = f"A hook still objects after {SEND_BACKS} more rounds, and is overruled: {headline(reason, 200)}"
+        if not self._hub.rounds.take("hook", agent.id):
+            news = f"A hook still objects after {sent_back} more rounds, and is overruled: {headline(reason, 200)}"
             runtime.emit(ev.Notice(news, "warning", agent.id))
         else:
             message = f"The user's hook says that you are not done:\n{reason}"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
-from sisyphus_agents.protocol.records import MAIN, Finding, Goal, Plan, Step, Todo
+from sisyphus_agents.protocol.records import MAIN, Goal, Plan, PlanDefect, Step, Todo
 from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line, width_of, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
@@ -202,7 +202,7 @@ def _pipeline(plan: Plan) -> list[Span]:
     return stages if plan.stage == "awaiting" else [*stages, _progress(plan)]
 
 
-def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int, opened: bool) -> Row:
+def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: int, opened: bool) -> Row:
     working = bool(step.lane) and plan.stage == "approved"
     mark, mark_tone, tone = TODOS["done" if step.done else "active" if working else "pending"]
     after = f"after {', '.join(step.depends_on)}" if step.depends_on and not step.done else ""
@@ -221,7 +221,7 @@ def _step_row(plan: Plan, step: Step, findings: tuple[Finding, ...], width: int,
     return Row(lines, f"step {step.id}")
 
 
-def _finding_lines(findings: Iterable[Finding], width: int, margin: str) -> list[Line]:
+def _finding_lines(findings: Iterable[PlanDefect], width: int, margin: str) -> list[Line]:
     lead = (Span(f"{margin}! ", "warning bold"),)
     return [text for finding in findings for text in wrapped(finding.problem, width, "warning", lead, most=3)]
 
