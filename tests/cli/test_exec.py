@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def test_a_wrong_key_is_an_error_that_says_where_to_look(harness):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_interrupts_and_the_session_is_locked_until_then(harness, how):
     harness.script("main", call("bash", command="touch begun; sleep 600"))
-    child = harness.start("exec", "--json", "--preset", "standard", "--permissions", "full", "Go.")
+    child = harness.start(
+        "exec", "--json", "--preset", "standard", "--permissions", "full", "Go.", stdin=subprocess.DEVNULL
+    )
     wait_until(lambda: harness.repo.has("begun"))
     second = harness.sisyphus("exec", "--continue", "Me too.")
     child.send_signal(how)
@@ -151,7 +154,7 @@ def test_the_debug_log_has_requests_retries_calls_and_statuses_and_no_content(ha
 @pytest.mark.skipif(sys.platform != "linux", reason="it watches the signal mask in /proc")
 def test_a_signal_while_the_engine_loads_still_gives_the_result(harness):
     harness.script("main", Cut("", silent=True))
-    child = harness.start("exec", "--json", "Go.")
+    child = harness.start("exec", "--json", "Go.", stdin=subprocess.DEVNULL)
 
     def holds_or_catches_a_hang_up():
         masks = re.findall(r"Sig(?:Blk|Cgt):\t(\w+)", Path(f"/proc/{child.pid}/status").read_text())

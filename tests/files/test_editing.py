@@ -63,10 +63,19 @@ async def test_an_overwrite_keeps_the_mark_and_the_endings(repo, use, opened):
     assert repo.read("f") == codecs.BOM_UTF8 + b"c\r\nd\r\n"
 
 
-async def test_text_that_an_older_encoding_would_garble_is_refused(repo, use, opened):
-    await opened(b"# caf\xe9\nname = 1\n")
-    with pytest.raises(Refusal, match="older encoding"):
+@pytest.mark.parametrize("comment", [b"caf\xe9", "設定".encode("cp932"), "模式 路径 目录".encode("gbk")])
+async def test_a_file_is_never_left_in_two_encodings(repo, use, opened, comment):
+    await opened(b"# %b\nname = 1\n" % comment)
+    with pytest.raises(Refusal, match="two encodings"):
         await use("edit", path="f", old="name", new="größe")
+    await use("edit", path="f", old="name", new="size")
+    assert repo.read("f") == b"# %b\nsize = 1\n" % comment
+
+
+async def test_an_edit_never_splits_a_character_of_another_encoding(repo, use, opened):
+    await opened("# 表\npath = a\\b\n".encode("cp932"))  # the second byte of 表 is a backslash
+    with pytest.raises(Refusal, match="same character"):
+        await use("edit", path="f", old="\\", new="/", replace_all=True)
 
 
 async def test_mode_and_symbolic_links_survive_and_a_hard_link_is_not_written_through(repo, use):

@@ -1,6 +1,7 @@
 import base64
 import io
 import os
+import random
 import re
 
 import pypdf
@@ -33,13 +34,40 @@ def document(pages, password=""):
 
 
 async def test_lines_are_numbered_as_in_an_editor(repo, use):
-    repo.write({"f": b"\xef\xbb\xbfa\r\nb\x0cc\r\n\xff\r\n", "empty": ""})
-    assert await use("read", path="f") == "1\ta\n2\tb\fc\n3\t\ufffd"
+    repo.write({"f": b"\xef\xbb\xbfa\r\nb\x0cc\r\n\xc3\xa9\r\n", "empty": ""})
+    assert await use("read", path="f") == "1\ta\n2\tb\fc\n3\té"
     assert await use("read", path="f", offset=2, limit=1) == "2\tb\fc\n[Lines 2-2 of 3. For more, use offset=3.]"
-    assert await use("read", path="f", offset=-1) == "3\t\ufffd"
+    assert await use("read", path="f", offset=-1) == "3\té"
     assert "empty" in await use("read", path="empty")
     with pytest.raises(Refusal, match="only 3 lines"):
         await use("read", path="f", offset=4)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp932", "gbk", "big5"])
+async def test_another_encoding_is_named_as_the_cause_of_the_marks(repo, use, encoding):
+    repo.write({"f": "a = 1\n# §2\n".encode(encoding)})
+    assert "f is not UTF-8, first at line 2" in await use("read", path="f", limit=1)
+
+
+@pytest.mark.parametrize(
+    ("real", "typed"),
+    [
+        ("Shot at 9.41\u202fAM.txt", "Shot at 9.41 AM.txt"),
+        ("Re\u0301sume\u0301s/Ann’s\xa0cv\u200e.txt", "Résumés/Ann's cv.txt"),
+    ],
+)
+async def test_a_name_that_differs_invisibly_is_found_and_judged_as_it_really_is(repo, use, real, typed):
+    repo.write({real: "a\n"})
+    assert await use("read", path=typed) == "1\ta"
+    assert use.effects("read", path=typed)[0].path.samefile(repo.path / real)
+    await use("write", path=typed, content="b\n")
+    assert repo.read(real) == b"b\n"
+
+
+async def test_of_two_lookalikes_neither_is_guessed(repo, use):
+    repo.write({"a\xa0b": "", "a\u202fb": ""})
+    with pytest.raises(Refusal, match="Did you mean"):
+        await use("read", path="a b")
 
 
 async def test_following_the_hints_reads_every_line_once(repo, use):
@@ -70,15 +98,20 @@ def test_an_image_is_judged_by_its_bytes(tmp_path, kind):
     (path := tmp_path / "shot.png").write_bytes(data := picture(kind))
     image = load_image(path)
     assert (image.media_type, base64.b64decode(image.data)) == (f"image/{kind.lower()}", data)
-    for broken in (data[: len(data) // 2], data[:20], b"<html>", b"", data + bytes(IMAGE_BYTES)):
+    for broken in (data[: len(data) // 2], data[:20], b"<html>", b""):
         path.write_bytes(broken)
-        with pytest.raises(Refusal, match=r"damaged|not a PNG|over the limit"):
+        with pytest.raises(Refusal, match=r"damaged|not a PNG"):
             load_image(path)
 
 
 def test_a_very_tall_image_is_scaled_to_what_providers_take(tmp_path):
     (path := tmp_path / "page.png").write_bytes(picture("PNG", (50, 10_000)))
     assert Image.open(io.BytesIO(base64.b64decode(load_image(path).data))).size == (10, 2000)
+
+
+def test_an_image_of_too_many_bytes_is_made_smaller(tmp_path):
+    Image.frombytes("RGB", (1200, 1200), random.Random(1).randbytes(3 * 1200**2)).save(path := tmp_path / "shot.png")
+    assert len(base64.b64decode(load_image(path).data)) <= IMAGE_BYTES < path.stat().st_size
 
 
 async def test_a_model_without_images_is_told_so_and_still_reads_a_pdf(repo, use):

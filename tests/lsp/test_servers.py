@@ -46,14 +46,49 @@ async def test_a_broken_server_spoils_no_edit(work, capfd, command, said):
     assert "no licence" not in capfd.readouterr().err
 
 
-async def test_a_silent_server_is_not_waited_for_and_ends_with_us(harness, work, monkeypatch):
-    for name in ("EDIT_SECONDS", "GATE_SECONDS"):
+async def test_a_silent_server_costs_one_wait_a_session_is_named_and_ends_with_us(harness, monkeypatch):
+    for name in ("EDIT_SECONDS", "FIRST_ANSWER_SECONDS"):
         monkeypatch.setattr(f"sisyphus_agents.features.lsp.feedback.{name}", 0.2)
-    config = '[lsp.python]\ncommand = ["sleep", "612"]'
-    status, (first, second) = await work(write("a.py"), write("b.py"), config=config)
-    assert "still busy" in first.text and "busy" not in second.text and status == "verified"
-    assert any("did not answer in time" in notice.text for notice in harness.last.all(ev.Notice))
+    harness.config = '[checks]\nt = "true"\n[lsp.python]\ncommand = ["sleep", "612"]'
+    harness.script("main", write("a.py"), write("b.py"), "Done.", write("c.py"))
+    driver = await harness.open(preset="standard", permissions="full")
+    await driver.turn()
+    await driver.turn()
+    assert ["still busy" in one.text for one in driver.all(ev.ToolFinished)] == [True, False, False]
+    assert sum("python did not answer in time" in notice.text for notice in driver.all(ev.Notice)) == 1
+    await driver.close()
     assert not running("612")
+
+
+ODD_SERVER = r"""
+import json, sys
+while head := sys.stdin.buffer.readline():
+    sys.stdin.buffer.readline()
+    got = json.loads(sys.stdin.buffer.read(int(head.split(b":")[1])))
+    if "id" in got:
+        reply = {"id": got["id"], "result": json.loads(sys.argv[1])}
+    elif "textDocument" in got["params"]:
+        params = {"uri": got["params"]["textDocument"]["uri"], "diagnostics": json.loads(sys.argv[2])}
+        reply = {"method": "textDocument/publishDiagnostics", "params": params}
+    else:
+        continue
+    body = json.dumps(reply).encode()
+    sys.stdout.buffer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    sys.stdout.buffer.flush()
+"""
+
+
+@pytest.mark.parametrize(
+    ("greeting", "diagnostics", "named"),
+    [("{}", "null", False), ("{}", '[{"range": null}]', True), ("[1]", "[]", True)],
+)
+async def test_an_odd_reply_never_stops_the_checks(harness, work, greeting, diagnostics, named):
+    harness.repo.commit({"odd.txt": ODD_SERVER})
+    command = f"""["python", "odd.txt", '{greeting}', '{diagnostics}']"""
+    status, (edit,) = await work(write("a.py"), config=f'broken = "false"\n[lsp.python]\ncommand = {command}')
+    notices = harness.last.all(ev.Notice)
+    assert edit.ok and status == "failed" and not [one for one in notices if one.level == "error"]
+    assert any("breaks the Language Server Protocol" in one.text for one in notices) == named
 
 
 async def test_a_server_starts_on_first_use_and_again_after_a_crash(harness, need):

@@ -170,7 +170,7 @@ def test_no_server_outlives_a_kill_and_its_stderr_is_not_ours(harness):
     pid = harness.root / "pid"
     script = f"echo noise >&2; trap '' TERM; echo $$ >{pid}; exec sleep 600"
     harness.config = f'[mcp.hung]\ncommand = "sh"\nargs = ["-c", "{script}"]'
-    child = harness.start("exec", "Go.")
+    child = harness.start("exec", "Go.", stdin=subprocess.DEVNULL)
     wait_until(lambda: pid.exists() and pid.read_text().endswith("\n"))
     child.kill()
     wait_until(lambda: is_gone(int(pid.read_text())))

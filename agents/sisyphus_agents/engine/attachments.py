@@ -1,6 +1,7 @@
 """What a prompt brings along: its images, and the files that it names as `@path`."""
 
 import base64
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -12,6 +13,8 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.tools.read_image import checked_image, load_image
+from sisyphus_agents.workspace.files.lookalikes import as_on_disk
+from sisyphus_agents.workspace.files.notebook import text_file
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]{1,1000})"|((?:\\ |\S){1,1000}))')
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -29,8 +32,8 @@ def attachments(runtime: Runtime, reader: Agent, prompt: Prompt) -> tuple[tuple[
     for name, path in mentioned.items():
         if path in pictures or len(texts) == _MOST or not _is_attachable(runtime, path):
             continue
-        if b"\0" not in (content := path.read_bytes()):
-            texts.append(f"The user attached {name}:\n\n{content.decode('utf-8-sig', errors='replace')}")
+        with contextlib.suppress(ValueError):  # a binary file
+            texts.append(f"The user attached {name}:\n\n{text_file(name, path.read_bytes()).noted(name)}")
     return (*map(_checked, prompt.images), *map(load_image, pictures)), texts
 
 
@@ -53,7 +56,7 @@ def _mentioned(cwd: Path, prompt: str) -> dict[str, Path]:
     found = {}
     for quoted, bare in _MENTION.findall(prompt)[:200]:
         for name in [quoted] if quoted else [bare.replace("\\ ", " "), bare.rstrip(".,;:!?)")]:
-            if os.path.isfile(path := cwd / os.path.expanduser(name)):
+            if os.path.isfile(path := as_on_disk(cwd / os.path.expanduser(name))):
                 found[name] = path
                 break
     return found

@@ -21,6 +21,10 @@ def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def not_utf8(name: str, line: int) -> str:
+    return f"{name} is not UTF-8, first at line {line}. Each \ufffd stands for a byte in another encoding."
+
+
 def headline(text: str, width: int = 80) -> str:
     """The start of a text on one line."""
     line = " ".join(printable(text[: width * 8]).split())

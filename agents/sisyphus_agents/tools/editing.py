@@ -16,6 +16,7 @@ from sisyphus_agents.tools.effects import Edits
 from sisyphus_agents.tools.files import named, open_text
 from sisyphus_agents.workspace.files.diffs import unified
 from sisyphus_agents.workspace.files.nearest import explain_miss
+from sisyphus_agents.workspace.files.notebook import text_file
 from sisyphus_agents.workspace.files.textfile import TextFile, digest, plain, save
 
 _WRITING = threading.Lock()  # no other agent's write comes between a check and its write
@@ -65,11 +66,11 @@ class Change(Data, frozen=True):
             file = None
         else:
             file = _known(call, path)
-        new, done = self.rewrite(file or TextFile(b""))
+        new, done = self.rewrite(file or text_file(path.name, b""))
         if len(new) > FILE_BYTES:
             raise Refusal(f"Not changed: {name} would pass the limit of {FILE_BYTES:,} bytes. Split it up.")
         try:
-            diff = unified(encodable(name), file.text if file else None, TextFile(new).text)
+            diff = unified(encodable(name), file.text if file else None, text_file(path.name, new).text)
         except ValueError:
             raise Refusal(f"Not changed: that would make {name} a binary file. Use a command for those.") from None
         text = f"{'Changed' if file else 'Created'} {name}: {done}."

@@ -10,6 +10,8 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import FILE_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.base import CallContext
+from sisyphus_agents.workspace.files.lookalikes import as_on_disk
+from sisyphus_agents.workspace.files.notebook import text_file
 from sisyphus_agents.workspace.files.textfile import TextFile
 from sisyphus_agents.workspace.root import require_root
 
@@ -21,7 +23,7 @@ def named(call: CallContext, path: str) -> Path:
     require_root(call.workspace.root)
     try:
         call.resolve(path)
-        return call.cwd / Path(path).expanduser()
+        return as_on_disk(call.cwd / Path(path).expanduser())
     except (OSError, RuntimeError, ValueError) as error:
         raise Refusal(f"`{headline(path)}` is not a usable path ({headline(str(error))}). Give another.") from None
 
@@ -57,10 +59,11 @@ def open_text(call: CallContext, path: Path) -> TextFile:
     if not os.path.lexists(path):
         raise missing(call, path)
     try:
-        return TextFile(contents(path, call.show(path)))
+        return text_file(path.name, contents(path, call.show(path)))
     except ValueError:
         raise Refusal(
-            f"{call.show(path)} is a binary file. `read_image` shows images and PDFs; other kinds need a command."
+            f"{call.show(path)} is a binary file, or UTF-16 with no byte order mark. "
+            "`read_image` shows images and PDFs; other kinds need a command."
         ) from None
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.text import count
+from sisyphus_agents.protocol.text import count, encodable, not_utf8
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, named, open_text
+from sisyphus_agents.workspace.files.notebook import HOW_TO_EDIT, Notebook
 from sisyphus_agents.workspace.files.textfile import digest
 
 LINES = 2000
@@ -42,7 +43,7 @@ class Read(Tool[ReadArguments]):
 
 
 def view(call: CallContext, name: str, first: int, limit: int, resume: Callable[[int], str]) -> Result:
-    """A negative `first` counts from the end. `resume` words the argument that goes on from a line."""
+    """A negative `first` counts from the end. `resume` gives the argument with which to read on from a line."""
     path = named(call, name).resolve()
     if os.path.isdir(path):
         return _listing(call, path)
@@ -59,6 +60,11 @@ def view(call: CallContext, name: str, first: int, limit: int, resume: Callable[
         shown.append("[Long lines are cut. Read one alone for more of it, or grep for the part that you need.]")
     if last < len(lines):
         shown.append(f"[Lines {first}-{last} of {len(lines)}. For more, use {resume(last + 1)}.]")
+    if file.undecoded_line:
+        note = not_utf8(encodable(call.show(path)), file.undecoded_line)
+        shown.append(f"[{note} `iconv -f ENCODING` shows the text, if you know the encoding.]")
+    if isinstance(file, Notebook):
+        shown.append(HOW_TO_EDIT)
     call.seen[path] = digest(file.data)
     return Result("\n".join(shown) or "(The file is empty.)")
 

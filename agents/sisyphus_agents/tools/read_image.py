@@ -28,7 +28,7 @@ PIXELS = 80_000_000
 PDF_PAGES = 20
 PDF_IMAGES = 4
 _SCAN_TEXT = 200  # a page with fewer characters is taken for a scan or a figure
-_BLIND = "your model takes no images"
+_NO_IMAGES = "your model takes no images"
 
 
 class ReadImageArguments(Arguments):
@@ -46,7 +46,7 @@ class ReadImage(Tool[ReadImageArguments]):
         return [Reads(named(call, args.path))]
 
     async def run(self, args: ReadImageArguments, call: CallContext) -> Result:
-        return await asyncio.to_thread(_look, args, call)
+        return await asyncio.to_thread(_read, args, call)
 
 
 def load_image(path: Path) -> Image:
@@ -54,7 +54,7 @@ def load_image(path: Path) -> Image:
     return checked_image(contents(path, path.name), path.name)
 
 
-def _look(args: ReadImageArguments, call: CallContext) -> Result:
+def _read(args: ReadImageArguments, call: CallContext) -> Result:
     path = named(call, args.path).resolve()
     if not os.path.exists(path):
         raise missing(call, path)
@@ -63,7 +63,7 @@ def _look(args: ReadImageArguments, call: CallContext) -> Result:
     if b"%PDF-" in data[:16]:
         return read_pdf(data, name, max(1, args.page), call.takes_images)
     if not call.takes_images:
-        raise Refusal(f"You cannot see {name}: {_BLIND}. Say so plainly, and do not guess at what it shows.")
+        raise Refusal(f"You cannot see {name}: {_NO_IMAGES}. Say so plainly, and do not guess at what it shows.")
     return Result(f"The image {name}.", images=(checked_image(data, name),))
 
 
@@ -71,8 +71,6 @@ def checked_image(data: bytes, name: str) -> Image:
     from PIL import Image as pillow
     from PIL import UnidentifiedImageError
 
-    if len(data) > IMAGE_BYTES:
-        raise Refusal(f"{name} has {len(data):,} bytes, over the limit of {IMAGE_BYTES:,}. Use a smaller copy.")
     try:
         pillow.open(io.BytesIO(data), formats=FORMATS).verify()
         picture = pillow.open(io.BytesIO(data), formats=FORMATS)
@@ -85,7 +83,8 @@ def checked_image(data: bytes, name: str) -> Image:
         raise Refusal(f"{name} is not a PNG, JPEG, GIF or WebP image. Convert it, or read it if it is text.") from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError) as error:
         raise Refusal(f"{name} is damaged or cut short ({headline(str(error))}). Use a whole copy.") from None
-    if max(picture.size) > LONGEST_SIDE or picture.format not in FORMATS or getattr(picture, "is_animated", False):
+    too_large = len(data) > IMAGE_BYTES or max(picture.size) > LONGEST_SIDE
+    if too_large or picture.format not in FORMATS or getattr(picture, "is_animated", False):
         return _reduced(picture)
     return Image(f"image/{picture.format.lower()}", base64.b64encode(data).decode())
 
@@ -136,7 +135,7 @@ def _page(page: "PageObject", takes_images: bool, asked_for: bool) -> tuple[str,
         if not (held := len(page.images)):
             return text or "(No text or image. The page is blank, or drawn in lines that cannot be shown.)", []
         if not takes_images:
-            return f"{text}\n({count(held, 'image')} not shown: {_BLIND}.)", []
+            return f"{text}\n({count(held, 'image')} not shown: {_NO_IMAGES}.)", []
         if len(text) >= _SCAN_TEXT and not asked_for:
             return f"{text}\n({count(held, 'image')} not shown. Ask for this page to see more.)", []
         found = (page.images[n].image for n in range(min(held, PDF_IMAGES)))

@@ -78,7 +78,7 @@ def subcommand_parser(name: str) -> Parser:
         _add_roster(parser)
     match name:
         case "exec":
-            add("prompt", metavar="PROMPT", help="- reads it from standard input")
+            add("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input")
             _add_resume(parser)
             add("--json", action="store_true", help="print one JSON event a line, the result last")
             add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")

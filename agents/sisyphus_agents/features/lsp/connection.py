@@ -13,6 +13,7 @@ from sisyphus_agents.protocol.text import headline
 
 Json = dict[str, Any]
 _MESSAGE_BYTES = 64_000_000
+SHAPE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # from reading an odd message
 _ASK_AGAIN = (-32800, -32801, -32802)  # the server dropped the request, as the files changed under it
 
 
@@ -85,7 +86,7 @@ class Connection:
                 self._take(await _read(stdout))
         except (asyncio.IncompleteReadError, OSError):
             how = "stopped"
-        except (asyncio.LimitOverrunError, msgspec.DecodeError, ValueError, LookupError, TypeError):
+        except (asyncio.LimitOverrunError, msgspec.DecodeError, *SHAPE_ERRORS):
             how = "does not speak the Language Server Protocol"
         self._stop()
         while await stdout.read(65_536):

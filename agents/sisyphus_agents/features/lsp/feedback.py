@@ -1,6 +1,7 @@
 """Brings new errors to an edit's result and to the evidence gate."""
 
 import asyncio
+import time
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,49 +22,85 @@ from sisyphus_agents.tools.workspace import Workspace
 
 EDIT_SECONDS = 2.0
 GATE_SECONDS = 15.0
-_LOOK_SECONDS = 60.0
+FIRST_ANSWER_SECONDS = 6.0
+_CHECK_SECONDS = 60.0
 _LISTED = 10
+
+ErrorCheck = asyncio.Task[list[NewError] | str | None]
 
 
 class Feedback:
     def __init__(self, runtime: Runtime, pool: Pool) -> None:
         self._runtime, self._pool = runtime, pool
-        self._overdue: dict[Server, asyncio.Task[str]] = {}  # looks that an edit gave up waiting for
-        self._told: set[str] = set()  # a server's trouble is said once to the agents, and once to the user
-        self._warned: set[str] = set()
+        self._checks: dict[Server, ErrorCheck] = {}  # the latest of each
+        # These two go by name, since the same program serves every folder and worktree.
+        self._answered: set[str] = set()
+        self._late_since: dict[str, float] = {}  # when it was asked what it has yet to answer
+        self._told_agents: set[str] = set()
+        self._told_user: set[str] = set()
 
     async def after_tool(self, invocation: Invocation, result: Result) -> Result:
         edited = [effect.path.resolve() for effect in invocation.effects if isinstance(effect, Edits) and result.ok]
         notes = []
         for server, paths in (await self._by_server(invocation.agent.workspace, edited)).items():
-            if server in self._overdue and not self._overdue[server].done():
+            if server.name in self._late_since:
+                if server not in self._checks or self._checks[server].done():
+                    self._start(server, paths)  # not waited for; an answer ends its lateness
                 continue
-            look = self._runtime.spawn(self._look(server, paths, invocation.agent.cwd))
-            await asyncio.wait([look], timeout=EDIT_SECONDS)
-            if not look.done():
-                self._overdue[server] = look
+            found = await self._wait(server, paths, EDIT_SECONDS)
+            if found is None:
                 notes.append(f"({server.name} is still busy. `lsp` with `diagnostics` waits for it.)")
-            elif not look.cancelled() and not look.exception():
-                notes.append(look.result())
+            elif isinstance(found, list):
+                notes.append(_report(server, found, invocation.agent.cwd))
+            elif found not in self._told_agents:
+                self._told_agents.add(found)
+                notes.append(f"(Not checked for errors: {found})")
         return replace(result, text="\n\n".join(filter(None, [result.text, *notes]))) if notes else result
 
     async def inspect(self, changes: tuple[Change, ...]) -> list[Violation]:
         workspace = self._runtime.workspace
         changed = [workspace.root / change.path for change in changes if change.kind != "deleted"]
-        deadline = asyncio.get_running_loop().time() + GATE_SECONDS
-        violations = []
-        for server, paths in (await self._by_server(workspace, changed)).items():
-            try:
-                async with asyncio.timeout_at(deadline):
-                    found = await new_errors(server, paths)
-            except (TimeoutError, Refusal) as error:
-                why = str(error) or f"{server.name} did not answer in time."
-                if why not in self._warned:
-                    self._warned.add(why)
-                    self._runtime.emit(ev.Notice(f"Not checked for new errors: {why}", "warning"))
-            else:
-                violations += _violations(server, [one for one in found if one.fails])
-        return violations
+        groups = await self._by_server(workspace, changed)
+        each = await asyncio.gather(*(self._inspect(server, paths) for server, paths in groups.items()))
+        return [violation for violations in each for violation in violations]
+
+    async def _inspect(self, server: Server, paths: list[Path]) -> list[Violation]:
+        allowed = GATE_SECONDS if server.name in self._answered else FIRST_ANSWER_SECONDS
+        now = time.monotonic()
+        found = await self._wait(server, paths, allowed - (now - self._late_since.get(server.name, now)))
+        if isinstance(found, list):
+            return _violations(server, [one for one in found if one.fails])
+        why = found or f"{server.name} did not answer in time, and is not waited for until it does."
+        if why not in self._told_user:
+            self._told_user.add(why)
+            self._runtime.emit(ev.Notice(f"Not checked for new errors: {why}", "warning"))
+        return []
+
+    async def _wait(self, server: Server, paths: list[Path], seconds: float) -> list[NewError] | str | None:
+        """The new errors, or why the server failed, or None if it is late."""
+        asked = time.monotonic()
+        check = self._start(server, paths)
+        await asyncio.wait([check], timeout=max(0, seconds))
+        if not check.done():
+            self._late_since.setdefault(server.name, asked)
+            return None
+        return None if check.cancelled() or check.exception() else check.result()
+
+    def _start(self, server: Server, paths: list[Path]) -> ErrorCheck:
+        self._checks[server] = self._runtime.spawn(self._check(server, paths))
+        return self._checks[server]
+
+    async def _check(self, server: Server, paths: list[Path]) -> list[NewError] | str | None:
+        try:
+            async with asyncio.timeout(_CHECK_SECONDS):
+                found = await new_errors(server, paths)
+        except TimeoutError:
+            return None
+        except Refusal as error:
+            return str(error)
+        self._answered.add(server.name)
+        self._late_since.pop(server.name, None)
+        return found
 
     async def _by_server(self, workspace: Workspace, paths: list[Path]) -> dict[Server, list[Path]]:
         groups: dict[Server, list[Path]] = {}
@@ -77,25 +114,17 @@ class Feedback:
                 groups.setdefault(server, []).append(path)
         return groups
 
-    async def _look(self, server: Server, paths: list[Path], cwd: Path) -> str:
-        try:
-            async with asyncio.timeout(_LOOK_SECONDS):
-                found = await new_errors(server, paths)
-        except (TimeoutError, Refusal) as error:
-            note = f"(Not checked for errors: {error})" if str(error) and str(error) not in self._told else ""
-            self._told.add(str(error))
-            return note
-        parts = []
-        for fails, title in (
-            (True, f"New errors, from {server.name}. Any that remain when the turn ends will fail it:"),
-            (
-                False,
-                f"New findings of {server.name}, which may not know this project's setup. Mend those that are real:",
-            ),
-        ):
-            if lines := [_line(one, cwd) for one in found if one.fails == fails]:
-                parts.append("\n".join([title, *at_most(_LISTED, lines)]))
-        return encodable("\n".join(parts))
+
+def _report(server: Server, found: list[NewError], cwd: Path) -> str:
+    titles = {
+        True: f"New errors, from {server.name}. Any that remain when the turn ends will fail it:",
+        False: f"New findings of {server.name}, which may not know this project's setup. Mend those that are real:",
+    }
+    parts = []
+    for fails, title in titles.items():
+        if lines := [_line(one, cwd) for one in found if one.fails == fails]:
+            parts += [title, *at_most(_LISTED, lines)]
+    return encodable("\n".join(parts))
 
 
 def _line(found: NewError, cwd: Path) -> str:

@@ -10,7 +10,7 @@ from subprocess import PIPE
 from typing import Any
 
 from sisyphus_agents.features.lsp import documents
-from sisyphus_agents.features.lsp.connection import Connection, Json, ServerError
+from sisyphus_agents.features.lsp.connection import SHAPE_ERRORS, Connection, Json, ServerError
 from sisyphus_agents.features.lsp.servers import Found
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
@@ -69,14 +69,19 @@ class Server:
         async with self.lock:
             if self.failure:
                 raise ServerError(self.failure)
-            wanted = list(paths)
-            changed = await self._catch_up()
-            # Servers take news of a file on disk in their own time, but an open document counts at once.
-            shown = [path for path in {*changed, *self._open} if not self.workspace.secrets.is_secret(path)]
-            texts = await asyncio.to_thread(lambda: {path: documents.read(path) for path in (*shown, *wanted)})
-            self.show(dict.fromkeys(self._open) | texts)
-            await self._live.until(self._loaded)
-            yield {path: text for path in wanted if (text := texts[path]) is not None}
+            try:
+                yield await self._synchronise(list(paths))
+            except SHAPE_ERRORS as error:
+                raise ServerError(f"{self.name} gave an answer that breaks the Language Server Protocol.") from error
+
+    async def _synchronise(self, wanted: list[Path]) -> dict[Path, str]:
+        changed = await self._catch_up()
+        # A server may be slow to notice a change on disk, but uses an open document at once.
+        shown = [path for path in {*changed, *self._open} if not self.workspace.secrets.is_secret(path)]
+        texts = await asyncio.to_thread(lambda: {path: documents.read(path) for path in (*shown, *wanted)})
+        self.show(dict.fromkeys(self._open) | texts)
+        await self._live.until(self._loaded)
+        return {path: text for path in wanted if (text := texts[path]) is not None}
 
     def show(self, texts: Mapping[Path, str | None]) -> None:
         """Has the server take these for the files' texts until the next `current`. None stands for the disk."""
@@ -92,7 +97,7 @@ class Server:
     async def diagnose(self, path: Path) -> list[Diagnostic]:
         """The errors and warnings of an open file."""
         if self._capabilities.get("diagnosticProvider") not in (None, False):
-            items = (await self.ask("diagnostic", path) or {}).get("items", [])
+            items = (await self.ask("diagnostic", path) or {}).get("items") or []
         elif _TSSERVER in (self._capabilities.get("executeCommandProvider") or {}).get("commands", ()):
             items = await self._ask_tsserver(path)
         else:
@@ -186,7 +191,7 @@ class Server:
         if method == "textDocument/publishDiagnostics" and self._awaited:
             path, version = self._awaited
             if documents.path_of(params["uri"]) == path and params.get("version") in (None, version):
-                self._published.put_nowait(params["diagnostics"])
+                self._published.put_nowait(params.get("diagnostics") or [])
         return None
 
     async def _await_published(self, path: Path) -> list[Json]:

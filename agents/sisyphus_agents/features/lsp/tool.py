@@ -50,7 +50,7 @@ class Lsp(Tool[LspArguments]):
         return f"{args.operation} {args.path}{f':{args.line}' if args.line else ''}"
 
     async def run(self, args: LspArguments, call: CallContext) -> Result:
-        path = call.resolve(args.path)
+        path = named(call, args.path).resolve()
         await asyncio.to_thread(open_text, call, path)
         if not (server := await self._pool.server_for(call.workspace, path)):
             raise Refusal(f"{absence(self._pool.config, path)} {_INSTEAD}")

@@ -1,4 +1,4 @@
-"""A file's bytes as text that a model can name, and back again with nothing else changed."""
+"""A file's bytes as text for a model, and back again with nothing else changed."""
 
 import bisect
 import codecs
@@ -12,10 +12,13 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import not_utf8
 from sisyphus_agents.workspace.files.diffs import Alignment, lines_of
 
 UNKNOWN = "\ufffd"  # stands for a byte that does not decode
 _UNDECODED = re.compile("[\ud800-\udfff]")
+# In Shift JIS, GBK and Big5, a character's second byte can look like an ASCII letter.
+_MAYBE_ONE_CHARACTER = re.compile(r"[^\x00-\x7f][^\x00-\x3f]")
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -48,10 +51,20 @@ class TextFile:
             raise ValueError("binary data")
         self.text = plain(self._exact)
 
+    @cached_property
+    def undecoded_line(self) -> int:
+        """The first line with a byte that does not decode; 0 if there is none."""
+        found = _UNDECODED.search(self._exact)
+        return self._exact.count("\n", 0, found.start()) + 1 if found else 0
+
+    def noted(self, name: str) -> str:
+        """The text, followed by the reason for any marks in it."""
+        return f"{self.text}\n[{not_utf8(name, self.undecoded_line)}]" if self.undecoded_line else self.text
+
     def spliced(self, spans: Sequence[tuple[int, int]], new: str) -> bytes:
         """The file's bytes with each span of `text`, given in order, replaced."""
-        if not plain(new).replace(UNKNOWN, "").isascii():
-            self._check_encoding(new)
+        if self.undecoded_line and not self._mark:
+            self._check_unknown_encoding(spans, new)
         parts, done = [], 0
         for start, end in spans:
             start, end = (place + bisect.bisect_left(self._crlfs, place) for place in (start, end))
@@ -62,6 +75,7 @@ class TextFile:
 
     @cached_property
     def _crlfs(self) -> list[int]:
+        """Where `text` has a newline that is CRLF in the file."""
         return [found.start() - n for n, found in enumerate(re.finditer("\r\n", self._exact))]
 
     def _newline_at(self, start: int, end: int) -> str:
@@ -73,14 +87,18 @@ class TextFile:
         feed = self._exact.find("\n", end)
         return "\r\n" if self._exact.endswith("\r", 0, feed if feed >= 0 else self._exact.rfind("\n")) else "\n"
 
-    def _check_encoding(self, new: str) -> None:
-        undecoded = len(_UNDECODED.findall(self._exact))
-        beyond_ascii = len(self._exact) - len(self._exact.encode("ascii", "ignore"))
-        added = [char for char in sorted(set(new) - set(self.text)) if not char.isascii()] if undecoded else []
-        if added and self._codec[0] == "utf-8" and 2 * undecoded > beyond_ascii:
+    def _check_unknown_encoding(self, spans: Sequence[tuple[int, int]], new: str) -> None:
+        """Only ASCII can be added to such a file, and only where it cannot split a character."""
+        replaced = {char for start, end in spans for char in self.text[start:end]}
+        if added := [char for char in new if not (char.isascii() or char in replaced or char == UNKNOWN)]:
             raise Refusal(
-                f"Not changed: the file is in an older encoding than UTF-8, so `{added[0]}` would be garbled in it. "
+                f"Not changed: the file is not UTF-8, so `{added[0]}` would leave it in two encodings. "
                 "Keep to ASCII (an escape sequence may do), or ask the user whether to convert the file."
+            )
+        if any(place and _MAYBE_ONE_CHARACTER.match(self.text, place - 1) for span in spans for place in span):
+            raise Refusal(
+                f"Not changed: the file is not UTF-8, and what follows a {UNKNOWN} may be part of the same character. "
+                "Quote text that starts and ends at a space or at the end of a line."
             )
 
 
