@@ -10,20 +10,20 @@ from pathlib import Path
 
 TESTS = str(Path(__file__).parent.parent / "tests")
 sys.path.insert(0, TESTS)
-from support.faults import strike_once  # noqa: E402
+from support import faults, file_faults  # noqa: E402
 
 
 def one_round(seed):
     with tempfile.TemporaryDirectory(prefix="faults-") as root:
         try:
-            strike, cut_short = strike_once(Path(root).resolve(), seed)
+            strike, cut_short = (file_faults if seed % 2 else faults).strike_once(Path(root).resolve(), seed // 2)
         except Exception:
             print(f"seed {seed} failed:\n{traceback.format_exc()[-1500:]}", flush=True)
             return "FAILED"
-        return f"{strike}, {'turn cut short' if cut_short else 'turn finished'}"
+        return f"{strike}, {'cut short' if cut_short else 'finished'}"
 
 
-def main(rounds=500, first=0):
+def main(rounds=1000, first=0):
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     os.environ.update(identity, PYTHONPATH=TESTS)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

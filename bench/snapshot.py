@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from sisyphus_agents.changes.ledger import Ledger
+from sisyphus_agents.changes.logs import own_journal
 from sisyphus_agents.config.places import Places
 
 ROUNDS = 15
@@ -27,6 +28,11 @@ def build(root: Path, files: int) -> None:
         path = root / f"package{n // 1000}/module{n // 25}/file{n}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"value = {n}\n" * 40)
+    for n in range(2 * files):
+        path = root / f"node_modules/package{n // 50}/file{n}.js"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    (root / ".gitignore").write_text("node_modules/\n")
     git(root, "init")
     git(root, "add", ".")
     git(root, "commit", "-qm", "Add files")
@@ -40,7 +46,7 @@ async def timed(work: Callable[[], Awaitable[object]]) -> float:
 
 async def first_snapshot(ledger: Ledger) -> tuple[float, float]:
     """How long it takes, and the longest stall of the event loop meanwhile."""
-    ledger.begin("Bench")
+    ledger.begin(1, "Bench")
     task, stall = asyncio.create_task(timed(ledger.tree)), 0.0
     while not task.done():
         stall = max(stall, await timed(lambda: asyncio.sleep(0.002)) - 0.002)
@@ -52,7 +58,7 @@ async def first_snapshot(ledger: Ledger) -> tuple[float, float]:
 async def measure(places: Places) -> bool:
     root = places.root
     for label in ("First snapshot ever", "First of a later session"):
-        ledger = Ledger(places, root)
+        ledger = Ledger(places, root, own_journal(places.data))
         seconds, stall = await first_snapshot(ledger)
         print(f"{label}: {seconds:.1f} s, longest stall of the event loop {stall * 1000:.0f} ms")
     samples: dict[str, list[float]] = {"git status": [], "Warm, no change": [], "Warm, one change": []}
@@ -64,7 +70,7 @@ async def measure(places: Places) -> bool:
     medians = {label: statistics.median(times) for label, times in samples.items()}
     for label, median in medians.items():
         print(f"{label}: {median * 1000:.0f} ms ({median / medians['git status']:.1f}×)")
-    return max(medians.values()) < 3 * medians["git status"]
+    return medians["Warm, no change"] <= 1.5 * medians["git status"]
 
 
 def main() -> None:
@@ -72,7 +78,7 @@ def main() -> None:
         root = Path(folder, "repo")
         build(root, int(sys.argv[1]) if len(sys.argv) > 1 else 50_000)
         if not asyncio.run(measure(Places.find(root, Path(folder, "home")))):
-            sys.exit("A warm snapshot takes 3 times `git status` or more.")
+            sys.exit("A warm snapshot takes over 1.5 times `git status`.")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import records as rec
+from sisyphus_agents.protocol.commands import Undo
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import UndoDialog
@@ -64,7 +65,7 @@ async def test_dialogs(launch, monkeypatch, size):
             "cost": ["escape", *"/cost ", "enter"],
             "theme": [*"/theme ", "enter"],
             "permissions": [*"/permissions ", "enter"],
-            "undo": UndoDialog(restoration, redo=False),
+            "undo": UndoDialog(Undo(), restoration),
             "sessions": Picker("Sessions", sessions, preview=preview),
             "diff": TextViewer("Diff", Page(DIFF, "diff", "This turn"), Page(DIFF, "diff", "Uncommitted")),
         }.items():

@@ -47,7 +47,7 @@ async def test_users_lines_are_in_both_texts(project):
     await project.edit("f.txt", LINES.replace("line 2\n", "TWO\n"))
     project.sh("echo mine >> f.txt")
     await project.edit("f.txt", project.text("f.txt").replace("line 9\n", "NINE\n"))
-    assert await ledger.texts("f.txt") == ((LINES + "mine\n").encode(), project.text("f.txt").encode())
+    assert await project.texts("f.txt") == ((LINES + "mine\n").encode(), project.text("f.txt").encode())
     assert [(change.added, change.removed) for change in await ledger.changes()] == [(2, 2)]
 
 
@@ -85,9 +85,9 @@ async def test_checkouts_are_not_the_agents_but_commits_and_discards_are(project
     project.sh(
         "git checkout -qb other; echo o > o.txt; echo p > p.txt; git add .; git commit -qm o; git checkout -q main"
     )
-    ledger = project.begin()
+    project.begin()
     await project.command("git checkout -q other && echo more >> p.txt")
-    assert await project.changed() == ["p.txt"] and await ledger.texts("p.txt") == (b"p\n", b"p\nmore\n")
+    assert await project.changed() == ["p.txt"] and await project.texts("p.txt") == (b"p\n", b"p\nmore\n")
     project.sh("echo unsaved >> f.txt")
     project.begin()
     await project.command("echo n > n.txt && git add n.txt && git commit -qm n && git stash -q")
@@ -108,19 +108,20 @@ async def test_background_changes_count_only_within_a_turn(project):
     assert await project.changed() == ["c.txt"]
 
 
-async def test_files_that_a_check_creates_stay_out_of_the_tree(project):
+async def test_what_a_check_writes(project):
     ledger = project.begin()
     tree = await ledger.tree()
-    async with ledger.checking():
-        project.sh("echo 1 > report.xml")
-    await project.command("echo 2 > report.xml")
-    assert await ledger.tree() == tree == await Project(project.root).ledger.tree()
-    async with ledger.checking():
-        project.sh("echo formatted >> f.txt")
-    assert await ledger.tree() != tree and await ledger.changes() == ()
-    tree = await ledger.tree()
-    await project.edit("report.xml", "by hand")
-    assert await ledger.tree() != tree
+    for script in ("echo 1 > report.xml", "echo 2 > report.xml", "mkdir out; touch out/made.py"):
+        async with ledger.checking():
+            project.sh(script)
+        assert await ledger.tree() == tree
+    for script in ("echo formatted >> f.txt", "touch saved.py"):
+        async with ledger.checking():
+            project.sh(script)
+        assert tree != (tree := await ledger.tree()) and await ledger.changes() == ()
+    await ledger.end()
+    assert [(one.path, one.how) for one in project.undo().changes] == [("f.txt", "check"), ("report.xml", "check")]
+    assert project.text("f.txt") == LINES and (project.root / "saved.py").exists()
 
 
 async def test_ignore_rules(project, clean_environment):
@@ -167,9 +168,9 @@ async def test_users_repository_and_variables_are_left_alone(project, monkeypatc
     project.sh("echo '* text=auto filter=x' > .gitattributes; printf 'a\\r\\n' > crlf")
     before = project.state(".git")
     monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))
-    ledger = project.begin()
+    project.begin()
     await project.command("printf 'a\\n' > crlf")
-    assert await ledger.texts("crlf") == (b"a\r\n", b"a\n")
+    assert await project.texts("crlf") == (b"a\r\n", b"a\n")
     assert project.state(".git") == before and not (project.root / "ran").exists()
     assert stat.S_IMODE(os.stat(project.places.project_data / "checkpoints").st_mode) == 0o700
 
@@ -192,7 +193,7 @@ async def test_two_sessions_share_a_folder(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows names that are not UTF-8")
 async def test_name_that_is_not_utf8_can_be_logged_and_read(project):
     await project.turn("echo a > \"$(printf 'x\\377')\"")
-    assert await project.changed() == ["x?"] and await project.ledger.texts("x?") == (None, b"a\n")
+    assert await project.changed() == ["x?"] and await project.texts("x?") == (None, b"a\n")
 
 
 def test_snapshot_cut_short_by_quitting_is_finished_later(project, monkeypatch):

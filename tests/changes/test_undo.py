@@ -5,12 +5,13 @@ import random
 import shutil
 import subprocess
 import sys
-import time
 
+import psutil
 import pytest
 
-from sisyphus_agents.changes import snapshots, undo, upkeep
+from sisyphus_agents.changes import pruning, snapshots
 from sisyphus_agents.protocol.errors import UsageError
+from support.harness import wait_until
 from support.repo import Repo
 from support.turns import LINES, Project
 
@@ -32,18 +33,18 @@ async def test_undo_goes_back_turn_by_turn(project):
     await project.turn("true", "Idle")
     await project.turn("chmod +x f.txt; ln -s f.txt link", "Second")
     states.append(project.state())
-    assert paths((await undo.preview(project.places)).changes) == ["f.txt", "link"] and project.state() == states[2]
+    assert paths(project.undo(apply=False).changes) == ["f.txt", "link"] and project.state() == states[2]
     for redo, title, state in [(False, "Second", 1), (False, "First", 0), (True, "First", 1), (True, "Second", 2)]:
-        assert (await undo.restore(project.places, redo)).title == title and project.state() == states[state]
+        assert project.undo(redo=redo).title == title and project.state() == states[state]
     assert project.state(".git") == index
     with pytest.raises(UsageError, match="nothing to redo"):
-        await undo.restore(project.places, redo=True)
+        project.undo(redo=True)
 
 
 async def test_users_changes_survive(project):
     await project.turn("sed 's/^line 2$/TWO/' f.txt > t; mv t f.txt; echo agent > g.txt; echo new > new.txt")
     project.sh("echo mine | tee -a f.txt new.txt > g.txt")
-    done = await undo.restore(project.places)
+    done = project.undo()
     assert [project.text(name) for name in ("f.txt", "g.txt", "new.txt")] == [LINES + "mine\n", "mine\n", "new\nmine\n"]
     assert paths(done.changes) == ["f.txt"] and [problem.split()[0] for problem in done.problems] == [
         "g.txt",
@@ -55,19 +56,19 @@ async def test_background_changes_go_only_if_picked(project):
     async with project.begin().background("main"):
         project.sh("touch a b")
     await project.ledger.end()
-    assert paths((await undo.preview(project.places)).unsure) == ["a", "b"]
-    done = await undo.restore(project.places, picked=["a"])
+    assert paths(project.undo(apply=False).unsure) == ["a", "b"]
+    done = project.undo(picked=["a"])
     assert (paths(done.changes), paths(done.unsure)) == (["a"], ["b"])
     assert "a" not in project.state() and "b" in project.state()
 
 
 async def test_refused_while_a_turn_writes(project):
     with pytest.raises(UsageError, match="nothing to undo"):
-        await undo.restore(project.places)
+        project.undo()
     project.begin()
     await project.edit("a", "a")
     with pytest.raises(UsageError, match="A turn is changing files"):
-        await undo.restore(project.places)
+        project.undo()
 
 
 async def test_file_tools_are_undone_wherever_they_write(project, monkeypatch, tmp_path):
@@ -79,7 +80,7 @@ async def test_file_tools_are_undone_wherever_they_write(project, monkeypatch, t
         await project.edit(name, "new\n")
     await project.command("echo more >> a.log")
     await project.ledger.end()
-    await undo.restore(project.places)
+    project.undo()
     assert project.state() == before and not (tmp_path / "outside").exists()
 
 
@@ -87,7 +88,7 @@ async def test_what_no_checkpoint_held_is_never_deleted(project, monkeypatch):
     monkeypatch.setattr(snapshots, "HUGE_BYTES", 1000)
     project.sh("echo a > a.log; echo b > b.log; seq 1000 > huge; touch -t 202001010000 a.log")
     await project.turn("mv a.log a.txt; rm .gitignore; echo more >> b.log; seq 1000 > g.txt; echo small > huge")
-    done = await undo.restore(project.places)
+    done = project.undo()
     assert [project.text(name) for name in ("a.txt", "b.log", "huge")] == ["a\n", "b\nmore\n", "small\n"]
     assert project.text("g.txt") == "g\n"
     assert [problem.split()[0] for problem in done.problems] == ["a.log", "huge"]
@@ -97,7 +98,7 @@ async def test_never_writes_through_a_link(project, tmp_path):
     project.sh("mkdir d ../elsewhere; echo a > d/a")
     await project.turn("rm d/a")
     project.sh("rmdir d; ln -s ../elsewhere d")
-    assert "link" in (await undo.restore(project.places)).problems[0] and not os.listdir(tmp_path / "elsewhere")
+    assert "link" in project.undo().problems[0] and not os.listdir(tmp_path / "elsewhere")
 
 
 @pytest.mark.parametrize("where", ["home", "crowded", "no git"])
@@ -113,7 +114,7 @@ async def test_with_no_snapshot_file_tools_are_still_undone(where, tmp_path, cle
     await project.command("echo agent > b")
     await ledger.end()
     assert await ledger.tree() == "" and "no snapshot" in ledger.problem and await project.changed() == ["a"]
-    done = await undo.restore(project.places)
+    done = project.undo()
     assert (project.text("a"), project.text("b")) == ("", "agent\n") and "no snapshot" in done.problems[0]
 
 
@@ -136,37 +137,39 @@ async def test_turn_killed_in_a_command(project):
     before = project.state()
     tests = os.path.dirname(os.path.dirname(__file__))
     subprocess.run([sys.executable, "-c", KILLED], cwd=project.root, env=os.environ | {"PYTHONPATH": tests})
-    while not (stamps := list(project.places.project_data.rglob("*.died"))):
-        time.sleep(0.01)
+    [mark] = project.places.project_data.rglob("*.open")
+    wait_until(
+        lambda: not [one for one in psutil.process_iter(["cmdline"]) if str(mark) in (one.info["cmdline"] or ())]
+    )
     mine = project.root / "mine"
-    while not mine.exists() or mine.stat().st_ctime_ns <= stamps[0].stat().st_mtime_ns:
+    while not mine.exists() or mine.stat().st_ctime_ns <= mark.stat().st_mtime_ns:
         mine.touch()
-    done = await undo.restore(project.places)
+    done = project.undo()
     mine.unlink()
     assert (done.title, paths(done.unsure)) == ("Killed", ["mine"]) and project.state() == before
 
 
 async def test_torn_journal(project):
     await project.turn("echo a > a")
-    with next(project.places.project_data.rglob("*.turn")).open("ab") as journal:
-        journal.write(b'\n{"type": "st')
-    await undo.restore(project.places)
-    assert paths((await undo.restore(project.places, redo=True)).changes) == ["a"]
+    with project.journal.path.open("ab") as journal:
+        journal.write(b'{"type":"edits_rec')
+    project.undo()
+    assert paths(project.undo(redo=True).changes) == ["a"]
 
 
 async def test_old_turns_are_pruned(project, monkeypatch):
-    monkeypatch.setattr(upkeep, "PRUNE_SECONDS", 0)
-    monkeypatch.setattr(upkeep, "HISTORY_BYTES", 250_000)
+    monkeypatch.setattr(pruning, "PRUNE_SECONDS", 0)
+    monkeypatch.setattr(pruning, "HISTORY_BYTES", 250_000)
     for turn in range(8):
         await project.turn("head -c 100000 /dev/urandom > data", str(turn))
     await project.ledger.tree()
     assert sum(path.stat().st_size for path in project.places.project_data.rglob("objects/??/*")) < 400_000
-    assert [(await undo.restore(project.places)).problems for _ in range(2)] == [(), ()]
+    assert [project.undo().problems for _ in range(2)] == [(), ()]
     with pytest.raises(UsageError, match="nothing to undo"):
-        await undo.restore(project.places)
+        project.undo()
     fresh = Project(project.root)
     await fresh.turn("rm f.txt")
-    await undo.restore(project.places)
+    project.undo()
     assert project.text("f.txt") == LINES
 
 
@@ -205,5 +208,5 @@ async def test_undo_restores_the_start_and_redo_the_end(seed, tmp_path):
     await project.ledger.end()
     end = project.state()
     for redo, state in [(False, start), (True, end), (False, start)]:
-        assert (await undo.restore(project.places, redo)).problems == ()
+        assert project.undo(redo=redo).problems == ()
         assert project.state() == state

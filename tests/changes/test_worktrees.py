@@ -1,10 +1,10 @@
 """Isolated lanes work in a copy, which is merged whole or not at all."""
 
 import asyncio
+import os
 
 import pytest
 
-from sisyphus_agents.changes import undo
 from sisyphus_agents.changes.worktrees import Merge, Worktree
 from sisyphus_agents.protocol.errors import Refusal
 from support.repo import Repo
@@ -44,11 +44,12 @@ async def test_two_lanes_merge_and_are_undone_with_the_turn(project):
     async with two.ledger.editing(two.root / "wanted.log", "two"):
         (two.root / "wanted.log").touch()
     merges = await asyncio.gather(one.merge("one"), two.merge("two"))
-    assert merges == [Merge(("f.txt",)), Merge(("d", "d/x", "f.txt", "wanted.log"))]
+    assert [merge.paths for merge in merges] == [("f.txt",), ("d", "d/x", "f.txt", "wanted.log")]
+    assert merges[1].leftovers == ("built.log",) and os.listdir(merges[1].leftovers_in) == ["built.log"]
     assert project.text("f.txt") == LINES.replace("line 2\n", "TWO\n").replace("line 18", "EIGHTEEN") + "unsaved\n"
     assert project.ledger.touched("one") == ["f.txt"] and not one.root.exists()
     await project.ledger.end()
-    await undo.restore(project.places)
+    project.undo()
     assert project.state() == before
 
 

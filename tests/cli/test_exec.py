@@ -23,7 +23,9 @@ def cli(harness, monkeypatch, capsys):
         harness.options()
         monkeypatch.chdir(harness.repo.path)
         try:
-            code = main(args)
+            with open(os.devnull) as nothing:
+                monkeypatch.setattr("sys.stdin", nothing)
+                code = main(args)
         except SystemExit as stop:
             code = stop.code
         return code, *capsys.readouterr()

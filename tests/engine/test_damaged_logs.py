@@ -85,7 +85,7 @@ async def test_a_killed_session_on_a_full_disk_gives_a_clear_error(harness, log,
     whole = log.read_bytes()
     log.write_bytes(whole[: whole.index(b"tool_finished")])
 
-    def full(writer, lines):
+    def full(writer, lines, end):
         raise OSError(28, os.strerror(28))
 
     monkeypatch.setattr("sisyphus_agents.store.log.Writer.append", full)

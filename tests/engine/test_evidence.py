@@ -158,7 +158,7 @@ async def test_undo_and_redo_in_the_app(harness):
     harness.script("main", [value("x"), call("bash", command="rm README.md")])
     driver = await harness.open(**FULL)
     await driver.turn()
-    assert {change.path for change in (await driver.session.undo_preview()).changes} == {"value.txt", "README.md"}
+    assert {change.path for change in (await driver.session.preview(cmd.Undo())).changes} == {"value.txt", "README.md"}
     driver.submit(cmd.Undo())
     await driver.next(ev.Notice)
     assert harness.repo.git("status", "--porcelain") == ""

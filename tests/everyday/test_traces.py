@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from sisyphus_agents.changes import undo
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.engine import archive
+from sisyphus_agents.protocol.commands import Undo
 from support.harness import eventually, wait_until, write
 from support.model import call
 
@@ -34,7 +35,7 @@ async def test_a_repository_can_be_started_and_undone_beside_a_running_job(user,
     await user.turn("git init -q && git add -A && git commit -qm Start && git ls-files", "touch b", answer="once")
     assert user.all_ran and user.results[0].text == ".gitignore\na.txt"
     for redo in (False, False, True):
-        assert not (await undo.restore(Places.find(root), redo)).problems
+        assert not archive.restore(Places.find(root), Undo(redo), None).problems
     await user.driver.close()
     assert sorted(os.listdir(root)) == [".git", ".gitignore", "a.txt", "ignored.txt"]
 
@@ -63,7 +64,7 @@ async def test_a_source_file_saved_during_a_check_is_checked_too(user):
 
     await asyncio.gather(user.turn(write("a.py", "x = 1\n")), save())
     assert user.status == "verified" and user.repo.read("../runs") == b"\n\n"
-    await undo.restore(Places.find(user.repo.path))
+    archive.restore(Places.find(user.repo.path), Undo(), None)
     assert user.repo.has("mine.py") and not user.repo.has("a.py")
 
 
@@ -84,7 +85,8 @@ async def test_undo_keeps_the_user_s_adjoining_line(user, agents, users, undone,
     user.repo.commit({"f.txt": text("a b c d")})
     await user.turn(call("read", path="f.txt"), write("f.txt", text(agents)))
     user.repo.write({"f.txt": text(users)})
-    await undo.restore(places := Places.find(user.repo.path))
+    archive.restore(places := Places.find(user.repo.path), Undo(), None)
     assert user.repo.read("f.txt").decode() == text(undone)
-    await undo.restore(places, redo=True)
+    if undone != users:
+        archive.restore(places, Undo(redo=True), None)
     assert user.repo.read("f.txt").decode() == text(users)

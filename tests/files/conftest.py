@@ -1,6 +1,5 @@
 import pytest
 
-from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.tools.base import CallContext
@@ -15,6 +14,7 @@ from sisyphus_agents.tools.write import Write
 from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
 from support.repo import Repo
+from support.turns import ledger_in_a_turn
 
 TOOLS = {tool.name: tool() for tool in (Read, ReadImage, Write, Edit, Glob, Grep, StrReplaceEditor)}
 
@@ -48,7 +48,6 @@ def repo(tmp_path):
 async def use(repo):
     config = load(Options(cwd=repo.path))
     secrets = Secrets(config)
-    ledger = Ledger(config.places, repo.path)
-    ledger.begin("A turn")
+    ledger = ledger_in_a_turn(config.places)
     yield Hands(Workspace(repo.path, Shell(config, secrets, repo.path), secrets, ledger))
     await ledger.end()

@@ -150,7 +150,7 @@ async def test_ambiguity_gives_the_lines(repo, use, opened):
 async def test_a_write_makes_folders_and_is_recorded(repo, use):
     result = await use.run("write", path="a/b/c.txt", content="1\n2\n")
     assert result.text == "Created a/b/c.txt: 2 lines." and result.diff.endswith("@@ -0,0 +1,2 @@\n+1\n+2\n")
-    assert await use.call.workspace.ledger.texts("a/b/c.txt") == (None, b"1\n2\n")
+    assert (await use.call.workspace.ledger.unproved())["a/b/c.txt"] == (None, b"1\n2\n")
 
 
 @pytest.mark.parametrize(

@@ -325,7 +325,7 @@ async def test_deleting_many_files_takes_one_look_at_the_folder(court, monkeypat
     court.repo.write({f"old/{n}.txt": "x" for n in range(30)})
     looks, take = [], Snapshots.take
     await court.workspace.ledger.tree()
-    monkeypatch.setattr(Snapshots, "take", lambda *args: looks.append(1) or take(*args))
+    monkeypatch.setattr(Snapshots, "take", lambda *args, **more: looks.append(1) or take(*args, **more))
     assert await court.outcome(Runs("rm old/*")) == "boxed" and len(looks) == 1
 
 

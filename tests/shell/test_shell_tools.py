@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.tools.bash import Bash
@@ -14,6 +13,7 @@ from sisyphus_agents.tools.terminal import Terminal
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.processes.terminal import Pty
 from support.shells import BARE, READING, WRITING, running, sleeper, until
+from support.turns import ledger_in_a_turn
 
 GATED = "until [ -e go ]; do sleep 0.02; done"
 
@@ -141,9 +141,8 @@ async def test_a_sandboxed_change_is_the_agent_s_in_a_folder_without_git(make_be
     (root := tmp_path / "plain").mkdir()
     bench = make_bench(root=root)
     await bench.require(WRITING)
-    ledger = Ledger(bench.config.places, root)
+    ledger = ledger_in_a_turn(bench.config.places)
     call = CallContext("1", "main", root, Workspace(root, bench.shell, bench.secrets, ledger), {}, False, None, WRITING)
-    ledger.begin("A turn")
     await Bash().run(Bash.arguments(command=sleeper(), background=True), call)
     result = await Bash().run(Bash.arguments(command="echo a > made.txt; echo b > /tmp/note-for-read"), call)
     assert [change.path for change in await ledger.changes()] == ["made.txt"]

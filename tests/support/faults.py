@@ -31,7 +31,7 @@ _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(["support.faults", "sisyphus_tui.headless.turn", "openai", "git"])
 
 
-def _sisyphus(args, cwd, env, pipe):
+def _sisyphus(args, cwd, env, pipe, prepare):
     from sisyphus_tui.cli import main
 
     os.setsid()
@@ -41,19 +41,28 @@ def _sisyphus(args, cwd, env, pipe):
     os.dup2(pipe.fileno(), 1)
     sys.stdout = os.fdopen(1, "w", closefd=False)  # the inherited object may take it for a file that can seek
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    if prepare:
+        prepare()
     sys.exit(main(args))
+
+
+def run(harness, args, prepare=None):
+    """Starts a command, and gives its process and its output. `prepare` is called in that process."""
+    env = {"PATH": os.environ["PATH"], "HOME": str(harness.root), "SISYPHUS_HOME": str(harness.home)}
+    env |= {"TEST_MODEL_KEY": KEY, "FAULT_ROUND": str(harness.root), "TMPDIR": str(harness.root / "tmp")}
+    ours, theirs = _processes.Pipe(duplex=False)
+    child = _processes.Process(target=_sisyphus, args=(args, harness.repo.path, env, theirs, prepare))
+    child.start()
+    theirs.close()
+    with ours:
+        return child, os.fdopen(os.dup(ours.fileno()), "rb")
 
 
 def _run(harness, args, on_event=lambda child, number: None):
     """Gives the exit code and the events that were shown."""
-    env = {"PATH": os.environ["PATH"], "HOME": str(harness.root), "SISYPHUS_HOME": str(harness.home)}
-    env |= {"TEST_MODEL_KEY": KEY, "FAULT_ROUND": str(harness.root), "TMPDIR": str(harness.root / "tmp")}
-    ours, theirs = _processes.Pipe(duplex=False)
-    child = _processes.Process(target=_sisyphus, args=(["exec", "--json", *args], harness.repo.path, env, theirs))
-    child.start()
-    theirs.close()
+    child, lines = run(harness, ["exec", "--json", *args])
     shown = []
-    with ours, open(ours.fileno(), "rb", closefd=False) as lines:
+    with lines:
         for line in lines:
             if line.endswith(b"\n"):
                 shown.append(json.loads(line))

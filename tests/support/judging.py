@@ -1,6 +1,5 @@
 """The permission rules over a scratch repository, with or without a sandbox whatever this machine has."""
 
-from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
@@ -11,6 +10,7 @@ from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
 from support.repo import Repo
+from support.turns import ledger_in_a_turn
 
 
 class ProbedShell(Shell):
@@ -30,9 +30,8 @@ class Court:
         self.config = load(Options(cwd=path))
         root, secrets = self.config.places.root, Secrets(self.config)
         self.workspace = Workspace(
-            root, ProbedShell(self.config, secrets, root), secrets, Ledger(self.config.places, root)
+            root, ProbedShell(self.config, secrets, root), secrets, ledger_in_a_turn(self.config.places)
         )
-        self.workspace.ledger.begin("A turn")
         self.restart()
 
     def restart(self, *allow):

@@ -30,8 +30,8 @@ STEPS = (
     rec.Step("3", "Say in the changelog what was mended", comment="One line is enough"),
 )
 REVIEWS = (
-    rec.Review(1, "FAIL", (rec.Finding("Nothing reproduces the fault."),)),
-    rec.Review(2, "PASS-WITH-FIXES", (rec.Finding("The lock must also cover the expiry check.", "2"),)),
+    rec.Review(1, "FAIL", (rec.PlanDefect("Nothing reproduces the fault."),)),
+    rec.Review(2, "PASS-WITH-FIXES", (rec.PlanDefect("The lock must also cover the expiry check.", "2"),)),
 )
 PLAN = rec.Plan("awaiting", "", True, "Which refresh?", 2, "Stop the refresh race", "", STEPS, REVIEWS)
 CHANGES = (

@@ -2,21 +2,40 @@
 
 import subprocess
 
+from sisyphus_agents.changes import undo
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.commands import Undo
+from sisyphus_agents.store import index
+from sisyphus_agents.store.journal import Journal
 
 LINES = "".join(f"line {n}\n" for n in range(1, 21))
+
+
+def new_ledger(places):
+    places.sessions.mkdir(parents=True, exist_ok=True)
+    journal = Journal(index.new_path(places), visitor=True)
+    journal.emit(ev.SessionStarted(ev.FORMAT_VERSION, journal.path.stem, str(places.cwd)))
+    return Ledger(places, places.root, journal), journal
+
+
+def ledger_in_a_turn(places):
+    ledger, _ = new_ledger(places)
+    ledger.begin(1, "A turn")
+    return ledger
 
 
 class Project:
     def __init__(self, root):
         self.places = Places.find(root)
         self.root = self.places.root
-        self.ledger = Ledger(self.places, self.root)
+        self.ledger, self.journal = new_ledger(self.places)
 
     def begin(self, title="A turn"):
-        self.ledger.begin(title)
+        self.journal.emit(ev.TurnStarted(self.journal.state.turn + 1, title))
+        self.ledger.begin(self.journal.state.turn, title)
         return self.ledger
 
     def sh(self, script):
@@ -34,6 +53,12 @@ class Project:
         self.begin(title)
         await self.command(script)
         await self.ledger.end()
+
+    def undo(self, *, apply=True, **request):
+        return undo.restore(self.places, Undo(**request), None, apply=apply)
+
+    async def texts(self, name):
+        return (await self.ledger.unproved())[name]
 
     async def changed(self):
         return [change.path for change in await self.ledger.changes()]

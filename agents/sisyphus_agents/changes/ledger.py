@@ -1,4 +1,4 @@
-"""Whose change it is: the record of what agents changed in a turn, apart from what anyone else did."""
+"""What the rest of the engine asks of the record of changes, as async calls."""
 
 import asyncio
 import os
@@ -8,15 +8,18 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sisyphus_agents.changes.checkpoints import Step, by_path, describe, runs, take_back
-from sisyphus_agents.changes.objects import Conflict, Objects, Pair, Version
-from sisyphus_agents.changes.recorder import Recorder, Turn, Window
+from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.pruning import prune
+from sisyphus_agents.changes.recorder import Recorder, Window
 from sisyphus_agents.changes.snapshots import Snapshot
-from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.config.paths import real_path, seen_from
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Change
+from sisyphus_agents.protocol.files import FileEdit, Pair, Texts
+from sisyphus_agents.protocol.records import MAIN, Change
 from sisyphus_agents.protocol.text import encodable
+from sisyphus_agents.store.file_history import LoggedEdit
+from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.workspace.files.disposable import is_disposable
 
 T = TypeVar("T")
@@ -26,11 +29,13 @@ PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a l
 class Ledger:
     """All of its work is done in order on one thread, so whatever writes comes after the turn's checkpoint."""
 
-    def __init__(self, places: Places, root: Path) -> None:
+    def __init__(self, places: Places, root: Path, journal: Journal) -> None:
         self.root = root.resolve()
+        self.history = journal.state.files
         self.on_change: Callable[[], None] = lambda: None
-        self._recorder = Recorder(places, self.root)
-        self._turn = self._recorder.turn
+        self._recorder = Recorder(places, self.root, journal)
+        self._journal = journal
+        self._turn = journal.state.turn
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._hunks: dict[Pair, str] = {}
         self._baseline: Future[list[str]] | None = None
@@ -40,10 +45,11 @@ class Ledger:
         """Why there is no snapshot, in words for the user; else empty."""
         return self._recorder.problem
 
-    def begin(self, title: str) -> None:
+    def begin(self, turn: int, title: str) -> None:
         """Returns at once."""
-        self._turn, self._hunks = Turn(title), {}
-        self._thread.submit(self._recorder.begin, self._turn)
+        self._turn = turn
+        self._hunks = {}
+        self._thread.submit(self._recorder.begin, turn, title)
 
     async def end(self) -> None:
         self._recorder.snapshots.quitting = asyncio.get_running_loop().is_closed
@@ -51,18 +57,18 @@ class Ledger:
             self._thread.submit(self._recorder.end)
         else:
             await self.run(Recorder.end)
-        self._thread.submit(self._recorder.tidy)
+        self._thread.submit(prune, self._recorder.snapshots)
 
     async def run(self, work: Callable[[Recorder], T]) -> T:
         """Runs on the ledger's thread, to its end even if the caller is cancelled."""
 
         def job() -> T:
-            steps = self._recorder.turn.steps
-            known = len(steps)
+            self._journal.catch_up()  # an undo may have been run from another terminal
+            known = len(self.history.edits)
             try:
                 return work(self._recorder)
             finally:
-                if len(steps) != known and not loop.is_closed():
+                if len(self.history.edits) != known and not loop.is_closed():
                     loop.call_soon_threadsafe(self.on_change)
 
         loop = asyncio.get_running_loop()
@@ -71,7 +77,7 @@ class Ledger:
     @asynccontextmanager
     async def editing(self, path: Path, by: str) -> AsyncIterator[None]:
         """Around a file tool's write. Refused if the file as it stands cannot be kept."""
-        name = self._recorder.name(path)
+        name = seen_from(self.root, real_path(path))
         try:
             try:
                 await self.run(lambda recorder: recorder.start_write(name, by))
@@ -81,7 +87,7 @@ class Ledger:
                 ) from None
             yield
         finally:
-            await self.run(lambda recorder: recorder.finish_write(name, by))
+            await self.run(lambda recorder: recorder.finish_write(name))
 
     def command(self, by: str) -> AbstractAsyncContextManager[None]:
         """Around a foreground command that may write."""
@@ -92,42 +98,41 @@ class Ledger:
         return self._during(Window("background", by))
 
     def checking(self) -> AbstractAsyncContextManager[None]:
-        """Around the program's own check, whose new files are no part of the tree."""
-        return self._during(Window("check"))
+        """Around one of the project's checks."""
+        return self._during(Window("check", MAIN))
 
     async def tree(self) -> str:
-        """The hash of the workspace as it stands; empty with no snapshot."""
-        snapshot = await self.run(Recorder.observe)
-        return snapshot.tree if snapshot else ""
+        """Names the files as they stand, but for the output of checks. Empty with no snapshot."""
+        return await self.run(Recorder.fingerprint)
 
     async def changes(self) -> tuple[Change, ...]:
         """The agents' net changes in the current or just ended turn."""
-        if self._recorder.quiet and not self._turn.steps:
+        if self._recorder.quiet and not self._edits():
             return ()
-        return tuple(describe(*row) for row in await self.run(self._net))
+        return tuple(patches.describe(*row) for row in await self.run(self._net))
 
-    async def texts(self, path: str) -> tuple[bytes | None, bytes | None]:
-        """A file without and with the agents' change."""
+    async def diff(self, path: str = "") -> str:
+        """The turn's changes to one file, or to all."""
+        rows = [(edits[0].path, pair, body) for edits, pair, body in await self.run(self._net)]
+        return "".join(patches.readable_diff(*row) for row in rows if path in ("", encodable(row[0])))
 
-        def read(recorder: Recorder) -> tuple[bytes | None, bytes | None]:
-            objects, steps = recorder.objects, [step for step in recorder.turn.steps if encodable(step.path) == path]
-            old, new = _sides(objects, steps, recorder.capture(steps[0].path if steps else path))
-            return objects.get(old) if old else None, objects.get(new) if new else None
+    async def unproved(self, wanted: Callable[[str], bool] = bool) -> Texts:
+        """Each file without and with the agents' changes since the last `verified`."""
+
+        def read(recorder: Recorder) -> Texts:
+            recorder.note_commits()
+            return _texts(recorder, self.history.unproved(recorder.objects.horizon()), wanted)
 
         return await self.run(read)
 
-    async def diff(self, path: str = "") -> str:
-        """The turn's changes to one file, or to all, as a unified diff."""
-        patches = []
-        for steps, (old, new), hunks in await self.run(self._net):
-            name = encodable(steps[0].path)
-            if path in ("", name):
-                modes = (
-                    f"old mode {old.mode:o}\nnew mode {new.mode:o}\n" if old and new and old.mode != new.mode else ""
-                )
-                left, right = f"a/{name}" if old else os.devnull, f"b/{name}" if new else os.devnull
-                patches.append(f"diff --git a/{name} b/{name}\n{modes}--- {left}\n+++ {right}\n{hunks}")
-        return "".join(patches)
+    async def latest_work(self) -> Texts:
+        """Each file without and with the agents' changes in the last turn that changed any."""
+
+        def read(recorder: Recorder) -> Texts:
+            turns = reversed(self.history.turns_since(recorder.objects.horizon()))
+            return _texts(recorder, next((turn.edits for turn in turns if patches.agents_work(turn.edits)), []), bool)
+
+        return await self.run(read)
 
     async def foreign(self) -> list[str]:
         """The paths that someone else changed since this was last asked."""
@@ -144,7 +149,7 @@ class Ledger:
         return await self.run(collect) if ready else []
 
     async def unheld(self, paths: Sequence[Path]) -> list[Path]:
-        """The files that no checkpoint holds, and the folders with such a file."""
+        """The files that a checkpoint may lack, and the folders with such a file."""
 
         def look(recorder: Recorder) -> list[Path]:
             snapshot = recorder.observe()
@@ -152,24 +157,27 @@ class Ledger:
 
         def holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
             real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else real_path(path)
-            if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:
-                return str(real) in recorder.turn.latest
-            name = str(real.relative_to(self.root))
-            if name in recorder.turn.latest:
+            name = seen_from(self.root, real)
+            if recorder.follows(name):
                 return True
-            if not snapshot or snapshot.skips(name):
+            if not snapshot or os.path.isabs(name) or ".git" in name.split("/") or snapshot.skips(name):
                 return False
             if real.is_symlink() or not real.is_dir():
                 return True
             inside = [skip for skip in snapshot.skipped if name == "." or skip.startswith(name + "/")]
-            if not all(skip in recorder.turn.latest or is_disposable(skip) for skip in inside):
+            if not all(recorder.follows(skip) or is_disposable(skip) for skip in inside):
                 return False
             return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
 
         return await self.run(look) if paths else []
 
     def touched(self, by: str) -> list[str]:
-        return sorted({encodable(step.path) for step in tuple(self._turn.steps) if step.by == by})
+        edits = [one.edit for one in self._edits() if one.edit.by == by]
+        return sorted({encodable(edit.path) for edit in edits if edit.how != "check" and not edit.ignored})
+
+    def _edits(self) -> list[LoggedEdit]:
+        turn = self.history.turns.get(self._turn)
+        return turn.edits[:] if turn else []
 
     @asynccontextmanager
     async def _during(self, window: Window) -> AsyncIterator[None]:
@@ -179,22 +187,23 @@ class Ledger:
         finally:
             await self.run(lambda recorder: recorder.close(window))
 
-    def _net(self, recorder: Recorder) -> list[tuple[list[Step], Pair, str]]:
-        if any(window.kind == "background" for window in recorder.windows):
+    def _net(self, recorder: Recorder) -> list[tuple[list[FileEdit], Pair, str]]:
+        if any(window.how == "background" for window in recorder.windows):
             recorder.observe()
-        turn, cache = recorder.turn, self._hunks
-        rows = [
-            (steps, _sides(recorder.objects, steps, turn.latest[path])) for path, steps in by_path(turn.steps).items()
-        ]
-        rows = [(steps, pair) for steps, pair in rows if pair[0] != pair[1]]
-        missing = [pair for _, pair in rows if pair not in cache]
-        cache.update(zip(missing, recorder.objects.hunks(missing), strict=True))
-        return [(steps, pair, cache[pair]) for steps, pair in rows]
+        objects, cache = recorder.objects, self._hunks
+        horizon = objects.horizon()
+        work = patches.agents_work(one for one in self._edits() if one.at >= horizon)
+        pairs = patches.net_changes(objects, work)
+        missing = [pair for pair in pairs.values() if pair not in cache]
+        cache.update(zip(missing, patches.hunks(objects, missing), strict=True))
+        return [(work[path], pair, cache[pair]) for path, pair in pairs.items()]
 
 
-def _sides(objects: Objects, steps: list[Step], current: Version | None) -> Pair:
-    try:
-        return take_back(objects, steps, current), current
-    except Conflict:
-        joined = runs(steps)
-        return joined[0][0], joined[-1][1]
+def _texts(recorder: Recorder, logged: Sequence[LoggedEdit], wanted: Callable[[str], bool]) -> Texts:
+    objects, texts = recorder.objects, {}
+    for path, edits in patches.agents_work(logged).items():
+        if wanted(path):
+            old, new = patches.sides(objects, edits, recorder.capture(path))
+            if old != new:
+                texts[encodable(path)] = objects.get(old.blob) if old else None, objects.get(new.blob) if new else None
+    return texts

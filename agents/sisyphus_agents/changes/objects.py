@@ -2,33 +2,22 @@
 
 import hashlib
 import os
-import re
-import shutil
 import stat
 import tempfile
+import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.files.diffs import interleaved
 from sisyphus_agents.workspace.git import GitError, git, names
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 CAPTURE_BYTES = 200_000_000
-
-
-class Version(Data, frozen=True, array_like=True):
-    """What a file holds. None stands for no file."""
-
-    blob: str
-    mode: int  # one of git's three, or the exact one of a private or read-only file
-
-
-Pair = tuple[Version | None, Version | None]
 
 
 class Conflict(Exception):
@@ -87,25 +76,41 @@ class Objects:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(exist_ok=True)
             (self.home / "refs").mkdir(exist_ok=True)
+            self.set_horizon(time.time() - 0.001)  # logs may tell of a store that the user has deleted
             write_atomically(self.home / "HEAD", b"ref: refs/heads/none\n")
 
-    def git(self, *args: str, feed: bytes = b"") -> bytes:
-        return git(self.home, "-c", f"core.attributesFile={os.devnull}", *args, feed=feed, env=self.env)
+    def horizon(self) -> float:
+        """The contents that turns before this time need may be gone."""
+        if not (self.home / "HEAD").exists():
+            return time.time()
+        return float((self.home / "horizon").read_text()) if (self.home / "horizon").exists() else 0.0
+
+    def set_horizon(self, moment: float) -> None:
+        write_atomically(self.home / "horizon", repr(moment).encode())
+
+    def git(self, *args: str, feed: bytes = b"", **env: str) -> bytes:
+        return git(self.home, "-c", f"core.attributesFile={os.devnull}", *args, feed=feed, env=self.env | env)
 
     def put(self, content: bytes) -> str:
         """Durable when it returns."""
         body = b"blob %d\0" % len(content) + content
         blob = hashlib.sha1(body, usedforsecurity=False).hexdigest()
-        path = self.folder / blob[:2] / blob[2:]
-        if path.exists() and path.stat().st_size:
-            os.utime(path)  # pruning spares what was just used
-        else:
-            write_atomically(path, zlib.compress(body, 1), mode=0o400)
+        if not self.touch(blob):
+            write_atomically(self.folder / blob[:2] / blob[2:], zlib.compress(body, 1), mode=0o400)
         return blob
 
-    def get(self, version: Version) -> bytes:
+    def touch(self, blob: str) -> bool:
+        """Whether it is stored. Pruning spares what was just touched."""
+        path = f"{self.folder}/{blob[:2]}/{blob[2:]}"
         try:
-            return zlib.decompress((self.folder / version.blob[:2] / version.blob[2:]).read_bytes()).partition(b"\0")[2]
+            os.utime(path)
+            return os.path.getsize(path) > 0
+        except FileNotFoundError:
+            return False
+
+    def get(self, blob: str) -> bytes:
+        try:
+            return zlib.decompress((self.folder / blob[:2] / blob[2:]).read_bytes()).partition(b"\0")[2]
         except (zlib.error, FileNotFoundError):
             raise GitError("its checkpoint is missing or damaged") from None
 
@@ -131,7 +136,7 @@ class Objects:
         if version is None:
             path.unlink(missing_ok=True)
             return
-        content = self.get(version)
+        content = self.get(version.blob)
         if path.is_dir() and not path.is_symlink():
             for folder, _, _ in os.walk(path, topdown=False):
                 os.rmdir(folder)
@@ -170,27 +175,11 @@ class Objects:
         with tempfile.TemporaryDirectory(dir=self.home) as folder:
             sides = {f"{folder}/ours": ours, f"{folder}/base": base, f"{folder}/theirs": theirs}
             for name, version in sides.items():
-                Path(name).write_bytes(self.get(version))
+                Path(name).write_bytes(self.get(version.blob))
             try:
                 return Version(self.put(self.git("merge-file", "-p", *sides)), mode)
             except GitError:
-                texts = [self.get(version).decode("latin-1") for version in (base, ours, theirs)]
+                texts = [self.get(version.blob).decode("latin-1") for version in (base, ours, theirs)]
         if not adjoining or any("\0" in text for text in texts) or (merged := interleaved(*texts)) is None:
             raise Conflict
         return Version(self.put(merged.encode("latin-1")), mode)
-
-    def hunks(self, pairs: Sequence[Pair]) -> list[str]:
-        """The body of each pair's unified diff; three runs of git for any number of files."""
-        if not pairs or not shutil.which("git"):
-            return [""] * len(pairs)
-        trees = []
-        for side in zip(*pairs, strict=True):
-            rows = "".join(f"100644 blob {version.blob}\t{n}\n" for n, version in enumerate(side) if version)
-            trees.append(self.git("mktree", feed=rows.encode()).decode().strip())
-        output = self.git("diff-tree", "-p", "--no-renames", *trees).decode(errors="replace")
-        bodies = [""] * len(pairs)
-        parts = re.split(r"(?m)^diff --git a/(\d+) .*\n", output)
-        for number, patch in zip(parts[1::2], parts[2::2], strict=True):
-            if start := re.search(r"(?m)^(@@|Binary)", patch):
-                bodies[int(number)] = patch[start.start() :] if start[1] == "@@" else "Binary files differ\n"
-        return bodies

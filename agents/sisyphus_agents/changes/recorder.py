@@ -1,110 +1,137 @@
-"""Decides whose change each one is, and writes the agents' to the turn's journal. Runs on the ledger's thread."""
+"""Watches a folder around each write, command and check, and logs the agents' edits. Runs on the ledger's thread."""
 
+import fcntl
+import hashlib
 import os
-from contextlib import suppress
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from sisyphus_agents.changes.checkpoints import Entry, Folders, Journal, Lost, Running, Step, Writing, append
-from sisyphus_agents.changes.objects import Pair, Version
+from msgspec.structs import replace
+
+from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, losses
+from sisyphus_agents.changes.logs import WritingMark, locked
+from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
-from sisyphus_agents.changes.upkeep import prune, recover
-from sisyphus_agents.config.paths import folders_of, real_path, seen_from
+from sisyphus_agents.changes.swap import missing_folders, swap
+from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.files import FileEdit, How, Pair, Version
+from sisyphus_agents.store.journal import Journal
 
-_RANK = {"background": 0, "check": 1, "command": 2}
+_RANK = {"background": 0, "check": 1, "command": 2}  # of open windows, the highest is the author
 
 
 @dataclass(eq=False)
 class Window:
     """A stretch of time in which something other than a file tool may write."""
 
-    kind: Literal["command", "background", "check"]
-    by: str = ""
+    how: How
+    by: str
+    opened: float = field(default_factory=time.time)
     folders: set[str] | None = None  # those that were there when it opened
 
 
-@dataclass
-class Turn:
-    title: str = ""
-    ended: bool = False
-    steps: list[Step] = field(default_factory=list)
-    latest: dict[str, Version | None] = field(default_factory=dict)  # each of its files, as last seen
-
-
 class Recorder:
-    def __init__(self, places: Places, root: Path) -> None:
+    def __init__(self, places: Places, root: Path, journal: Journal) -> None:
+        self.root = root
         self.snapshots = Snapshots(places, root)
         self.objects = self.snapshots.objects
-        self.root = root
-        self.turn = Turn()
+        self.history = journal.state.files
         self.problem = ""
         self.foreign: set[str] = set()
         self.windows: list[Window] = []
+        self._journal = journal
+        self._neighbours = Neighbours(self.snapshots, journal.path)
+        self._checkpoint = ev.TurnCheckpoint(journal.state.turn, "/check")  # for a check before any turn here
+        self._in_turn = False
+        self._mark: WritingMark | None = None
+        self._undo_lock = ExitStack()
         self._seen: Snapshot | None = None
-        self._mark = 0
-        self._journal: Journal | None = None
-        self._running = Running()
-        self._writing: dict[str, Version | None] = {}  # file tools at work, with what they found
+        self._reflog_size = 0
+        self._announced: object = None
         self._written: dict[str, Version | None] = {}  # what file tools left since the last snapshot
-
-    def begin(self, turn: Turn) -> None:
-        self.end()
-        self.problem = ""
-        with suppress(OSError):  # a store that cannot be written is reported by the snapshot that follows
-            recover(self.snapshots)
-        self.observe()
-        self.turn = turn
-
-    def end(self) -> None:
-        if self.windows and not self.turn.ended:
-            self.observe()
-        self.turn.ended = True
-        journal, self._journal, self._running = self._journal, None, Running()
-        if journal:
-            with suppress(OSError):  # an open journal is recovered later, and pruning can wait
-                journal.close()
+        self._followed: dict[str, Version | None] | None = None  # what they wrote that no snapshot holds, as last seen
 
     @property
     def quiet(self) -> bool:
         """Whether this turn has written nothing, and nothing that could write is running."""
-        return not (self._journal or self.windows)
+        return not (self._mark or self.windows)
 
-    def tidy(self) -> None:
-        with suppress(OSError):  # tried again after a later turn
-            prune(self.snapshots)
+    def begin(self, turn: int, title: str) -> None:
+        self.end()
+        self.problem = ""
+        with suppress(OSError):  # a store that cannot be written is reported by the snapshot that follows
+            recover(self.snapshots)
+        snapshot = self.observe()
+        self.note_commits()
+        self._checkpoint = ev.TurnCheckpoint(turn, title, snapshot.tree if snapshot else "")
+        self._in_turn = True
 
-    def name(self, path: Path) -> str:
-        return seen_from(self.root, real_path(path))
+    def end(self) -> None:
+        if self.windows and self._in_turn:
+            self.observe()
+        self._in_turn = False
+        self._release()
 
-    def start_write(self, name: str, by: str) -> None:
+    def note_commits(self) -> None:
+        """A commit between turns is the user's."""
+        history, repository = self.history, self.snapshots.repository
+        if history.edits and not self._mark and (head := repository.head()) != history.head:
+            changed = repository.changed_since(history.head) if history.head else repository.tracked()
+            committed = changed.intersection(one.edit.path for one in history.edits if not one.committed)
+            self._journal.emit(ev.HeadMoved(head, tuple(sorted(committed))))
+
+    def follows(self, path: str) -> bool:
+        """Whether a file is checkpointed because a file tool wrote it."""
+        return path in self._written or path in (self._followed or ())
+
+    def capture(self, path: str) -> Version | None:
+        return self.objects.capture(self.root / path)
+
+    def fingerprint(self) -> str:
+        """Names the files as they stand, but for the output of checks. Empty with no snapshot."""
+        if not (snapshot := self.observe()):
+            return ""
+        tree = self.history.origins.get(snapshot.tree, snapshot.tree)
+        beside = sorted((path, version.blob) for path, version in (self._followed or {}).items() if version)
+        return hashlib.sha256(ascii((tree, beside)).encode()).hexdigest()[:40] if beside else tree
+
+    def start_write(self, path: str, by: str) -> None:
+        mark = self._claim()
         if self.windows:
             self.observe()
-        self.note_write(name, by)
+        turn = self._checkpoint.turn
+        missing = tuple(folder for folder in folders_of(path) if not os.path.lexists(self.root / folder))
+        made = [ev.EditsRecorded(turn, folders=missing)] if missing else []
+        self._journal.commit(*made, ev.WritePending(turn, path, self.capture(path), by))
+        mark.cleanup.add((self.root / path).parent)
 
-    def note_write(self, name: str, by: str) -> None:
-        self.objects.prepare()
-        self.turn.ended = False
-        before = self.capture(name)
-        missing = tuple(folder for folder in folders_of(name) if not os.path.lexists(self.root / folder))
-        self._note(Writing(name, before, by), *([Folders(missing)] if missing else []))
-        self._writing[name] = before
-        assert self._journal
-        self._journal.cleanup.add((self.root / name).parent)
+    def finish_write(self, path: str) -> None:
+        if pending := self.history.writes.get(path):
+            self._written[path] = after = self.capture(path)
+            self._record([FileEdit(path, pending.before, after, pending.by, "tool")])
+        self._release_between_turns()
 
-    def finish_write(self, name: str, by: str) -> None:
-        if name in self._writing:
-            before = self._writing.pop(name)
-            self._written[name] = after = self.capture(name)
-            self._record([Step(name, before, after, by, "tool")])
+    def write_all(self, edits: Sequence[FileEdit]) -> None:
+        """All or nothing. Raises OSError."""
+        self._claim()
+        if self.windows:
+            self.observe()
+        done = ev.EditsRecorded(self._checkpoint.turn, tuple(edits), missing_folders(self.root, edits))
+        swap(self.snapshots, self._journal, edits, done)
+        self._written |= {edit.path: edit.after for edit in edits}
 
     def open(self, window: Window) -> None:
-        snapshot = self.observe()
+        if window.how != "background":
+            with suppress(OSError):  # the snapshot that follows reports it
+                self._claim()
+        snapshot = self.observe(with_ignored=window.how != "background")
         self.windows.append(window)
-        if window.kind == "command":
-            self.turn.ended = False
+        if window.how == "command":
             with suppress(OSError):  # at worst, undo leaves an empty folder
                 window.folders = self.snapshots.folders() if snapshot else None
         self._announce()
@@ -117,102 +144,126 @@ class Recorder:
         snapshot = self.observe()
         self.windows.remove(window)
         with suppress(OSError):  # the command has run; its result matters more than these notes
-            if window.kind == "command" and not snapshot:
-                self._note(Lost(f"What commands changed cannot be restored. {self.problem}"))
+            if window.how == "command" and not snapshot:
+                self._record(lost=[f"What commands changed cannot be restored. {self.problem}"])
             elif window.folders is not None and before:
-                made = [folder for folder in self.snapshots.folders() - window.folders if not before.skips(folder)]
-                if made:
-                    self._note(Folders(tuple(made)))
+                self._record(
+                    folders=[one for one in self.snapshots.folders() - window.folders if not before.skips(one)]
+                )
         self._announce()
+        self._release_between_turns()
 
-    def observe(self) -> Snapshot | None:
+    def observe(self, *, with_ignored: bool = False) -> Snapshot | None:
         """Takes a snapshot, and puts down what changed since the last one to whoever was at work."""
         if self.problem:
             return None
-        owner, old = self._owner(), self._seen
+        author, old = self._author(), self._seen
         try:
-            mark = self.snapshots.repository.mark()
-            new = self.snapshots.take(bool(owner and owner.kind == "check"), {*self._written, *self._writing})
-            pairs = self._unexplained(old, new) if old else {}
-            if old and owner and owner.kind != "check":
-                self._attribute(pairs, owner, old, new)
-            elif not owner:
+            reflog_size = self.snapshots.repository.reflog_size()
+            new = self.snapshots.take(with_ignored=with_ignored or bool(author and author.how != "background"))
+            pairs = self._unexplained(old or new, new)
+            if old and author:
+                self._attribute(pairs, author, old, new)
+            elif old:
                 self.foreign.update(pairs)
         except (NoSnapshot, OSError) as error:
             self.problem = f"There is no snapshot: {error}. Only changes made by file tools can be undone."
             self._seen = None
             return None
-        self.turn.latest.update((path, pair[1]) for path, pair in pairs.items() if path in self.turn.latest)
-        self._seen, self._mark, self._written = new, mark, {}
+        self._seen = new
+        self._reflog_size = reflog_size
+        self._written = {}
         self._announce()
         return new
 
-    def _owner(self) -> Window | None:
+    def _author(self) -> Window | None:
         # Between turns, a change is the user's even while a job runs.
-        open_now = [window for window in self.windows if window.kind != "background" or not self.turn.ended]
-        return max(reversed(open_now), key=lambda window: _RANK[window.kind], default=None)
+        open_now = [window for window in self.windows if window.how != "background" or self._in_turn]
+        return max(reversed(open_now), key=lambda window: _RANK[window.how], default=None)
 
     def _unexplained(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         """The changes that no file tool made."""
+
+        def is_unseen(path: str) -> bool:
+            return os.path.isabs(path) or new.skips(path) or ".git" in path.split("/")
+
+        if self._followed is None:
+            written = {one.edit.path: one.edit.after for one in self.history.edits if one.edit.how == "tool"}
+            self._followed = {path: version for path, version in written.items() if is_unseen(path)}
         pairs = self.snapshots.between(old, new)
-        known = {path: self.turn.latest[path] for path in self.turn.latest if old.skips(path) or new.skips(path)}
-        for path, version in (known | self._written).items():
-            held = path in pairs and path not in known
+        for path, version in (self._followed | self._written).items():
             with suppress(OSError):  # it has grown past all bounds, or cannot be read
-                pairs[path] = version, pairs[path][1] if held else self.capture(path)
-        return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self._writing}
+                pairs[path] = version, pairs[path][1] if path in pairs else self.capture(path)
+                if is_unseen(path):
+                    self._followed[path] = pairs[path][1]
+                else:
+                    self._followed.pop(path, None)
+        return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self.history.writes}
 
-    def capture(self, path: str) -> Version | None:
-        return self.objects.capture(self.root / path)
+    def _attribute(self, pairs: dict[str, Pair], author: Window, old: Snapshot, new: Snapshot) -> None:
+        if author.how == "check" and pairs:
+            edited = {one.edit.path for one in self.history.edits if one.edit.how == "tool"}
+            if is_check_output(self.snapshots, pairs, old, edited):
+                self._journal.emit(ev.CheckWroteOutput(new.tree, self.history.origins.get(old.tree, old.tree)))
+        ignored = {
+            path: pair
+            for path, pair in self.snapshots.ignored_between(old, new).items()
+            if not (self.follows(path) or path in self.history.writes)
+        }
+        edits = edits_of(self._pending(author), ignored | pairs, old, new, self._neighbours)
+        edits = [replace(edit, ignored=False) if self.follows(edit.path) else edit for edit in edits]
+        held = {*pairs, *self._written, *(self._followed or ())}
+        self._record(edits, lost=losses(self.root, old, new, held) if author.how == "command" else ())
 
-    def _attribute(self, pairs: dict[str, Pair], owner: Window, old: Snapshot, new: Snapshot) -> None:
-        own = self.snapshots.repository.without_checkouts(pairs, self._mark, self.objects)
-        vanished = [
-            path
-            for path in sorted(old.skipped - new.skipped)
-            if path not in self.turn.latest and not os.path.lexists(self.root / path)
-        ]
-        lost = [
-            Lost(f"{path} was removed, and no checkpoint holds it: it is ignored or huge.")
-            for path in vanished
-            if not is_disposable(path)
-        ]
-        steps = []
-        for path, (before, after) in own.items():
-            # An old file under a new name may be the only copy of one that vanished, so undo must not just delete it.
-            moved = bool(lost) and not before and self._older(path, old.time)
-            sure = owner.kind == "command" and not moved
-            steps.append(Step(path, before, after, owner.by, "command" if sure else "background"))
-        for path in sorted({path for path, _ in old.huge.items() ^ new.huge.items()}):
-            if path not in self.turn.latest and path not in pairs and path not in vanished:
-                lost.append(Lost(f"{path} is too large for a checkpoint, and stays as it is."))
-        if lost and owner.kind == "command":
-            self._note(*lost)
-        self._record(steps)
-
-    def _older(self, path: str, time: int) -> bool:
-        return os.path.lexists(self.root / path) and os.lstat(self.root / path).st_mtime_ns < time
+    def _pending(self, author: Window) -> ev.CommandPending:
+        return ev.CommandPending(self._checkpoint.turn, "", author.by, author.how, self._reflog_size, author.opened)
 
     def _announce(self) -> None:
-        """Keeps in the journal what is needed to finish it, should the process die now."""
-        owner, running = self._owner(), Running()
-        if owner and owner.kind != "check" and self._seen and (self._journal or owner.kind == "command"):
-            running = Running(self._seen, owner.by, owner.kind, self._mark)
-        same = [(entry.since and entry.since.tree, entry.by, entry.how) for entry in (running, self._running)]
-        if same[0] != same[1]:
+        """Keeps in the log what is needed to complete it, should the process be killed now."""
+        author, seen = self._author(), self._seen
+        running = (author, seen.tree, seen.ignored) if author and seen and self._mark else None
+        if running != self._announced:
             with suppress(OSError):  # only recovery after a kill depends on it
-                self._note(running)
-                self._running = running
+                pending = ev.CommandPending()
+                if running and author and seen:
+                    pending = replace(self._pending(author), snapshot=self.objects.put(replace(seen, time=0).encode()))
+                self._journal.commit(pending)
+                self._announced = running
 
-    def _record(self, steps: list[Step]) -> None:
-        changed = [step for step in steps if step.before != step.after]
-        self.turn.steps += changed
-        self.turn.latest.update((step.path, step.after) for step in changed)
-        if steps:
-            self._note(*steps)
+    def _record(self, edits: Sequence[FileEdit] = (), folders: Sequence[str] = (), lost: Sequence[str] = ()) -> None:
+        if edits or folders or lost:
+            with suppress(OSError):  # what has happened must be logged, at worst in memory
+                self._claim()
+            self._journal.emit(ev.EditsRecorded(self._checkpoint.turn, tuple(edits), tuple(folders), tuple(lost)))
 
-    def _note(self, *entries: Entry) -> None:
-        if not self._journal:
+    def _claim(self) -> WritingMark:
+        """Keeps undo away until the turn ends, and logs the turn's checkpoint."""
+        if not self._mark:
             self.objects.prepare()
-            self._journal = Journal(self.snapshots.state, self.turn.title)
-        append(self._journal.path, *entries)
+            self.snapshots.state.mkdir(parents=True, exist_ok=True)
+            with ExitStack() as stack:
+                stack.enter_context(locked(self.snapshots.state, fcntl.LOCK_SH))
+                recover(self.snapshots)
+                self._mark = WritingMark(self.snapshots.state, self._journal.path)
+                self._undo_lock = stack.pop_all()
+        if self._checkpoint.turn not in self.history.turns:
+            self._journal.commit(self._checkpoint)
+        return self._mark
+
+    def _release_between_turns(self) -> None:
+        if not (self._in_turn or self._author() or self.history.writes):
+            self._release()
+
+    def _release(self) -> None:
+        if not self._mark:
+            return
+        self._announce()
+        is_whole = not self.history.swap
+        try:
+            head = self.snapshots.repository.head()
+            self._journal.commit(*([ev.HeadMoved(head)] if head != self.history.head else []))
+        except OSError:
+            is_whole = False  # so recovery completes the log
+        mark, self._mark = self._mark, None
+        with self._undo_lock, suppress(OSError):  # a mark that stays is cleared by recovery
+            mark.release(finished=is_whole)

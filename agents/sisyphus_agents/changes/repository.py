@@ -4,7 +4,8 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from sisyphus_agents.changes.objects import Objects, Pair, Version, raw_diff
+from sisyphus_agents.changes.objects import Objects, raw_diff
+from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.git import GitError, git, names
 
 _REGULAR_OR_LINK = (0o100644, 0o100755, 0o120000)
@@ -34,17 +35,23 @@ class Repository:
     def tracked_but_ignored(self, rules: Path) -> set[str]:
         return set(names(self._ask("ls-files", "-z", "-c", "-i", "--exclude-standard", f"--exclude-from={rules}")))
 
-    def mark(self) -> int:
+    def head(self) -> str:
+        return self._ask("rev-parse", "--verify", "-q", "HEAD").decode().strip()
+
+    def changed_since(self, commit: str) -> set[str]:
+        return set(names(self._ask("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD")))
+
+    def reflog_size(self) -> int:
         """How far the log of HEAD's moves has come."""
         return sum(path.stat().st_size for path in self._files()[2:] if path.exists())
 
-    def without_checkouts(self, pairs: dict[str, Pair], mark: int, objects: Objects) -> dict[str, Pair]:
-        """What remains of some changes once those that came from checking out commits since `mark` are set aside."""
-        if self.mark() <= mark:
+    def without_checkouts(self, pairs: dict[str, Pair], reflog_size: int, objects: Objects) -> dict[str, Pair]:
+        """What remains of some changes once those that came from checking out commits since then are set aside."""
+        if self.reflog_size() <= reflog_size:
             return pairs
         moves: dict[str, Pair] = {}
         reset = False
-        for line in _content(self._files()[2])[mark:].decode(errors="replace").split("\n"):
+        for line in _content(self._files()[2])[reflog_size:].decode(errors="replace").split("\n"):
             head, _, action = line.partition("\t")
             if action.startswith(("checkout", "pull", "merge", "rebase", "reset")):
                 reset = reset or action.startswith("reset")
@@ -65,7 +72,7 @@ class Repository:
         if ours is None or committed is None or ours.blob == committed.blob:
             return (ours is None) == (committed is None)
         content = self._ask("cat-file", "blob", committed.blob)
-        return objects.get(ours).replace(b"\r\n", b"\n") == content.replace(b"\r\n", b"\n")
+        return objects.get(ours.blob).replace(b"\r\n", b"\n") == content.replace(b"\r\n", b"\n")
 
     def _ask(self, *args: str) -> bytes:
         try:

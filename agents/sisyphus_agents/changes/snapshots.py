@@ -2,8 +2,8 @@
 
 import fcntl
 import hashlib
+import json
 import os
-import re
 import shutil
 import stat
 import subprocess
@@ -16,12 +16,15 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, Pair, Version, mode_of, raw_diff
+import msgspec
+
+from sisyphus_agents.changes.ignored import IgnoredFiles, IgnoredStore
+from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_of, raw_diff
 from sisyphus_agents.changes.repository import Repository
-from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.files.disposable import DISPOSABLE
 from sisyphus_agents.workspace.git import git, listed, names
 from sisyphus_agents.workspace.processes.supervisor import is_placeholder
@@ -31,7 +34,6 @@ TREE_BYTES = 2_000_000_000
 TREE_FILES = 200_000
 SCAN_SECONDS = 20
 BATCH_FILES = 2_500
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
 BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
@@ -46,6 +48,15 @@ class Snapshot(Data, frozen=True):
     huge: dict[str, int]  # those of them that are not ignored, but huge or unreadable, and when they were changed
     modes: dict[str, int]  # the modes that git cannot express
     time: int  # when it was begun, in nanoseconds
+    ignored: IgnoredFiles = IgnoredFiles({})  # only around a command or a check
+
+    def encode(self) -> bytes:
+        """By the standard encoder, which escapes file names that are not UTF-8."""
+        return json.dumps(msgspec.to_builtins(self, order="deterministic")).encode()
+
+    @staticmethod
+    def decode(data: bytes) -> "Snapshot":
+        return msgspec.convert(json.loads(data), Snapshot)
 
     def skips(self, path: str) -> bool:
         return path in self.skipped or any(folder in self.skipped for folder in folders_of(path))
@@ -55,7 +66,7 @@ class Snapshot(Data, frozen=True):
 
 
 def state_folder(places: Places, root: Path) -> Path:
-    """The journals and caches of the workspace, or of one of its worktrees."""
+    """The index and the list of logs of the workspace, or of one of its worktrees."""
     name = "workspace" if root == places.root else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return Objects(places).home / "roots" / name
 
@@ -64,6 +75,7 @@ class Snapshots:
     """Each instance has an index of its own, so sessions share no lock and a kill leaves none behind."""
 
     def __init__(self, places: Places, root: Path) -> None:
+        self.places = places
         self.root = root
         self.objects = Objects(places)
         self.repository = Repository(root)
@@ -71,6 +83,7 @@ class Snapshots:
         self.last: Snapshot | None = None
         self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
         self._ours = [str(own.relative_to(root)) for own in (places.data, places.key_file) if own.is_relative_to(root)]
+        self._ignored = IgnoredStore(self.objects, root, self._ours)
         self._rules: object = None
         self._tracked: set[str] = set()  # by the user's git, though they match an ignore rule
         self._sizes: dict[str, int] = {}
@@ -79,8 +92,7 @@ class Snapshots:
         self._dirty = False
         self._too_slow = False
 
-    def take(self, checking: bool = False, authored: Collection[str] = ()) -> Snapshot:
-        """While `checking`, new files that are not `authored` are a check's output, and stay out for good."""
+    def take(self, *, with_ignored: bool = False) -> Snapshot:
         if Path.home().resolve().is_relative_to(self.root):
             raise NoSnapshot("this is your home folder, or a folder above it")
         if not shutil.which("git"):
@@ -88,7 +100,7 @@ class Snapshots:
         reason = "this folder takes too long to scan"
         for _ in range(0 if self._too_slow else 3):  # a file can vanish while git reads it
             try:
-                self.last = self._take(checking, authored)
+                self.last = self._take(with_ignored)
                 return self.last
             except subprocess.TimeoutExpired:
                 self._too_slow = True
@@ -115,9 +127,21 @@ class Snapshots:
                     pairs[path] = before, now
         return pairs
 
+    def ignored_between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
+        """The ignored files that were changed or removed. New ones are left out, since undo need not delete them."""
+        pairs: dict[str, Pair] = {}
+        for path, before in old.ignored.files.items():
+            with suppress(OSError):  # it has grown past all bounds, or cannot be read
+                if (now := new.ignored.files.get(path) or self.objects.capture(self.root / path)) != before:
+                    pairs[path] = before, now
+        return pairs
+
+    def folders_in(self, tree: str) -> set[str]:
+        return set(names(self._git("ls-tree", "-r", "-d", "-z", "--name-only", tree)))
+
     def folders(self) -> set[str]:
         """Every folder that is not ignored, empty ones too."""
-        found = set(names(self._git("ls-tree", "-r", "-d", "-z", "--name-only", self._tree)))
+        found = self.folders_in(self._tree)
         for path in names(self._git("ls-files", "-z", "--others", "--directory", "--exclude-standard")):
             if path.endswith("/") and not is_placeholder(f"{self.root}/{path}"):
                 found.update(os.path.relpath(row[0], self.root) for row in islice(os.walk(self.root / path), 200))
@@ -146,16 +170,11 @@ class Snapshots:
         (folder / "HEAD").write_text("ref: refs/heads/none\n")
         return folder
 
-    @cached_property
-    def _outputs(self) -> set[str]:
-        path = self.state / "check-outputs"
-        return set(names(path.read_bytes())) if path.exists() else set()
-
     def _git(self, *args: str, feed: bytes = b"", timeout: float = 300) -> bytes:
         env = self.objects.env | {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.root)}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
-    def _take(self, checking: bool, authored: Collection[str]) -> Snapshot:
+    def _take(self, with_ignored: bool) -> Snapshot:
         began = time.time_ns()
         stale = [] if self._tree else self._resume()
         new_rules = self._read_rules()
@@ -167,9 +186,8 @@ class Snapshots:
                 self._update([], dropped)
                 changed, skipped = self._scan()
         changed.update(stale, (path for path in self._tracked if path not in self._sizes))
-        self._note_outputs(changed, checking, authored, new_rules)
         held, gone, unheld = self._sort(changed)
-        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld if path not in self._outputs}
+        huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld}
         self._update(held, gone)
         if self._dirty:
             self._commit()
@@ -177,34 +195,8 @@ class Snapshots:
                 self.share_index()
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
-        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
-
-    def _note_outputs(self, changed: set[str], checking: bool, authored: Collection[str], new_index: bool) -> None:
-        """A check's output becomes an ordinary file once a file tool writes it, or the user's git tracks it."""
-        outputs = set(self._outputs)
-        if checking and self.last:
-            new = {path for path in changed if path not in self._sizes and not self.last.skips(path)}
-            outputs |= new - self._handwritten(new)
-        if outputs and (new_index or outputs != self._outputs):
-            outputs -= self.repository.tracked()
-        outputs.difference_update(authored)
-        if outputs != self._outputs:
-            write_atomically(self.state / "check-outputs", listed(outputs))
-            self._outputs = outputs
-
-    def _handwritten(self, new: set[str]) -> set[str]:
-        """Those that the user has likely saved: source files in a folder that was there, and compiled from no other."""
-        sources = set(filter(_SOURCE.search, new - self._outputs))
-        held = [path.rpartition("/") for path in self._sizes] if sources else []
-        folders = {"", *(folder for folder, _, _ in held)}
-        stems = {(folder, name.partition(".")[0]) for folder, _, name in held if re.search(r"\.[cm]?tsx?$", name)}
-
-        def is_compiled(folder: str, name: str) -> bool:
-            stem, _, kind = name.partition(".")
-            return (folder, stem) in stems and re.search(r"^d\.|jsx?$", kind) is not None
-
-        places = {path: path.rpartition("/")[::2] for path in sources}
-        return {path for path, place in places.items() if place[0] in folders and not is_compiled(*place)}
+        small = self._ignored.store(skipped) if with_ignored else IgnoredFiles({})
+        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, small)
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""
@@ -253,7 +245,7 @@ class Snapshots:
             return False
         mode = mode_of(status)
         readable = mode == LINK or (stat.S_ISREG(mode) and os.access(full, os.R_OK))
-        if not readable or status.st_size > HUGE_BYTES or path in self._outputs:
+        if not readable or status.st_size > HUGE_BYTES:
             return False
         self._sizes[path] = status.st_size
         if mode not in (FILE, PROGRAM, LINK):

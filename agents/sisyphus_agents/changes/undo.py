@@ -1,167 +1,220 @@
-"""Takes back the agents' changes of a turn, and puts them back, from the turn's journal."""
+"""Undo, redo and rewind: takes logged edits back, and puts them back. Everything here blocks."""
 
-import asyncio
 import os
-import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sisyphus_agents.changes.checkpoints import (
-    Began,
-    Folders,
-    Lost,
-    Redone,
-    Step,
-    Undone,
-    append,
-    by_path,
-    describe,
-    read,
-    runs,
-    take_back,
-    try_lock,
-)
-from sisyphus_agents.changes.objects import Conflict, Pair, remove_empty
+from msgspec.structs import replace
+
+from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.logs import HistoryReader, WritingMark, links, locked
+from sisyphus_agents.changes.objects import Conflict, behind_link, remove_empty
+from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
-from sisyphus_agents.changes.upkeep import recover
+from sisyphus_agents.changes.swap import missing_folders, obstacles, swap
 from sisyphus_agents.config.files import unwritable
-from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.branch import turns_of
+from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.files import FileEdit, Pair
 from sisyphus_agents.protocol.records import Change, Restoration
-from sisyphus_agents.protocol.text import encodable
-
-
-async def preview(places: Places, redo: bool = False) -> Restoration:
-    """What `restore` would do. Each change is described as the agent made it."""
-    return await asyncio.to_thread(_restore, places, redo, (), apply=False)
-
-
-async def restore(places: Places, redo: bool = False, picked: Collection[str] = ()) -> Restoration:
-    """Undoes the latest turn that changed files, or redoes the last one undone. `picked` names unsure files."""
-    return await asyncio.to_thread(_restore, places, redo, picked, apply=True)
+from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_agents.store.file_history import FileHistory, TurnFiles
+from sisyphus_agents.store.index import find_turn
+from sisyphus_agents.store.journal import Journal
 
 
 @dataclass
-class _Turn:
-    journal: Path
-    title: str = ""
-    steps: list[Step] = field(default_factory=list)
-    folders: set[str] = field(default_factory=set)
-    lost: list[str] = field(default_factory=list)
-    undone: Undone | None = None
+class _Reversal:
+    """What taking some edits back would do to the files as they stand."""
 
-    @classmethod
-    def load(cls, journal: Path) -> "_Turn":
-        turn = cls(journal)
-        for entry in read(journal):
-            match entry:
-                case Began():
-                    turn.title = entry.title
-                case Step():
-                    turn.steps.append(entry)
-                case Folders():
-                    turn.folders.update(entry.made)
-                case Lost():
-                    turn.lost.append(entry.problem)
-                case Undone():
-                    turn.undone = entry
-                case Redone():
-                    turn.undone = None
-        return turn
+    edits: list[FileEdit] = field(default_factory=list)
+    unsure: list[FileEdit] = field(default_factory=list)  # left unless picked
+    blocked: dict[str, str] = field(default_factory=dict)  # by path, why it stays as it is
+
+    @property
+    def is_stuck(self) -> bool:
+        return bool(self.blocked) and not self.edits
 
 
-def _restore(places: Places, redo: bool, picked: Collection[str], apply: bool) -> Restoration:
+@dataclass
+class _Proposal:
+    log: Path
+    title: str
+    reversal: _Reversal
+    record: ev.Undone | ev.Redone
+    lost: Sequence[str] = ()
+    spare_folders: Collection[str] = ()  # removed once they are empty
+    wanted_folders: Collection[str] = ()
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.reversal.is_stuck and not self.record.conversation_at
+
+
+def restore(places: Places, request: Undo | Rewind, journal: Journal | None, *, apply: bool = True) -> Restoration:
+    """With no journal, an undo or a redo looks at every session of the workspace."""
     snapshots = Snapshots(places, places.root)
+    is_redo = isinstance(request, Undo) and request.redo
     try:
-        with _alone(snapshots, "redo" if redo else "undo"):
+        snapshots.objects.prepare()
+        snapshots.state.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            if (isinstance(request, Undo) or request.files) and not stack.enter_context(locked(snapshots.state)):
+                verb = "redo" if is_redo else type(request).__name__.lower()
+                raise UsageError(f"A turn is changing files in this folder. Wait for it or stop it, then {verb}.")
             recover(snapshots)
-            turn = _choose(snapshots.state, redo)
-            sure, unsure, problems = _plan(snapshots, turn, picked)
-            if apply:
-                sure = _apply(snapshots, turn, sure, problems)
-            changes, unpicked = _describe(snapshots, sure, redo), _describe(snapshots, unsure, redo)
-            return Restoration(turn.title, changes, unpicked, tuple(dict.fromkeys(map(encodable, problems))))
+            proposal = _propose(snapshots, request, journal)
+            restoration = _describe(snapshots, proposal, is_redo)
+            if apply and not proposal.is_stuck:
+                journal = journal or stack.enter_context(closing(Journal(proposal.log, visitor=True)))
+                _carry_out(snapshots, journal, proposal)
+            return restoration
     except OSError as error:
         raise unwritable(snapshots.state, error) from None
 
 
-@contextmanager
-def _alone(snapshots: Snapshots, verb: str) -> Iterator[None]:
-    if not snapshots.state.exists():
-        raise UsageError(f"There is nothing to {verb}: no turn has changed files in this folder.")
-    if (lock := try_lock(snapshots.state)) is None:
-        raise UsageError(f"A turn is changing files in this folder. Wait for it or stop it, then {verb}.")
-    try:
-        yield
-    finally:
-        os.close(lock)
+def _propose(snapshots: Snapshots, request: Undo | Rewind, journal: Journal | None) -> _Proposal:
+    if journal:
+        journal.catch_up()
+        histories = {journal.path: journal.state.files}
+    else:
+        histories = {link.resolve(): HistoryReader(link).read() for link in links(snapshots.state)}
+    if isinstance(request, Rewind):
+        assert journal
+        return _rewind(snapshots, journal, request)
+    if request.redo:
+        proposals = _redos(snapshots, histories)
+    else:
+        proposals = _undos(snapshots, histories, request.picked, with_inherited=bool(journal))
+    if proposal := next((one for one in proposals if not (request.skip and one.is_stuck)), None):
+        return proposal
+    place = "this session" if journal else "this folder"
+    if request.redo:
+        raise UsageError(f"There is nothing to redo: no turn in {place} is undone.")
+    raise UsageError(f"There is nothing to undo: no earlier turn has changed files in {place}.")
 
 
-def _choose(state: Path, redo: bool) -> _Turn:
-    turns = map(_Turn.load, sorted(state.glob("*.turn"), reverse=True))
-    if redo:
-        if undone := {turn.undone.time: turn for turn in turns if turn.undone}:
-            return undone[max(undone)]
-        raise UsageError("There is nothing to redo: no turn in this folder is undone.")
-    for turn in turns:
-        if not turn.undone and (turn.lost or any(map(runs, by_path(turn.steps).values()))):
-            return turn
-    raise UsageError("There is nothing to undo: no earlier turn has changed files in this folder.")
+def _undos(
+    snapshots: Snapshots, histories: dict[Path, FileHistory], picked: Collection[str], with_inherited: bool
+) -> Iterator[_Proposal]:
+    """The latest turn first."""
+    horizon = snapshots.objects.horizon()
+    turns = [(turn, log) for log, history in histories.items() for turn in history.turns_since(horizon)]
+    for turn, log in sorted(turns, key=lambda row: (row[0].at, row[0].number), reverse=True):
+        standing = patches.by_path(one.edit for one in turn.edits if not one.taken_back)
+        if (with_inherited or not turn.inherited) and (turn.lost or any(map(patches.runs, standing.values()))):
+            proposal = _taking_back(snapshots, log, turn.title, [turn], picked)
+            if not turn.undone or proposal.reversal.edits:  # what an earlier undo had to leave may be possible now
+                yield proposal
 
 
-def _plan(snapshots: Snapshots, turn: _Turn, picked: Collection[str]) -> tuple[list[Step], list[Step], list[str]]:
-    """The steps to take, those to leave unless picked, and what cannot be done."""
-    objects, root = snapshots.objects, snapshots.root
-    sure, unsure, problems = [], [], [] if turn.undone else list(turn.lost)
-    for path, steps in by_path(turn.undone.steps if turn.undone else turn.steps).items():
-        chosen = [step for step in steps if step.how != "background" or encodable(path) in picked or turn.undone]
+def _redos(snapshots: Snapshots, histories: dict[Path, FileHistory]) -> Iterator[_Proposal]:
+    horizon = snapshots.objects.horizon()
+    undos = [(undo, log) for log, history in histories.items() for undo in history.undos.values() if undo.at >= horizon]
+    for undo, log in sorted(undos, key=lambda row: (row[0].at, row[0].seq), reverse=True):
+        reversal = _reverse(snapshots, undo.edits, {encodable(edit.path) for edit in undo.edits}, "the undo")
+        # A conversation that has gone on since the rewind is not given up for the old one.
+        with_chat = undo.conversation_at and not any(
+            isinstance(event, ev.TurnStarted) for event in Journal(log, visitor=True).read(undo.seq)
+        )
+        if undo.turns or with_chat:
+            record = ev.Redone(undo.seq, tuple(reversal.blocked), conversation_at=undo.seq - 1 if with_chat else 0)
+            yield _Proposal(log, undo.title, reversal, record, (), undo.made, undo.removed)
+
+
+def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposal:
+    start, horizon = find_turn(turns_of(journal.read()), request.turn), snapshots.objects.horizon()
+    turns = [turn for turn in journal.state.files.turns_since(0) if request.files and turn.number >= start.number]
+    title = headline(start.message) or f"Turn {start.number}"
+    kept = [turn for turn in turns if turn.at >= horizon]
+    proposal = _taking_back(snapshots, journal.path, title, kept, request.picked)
+    dropped = [turn for turn in turns if turn.at < horizon and turn.edits]
+    proposal.lost = [*proposal.lost, *(f"The checkpoint of turn {turn.number} is no longer kept." for turn in dropped)]
+    proposal.record = replace(proposal.record, conversation_at=start.seq - 1 if request.chat else 0)
+    return proposal
+
+
+def _taking_back(
+    snapshots: Snapshots, log: Path, title: str, turns: Sequence[TurnFiles], picked: Collection[str]
+) -> _Proposal:
+    standing = [one for turn in turns for one in turn.edits if not one.taken_back]
+    reversal = _reverse(snapshots, [one.edit for one in standing], picked, "the agent's change")
+    taken = [one.index for one in standing if _is_chosen(one.edit, picked) and one.edit.path not in reversal.blocked]
+    folders = sorted({folder for turn in turns for folder in turn.folders if os.path.isdir(snapshots.root / folder)})
+    made = missing_folders(snapshots.root, reversal.edits)
+    record = ev.Undone(title, tuple(turn.number for turn in turns), tuple(taken), tuple(folders), made)
+    lost = [problem for turn in turns if not turn.undone for problem in turn.lost]
+    return _Proposal(log, title, reversal, record, lost, folders)
+
+
+def _is_chosen(edit: FileEdit, picked: Collection[str]) -> bool:
+    return edit.how != "background" or encodable(edit.path) in picked
+
+
+def _reverse(snapshots: Snapshots, edits: Sequence[FileEdit], picked: Collection[str], since: str) -> _Reversal:
+    objects, root, reversal = snapshots.objects, snapshots.root, _Reversal()
+    for path, own in patches.by_path(edits).items():
+        chosen = [edit for edit in own if _is_chosen(edit, picked)]
         try:
             current = objects.capture(root / path)
-            if len(chosen) < len(steps):
+            if len(chosen) < len(own):
                 with suppress(Conflict):
-                    if (whole := take_back(objects, steps, current)) != current:
-                        unsure.append(Step(path, current, whole, steps[-1].by, "background"))
-            target = take_back(objects, chosen, current)
+                    if (whole := patches.take_back(objects, own, current)) != current:
+                        reversal.unsure.append(FileEdit(path, current, whole, own[-1].by, "background"))
+            target = patches.take_back(objects, chosen, current)
+            if target and not objects.touch(target.blob):
+                raise OSError("its checkpoint is missing")
         except Conflict:
-            since = "the undo" if turn.undone else "the agent's change"
-            problems.append(f"{path} stays as it is: it was changed again since {since}, and the two overlap.")
+            reversal.blocked[path] = f"stays as it is: it was changed again since {since}, and the two overlap"
         except OSError as error:
-            problems.append(f"{path} cannot be restored: {error.strerror or error}.")
+            reversal.blocked[path] = f"cannot be restored: {error.strerror or error}"
         else:
             if target != current:
-                sure.append(Step(path, current, target, chosen[-1].by, chosen[-1].how))
-    return sure, unsure, problems
+                last = next((edit for edit in reversed(chosen) if edit.how != "check"), chosen[-1])
+                reversal.edits.append(replace(last, before=current, after=target))
+    reversal.blocked |= {path: f"cannot be restored: {why}" for path, why in obstacles(root, reversal.edits).items()}
+    reversal.edits = [edit for edit in reversal.edits if edit.path not in reversal.blocked]
+    return reversal
 
 
-def _apply(snapshots: Snapshots, turn: _Turn, steps: list[Step], problems: list[str]) -> list[Step]:
-    root, done = snapshots.root, []
-    append(turn.journal)  # a store that cannot be written stops us before any file moves
-    wanted = {folder for step in steps if step.after for folder in folders_of(step.path)}
-    made = tuple(folder for folder in wanted if os.path.islink(root / folder) or not os.path.isdir(root / folder))
-    spare = set(turn.undone.made if turn.undone else turn.folders)
-    were = {folder for folder in spare if os.path.isdir(root / folder)}
-    for step in sorted(steps, key=lambda step: step.after is not None):  # removals make room first
-        try:
-            snapshots.objects.place(root / step.path, step.after)
-            done.append(step)
-        except OSError as error:
-            problems.append(f"{step.path} cannot be restored: {error.strerror or error}.")
-    remove_empty(root, spare)
-    if turn.undone:
-        for folder in sorted(turn.undone.removed):
-            with suppress(OSError):  # something else has taken its name
+def _carry_out(snapshots: Snapshots, journal: Journal, proposal: _Proposal) -> None:
+    root, edits = snapshots.root, tuple(proposal.reversal.edits)
+    if proposal.record.conversation_at:
+        journal.own()
+    mark = WritingMark(snapshots.state, journal.path)
+    try:
+        swap(snapshots, journal, edits, replace(proposal.record, edits=edits))
+    except OSError as error:
+        rest = "Run it again once that is mended." if journal.state.files.swap else "No file was changed."
+        raise UsageError(f"That did not work: {error.strerror or error}. {rest}") from None
+    finally:
+        mark.release(finished=not journal.state.files.swap)
+    remove_empty(root, proposal.spare_folders)
+    for folder in sorted(proposal.wanted_folders):
+        with suppress(OSError):  # it is there, or something else has taken its name
+            if not behind_link(root / folder):
                 (root / folder).mkdir()
-        append(turn.journal, Redone())
-    else:
-        removed = tuple(folder for folder in were if not os.path.isdir(root / folder))
-        append(turn.journal, Undone(tuple(done), removed, made, time.time_ns()))
-    return sorted(done, key=lambda step: step.path)
 
 
-def _describe(snapshots: Snapshots, steps: list[Step], redo: bool) -> tuple[Change, ...]:
-    pairs: list[Pair] = [(step.before, step.after) if redo else (step.after, step.before) for step in steps]
-    rows = zip(steps, pairs, snapshots.objects.hunks(pairs), strict=True)
-    return tuple(describe([step], pair, hunks) for step, pair, hunks in rows)
+def _describe(snapshots: Snapshots, proposal: _Proposal, is_redo: bool) -> Restoration:
+    def changes(edits: list[FileEdit]) -> tuple[Change, ...]:
+        """Each as the agent made it."""
+        pairs: list[Pair] = [(edit.before, edit.after) if is_redo else (edit.after, edit.before) for edit in edits]
+        rows = zip(edits, pairs, patches.hunks(snapshots.objects, pairs), strict=True)
+        return tuple(patches.describe([edit], pair, body) for edit, pair, body in rows)
+
+    reversal = proposal.reversal
+    problems = [*proposal.lost, *(f"{path} {why}." for path, why in sorted(reversal.blocked.items()))]
+    return Restoration(
+        proposal.title,
+        changes(reversal.edits),
+        changes(reversal.unsure),
+        tuple(dict.fromkeys(map(encodable, problems))),
+        stuck=proposal.is_stuck,
+        conversation=bool(proposal.record.conversation_at),
+    )

@@ -1,14 +1,23 @@
-"""What can be done without opening a session: list, export, undo and redo."""
+"""What can be done without opening a session: list, export, diff, undo, rewind and fork."""
 
 import asyncio
+from contextlib import closing
+from pathlib import Path
 
-from sisyphus_agents.changes.undo import restore as restore
+from sisyphus_agents.changes import logs, patches, undo
+from sisyphus_agents.changes.recovery import recover
+from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.loop import wording
-from sisyphus_agents.protocol.records import MAIN, SessionInfo
+from sisyphus_agents.protocol.branch import current_branch, turns_of
+from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import MAIN, Restoration, SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import printable
 from sisyphus_agents.store import index, log
+from sisyphus_agents.store.fork import fork as copy_log
+from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.narrative import Narrative
 from sisyphus_agents.store.state import State
 
@@ -28,7 +37,7 @@ async def stored(options: Options) -> list[SessionInfo]:
 def export(places: Places, id: str) -> str:
     """A session as Markdown, lanes and evidence included."""
     path, state, story = index.find(places, id), State(), Narrative()
-    for event in log.read(path):
+    for event in current_branch(list(log.read(path))):
         state.apply(event)
         story.apply(event)
     about = index.describe(path)
@@ -43,3 +52,45 @@ def export(places: Places, id: str) -> str:
     if evidence := wording.evidence_text(state.evidence):
         parts += ["## Evidence", evidence]
     return printable("\n\n".join(filter(None, parts))) + "\n"
+
+
+def turns(places: Places, id: str | None) -> list[TurnInfo]:
+    """With no id, here and below: the latest session."""
+    return turns_of(log.read(_log_of(places, id)))
+
+
+def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
+    """The agents' changes that stand, as a patch."""
+    path, snapshots = _log_of(places, id), Snapshots(places, places.root)
+    recover(snapshots)
+    state, objects = Journal(path, visitor=True).state, snapshots.objects
+    if turn is not None and not 0 < turn <= state.turn:
+        raise UsageError(f"This session has no turn {turn}. Its last is {state.turn}.")
+    wanted, horizon = [one for one in state.files.turns_since(0) if turn in (None, one.number)], objects.horizon()
+    if dropped := [one.number for one in wanted if one.at < horizon and one.edits]:
+        raise UsageError(f"The checkpoint of turn {dropped[-1]} is no longer kept. Name a later one with --turn.")
+    work = patches.agents_work(edit for one in wanted for edit in one.edits)
+    return patches.patch(objects, patches.net_changes(objects, work))
+
+
+def restore(places: Places, request: Undo | Rewind, id: str | None) -> Restoration:
+    """With no id, an undo or a redo looks at every session of the workspace."""
+    if id is None and isinstance(request, Undo):
+        return undo.restore(places, request, None)
+    with closing(Journal(_log_of(places, id), visitor=True)) as journal:
+        return undo.restore(places, request, journal)
+
+
+def fork(places: Places, id: str | None, before_turn: int | None = None) -> str:
+    origin, path, snapshots = _log_of(places, id), index.new_path(places), Snapshots(places, places.root)
+    recover(snapshots)
+    copy_log(origin, path, before_turn)
+    if snapshots.state.exists():
+        logs.register(snapshots.state, path)  # so that pruning spares what it needs
+    return path.stem
+
+
+def _log_of(places: Places, id: str | None) -> Path:
+    if not (path := index.latest(places) if id is None else index.find(places, id)):
+        raise UsageError("This folder has no session yet.")
+    return path

@@ -21,6 +21,8 @@ class Controls:
         self._hub, self._runtime, self._monitor = hub, hub.runtime, monitor
 
     def handle(self, command: cmd.Command) -> None:
+        if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.Answer):
+            raise Refusal("Files are being restored. Try again in a moment.")
         try:
             self._handle(command)
         except UsageError as error:
@@ -68,9 +70,10 @@ class Controls:
             case cmd.Waive():
                 hub.evidence.waive(command.id)
                 user_actions.revise_status(hub)
-            case cmd.Undo():
+            case cmd.Undo() | cmd.Rewind():
                 if runtime.state.in_turn:
-                    raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and then undo.")
+                    raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and try again.")
+                hub.turns.restoring = True
                 runtime.spawn(user_actions.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
             case cmd.RunShell():
                 hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
@@ -87,11 +90,14 @@ class Controls:
             return hub.slashes[slash.name].run(slash.argument)
         reader = self._runtime.top if prompt.agent == MAIN else hub.lanes.agent(prompt.agent)
         images, files = attachments(self._runtime, reader, prompt)
-        for file in files:
+        if reader.is_lane:
+            hub.turns.hear_user(f"{prompt.agent}: {text}", grants=grants or reader.spec.access != "read-only")
+        else:
+            hub.turns.hear_user(text, grants=grants)
+        for file in files:  # inside the turn, so that a rewind takes them back too
             self._runtime.tell(prompt.agent, "context", file)
-        if prompt.agent == MAIN:
-            return hub.turns.say(text, images, grants=grants)
-        hub.turns.hear_user(f"{prompt.agent}: {text}", grants=grants or reader.spec.access != "read-only")
+        if not reader.is_lane:
+            return self._runtime.tell(MAIN, "user", text, images=images)
         hub.lanes.message(prompt.agent, "user", text, images=images)
         self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {text}")
         return None

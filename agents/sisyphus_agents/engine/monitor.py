@@ -1,13 +1,14 @@
 """Keeps the turn's changes, the git state and the evidence's freshness up to date."""
 
 import asyncio
+import time
 
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import GitStatus, Status
 from sisyphus_agents.workspace import git_status, watch
 
-_BREATH = 0.1  # seconds between looks, while files keep changing
+_PAUSE = 0.1  # seconds between looks, while files keep changing
 
 
 class Monitor:
@@ -36,8 +37,9 @@ class Monitor:
         runtime = self._runtime
         while await self._moved.wait():
             self._moved.clear()
+            began = time.monotonic()
             await asyncio.wait([runtime.spawn(self._look())])  # spawned, so that one failure does not end the watch
-            await asyncio.sleep(_BREATH)
+            await asyncio.sleep(_PAUSE + 4 * (time.monotonic() - began))  # so looking takes a fifth of the time at most
 
     async def _look(self) -> None:
         runtime = self._runtime
@@ -56,4 +58,4 @@ class Monitor:
 
     async def _publish_changes(self) -> None:
         if (changes := await self._runtime.workspace.ledger.changes()) != self._runtime.state.changes:
-            self._runtime.emit(ev.FilesChanged(changes))
+            self._runtime.journal.show(ev.FilesChanged(changes))

@@ -3,12 +3,15 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents import features
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.changes.ledger import Ledger
+from sisyphus_agents.changes.recovery import recover
+from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
@@ -46,13 +49,18 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     catalog, models, places = Catalog.load(config), Models(config), config.places
     if for_work:
         check_writable(places.sessions)
-    journal = Journal(_log_path(config, options), models.keys)
+    path = _log_path(config, options)
+    if path.exists():  # its record of files is completed before it is read
+        with suppress(OSError):  # tried again, and reported, before the first write
+            recover(Snapshots(places, places.root))
+    journal = Journal(path, models.keys)
     try:
         spec = _preset(catalog, config, options, journal.state)
         route = config.settings.agents.get(spec.name, Route())
         model = _model(config, options, journal.state, default_model(config.settings, route, spec), for_work)
         secrets = Secrets(config)
-        workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, Ledger(places, places.root))
+        ledger = Ledger(places, places.root, journal)
+        workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, ledger)
         top = Agent(MAIN, spec, model, route, workspace, places.cwd)
         hub = Hub(Runtime(config, options, catalog, journal, models, top))
         for install in features.INSTALLERS:
@@ -83,7 +91,7 @@ def begin(hub: Hub, sandbox: str) -> None:
         if name not in runtime.catalog.agents
     ]
     if journal.damaged:
-        warnings.append(f"{count(len(journal.damaged), 'damaged line')} of this session's log could not be read.")
+        warnings.append(f"{count(journal.damaged, 'damaged line')} of this session's log could not be read.")
     if config.ignored and runtime.options.unattended:
         warnings.append(f"Ignoring {', '.join(config.ignored)}: this folder is not trusted. Pass --trust to use them.")
     if not shutil.which("git"):
@@ -138,7 +146,7 @@ def _log_path(config: Config, options: Options) -> Path:
         return index.find(config.places, options.resume)
     if not options.latest:
         return index.new_path(config.places)
-    if not (path := next((one for one in index.paths(config.places) if not index.describe(one).problem), None)):
+    if not (path := index.latest(config.places)):
         raise UsageError("This folder has no session to continue. Start one without --continue.")
     return path
 

@@ -12,7 +12,7 @@ from sisyphus_agents.engine import opening
 from sisyphus_agents.engine.controls import Controls
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.orchestration.hub import Hub
-from sisyphus_agents.protocol.commands import Command
+from sisyphus_agents.protocol.commands import Command, Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.records import Choice, Restoration
@@ -110,8 +110,13 @@ class Session:
     async def files(self) -> list[str]:
         return await git_status.files(self.config.places)
 
-    async def undo_preview(self, redo: bool = False) -> Restoration:
-        return await undo.preview(self.config.places, redo)
+    async def history(self, after: int = 0, limit: int | None = None) -> list[Event]:
+        """Logged events, with no wait for new ones."""
+        return await asyncio.to_thread(self._runtime.journal.read, after, limit)
+
+    async def preview(self, request: Undo | Rewind) -> Restoration:
+        """What submitting it would do. Raises UsageError."""
+        return await asyncio.to_thread(undo.restore, self.config.places, request, self._runtime.journal, apply=False)
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())
@@ -129,5 +134,6 @@ class Session:
                 await asyncio.wait(runtime.tasks, timeout=_GRACE)
             closers = [*runtime.hooks.closing, runtime.workspace.shell.close, runtime.models.close]
             await asyncio.gather(*(close() for close in closers), return_exceptions=True)
+            await runtime.workspace.ledger.end()
         finally:
             runtime.journal.close()

@@ -1,13 +1,17 @@
 """What the user can have done outside a turn: checks, undo, and a command of their own."""
 
+import asyncio
+
 from sisyphus_agents.changes import undo
+from sisyphus_agents.engine.opening import close_what_was_cut_off
 from sisyphus_agents.evidence.verdict import Facts
-from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.commands import Undo
+from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.restorations import restoration_text
+from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import AS_THE_USER
 
 _SHELL_SECONDS = 3600
@@ -31,18 +35,33 @@ def revise_status(hub: Hub) -> None:
         hub.runtime.emit(ev.TurnEnded(verdict.status, reason=verdict.reason))
 
 
-async def restore(hub: Hub, command: Undo) -> None:
+async def restore(hub: Hub, request: Undo | Rewind) -> None:
     runtime = hub.runtime
-    done = await undo.restore(runtime.config.places, command.redo, command.picked)
-    verb, paths = "Redid" if command.redo else "Undid", [change.path for change in done.changes]
-    runtime.emit(ev.Notice(f"{verb} “{done.title}”: {count(len(paths), 'file')}."))
+    try:
+        done = await to_the_end(asyncio.to_thread(undo.restore, runtime.config.places, request, runtime.journal))
+        if done.conversation:
+            _take_up_conversation(hub)
+    finally:
+        hub.turns.restoring = False
+    runtime.emit(ev.Notice(restoration_text(request, done), "warning" if done.stuck else "info"))
     for problem in done.problems:
         runtime.emit(ev.Notice(problem, "warning"))
-    runtime.emit(ev.FilesChanged(done.changes if command.redo else ()))
-    runtime.tell(
-        MAIN, "context", f"The user {verb.lower()} the changes of the turn “{done.title}”: {', '.join(paths[:30])}"
-    )
+    if not done.stuck:
+        runtime.emit(ev.FilesChanged(await runtime.workspace.ledger.changes()))
     await hub.evidence.refresh()
+
+
+def _take_up_conversation(hub: Hub) -> None:
+    """Forgets what the agents hold of the conversation that was left."""
+    runtime, top = hub.runtime, hub.runtime.top
+    runtime.journal.refold()
+    runtime.agents.clear()
+    runtime.agents[MAIN] = top
+    top.seen.clear()
+    top.instructed.clear()
+    top.prefix = None
+    close_what_was_cut_off(hub)
+    runtime.rights.turn_started()
 
 
 async def run_shell(runtime: Runtime, command: str) -> None:

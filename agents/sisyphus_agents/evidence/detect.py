@@ -9,9 +9,10 @@ from pathlib import Path
 from sisyphus_agents.config.schema import CheckSetting
 from sisyphus_agents.evidence import make, node, python
 from sisyphus_agents.evidence.folder import Commands, Folder, table_in
-from sisyphus_agents.evidence.tree import Texts, decoded, is_test
+from sisyphus_agents.evidence.tree import decoded, is_test
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.workspace.files.globs import matcher
 
 TIMEOUT = 600.0

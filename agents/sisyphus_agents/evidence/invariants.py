@@ -8,9 +8,10 @@ from pathlib import Path
 
 from sisyphus_agents.evidence.lost_tests import deleted_tests, skipped_tests
 from sisyphus_agents.evidence.source import LANGUAGES, Source
-from sisyphus_agents.evidence.tree import Texts, is_test
+from sisyphus_agents.evidence.tree import is_test
 from sisyphus_agents.evidence.violations import Ids, surplus
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.records import Violation
 from sisyphus_agents.protocol.text import headline
 

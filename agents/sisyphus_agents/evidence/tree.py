@@ -3,11 +3,8 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-
-# Each changed file's bytes before and after the turn; None where it did not exist.
-Texts = Mapping[str, tuple[bytes | None, bytes | None]]
 
 MOST_FILES = 100_000
 _FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,29 +12,20 @@ from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.protocol.records import Check
+from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
-from sisyphus_agents.workspace.files.textfile import digest
 from sisyphus_agents.workspace.processes.shell import Finished
 
 _OWNER = "checks"
 
 
-class TreeState(Data, frozen=True):
-    """What a check's result rests on."""
-
-    tree: str
-    edited: frozenset[tuple[str, str]]  # the digest of each file that a tool changed; the tree lacks ignored ones
-
-
 class _Run(Data, frozen=True):
     check: Check
-    tree_state: TreeState
     commands: tuple[str, ...]
 
-    def holds(self, now: TreeState, commands: tuple[str, ...]) -> bool:
-        if not (now.tree and now.tree == self.tree_state.tree and now.edited <= self.tree_state.edited):
+    def holds(self, tree: str, commands: tuple[str, ...]) -> bool:
+        if not tree or tree != self.check.tree:
             return False
         # A command can mend a failure from outside the tree, as by installing a package.
         return self.check.state == "passed" or (self.check.state != "blocked" and commands == self.commands)
@@ -44,10 +34,6 @@ class _Run(Data, frozen=True):
 def commands_run(runtime: Runtime) -> tuple[str, ...]:
     """Those of this turn's that could write."""
     return tuple(run.command for agent in runtime.agents.values() for run in agent.commands if run.could_write)
-
-
-def _digest(path: Path) -> str:
-    return digest(path.read_bytes()) if path.is_file() else ""
 
 
 class CheckRunner:
@@ -65,30 +51,24 @@ class CheckRunner:
     def forget_refusals(self) -> None:
         self._declined.clear()
 
-    async def tree_state(self) -> TreeState:
-        ledger = self._runtime.workspace.ledger
-        paths = [change.path for change in await ledger.changes() if change.how == "tool"]
-        edited = await asyncio.to_thread(frozenset, ((path, _digest(ledger.root / path)) for path in paths))
-        return TreeState(await ledger.tree(), edited)
-
-    async def run(self, wanted: Wanted, *, reuse: bool = True) -> Check:
-        """A run of the same command on the same tree is reused."""
-        key, tree_state, commands = self._key(wanted), await self.tree_state(), commands_run(self._runtime)
-        if (
-            reuse
-            and (earlier := self._runs.get(key))
-            and (earlier.holds(tree_state, commands) or key in self._declined)
-        ):
+    async def run(self, wanted: Wanted, *, reuse: bool = True, by_agent: bool = False) -> Check:
+        """A run of the same command on the same tree is reused. What an agent's own check changes is the agent's."""
+        key, tree, commands = (
+            self._key(wanted),
+            await self._runtime.workspace.ledger.tree(),
+            commands_run(self._runtime),
+        )
+        if reuse and (earlier := self._runs.get(key)) and (earlier.holds(tree, commands) or key in self._declined):
             return self._with_waiver(wanted, replace(earlier.check, name=wanted.name))
-        check = Check(wanted.name, wanted.command, "blocked", tree=tree_state.tree)
+        check = Check(wanted.name, wanted.command, "blocked", tree=tree)
         try:
-            finished = await self._execute(wanted)
+            finished = await self._execute(wanted, by_agent)
         except Refusal as refusal:
             self._declined.add(key)
             check = replace(check, summary="not allowed to run", output=str(refusal))
         else:
             check = await asyncio.to_thread(self._judge, wanted, check, finished)
-        self._runs[key] = _Run(check, tree_state, commands)
+        self._runs[key] = _Run(check, commands)
         return self._with_waiver(wanted, check)
 
     def waive(self, check: Check) -> None:
@@ -103,20 +83,20 @@ class CheckRunner:
             raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
         write_toml(self._file, known | {"waived": known.get("waived", {}) | waived})
 
-    async def _execute(self, wanted: Wanted) -> Finished:
-        finished = await self._attempt(wanted, Runs(wanted.command, vouched=wanted.configured))
+    async def _execute(self, wanted: Wanted, by_agent: bool) -> Finished:
+        finished = await self._attempt(wanted, Runs(wanted.command, vouched=wanted.configured), by_agent)
         if finished.denied:
             try:
-                return await self._attempt(wanted, Runs(wanted.command, unsandboxed=True))
+                return await self._attempt(wanted, Runs(wanted.command, unsandboxed=True), by_agent)
             except Refusal:
                 self._declined.add(self._key(wanted))
         return finished
 
-    async def _attempt(self, wanted: Wanted, effect: Runs) -> Finished:
+    async def _attempt(self, wanted: Wanted, effect: Runs, by_agent: bool) -> Finished:
         workspace = self._runtime.workspace
         confinement = await admit_program(self._runtime, effect, wanted.cwd)
         assert confinement
-        async with workspace.ledger.checking():
+        async with workspace.ledger.command(MAIN) if by_agent else workspace.ledger.checking():
             return await workspace.shell.run(
                 wanted.command, cwd=wanted.cwd, confinement=confinement, timeout=wanted.timeout, owner=_OWNER
             )

@@ -12,13 +12,14 @@ from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.evidence.verdict import Facts, decide
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import CheckRunner, commands_run
+from sisyphus_agents.orchestration.isolation import unmerged_lanes
 from sisyphus_agents.orchestration.rounds import Nudge
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Change, Check, Evidence, Violation
+from sisyphus_agents.protocol.records import Check, Evidence, Violation
 from sisyphus_agents.protocol.text import clip, headline
 
-Inspector = Callable[[tuple[Change, ...]], Awaitable[list[Violation]]]
+Inspector = Callable[[list[str]], Awaitable[list[Violation]]]
 _FAILURE_BYTES = 12_000
 
 
@@ -29,14 +30,12 @@ class EvidenceGate:
         self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
         self._gathering: asyncio.Task[Facts] | None = None
         self._latest: tuple[object, Facts] | None = None
-        self._waived = {one.id for one in runtime.state.evidence.violations if one.waived}
         self._told_already_failing: set[str] = set()
-        self._step_wrote = self._plan_was_begun = False
+        self._plan_was_begun = False
 
     def start_turn(self) -> None:
         self.runner.start_turn()
         self._latest = None
-        self._step_wrote = False
         plan = self._runtime.state.plan
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
@@ -61,13 +60,11 @@ class EvidenceGate:
         """Runs a single check, such as a plan step's, and shows it with the rest."""
         self._show(Check(wanted.name, wanted.command, "running"))
         try:
-            check = await self.runner.run(wanted)
+            check = await self.runner.run(wanted, by_agent=True)
         except asyncio.CancelledError:
             self._show(Check(wanted.name, wanted.command, "cancelled"))
             raise
         self._show(check)
-        # An agent wrote this command, so what it changes needs evidence too.
-        self._step_wrote |= await self._ledger.tree() != check.tree
         await self.refresh()
         return check
 
@@ -83,28 +80,27 @@ class EvidenceGate:
         failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
         if verdict.status != "failed" or not (failed or broken):
             return None
-        now = await self.runner.tree_state()
+        tree = await self._ledger.tree()
         self._told_already_failing.update(one.command for one in failed if one.already_failing)
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
         )
         message = f"The work is not done.\n\n{describe_failures(failed, broken)}\n\n{advice}"
-        return Nudge("checks", verdict.reason, message, now if now.tree else self._runtime.state.changes)
+        return Nudge("checks", verdict.reason, message, tree or len(self._ledger.history.edits))
 
     def waive(self, id: str) -> None:
         evidence = self._runtime.state.evidence
-        if any(one.id == id for one in evidence.violations):
-            self._waived.add(id)
-        elif check := next((one for one in evidence.checks if one.name == id and one.already_failing), None):
+        if check := next((one for one in evidence.checks if one.name == id and one.already_failing), None):
             self.runner.waive(check)
-        else:
+        elif all(one.id != id for one in evidence.violations):
             raise Refusal("Only a broken invariant, or a check that was already failing, can be waived.")
         self._latest = None
         self._update(
-            violations=tuple(replace(one, waived=one.id in self._waived) for one in evidence.violations),
+            violations=tuple(replace(one, waived=one.waived or one.id == id) for one in evidence.violations),
             checks=tuple(replace(one, waived=one.waived or one.name == id) for one in evidence.checks),
         )
+        self._log()
 
     async def refresh(self) -> None:
         """Marks the evidence stale, or fresh again, as the tree moves."""
@@ -115,57 +111,55 @@ class EvidenceGate:
 
     async def _gather(self, regardless: bool, afresh: bool) -> Facts:
         commands = commands_run(self._runtime)
+        unmerged = await unmerged_lanes(self._runtime)
         for _ in range(2):
             changes = await self._ledger.changes()
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-            if not (changes or regardless or self._step_wrote or (self._ledger.problem and commands)):
+            is_due = changes or regardless or (self._ledger.problem and commands)
+            if not (is_due or any(self._runtime.state.lanes[id].turn == self._runtime.state.turn for id in unmerged)):
                 return Facts()
-            tree_state = await self.runner.tree_state()
-            mark = (tree_state, changes, commands, self._ends_long_plan())
+            tree = await self._ledger.tree()
+            mark = (tree or len(self._ledger.history.edits), commands, unmerged, self._ends_long_plan())
             if self._latest and self._latest[0] == mark and not afresh:
                 return self._latest[1]
             claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
-            await self._check(changes, claimed[-10:], afresh)
-            if await self.runner.tree_state() == tree_state:
+            await self._check(Evidence(claimed=claimed[-10:], unmerged=unmerged), afresh)
+            if await self._ledger.tree() == tree:
                 self._latest = mark, Facts(self._runtime.state.evidence)
                 return self._latest[1]
         self._update(stale=True)
         return Facts(self._runtime.state.evidence, unfinished="files kept changing under the checks")
 
-    async def _check(self, changes: tuple[Change, ...], claimed: tuple[str, ...], afresh: bool) -> None:
-        root, paths = self._runtime.workspace.root, [change.path for change in changes]
-        texts = {path: await self._ledger.texts(path) for path in paths}
+    async def _check(self, known: Evidence, afresh: bool) -> None:
+        root, settings = self._runtime.workspace.root, self._runtime.settings.checks
+        texts, latest = await self._ledger.unproved(), await self._ledger.latest_work()
 
         def before(path: str) -> bytes | None:
             """The commands are fixed when the turn starts, so a changed manifest counts as it was."""
-            return texts[path][0] if path in texts else whole_file(root / path)
+            return latest[path][0] if path in latest else whole_file(root / path)
 
-        wanted = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, paths, before)
+        wanted = await asyncio.to_thread(wanted_checks, root, settings, [*(texts or latest)], before)
         if self._ends_long_plan():
-            whole = await asyncio.to_thread(wanted_checks, root, self._runtime.settings.checks, (), before)
-            wanted += [one for one in whole if one.name not in {known.name for known in wanted}]
+            whole = await asyncio.to_thread(wanted_checks, root, settings, (), before)
+            wanted += [one for one in whole if one.name not in {other.name for other in wanted}]
         violations = await asyncio.to_thread(judge, root, texts)
         for inspect in self.inspectors:
-            violations += await inspect(changes)
-        if self._runtime.state.changes and not (changes or self._runtime.state.in_turn):
-            violations += self._runtime.state.evidence.violations  # from before a restart, so not to be judged again
-        flags = await asyncio.to_thread(definers, paths, texts)
-        self._runtime.emit(
-            ev.EvidenceChanged(
-                Evidence(
-                    checks=tuple(Check(one.name, one.command, "queued") for one in wanted),
-                    violations=tuple(replace(one, waived=one.id in self._waived) for one in violations),
-                    flags=tuple(filter(None, [*flags, self._ledger.problem])),
-                    claimed=claimed,
-                )
-            )
+            violations += await inspect([path for path, (_, after) in texts.items() if after is not None])
+        flags = await asyncio.to_thread(definers, [*texts], texts)
+        evidence = replace(
+            known,
+            checks=tuple(Check(one.name, one.command, "queued") for one in wanted),
+            violations=tuple(replace(one, waived=one.id in self._runtime.state.waived) for one in violations),
+            flags=tuple(filter(None, [*flags, self._ledger.problem])),
         )
+        self._runtime.emit(ev.EvidenceChanged(evidence))
         try:
             for one in wanted:
                 self._show(Check(one.name, one.command, "running"))
                 self._show(await self.runner.run(one, reuse=not afresh))
         finally:
             cancel_unfinished(self._runtime)
+            self._log()
 
     def _ends_long_plan(self) -> bool:
         """Then what earlier turns changed is to be proved too."""
@@ -177,7 +171,10 @@ class EvidenceGate:
         self._update(checks=tuple(checks.values()))
 
     def _update(self, **fields: Any) -> None:
-        self._runtime.emit(ev.EvidenceChanged(replace(self._runtime.state.evidence, **fields)))
+        self._runtime.journal.show(ev.EvidenceChanged(replace(self._runtime.state.evidence, **fields)))
+
+    def _log(self) -> None:
+        self._runtime.journal.settle(ev.EvidenceChanged)
 
 
 def cancel_unfinished(runtime: Runtime) -> None:

@@ -1,14 +1,17 @@
 """Moves an isolated lane into a private worktree, and brings its change back."""
 
+import asyncio
+
 from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.tools.workspace import Workspace
 
 
 async def enter_worktree(runtime: Runtime, agent: Agent) -> Worktree:
     shared = agent.workspace
-    worktree = await Worktree.cut(runtime.config.places, shared.ledger, f"{runtime.journal.path.stem}-{agent.id}")
+    worktree = await Worktree.cut(runtime.config.places, shared.ledger, _worktree_name(runtime, agent.id))
     agent.workspace = Workspace(worktree.root, shared.shell.at(worktree.root), shared.secrets, worktree.ledger)
     agent.cwd = worktree.root / agent.cwd.relative_to(shared.root)
     agent.cwd.mkdir(parents=True, exist_ok=True)
@@ -28,6 +31,32 @@ async def merge_worktree(runtime: Runtime, agent: Agent, worktree: Worktree) -> 
         return f"{kept} Writing is locked ({lock.label}); continue the lane to merge once it is not.", "not merged"
     merge = await worktree.merge(agent.id)
     if merge.conflicts:
-        news = f"Merge conflict in {', '.join(merge.conflicts)}. {kept} Read it there and apply what is needed."
-        return news, "merge conflict"
-    return ("Its change was merged into the workspace." if merge.paths else ""), ""
+        advice = f"Merge conflict in {', '.join(merge.conflicts)}. {kept} Read it there and apply what is needed."
+        return advice, "merge conflict"
+    news = ["Its change was merged into the workspace."] if merge.paths else []
+    if merge.leftovers:
+        left = (
+            f"{', '.join(merge.leftovers[:20])}, which git ignores. They are kept for 30 days in {merge.leftovers_in}"
+        )
+        news.append(f"Not merged: {left}.")
+        runtime.emit(ev.Notice(f"{agent.id} also made {left}."))
+    return " ".join(news), ""
+
+
+async def unmerged_lanes(runtime: Runtime) -> tuple[str, ...]:
+    """The isolated lanes whose work has not reached the workspace, by a merge or by an agent's own edits."""
+    state, ledger = runtime.state, runtime.workspace.ledger
+    # A lane is given up when it is cancelled, or when a later turn goes on without it.
+    since = max((turn.number for turn in list(state.files.turns.values()) if turn.edits), default=0)
+    found = []
+    for id, lane in list(state.lanes.items()):
+        if lane.started.isolated and not lane.live and lane.state != "cancelled" and lane.turn >= since:
+            worktree = Worktree(runtime.config.places, ledger, _worktree_name(runtime, id))
+            applied = {one.edit.path for one in state.files.edits if one.at >= lane.ended_at and not one.taken_back}
+            if worktree.is_kept and not applied.issuperset(await asyncio.to_thread(worktree.edited_paths)):
+                found.append(id)
+    return tuple(found)
+
+
+def _worktree_name(runtime: Runtime, lane: str) -> str:
+    return f"{runtime.journal.path.stem}-{lane}"

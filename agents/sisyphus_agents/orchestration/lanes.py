@@ -83,7 +83,7 @@ class Lanes:
             raise Refusal(f"Refused: a session has at most {LANES_PER_SESSION} lanes. Continue an ended one instead.")
         name = job.spec.name
         ids = (f"{name}-{number}" for number in itertools.count(1))
-        id, writes = next(id for id in ids if id not in self._state.threads), job.spec.access != "read-only"
+        id, writes = next(id for id in ids if id not in self._state.lane_ids), job.spec.access != "read-only"
         started = ev.LaneStarted(
             id=id,
             name=name,
@@ -235,6 +235,7 @@ class Lanes:
         await self._runtime.journal.until(lambda: not any(child in self._runs for child in children))
         await agent.workspace.shell.stop(agent.id)
         if worktree:
+            await worktree.ledger.end()
             one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
 
     async def _merge(self, one: _Run, worktree: Worktree, outcome: Outcome) -> Outcome:

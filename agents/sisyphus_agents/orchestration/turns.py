@@ -40,6 +40,7 @@ class Turns:
         self.stop: Outcome | None = None
         self.stopped_lanes: set[str] = set()
         self._concluding = False
+        self.restoring = False  # an undo or a rewind is under way, so no turn may open
         self.at_end: list[Callable[[Status], Awaitable[None]]] = []  # before the turn's end is announced
 
     @property
@@ -49,7 +50,7 @@ class Turns:
     @property
     def is_free(self) -> bool:
         """Whether a job or a schedule may open a turn. A fault ends only its own turn; a stop holds."""
-        return not (self._state.in_turn or (self.stop and self.stop.kind in ("interrupted", "spent")))
+        return not (self._state.in_turn or self.restoring or (self.stop and self.stop.kind in ("interrupted", "spent")))
 
     def say(self, text: str, images: tuple[Image, ...] = (), label: str = "", *, grants: bool = False) -> None:
         """The user's message to the top agent: it opens a turn, or steers the one that runs."""
@@ -80,7 +81,7 @@ class Turns:
             return
         self.stop = None
         runtime.emit(ev.TurnStarted(self._state.turn + 1, title if job else ""))
-        runtime.workspace.ledger.begin(headline(title))
+        runtime.workspace.ledger.begin(self._state.turn, headline(title))
         for agent in runtime.agents.values():
             agent.start_afresh()
         runtime.rights.turn_started(granted=granted)
@@ -129,6 +130,7 @@ class Turns:
                 await hook(verdict.status)
             await runtime.workspace.ledger.end()
             bad = await asyncio.to_thread(bad_citations, text, runtime.top.cwd, runtime.workspace.root) if text else ()
+            runtime.journal.settle(ev.EvidenceChanged, ev.FilesChanged)
             await runtime.journal.sync()
         finally:
             runtime.emit(ev.TurnEnded(verdict.status, text, verdict.reason, bad))

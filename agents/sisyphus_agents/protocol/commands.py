@@ -90,6 +90,16 @@ class Waive(Command, frozen=True):
 class Undo(Command, frozen=True):
     redo: bool = False
     picked: tuple[str, ...] = ()  # paths among the unsure changes
+    skip: bool = False  # passes over turns of which no file can be restored
+
+
+class Rewind(Command, frozen=True):
+    """Goes back to just before a turn. A redo takes it back."""
+
+    turn: int
+    chat: bool = True
+    files: bool = True
+    picked: tuple[str, ...] = ()
 
 
 class RunShell(Command, frozen=True):

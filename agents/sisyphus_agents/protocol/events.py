@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.files import FileEdit, How, Version
 from sisyphus_agents.protocol.messages import Image, ReplyPart, Usage
 from sisyphus_agents.protocol.records import (
     Change,
@@ -17,12 +18,12 @@ from sisyphus_agents.protocol.records import (
     Todo,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BY_USER = "user"  # the `within` of a command that the user ran with `!`
 
 
 class Event(Tagged, frozen=True, kw_only=True):
-    seq: int = 0  # counts from 1 in the log; 0 on a transient event
+    seq: int = 0  # counts from 1 in the log; 0 on an event that is only shown
     at: float = 0.0  # Unix time
 
 
@@ -272,4 +273,97 @@ class Remembered(Event, frozen=True):
     value: str
 
 
-DURABLE: tuple[type[Event], ...] = tuple(kind for kind in Event.__subclasses__() if kind is not Transient)
+# The record of what happened to files, as increments. `store/file_history.py` folds it.
+
+
+class FileRecord(Event, frozen=True, kw_only=True):
+    escaped: bool = False  # some path in it is not UTF-8, and is written as NUL and its bytes in hex
+    migrated: str = ""  # the entry of format 1 that it was made from
+
+
+class TurnCheckpoint(FileRecord, frozen=True):
+    """Comes before anything that may write in a turn."""
+
+    turn: int
+    title: str
+    tree: str = ""  # the workspace when the turn began; empty with no snapshot
+
+
+class EditsRecorded(FileRecord, frozen=True):
+    turn: int
+    edits: tuple[FileEdit, ...] = ()
+    folders: tuple[str, ...] = ()  # that were made
+    lost: tuple[str, ...] = ()  # what undo cannot bring back, in words for the user
+
+
+class WritePending(FileRecord, frozen=True):
+    """A file tool is about to write. Its edit follows, unless the process is killed."""
+
+    turn: int
+    path: str
+    before: Version | None
+    by: str
+
+
+class CommandPending(FileRecord, frozen=True):
+    """Whatever differs from the snapshot is this agent's. With no snapshot: nothing runs any more."""
+
+    turn: int = 0
+    snapshot: str = ""  # the blob that describes it
+    by: str = ""
+    how: How = "command"
+    reflog_size: int = 0
+    opened: float = 0.0
+
+
+class SwapPending(FileRecord, frozen=True):
+    """These edits are about to be made, all or none. With no edits: they were rolled back."""
+
+    edits: tuple[FileEdit, ...] = ()
+    folders: tuple[str, ...] = ()  # that they need and that are not there
+
+
+class CheckWroteOutput(FileRecord, frozen=True):
+    """A tree differs from an earlier one only by reports and build output, so the same results hold for both."""
+
+    tree: str
+    origin: str
+
+
+class HeadMoved(FileRecord, frozen=True):
+    head: str
+    committed: tuple[str, ...] = ()  # files that agents changed and the user has since committed
+
+
+class Restored(FileRecord, frozen=True, kw_only=True):
+    edits: tuple[FileEdit, ...] = ()  # what it did to the files
+    conversation_at: int = 0  # if not 0, the conversation is again as it was at this sequence number
+
+
+class Undone(Restored, frozen=True):
+    """An undo or a rewind."""
+
+    title: str
+    turns: tuple[int, ...] = ()
+    taken: tuple[int, ...] = ()  # the edits that it took back, counted through the session from 0
+    removed: tuple[str, ...] = ()  # folders
+    made: tuple[str, ...] = ()
+
+
+class Redone(Restored, frozen=True):
+    undo: int  # the sequence number of the Undone
+    left: tuple[str, ...] = ()  # the files that it could not bring back
+
+
+class Forked(FileRecord, frozen=True):
+    """Everything above was copied from another session."""
+
+    origin: str
+
+
+def _leaves(kind: type[Event]) -> list[type[Event]]:
+    return [leaf for child in kind.__subclasses__() for leaf in _leaves(child)] or [kind]
+
+
+DURABLE = tuple(kind for kind in _leaves(Event) if not issubclass(kind, Transient))
+FILE_RECORDS = tuple(_leaves(FileRecord))

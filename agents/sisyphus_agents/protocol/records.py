@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.files import How
 from sisyphus_agents.protocol.proof import Proof
 
 MAIN = "main"  # the top agent's id; every other agent is a lane
@@ -117,19 +118,27 @@ class Change(Data, frozen=True):
     path: str  # from the workspace root
     kind: Literal["added", "modified", "deleted"]
     by: str
-    # By a file tool, during a foreground command, or while a background job ran (so perhaps the user's).
-    how: Literal["tool", "command", "background"] = "tool"
+    how: How = "tool"
     added: int = 0
     removed: int = 0
 
 
 class Restoration(Data, frozen=True):
-    """What an undo or a redo would do, or did."""
+    """What an undo, a redo or a rewind would do, or did."""
 
     title: str  # the prompt of its turn
     changes: tuple[Change, ...] = ()
     unsure: tuple[Change, ...] = ()  # left alone unless picked
     problems: tuple[str, ...] = ()  # what cannot be restored, and why
+    stuck: bool = False  # no file can be restored for now, so the turn stays next in line
+    conversation: bool = False  # the conversation moves too
+
+
+class TurnInfo(Data, frozen=True):
+    number: int
+    message: str  # the user's; empty where the program began the turn
+    at: float
+    seq: int  # of its first event
 
 
 class GitFile(Data, frozen=True):

@@ -2,12 +2,13 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.records import SessionInfo
+from sisyphus_agents.protocol.records import SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store import log
 
@@ -27,6 +28,18 @@ def find(places: Places, id: str) -> Path:
         what = "More than one session of this folder begins with" if matches else "This folder has no session"
         raise UsageError(f"{what} {id!r}. `sisyphus sessions` lists them.")
     return matches[0]
+
+
+def latest(places: Places) -> Path | None:
+    return next((path for path in paths(places) if not describe(path).problem), None)
+
+
+def find_turn(turns: Sequence[TurnInfo], number: int) -> TurnInfo:
+    """In place of a turn that was rewound, the one that was taken instead."""
+    if number > 0 and (turn := next((turn for turn in turns if turn.number >= number), None)):
+        return turn
+    known = f"Its last is {turns[-1].number}; `sisyphus rewind` lists them" if turns else "It has had none"
+    raise UsageError(f"This session has no turn {number}. {known}.")
 
 
 def describe(path: Path) -> SessionInfo:

@@ -1,82 +1,165 @@
-"""A session's log: one append-only JSONL file with one locked writer."""
+"""A session's log: one append-only JSONL file."""
 
 import fcntl
 import functools
 import operator
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
+from sisyphus_agents.protocol.data import Data, snake_case
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.events import DURABLE, FORMAT_VERSION, Event, SessionStarted
+from sisyphus_agents.protocol.events import DURABLE, FILE_RECORDS, FORMAT_VERSION, Event, FileRecord, SessionStarted
 from sisyphus_agents.protocol.text import encodable
 
+Record = TypeVar("Record", bound=FileRecord)
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(functools.reduce(operator.or_, DURABLE))
 decode = _decoder.decode
+_FILE_RECORD_STARTS = tuple(b'{"type":"%s"' % snake_case(kind.__name__).encode() for kind in FILE_RECORDS)
+
+
+class FutureFormat(UsageError):
+    pass
+
+
+class _Format(Data, frozen=True):
+    version: int
 
 
 def encode(event: Event) -> bytes:
     try:
         return msgspec.json.encode(event) + b"\n"
     except UnicodeEncodeError:
-        return msgspec.json.encode(_mended(msgspec.to_builtins(event))) + b"\n"
+        fields = msgspec.to_builtins(event)
+        if not isinstance(event, FileRecord):
+            return msgspec.json.encode(_map_strings(fields, encodable)) + b"\n"
+        return msgspec.json.encode(_map_strings(fields | {"escaped": True}, _escape)) + b"\n"
 
 
-def _mended(value: object) -> object:
+def with_real_paths(record: Record) -> Record:
+    """Undoes the escaping of paths that are not UTF-8."""
+    if not record.escaped:
+        return record
+    return msgspec.convert(_map_strings(msgspec.to_builtins(record), _unescape), type(record))
+
+
+def _escape(text: str) -> str:
+    return text if text == encodable(text) else "\0" + os.fsencode(text).hex()
+
+
+def _unescape(text: str) -> str:
+    return os.fsdecode(bytes.fromhex(text[1:])) if re.fullmatch("\0([0-9a-f]{2})+", text) else text
+
+
+def _map_strings(value: object, change: Callable[[str], str]) -> object:
     if isinstance(value, dict):
-        return {_mended(key): _mended(inner) for key, inner in value.items()}
+        return {change(key): _map_strings(inner, change) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_mended(inner) for inner in value]
-    return encodable(value) if isinstance(value, str) else value
+        return [_map_strings(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
 
 
-def read(path: Path, damaged: list[int] | None = None) -> Iterator[Event]:
-    """The log's events. A torn last line was never shown and is passed over; other bad lines go into `damaged`."""
-    try:
-        with path.open("rb") as file:
-            yield _header(path, file.readline())
-            for number, line in enumerate(file, 2):
-                if not line.endswith(b"\n"):
-                    return
-                try:
-                    yield decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                    if damaged is not None:
-                        damaged.append(number)
-    except OSError as error:
-        raise UsageError(f"Session {path.stem} cannot be read: {error.strerror}.") from None
+def read(path: Path) -> Iterator[Event]:
+    return Reader(path).read()
+
+
+class Reader:
+    """Each read goes on from where the last one ended."""
+
+    def __init__(self, path: Path, offset: int = 0, *, only_file_records: bool = False) -> None:
+        self.path = path
+        self.offset = offset
+        self.damaged = 0  # lines
+        self._starts = _FILE_RECORD_STARTS if only_file_records else (b"",)
+
+    def read(self) -> Iterator[Event]:
+        """A torn last line was never shown, and is passed over."""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offset)
+                if not self.offset:
+                    header = _header(self.path, file.readline())
+                    self.offset = file.tell()
+                    yield header
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        return
+                    self.offset += len(line)
+                    try:
+                        if line.startswith(self._starts):
+                            yield decode(line)
+                    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                        self.damaged += 1
+        except OSError as error:
+            raise UsageError(f"Session {self.path.stem} cannot be read: {error.strerror}.") from None
 
 
 def _header(path: Path, line: bytes) -> SessionStarted:
     try:
-        header = msgspec.json.decode(line if line.endswith(b"\n") else b"", type=SessionStarted)
+        # The version is read alone first, since a later format may have another header.
+        if (
+            version := msgspec.json.decode(line if line.endswith(b"\n") else b"", type=_Format).version
+        ) > FORMAT_VERSION:
+            raise FutureFormat(
+                f"Session {path.stem} was written by a newer sisyphus-tui, in format {version}. Upgrade to open it."
+            )
+        return msgspec.json.decode(line, type=SessionStarted)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise UsageError(f"Session {path.stem} is damaged and cannot be opened ({path}).") from None
-    if header.version > FORMAT_VERSION:
-        raise UsageError(f"Session {path.stem} was written by a newer sisyphus-tui. Upgrade to open it.")
-    return header
 
 
 class Writer:
-    def __init__(self, path: Path) -> None:
-        self._fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        try:
-            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._fd)
-            raise UsageError(f"Session {path.stem} is open in another process. Close it, or start a new one.") from None
-        self._size = self._whole_lines()
+    """One process owns a log and runs its session. A visitor, such as `sisyphus undo`, adds file records beside it."""
 
-    def append(self, lines: bytes) -> None:
-        """Raises OSError. What a failed write or a crash left behind is cut away first."""
-        if os.fstat(self._fd).st_size != self._size:
-            os.ftruncate(self._fd, self._size)
-        rest = memoryview(lines)
-        while rest:
-            rest = rest[os.write(self._fd, rest) :]
-        self._size += len(lines)
+    def __init__(self, path: Path, *, visitor: bool = False) -> None:
+        self._path = path
+        self._visitor = visitor
+        self._fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            with path.open("rb") as file:
+                first_line = file.readline()
+            is_old = bool(first_line) and _header(path, first_line).version < FORMAT_VERSION
+            if is_old or not visitor:  # the owner of a format 1 log would cut a visitor's lines away
+                self._own()
+            if is_old and (digit := re.search(rb'"version": ?(\d)', first_line)):
+                os.pwrite(self._fd, b"%d" % FORMAT_VERSION, digit.start(1))
+        except BaseException:
+            os.close(self._fd)
+            raise
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._fd).st_size
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Nobody else appends meanwhile. The lock is on the folder, since the one on the file marks its owner."""
+        folder = os.open(self._path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+    def append(self, lines: bytes, end: int) -> None:
+        """Writes all or nothing after the last whole line, which ends at `end`. Raises OSError."""
+        before = os.fstat(self._fd)
+        if before.st_size != end:
+            os.ftruncate(self._fd, end)
+        try:
+            written = 0
+            while written < len(lines):
+                written += os.pwrite(self._fd, memoryview(lines)[written:], end + written)
+        except OSError:
+            os.ftruncate(self._fd, end)
+            raise
+        if self._visitor:  # sessions are listed, and continued, by when their owner last wrote
+            os.utime(self._fd, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def sync(self) -> None:
         os.fsync(self._fd)
@@ -84,11 +167,10 @@ class Writer:
     def close(self) -> None:
         os.close(self._fd)
 
-    def _whole_lines(self) -> int:
-        end = os.fstat(self._fd).st_size
-        while end:
-            start = max(0, end - 65536)
-            if (newline := os.pread(self._fd, end - start, start).rfind(b"\n")) >= 0:
-                return start + newline + 1
-            end = start
-        return 0
+    def _own(self) -> None:
+        try:
+            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Session {self._path.stem} is open in another process. Close it, or start a new one."
+            ) from None

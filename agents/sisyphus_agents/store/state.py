@@ -1,11 +1,13 @@
 """What the engine knows of a session: a fold of its events, the same live and on resume."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of, text_of
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
+from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.store.thread import Thread
 
 
@@ -15,6 +17,8 @@ class Lane:
     state: LaneState = "queued"
     reason: str = ""
     report: str = ""
+    ended_at: float = 0.0
+    turn: int = 0  # in which it last ended
 
     @property
     def live(self) -> bool:
@@ -22,32 +26,71 @@ class Lane:
 
 
 @dataclass
-class State:
-    configured: ev.Configured | None = None
-    rights: ev.RightsChanged | None = None
-    turn: int = 0
+class Conversation:
+    """The part of the state that a rewind takes back."""
+
     in_turn: bool = False
+    running_turn: int = 0  # or the one that ran last
     ended: ev.TurnEnded | None = None
     threads: defaultdict[str, Thread] = field(default_factory=lambda: defaultdict(Thread))
     lanes: dict[str, Lane] = field(default_factory=dict)
     asks: dict[int, ev.Asked] = field(default_factory=dict)
-    last_id: int = 0  # messages and asks share one count
     plan: Plan | None = None
     goal: Goal | None = None
     evidence: Evidence = field(default_factory=Evidence)
     changes: tuple[Change, ...] = ()
+
+
+@dataclass
+class State(Conversation):
+    configured: ev.Configured | None = None
+    rights: ev.RightsChanged | None = None
+    turn: int = 0  # a number is never used again, even after a rewind
+    last_id: int = 0  # messages and asks share one count
+    lane_ids: set[str] = field(default_factory=set)
     cost: float = 0.0  # of the replies whose price is known
     unpriced: bool = False
     remembered: dict[str, str] = field(default_factory=dict)
+    waived: set[str] = field(default_factory=set)
+    files: FileHistory = field(default_factory=FileHistory)
 
     def apply(self, event: ev.Event) -> None:
+        self._apply_lasting(event)
+        self._apply_conversation(event)
+
+    def restart_conversation(self, events: Iterable[ev.Event]) -> None:
+        vars(self).update(vars(Conversation()))
+        for event in events:
+            self._apply_conversation(event)
+
+    def _apply_lasting(self, event: ev.Event) -> None:
         match event:
             case ev.Configured():
                 self.configured = event
             case ev.RightsChanged():
                 self.rights = event
             case ev.TurnStarted():
-                self.turn, self.in_turn, self.changes = event.turn, True, ()
+                self.turn = event.turn
+            case ev.TurnEnded():
+                self.files.note_verdict(self.turn, verified=event.status == "verified")
+            case ev.Asked() | ev.MessageQueued():
+                self.last_id = max(self.last_id, event.id)
+            case ev.LaneStarted():
+                self.lane_ids.add(event.id)
+            case ev.Replied():
+                self.cost += event.cost or 0.0
+                self.unpriced |= event.cost is None
+            case ev.Remembered():
+                self.remembered[event.key] = event.value
+            case ev.EvidenceChanged():
+                self.waived.update(one.id for one in event.evidence.violations if one.waived)
+            case ev.FileRecord():
+                self.files.apply(event)
+
+    def _apply_conversation(self, event: ev.Event) -> None:
+        match event:
+            case ev.TurnStarted():
+                self.in_turn, self.running_turn, self.changes = True, event.turn, ()
                 self.threads[MAIN].last_text = ""
             case ev.TurnEnded():
                 self.in_turn, self.ended = False, event
@@ -58,10 +101,10 @@ class State:
             case ev.LaneChanged() if lane := self.lanes.get(event.id):
                 lane.state, lane.reason = event.state, event.reason
                 if not lane.live:
-                    lane.report = event.report
+                    lane.report, lane.ended_at, lane.turn = event.report, event.at, self.running_turn
                     self._settle(event.id)
             case ev.Asked():
-                self.asks[event.id], self.last_id = event, max(self.last_id, event.id)
+                self.asks[event.id] = event
             case ev.Answered():
                 self.asks.pop(event.id, None)
             case ev.PlanChanged():
@@ -72,10 +115,23 @@ class State:
                 self.evidence = event.evidence
             case ev.FilesChanged():
                 self.changes = event.changes
-            case ev.Remembered():
-                self.remembered[event.key] = event.value
+            case ev.Restored():
+                self._tell_of(event)
             case _:
-                self._converse(event)
+                self._apply_to_thread(event)
+
+    def _tell_of(self, restored: ev.Restored) -> None:
+        """Done here, so that the agent also learns of an undo that was run from another terminal."""
+        thread = self.threads[MAIN]
+        # A new inbox, since this may run on another thread than its readers.
+        inbox = {id: one for id, one in thread.inbox.items() if one.source != "user" or not restored.conversation_at}
+        if restored.edits:
+            verb = "took back" if isinstance(restored, ev.Undone) else "brought back"
+            paths = ", ".join(edit.path for edit in restored.edits[:30])
+            text = f"The user {verb} changes to these files: {paths}"
+            inbox[-restored.seq] = ev.MessageQueued(MAIN, -restored.seq, "context", text)
+            self.changes = ()
+        thread.inbox = inbox
 
     def _settle(self, agent: str) -> None:
         thread = self.threads[agent]
@@ -83,17 +139,15 @@ class State:
         # The last task stays in view, since the next message may be no more than "go on".
         thread.requests = thread.requests[-2:] if agent == MAIN else thread.requests[:1] + thread.requests[1:][-2:]
 
-    def _converse(self, event: ev.Event) -> None:
+    def _apply_to_thread(self, event: ev.Event) -> None:
         match event:
             case ev.MessageQueued():
-                self.threads[event.agent].inbox[event.id], self.last_id = event, max(self.last_id, event.id)
+                self.threads[event.agent].inbox[event.id] = event
             case ev.MessageDelivered() if message := self.threads[event.agent].inbox.pop(event.id, None):
                 self.threads[event.agent].deliver(message)
             case ev.MessageWithdrawn():
                 self.threads[event.agent].inbox.pop(event.id, None)
             case ev.Replied():
-                self.cost += event.cost or 0.0
-                self.unpriced |= event.cost is None
                 if event.parts:
                     thread = self.threads[event.agent]
                     thread.history.append(Message("assistant", event.parts, event.model))

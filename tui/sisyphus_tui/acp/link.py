@@ -10,6 +10,7 @@ from acp import RequestError, schema
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_tui.acp import asks, settings
 from sisyphus_tui.acp.calls import Calls
@@ -40,13 +41,14 @@ class Link:
     async def start(self) -> None:
         """Replays what is older than this opening. The rest follows the answer, which tells the editor the id."""
         later = [self._updates.commands()]
-        for event in await anext(self._events):
+        past = await anext(self._events)
+        for event in current_branch(past):
             self.view.apply(event)
             if event.seq <= self.session.opened_at:
                 await self._send(*self._updates.of(event))
             else:
                 later += self._updates.of(event)
-            self._sent = event.seq
+        self._sent = max(event.seq for event in past)
         request = asyncio.current_task()
         assert request
         self._pump = asyncio.create_task(self._follow(request, later))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.branch import moves_conversation
 from sisyphus_agents.protocol.commands import Command, Prompt
 from sisyphus_agents.protocol.events import Event, Notice
 from sisyphus_tui.state import View
@@ -45,7 +46,14 @@ class Connection:
         """The app's own warnings come after the history, where they are seen."""
         session, notices = await self.ready(), [Notice(text, "warning") for text in warnings]
         async for batch in session.events():
-            self.fold(batch)
+            if any(map(moves_conversation, batch)):
+                last = max(event.seq for event in batch)
+                log = [event for event in await session.history() if event.seq <= last]
+                git, self.view = self.view.git, View.of(log)
+                self.view.git = git
+                self._changed(EVERYTHING)
+            else:
+                self.fold(batch)
             if notices and any(event.seq > session.opened_at for event in batch):
                 self.fold(notices)
                 notices = []

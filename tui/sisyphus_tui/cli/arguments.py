@@ -10,8 +10,11 @@ from sisyphus_agents.protocol.records import Mode
 
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
+    "diff": ("history:diff", "print what agents changed in a session, as a patch"),
     "undo": ("history:undo", "take back the file changes of this folder's latest turn"),
-    "redo": ("history:redo", "restore what undo took back"),
+    "redo": ("history:redo", "restore what undo or rewind took back"),
+    "rewind": ("history:rewind", "put the chat and the files back to just before a turn"),
+    "fork": ("history:fork", "copy a session, to go on in another way"),
     "sessions": ("history:sessions", "list this folder's sessions"),
     "export": ("history:export", "print a session as Markdown"),
     "presets": ("roster:presets", "list the presets"),
@@ -76,6 +79,10 @@ def subcommand_parser(name: str) -> Parser:
         _add_session(parser)
     elif name in ("presets", "tools", "prompt", "doctor"):
         _add_roster(parser)
+    if name in ("diff", "rewind", "fork"):
+        add("-r", "--resume", metavar="ID", help="the latest session by default")
+    if name in ("undo", "rewind"):
+        add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
     match name:
         case "exec":
             add("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input")
@@ -83,8 +90,16 @@ def subcommand_parser(name: str) -> Parser:
             add("--json", action="store_true", help="print one JSON event a line, the result last")
             add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
             add("--require-verified", action="store_true", help="exit 3 when the turn is unverified")
-        case "undo":
-            add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
+        case "diff":
+            add("--turn", type=int, metavar="N", help="of this turn alone")
+        case "undo" | "redo":
+            add("-r", "--resume", metavar="ID", help="of this session alone")
+            add("--skip", action="store_true", help="pass over turns of which no file can be restored")
+        case "rewind":
+            add("turn", nargs="?", type=int, metavar="N", help="without it, the turns are listed")
+            add("--chat-only", action="store_true", help="leave the files as they are")
+        case "fork":
+            add("--before", type=int, metavar="N", help="leave out this turn and the later ones")
         case "sessions":
             add("--json", action="store_true", help="print a JSON list")
         case "export":

@@ -1,7 +1,6 @@
-"""`sisyphus sessions`, `export`, `undo` and `redo`."""
+"""`sisyphus sessions`, `export`, `diff`, `undo`, `redo`, `rewind` and `fork`."""
 
 import argparse
-import asyncio
 import sys
 import time
 from pathlib import Path
@@ -10,10 +9,12 @@ import msgspec
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
+from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change
-from sisyphus_agents.protocol.text import count, encodable, printable
+from sisyphus_agents.protocol.restorations import restoration_text
+from sisyphus_agents.protocol.text import encodable, headline, printable
 
-_HOW = {"tool": "", "command": ", during a command", "background": ", while a job ran"}
+_HOW = {"tool": "", "command": ", during a command", "background": ", while a job ran", "check": ", during a check"}
 
 
 def sessions(args: argparse.Namespace) -> int:
@@ -37,23 +38,47 @@ def export(args: argparse.Namespace) -> int:
     return 0
 
 
+def diff(args: argparse.Namespace) -> int:
+    patch = archive.diff(Places.find(Path.cwd()), args.resume, args.turn)
+    if sys.stdout.isatty():
+        print(printable(patch.decode(errors="replace")), end="")
+    else:
+        sys.stdout.buffer.write(patch)
+    return 0
+
+
 def undo(args: argparse.Namespace) -> int:
-    return _restore("Undid", redo=False, picked=tuple(args.pick))
+    return _restore(Undo(picked=tuple(args.pick), skip=args.skip), args.resume)
 
 
 def redo(args: argparse.Namespace) -> int:
-    return _restore("Redid", redo=True, picked=())
+    return _restore(Undo(redo=True, skip=args.skip), args.resume)
 
 
-def _restore(verb: str, redo: bool, picked: tuple[str, ...]) -> int:
-    done = asyncio.run(archive.restore(Places.find(Path.cwd()), redo, picked))
-    lines = [f"{verb} “{done.title}”: {count(len(done.changes), 'file')}.", *map(_row, done.changes)]
+def rewind(args: argparse.Namespace) -> int:
+    if args.turn is not None:
+        return _restore(Rewind(args.turn, files=not args.chat_only, picked=tuple(args.pick)), args.resume)
+    for turn in archive.turns(Places.find(Path.cwd()), args.resume):
+        print(f"{turn.number:>3}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(turn.at))}  {headline(turn.message)}")
+    return 0
+
+
+def fork(args: argparse.Namespace) -> int:
+    print(archive.fork(Places.find(Path.cwd()), args.resume, args.before))
+    return 0
+
+
+def _restore(request: Undo | Rewind, session: str | None) -> int:
+    done = archive.restore(Places.find(Path.cwd()), request, session)
+    lines = [restoration_text(request, done), *map(_row, done.changes)]
     if done.unsure:
         lines += ["Left alone, as these may be yours (--pick PATH takes one back):", *map(_row, done.unsure)]
     if done.problems:
         lines += ["Not restored:", *(f"  {problem}" for problem in done.problems)]
+    if done.stuck and isinstance(request, Undo):
+        lines.append("Clear that and try again, or add --skip to pass over this turn.")
     print(encodable(printable("\n".join(lines))))
-    return 0
+    return 3 if done.problems else 0
 
 
 def _row(change: Change) -> str:

@@ -13,7 +13,7 @@ from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.http import payloads
-from sisyphus_tui.http.sessions import Sessions, logged, view_of
+from sisyphus_tui.http.sessions import Sessions, view_of
 
 Handler = Callable[[Sessions, Any], Awaitable[object]]
 
@@ -83,7 +83,8 @@ async def _list(sessions: Sessions, given: payloads.Folder) -> object:
 
 
 async def _history(sessions: Sessions, given: payloads.Page) -> object:
-    events = await logged(await sessions.find(given.session_id, given.cwd), given.after)
+    session = await sessions.find(given.session_id, given.cwd)
+    events = await session.history(given.after, given.limit and given.limit + 1)
     return {"events": events[: given.limit], "hasMore": len(events) > (given.limit or len(events))}
 
 

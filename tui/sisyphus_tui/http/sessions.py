@@ -9,7 +9,6 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine import archive
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.http.envelope import Fault
 from sisyphus_tui.state.view import View
@@ -60,13 +59,5 @@ class Sessions:
         return session
 
 
-async def logged(session: Session, after: int = 0) -> list[Event]:
-    """What the log holds now, which is the first batch that a follower gets."""
-    return await anext(session.events(after), []) if after < session.seq else []
-
-
 async def view_of(session: Session) -> View:
-    view = View()
-    for event in await logged(session):
-        view.apply(event)
-    return view
+    return View.of(await session.history())

@@ -1,9 +1,11 @@
 """The fold itself: each event changes the view and names the parts that need drawing again."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from sisyphus_agents.protocol import events
+from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.state.entries import Note, Said
@@ -49,6 +51,19 @@ class View:
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
         self._opening = False  # a turn has begun, and nothing has been said or asked in it yet
         self._stand_in: Said | None = None
+
+    @classmethod
+    def of(cls, log: Sequence[events.Event]) -> "View":
+        """Of a whole log. What was rewound is left out, but for what it cost."""
+        view, branch = cls(), current_branch(log)
+        for event in branch:
+            view.apply(event)
+        shown = {event.seq for event in branch}
+        for event in log:
+            if isinstance(event, events.Replied) and event.seq not in shown:
+                view.spend.add(event)
+                view.spends[event.agent].add(event)
+        return view
 
     @property
     def running(self) -> bool:
@@ -130,6 +145,10 @@ class View:
                 return {"queue"}
             case events.MessageDelivered() if message := self._undelivered.pop((event.agent, event.id), None):
                 return self._deliver(message)
+            case events.Restored():
+                self.changes = () if event.edits else self.changes
+                self._undelivered = {} if event.conversation_at else self._undelivered
+                return {"queue", "git"}
             case events.Notice():
                 agent = event.agent if event.agent in self._lanes else MAIN
                 self.transcripts[agent].add(Note(event.level, event.text))

@@ -84,14 +84,16 @@ def _errors(diagnostics: Sequence[Diagnostic], text: str) -> list[Error]:
 async def _before_the_turn(server: Server) -> tuple[dict[Path, str], list[Path]]:
     """The earlier text of each changed file, empty for a new one; and the files that are gone."""
     workspace, texts, gone = server.workspace, {}, []
-    for change in await workspace.ledger.changes():
-        path = workspace.root / change.path
-        if path.suffix.lower() in server.kind.extensions and not workspace.secrets.is_secret(path):
-            before, after = await workspace.ledger.texts(change.path)
-            if (text := text_of(before or b"")) is not None:
-                texts[path] = text
-                if after is None:
-                    gone.append(path)
+
+    def is_served(name: str) -> bool:
+        path = workspace.root / name
+        return path.suffix.lower() in server.kind.extensions and not workspace.secrets.is_secret(path)
+
+    for name, (before, after) in (await workspace.ledger.unproved(is_served)).items():
+        if (text := text_of(before or b"")) is not None:
+            texts[workspace.root / name] = text
+            if after is None:
+                gone.append(workspace.root / name)
     return texts, gone
 
 

@@ -14,7 +14,7 @@ from sisyphus_agents.features.lsp.server import Server
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Change, Violation
+from sisyphus_agents.protocol.records import Violation
 from sisyphus_agents.protocol.text import at_most, encodable, headline
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits
@@ -57,11 +57,11 @@ class Feedback:
                 notes.append(f"(Not checked for errors: {found})")
         return replace(result, text="\n\n".join(filter(None, [result.text, *notes]))) if notes else result
 
-    async def inspect(self, changes: tuple[Change, ...]) -> list[Violation]:
+    async def inspect(self, paths: list[str]) -> list[Violation]:
         workspace = self._runtime.workspace
-        changed = [workspace.root / change.path for change in changes if change.kind != "deleted"]
+        changed = [workspace.root / path for path in paths]
         groups = await self._by_server(workspace, changed)
-        each = await asyncio.gather(*(self._inspect(server, paths) for server, paths in groups.items()))
+        each = await asyncio.gather(*(self._inspect(server, own) for server, own in groups.items()))
         return [violation for violations in each for violation in violations]
 
     async def _inspect(self, server: Server, paths: list[Path]) -> list[Violation]:

@@ -10,11 +10,11 @@ _WAIT = 'while IFS= read -r line; do [ -n "$line" ] || exit 0; set -- "$@" "$lin
 
 
 class CrashCleanup:
-    def __init__(self, script: str, subject: Path | str) -> None:
-        """The script finds the subject in $0, and the paths that were added in $@."""
+    def __init__(self, script: str, subject: Path | str, *arguments: Path) -> None:
+        """The script finds the subject in $0, and the arguments and added paths in $@."""
         self._paths: set[Path] = set()
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _WAIT + script, subject],
+            ["/bin/sh", "-c", _WAIT + script, subject, *arguments],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

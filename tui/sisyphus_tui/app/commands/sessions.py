@@ -1,4 +1,4 @@
-"""Commands that open another session, open this one anew, or take a turn back."""
+"""Commands that open another session, or open this one anew."""
 
 import asyncio
 
@@ -12,7 +12,6 @@ from sisyphus_tui.app.attendance import attend
 from sisyphus_tui.app.commands.connect import connect, lacks_key
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
-from sisyphus_tui.app.dialogs.undo import UndoDialog
 from sisyphus_tui.app.words import ago
 
 PREVIEW_BYTES = 20_000
@@ -109,11 +108,3 @@ async def trust_folder(desk: Desk, _: str) -> None:
         await switch(
             desk, again if again.resume else replace(again, model=desk.options.model, preset=desk.options.preset)
         )
-
-
-async def undo(redo: bool, desk: Desk, _: str) -> None:
-    session = await desk.connection.ready()
-    if desk.view.running:
-        raise UsageError("A turn is running. Wait for it, or stop it with /stop.")
-    if command := await desk.choose(UndoDialog(await session.undo_preview(redo), redo)):
-        desk.send(command)

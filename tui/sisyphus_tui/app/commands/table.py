@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
-from sisyphus_tui.app.commands import documents, sessions, settings
+from sisyphus_tui.app.commands import documents, history, sessions, settings
 from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.help import all_keys, help_rows
@@ -54,8 +54,10 @@ COMMANDS = {
     "check": Slash("Run the checks now", partial(_send, RunChecks())),
     "git": Slash("Show the branch and the changed files", partial(_show, "git"), "show.git"),
     "diff": Slash("Show what has changed, or one file's diff", documents.diff),
-    "undo": Slash("Take back the latest turn's file changes", partial(sessions.undo, False)),
-    "redo": Slash("Bring back what was undone", partial(sessions.undo, True)),
+    "undo": Slash("Take back the file changes of this session's latest turn", partial(history.undo, False)),
+    "redo": Slash("Bring back what was undone or rewound", partial(history.undo, True)),
+    "rewind": Slash("Go back to before one of your messages", history.rewind),
+    "fork": Slash("Go on in a copy of this session", history.fork),
     "cost": Slash("Tokens, cache hits and money by lane", documents.cost),
     "skills": Slash("List the skills", partial(documents.listing, "skills")),
     "mcp": Slash("List the MCP servers", partial(documents.listing, "mcp")),

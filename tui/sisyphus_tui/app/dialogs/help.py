@@ -12,7 +12,7 @@ from sisyphus_tui.app.composer import Composer
 from sisyphus_tui.app.dialogs.dialog import Dialog
 from sisyphus_tui.app.dialogs.form import Form
 from sisyphus_tui.app.dialogs.picker import Picker
-from sisyphus_tui.app.dialogs.undo import UndoDialog
+from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
 from sisyphus_tui.app.dialogs.viewer import TextViewer, Viewer
 from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
@@ -42,6 +42,7 @@ def key_groups(app: type[App[Any]]) -> dict[str, dict[str, Binding]]:
         "Prompt": [*Composer.BINDINGS, *PromptBox.BINDINGS],
         "Full-size views": [*Viewer.BINDINGS, *TextViewer.BINDINGS, *DocumentView.BINDINGS],
         "Dialogs": [*Dialog.BINDINGS, *Picker.BINDINGS, *Form.BINDINGS, *UndoDialog.BINDINGS],
+        "Rewind": RewindDialog.BINDINGS,
     }
     return {name: with_ids(bindings) for name, bindings in groups.items()}
 

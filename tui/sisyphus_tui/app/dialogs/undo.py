@@ -1,10 +1,11 @@
-"""Shows what an undo or a redo would do, and lets the user pick among the unsure files."""
+"""Shows what an undo, a redo or a rewind would do, and lets the user pick among the unsure files."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
+from msgspec.structs import replace
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import Undo
+from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change, Restoration
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.dialogs.sheet import Sheet
@@ -13,26 +14,31 @@ from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.words import author, line_counts
 
+Request = TypeVar("Request", bound=Undo | Rewind)
 UNDOING = {"added": "delete ", "modified": "revert ", "deleted": "restore"}
 REDOING = {"added": "create ", "modified": "change ", "deleted": "delete "}
+_DURING = {"command": ", during a command", "check": ", during a check"}
 
 
-class UndoDialog(Sheet[Undo]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("undo.confirm", "enter,y", "confirm", "go ahead", "Go ahead with the undo or redo"),
-        key("undo.pick", "space", "pick", "pick", "Include or leave out a file that may be yours"),
-    ]
-
-    def __init__(self, restoration: Restoration, redo: bool) -> None:
-        super().__init__("Redo" if redo else "Undo", self._rows)
-        self._restoration, self._redo = restoration, redo
+class _Preview(Sheet[Request]):
+    def __init__(self, title: str, opening: str, request: Request, restoration: Restoration) -> None:
+        """`opening` has a place for the number of files."""
+        super().__init__(title, self._rows)
+        self._opening = opening
+        self._request: Request = request
+        self._restoration = restoration
         self._picked: set[str] = set()
+
+    @property
+    def _chosen(self) -> Request:
+        return replace(self._request, picked=tuple(sorted(self._picked)))
+
+    @property
+    def _file_count(self) -> int:
+        return len(self._restoration.changes) + len(self._picked)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "pick" or bool(self._restoration.unsure)
-
-    def action_confirm(self) -> None:
-        self.finish(Undo(self._redo, tuple(sorted(self._picked))))
 
     def action_pick(self) -> None:
         if self.page.cursor:
@@ -44,9 +50,8 @@ class UndoDialog(Sheet[Undo]):
 
     def _rows(self, width: int) -> list[Row]:
         restoration = self._restoration
-        files = count(len(restoration.changes) + len(self._picked), "file")
-        opening = f"{'Brings' if self._redo else 'Takes'} back {files} of the turn"
-        lines = [line(Span(opening, "muted")), *wrapped(restoration.title, width, "bold", most=2), Line()]
+        opening = self._opening.format(count(self._file_count, "file"))
+        lines = [*wrapped(opening, width, "muted"), *wrapped(restoration.title, width, "bold", most=2), Line()]
         rows = [Row(lines + [self._file(change) for change in restoration.changes])]
         if restoration.unsure:
             warning = "These changed while a background job ran, so they may be yours. Pick those that are not."
@@ -59,7 +64,46 @@ class UndoDialog(Sheet[Undo]):
         return rows + [Row(wrapped(problem, width, lead=(Span("✗ ", "error"),))) for problem in restoration.problems]
 
     def _file(self, change: Change, *lead: Span) -> Line:
-        verb = (REDOING if self._redo else UNDOING)[change.kind]
-        by = f"  {author(change.by)}{', during a command' if change.how == 'command' else ''}"
+        verb = (REDOING if isinstance(self._request, Undo) and self._request.redo else UNDOING)[change.kind]
+        by = Span(f"  {author(change.by)}{_DURING.get(change.how, '')}", "muted")
         counts = line_counts(change.added, change.removed)
-        return line(*lead, Span(f"{verb} ", "secondary"), change.path, right=(*counts, Span(by, "muted")))
+        return line(*lead, Span(f"{verb} ", "secondary"), change.path, right=(*counts, by))
+
+
+class UndoDialog(_Preview[Undo]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("undo.confirm", "enter,y", "confirm", "go ahead", "Go ahead with the undo or redo"),
+        key("undo.pick", "space", "pick", "pick", "Include or leave out a file that may be yours"),
+        key("undo.skip", "s", "skip", "skip this turn", "Pass over a turn of which no file can be restored"),
+    ]
+
+    def __init__(self, request: Undo, restoration: Restoration) -> None:
+        what = "the chat and {} from" if restoration.conversation else "{} of"
+        opening = f"{'Brings' if request.redo else 'Takes'} back {what} the turn"
+        super().__init__("Redo" if request.redo else "Undo", opening, request, restoration)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "skip":
+            return self._restoration.stuck
+        return super().check_action(action, parameters)
+
+    def action_confirm(self) -> None:
+        self.finish(self._chosen)
+
+    def action_skip(self) -> None:
+        self.finish(replace(self._request, skip=True))
+
+
+class RewindDialog(_Preview[Rewind]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("rewind.both", "enter,y", "go(True, True)", "chat and files", "Rewind the chat and the files"),
+        key("rewind.chat", "c", "go(True, False)", "chat only", "Rewind the chat, and leave the files"),
+        key("rewind.files", "f", "go(False, True)", "files only", "Rewind the files, and keep the chat"),
+        key("rewind.pick", "space", "pick", "pick", "Include or leave out a file that may be yours"),
+    ]
+
+    def __init__(self, request: Rewind, restoration: Restoration) -> None:
+        super().__init__("Rewind", "Takes the chat and {} back to just before", request, restoration)
+
+    def action_go(self, chat: bool, files: bool) -> None:
+        self.finish(replace(self._chosen, chat=chat, files=files))

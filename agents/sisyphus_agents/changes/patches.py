@@ -1,0 +1,111 @@
+"""Turns logged edits into net changes, patches and line counts."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Conflict, Objects
+from sisyphus_agents.protocol.files import FileEdit, Pair, Version
+from sisyphus_agents.protocol.records import Change
+from sisyphus_agents.protocol.text import encodable
+from sisyphus_agents.store.file_history import LoggedEdit
+from sisyphus_agents.workspace.git import listed
+
+
+def by_path(edits: Iterable[FileEdit]) -> dict[str, list[FileEdit]]:
+    grouped: dict[str, list[FileEdit]] = {}
+    for edit in edits:
+        grouped.setdefault(edit.path, []).append(edit)
+    return dict(sorted(grouped.items()))
+
+
+def agents_work(logged: Iterable[LoggedEdit]) -> dict[str, list[FileEdit]]:
+    """By path, the edits that stand. What a check did counts only in files that an agent changed too."""
+    grouped = by_path(one.edit for one in logged if not (one.taken_back or one.edit.ignored))
+    return {
+        path: edits for path, edits in grouped.items() if any(edit.how != "check" for edit in edits) and runs(edits)
+    }
+
+
+def runs(edits: Sequence[FileEdit]) -> list[Pair]:
+    """One file's edits, joined wherever nobody else came between. Those that cancel out are dropped."""
+    joined: list[Pair] = []
+    for edit in edits:
+        before = joined.pop()[0] if joined and joined[-1][1] == edit.before else edit.before
+        if before != edit.after:
+            joined.append((before, edit.after))
+    return joined
+
+
+def take_back(objects: Objects, edits: Sequence[FileEdit], current: Version | None) -> Version | None:
+    """A file as it would be without these edits. Raises Conflict."""
+    for before, after in reversed(runs(edits)):
+        current = objects.merge(after, current, before, adjoining=True)
+    return current
+
+
+def sides(objects: Objects, edits: Sequence[FileEdit], current: Version | None) -> Pair:
+    """A file without and with these edits. Other people's lines are on both sides, unless they overlap."""
+    try:
+        return take_back(objects, edits, current), current
+    except Conflict:
+        return runs(edits)[0][0], current
+
+
+def net_changes(objects: Objects, work: Mapping[str, Sequence[FileEdit]]) -> dict[str, Pair]:
+    """These depend on the log alone, not on the files as they now stand."""
+    pairs = {path: sides(objects, edits, runs(edits)[-1][1]) for path, edits in work.items()}
+    return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def describe(edits: Sequence[FileEdit], pair: Pair, body: str) -> Change:
+    last = next((edit for edit in reversed(edits) if edit.how in ("tool", "command")), edits[-1])
+    kind: Literal["added", "modified", "deleted"] = "added" if not pair[0] else "modified" if pair[1] else "deleted"
+    return Change(encodable(last.path), kind, last.by, last.how, body.count("\n+"), body.count("\n-"))
+
+
+def hunks(objects: Objects, pairs: Sequence[Pair]) -> list[str]:
+    """The body of each pair's unified diff."""
+    bodies = [""] * len(pairs)
+    if pairs and shutil.which("git"):
+        plain = [[version and Version(version.blob, FILE) for version in pair] for pair in pairs]
+        output = _diff(objects, {str(number): (old, new) for number, (old, new) in enumerate(plain)})
+        parts = re.split(r"(?m)^diff --git a/(\d+) .*\n", output.decode(errors="replace"))
+        for number, section in zip(parts[1::2], parts[2::2], strict=True):
+            if start := re.search(r"(?m)^(@@|Binary)", section):
+                bodies[int(number)] = section[start.start() :] if start[1] == "@@" else "Binary files differ\n"
+    return bodies
+
+
+def readable_diff(path: str, pair: Pair, body: str) -> str:
+    name, (old, new) = encodable(path), pair
+    modes = f"old mode {old.mode:o}\nnew mode {new.mode:o}\n" if old and new and old.mode != new.mode else ""
+    left, right = f"a/{name}" if old else os.devnull, f"b/{name}" if new else os.devnull
+    return f"diff --git a/{name} b/{name}\n{modes}--- {left}\n+++ {right}\n{body}"
+
+
+def patch(objects: Objects, pairs: Mapping[str, Pair]) -> bytes:
+    """For `git apply`, which can reach nothing outside the workspace or inside .git."""
+    inside = {path: pair for path, pair in pairs.items() if not os.path.isabs(path) and ".git" not in path.split("/")}
+    return _diff(objects, inside, "--binary") if inside else b""
+
+
+def _diff(objects: Objects, pairs: Mapping[str, Pair], *options: str) -> bytes:
+    """Five runs of git for any number of files."""
+    trees = []
+    with tempfile.TemporaryDirectory(dir=objects.home) as folder:
+        for side in (0, 1):
+            versions = sorted((path, version) for path, pair in pairs.items() if (version := pair[side]))
+            rows = listed(f"{_git_mode(version.mode):o} {version.blob}\t{path}" for path, version in versions)
+            index = f"{folder}/{side}"
+            update = ("-c", "core.protectNTFS=false", "update-index", "-z", "--replace", "--index-info")
+            objects.git(*update, feed=rows, GIT_INDEX_FILE=index)
+            trees.append(objects.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
+    return objects.git("diff-tree", "-p", "--no-renames", *options, *trees)
+
+
+def _git_mode(mode: int) -> int:
+    return LINK if mode == LINK else PROGRAM if mode & 0o100 else FILE

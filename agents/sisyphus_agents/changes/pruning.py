@@ -1,0 +1,129 @@
+"""Keeps the store of checkpoints within bounds. Logs stay whole; only the contents that old turns need go."""
+
+import bisect
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sisyphus_agents.changes.logs import HistoryReader, links, locked
+from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.changes.snapshots import Snapshot, Snapshots
+from sisyphus_agents.protocol.files import FileEdit
+from sisyphus_agents.store.file_history import FileHistory
+from sisyphus_agents.store.log import FutureFormat
+
+KEPT_SESSIONS = 100
+KEPT_TURNS = 1_000
+HISTORY_BYTES = 1_000_000_000  # beyond what the files as they stand take
+PRUNE_SECONDS = 600  # how often at most, and how long an object is safe after its last use
+LEFTOVER_SECONDS = 30 * 24 * 3600
+
+
+@dataclass
+class _Need:
+    """What one turn or undo needs."""
+
+    at: float
+    blobs: set[str]
+    tree: str = ""
+
+
+def prune(snapshots: Snapshots) -> None:
+    home, safe_since = snapshots.objects.home, time.time() - PRUNE_SECONDS
+    with suppress(OSError, FutureFormat):  # tried again later; what a newer release needs is not known
+        stamp = home / "pruned"
+        is_due = stamp.exists() and stamp.stat().st_mtime <= safe_since
+        if is_due or not stamp.exists():
+            stamp.touch()
+        if is_due and not any(home.glob("roots/workspace/*.turn")):  # format 1, not yet migrated
+            _drop_caches(snapshots, safe_since)
+            _drop_objects(snapshots.objects, safe_since)
+
+
+def _drop_caches(snapshots: Snapshots, safe_since: float) -> None:
+    home = snapshots.objects.home
+    for session in home.glob("sessions/*"):
+        with locked(session) as is_abandoned:
+            if is_abandoned and session.stat().st_mtime <= safe_since:
+                shutil.rmtree(session, ignore_errors=True)
+    for leftovers in home.parent.glob("leftovers/*"):
+        if leftovers.stat().st_mtime < time.time() - LEFTOVER_SECONDS:
+            shutil.rmtree(leftovers, ignore_errors=True)
+    for index in home.glob("roots/*/index"):
+        index.unlink(missing_ok=True)  # it may name objects that are about to go
+    if snapshots.last:
+        snapshots.share_index()
+
+
+def _drop_objects(objects: Objects, safe_since: float) -> None:
+    histories = {link: HistoryReader(link).read() for state in objects.home.glob("roots/*") for link in links(state)}
+    stored = _sizes(objects)
+    live = _live(objects, histories)
+    horizon = objects.horizon()
+    by_log = {link: [need for need in _needs(history) if need.at >= horizon] for link, history in histories.items()}
+    latest = {link: max((need.at for need in needs), default=0.0) for link, needs in by_log.items()}
+    horizon = max([horizon, *sorted(latest.values(), reverse=True)[KEPT_SESSIONS:][:1]])
+    needs = sorted((need for own in by_log.values() for need in own if need.at >= horizon), key=lambda need: -need.at)
+
+    def objects_of(count: int) -> set[str]:
+        kept = needs[:count]
+        return _reachable(objects, (need.tree for need in kept)).union(*(need.blobs for need in kept))
+
+    def is_too_large(count: int) -> bool:
+        return sum(stored.get(name, 0) for name in objects_of(count) - live) > HISTORY_BYTES
+
+    count = min(len(needs), KEPT_TURNS)
+    if is_too_large(count):
+        count = max(1, bisect.bisect_left(range(1, count), True, key=is_too_large))
+    if count < len(needs):
+        horizon = needs[count - 1].at
+    objects.set_horizon(horizon)
+    for link in histories:
+        if latest[link] < horizon and not link.with_suffix(".open").exists():
+            link.unlink()
+    for name in stored.keys() - live - objects_of(count):
+        path = objects.folder / name[:2] / name[2:]
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime <= safe_since:
+                path.unlink()
+
+
+def _live(objects: Objects, histories: dict[Path, FileHistory]) -> set[str]:
+    """What open sessions, kept worktrees and unfinished work need."""
+    tips = {path.read_text().strip() for path in (*objects.home.glob("sessions/*/HEAD"), *objects.home.glob("bases/*"))}
+    blobs: set[str] = set()
+    for history in histories.values():
+        blobs |= _blobs(history.swap.edits if history.swap else ())
+        blobs.update(write.before.blob for write in history.writes.values() if write.before)
+        if history.command and objects.touch(history.command.snapshot):
+            snapshot = Snapshot.decode(objects.get(history.command.snapshot))
+            tips.add(snapshot.tree)
+            blobs.update([history.command.snapshot], (version.blob for version in snapshot.ignored.files.values()))
+    return blobs | _reachable(objects, tips)
+
+
+def _needs(history: FileHistory) -> list[_Need]:
+    turns = [_Need(turn.at, _blobs(one.edit for one in turn.edits), turn.tree) for turn in history.turns.values()]
+    return turns + [_Need(undo.at, _blobs(undo.edits)) for undo in history.undos.values()]
+
+
+def _blobs(edits: Iterable[FileEdit]) -> set[str]:
+    return {version.blob for edit in edits for version in (edit.before, edit.after) if version}
+
+
+def _reachable(objects: Objects, tips: Iterable[str]) -> set[str]:
+    feed = "".join(f"{tip}\n" for tip in tips if tip.isalnum()).encode()
+    options = ("--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+    return set(objects.git("rev-list", *options, feed=feed).decode().split()) if feed else set()
+
+
+def _sizes(objects: Objects) -> dict[str, int]:
+    sizes = {}
+    for path in objects.folder.glob("??/*"):
+        with suppress(FileNotFoundError):  # another session's draft
+            sizes[path.parent.name + path.name] = os.path.getsize(path)
+    return sizes

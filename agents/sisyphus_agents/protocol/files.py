@@ -1,0 +1,30 @@
+"""File contents and edits, as the log records them."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from sisyphus_agents.protocol.data import Data
+
+# By a file tool, during a foreground command, while a background job ran (so perhaps the user's), or during a check.
+How = Literal["tool", "command", "background", "check"]
+
+
+class Version(Data, frozen=True, array_like=True):
+    """What a file holds. None stands for no file."""
+
+    blob: str
+    mode: int  # one of git's three, or the exact one of a private or read-only file
+
+
+Pair = tuple[Version | None, Version | None]
+# Each changed file's bytes before and after; None where it did not exist.
+Texts = Mapping[str, tuple[bytes | None, bytes | None]]
+
+
+class FileEdit(Data, frozen=True):
+    path: str  # from the workspace root; absolute for a file outside it
+    before: Version | None
+    after: Version | None
+    by: str
+    how: How
+    ignored: bool = False  # git ignores the file, so only undo cares

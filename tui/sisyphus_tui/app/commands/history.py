@@ -1,0 +1,88 @@
+"""Commands that go back in this session: undo, redo, rewind and fork."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from sisyphus_agents.protocol.branch import turns_of
+from sisyphus_agents.protocol.commands import Prompt, Rewind, Undo
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import TurnInfo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.commands.sessions import carried_over, switch
+from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.dialogs.picker import Item, Picker
+from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
+from sisyphus_tui.app.words import ago
+
+if TYPE_CHECKING:
+    from sisyphus_agents.engine.session import Session
+
+_WHOLE = "whole"
+
+
+async def undo(redo: bool, desk: Desk, _: str) -> None:
+    session = await _resting(desk)
+    request = Undo(redo)
+    while chosen := await desk.choose(UndoDialog(request, await session.preview(request))):
+        if chosen.skip == request.skip:
+            desk.send(chosen)
+            return
+        request = chosen
+
+
+async def rewind(desk: Desk, argument: str) -> None:
+    session = await _resting(desk)
+    turns = await _messages(session)
+    number = argument or await desk.choose(Picker("Rewind to before", _items(desk, turns)))
+    if not number:
+        return
+    turn = _numbered(turns, number)
+    request = Rewind(turn.number)
+    chosen = await desk.choose(RewindDialog(request, await session.preview(request)))
+    if chosen and desk.send(chosen) and chosen.chat:
+        desk.give_back(Prompt(turn.message))
+
+
+async def fork(desk: Desk, argument: str) -> None:
+    from sisyphus_agents.engine import archive
+
+    session = await _resting(desk)
+    turns = await _messages(session)
+    items = [Item(_WHOLE, "Copy the whole session"), *_items(desk, turns, "Before: ")]
+    if not (number := argument or await desk.choose(Picker("Fork", items))):
+        return
+    turn = None if number == _WHOLE else _numbered(turns, number)
+    id = await asyncio.to_thread(archive.fork, desk.config.places, session.id, turn.number if turn else None)
+    await switch(desk, replace(carried_over(desk), resume=id))
+    desk.tell("You are in a fork now. No file has changed, and /resume leads back.")
+    if turn:
+        desk.give_back(Prompt(turn.message))
+
+
+async def _resting(desk: Desk) -> "Session":
+    session = await desk.connection.ready()
+    if desk.view.running:
+        raise UsageError("A turn is running. Wait for it, or stop it with /stop.")
+    return session
+
+
+async def _messages(session: "Session") -> list[TurnInfo]:
+    if not (turns := [turn for turn in turns_of(await session.history()) if turn.message]):
+        raise UsageError("You have sent no message in this session yet.")
+    return turns
+
+
+def _items(desk: Desk, turns: list[TurnInfo], lead: str = "") -> list[Item]:
+    now = desk.clock()
+    return [
+        Item(str(turn.number), lead + headline(turn.message, 200), note=f"turn {turn.number}, {ago(now - turn.at)}")
+        for turn in reversed(turns)
+    ]
+
+
+def _numbered(turns: list[TurnInfo], number: str) -> TurnInfo:
+    if not (turn := next((turn for turn in turns if str(turn.number) == number), None)):
+        raise UsageError(f"No message of yours began turn {headline(number)}. Leave the number out to pick one.")
+    return turn
