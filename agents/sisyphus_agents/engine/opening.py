@@ -152,8 +152,8 @@ def _log_path(config: Config, options: Options) -> Path:
 
 
 def _preset(catalog: Catalog, config: Config, options: Options, state: State) -> AgentSpec:
-    if not (state.configured and state.turn):
-        return catalog.preset(options.preset or config.settings.preset)
+    if not (state.configured and state.turn):  # a fork from before the first turn is configured already
+        return catalog.preset(options.preset or (state.configured or config.settings).preset)
     own = catalog.preset(state.configured.preset)
     wanted = catalog.preset(options.preset) if options.preset else own
     if wanted.name not in (own.name, own.hands_over):
