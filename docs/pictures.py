@@ -84,11 +84,11 @@ async def until(condition: Callable[[], object]) -> None:
 
 async def play(app: SisyphusApp) -> None:
     def both_stream() -> bool:
-        lanes = [lane for lane in app.desk.view.lanes.values() if lane.started.name == "implementer"]
+        lanes = [lane for lane in app.ctx.view.lanes.values() if lane.started.name == "implementer"]
         return len(lanes) == 2 and all(lane.live and len(lane.transcript.tail) > 70 for lane in lanes)
 
     async with app.run_test(size=(80, 24)) as pilot:
-        await until(lambda: (plan := app.desk.view.plan) and plan.stage == "awaiting")
+        await until(lambda: (plan := app.ctx.view.plan) and plan.stage == "awaiting")
         await pilot.press("f3")
         await pilot.pause(0.3)
         save(app, "plan")
@@ -97,7 +97,7 @@ async def play(app: SisyphusApp) -> None:
         await until(both_stream)
         await pilot.pause(0.1)
         save(app, "busy")
-        await until(lambda: app.desk.view.ended)
+        await until(lambda: app.ctx.view.ended)
         await pilot.resize_terminal(100, 30)
         await pilot.press("f5", "d")
         await until(lambda: app.screen is not app.cockpit)
@@ -112,7 +112,7 @@ async def main() -> None:
         try:
             await play(app)
         finally:
-            await app.desk.connection.close()
+            await app.ctx.connection.close()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from PIL import Image
 
 import acp
 from acp import RequestError, schema
-from sisyphus_tui.acp.agent import Agent
+from sisyphus_tui.acp.agent import AcpAgent
 from sisyphus_tui.cli.servers import options_in
 from support import mcp_server
 from support.harness import PATIENCE, delegate, eventually, intent, write
@@ -66,7 +66,10 @@ async def editing(harness, *picks, servers=(), **options):
     """Over a pair of sockets, as a process of its own would spend most of a test on its imports."""
     harness.script("metis", then="No risk.")
     harness.script("momus", then=call("submit_review", verdict="PASS", findings=[]))
-    editor, served = Editor(picks), Agent(functools.partial(options_in, harness.options(cwd=harness.root, **options)))
+    editor, served = (
+        Editor(picks),
+        AcpAgent(functools.partial(options_in, harness.options(cwd=harness.root, **options))),
+    )
     ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
     with contextlib.redirect_stdout(sys.stdout):  # the agent replaces it
         speaking = asyncio.create_task(acp.run_agent(served, *reversed(theirs)))

@@ -19,7 +19,7 @@ SNAPSHOTS = Path(__file__).with_name("snapshots")
 
 class Terminal:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.desk = app, pilot, app.desk
+        self.app, self.pilot, self.ctx = app, pilot, app.ctx
         self._text = None
         display = app._display
 
@@ -31,7 +31,7 @@ class Terminal:
 
     @property
     def view(self):
-        return self.desk.view
+        return self.ctx.view
 
     @property
     def draft(self):
@@ -133,6 +133,6 @@ def launch(harness, rare_collections):
                     await terminal.until(lambda: terminal.view.configured)
                 yield terminal
         finally:
-            await app.desk.connection.close()
+            await app.ctx.connection.close()
 
     return launched

@@ -90,8 +90,8 @@ async def test_palette_sets_model_pin_preset_and_theme_beside_a_hand_written_con
         await terminal.see("explore now runs on local/tiny")
         for command in ("/model local/other", "/preset Standard", "/theme light"):
             await terminal.submit(command)
-        await terminal.until(lambda: load(terminal.desk.options).settings.theme == terminal.app.theme == "light")
-        settings = load(terminal.desk.options).settings
+        await terminal.until(lambda: load(terminal.ctx.options).settings.theme == terminal.app.theme == "light")
+        settings = load(terminal.ctx.options).settings
         assert (settings.model, settings.agents["explore"].model) == ("local/other", "local/tiny")
         await terminal.see("standard", "local/other")
         assert (harness.home / "config.toml").read_text() == written
@@ -148,7 +148,7 @@ async def test_folder_is_trusted_on_request(harness, launch):
         await terminal.see("/trust")
         await terminal.submit("/trust ")
         await terminal.click("Trust it from now on")
-        await terminal.until(lambda: terminal.desk.config.settings.limits.lanes == 2)
+        await terminal.until(lambda: terminal.ctx.config.settings.limits.lanes == 2)
         await terminal.until(lambda: terminal.view.configured.permissions == "ask")
 
 
@@ -165,7 +165,7 @@ async def test_missing_key_is_asked_for_and_giving_up_keeps_the_message(harness,
     async with launch(opens=False) as terminal:
         await terminal.see("There is no key for local", "▌Enter the key for local")
         terminal.burst("escape")
-        await terminal.until(lambda: "There is no key for local" in terminal.desk.fault)
+        await terminal.until(lambda: "There is no key for local" in terminal.ctx.fault)
     async with launch(opens=False) as terminal:
         await terminal.click("Enter the key for local")
         await terminal.see("API key")
@@ -229,7 +229,7 @@ async def test_model_of_a_provider_without_a_key_asks_for_it_and_changes_nothing
         await terminal.see("Key for spare")
         await terminal.press("escape")
         await terminal.see("local/main")
-        assert load(terminal.desk.options).settings.model == "local/main"
+        assert load(terminal.ctx.options).settings.model == "local/main"
         await terminal.submit("/model spare/main")
         await terminal.see("Key for spare")
         await terminal.press(*"dummy", "enter")

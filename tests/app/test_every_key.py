@@ -14,7 +14,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.sheet import Sheet
-from sisyphus_tui.app.dialogs.viewer import AgentViewer, Text, TextViewer
+from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
 from support.screens import BUSY, EVIDENCE, staged
 
 PRINTABLE = string.ascii_letters + string.digits + string.punctuation + " éж第"
@@ -59,8 +59,8 @@ async def test_every_printable_key_in_every_focusable_widget(launch, monkeypatch
             Form("Why?", Field(), Field(secret=True)),
             Picker("Fruit", [Item("a", "Quince")]),
             Sheet("Help", lambda _: []),
-            TextViewer("Diff", Text("a line")),
-            AgentViewer(terminal.desk, terminal.view.lanes["explore-1"]),
+            TextViewer("Diff", ViewerText("a line")),
+            AgentViewer(terminal.ctx, terminal.view.lanes["explore-1"]),
         ):
             await app.push_screen(dialog)
             await terminal.settle()

@@ -6,7 +6,7 @@ from textual import events
 from sisyphus_agents.engine.session import Session
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
-from sisyphus_tui.app.dialogs.viewer import Text, TextViewer
+from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
 from sisyphus_tui.app.prompt import PromptBox
 
 
@@ -62,6 +62,6 @@ async def test_dialogs_take_pasted_control_codes_and_copy_broken_text(launch):
             await terminal.see("red wine")
             assert "wineglass" not in terminal.text
             await terminal.press("escape")
-        await terminal.app.push_screen(TextViewer("Diff", Text("caf\udce9")))
+        await terminal.app.push_screen(TextViewer("Diff", ViewerText("caf\udce9")))
         await terminal.press("c")
         await terminal.until(lambda: terminal.app.clipboard == "caf?")

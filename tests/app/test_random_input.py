@@ -6,7 +6,8 @@ import pytest
 from rich.cells import cell_len
 from textual import events
 
-from sisyphus_tui.app.drawing.lines import Span, fit, line, wrapped
+from sisyphus_tui.app.drawing.lines import fit, line, wrapped
+from sisyphus_tui.app.drawing.spans import Span
 from sisyphus_tui.app.panels.side import shares
 from support.harness import delegate, write
 from support.model import Cut, call

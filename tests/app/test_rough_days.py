@@ -26,7 +26,7 @@ async def test_times_after_a_kill_leave_out_the_downtime(harness, launch):
     log.write_text("".join(f"{json.dumps(one)}\n" for one in [*(one | {"at": 1000} for one in at_the_kill), last]))
     async with launch(latest=True) as terminal:
         await terminal.see("interrupted · 7 s", "explore-1 interrupted")
-        assert terminal.view.lanes["explore-1"].seconds(terminal.desk.clock()) == 7
+        assert terminal.view.lanes["explore-1"].seconds(terminal.ctx.clock()) == 7
 
 
 async def test_lane_three_levels_down_asks_by_name(harness, launch):
@@ -73,7 +73,7 @@ async def test_damaged_sessions_are_listed_and_the_cut_one_opens(harness, launch
 
 async def test_focus_after_a_long_history_lays_nothing_out(launch):
     async with launch(size=(80, 24)) as terminal:
-        terminal.desk.connection.fold([ev.TurnStarted(1), *(ev.Notice(f"Note {n}.") for n in range(20_000))])
+        terminal.ctx.connection.fold([ev.TurnStarted(1), *(ev.Notice(f"Note {n}.") for n in range(20_000))])
         await terminal.see("Note 19999.")
         before = lines_of.cache_info().misses
         for event in (events.AppBlur(), events.AppFocus(), events.Key("x", "x")):
@@ -90,7 +90,7 @@ async def test_screen_switch_in_two_chunks_never_reaches_the_terminal(harness, l
         await terminal.press("ctrl+o")
         await terminal.see("│ onetwo")
         for chunk, shown in (("three\x1b[?10", "three"), ("49hfour", "threefour")):
-            terminal.desk.connection.fold([ev.Delta("main", "text", chunk)])
+            terminal.ctx.connection.fold([ev.Delta("main", "text", chunk)])
             await terminal.see(shown)
             assert "\x1b" not in terminal.text
 

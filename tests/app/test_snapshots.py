@@ -9,8 +9,8 @@ from sisyphus_agents.protocol.commands import Undo
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import UndoDialog
-from sisyphus_tui.app.dialogs.viewer import Text as Page
 from sisyphus_tui.app.dialogs.viewer import TextViewer
+from sisyphus_tui.app.dialogs.viewer import ViewerText as Page
 from support.screens import BUSY, CHANGES, DIFF, EVIDENCE, PLAN, UNDER_WAY, lane, reply, staged
 
 both_sizes = pytest.mark.parametrize("size", [(160, 48), (80, 24)], ids=["wide", "narrow"])
@@ -19,7 +19,7 @@ both_sizes = pytest.mark.parametrize("size", [(160, 48), (80, 24)], ids=["wide",
 @both_sizes
 async def test_cockpit(launch, monkeypatch, size):
     async with staged(launch, monkeypatch, size) as terminal:
-        fold = terminal.desk.connection.fold
+        fold = terminal.ctx.connection.fold
         await terminal.snapshot("empty")
         fold(BUSY)
         await terminal.press("f3")
@@ -83,7 +83,7 @@ async def test_few_lanes_get_long_tails_and_many_stay_in_view(launch, monkeypatc
         await terminal.see("Trace the cache", "word175", "word199")
         assert "$" not in terminal.text  # no reply has told the price yet
         more = [event for n in range(2, 31) for event in lane(f"oracle-{n}", "Think", "finished", report="Done.")]
-        terminal.desk.connection.fold(more)
+        terminal.ctx.connection.fold(more)
         await terminal.see("explore-1 running", "word199", *(f"oracle-{n} finished  Done." for n in range(2, 31)))
         assert "word175" not in terminal.text
 
@@ -100,8 +100,8 @@ async def test_keys_that_do_not_fit_the_bar_can_be_clicked(launch, monkeypatch):
         await terminal.see("y approve")
         await terminal.pilot.click(offset=(terminal.text.splitlines()[-1].index("»"), 23))
         await terminal.click("move down")
-        await terminal.until(lambda: terminal.desk.connection.waiting)
-        assert [step.id for step in terminal.desk.connection.waiting[0].steps] == ["2", "1", "3"]
+        await terminal.until(lambda: terminal.ctx.connection.waiting)
+        assert [step.id for step in terminal.ctx.connection.waiting[0].steps] == ["2", "1", "3"]
 
 
 async def test_scrolled_chat_offers_the_way_back(launch, monkeypatch):

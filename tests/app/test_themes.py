@@ -56,7 +56,7 @@ async def test_unknown_theme_is_named_and_the_picker_only_previews(harness, laun
         await terminal.press("escape")
         await terminal.until(lambda: terminal.app.theme == "sisyphus")
         await terminal.submit("/theme light")
-        light = Color.parse(terminal.desk.themes.by_name["light"].primary).rich_color
+        light = Color.parse(terminal.ctx.themes.by_name["light"].primary).rich_color
         header = terminal.app.cockpit.header
         await terminal.until(lambda: next(iter(header.render_line(0))).style.color == light)
 

@@ -77,7 +77,7 @@ async def test_plan_is_approved_then_evidence_git_and_undo(harness, launch, size
     planning(harness, [write("value.txt", "quince\n"), call("complete_step", id="1")], steps=STEPS[:1])
     async with launch("Store it.", size, watch=True) as terminal:
         await terminal.see("The plan waits for your decision", "waiting for you: approve the plan")
-        assert not terminal.desk.busy()
+        assert not terminal.ctx.busy()
         assert terminal.focus == "PromptBox"
         await terminal.press("f6")
         await terminal.see("Store the quince", "Momus PASS")
@@ -199,7 +199,7 @@ async def test_header_says_that_it_waits_for_a_retry(harness, launch):
     async with launch("Begin.") as terminal:
         await terminal.until(lambda: "waiting for retry 1 of 5" in terminal.text.splitlines()[1])
         retry = terminal.view.transcripts["main"].retry
-        terminal.desk.clock = lambda: retry.at + retry.delay - 6.5
+        terminal.ctx.clock = lambda: retry.at + retry.delay - 6.5
         await terminal.see("next try in 7s")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sisyphus_tui.app.application import SisyphusApp
 from sisyphus_tui.app.commands.table import COMMANDS
-from sisyphus_tui.app.dialogs.help import all_keys
+from sisyphus_tui.app.key_groups import all_keys
 from sisyphus_tui.app.keys import checked, display
 from sisyphus_tui.app.themes import load_themes
 

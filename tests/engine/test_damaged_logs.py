@@ -88,7 +88,7 @@ async def test_a_killed_session_on_a_full_disk_gives_a_clear_error(harness, log,
     def full(writer, lines, end):
         raise OSError(28, os.strerror(28))
 
-    monkeypatch.setattr("sisyphus_agents.store.log.Writer.append", full)
+    monkeypatch.setattr("sisyphus_agents.store.log.LogWriter.append", full)
     with pytest.raises(UsageError, match="No space"):
         await harness.open(resume=log.stem)
 

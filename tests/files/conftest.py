@@ -11,8 +11,8 @@ from sisyphus_agents.tools.read_image import ReadImage
 from sisyphus_agents.tools.str_replace_editor import StrReplaceEditor
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.tools.write import Write
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 from support.repo import Repo
 from support.turns import ledger_in_a_turn
 

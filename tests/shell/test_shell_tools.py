@@ -11,7 +11,7 @@ from sisyphus_agents.tools.bash import Bash
 from sisyphus_agents.tools.jobs import JobKill, JobList, JobOutput
 from sisyphus_agents.tools.terminal import Terminal
 from sisyphus_agents.tools.workspace import Workspace
-from sisyphus_agents.workspace.processes.terminal import Pty
+from sisyphus_agents.workspace.terminal import Pty
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 from support.turns import ledger_in_a_turn
 

@@ -7,8 +7,8 @@ from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.workspace import Workspace
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 from support.repo import Repo
 from support.turns import ledger_in_a_turn
 

@@ -99,9 +99,9 @@ EVIDENCE = rec.Evidence(
 
 @contextlib.asynccontextmanager
 async def staged(launch, monkeypatch, size, *log):
-    monkeypatch.setattr("sisyphus_tui.app.application.attend", lambda *_: None)
+    monkeypatch.setattr("sisyphus_tui.app.application.open_session", lambda *_: None)
     async with launch(size=size, opens=False) as terminal:
-        terminal.desk.clock = lambda: 21.0
-        terminal.desk.connection.fold([*OPENING, *log])
-        terminal.desk.frames.mark(EVERYTHING)
+        terminal.ctx.clock = lambda: 21.0
+        terminal.ctx.connection.fold([*OPENING, *log])
+        terminal.ctx.frames.mark(EVERYTHING)
         yield terminal

@@ -9,8 +9,8 @@ import pytest
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 
 BARE = Confinement(sandboxed=False, writes=True)
 WRITING = Confinement(writes=True)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sisyphus_tui.app.drawing.runs import cells, plain, wrap
+from sisyphus_tui.app.drawing.spans import Span, plain, width_of, wrap
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
 from sisyphus_tui.app.transcript.splitter import Splitter
 
@@ -29,7 +29,7 @@ FRAGMENTS = [
 
 
 def shown(blocks, width=40):
-    return [plain(line.margin + line.runs).rstrip() for block in blocks for line in block.lay_out(width)]
+    return [plain(line.margin + line.spans).rstrip() for block in blocks for line in block.lay_out(width)]
 
 
 def markdown(text, width=40):
@@ -82,7 +82,7 @@ def test_any_text_streams_to_the_same_blocks_and_fits_and_is_printable():
         assert blocks == Splitter().split(text)
         shown(blocks + diff_blocks(text), 1)  # no room at all is no crash
         for line in shown(blocks + diff_blocks(text), 60):
-            assert cells([(line, "")]) <= 60, text
+            assert width_of([Span(line)]) <= 60, text
             assert not re.search("[\x00-\x1f\ud800]", line), text
 
 
@@ -90,9 +90,9 @@ def test_wrapping_loses_nothing():
     chance = random.Random(3)
     for _ in range(500):
         text = "".join(chance.choices(["a", "word", " ", "   ", "中", "。", "x" * 30, "\n"], k=20))
-        lines = wrap([(text[:9], "bold"), (text[9:], "")], width := chance.randint(2, 30))
+        lines = wrap([Span(text[:9], "bold"), Span(text[9:])], width := chance.randint(2, 30))
         assert "".join(line.joint + line.text for line in lines)[1:].split() == text.split()
-        assert all(cells(line.runs) <= width for line in lines)
+        assert all(width_of(line.spans) <= width for line in lines)
 
 
 def test_a_diff_is_numbered_and_dashes_inside_a_hunk_are_no_header():

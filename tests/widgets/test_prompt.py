@@ -9,12 +9,12 @@ from textual.app import App
 
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.records import Choice
-from sisyphus_tui.app.drawing.runs import cells
+from sisyphus_tui.app.drawing.spans import width_of
 from sisyphus_tui.app.prompt import PromptBox
 from sisyphus_tui.app.prompt.draft import Draft
-from sisyphus_tui.app.prompt.fuzzy import Index
 from sisyphus_tui.app.prompt.history import History
 from sisyphus_tui.app.prompt.layout import Layout
+from sisyphus_tui.app.prompt.popup import Offer
 
 UP, DOWN = "\x1b[A", "\x1b[B"
 
@@ -180,7 +180,7 @@ async def test_the_editor_replaces_the_draft_unless_it_fails(launch, monkeypatch
 
 def test_file_names_rank_before_scattered_letters():
     names = ["s/t/o/r/e.py", "store/a.py", "a/restore.py", "deep/down/store.py", "other.py"]
-    found = Index([Choice(name) for name in names]).match("Store")
+    found = Offer([Choice(name) for name in names]).match("Store")
     assert [choice.name for choice in found] == ["deep/down/store.py", "a/restore.py", "store/a.py", "s/t/o/r/e.py"]
 
 
@@ -192,7 +192,7 @@ def test_the_cursor_is_always_in_view_and_maps_back():
         draft.cursor = chance.randint(0, len(draft.shown))
         layout = Layout(draft, width)
         assert layout.cursor_column < width, (draft.shown, width)
-        assert all(cells(layout.runs(row, False)) <= width for row in range(len(layout.rows)))
+        assert all(width_of(layout.spans(row, False)) <= width for row in range(len(layout.rows)))
         assert layout.index_at(layout.cursor_row, layout.cursor_column) == draft.cursor
 
 

@@ -42,7 +42,7 @@ class Route(Table):
     temperature: float | None = Field(default=None, ge=0, le=2)
 
 
-class Category(Route):
+class CategorySettings(Route):
     description: str = ""
     prompt: str = ""
 
@@ -110,7 +110,7 @@ class Settings(Table):
     providers: dict[str, Provider] = Field(default_factory=dict)
     models: dict[str, ModelFacts] = Field(default_factory=dict)
     agents: dict[str, Route] = Field(default_factory=dict)
-    categories: dict[str, Category] = Field(default_factory=dict)
+    categories: dict[str, CategorySettings] = Field(default_factory=dict)
     delegation: Delegation = Field(default_factory=Delegation)
     checks: dict[str, Annotated[CheckSetting, BeforeValidator(_as_table)]] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)

@@ -18,25 +18,25 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.providers.models import Models
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 
 Level = Literal["ok", "note", "fault"]  # work can go on despite a note
 _NO_LIST = ("(HTTP 404)", "(HTTP 405)", "(HTTP 501)")
 
 
-class Finding(Data, frozen=True):
+class Diagnosis(Data, frozen=True):
     level: Level
     topic: str
     text: str
 
 
-async def examine(options: Options) -> AsyncIterator[Finding]:
+async def examine(options: Options) -> AsyncIterator[Diagnosis]:
     """The quick findings come first, while providers and servers are being reached."""
     try:
         config = load(options)
     except UsageError as error:
-        yield Finding("fault", "config", f"{error}\nMend that and run this again: most other checks need the config.")
+        yield Diagnosis("fault", "config", f"{error}\nMend that and run this again: most other checks need the config.")
         for finding in _programs():
             yield finding
         return
@@ -47,7 +47,7 @@ async def examine(options: Options) -> AsyncIterator[Finding]:
         for finding in (*_config(config), *_programs(), *_agents(config, catalog, options), *_hooks(config)):
             yield finding
         for found, text in language_servers.report(config):
-            yield Finding("ok" if found else "note", "lsp", text)
+            yield Diagnosis("ok" if found else "note", "lsp", text)
         for task in slow:
             for finding in await task:
                 yield finding
@@ -58,68 +58,68 @@ async def examine(options: Options) -> AsyncIterator[Finding]:
         await asyncio.gather(shell.close(), models.close())
 
 
-def _config(config: Config) -> list[Finding]:
+def _config(config: Config) -> list[Diagnosis]:
     places, path = config.places, config.places.config / "config.toml"
-    findings = [Finding("ok", "config", str(path) if path.exists() else f"the defaults, as there is no {path}")]
-    findings += [Finding("note", "config", warning) for warning in config.warnings]
+    findings = [Diagnosis("ok", "config", str(path) if path.exists() else f"the defaults, as there is no {path}")]
+    findings += [Diagnosis("note", "config", warning) for warning in config.warnings]
     try:
         check_writable(places.sessions)
-        findings.append(Finding("ok", "home", f"{places.data} is writable"))
+        findings.append(Diagnosis("ok", "home", f"{places.data} is writable"))
     except UsageError as error:
-        findings.append(Finding("fault", "home", str(error)))
+        findings.append(Diagnosis("fault", "home", str(error)))
     if config.ignored:
         ignored = f"This folder is not trusted, so these are neither used nor checked: {', '.join(config.ignored)}."
-        return [*findings, Finding("note", "trust", f"{ignored} Trust it in the app, or pass --trust.")]
+        return [*findings, Diagnosis("note", "trust", f"{ignored} Trust it in the app, or pass --trust.")]
     state = "is trusted" if config.trusted else "has no settings that need trust"
-    return [*findings, Finding("ok", "trust", f"{places.root} {state}")]
+    return [*findings, Diagnosis("ok", "trust", f"{places.root} {state}")]
 
 
-def _programs() -> list[Finding]:
+def _programs() -> list[Diagnosis]:
     git, rg = shutil.which("git"), shutil.which("rg")
     no_git = "Not found, so there is no git panel, and what a command changes cannot be undone. Install git."
     no_rg = f"Not found, so search {'is slower' if git else 'does not work'}. Install ripgrep."
     return [
-        Finding("ok" if git else "note", "git", git or no_git),
-        Finding("ok" if rg else "note" if git else "fault", "rg", rg or no_rg),
+        Diagnosis("ok" if git else "note", "git", git or no_git),
+        Diagnosis("ok" if rg else "note" if git else "fault", "rg", rg or no_rg),
     ]
 
 
-def _agents(config: Config, catalog: Catalog, options: Options) -> list[Finding]:
+def _agents(config: Config, catalog: Catalog, options: Options) -> list[Diagnosis]:
     problems = list(catalog.problems)
     try:
         catalog.preset(options.preset or config.settings.preset)
     except UsageError as error:
         problems.append(str(error))
     held = [count(len(catalog.agents), "agent"), count(len(catalog.skills), "skill")]
-    findings = [Finding("ok", "agents", ", ".join([*held, count(len(catalog.commands), "command")]))]
-    findings += [Finding("fault", "agents", problem) for problem in dict.fromkeys(problems)]
+    findings = [Diagnosis("ok", "agents", ", ".join([*held, count(len(catalog.commands), "command")]))]
+    findings += [Diagnosis("fault", "agents", problem) for problem in dict.fromkeys(problems)]
     strays = [name for name in config.settings.agents if name not in catalog.agents]
     return findings + [
-        Finding("note", "agents", f"[agents.{name}] names no agent. Rename or drop it.") for name in strays
+        Diagnosis("note", "agents", f"[agents.{name}] names no agent. Rename or drop it.") for name in strays
     ]
 
 
-def _hooks(config: Config) -> list[Finding]:
+def _hooks(config: Config) -> list[Diagnosis]:
     guards = hook_settings.load(config)
     held = f"{count(len(guards.hooks), 'hook')} and {count(len(guards.deny + guards.ask), 'permission rule')}"
-    findings = [Finding("ok", "hooks", f"{held}, from Claude Code's settings")]
-    findings += [Finding("fault", "hooks", text) for text in guards.faults]
-    return findings + [Finding("note", "hooks", text) for text in guards.unsupported]
+    findings = [Diagnosis("ok", "hooks", f"{held}, from Claude Code's settings")]
+    findings += [Diagnosis("fault", "hooks", text) for text in guards.faults]
+    return findings + [Diagnosis("note", "hooks", text) for text in guards.unsupported]
 
 
-async def _sandbox(shell: Shell) -> list[Finding]:
+async def _sandbox(shell: Shell) -> list[Diagnosis]:
     if kind := await shell.sandbox():
-        return [Finding("ok", "sandbox", kind)]
-    return [Finding("note", "sandbox", f"There is none, so commands ask first. {shell.remedy}")]
+        return [Diagnosis("ok", "sandbox", kind)]
+    return [Diagnosis("note", "sandbox", f"There is none, so commands ask first. {shell.remedy}")]
 
 
-async def _models(config: Config, catalog: Catalog, options: Options, models: Models) -> list[Finding]:
+async def _models(config: Config, catalog: Catalog, options: Options, models: Models) -> list[Diagnosis]:
     settings, findings = config.settings, []
     preset = (options.preset or settings.preset).strip().lower()
     pinned = [one.model for one in (settings.agents.get(preset), catalog.agents.get(preset)) if one]
     if not any([options.model, settings.model, *pinned]):
         advice = 'Run `sisyphus` to choose one, or put model = "PROVIDER/MODEL" in config.toml.'
-        findings.append(Finding("fault", "model", f"None is set. {advice}"))
+        findings.append(Diagnosis("fault", "model", f"None is set. {advice}"))
     routes = [*settings.agents.values(), *settings.categories.values()]
     named = [
         options.model,
@@ -131,7 +131,7 @@ async def _models(config: Config, catalog: Catalog, options: Options, models: Mo
     by_provider: dict[str, list[str]] = {}
     for model in dict.fromkeys(filter(None, named)):
         if problem := model_problem(settings, model):
-            findings.append(Finding("fault", "model", f"--model: {problem}"))
+            findings.append(Diagnosis("fault", "model", f"--model: {problem}"))
         else:
             provider, _, name = model.partition("/")
             by_provider.setdefault(provider, []).append(name)
@@ -139,40 +139,40 @@ async def _models(config: Config, catalog: Catalog, options: Options, models: Mo
     return findings + [finding for found in each for finding in found]
 
 
-async def _provider(models: Models, provider: str, names: list[str]) -> list[Finding]:
+async def _provider(models: Models, provider: str, names: list[str]) -> list[Diagnosis]:
     everything = ", ".join(f"{provider}/{name}" for name in names)
     try:
         offered = await models.available(provider)
     except ProviderError as error:
         if any(status in str(error) for status in _NO_LIST):
             return [
-                Finding("note", "model", f"{everything}: the server lists no models, so this is unchecked. {error}")
+                Diagnosis("note", "model", f"{everything}: the server lists no models, so this is unchecked. {error}")
             ]
-        return [Finding("fault", "model", f"{everything}: {error}")]
+        return [Diagnosis("fault", "model", f"{everything}: {error}")]
     findings = []
     for name in names:
         if name in offered:
-            findings.append(Finding("ok", "model", f"{provider}/{name} is offered"))
+            findings.append(Diagnosis("ok", "model", f"{provider}/{name} is offered"))
         else:  # lists leave out aliases, and a local server may take any name
             near = "".join(f" Did you mean {one}?" for one in difflib.get_close_matches(name, offered, 1))
             text = f"{provider} answers, but does not list {name}. Check the name, unless it is an alias.{near}"
-            findings.append(Finding("note", "model", text))
+            findings.append(Diagnosis("note", "model", text))
     return findings
 
 
-async def _mcp(config: Config, shell: Shell) -> list[Finding]:
+async def _mcp(config: Config, shell: Shell) -> list[Diagnosis]:
     found = definitions.load(config)
-    findings = [Finding("fault", "mcp", problem) for problem in found.problems]
-    findings += [Finding("note", "mcp", warning) for warning in found.warnings]
+    findings = [Diagnosis("fault", "mcp", problem) for problem in found.problems]
+    findings += [Diagnosis("note", "mcp", warning) for warning in found.warnings]
     if not found.servers:
-        return findings or [Finding("ok", "mcp", "no servers")]
-    from sisyphus_agents.features.mcp.server import Server
+        return findings or [Diagnosis("ok", "mcp", "no servers")]
+    from sisyphus_agents.features.mcp.server import McpServer
 
-    servers = [Server(one, shell, config.places.root) for one in found.servers.values()]
+    servers = [McpServer(one, shell, config.places.root) for one in found.servers.values()]
     try:
         for server in servers:
             await server.settled.wait()
-            findings.append(Finding("fault" if server.failure else "ok", "mcp", f"{server.name}: {server.status}"))
+            findings.append(Diagnosis("fault" if server.failure else "ok", "mcp", f"{server.name}: {server.status}"))
     finally:
         await asyncio.gather(*(server.close() for server in servers))
     return findings

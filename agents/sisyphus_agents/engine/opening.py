@@ -33,8 +33,8 @@ from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.state import State
 from sisyphus_agents.tools.workspace import Workspace
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "ask", "workspace", "full")
 _NO_GIT = (

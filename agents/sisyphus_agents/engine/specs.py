@@ -2,14 +2,14 @@
 
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.specs.job import Job, Order, prepare
+from sisyphus_agents.specs.job import Order, SpecRun, prepare
 from sisyphus_agents.specs.report import Report
 from sisyphus_agents.specs.validation import json_schema, load_spec
 
-__all__ = ["Job", "Order", "Report", "json_schema", "load_spec", "rehearse"]
+__all__ = ["Order", "Report", "SpecRun", "json_schema", "load_spec", "rehearse"]
 
 
-def rehearse(options: Options, order: Order) -> Job:
+def rehearse(options: Options, order: Order) -> SpecRun:
     """What a run would do. It needs no model, and raises UsageError."""
     config = load(options)
     return prepare(order, config, options.permissions or config.settings.permissions)

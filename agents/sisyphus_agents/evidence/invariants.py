@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sisyphus_agents.evidence.lost_tests import deleted_tests, skipped_tests
-from sisyphus_agents.evidence.source import LANGUAGES, Source
+from sisyphus_agents.evidence.source import LANGUAGES, SourceFile
 from sisyphus_agents.evidence.tree import is_test
 from sisyphus_agents.evidence.violations import Ids, surplus
 from sisyphus_agents.protocol.data import Data
@@ -50,7 +50,7 @@ _CATCH_ALLS = {
 
 class _Finding(Data, frozen=True):
     rule: str
-    source: Source
+    source: SourceFile
     at: int
 
     @property
@@ -62,7 +62,7 @@ def judge(root: Path, texts: Texts) -> list[Violation]:
     pairs = []
     for path, (old, new) in sorted(texts.items()):
         if os.path.splitext(path)[1].lower() in LANGUAGES and max(len(old or b""), len(new or b"")) <= _LARGEST:
-            before, after = Source(path, old), Source(path, new)
+            before, after = SourceFile(path, old), SourceFile(path, new)
             if not (after if old is None else before).is_generated:
                 pairs.append((before, after))
     found = [(one.rule, one.source, one.at, one.source.line_at(one.at)) for one in _added(pairs)]
@@ -75,7 +75,7 @@ def judge(root: Path, texts: Texts) -> list[Violation]:
     return violations
 
 
-def _added(pairs: list[tuple[Source, Source]]) -> list[_Finding]:
+def _added(pairs: list[tuple[SourceFile, SourceFile]]) -> list[_Finding]:
     """What is found now and was not there before: not in its place, not elsewhere, and not on a line since edited."""
     gone: list[_Finding] = []
     fresh: list[_Finding] = []
@@ -112,7 +112,7 @@ def _is_reworded(old: _Finding, new: _Finding) -> bool:
     return was in now or now in was or difflib.SequenceMatcher(None, was, now).ratio() > 0.6
 
 
-def _findings(source: Source) -> Iterator[_Finding]:
+def _findings(source: SourceFile) -> Iterator[_Finding]:
     language, in_tests = source.language, is_test(source.path)
     for at, comment in source.comments if language in _DIRECTIVES else ():
         # In a test, an expected type error is the thing asserted, and a double cast makes a stand-in.

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from sisyphus_agents.evidence.source import LANGUAGES, Case, Source
+from sisyphus_agents.evidence.source import LANGUAGES, Case, SourceFile
 from sisyphus_agents.evidence.tree import content_of, decoded, files_under, is_test
 from sisyphus_agents.evidence.violations import surplus
 
-Pairs = list[tuple[Source, Source]]  # each changed file, before and after
+Pairs = list[tuple[SourceFile, SourceFile]]  # each changed file, before and after
 
 _SKIPS = {
     "python": r"\bmark\.(?:skip|skipif|xfail)\b|@(?:unittest\.)?(?:skip|skipIf|skipUnless|expectedFailure)\b"
@@ -39,7 +39,7 @@ class Words(NamedTuple):
     name: set[str]
 
 
-def skipped_tests(pairs: Pairs) -> Iterator[tuple[Source, int, str]]:
+def skipped_tests(pairs: Pairs) -> Iterator[tuple[SourceFile, int, str]]:
     """The file, the place of the skip in it, and what it skips."""
     left_a_file = [case for before, after in pairs for case in _missing(before, after)]
     already = {case.name for before, _ in pairs for _, cases in _skips(before) for case in cases if case in left_a_file}
@@ -62,7 +62,7 @@ def skipped_tests(pairs: Pairs) -> Iterator[tuple[Source, int, str]]:
                 yield after, at, names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
-def _skips(source: Source) -> Iterator[tuple[int, list[Case]]]:
+def _skips(source: SourceFile) -> Iterator[tuple[int, list[Case]]]:
     for found in re.finditer(_SKIPS[source.language], source.code) if source.tests else ():
         at, line = found.start(), source.line_at(found.start())
         own = [case for case in source.tests if case.start <= at < case.end][-1:]
@@ -83,7 +83,7 @@ def _skips(source: Source) -> Iterator[tuple[int, list[Case]]]:
             yield at, source.tests
 
 
-def _is_for_the_file(source: Source, at: int) -> bool:
+def _is_for_the_file(source: SourceFile, at: int) -> bool:
     """Not a marker that is only given a name, or a skip in a helper."""
     statement = re.findall(r"(?m)^[^\s)\]].*", source.code[:at] + source.code[at : at + 200].split("\n")[0])
     return bool(
@@ -91,7 +91,7 @@ def _is_for_the_file(source: Source, at: int) -> bool:
     )
 
 
-def deleted_tests(root: Path, pairs: Pairs) -> Iterator[tuple[Source, Case]]:
+def deleted_tests(root: Path, pairs: Pairs) -> Iterator[tuple[SourceFile, Case]]:
     gained = [case for before, after in pairs for case in _missing(after, before)]
     moved = Counter(case.name for case in gained)
     lost = []
@@ -120,7 +120,7 @@ def deleted_tests(root: Path, pairs: Pairs) -> Iterator[tuple[Source, Case]]:
         yield source, case
 
 
-def _missing(source: Source, other: Source) -> list[Case]:
+def _missing(source: SourceFile, other: SourceFile) -> list[Case]:
     """The tests of one version of a file that the other lacks. Two classes may use one name."""
     unchanged = {(case.name, case.text.strip()) for case in other.tests}
     unchanged_first = sorted(source.tests, key=lambda case: (case.name, case.text.strip()) not in unchanged)
@@ -138,7 +138,7 @@ def _carries_on(old: Words, new: Words) -> bool:
     return share >= 0.7 or (share >= 0.4 and len(old.name & new.name) > len(old.name) / 2)
 
 
-def _program_words(sources: list[Source]) -> set[str]:
+def _program_words(sources: list[SourceFile]) -> set[str]:
     """Of the code under test, module names included. A file of tests counts for nothing."""
     words = set()
     for source in sources:
@@ -151,7 +151,7 @@ def _program_words(sources: list[Source]) -> set[str]:
     return words
 
 
-def _uses(source: Source, case: Case, imported: set[str]) -> set[str]:
+def _uses(source: SourceFile, case: Case, imported: set[str]) -> set[str]:
     """What a test calls, passes by name, imports, or gives as an option or a route."""
     code = source.code[case.start : case.end]
     used = set(re.findall(r"\w+(?=\(|=[^=])|(?<=[.<])\w+", code)) | set(re.findall(r"""(?:["']/|--)(\w+)""", case.text))
@@ -160,7 +160,7 @@ def _uses(source: Source, case: Case, imported: set[str]) -> set[str]:
     return {word for word in used if not word.isdigit()} - _BOILERPLATE - {"len", "str", "int", "list", "print"}
 
 
-def _imported(source: Source) -> set[str]:
+def _imported(source: SourceFile) -> set[str]:
     names = set()
     for found in _IMPORT.finditer(source.text):
         standard = source.language == "python" and (found[1] or found[2] or "").split(".")[0] in sys.stdlib_module_names
@@ -169,7 +169,7 @@ def _imported(source: Source) -> set[str]:
     return names - {"from", "import", "as", "const", "require"}
 
 
-def _subjects(source: Source, case: Case, imported: set[str]) -> set[str]:
+def _subjects(source: SourceFile, case: Case, imported: set[str]) -> set[str]:
     calls = (call.split(".") for call in re.findall(r"(?<![\w.])[\w.]+(?=\()", source.code[case.start : case.end]))
     return {call[-1] for call in calls if call[0] in imported}
 

@@ -55,7 +55,7 @@ class Case(Data, frozen=True):
     text: str  # with its decorators, without its name
 
 
-class Source:
+class SourceFile:
     def __init__(self, path: str, data: bytes | None) -> None:
         self.path, self.text = path, decoded(data)
         self.language = LANGUAGES[os.path.splitext(path)[1].lower()]

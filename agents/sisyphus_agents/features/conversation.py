@@ -15,28 +15,28 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 
-class Item(Arguments):
+class TodoArgument(Arguments):
     text: str
     state: Literal["pending", "active", "done"] = "pending"
 
 
-class Items(Arguments):
-    todos: tuple[Item, ...] = Field(max_length=100)
+class TodoArguments(Arguments):
+    todos: tuple[TodoArgument, ...] = Field(max_length=100)
 
 
-class TodoWrite(HubTool[Items]):
+class TodoWrite(HubTool[TodoArguments]):
     name = "todo_write"
     description = (
         "Replaces your todo list, which the user sees. For work of several steps that needs no plan. "
         "You are sent back to any todo that you leave open."
     )
-    arguments = Items
+    arguments = TodoArguments
     harmless = True
 
-    def summary(self, args: Items) -> str:
+    def summary(self, args: TodoArguments) -> str:
         return f"{sum(item.state == 'done' for item in args.todos)} of {len(args.todos)} done"
 
-    async def run(self, args: Items, call: CallContext) -> Result:
+    async def run(self, args: TodoArguments, call: CallContext) -> Result:
         self.runtime.emit(ev.TodosChanged(call.agent, tuple(Todo(item.text, item.state) for item in args.todos)))
         return Result(f"Saved: {self.summary(args)}.")
 
@@ -65,7 +65,7 @@ class SkillName(Arguments):
     name: str
 
 
-class Skill(HubTool[SkillName]):
+class SkillTool(HubTool[SkillName]):
     name = "skill"
     description = "Loads one of the listed skills: instructions to follow for a kind of task."
     arguments = SkillName
@@ -80,7 +80,7 @@ class Skill(HubTool[SkillName]):
 
 def install(hub: Hub) -> None:
     catalog = hub.runtime.catalog
-    hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub), Skill(hub))
+    hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub), SkillTool(hub))
     hub.listings["skills"] = lambda: [Choice(skill.name, skill.description) for skill in catalog.skills.values()]
     hub.slashes["compact"] = SlashCommand(
         "Summarise the conversation to free its context", functools.partial(_compact, hub)

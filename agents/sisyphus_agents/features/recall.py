@@ -35,19 +35,19 @@ class SessionSearch(HubTool[Query]):
         return Result("\n".join([*hits, "`session_read` shows an entry with those after it."]))
 
 
-class Passage(Arguments):
+class ReadArguments(Arguments):
     session: str = Field(default="", description="This one by default.")
     agent: str = MAIN
     entry: int = Field(default=1, ge=1)
 
 
-class SessionRead(HubTool[Passage]):
+class SessionRead(HubTool[ReadArguments]):
     name = "session_read"
     description = "Reads a session's transcript from an entry on."
-    arguments = Passage
+    arguments = ReadArguments
     parallel = harmless = True
 
-    async def run(self, args: Passage, call: CallContext) -> Result:
+    async def run(self, args: ReadArguments, call: CallContext) -> Result:
         try:
             path = index.find(self.runtime.config.places, args.session) if args.session else self.runtime.journal.path
             story = await asyncio.to_thread(_narrative, path)

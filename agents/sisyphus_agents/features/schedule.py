@@ -22,7 +22,7 @@ _YEAR = 366 * 86400
 _LONGEST_SLEEP = 60  # the loop's clock stands still while a laptop sleeps
 
 
-class Entry(Data, frozen=True):
+class ScheduledPrompt(Data, frozen=True):
     id: str
     prompt: str
     due: float
@@ -37,10 +37,10 @@ class Timetable:
     def _stored(self) -> str:
         return self._runtime.state.remembered.get(_KEY, "[]")
 
-    def entries(self) -> list[Entry]:
-        return msgspec.json.decode(self._stored, type=list[Entry])
+    def entries(self) -> list[ScheduledPrompt]:
+        return msgspec.json.decode(self._stored, type=list[ScheduledPrompt])
 
-    def save(self, entries: list[Entry]) -> None:
+    def save(self, entries: list[ScheduledPrompt]) -> None:
         self._runtime.emit(ev.Remembered(_KEY, msgspec.json.encode(entries).decode()))
 
     async def keep_time(self) -> None:
@@ -58,7 +58,7 @@ class Timetable:
         before = self._stored
         await self._runtime.journal.until(lambda: self._stored != before)
 
-    def _fire(self, entry: Entry) -> None:
+    def _fire(self, entry: ScheduledPrompt) -> None:
         rest = [other for other in self.entries() if other.id != entry.id]
         # Counting on from now collapses missed repeats into this one.
         self.save([*rest, msgspec.structs.replace(entry, due=time.time() + entry.every)] if entry.every else rest)
@@ -91,7 +91,7 @@ class ScheduleCreate(HubTool[When]):
         if len(entries := timetable.entries()) >= _MOST:
             raise Refusal(f"There are {_MOST} schedules already. Delete one with `schedule_delete`.")
         due = _moment(args.at) if args.at else time.time() + (args.delay or args.every)
-        entry = Entry(f"s{self.runtime.journal.seq}", args.prompt, due, args.every)
+        entry = ScheduledPrompt(f"s{self.runtime.journal.seq}", args.prompt, due, args.every)
         timetable.save([*entries, entry])
         return Result(f"Scheduled {_describe(entry)}\nIt fires only while this session is open.")
 
@@ -146,6 +146,6 @@ def _clock(moment: float) -> str:
     return datetime.datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
 
 
-def _describe(entry: Entry) -> str:
+def _describe(entry: ScheduledPrompt) -> str:
     again = f", then every {entry.every:g} s" if entry.every else ""
     return f"{entry.id} at {_clock(entry.due)}{again}: {headline(entry.prompt)}"

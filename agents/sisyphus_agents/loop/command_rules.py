@@ -18,12 +18,12 @@ from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.commands import git, programs, reach
 from sisyphus_agents.workspace.commands.analysis import analyse, is_read_only
-from sisyphus_agents.workspace.commands.words import Call, Script, Word
+from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Word
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 
 
 class _Facts(Data, frozen=True):
-    script: Script
+    script: ShellScript
     read_only: bool
     needs_host: bool
     client: bool  # outside the sandbox, it needs the user's secret files
@@ -167,20 +167,20 @@ def _about_secrets(named: list[str], sweeps: bool) -> list[_Concern]:
     return [_Concern("Run a command that could reach a secret")] if sweeps else []
 
 
-def _readers(script: Script) -> Script:
+def _readers(script: ShellScript) -> ShellScript:
     """The parts that nobody is asked about. What the others read is covered by their approval."""
-    return Script([call for call in script.calls if programs.only_reads(call)], script.inputs)
+    return ShellScript([call for call in script.calls if programs.only_reads(call)], script.inputs)
 
 
-def _is_plain(script: Script) -> bool:
-    def is_fixed(call: Call) -> bool:
+def _is_plain(script: ShellScript) -> bool:
+    def is_fixed(call: ShellCall) -> bool:
         escapes = call.program == "git" and git.escapes(call) and not programs.only_reads(call)
         return not escapes and (programs.only_reads(call) or all(word.kind != "unknown" for word in call.words))
 
     return script.understood and script.plain and not script.outputs and all(map(is_fixed, script.calls))
 
 
-def _danger(command: str, script: Script, changed: dict[Path, bool], standing: Standing) -> str | None:
+def _danger(command: str, script: ShellScript, changed: dict[Path, bool], standing: Standing) -> str | None:
     if script.too_complex:
         return "The command is too long or too deeply nested to check"
     if standing.mode == "full" and changed.get(real_path(standing.workspace.root) / ".git"):

@@ -15,12 +15,12 @@ from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
-from sisyphus_agents.workspace.processes.shell import Finished
+from sisyphus_agents.workspace.shell import Finished
 
 _OWNER = "checks"
 
 
-class _Run(Data, frozen=True):
+class _CheckRun(Data, frozen=True):
     check: Check
     commands: tuple[str, ...]
 
@@ -40,7 +40,7 @@ class CheckRunner:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._file = runtime.config.places.project_data / "checks.toml"
-        self._runs: dict[str, _Run] = {}  # the latest of each command
+        self._runs: dict[str, _CheckRun] = {}  # the latest of each command
         self._failing_before: dict[str, str] | None = None
         self._declined: set[str] = set()
 
@@ -68,7 +68,7 @@ class CheckRunner:
             check = replace(check, summary="not allowed to run", output=str(refusal))
         else:
             check = await asyncio.to_thread(self._judge, wanted, check, finished)
-        self._runs[key] = _Run(check, commands)
+        self._runs[key] = _CheckRun(check, commands)
         return self._with_waiver(wanted, check)
 
     def waive(self, check: Check) -> None:

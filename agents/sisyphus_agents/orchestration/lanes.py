@@ -43,7 +43,7 @@ class Assignment(Data, frozen=True):
 
 
 @dataclass(eq=False)
-class _Run:
+class _LaneRun:
     agent: Agent
     reports_to: str
     work: Work | None = None
@@ -62,7 +62,7 @@ class _Run:
 class Lanes:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._state = runtime, runtime.state
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, _LaneRun] = {}
         self._slots = asyncio.Semaphore(runtime.settings.limits.lanes)
 
     def running(self, under: str | None = None) -> list[str]:
@@ -199,15 +199,15 @@ class Lanes:
             return own
         return own.model_copy(update=shared.model_dump(include=set(Route.model_fields), exclude_defaults=True))
 
-    def _launch(self, id: str, reports_to: str, work: Work | None = None) -> _Run:
-        one = self._runs[id] = _Run(self._runtime.agents[id], reports_to, work)
+    def _launch(self, id: str, reports_to: str, work: Work | None = None) -> _LaneRun:
+        one = self._runs[id] = _LaneRun(self._runtime.agents[id], reports_to, work)
         one.agent.start_afresh()
         one.task = asyncio.create_task(self._work(one))
         # A callback, because a task that is cancelled before it starts never runs its own clean-up.
         one.task.add_done_callback(functools.partial(self._end, one))
         return one
 
-    async def _work(self, one: _Run) -> Outcome:
+    async def _work(self, one: _LaneRun) -> Outcome:
         runtime, agent = self._runtime, one.agent
         thread = runtime.thread(agent)
         thread.last_text = ""
@@ -227,7 +227,7 @@ class Lanes:
             await to_the_end(self._wind_up(one, worktree))
         return await to_the_end(self._merge(one, worktree, outcome)) if worktree and outcome.kind == "done" else outcome
 
-    async def _wind_up(self, one: _Run, worktree: Worktree | None) -> None:
+    async def _wind_up(self, one: _LaneRun, worktree: Worktree | None) -> None:
         agent = one.agent
         state: LaneState = "cancelled" if one.cancelled and one.cancelled[0] == "cancelled" else "interrupted"
         for child in (children := self.running(agent.id)):
@@ -238,11 +238,11 @@ class Lanes:
             await worktree.ledger.end()
             one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
 
-    async def _merge(self, one: _Run, worktree: Worktree, outcome: Outcome) -> Outcome:
+    async def _merge(self, one: _LaneRun, worktree: Worktree, outcome: Outcome) -> Outcome:
         one.remark, kept_back = await merge_worktree(self._runtime, one.agent, worktree)
         return replace(outcome, reason=kept_back) if kept_back else outcome
 
-    def _end(self, one: _Run, task: asyncio.Task[Outcome]) -> None:
+    def _end(self, one: _LaneRun, task: asyncio.Task[Outcome]) -> None:
         agent, thread = one.agent, self._runtime.thread(one.agent)
         report = "\n\n".join(filter(None, [thread.last_text, "".join(agent.partial)]))
         if task.cancelled():
@@ -270,18 +270,18 @@ class Lanes:
             self._launch(agent.id, one.reports_to)
         self._runtime.journal.wake()
 
-    def _notify(self, one: _Run) -> None:
+    def _notify(self, one: _LaneRun) -> None:
         lane = self._state.lanes[one.agent.id]
         self._runtime.tell(one.reports_to, "notice", one.notice, f"{one.agent.id} {lane.state}")
 
-    async def _acquire(self, one: _Run) -> None:
+    async def _acquire(self, one: _LaneRun) -> None:
         await self._slots.acquire()
         if one.has_slot or one.parked:  # another of its calls got there first, or has begun to wait since
             self._slots.release()
         else:
             one.has_slot = True
 
-    def _release(self, one: _Run) -> None:
+    def _release(self, one: _LaneRun) -> None:
         if one.has_slot:
             one.has_slot = False
             self._slots.release()

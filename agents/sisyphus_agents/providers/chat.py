@@ -7,13 +7,13 @@ from typing import Any, Literal
 from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, ToolSchema, Usage, text_of
 from sisyphus_agents.providers.base import Json, ProviderError, Request
 from sisyphus_agents.providers.failures import refusal
-from sisyphus_agents.providers.history import NO_REPLY, Step, parsed
+from sisyphus_agents.providers.history import NO_REPLY, Exchange, parsed
 from sisyphus_agents.providers.quirks import Quirks
-from sisyphus_agents.providers.reader import Draft, Reader, data_url
+from sisyphus_agents.providers.reader import PartialPart, StreamReader, data_url
 from sisyphus_agents.providers.schemas import narrowed
 
 
-def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
+def body(request: Request, steps: list[Exchange], quirks: Quirks) -> Json:
     system = [{"role": "system", "content": request.system}] if request.system.strip() else []
     tools = [{"type": "function", "function": _function(tool, quirks)} for tool in request.tools]
     return {"tools": tools, "messages": system + [message for step in steps for message in _messages(step, quirks)]}
@@ -26,7 +26,7 @@ def _function(tool: ToolSchema, quirks: Quirks) -> Json:
     return function | ({"parameters": narrowed(tool.parameters)} if tool.parameters.get("properties") else {})
 
 
-def _messages(step: Step, quirks: Quirks) -> Iterator[Json]:
+def _messages(step: Exchange, quirks: Quirks) -> Iterator[Json]:
     said: list[Text | Image] = []
     for result in step.results:
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
@@ -70,7 +70,7 @@ def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
     return message
 
 
-class Stream(Reader):
+class ChatStream(StreamReader):
     def read(self, event: Json) -> None:
         if usage := event.get("usage"):
             self.usage = _usage(usage)
@@ -100,9 +100,9 @@ class Stream(Reader):
         for piece in delta.get("tool_calls") or ():
             self._call(piece)
 
-    def _draft(self, kind: Literal["text", "reasoning"]) -> Draft:
+    def _draft(self, kind: Literal["text", "reasoning"]) -> PartialPart:
         if kind not in self.drafts:
-            new: dict[object, Draft] = {kind: Draft(kind)}
+            new: dict[object, PartialPart] = {kind: PartialPart(kind)}
             # Reasoning leads, even where its signature comes last.
             self.drafts = new | self.drafts if kind == "reasoning" else self.drafts | new
         return self.drafts[kind]
@@ -128,7 +128,7 @@ class Stream(Reader):
         # Some hosts give every call the same index, or none.
         if key is None or (function.get("name") and self._is_another(self.drafts[key], call_id)):
             key = (index, len(self.drafts))
-            self.drafts[key] = Draft("call")
+            self.drafts[key] = PartialPart("call")
         draft = self.drafts[key]
         draft.id, draft.name = draft.id or call_id or "", draft.name or function.get("name") or ""
         if extra := piece.get("extra_content"):
@@ -137,7 +137,7 @@ class Stream(Reader):
         self.add(draft, json.dumps(arguments) if isinstance(arguments, dict) else arguments)
 
     @staticmethod
-    def _is_another(draft: Draft, call_id: str | None) -> bool:
+    def _is_another(draft: PartialPart, call_id: str | None) -> bool:
         if call_id and draft.id:
             return call_id != draft.id
         return bool(draft.name) and parsed(draft.text) is not None

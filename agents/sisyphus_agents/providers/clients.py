@@ -54,7 +54,9 @@ def _not_a_stream(body: object) -> Exception:
 
 def connect(provider: Provider, key: str | None) -> Client:
     """Slow, as it imports the SDK."""
-    import anyio._backends._asyncio  # noqa: F401  (else the first request imports it on the event loop)
+    import anyio
+
+    anyio.get_available_backends()  # imports them, which the first request would otherwise do on the event loop
     import httpx2
 
     base_url, headers = provider.base_url.rstrip("/"), HEADERS

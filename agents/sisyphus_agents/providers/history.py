@@ -25,7 +25,7 @@ SIGNATURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff", "image/gif
 
 
 @dataclass
-class Step:
+class Exchange:
     """What the model was shown, and its reply. Only the last step has no reply."""
 
     results: list[ToolResult] = field(default_factory=list)  # one for each call of the step before, in order
@@ -33,8 +33,8 @@ class Step:
     reply: list[ReplyPart] = field(default_factory=list)
 
 
-def repair(messages: Iterable[Message], model: str, quirks: Quirks) -> list[Step]:
-    steps: list[Step] = []
+def repair(messages: Iterable[Message], model: str, quirks: Quirks) -> list[Exchange]:
+    steps: list[Exchange] = []
     used: set[str] = set()
     owed: list[tuple[str, str]] = []  # the id of each open call, as logged and as sent
     for shown, answer in _exchanges(messages):
@@ -78,8 +78,8 @@ def _exchanges(messages: Iterable[Message]) -> Iterator[tuple[list[Message], Mes
     yield shown, None
 
 
-def _shown(messages: list[Message], owed: list[tuple[str, str]], quirks: Quirks) -> Step:
-    step = Step()
+def _shown(messages: list[Message], owed: list[tuple[str, str]], quirks: Quirks) -> Exchange:
+    step = Exchange()
     results: defaultdict[str, deque[ToolResult]] = defaultdict(deque)
     for part in (part for message in messages for part in message.parts):
         if isinstance(part, ToolResult):

@@ -5,12 +5,12 @@ import json
 from sisyphus_agents.protocol.messages import Image, Part, Reasoning, Text, ToolCall, ToolResult, Usage
 from sisyphus_agents.providers.base import Json, OnDelta, ProviderError, Request
 from sisyphus_agents.providers.failures import refusal
-from sisyphus_agents.providers.history import Step, parsed
+from sisyphus_agents.providers.history import Exchange, parsed
 from sisyphus_agents.providers.quirks import Quirks
-from sisyphus_agents.providers.reader import Draft, Reader
+from sisyphus_agents.providers.reader import PartialPart, StreamReader
 
 
-def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
+def body(request: Request, steps: list[Exchange], quirks: Quirks) -> Json:
     messages = []
     for step in steps:
         shown: list[Part] = [*step.results, *step.said]
@@ -43,7 +43,7 @@ def _block(part: Part) -> Json:
             return native | {"thinking": part.text} if "signature" in native else native
 
 
-class Stream(Reader):
+class MessagesStream(StreamReader):
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
         self.counts: Json = {}
@@ -68,14 +68,14 @@ class Stream(Reader):
     def _start(self, index: int, block: Json) -> None:
         match block["type"]:
             case "text":
-                draft, start = Draft("text"), block.get("text")
+                draft, start = PartialPart("text"), block.get("text")
             case "thinking":
                 native = {"type": "thinking", "signature": block.get("signature") or ""}
-                draft, start = Draft("reasoning", native=native), block.get("thinking")
+                draft, start = PartialPart("reasoning", native=native), block.get("thinking")
             case "redacted_thinking":
-                draft, start = Draft("reasoning", native=block), None
+                draft, start = PartialPart("reasoning", native=block), None
             case "tool_use":
-                draft = Draft("call", id=block.get("id") or "", name=block["name"])
+                draft = PartialPart("call", id=block.get("id") or "", name=block["name"])
                 start = json.dumps(block["input"]) if block.get("input") else None
             case _:
                 return

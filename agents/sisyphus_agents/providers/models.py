@@ -19,9 +19,9 @@ from sisyphus_agents.providers import chat, messages, prices, responses
 from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, ProviderError, Reply, Request
 from sisyphus_agents.providers.clients import Client, connect
 from sisyphus_agents.providers.failures import AccessError, classify
-from sisyphus_agents.providers.history import Step, repair
+from sisyphus_agents.providers.history import Exchange, repair
 from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
-from sisyphus_agents.providers.reader import Reader
+from sisyphus_agents.providers.reader import StreamReader
 from sisyphus_agents.providers.request_fallbacks import conceded
 
 UNKNOWN_WINDOW = 128_000
@@ -32,14 +32,14 @@ STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
 
 class Adapter(Data, frozen=True):
-    body: Callable[[Request, list[Step], Quirks], Json]
-    reader: Callable[[OnDelta], Reader]
+    body: Callable[[Request, list[Exchange], Quirks], Json]
+    reader: Callable[[OnDelta], StreamReader]
 
 
 ADAPTERS = {
-    "openai-chat": Adapter(chat.body, chat.Stream),
-    "openai-responses": Adapter(responses.body, responses.Stream),
-    "anthropic": Adapter(messages.body, messages.Stream),
+    "openai-chat": Adapter(chat.body, chat.ChatStream),
+    "openai-responses": Adapter(responses.body, responses.ResponsesStream),
+    "anthropic": Adapter(messages.body, messages.MessagesStream),
 }
 
 
@@ -236,7 +236,7 @@ def _reasoning_marks(message: Message) -> set[str]:
     return {repr(part.native) for part in message.parts if isinstance(part, Reasoning) and part.native}
 
 
-def _estimate(content: bytes, reader: Reader) -> Usage:
+def _estimate(content: bytes, reader: StreamReader) -> Usage:
     """For a server that reports no usage, so that budget and summaries still work."""
     text = re.sub(rb"[A-Za-z0-9+/]{1000,}", b"", content)  # without images
     return Usage(len(text) // 4, sum(len(draft.text) for draft in reader.drafts.values()) // 4)

@@ -8,8 +8,7 @@ import openai
 
 
 class PatientStream(openai.AsyncStream[object]):
-    # The SDK parses every event as JSON, and has no public way to pass one over. Should it rename this method,
-    # nothing breaks: such a stream is merely tried again.
+    # The SDK parses every event as JSON, and has no public way to pass one over.
     async def _iter_events(self) -> AsyncGenerator[Any]:
         async with aclosing(cast(AsyncGenerator[Any], super()._iter_events())) as events:
             async for event in events:

@@ -11,7 +11,7 @@ from sisyphus_agents.providers.history import unused_id
 
 
 @dataclass
-class Draft:
+class PartialPart:
     kind: Literal["text", "reasoning", "call"]
     pieces: list[str] = field(default_factory=list)
     id: str = ""
@@ -24,10 +24,10 @@ class Draft:
         return "".join(self.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-class Reader(ABC):
+class StreamReader(ABC):
     def __init__(self, on_delta: OnDelta) -> None:
         self.on_delta = on_delta
-        self.drafts: dict[object, Draft] = {}
+        self.drafts: dict[object, PartialPart] = {}
         self.usage = Usage()
         self.ended = False
         self.cut = False
@@ -36,7 +36,7 @@ class Reader(ABC):
     def read(self, event: Json) -> None:
         """Raises ProviderError for an event that reports a failure."""
 
-    def add(self, draft: Draft, piece: str | None) -> None:
+    def add(self, draft: PartialPart, piece: str | None) -> None:
         if piece:
             draft.pieces.append(piece)
             self.on_delta(draft.kind, encodable(piece))

@@ -6,9 +6,9 @@ from typing import Literal
 from sisyphus_agents.protocol.messages import Image, Reasoning, Text, ToolCall, Usage
 from sisyphus_agents.providers.base import Json, Request
 from sisyphus_agents.providers.failures import classify, refusal
-from sisyphus_agents.providers.history import Step, parsed
+from sisyphus_agents.providers.history import Exchange, parsed
 from sisyphus_agents.providers.quirks import Quirks
-from sisyphus_agents.providers.reader import Draft, Reader, data_url
+from sisyphus_agents.providers.reader import PartialPart, StreamReader, data_url
 
 KINDS: dict[str, Literal["text", "reasoning", "call"]] = {
     "message": "text",
@@ -24,7 +24,7 @@ DELTAS = {
 }
 
 
-def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
+def body(request: Request, steps: list[Exchange], quirks: Quirks) -> Json:
     tools = [
         {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters}
         | quirks.tool
@@ -33,7 +33,7 @@ def body(request: Request, steps: list[Step], quirks: Quirks) -> Json:
     return {"tools": tools, "instructions": request.system, "input": [item for s in steps for item in _items(s)]}
 
 
-def _items(step: Step) -> Iterator[Json]:
+def _items(step: Exchange) -> Iterator[Json]:
     for result in step.results:
         output = [_block(Text(result.text)), *map(_block, result.images)] if result.images else result.text
         yield {"type": "function_call_output", "call_id": result.call_id, "output": output}
@@ -56,7 +56,7 @@ def _block(part: Text | Image) -> Json:
     return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
 
 
-class Stream(Reader):
+class ResponsesStream(StreamReader):
     closed_arguments = False
 
     def read(self, event: Json) -> None:
@@ -76,8 +76,8 @@ class Stream(Reader):
             case "error":
                 raise classify(None, event)
 
-    def _draft(self, item_type: str, place: object) -> Draft:
-        return self.drafts.setdefault((item_type, place), Draft(KINDS[item_type]))
+    def _draft(self, item_type: str, place: object) -> PartialPart:
+        return self.drafts.setdefault((item_type, place), PartialPart(KINDS[item_type]))
 
     def _item(self, item: Json, place: object) -> None:
         if item["type"] not in KINDS:
@@ -106,7 +106,7 @@ class Stream(Reader):
                 self._item(item, place)
         # A call that never finished has no name yet.
         self.drafts = {key: draft for key, draft in self.drafts.items() if draft.kind != "call" or draft.name}
-        last = next(reversed(self.drafts.values()), Draft("text"))
+        last = next(reversed(self.drafts.values()), PartialPart("text"))
         # llama.cpp says "completed" of a call that the token limit cut off.
         broken_off = last.kind == "call" and not self.closed_arguments and parsed(last.text or "{}") is None
         self.ended, self.cut = True, response.get("status") == "incomplete" or broken_off

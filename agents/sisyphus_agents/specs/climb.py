@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.text import count, encodable, headline, printable
 from sisyphus_agents.specs import briefs
 from sisyphus_agents.specs.crew import Crew, TooLarge
-from sisyphus_agents.specs.job import Job, Load
+from sisyphus_agents.specs.job import Load, SpecRun
 from sisyphus_agents.specs.lessons import Lessons
 from sisyphus_agents.specs.models import Custom
 from sisyphus_agents.specs.report import Failure, Section
@@ -34,7 +34,7 @@ def too_large(load: Load, what: str) -> str:
 
 
 class Climb:
-    def __init__(self, runtime: Runtime, crew: Crew, job: Job, load: Load, on_evidence: Callable[[], None]) -> None:
+    def __init__(self, runtime: Runtime, crew: Crew, job: SpecRun, load: Load, on_evidence: Callable[[], None]) -> None:
         self._runtime, self._crew, self._layer, self._load = runtime, crew, job.layer, load
         self._boulder, self._attempts, self._on_evidence = load.boulder, job.spec.attempts(load.boulder), on_evidence
         self._lessons = Lessons(runtime.config.places.data / "lessons", job.spec.layer)

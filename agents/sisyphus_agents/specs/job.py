@@ -39,7 +39,7 @@ class Load(Data, frozen=True):
         return [file for _, files in self.stack for file in files]
 
 
-class Job(Data, frozen=True):
+class SpecRun(Data, frozen=True):
     spec: Spec
     layer: Layer
     loads: list[Load]
@@ -51,7 +51,7 @@ class Job(Data, frozen=True):
         return report_path(self.output)
 
 
-def prepare(order: Order, config: Config, mode: Mode) -> Job:
+def prepare(order: Order, config: Config, mode: Mode) -> SpecRun:
     """Blocks, and raises UsageError."""
     cwd, secrets = config.places.cwd, Secrets(config)
     path = cwd / order.spec
@@ -88,7 +88,7 @@ def prepare(order: Order, config: Config, mode: Mode) -> Job:
     warnings = [f"{name} is binary, so it is left out of the sources." for name in sources.left_out]
     empty = dict.fromkeys(file.name for load in loads for file in load.files if not file.text.strip())
     warnings += [f"These sources are empty: {headline(', '.join(empty), 300)}"] if empty else []
-    return Job(spec, load_layer(spec.layer), loads, cwd / named, warnings)
+    return SpecRun(spec, load_layer(spec.layer), loads, cwd / named, warnings)
 
 
 def _chosen(spec: Spec, section: str | None) -> list[tuple[int, Boulder]]:

@@ -68,7 +68,7 @@ def _as_its_check(value: Any, info: ValidationInfo) -> Any:
     return checks[name].model_validate(value) if isinstance(name, str) and name in checks else value
 
 
-class Source(Table):
+class SpecSource(Table):
     type: Literal["analysis"]
     source: Line = Field(description="A path or a glob.")
     instruction: Words = Field(description="What to take from these files.")
@@ -78,7 +78,7 @@ class Boulder(Table):
     name: Line
     description: Words = Field(description="What to write. Hades never sees this.")
     criteria: list[Annotated[Criterion, BeforeValidator(_as_its_check)]] = Field(min_length=1, max_length=CRITERIA)
-    stack: list[Source] = Field(default_factory=list)
+    stack: list[SpecSource] = Field(default_factory=list)
     max_retries: Retries | None = Field(default=None, alias="maxRetries")
 
 

@@ -15,7 +15,7 @@ from sisyphus_agents.protocol.records import MAIN, Evidence
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_agents.specs.climb import Climb, too_large
 from sisyphus_agents.specs.crew import Crew
-from sisyphus_agents.specs.job import Job, Order, prepare
+from sisyphus_agents.specs.job import Order, SpecRun, prepare
 from sisyphus_agents.specs.models import Custom
 from sisyphus_agents.specs.report import Report, now
 from sisyphus_agents.specs.saving import clear, rewrite, shown
@@ -23,7 +23,7 @@ from sisyphus_agents.tools.effects import Edits, Reads
 
 
 class Thanatos:
-    def __init__(self, hub: Hub, job: Job) -> None:
+    def __init__(self, hub: Hub, job: SpecRun) -> None:
         self._hub, self._runtime, self._crew = hub, hub.runtime, Crew(hub)
         self._climbs = [Climb(hub.runtime, self._crew, job, load, self._show_evidence) for load in job.loads]
         self.job = job

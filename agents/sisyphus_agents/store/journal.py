@@ -52,7 +52,7 @@ class Journal:
         self._keys = keys
         self._visitor = visitor
         self._lock = threading.RLock()
-        self._reader = log.Reader(path)
+        self._reader = log.LogReader(path)
         self._ends = [(0, 0)]  # sequence numbers, each with where its line ends in the file
         self._unwritten: list[bytes] = []
         self._shown: dict[type[ev.Event], ev.Event] = {}
@@ -60,7 +60,7 @@ class Journal:
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
         self._closed = False
         self._wanted = path.exists()
-        self._writer = log.Writer(path) if self._wanted and not visitor else None
+        self._writer = log.LogWriter(path) if self._wanted and not visitor else None
         try:
             self._load()
         except BaseException:
@@ -74,7 +74,7 @@ class Journal:
 
     def own(self) -> None:
         """A visitor becomes the owner. Raises UsageError if the session is open elsewhere."""
-        self._writer = self._writer or log.Writer(self.path)
+        self._writer = self._writer or log.LogWriter(self.path)
 
     def emit(self, event: ev.Event) -> None:
         if self._closed:
@@ -213,7 +213,7 @@ class Journal:
             start = self._ends[max(0, bisect.bisect_right(self._ends, after, key=lambda end: end[0]) - 1)][1]
 
         def read() -> list[ev.Event]:
-            stored = log.Reader(self.path, start).read() if after < written else ()
+            stored = log.LogReader(self.path, start).read() if after < written else ()
             events = itertools.chain((event for event in stored if event.seq <= written), held)
             return list(itertools.islice((event for event in events if event.seq > after), limit))
 
@@ -240,7 +240,7 @@ class Journal:
     def _write(self, events: Sequence[ev.Event]) -> list[bytes]:
         if not (self._writer or self._visitor):
             self.own()
-        with nullcontext(self._writer) if self._writer else closing(log.Writer(self.path, visitor=True)) as writer:
+        with nullcontext(self._writer) if self._writer else closing(log.LogWriter(self.path, visitor=True)) as writer:
             with writer.locked():
                 if writer.size > self._reader.offset:
                     self.catch_up()

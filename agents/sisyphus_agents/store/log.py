@@ -65,10 +65,10 @@ def _map_strings(value: object, change: Callable[[str], str]) -> object:
 
 
 def read(path: Path) -> Iterator[Event]:
-    return Reader(path).read()
+    return LogReader(path).read()
 
 
-class Reader:
+class LogReader:
     """Each read goes on from where the last one ended."""
 
     def __init__(self, path: Path, offset: int = 0, *, only_file_records: bool = False) -> None:
@@ -113,7 +113,7 @@ def _header(path: Path, line: bytes) -> SessionStarted:
         raise UsageError(f"Session {path.stem} is damaged and cannot be opened ({path}).") from None
 
 
-class Writer:
+class LogWriter:
     """One process owns a log and runs its session. A visitor, such as `sisyphus undo`, adds file records beside it."""
 
     def __init__(self, path: Path, *, visitor: bool = False) -> None:

@@ -1,7 +1,7 @@
 """The `edit` tool."""
 
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
-from sisyphus_agents.tools.editing import Change, replacing
+from sisyphus_agents.tools.editing import PendingEdit, replacing
 from sisyphus_agents.tools.effects import Edits
 
 
@@ -27,5 +27,5 @@ class Edit(Tool[EditArguments]):
         return await _change(args).apply(call)
 
 
-def _change(args: EditArguments) -> Change:
+def _change(args: EditArguments) -> PendingEdit:
     return replacing(args.path, args.old, args.new, everywhere=args.replace_all, or_else=", or set `replace_all`")

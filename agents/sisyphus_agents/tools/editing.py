@@ -26,7 +26,7 @@ _LISTED = 10
 Rewrite = Callable[[TextFile], tuple[bytes, str]]
 
 
-class Change(Data, frozen=True):
+class PendingEdit(Data, frozen=True):
     path: str
     rewrite: Rewrite
     creates: bool = False  # the file need not exist
@@ -102,14 +102,14 @@ def _stale(name: str) -> Refusal:
     return Refusal(f"Not changed: {name} has changed since you read it. Read it again, and keep what is new in it.")
 
 
-def overwriting(path: str, content: str) -> Change:
+def overwriting(path: str, content: str) -> PendingEdit:
     def rewrite(file: TextFile) -> tuple[bytes, str]:
         return file.spliced([(0, len(file.text))], content), count(_line_count(content), "line")
 
-    return Change(path, rewrite, creates=True)
+    return PendingEdit(path, rewrite, creates=True)
 
 
-def replacing(path: str, old: str, new: str, *, everywhere: bool = False, or_else: str = "") -> Change:
+def replacing(path: str, old: str, new: str, *, everywhere: bool = False, or_else: str = "") -> PendingEdit:
     """`or_else` ends the advice on text that occurs more than once."""
 
     def rewrite(file: TextFile) -> tuple[bytes, str]:
@@ -132,10 +132,10 @@ def replacing(path: str, old: str, new: str, *, everywhere: bool = False, or_els
         line = text.count("\n", 0, first) + 1
         return file.spliced(spans, new), f"{count(len(spans), 'replacement')}, from line {line}"
 
-    return Change(path, rewrite)
+    return PendingEdit(path, rewrite)
 
 
-def inserting(path: str, after: int, new: str) -> Change:
+def inserting(path: str, after: int, new: str) -> PendingEdit:
     def rewrite(file: TextFile) -> tuple[bytes, str]:
         if after > (total := _line_count(file.text)):
             raise Refusal(f"Not changed: {path} has {count(total, 'line')}. Give a line from 0 to {total}.")
@@ -145,7 +145,7 @@ def inserting(path: str, after: int, new: str) -> Change:
             at, lines = len(file.text), "\n" + new
         return file.spliced([(at, at)], lines), f"{count(_line_count(new), 'line')} added after line {after}"
 
-    return Change(path, rewrite)
+    return PendingEdit(path, rewrite)
 
 
 def _line_count(text: str) -> int:

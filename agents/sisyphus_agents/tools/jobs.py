@@ -10,7 +10,7 @@ from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.bash import denial, joined
 from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.workspace.processes.process import within
-from sisyphus_agents.workspace.processes.shell import Job
+from sisyphus_agents.workspace.shell import Job
 
 _LISTED = 100
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
-from sisyphus_agents.tools.editing import Change, inserting, overwriting, replacing
+from sisyphus_agents.tools.editing import PendingEdit, inserting, overwriting, replacing
 from sisyphus_agents.tools.effects import Effect, Reads
 from sisyphus_agents.tools.files import named
 from sisyphus_agents.tools.read import view
@@ -53,7 +53,7 @@ class StrReplaceEditor(Tool[EditorArguments]):
         return f"{args.command} {args.path}"
 
 
-def _change(args: EditorArguments) -> Change:
+def _change(args: EditorArguments) -> PendingEdit:
     def given(value: T | None, name: str) -> T:
         if value is None:
             raise Refusal(f"`{args.command}` needs `{name}`. Send the call again with it.")

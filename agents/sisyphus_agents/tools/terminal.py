@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.bash import attributed, denial, joined
 from sisyphus_agents.tools.effects import Effect, Runs
-from sisyphus_agents.workspace.processes.terminal import Pty
+from sisyphus_agents.workspace.terminal import Pty
 
 _INTERRUPT_SECONDS = 3
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.processes.shell import Shell
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.shell import Shell
 
 
 class Workspace(Data, frozen=True):

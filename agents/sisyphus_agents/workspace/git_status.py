@@ -55,7 +55,7 @@ async def files(places: Places) -> list[str]:
 
 def list_files(root: Path, folder: Path) -> list[str]:
     try:
-        git = _Reader(root, folder)
+        git = _StatusReader(root, folder)
         found = set(names(git("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
         found.difference_update(names(git("ls-files", "-z", "--deleted")))
     except GitError:
@@ -66,12 +66,12 @@ def list_files(root: Path, folder: Path) -> list[str]:
 def git_folders(root: Path) -> list[Path]:
     """This worktree's own git folder, and the one that all worktrees share."""
     try:
-        return _Reader(root).folders()
+        return _StatusReader(root).folders()
     except GitError:
         return []
 
 
-class _Reader:
+class _StatusReader:
     """Runs git in the user's repository, with the user's own settings and none of the repository's programs."""
 
     def __init__(self, root: Path, folder: Path | None = None) -> None:
@@ -110,7 +110,7 @@ class _Reader:
 
 
 def _status(places: Places) -> GitStatus:
-    git = _Reader(places.root)
+    git = _StatusReader(places.root)
     heads, codes = _parse(
         names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
     )
@@ -160,7 +160,7 @@ def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     return heads, codes
 
 
-def _line_counts(git: _Reader) -> dict[str, tuple[int, int]]:
+def _line_counts(git: _StatusReader) -> dict[str, tuple[int, int]]:
     # Unlike `git diff`, diff-index never refreshes the index.
     rows, counts = iter(names(git("diff-index", "--numstat", "-z", *_PLAIN_DIFF, git.base(), "--"))), {}
     for row in rows:
@@ -187,7 +187,7 @@ def _new_lines(path: Path) -> list[bytes] | None:
 
 
 def _diff(places: Places, path: str) -> str:
-    git, only = _Reader(places.root), [path] if path else []
+    git, only = _StatusReader(places.root), [path] if path else []
     base = git.base()
     if path:  # a renamed file is compared with its old self
         rows = names(git("diff-index", "--name-status", "-z", "--diff-filter=R", *_PLAIN_DIFF, base, "--"))

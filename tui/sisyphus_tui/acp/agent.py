@@ -33,7 +33,7 @@ _CAPABILITIES = schema.AgentCapabilities(
 _INVALID, _NOT_FOUND = -32602, -32002
 
 
-class Agent:
+class AcpAgent:
     def __init__(self, options_in: Callable[[str | None], Options]) -> None:
         self._options_in = options_in
         self._links: dict[str, Link] = {}

@@ -24,7 +24,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Ask:
+class EditorQuestion:
     id: str  # of the tool call that shows it
     title: str
     content: list[Content]
@@ -33,7 +33,7 @@ class Ask:
     alone: bool = True  # whether that tool call exists only for this
 
 
-def of_event(asked: ev.Asked, calls: Calls) -> Ask:
+def of_event(asked: ev.Asked, calls: Calls) -> EditorQuestion:
     id, deny = asked.id, cmd.Answer(asked.id, "deny")
     if asked.kind == "question":
         options = {
@@ -53,10 +53,12 @@ def of_event(asked: ev.Asked, calls: Calls) -> Ask:
     else:
         content = [markdown(fenced(asked.detail, asked.syntax))] if asked.detail else []
     call = calls.id_of(asked.agent, asked.call_id)
-    return Ask(call or f"ask-{asked.seq}", signed(asked.agent, asked.title), content, options, deny, alone=not call)
+    return EditorQuestion(
+        call or f"ask-{asked.seq}", signed(asked.agent, asked.title), content, options, deny, alone=not call
+    )
 
 
-def of_plan(plan: Plan, seq: int) -> Ask:
+def of_plan(plan: Plan, seq: int) -> EditorQuestion:
     parts = [plan_markdown(plan)]
     for review in plan.reviews[-1:]:
         findings = (f"- {f'Step {one.step}: ' if one.step else ''}{one.problem}" for one in review.findings)
@@ -71,4 +73,6 @@ def of_plan(plan: Plan, seq: int) -> Ask:
         ),
     }
     content = [markdown("\n\n".join(filter(None, parts)))]
-    return Ask(f"plan-{seq}", f"Approve the plan: {plan.title}", content, options, cmd.Interrupt(everything=True))
+    return EditorQuestion(
+        f"plan-{seq}", f"Approve the plan: {plan.title}", content, options, cmd.Interrupt(everything=True)
+    )

@@ -32,7 +32,7 @@ class Link:
         self._updates = Updates(session, self.view, self._calls)
         self._events = session.events()
         self._sent = 0  # the last logged event that the editor has
-        self._asking: dict[int, tuple[asks.Ask, asyncio.Task[None]]] = {}
+        self._asking: dict[int, tuple[asks.EditorQuestion, asyncio.Task[None]]] = {}
         self._owed: dict[int, asks.FromWords] = {}  # what waits for the words of a prompt
         self._moved = asyncio.Event()
         self._cancelled = False
@@ -114,11 +114,11 @@ class Link:
             for event in batch:
                 self.view.apply(event)
                 await self._send(*self._updates.of(event))
-                await self._attend(event)
+                await self._follow_asks(event)
                 self._sent = event.seq or self._sent
             self._moved.set()
 
-    async def _attend(self, event: ev.Event) -> None:
+    async def _follow_asks(self, event: ev.Event) -> None:
         match event:
             case ev.Asked():
                 await self._ask(event.id, asks.of_event(event, self._calls))
@@ -135,14 +135,14 @@ class Link:
     def _is_open(self, key: int) -> bool:
         return key in self._owed or (key in self._asking and not self._asking[key][1].done())
 
-    async def _ask(self, key: int, ask: asks.Ask) -> None:
+    async def _ask(self, key: int, ask: asks.EditorQuestion) -> None:
         if ask.alone:
             await self._send(schema.ToolCallStart(tool_call_id=ask.id, title=ask.title, status="pending"))
         task = asyncio.create_task(self._request(key, ask))
         task.add_done_callback(lambda _: self._moved.set())
         self._asking[key] = ask, task
 
-    async def _request(self, key: int, ask: asks.Ask) -> None:
+    async def _request(self, key: int, ask: asks.EditorQuestion) -> None:
         call = schema.ToolCallUpdate(tool_call_id=ask.id, title=ask.title, status="pending", content=ask.content)
         options = [
             schema.PermissionOption(option_id=id, name=one.name, kind=one.kind) for id, one in ask.options.items()

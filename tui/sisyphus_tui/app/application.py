@@ -2,31 +2,28 @@
 
 import os
 import time
-import traceback
 from typing import ClassVar, Literal
 
-from rich.text import Text
-from textual.app import App
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_tui.app.attendance import attend
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.cockpit import Cockpit
-from sisyphus_tui.app.desk import Desk
-from sisyphus_tui.app.drawing.runs import safe
 from sisyphus_tui.app.driver import TypeaheadDriver
 from sisyphus_tui.app.keys import checked, clashes, key
+from sisyphus_tui.app.session_lifecycle import open_session
 from sisyphus_tui.app.styles import stylesheet
+from sisyphus_tui.app.textual_private import DiscreetApp
 from sisyphus_tui.app.themes import DEFAULT, TERMINAL
 
 Ending = Literal["quit", "demo"]
 TWICE_SECONDS = 2.0
 
 
-class SisyphusApp(App[Ending], inherit_bindings=False):
+class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
     TITLE = "sisyphus"
     CSS = stylesheet(__file__)
     ENABLE_COMMAND_PALETTE = False
@@ -39,22 +36,23 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
             os.environ.pop("NO_COLOR", None)  # an empty one means nothing, but Textual would obey it
         super().__init__(TypeaheadDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
-        self.desk = Desk(self, options, config, demo)
+        self.ctx = AppContext(self, options, config, demo)
+        self.ctx.grouped_keys = self._grouped_keys
         self.cockpit: Cockpit
         self._pressed_at = -TWICE_SECONDS
         self._warnings = [*self._adopt_theme(), *self._adopt_keys()]
         if prompt and prompt.strip():
-            self.desk.connection.waiting.append(Prompt(prompt))
+            self.ctx.connection.waiting.append(Prompt(prompt))
 
     def get_default_screen(self) -> Cockpit:
-        self.cockpit = Cockpit(self.desk)
+        self.cockpit = Cockpit(self.ctx)
         return self.cockpit
 
     async def on_mount(self) -> None:
         await self.cockpit.takes_keys.wait()  # keys typed meanwhile wait in the queue
 
     def on_ready(self) -> None:
-        self.call_after_refresh(attend, self.desk, self.desk.options, tuple(self._warnings))
+        self.call_after_refresh(open_session, self.ctx, self.ctx.options, tuple(self._warnings))
 
     def action_clear_or_quit(self) -> None:
         if time.monotonic() - self._pressed_at < TWICE_SECONDS:
@@ -69,12 +67,13 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(encodable(text))
 
-    def _fatal_error(self) -> None:
-        """Textual's own report prints every variable, a typed API key too, and no public hook replaces it."""
-        self.panic(Text(safe(traceback.format_exc())))
+    def _grouped_keys(self) -> dict[str, dict[str, Binding]]:
+        from sisyphus_tui.app.key_groups import key_groups
+
+        return key_groups(type(self))
 
     def _adopt_theme(self) -> list[str]:
-        themes, written = self.desk.themes, self.desk.config.settings.theme
+        themes, written = self.ctx.themes, self.ctx.config.settings.theme
         for theme in themes.by_name.values():
             self.register_theme(theme)
         known = written.lower() in themes.by_name
@@ -83,10 +82,10 @@ class SisyphusApp(App[Ending], inherit_bindings=False):
         return themes.faults + ([] if known else [unknown])
 
     def _adopt_keys(self) -> list[str]:
-        if not (wanted := self.desk.config.settings.keys):
+        if not (wanted := self.ctx.config.settings.keys):
             return []
-        from sisyphus_tui.app.dialogs.help import all_keys, key_groups
+        from sisyphus_tui.app.key_groups import all_keys
 
         keymap, faults = checked(wanted, all_keys(type(self)))
         self.set_keymap(keymap)
-        return faults + [fault for group in key_groups(type(self)).values() for fault in clashes(keymap, group)]
+        return faults + [fault for group in self._grouped_keys().values() for fault in clashes(keymap, group)]

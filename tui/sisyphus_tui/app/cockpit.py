@@ -9,15 +9,15 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.bell import Bell
 from sisyphus_tui.app.chat import Chat
 from sisyphus_tui.app.chrome.header import StatusHeader
-from sisyphus_tui.app.chrome.keybar import KeyBar
 from sisyphus_tui.app.chrome.queue import QueueStrip
 from sisyphus_tui.app.chrome.tabs import TabBar
 from sisyphus_tui.app.composer import Composer
 from sisyphus_tui.app.connection import EVERYTHING
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.keybar import KeyBar
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.modes import cycle_mode
 from sisyphus_tui.app.panels.asks import AsksPanel
@@ -47,12 +47,12 @@ class Cockpit(Screen[None], inherit_bindings=False):
         key("chat.page_down", "pagedown", "page(1)", "page down", "Scroll the chat down", show=False, early=False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, ctx: AppContext) -> None:
         super().__init__()
-        self.desk, self.bell = desk, Bell()
-        self.header, self.chat, self.side = StatusHeader(desk), Chat(desk), Side(desk)
-        self.tabs, self.asks, self.queue = TabBar(self.side), AsksPanel(desk), QueueStrip(desk)
-        self.composer = Composer(desk)
+        self.ctx, self.bell = ctx, Bell()
+        self.header, self.chat, self.side = StatusHeader(ctx), Chat(ctx), Side(ctx)
+        self.tabs, self.asks, self.queue = TabBar(self.side), AsksPanel(ctx), QueueStrip(ctx)
+        self.composer = Composer(ctx)
         self.asks.display = False
         self.takes_keys = asyncio.Event()
         self._offered: tuple[bool, ...] = ()
@@ -67,16 +67,16 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.set_focus(self.composer.box)
         self._arrange_side()
         self.repaint(set(EVERYTHING))
-        self.desk.frames.watchers.append(self.repaint)
-        self.desk.streamed = self.chat.sync
+        self.ctx.frames.watchers.append(self.repaint)
+        self.ctx.streamed = self.chat.sync
         self.takes_keys.set()
 
     def on_unmount(self) -> None:
-        self.desk.frames.watchers.remove(self.repaint)
-        self.desk.streamed = None
+        self.ctx.frames.watchers.remove(self.repaint)
+        self.ctx.streamed = None
 
     def repaint(self, parts: set[str]) -> None:
-        view = self.desk.view
+        view = self.ctx.view
         if "clock" in parts and any(lane.since for lane in view.lanes.values()):
             parts = parts | {"lanes"}
         self.side.repaint(parts)
@@ -96,7 +96,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._arrange_side()
-        self.desk.frames.mark({"asks"})
+        self.ctx.frames.mark({"asks"})
 
     def on_descendant_focus(self) -> None:
         self._arrange_side()
@@ -121,28 +121,28 @@ class Cockpit(Screen[None], inherit_bindings=False):
     def action_show(self, name: str) -> None:
         targets: dict[str | None, Widget | None] = {panel.id: panel for panel in self.side.panels}
         if target := (targets | {"prompt": self.composer.box, "waiting": self._waiting()})[name]:
-            self.desk.frames.flush()  # the next key must act on what is true now
+            self.ctx.frames.flush()  # the next key must act on what is true now
             target.display = True
             self.set_focus(target, scroll_visible=False)
             self._arrange_side()
 
     def action_next_panel(self) -> None:
-        order = ["prompt", *(["waiting"] if self.desk.view.asks else []), *(str(one.id) for one in self.side.panels)]
+        order = ["prompt", *(["waiting"] if self.ctx.view.asks else []), *(str(one.id) for one in self.side.panels)]
         here = self.focused.id if self.focused else None
         self.action_show(order[(order.index(here) + 1) % len(order)] if here in order else order[1])
 
     def action_command(self, name: str) -> None:
         from sisyphus_tui.app.commands.table import dispatch
 
-        dispatch(self.desk, name, "")
+        dispatch(self.ctx, name, "")
 
     async def action_palette(self) -> None:
         from sisyphus_tui.app.commands.table import open_palette
 
-        await open_palette(self.desk)
+        await open_palette(self.ctx)
 
     def action_cycle_mode(self) -> None:
-        cycle_mode(self.desk)
+        cycle_mode(self.ctx)
 
     def action_expand(self) -> None:
         self.chat.transcript.toggle_expanded()
@@ -157,7 +157,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.composer.take_back()
 
     def _waiting(self) -> Widget | None:
-        view = self.desk.view
+        view = self.ctx.view
         return self.asks if view.asks else self.side.plan if view.plan and view.plan.stage == "awaiting" else None
 
     def _arrange_side(self) -> None:
@@ -172,8 +172,8 @@ class Cockpit(Screen[None], inherit_bindings=False):
         self.tabs.redraw()
 
     def _notice_needs(self) -> None:
-        desk = self.desk
-        if self.bell.is_due(desk.view, desk.clock(), self.app.app_focus):
+        ctx = self.ctx
+        if self.bell.is_due(ctx.view, ctx.clock(), self.app.app_focus):
             self.app.bell()
         offered = (self._waiting() is not None, self.composer.check_action("interrupt", ()))
         if offered != self._offered:

@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import parse_slash
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.prompt import PromptBox
 
@@ -27,64 +27,64 @@ class Composer(Widget):
         )
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        self.box = PromptBox(desk.config.places.project_data / "history.jsonl", self._completions)
+    def __init__(self, ctx: AppContext) -> None:
+        self.box = PromptBox(ctx.config.places.project_data / "history.jsonl", self._completions)
         super().__init__(self.box)
-        self.desk = desk
+        self.ctx = ctx
         self._interrupted_at = -TWICE_SECONDS
         self._ask: Asked | None = None
         self._answers = False
 
     def repaint(self, ask: Asked | None) -> None:
         """What is typed under a question answers it, unless the draft was begun before the question came."""
-        desk = self.desk
+        ctx = self.ctx
         if ask is not self._ask:
             self._ask, self._answers = ask, bool(ask and ask.kind == "question" and not self.box.text)
-        self.box.has_queued = bool(desk.view.queued or desk.connection.early_prompts)
+        self.box.has_queued = bool(ctx.view.queued or ctx.connection.early_prompts)
         self.box.placeholder = self._invitation()
-        if desk.returned:
-            self.box.text = "\n".join(filter(None, [*desk.returned, self.box.text]))
-            desk.returned.clear()
+        if ctx.returned:
+            self.box.text = "\n".join(filter(None, [*ctx.returned, self.box.text]))
+            ctx.returned.clear()
 
     def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
-        desk, text = self.desk, event.text.strip()
+        ctx, text = self.ctx, event.text.strip()
         if (slash := parse_slash(text)) and not slash.may_be_path:
             from sisyphus_tui.app.commands.table import dispatch
 
-            dispatch(desk, slash.name, slash.argument)
+            dispatch(ctx, slash.name, slash.argument)
         elif text.startswith("!") and text[1:].strip():
-            desk.send(RunShell(text[1:].strip()))
-        elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in desk.view.lanes:
-            desk.send(Prompt(addressed[2], addressed[1]))
-        elif self._answers and (ask := self._ask) and ask.id in desk.view.asks:
+            ctx.send(RunShell(text[1:].strip()))
+        elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in ctx.view.lanes:
+            ctx.send(Prompt(addressed[2], addressed[1]))
+        elif self._answers and (ask := self._ask) and ask.id in ctx.view.asks:
             options = {str(number): option for number, option in enumerate(ask.options, 1)}
-            if not desk.send(Answer(ask.id, "once", options.get(text, text))):
-                desk.give_back(Prompt(event.text))
+            if not ctx.send(Answer(ask.id, "once", options.get(text, text))):
+                ctx.give_back(Prompt(event.text))
         else:
-            desk.send(Prompt(event.text))
+            ctx.send(Prompt(event.text))
 
     def on_prompt_box_take_back(self) -> None:
         self.take_back()
 
     def take_back(self) -> None:
-        desk = self.desk
-        if early := desk.connection.early_prompts:
-            desk.connection.waiting.remove(early[-1])
-            desk.give_back(early[-1])
-        elif (queued := desk.view.queued) and desk.send(Withdraw(queued[-1].id)):
-            desk.give_back(Prompt(queued[-1].text, queued[-1].agent))
+        ctx = self.ctx
+        if early := ctx.connection.early_prompts:
+            ctx.connection.waiting.remove(early[-1])
+            ctx.give_back(early[-1])
+        elif (queued := ctx.view.queued) and ctx.send(Withdraw(queued[-1].id)):
+            ctx.give_back(Prompt(queued[-1].text, queued[-1].agent))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        view = self.desk.view
-        return action != "interrupt" or view.running or self.desk.busy() or bool(view.asks)
+        view = self.ctx.view
+        return action != "interrupt" or view.running or self.ctx.busy() or bool(view.asks)
 
     def action_interrupt(self) -> None:
         twice = time.monotonic() - self._interrupted_at < TWICE_SECONDS
         self._interrupted_at = time.monotonic()
-        self.desk.send(Interrupt(everything=twice))
+        self.ctx.send(Interrupt(everything=twice))
 
     def _invitation(self) -> str:
-        view = self.desk.view
+        view = self.ctx.view
         if self._answers and self._ask:
             return "Your answer, or an option's number" if self._ask.options else "Your answer"
         if view.plan and view.plan.stage == "awaiting":
@@ -95,12 +95,12 @@ class Composer(Widget):
         if trigger == "/":
             from sisyphus_tui.app.commands.table import offered
 
-            return await offered(self.desk)
-        lanes = self.desk.view.lanes.values()
+            return await offered(self.ctx)
+        lanes = self.ctx.view.lanes.values()
         choices = [Choice(lane.id, f"{lane.state}: {headline(lane.started.task)}") for lane in lanes]
-        session = await self.desk.connection.ready()
+        session = await self.ctx.connection.ready()
         try:
             choices += map(Choice, await session.files())
         except Exception as error:
-            self.desk.report(error)
+            self.ctx.report(error)
         return choices

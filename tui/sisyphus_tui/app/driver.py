@@ -4,8 +4,9 @@ import os
 import re
 import select
 
-from textual._xterm_parser import XTermParser  # no public API turns bytes into keys
 from textual.drivers.linux_driver import LinuxDriver
+
+from sisyphus_tui.app.textual_private import parse_keys
 
 # Before raw mode the terminal turns Enter into a line feed. Its own replies may follow; more lines are a paste.
 _ONE_LINE = re.compile(r"\A([^\n]*)\n(?=\x1b[^\n]*\Z|\Z)")
@@ -16,6 +17,6 @@ class TypeaheadDriver(LinuxDriver):
     def run_input_thread(self) -> None:
         if select.select([self.fileno], [], [], 0)[0]:
             typed = os.read(self.fileno, _TYPEAHEAD_BYTES).decode(errors="ignore")
-            for event in XTermParser().feed(_ONE_LINE.sub("\\1\r", typed)):
+            for event in parse_keys(_ONE_LINE.sub("\\1\r", typed)):
                 self.process_message(event)
         super().run_input_thread()

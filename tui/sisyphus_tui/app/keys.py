@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from textual.app import App
-from textual.binding import Binding, BindingType, Keymap
+from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.keys import Keys, format_key
 
-from sisyphus_tui.app.drawing.lines import Span, Spans
+from sisyphus_tui.app.drawing.spans import Span, Spans
+from sisyphus_tui.app.textual_private import keymap_of
 
 NAMES = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "up": "↑", "down": "↓", "left": "←", "right": "→"}
 NAMED = {one.value for one in Keys} | {"space"}
@@ -48,11 +49,6 @@ def _display(name: str) -> str:
     else:
         last = format_key(last).upper() if modifiers else format_key(last)
     return "+".join([*map(str.capitalize, modifiers), last])
-
-
-def keymap_of(app: App[Any]) -> Keymap:
-    """Textual has a public way to set it, but none to read it."""
-    return app._keymap
 
 
 def keys_of(app: App[Any], binding: Binding) -> str:

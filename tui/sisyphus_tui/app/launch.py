@@ -16,17 +16,17 @@ from sisyphus_tui.app.application import Ending, SisyphusApp
 def run(options: Options, config: Config, prompt: str | None, demo: bool = False) -> Ending:
     """Gives "demo" when the user chose the tour."""
     app = SisyphusApp(options, config, prompt, demo)
-    ending = asyncio.run(_attended(app))
-    if app.desk.view.turn and not demo:
-        print(f"To go on with this session: sisyphus-tui --resume {app.desk.view.session_id}")
-    if app.desk.fault:
-        raise UsageError(app.desk.fault)
+    ending = asyncio.run(_run_app(app))
+    if app.ctx.view.turn and not demo:
+        print(f"To go on with this session: sisyphus-tui --resume {app.ctx.view.session_id}")
+    if app.ctx.fault:
+        raise UsageError(app.ctx.fault)
     if app.return_code:
         raise SystemExit(app.return_code)
     return ending or "quit"
 
 
-async def _attended(app: SisyphusApp) -> Ending | None:
+async def _run_app(app: SisyphusApp) -> Ending | None:
     def stop(number: signal.Signals) -> None:
         if number == signal.SIGHUP:  # the terminal is gone, and writing to it would fail
             nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -49,4 +49,4 @@ async def _attended(app: SisyphusApp) -> Ending | None:
     try:
         return await app.run_async()
     finally:
-        await app.desk.connection.close()
+        await app.ctx.connection.close()

@@ -2,20 +2,20 @@
 
 from sisyphus_agents.protocol.commands import SetPermissions, SetPlanMode
 from sisyphus_agents.protocol.records import Mode
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 
 STRICTER: dict[Mode, Mode] = {"full": "workspace", "workspace": "ask", "ask": "read-only", "read-only": "workspace"}
 
 
-def cycle_mode(desk: Desk) -> None:
+def cycle_mode(ctx: AppContext) -> None:
     """workspace, plan mode, ask, read-only, and round again. A plan that has steps is never thrown away by this."""
-    view = desk.view
+    view = ctx.view
     if not view.configured:
         return
     mode, plan = view.configured.permissions, view.plan
     under_way = plan is not None and plan.stage not in ("done", "rejected")
-    if mode == "workspace" and not under_way and desk.send(SetPlanMode(True)):
+    if mode == "workspace" and not under_way and ctx.send(SetPlanMode(True)):
         return
     if plan and plan.locks and not plan.steps and not plan.request:
-        desk.send(SetPlanMode(False))
-    desk.send(SetPermissions(STRICTER[mode]))
+        ctx.send(SetPlanMode(False))
+    ctx.send(SetPermissions(STRICTER[mode]))

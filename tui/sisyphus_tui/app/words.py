@@ -1,7 +1,7 @@
 """Short ways to write times, money, counts and states."""
 
 from sisyphus_agents.protocol.records import MAIN, Mode, Status
-from sisyphus_tui.app.drawing.lines import Span, Spans
+from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.state import Spend
 
 STATUS: dict[Status, Span] = {

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from sisyphus_agents.engine.specs import Job, Order, json_schema, load_spec, rehearse
+from sisyphus_agents.engine.specs import Order, SpecRun, json_schema, load_spec, rehearse
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count, encodable, headline, printable
 from sisyphus_tui.cli.arguments import options_of
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     return EXIT_CODES.get(asyncio.run(run_spec(options, order)), 1)
 
 
-def _list(job: Job) -> None:
+def _list(job: SpecRun) -> None:
     lines = [f"{job.spec.title} → {os.path.relpath(job.output)}"]
     for load in job.loads:
         lines.append(f"\n{load.boulder.name} (up to {count(job.spec.attempts(load.boulder), 'attempt')})")

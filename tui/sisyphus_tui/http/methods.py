@@ -29,11 +29,11 @@ async def _create(sessions: Sessions, given: payloads.Creation) -> object:
     return await _describe(await sessions.create(options))
 
 
-async def _open(sessions: Sessions, given: payloads.Target) -> object:
+async def _open(sessions: Sessions, given: payloads.SessionPayload) -> object:
     return await _describe(await sessions.find(given.session_id, given.cwd))
 
 
-async def _close(sessions: Sessions, given: payloads.Target) -> object:
+async def _close(sessions: Sessions, given: payloads.SessionPayload) -> object:
     await sessions.close(given.session_id)
     return {"closed": True}
 
@@ -56,7 +56,7 @@ async def _describe(session: Session) -> dict[str, object]:
     }
 
 
-async def _list(sessions: Sessions, given: payloads.Folder) -> object:
+async def _list(sessions: Sessions, given: payloads.FolderPayload) -> object:
     """A folder's stored sessions, after the open ones that are new or, where no folder is named, elsewhere."""
     options = sessions.options_in(given.cwd)
     known = {
@@ -82,13 +82,13 @@ async def _list(sessions: Sessions, given: payloads.Folder) -> object:
     }
 
 
-async def _history(sessions: Sessions, given: payloads.Page) -> object:
+async def _history(sessions: Sessions, given: payloads.HistoryPayload) -> object:
     session = await sessions.find(given.session_id, given.cwd)
     events = await session.history(given.after, given.limit and given.limit + 1)
     return {"events": events[: given.limit], "hasMore": len(events) > (given.limit or len(events))}
 
 
-async def _presets(sessions: Sessions, given: payloads.Folder) -> object:
+async def _presets(sessions: Sessions, given: payloads.FolderPayload) -> object:
     options = sessions.options_in(given.cwd)
     presets, problems = await asyncio.to_thread(roster.presets, options)
     default = options.preset or (await asyncio.to_thread(load, options)).settings.preset
@@ -96,7 +96,7 @@ async def _presets(sessions: Sessions, given: payloads.Folder) -> object:
     return {"presets": rows, "problems": problems}
 
 
-async def _lanes(sessions: Sessions, given: payloads.Target) -> object:
+async def _lanes(sessions: Sessions, given: payloads.SessionPayload) -> object:
     view = await view_of(await sessions.find(given.session_id, given.cwd))
     rows = [
         {"id": id, "agent": lane.started.name, "parent": lane.started.parent, "task": lane.started.task}
@@ -107,7 +107,7 @@ async def _lanes(sessions: Sessions, given: payloads.Target) -> object:
 
 
 def _sends(command_for: Callable[[Any], cmd.Command]) -> Handler:
-    async def send(sessions: Sessions, given: payloads.Target) -> object:
+    async def send(sessions: Sessions, given: payloads.SessionPayload) -> object:
         session = await sessions.find(given.session_id, given.cwd)
         before = session.seq
         session.submit(command_for(given))
@@ -132,20 +132,20 @@ def _to_lane(given: payloads.LaneWords) -> cmd.Command:
 
 METHODS: dict[str, tuple[type[payloads.Payload], Handler]] = {
     "session.create": (payloads.Creation, _create),
-    "session.open": (payloads.Target, _open),
-    "session.close": (payloads.Target, _close),
-    "session.list": (payloads.Folder, _list),
-    "session.history": (payloads.Page, _history),
-    "session.prompt": (payloads.Words, _sends(payloads.Words.to)),
-    "session.cancel": (payloads.Target, _sends(lambda _: cmd.Interrupt(everything=True))),
+    "session.open": (payloads.SessionPayload, _open),
+    "session.close": (payloads.SessionPayload, _close),
+    "session.list": (payloads.FolderPayload, _list),
+    "session.history": (payloads.HistoryPayload, _history),
+    "session.prompt": (payloads.PromptPayload, _sends(payloads.PromptPayload.to)),
+    "session.cancel": (payloads.SessionPayload, _sends(lambda _: cmd.Interrupt(everything=True))),
     "session.selectModel": (
         payloads.ModelChoice,
         _sends(lambda p: cmd.SetModel(f"{p.provider}/{p.model}" if p.provider else p.model)),
     ),
     "session.selectPermissions": (payloads.ModeChoice, _sends(lambda p: cmd.SetPermissions(p.permissions))),
-    "agentPreset.list": (payloads.Folder, _presets),
+    "agentPreset.list": (payloads.FolderPayload, _presets),
     "agentPreset.select": (payloads.PresetChoice, _sends(lambda p: cmd.SetPreset(p.agent_preset))),
-    "subagent.list": (payloads.Target, _lanes),
+    "subagent.list": (payloads.SessionPayload, _lanes),
     "subagent.prompt": (payloads.LaneWords, _sends(_to_lane)),
     "subagent.interrupt": (payloads.LaneTarget, _sends(lambda p: cmd.CancelLane(p.id))),
     "permission.answer": (payloads.PermissionAnswer, _sends(lambda p: cmd.Answer(p.id, p.choice, p.reason))),

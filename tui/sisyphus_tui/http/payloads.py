@@ -14,17 +14,17 @@ class Payload(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, strict=True)
 
 
-class Folder(Payload):
+class FolderPayload(Payload):
     cwd: str | None = None
 
 
-class Creation(Folder):
+class Creation(FolderPayload):
     agent_preset: str | None = None
     model: str | None = None
     permissions: Mode | None = None
 
 
-class Target(Folder):
+class SessionPayload(FolderPayload):
     session_id: str
 
 
@@ -43,7 +43,7 @@ def _as_blocks(given: object) -> object:
     return [{"type": "text", "text": given}] if isinstance(given, str) else given
 
 
-class Words(Target):
+class PromptPayload(SessionPayload):
     """Text, or content blocks as MCP (`content`) and ACP (`prompt`) write them."""
 
     blocks: Annotated[
@@ -58,44 +58,44 @@ class Words(Target):
         return Prompt(text, agent, tuple(images))
 
 
-class Page(Target):
+class HistoryPayload(SessionPayload):
     after: int = Field(default=0, ge=0)
     limit: int | None = Field(default=None, ge=1)
 
 
-class ModelChoice(Target):
+class ModelChoice(SessionPayload):
     model: str
     provider: str | None = None
 
 
-class PresetChoice(Target):
+class PresetChoice(SessionPayload):
     agent_preset: str
 
 
-class ModeChoice(Target):
+class ModeChoice(SessionPayload):
     permissions: Mode
 
 
-class LaneTarget(Target):
+class LaneTarget(SessionPayload):
     id: str
 
 
-class LaneWords(LaneTarget, Words):
+class LaneWords(LaneTarget, PromptPayload):
     pass
 
 
-class PermissionAnswer(Target):
+class PermissionAnswer(SessionPayload):
     id: int
     choice: Literal["once", "session", "project", "deny"]
     reason: str = ""
 
 
-class QuestionAnswer(Target):
+class QuestionAnswer(SessionPayload):
     id: int
     text: str
 
 
-class PlanDecision(Target):
+class PlanDecision(SessionPayload):
     revision: int
     decision: Literal["approve", "reject", "revise"]
     comment: str = ""

@@ -32,7 +32,7 @@ class Streamed(Entry):
 
 
 @dataclass(slots=True, eq=False)
-class Call(Entry):
+class CallEntry(Entry):
     name: str
     summary: str
     arguments: str = ""
@@ -57,7 +57,7 @@ class Note(Entry):
 
 
 @dataclass(slots=True, eq=False)
-class Outcome(Entry):
+class TurnResult(Entry):
     status: Status
     reason: str = ""
     seconds: float = 0.0

@@ -11,7 +11,7 @@ from sisyphus_tui.state.transcript import Transcript
 
 
 @dataclass(slots=True, eq=False)
-class Lane:
+class LaneView:
     started: LaneStarted  # name, parent, group, task, writes and the rest that never changes
     transcript: Transcript
     spend: Spend
@@ -42,13 +42,13 @@ class Lane:
             self.transcript.rest()
 
 
-def in_tree_order(lanes: Iterable[Lane]) -> dict[str, Lane]:
+def in_tree_order(lanes: Iterable[LaneView]) -> dict[str, LaneView]:
     """Children follow their parent, and a group stays together where its first lane stands."""
-    children: defaultdict[str, defaultdict[str, list[Lane]]] = defaultdict(lambda: defaultdict(list))
+    children: defaultdict[str, defaultdict[str, list[LaneView]]] = defaultdict(lambda: defaultdict(list))
     for lane in lanes:
         children[lane.started.parent if lane.depth else ""][lane.started.group or f"\0{lane.id}"].append(lane)
 
-    def below(parent: str) -> Iterator[Lane]:
+    def below(parent: str) -> Iterator[LaneView]:
         for group in children[parent].values():
             for lane in group:
                 yield lane

@@ -5,7 +5,7 @@ import math
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.messages import Reasoning, ToolCall
 from sisyphus_agents.protocol.text import headline, printable
-from sisyphus_tui.state.entries import Call, Entry, Note, Outcome, Said, Streamed
+from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
 
 TAIL_CHARS = 400
 
@@ -22,7 +22,7 @@ class Transcript:
         self._live: list[Streamed] = []
         self._latest: Streamed | None = None
         self._requested: dict[str, ToolCall] = {}
-        self._running: dict[str, Call] = {}
+        self._running: dict[str, CallEntry] = {}
 
     @property
     def tool(self) -> str:
@@ -108,7 +108,7 @@ class Transcript:
 
     def start_call(self, started: events.ToolStarted) -> None:
         requested, outer = self._requested.get(started.call_id), self._running.get(started.within)
-        call = Call(started.name, started.summary, requested.arguments if requested else "")
+        call = CallEntry(started.name, started.summary, requested.arguments if requested else "")
         call.depth = outer.depth + 1 if outer else 0
         self._running[started.call_id] = call
         self.add(call)
@@ -116,7 +116,7 @@ class Transcript:
     def finish_call(self, finished: events.ToolFinished) -> None:
         if (call := self._running.pop(finished.call_id, None)) is None:  # it was never started
             requested = self._requested.get(finished.call_id, ToolCall("", "tool", ""))
-            self.add(call := Call(requested.name, "", requested.arguments))
+            self.add(call := CallEntry(requested.name, "", requested.arguments))
         call.state = "ok" if finished.ok else "failed"
         call.result, call.diff, call.images = finished.text, finished.diff, len(finished.images)
         self._touch(call)
@@ -133,7 +133,7 @@ class Transcript:
         if ended.bad_citations and self.last_reply:
             self.last_reply.bad_citations = ended.bad_citations
             self._touch(self.last_reply)
-        self.add(Outcome(ended.status, ended.reason, seconds, ended.bad_citations))
+        self.add(TurnResult(ended.status, ended.reason, seconds, ended.bad_citations))
 
     def _void(self, entries: list[Streamed]) -> None:
         for entry in entries:

@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.state.entries import Note, Said
-from sisyphus_tui.state.lanes import Lane, in_tree_order
+from sisyphus_tui.state.lanes import LaneView, in_tree_order
 from sisyphus_tui.state.spend import Spend
 from sisyphus_tui.state.transcript import Transcript
 
@@ -46,8 +46,8 @@ class View:
         self.changes: tuple[Change, ...] = ()
         self.git: GitStatus | None = None
         self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
-        self._lanes: dict[str, Lane] = {}
-        self._tree: dict[str, Lane] | None = None
+        self._lanes: dict[str, LaneView] = {}
+        self._tree: dict[str, LaneView] | None = None
         self._undelivered: dict[tuple[str, int], events.MessageQueued] = {}
         self._opening = False  # a turn has begun, and nothing has been said or asked in it yet
         self._stand_in: Said | None = None
@@ -70,7 +70,7 @@ class View:
         return self.turn_since is not None
 
     @property
-    def lanes(self) -> dict[str, Lane]:
+    def lanes(self) -> dict[str, LaneView]:
         """By id, in tree order."""
         if self._tree is None:
             self._tree = in_tree_order(self._lanes.values())
@@ -199,7 +199,7 @@ class View:
             case events.LaneStarted():
                 self._opening = False
                 depth = parent.depth + 1 if (parent := self._lanes.get(event.parent)) else 0
-                self._lanes[event.id] = Lane(
+                self._lanes[event.id] = LaneView(
                     event, self.transcripts[event.id], self.spends[event.id], event.model, depth
                 )
                 self._tree = None

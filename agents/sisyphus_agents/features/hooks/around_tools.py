@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sisyphus_agents.catalog.claude import our_arguments, our_tool
 from sisyphus_agents.features.hooks.changes import as_agents_change
 from sisyphus_agents.features.hooks.rules import Deed, Rule, within
-from sisyphus_agents.features.hooks.runner import Runner, Said
+from sisyphus_agents.features.hooks.runner import HookOutput, Runner
 from sisyphus_agents.features.hooks.settings import Guards, Hook
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import denial
@@ -81,7 +81,7 @@ class AroundTools:
         met = await _touching([hook.condition for hook in hooks if hook.condition], deed)
         return [hook for hook in hooks if not hook.condition or hook.condition in met]
 
-    async def _run(self, hooks: list[Hook], invocation: Invocation, deed: Deed, **more: Any) -> Said:
+    async def _run(self, hooks: list[Hook], invocation: Invocation, deed: Deed, **more: Any) -> HookOutput:
         call, use = deed.call, f"{deed.agent.id}-{deed.agent.steps}-{id(invocation):x}"
         name = next((one for one in call.names if all(hook.matcher.search(one) for hook in hooks)), call.name)
         return await self._runner.run(hooks, deed.agent, tool_name=name, tool_input=call.input, tool_use_id=use, **more)

@@ -3,7 +3,7 @@
 import asyncio
 
 from sisyphus_agents.features.hooks.changes import as_agents_change
-from sisyphus_agents.features.hooks.runner import Runner, Said
+from sisyphus_agents.features.hooks.runner import HookOutput, Runner
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
@@ -14,7 +14,7 @@ from sisyphus_agents.protocol.text import headline
 class AroundTurns:
     def __init__(self, hub: Hub, runner: Runner) -> None:
         self._hub, self._runtime, self._runner = hub, hub.runtime, runner
-        self._starting: asyncio.Task[Said] | None = None
+        self._starting: asyncio.Task[HookOutput] | None = None
         self._opening: list[Message] = []  # the history's first message, which a summary replaces
         self._vetted: set[int] = set()
 

@@ -15,7 +15,7 @@ from sisyphus_agents.tools.effects import Edits, Fetches, Reads, Runs
 from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.commands.programs import known
-from sisyphus_agents.workspace.commands.words import Call, Script
+from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript
 from sisyphus_agents.workspace.files.globs import alternatives, matcher
 
 _BY_PATH = ("Read", "Edit", "Write", "Glob", "Grep")
@@ -30,7 +30,7 @@ class Deed:
         self.commands = [effect.command for effect in self.effects if isinstance(effect, Runs)]
 
     @cached_property
-    def scripts(self) -> list[Script]:
+    def scripts(self) -> list[ShellScript]:
         return [analyse(command) for command in self.commands]
 
     @cached_property
@@ -121,7 +121,7 @@ def within(scopes: list[Rule], deed: Deed) -> bool:
     )
 
 
-def _forms(call: Call) -> list[str]:
+def _forms(call: ShellCall) -> list[str]:
     """As written, and without a folder before the program, git's own options or a launcher."""
     forms = [call.texts, (call.program, *call.texts[1:])]
     if call.program == "git":

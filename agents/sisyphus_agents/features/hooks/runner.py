@@ -22,7 +22,7 @@ _MODES = {"read-only": "plan", "ask": "default", "workspace": "acceptEdits", "fu
 
 
 @dataclass
-class Said:
+class HookOutput:
     """What the hooks of one event said between them."""
 
     blocks: list[str] = field(default_factory=list)
@@ -44,17 +44,17 @@ class Runner:
     def matching(self, event: str, *names: str) -> list[Hook]:
         return [hook for hook in self._hooks if hook.event == event and any(map(hook.matcher.search, names or [""]))]
 
-    async def run(self, hooks: list[Hook], agent: Agent, **facts: Any) -> Said:
-        said, waited = Said(), []
+    async def run(self, hooks: list[Hook], agent: Agent, **facts: Any) -> HookOutput:
+        said, waited = HookOutput(), []
         for hook in {hook.command: hook for hook in hooks}.values():
             if hook.background:
-                self._runtime.spawn(self._run(hook, agent, facts, Said()))
+                self._runtime.spawn(self._run(hook, agent, facts, HookOutput()))
             else:
                 waited.append(self._run(hook, agent, facts, said))
         await asyncio.gather(*waited)
         return said
 
-    async def _run(self, hook: Hook, agent: Agent, facts: dict[str, Any], said: Said) -> None:
+    async def _run(self, hook: Hook, agent: Agent, facts: dict[str, Any], said: HookOutput) -> None:
         runtime = self._runtime
         given = {
             "session_id": runtime.journal.path.stem,
@@ -95,7 +95,7 @@ class Runner:
         elif reply is None and ('"decision"' in printed or '"permissionDecision"' in printed):
             self._warn(hook, agent, facts, "printed a decision that is not one valid JSON object")
 
-    def _read(self, reply: dict[str, Any], agent: Agent, said: Said) -> None:
+    def _read(self, reply: dict[str, Any], agent: Agent, said: HookOutput) -> None:
         """An "allow" is not read: only the gate grants anything."""
         specific = reply.get("hookSpecificOutput")
         fields = reply | (specific if isinstance(specific, dict) else {})

@@ -1,7 +1,7 @@
 """Language servers: the `lsp` tool, and new errors after an edit and at the end of a turn."""
 
 from sisyphus_agents.features.lsp.feedback import Feedback
-from sisyphus_agents.features.lsp.pool import Pool
+from sisyphus_agents.features.lsp.pool import LspPool
 from sisyphus_agents.features.lsp.tool import Lsp
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.hub import Hub
@@ -9,7 +9,7 @@ from sisyphus_agents.orchestration.hub import Hub
 
 def install(hub: Hub) -> None:
     runtime = hub.runtime
-    pool = Pool(runtime.config)
+    pool = LspPool(runtime.config)
     feedback = Feedback(runtime, pool)
 
     async def leave_worktree(agent: Agent) -> None:

@@ -21,7 +21,7 @@ class ServerError(Refusal):
     """The server is gone, or would not answer. The message is a sentence that starts with its name."""
 
 
-class Connection:
+class LspConnection:
     """`hear` is given the server's notifications and requests, and returns the answer to the latter."""
 
     def __init__(self, name: str, process: asyncio.subprocess.Process, hear: Callable[[str, Any], Any]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sisyphus_agents.evidence.violations import surplus
 from sisyphus_agents.features.lsp.documents import text_of
-from sisyphus_agents.features.lsp.server import Diagnostic, Server
+from sisyphus_agents.features.lsp.server import Diagnostic, LanguageServer
 from sisyphus_agents.features.lsp.servers import Kind, is_used
 from sisyphus_agents.protocol.data import Data
 
@@ -28,7 +28,7 @@ class NewError(Data, frozen=True):
     fails: bool  # the turn; else it is advice
 
 
-async def new_errors(server: Server, paths: Sequence[Path]) -> list[NewError]:
+async def new_errors(server: LanguageServer, paths: Sequence[Path]) -> list[NewError]:
     async with server.current(paths) as texts:
         now = {path: errors for path, text in texts.items() if (errors := _errors(await server.diagnose(path), text))}
         if not now:
@@ -81,7 +81,7 @@ def _errors(diagnostics: Sequence[Diagnostic], text: str) -> list[Error]:
     ]
 
 
-async def _before_the_turn(server: Server) -> tuple[dict[Path, str], list[Path]]:
+async def _before_the_turn(server: LanguageServer) -> tuple[dict[Path, str], list[Path]]:
     """The earlier text of each changed file, empty for a new one; and the files that are gone."""
     workspace, texts, gone = server.workspace, {}, []
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.evidence.violations import Ids
 from sisyphus_agents.features.lsp.errors import NewError, new_errors
-from sisyphus_agents.features.lsp.pool import Pool
-from sisyphus_agents.features.lsp.server import Server
+from sisyphus_agents.features.lsp.pool import LspPool
+from sisyphus_agents.features.lsp.server import LanguageServer
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
@@ -30,9 +30,9 @@ ErrorCheck = asyncio.Task[list[NewError] | str | None]
 
 
 class Feedback:
-    def __init__(self, runtime: Runtime, pool: Pool) -> None:
+    def __init__(self, runtime: Runtime, pool: LspPool) -> None:
         self._runtime, self._pool = runtime, pool
-        self._checks: dict[Server, ErrorCheck] = {}  # the latest of each
+        self._checks: dict[LanguageServer, ErrorCheck] = {}  # the latest of each
         # These two go by name, since the same program serves every folder and worktree.
         self._answered: set[str] = set()
         self._late_since: dict[str, float] = {}  # when it was asked what it has yet to answer
@@ -64,7 +64,7 @@ class Feedback:
         each = await asyncio.gather(*(self._inspect(server, own) for server, own in groups.items()))
         return [violation for violations in each for violation in violations]
 
-    async def _inspect(self, server: Server, paths: list[Path]) -> list[Violation]:
+    async def _inspect(self, server: LanguageServer, paths: list[Path]) -> list[Violation]:
         allowed = GATE_SECONDS if server.name in self._answered else FIRST_ANSWER_SECONDS
         now = time.monotonic()
         found = await self._wait(server, paths, allowed - (now - self._late_since.get(server.name, now)))
@@ -76,7 +76,7 @@ class Feedback:
             self._runtime.emit(ev.Notice(f"Not checked for new errors: {why}", "warning"))
         return []
 
-    async def _wait(self, server: Server, paths: list[Path], seconds: float) -> list[NewError] | str | None:
+    async def _wait(self, server: LanguageServer, paths: list[Path], seconds: float) -> list[NewError] | str | None:
         """The new errors, or why the server failed, or None if it is late."""
         asked = time.monotonic()
         check = self._start(server, paths)
@@ -86,11 +86,11 @@ class Feedback:
             return None
         return None if check.cancelled() or check.exception() else check.result()
 
-    def _start(self, server: Server, paths: list[Path]) -> ErrorCheck:
+    def _start(self, server: LanguageServer, paths: list[Path]) -> ErrorCheck:
         self._checks[server] = self._runtime.spawn(self._check(server, paths))
         return self._checks[server]
 
-    async def _check(self, server: Server, paths: list[Path]) -> list[NewError] | str | None:
+    async def _check(self, server: LanguageServer, paths: list[Path]) -> list[NewError] | str | None:
         try:
             async with asyncio.timeout(_CHECK_SECONDS):
                 found = await new_errors(server, paths)
@@ -102,8 +102,8 @@ class Feedback:
         self._late_since.pop(server.name, None)
         return found
 
-    async def _by_server(self, workspace: Workspace, paths: list[Path]) -> dict[Server, list[Path]]:
-        groups: dict[Server, list[Path]] = {}
+    async def _by_server(self, workspace: Workspace, paths: list[Path]) -> dict[LanguageServer, list[Path]]:
+        groups: dict[LanguageServer, list[Path]] = {}
         for path in paths:
             ours = path.is_relative_to(workspace.root) and not path.is_symlink()
             if (
@@ -115,7 +115,7 @@ class Feedback:
         return groups
 
 
-def _report(server: Server, found: list[NewError], cwd: Path) -> str:
+def _report(server: LanguageServer, found: list[NewError], cwd: Path) -> str:
     titles = {
         True: f"New errors, from {server.name}. Any that remain when the turn ends will fail it:",
         False: f"New findings of {server.name}, which may not know this project's setup. Mend those that are real:",
@@ -131,7 +131,7 @@ def _line(found: NewError, cwd: Path) -> str:
     return f"{seen_from(cwd, found.path)}:{found.error.line}: {headline(found.error.message, 300)}"
 
 
-def _violations(server: Server, found: list[NewError]) -> list[Violation]:
+def _violations(server: LanguageServer, found: list[NewError]) -> list[Violation]:
     violations, ids = [], Ids()
     for one in found:
         path, error = str(one.path.relative_to(server.workspace.root)), one.error

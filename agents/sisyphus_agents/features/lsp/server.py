@@ -10,7 +10,7 @@ from subprocess import PIPE
 from typing import Any
 
 from sisyphus_agents.features.lsp import documents
-from sisyphus_agents.features.lsp.connection import SHAPE_ERRORS, Connection, Json, ServerError
+from sisyphus_agents.features.lsp.connection import SHAPE_ERRORS, Json, LspConnection, ServerError
 from sisyphus_agents.features.lsp.servers import Found
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
@@ -47,13 +47,13 @@ class Diagnostic:
     message: str
 
 
-class Server:
+class LanguageServer:
     def __init__(self, found: Found, workspace: Workspace) -> None:
         self.kind, self.folder, self.workspace, self._program = found.kind, found.folder, workspace, found.program
         self.name = found.kind.name
         self.lock = asyncio.Lock()
         self.failure = ""  # why it could not start
-        self._connection: Connection | None = None
+        self._connection: LspConnection | None = None
         self._capabilities: Json = {}
         self._loaded: asyncio.Future[None] = asyncio.Future()
         self._versions = itertools.count(1)
@@ -114,7 +114,7 @@ class Server:
             await connection.close()
 
     @property
-    def _live(self) -> Connection:
+    def _live(self) -> LspConnection:
         if not self._connection:
             raise ServerError(f"{self.name} was stopped.")
         return self._connection
@@ -156,7 +156,7 @@ class Server:
             process = await asyncio.create_subprocess_exec(
                 *argv, env=env, cwd=self.folder, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
             )
-            self._connection = Connection(self.name, process, self._hear)
+            self._connection = LspConnection(self.name, process, self._hear)
             async with asyncio.timeout(START_SECONDS):
                 self._capabilities = (await self._live.request("initialize", greeting) or {}).get("capabilities", {})
         except BaseException as error:

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from sisyphus_agents.features.lsp import documents, positions
 from sisyphus_agents.features.lsp.connection import Json, ServerError
-from sisyphus_agents.features.lsp.pool import Pool
-from sisyphus_agents.features.lsp.server import Server
+from sisyphus_agents.features.lsp.pool import LspPool
+from sisyphus_agents.features.lsp.server import LanguageServer
 from sisyphus_agents.features.lsp.servers import absence
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, count, encodable, headline, printable
@@ -40,7 +40,7 @@ class Lsp(Tool[LspArguments]):
     arguments = LspArguments
     parallel = harmless = True
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: LspPool) -> None:
         self._pool = pool
 
     def effects(self, args: LspArguments, call: CallContext) -> list[Reads]:
@@ -70,7 +70,7 @@ class Lsp(Tool[LspArguments]):
             raise Refusal(f"{error} {_INSTEAD}") from None
 
 
-async def _answer(server: Server, args: LspArguments, call: CallContext, path: Path, lines: list[str]) -> str:
+async def _answer(server: LanguageServer, args: LspArguments, call: CallContext, path: Path, lines: list[str]) -> str:
     name = call.show(path)
     if args.operation == "diagnostics":
         rows = [

@@ -13,7 +13,7 @@ from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import encodable, printable
 
 if TYPE_CHECKING:
-    from sisyphus_agents.features.mcp.pool import Pool
+    from sisyphus_agents.features.mcp.pool import McpPool
 
 WAIT_SECONDS = 10.0
 
@@ -32,9 +32,9 @@ class _Mcp:
     def __init__(self, hub: Hub, found: definitions.Definitions) -> None:
         self._hub, self._runtime, self._servers = hub, hub.runtime, list(found.servers.values())
         self._problems = [printable(encodable(problem)) for problem in found.problems + found.warnings]
-        self._pool: Pool | None = None
-        self._starting: asyncio.Task[Pool] | None = None
-        self._waiting: asyncio.Task[Pool] | None = None
+        self._pool: McpPool | None = None
+        self._starting: asyncio.Task[McpPool] | None = None
+        self._waiting: asyncio.Task[McpPool] | None = None
 
     async def start(self) -> None:
         for problem in self._problems:
@@ -52,19 +52,19 @@ class _Mcp:
         rows = [Choice(printable(one.name), states.get(one.name, "starting")) for one in self._servers]
         return rows + [Choice("problem", problem) for problem in self._problems]
 
-    def _started(self) -> "asyncio.Task[Pool]":
+    def _started(self) -> "asyncio.Task[McpPool]":
         self._starting = self._starting or self._runtime.spawn(self._connect())
         return self._starting
 
-    async def _connect(self) -> "Pool":
+    async def _connect(self) -> "McpPool":
         await asyncio.to_thread(importlib.import_module, f"{__name__}.pool")
-        from sisyphus_agents.features.mcp.pool import Pool
+        from sisyphus_agents.features.mcp.pool import McpPool
 
-        self._pool = Pool(self._hub, self._servers)
+        self._pool = McpPool(self._hub, self._servers)
         self._runtime.hooks.closing.append(self._pool.close)
         return self._pool
 
-    async def _wait(self) -> "Pool":
+    async def _wait(self) -> "McpPool":
         deadline = asyncio.get_running_loop().time() + WAIT_SECONDS
         pool = await self._started()
         with contextlib.suppress(TimeoutError):

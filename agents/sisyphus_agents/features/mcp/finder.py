@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from sisyphus_agents.features.mcp.results import result_of
-from sisyphus_agents.features.mcp.server import Server
+from sisyphus_agents.features.mcp.server import McpServer
 from sisyphus_agents.features.mcp.tools import McpTool, full_name
 from sisyphus_agents.loop import gate
 from sisyphus_agents.orchestration.hub import Hub, HubTool
@@ -35,7 +35,7 @@ class Finder(HubTool[FinderArguments]):
     arguments = FinderArguments
     harmless = True  # what it calls comes through the gate in its turn
 
-    def __init__(self, hub: Hub, servers: list[Server]) -> None:
+    def __init__(self, hub: Hub, servers: list[McpServer]) -> None:
         super().__init__(hub)
         self._servers = servers
         names = headline(", ".join(server.name for server in servers), 400)
@@ -94,7 +94,7 @@ def _search(tools: list[McpTool], query: str) -> str:
     return "\n".join(["Give one as `tool` to see its arguments:", *map(_line, found[:_MATCHES]), *more])
 
 
-def _overview(servers: list[Server], tools: list[McpTool]) -> str:
+def _overview(servers: list[McpServer], tools: list[McpTool]) -> str:
     lines = [f"{server.name}: {server.status}" for server in servers]
     return "\n".join([*lines, f"Your tools: {clip(', '.join(tool.name for tool in tools), 8_000) or 'none'}"])
 

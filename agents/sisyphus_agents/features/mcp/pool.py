@@ -6,7 +6,7 @@ import msgspec
 
 from sisyphus_agents.features.mcp.definitions import Definition
 from sisyphus_agents.features.mcp.finder import Finder
-from sisyphus_agents.features.mcp.server import Server
+from sisyphus_agents.features.mcp.server import McpServer
 from sisyphus_agents.features.mcp.tools import McpTool, api_name
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.hub import Hub
@@ -16,13 +16,13 @@ from sisyphus_agents.protocol.text import printable
 LISTED_BYTES = 8_000
 
 
-class Pool:
+class McpPool:
     def __init__(self, hub: Hub, definitions: list[Definition]) -> None:
         self._hub, self._runtime = hub, hub.runtime
         workspace = hub.runtime.workspace
-        self.servers = [Server(one, workspace.shell, workspace.root) for one in definitions]
-        self._tools: dict[Server, dict[str, McpTool]] = {server: {} for server in self.servers}  # by their own names
-        self._reported: set[Server] = set()
+        self.servers = [McpServer(one, workspace.shell, workspace.root) for one in definitions]
+        self._tools: dict[McpServer, dict[str, McpTool]] = {server: {} for server in self.servers}  # by their own names
+        self._reported: set[McpServer] = set()
         for server in self.servers:
             server.on_change = self._changed
 
@@ -56,7 +56,7 @@ class Pool:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers))
 
-    def _changed(self, server: Server) -> None:
+    def _changed(self, server: McpServer) -> None:
         if server.failure:
             self._report(server, server.failure)
             return
@@ -68,7 +68,7 @@ class Pool:
                 known[offered.name] = McpTool(server, offered, api_name(server.name, offered.name, everything))
                 self._runtime.add_tools(known[offered.name])
 
-    def _report(self, server: Server, news: str) -> None:
+    def _report(self, server: McpServer, news: str) -> None:
         if server not in self._reported:
             self._reported.add(server)
             self._runtime.emit(ev.Notice(printable(f"The MCP server {server.name} {news}"), "warning"))

@@ -14,17 +14,17 @@ from pydantic import ValidationError
 from mcp import Client, types
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.features.mcp.definitions import Definition
-from sisyphus_agents.features.mcp.transports import Line
+from sisyphus_agents.features.mcp.transports import Channel
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, count, headline
-from sisyphus_agents.workspace.processes.shell import Shell
+from sisyphus_agents.workspace.shell import Shell
 
 T = TypeVar("T")
 START_SECONDS = 60.0  # a first start may download the server
 _PAGES = 200
 
 
-class Server:
+class McpServer:
     def __init__(self, definition: Definition, shell: Shell, root: Path) -> None:
         self.name, self.table = definition.name, definition.table
         self.tools: list[types.Tool] = []
@@ -32,7 +32,7 @@ class Server:
         self.instructions = ""
         self.failure = ""  # why it is not connected, and how to mend that
         self.settled = asyncio.Event()  # it has connected or failed
-        self.on_change: Callable[[Server], None] = lambda server: None
+        self.on_change: Callable[[McpServer], None] = lambda server: None
         self._definition, self._shell, self._root = definition, shell, root
         self._client: Client | None = None
         self._closed = False
@@ -94,7 +94,7 @@ class Server:
     def _connect(self) -> None:
         self.failure = ""
         self.settled.clear()
-        self._line = Line(self._definition, self._shell, self._root)
+        self._line = Channel(self._definition, self._shell, self._root)
         self._task = asyncio.create_task(self._hold())
 
     async def _hold(self) -> None:
@@ -102,7 +102,7 @@ class Server:
         cause = await self._serve("legacy")
         refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
         if refused and not (self.settled.is_set() or self._closed):
-            self._line = Line(self._definition, self._shell, self._root)
+            self._line = Channel(self._definition, self._shell, self._root)
             cause = await self._serve("auto")
         self.failure = self._explain(cause)
         self.settled.set()

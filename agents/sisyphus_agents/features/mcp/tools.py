@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 
 from mcp import types
 from sisyphus_agents.features.mcp.results import result_of
-from sisyphus_agents.features.mcp.server import Server
+from sisyphus_agents.features.mcp.server import McpServer
 from sisyphus_agents.protocol.messages import ToolSchema
 from sisyphus_agents.protocol.text import clip, encodable, printable
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
@@ -33,7 +33,7 @@ class McpTool(Tool[AnyArguments]):
     arguments = AnyArguments
     listed = False
 
-    def __init__(self, server: Server, offered: types.Tool, name: str) -> None:
+    def __init__(self, server: McpServer, offered: types.Tool, name: str) -> None:
         self.server, self.name, self._own_name = server, name, offered.name
         self.full_name = full_name(server.name, offered.name)
         self.description = clip(printable(offered.description or offered.title or offered.name), _DESCRIPTION_BYTES)

@@ -16,14 +16,14 @@ from mcp.shared.message import SessionMessage
 
 from sisyphus_agents.features.mcp.definitions import Definition
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.processes.shell import Shell
+from sisyphus_agents.workspace.shell import Shell
 
 _KEPT_BYTES = 4_000
 _CONNECT_SECONDS = 30
 TransportStreams = tuple[Any, Any]  # incoming and outgoing; the SDK has no public name for their types
 
 
-class Line:
+class Channel:
     def __init__(self, definition: Definition, shell: Shell, cwd: Path) -> None:
         self._definition, self._table, self._shell, self._cwd = definition, definition.table, shell, cwd
         self.ended = asyncio.Event()

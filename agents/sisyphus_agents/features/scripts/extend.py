@@ -29,7 +29,7 @@ in args the JSON schema of its input.
 - save: keeps it for later sessions. remove: forgets it, saved file included. Both ask before touching a file."""
 
 
-class Request(Arguments):
+class ExtendArguments(Arguments):
     action: Literal["inspect", "define", "run", "stop", "remove", "save"]
     name: str = ""
     description: str = ""
@@ -38,10 +38,10 @@ class Request(Arguments):
     args: ScriptArgs = Field(default_factory=dict)
 
 
-class Extend(HubTool[Request]):
+class Extend(HubTool[ExtendArguments]):
     name = "extend"
     description = "Makes and runs tools and agents of your own. Start with inspect: it lists them, and explains."
-    arguments = Request
+    arguments = ExtendArguments
     top_only = True
 
     def __init__(self, hub: Hub) -> None:
@@ -49,10 +49,10 @@ class Extend(HubTool[Request]):
         self._own = Extensions(hub.runtime)
         self._own.restore()
 
-    def summary(self, args: Request) -> str:
+    def summary(self, args: ExtendArguments) -> str:
         return f"{args.action} {args.name}".strip()
 
-    async def run(self, args: Request, call: CallContext) -> Result:
+    async def run(self, args: ExtendArguments, call: CallContext) -> Result:
         if args.action == "inspect" and not args.name:
             return Result(await asyncio.to_thread(self._overview, call, self._own.live()))
         if not NAME.fullmatch(args.name):
@@ -97,14 +97,14 @@ class Extend(HubTool[Request]):
             raise Refusal(f"You have defined nothing called {name}. `inspect` with no name lists what there is.")
         return live
 
-    async def _inspect(self, args: Request, call: CallContext) -> Result:
+    async def _inspect(self, args: ExtendArguments, call: CallContext) -> Result:
         if tool := self.runtime.tools.get(args.name):
             return Result(f"{tool.description}\n{json.dumps(tool.schema().parameters)}")
         if (spec := self.runtime.catalog.agents.get(args.name)) and args.name not in self._own.live():
             return Result(spec.model_dump_json(exclude_defaults=True, exclude={"base", "translations"}))
         return Result(self._find(args.name).made.as_file())
 
-    async def _define(self, args: Request, call: CallContext) -> Result:
+    async def _define(self, args: ExtendArguments, call: CallContext) -> Result:
         name, made = args.name, None
         self._own.check_is_free(name)
         if args.description and args.code and not args.prompt:
@@ -123,7 +123,7 @@ class Extend(HubTool[Request]):
         self._own.keep(name, Live(made=made or self._find(name).made))
         return Result(f"{name} is ready to run.")
 
-    async def _start(self, args: Request, call: CallContext) -> Result:
+    async def _start(self, args: ExtendArguments, call: CallContext) -> Result:
         if args.name in self.runtime.catalog.agents:
             if not args.prompt:
                 raise Refusal(f"Not run: {args.name} is an agent, so give it its task in `prompt`.")
@@ -140,13 +140,13 @@ class Extend(HubTool[Request]):
             raise Refusal(f"Not run: {misfit}. The `args` of {args.name} must fit {tool.parameters}") from None
         return await run_with_tools(self.runtime, call, tool.code, args.args)
 
-    async def _stop(self, args: Request, call: CallContext) -> Result:
+    async def _stop(self, args: ExtendArguments, call: CallContext) -> Result:
         self._own.check_is_free(args.name)
         if args.name not in self.runtime.catalog.agents or args.name in self._own.live():
             self._own.keep(args.name, Live(made=self._find(args.name).made, stopped=True))
         return Result("\n\n".join([f"Stopped {args.name}.", *await self._end_lanes(args.name, call)]))
 
-    async def _remove(self, args: Request, call: CallContext) -> Result:
+    async def _remove(self, args: ExtendArguments, call: CallContext) -> Result:
         self._own.check_is_free(args.name)
         if not (paths := self._own.files(args.name)):
             self._find(args.name)
@@ -156,7 +156,7 @@ class Extend(HubTool[Request]):
         self._own.keep(args.name, None)
         return Result("\n\n".join([f"Removed {args.name}.", *await self._end_lanes(args.name, call)]))
 
-    async def _save(self, args: Request, call: CallContext) -> Result:
+    async def _save(self, args: ExtendArguments, call: CallContext) -> Result:
         made = self._find(args.name).made
         path, text = self._own.path(args.name, tool=isinstance(made, OwnTool)), made.as_file()
         verb = "replace" if path.exists() else "save"

@@ -24,11 +24,11 @@ IMAGES = 8
 _INNER = "#"  # joins a script's call id to the number of a call within it
 
 
-class Code(Arguments):
+class CodeArguments(Arguments):
     code: str = Field(min_length=1)
 
 
-class RunCode(HubTool[Code]):
+class RunCode(HubTool[CodeArguments]):
     name = "run_code"
     description = (
         "Runs a Python script in which each of your tools is an async function: `await grep(pattern='x')` gives the "
@@ -36,10 +36,10 @@ class RunCode(HubTool[Code]):
         "exits non-zero. You get only what it prints and its last expression. Top-level await; few modules: "
         "json, re, math, asyncio.gather (no return_exceptions); no ast, files, network, packages, yield or del."
     )
-    arguments = Code
+    arguments = CodeArguments
     harmless = True  # each call within it is judged by itself
 
-    async def run(self, args: Code, call: CallContext) -> Result:
+    async def run(self, args: CodeArguments, call: CallContext) -> Result:
         return await run_with_tools(self.runtime, call, args.code, {})
 
 

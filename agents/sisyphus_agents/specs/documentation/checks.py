@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_agents.specs.documentation.outline import Table, folded, outline, spellings
+from sisyphus_agents.specs.documentation.outline import MarkdownTable, folded, outline, spellings
 from sisyphus_agents.specs.models import Bound, Criterion
 
 
@@ -91,7 +91,7 @@ class WordCountLte(Criterion):
 CHECKS = (ContainsTable, RowCountGte, RowCountLte, ContainsHeading, WordCountGte, WordCountLte)
 
 
-def _table(draft: str, columns: tuple[str, ...] | None) -> Table | None:
+def _table(draft: str, columns: tuple[str, ...] | None) -> MarkdownTable | None:
     return next((table for table in outline(draft).tables if not table.lacks(columns or ())), None)
 
 
@@ -104,7 +104,7 @@ def _no_table(draft: str, columns: tuple[str, ...] | None) -> str:
     return f"No table was found. Add a Markdown table{header}, and a |---| row under its header.{_code(draft)}"
 
 
-def _rows(table: Table) -> str:
+def _rows(table: MarkdownTable) -> str:
     return f"The table with the columns {_some(table.columns)} has {count(table.rows, 'data row')}"
 
 

@@ -21,7 +21,7 @@ class Heading(Data, frozen=True):
 
 
 @dataclass
-class Table:
+class MarkdownTable:
     columns: list[str] = field(default_factory=list)
     rows: int = 0
 
@@ -33,7 +33,7 @@ class Table:
 @dataclass
 class Outline:
     headings: list[Heading] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[MarkdownTable] = field(default_factory=list)
     words: int = 0
     has_code: bool = False
 
@@ -46,7 +46,7 @@ def outline(text: str) -> Outline:
             case "fence" | "code_block":
                 found.has_code = True
             case "table_open":
-                found.tables.append(Table())
+                found.tables.append(MarkdownTable())
             case "th_open":
                 found.tables[-1].columns.append(_plain(following))
             case "tr_open" if following.type == "td_open":

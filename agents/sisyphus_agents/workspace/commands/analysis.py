@@ -11,10 +11,10 @@ from sisyphus_agents.workspace.commands import git
 from sisyphus_agents.workspace.commands.programs import known, only_reads
 from sisyphus_agents.workspace.commands.syntax import MAX_BYTES, MAX_CALLS, parse
 from sisyphus_agents.workspace.commands.targets import CHANGERS
-from sisyphus_agents.workspace.commands.words import UNKNOWN, Call, Script, Word
+from sisyphus_agents.workspace.commands.words import UNKNOWN, ShellCall, ShellScript, Word
 
 
-def analyse(command: str, aliases: Callable[[Call], Mapping[str, str]] = lambda call: {}) -> Script:
+def analyse(command: str, aliases: Callable[[ShellCall], Mapping[str, str]] = lambda call: {}) -> ShellScript:
     """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer.
 
     `aliases` gives those that git's settings define where a call runs.
@@ -40,45 +40,45 @@ def analyse(command: str, aliases: Callable[[Call], Mapping[str, str]] = lambda 
                 return inner
         budget -= len(call.words)
         if budget < 0 or len(script.calls) > MAX_CALLS:
-            return Script(understood=False, too_complex=True)
+            return ShellScript(understood=False, too_complex=True)
     return script
 
 
-def is_read_only(script: Script) -> bool:
+def is_read_only(script: ShellScript) -> bool:
     return script.understood and not script.outputs and all(map(only_reads, script.calls))
 
 
-def _simplified(call: Call) -> Call:
+def _simplified(call: ShellCall) -> ShellCall:
     if len(call.words) > 2 and call.texts[0] == "timeout" and re.fullmatch(r"\d+[sm]?", call.texts[1]):
         call = replace(call, words=call.words[2:])
     return git.simplified(call) if call.program == "git" else call
 
 
-def _launched(call: Call) -> list[Call]:
+def _launched(call: ShellCall) -> list[ShellCall]:
     table, words = known(), call.words
     if call.program == "find":
         starts = [at + 1 for at, word in enumerate(words) if word.text in ("-exec", "-execdir", "-ok", "-okdir")]
         return [inner for at in starts[:10] if (inner := _executed(call, at)).words]
     if call.program.startswith("git-"):
-        return [Call((Word("git"), Word(call.program[4:]), *call.arguments), call.trail)]
+        return [ShellCall((Word("git"), Word(call.program[4:]), *call.arguments), call.trail)]
     launches = call.program in table.launchers or " ".join((call.program, *call.texts[1:2])) in table.runners
     if not launches or only_reads(call):
         return []
     # Each launcher has options of its own, so look for the first program that matters.
     notable = {"git", "find", "eval", *table.shells, *table.launchers, *table.installers, *table.viewers, *CHANGERS}
     for at in range(1, len(words)):
-        if Call(words[at : at + 1]).program in notable:
+        if ShellCall(words[at : at + 1]).program in notable:
             fed = (UNKNOWN,) if call.program in ("xargs", "parallel") else ()
-            return [Call(words[at:] + fed, call.trail)]
+            return [ShellCall(words[at:] + fed, call.trail)]
     return []
 
 
-def _executed(find: Call, start: int) -> Call:
+def _executed(find: ShellCall, start: int) -> ShellCall:
     end = next((at for at in range(start, len(find.words)) if find.words[at].text in (";", "+")), None)
-    return Call(tuple(UNKNOWN if word.text == "{}" else word for word in find.words[start:end]), find.trail)
+    return ShellCall(tuple(UNKNOWN if word.text == "{}" else word for word in find.words[start:end]), find.trail)
 
 
-def _evaluated(call: Call, script: Script, aliases: Callable[[Call], Mapping[str, str]]) -> list[str]:
+def _evaluated(call: ShellCall, script: ShellScript, aliases: Callable[[ShellCall], Mapping[str, str]]) -> list[str]:
     """The texts that it hands to a shell."""
     texts = call.texts[1:]
     if call.program == "eval":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from sisyphus_agents.workspace.commands.words import Arguments, Call, Word
+from sisyphus_agents.workspace.commands.words import CommandArguments, ShellCall, Word
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _LISTERS = {
@@ -41,16 +41,16 @@ _VALUED = {
 }
 
 
-def simplified(call: Call) -> Call:
+def simplified(call: ShellCall) -> ShellCall:
     """Without --no-pager, and with each -C as a change of folder."""
     words, trail = list(call.words), call.trail
     while len(words) > 2 and words[1].text in ("-C", "--no-pager", "-P"):
         if words.pop(1).text == "-C":
             trail += (words.pop(1),)
-    return Call(tuple(words), trail)
+    return ShellCall(tuple(words), trail)
 
 
-def split(call: Call) -> tuple[str, tuple[Word, ...]]:
+def split(call: ShellCall) -> tuple[str, tuple[Word, ...]]:
     """The subcommand and its arguments."""
     rest = iter(call.arguments)
     for word in rest:
@@ -65,7 +65,7 @@ def may_be_alias(name: str) -> bool:
     return bool(name) and not any(name in names for names in (_LISTERS, _VIEWERS, _READING_FORMS, _WRITERS))
 
 
-def only_reads(call: Call) -> bool:
+def only_reads(call: ShellCall) -> bool:
     return _reads(*split(call)) and not escapes(call) and not any(word.may_hide_option for word in call.arguments)
 
 
@@ -76,26 +76,26 @@ def _reads(name: str, words: tuple[Word, ...]) -> bool:
     return name in _LISTERS or name in _VIEWERS
 
 
-def escapes(call: Call) -> bool:
+def escapes(call: ShellCall) -> bool:
     """Whether its options make it do more than its subcommand suggests."""
     name, words = split(call)
     if len(words) + 2 != len(call.words):
         return True
     # Word by word, since `--` may be the value of the option before it.
-    options = Arguments.split([word for word in words if word.text.startswith("-") and word.text != "--"])
+    options = CommandArguments.split([word for word in words if word.text.startswith("-") and word.text != "--"])
     short = {"grep": ("-O",), "rebase": ("-x",), "clone": ("-u", "-c", "--config", "--template")}.get(name, ())
     return options.has(*_ESCAPES, *short) or any(word.text.startswith("ext::") for word in words)
 
 
-def is_bounded(call: Call) -> bool:
+def is_bounded(call: ShellCall) -> bool:
     return not escapes(call) and split(call)[0] not in ("config", "bisect", "submodule", "difftool", "mergetool")
 
 
-def shows_contents(call: Call) -> bool:
+def shows_contents(call: ShellCall) -> bool:
     return split(call)[0] not in _LISTERS
 
 
-def shows_binary(call: Call) -> bool:
+def shows_binary(call: ShellCall) -> bool:
     """Whether it prints stored files that it does not name, even those that git takes for binary."""
     name, words = split(call)
     if name in ("archive", "format-patch", "fast-export"):
@@ -104,23 +104,23 @@ def shows_binary(call: Call) -> bool:
     return name in (*_VIEWERS, "stash") and not options.isdisjoint(("-a", "--text", "--binary", "--batch"))
 
 
-def sweeps(call: Call) -> bool:
+def sweeps(call: ShellCall) -> bool:
     name, words = split(call)
     outside = any(re.match(r"[/~]|(.*/)?\.\.(/|$)|--no-index", word.text) for word in words)
     return name == "grep" or (name == "diff" and outside)
 
 
-def needs_host(call: Call) -> bool:
+def needs_host(call: ShellCall) -> bool:
     name, words = split(call)
     if name == "apply":
-        return Arguments.split(words).has("--cached", "--index", "--3way", "-3")
+        return CommandArguments.split(words).has("--cached", "--index", "--3way", "-3")
     return name in _WRITERS and not _reads(name, words) and [word.text for word in words] not in (["-h"], ["--help"])
 
 
-def destruction(call: Call, in_lane: bool, is_path: Callable[[Word], bool]) -> str | None:
+def destruction(call: ShellCall, in_lane: bool, is_path: Callable[[Word], bool]) -> str | None:
     """What it would destroy, as a phrase that follows the command's name."""
     name, words = split(call)
-    arguments = Arguments.split(words, _VALUED.get(name, ()))
+    arguments = CommandArguments.split(words, _VALUED.get(name, ()))
     has, operands = arguments.has, [word.text for word in arguments.operands]
     action = operands[0] if operands else ""
     discards, rewrites = "discards uncommitted changes", "rewrites history"

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from sisyphus_agents.workspace.commands import git
-from sisyphus_agents.workspace.commands.words import Arguments, Call, Word
+from sisyphus_agents.workspace.commands.words import CommandArguments, ShellCall, Word
 
 _UV_FLAGS = ("--frozen", "--locked", "--no-sync", "--offline", "-q", "--quiet")
 
@@ -44,7 +44,7 @@ def known() -> Known:
     return msgspec.convert(tomllib.loads(Path(__file__).with_name("programs.toml").read_text("utf-8")), Known)
 
 
-def only_reads(call: Call) -> bool:
+def only_reads(call: ShellCall) -> bool:
     # The name as written: ./ls could be anything.
     name = call.words[0].text
     if name in known().listers or name in known().viewers:
@@ -56,7 +56,7 @@ def only_reads(call: Call) -> bool:
     return name in known().limited and _within(known().limited[name], call)
 
 
-def _within(limits: _Limits, call: Call) -> bool:
+def _within(limits: _Limits, call: ShellCall) -> bool:
     if any(word.may_hide_option for word in call.arguments):
         return False
     options = [word.text for word in call.arguments if word.text.startswith("-")]
@@ -70,7 +70,7 @@ def _within(limits: _Limits, call: Call) -> bool:
     return all(re.fullmatch(limits.options, option) for option in options)
 
 
-def shows_contents(call: Call) -> bool:
+def shows_contents(call: ShellCall) -> bool:
     """Whether it may open the files that it names."""
     if call.program == "git":
         return git.shows_contents(call)
@@ -78,9 +78,9 @@ def shows_contents(call: Call) -> bool:
     return not (call.program in known().listers or (limits and limits.lists and only_reads(call)))
 
 
-def sweeps(call: Call) -> bool:
+def sweeps(call: ShellCall) -> bool:
     """Whether it opens files that it does not name."""
-    arguments = Arguments.split(call.arguments)
+    arguments = CommandArguments.split(call.arguments)
     match call.program:
         case "grep" | "egrep" | "fgrep":
             recursive = arguments.has("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
@@ -92,7 +92,7 @@ def sweeps(call: Call) -> bool:
     return call.program == "diff" or arguments.has("--files0-from")
 
 
-def needs_host(call: Call) -> bool:
+def needs_host(call: ShellCall) -> bool:
     """Whether it would visibly fail in the sandbox, for want of the network or of writing to .git."""
     if call.program == "git":
         return git.needs_host(call)
@@ -104,11 +104,11 @@ def needs_host(call: Call) -> bool:
     if {"--help", "-h", "--version", "-v", "--offline"} & set(words[1:2]) or {"--help", "--offline"} & set(words):
         return False
     valued = ("-C", "-F", "--prefix", "--cwd", "--dir", "--directory", "--filter", "--project", "--python")
-    operands = [word.text for word in Arguments.split(call.words[-len(words) :][1:], valued).operands]
+    operands = [word.text for word in CommandArguments.split(call.words[-len(words) :][1:], valued).operands]
     return any(" ".join(operands[:length]) in known().installers.get(name, ()) for length in (1, 2))
 
 
-def is_client(call: Call) -> bool:
+def is_client(call: ShellCall) -> bool:
     return git.needs_host(call) if call.program == "git" else call.program in known().clients
 
 
@@ -125,20 +125,20 @@ def plainly(words: tuple[str, ...]) -> tuple[str, ...]:
     return (named[1], *words[1:]) if named and named[1] in known().modules else words
 
 
-def prefix(call: Call) -> tuple[str, ...] | None:
+def prefix(call: ShellCall) -> tuple[str, ...] | None:
     """The start of the call that an approval can sensibly cover. None where any would cover too much."""
     table, words, written = known(), plainly(call.texts), {word.text: word for word in call.words}
-    call = Call(tuple(written.get(text, Word(text)) for text in words))
+    call = ShellCall(tuple(written.get(text, Word(text)) for text in words))
     if call.program in table.launchers or call.program in table.unbounded:
         return None
     if call.program == "git" and not git.is_bounded(call):
         return None
     if " ".join((call.program, *words[1:2])) in table.runners:
-        inner = prefix(Call(call.words[2:])) if len(words) > 2 else None
+        inner = prefix(ShellCall(call.words[2:])) if len(words) > 2 else None
         return inner and words[:2] + inner
     if call.program in table.shells or re.fullmatch(table.interpreters, call.program):
         if words[1:2] == ("-m",) and len(words) > 2:
-            inner = prefix(Call(call.words[2:]))
+            inner = prefix(ShellCall(call.words[2:]))
             return inner and words[:2] + inner
         length = 2
     elif call.program in table.dispatchers or re.sub(r"[\d.]+$", "", call.program) in table.installers:

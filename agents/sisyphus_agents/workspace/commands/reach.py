@@ -11,7 +11,7 @@ from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.commands.git import shows_binary
 from sisyphus_agents.workspace.commands.programs import only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
-from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
+from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Target, Word
 from sisyphus_agents.workspace.git import git, names
 from sisyphus_agents.workspace.secrets import is_env_file
 
@@ -48,7 +48,7 @@ def folder_of(trail: tuple[Word, ...], cwd: Path) -> Path:
     return real_path(cwd)
 
 
-def folders(script: Script, cwd: Path) -> set[Path] | None:
+def folders(script: ShellScript, cwd: Path) -> set[Path] | None:
     """Everywhere that it could run, whichever `cd` fails or is skipped. None where that cannot be told."""
     found = {cwd}
     trails = dict.fromkeys(call.trail for call in script.calls)
@@ -64,7 +64,7 @@ def folders(script: Script, cwd: Path) -> set[Path] | None:
     return found
 
 
-def stays_in_repository(script: Script, cwd: Path, root: Path) -> bool:
+def stays_in_repository(script: ShellScript, cwd: Path, root: Path) -> bool:
     """Another repository's settings can name programs for git to run, so approvals do not carry over to it."""
     if (places := folders(script, cwd)) is None:
         return False
@@ -75,7 +75,7 @@ def stays_in_repository(script: Script, cwd: Path, root: Path) -> bool:
     return True
 
 
-def opened(script: Script, cwd: Path) -> list[Path]:
+def opened(script: ShellScript, cwd: Path) -> list[Path]:
     """The paths that it names for a program that may show what they hold."""
     words = {*script.inputs, *(part for call in script.calls if shows_contents(call) for part in _names(call))}
     places = folders(script, cwd) or {cwd}
@@ -89,7 +89,7 @@ def opened(script: Script, cwd: Path) -> list[Path]:
     return sorted({path for path in paths if os.path.lexists(path)} | past)
 
 
-def _names(call: Call) -> list[Word]:
+def _names(call: ShellCall) -> list[Word]:
     names = []
     for word in call.arguments:
         if word.text.startswith(("--exclude", "--ignore")):
@@ -102,7 +102,7 @@ def _names(call: Call) -> list[Word]:
     return names
 
 
-def opens_unnamed(script: Script, cwd: Path) -> bool:
+def opens_unnamed(script: ShellScript, cwd: Path) -> bool:
     """Whether it could show a file that `opened` does not list."""
     showing = [call for call in script.calls if shows_contents(call)]
     if not showing and not script.inputs:
@@ -118,7 +118,7 @@ def opens_unnamed(script: Script, cwd: Path) -> bool:
     return any(path.is_relative_to("/proc") for path in map(real_path, opened(script, cwd)))
 
 
-def changed(script: Script, cwd: Path) -> dict[Path, bool]:
+def changed(script: ShellScript, cwd: Path) -> dict[Path, bool]:
     """Each path that it visibly changes, and whether what is there now would be lost."""
     found: dict[Path, bool] = {}
     for target in targets(script):

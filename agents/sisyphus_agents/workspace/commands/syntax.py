@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sisyphus_agents.workspace.commands.words import Call, Script, Target, Word
+from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Target, Word
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -60,12 +60,12 @@ def _bash() -> "Language":
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def parse(text: str, trail: tuple[Word, ...] = ()) -> Script:
-    reader = _Reader(trail)
+def parse(text: str, trail: tuple[Word, ...] = ()) -> ShellScript:
+    reader = _SyntaxReader(trail)
     try:
         reader.read(text, 0)
     except _TooComplex:
-        return Script(understood=False, too_complex=True)
+        return ShellScript(understood=False, too_complex=True)
     return reader.script
 
 
@@ -75,9 +75,9 @@ def _quoted_document(text: str) -> str | None:
     return found[3] if found and not re.search(rf"(?m)^{found[2]}", found[3]) else None
 
 
-class _Reader:
+class _SyntaxReader:
     def __init__(self, trail: tuple[Word, ...]) -> None:
-        self.script = Script()
+        self.script = ShellScript()
         self.trail = trail
         self.source = b""
         self.deadline = time.thread_time() + MAX_SECONDS
@@ -116,7 +116,7 @@ class _Reader:
     def add(self, words: list[Word]) -> None:
         if len(self.script.calls) >= MAX_CALLS:
             raise _TooComplex
-        self.script.calls.append(Call(tuple(words), self.trail))
+        self.script.calls.append(ShellCall(tuple(words), self.trail))
         if words[0].text in ("cd", "pushd"):
             self.trail += (words[-1] if len(words) > 1 else Word("~"),)
 

@@ -2,7 +2,7 @@
 
 from itertools import pairwise, takewhile
 
-from sisyphus_agents.workspace.commands.words import Arguments, Call, Script, Target, Word
+from sisyphus_agents.workspace.commands.words import CommandArguments, ShellCall, ShellScript, Target, Word
 
 # The programs, each with its options that take a value.
 CHANGERS = {
@@ -24,12 +24,12 @@ CHANGERS = {
 }
 
 
-def targets(script: Script) -> list[Target]:
+def targets(script: ShellScript) -> list[Target]:
     return [*script.outputs, *(target for call in script.calls for target in _changed_by(call))]
 
 
-def _changed_by(call: Call) -> list[Target]:
-    arguments = Arguments.split(call.arguments, CHANGERS.get(call.program, ()))
+def _changed_by(call: ShellCall) -> list[Target]:
+    arguments = CommandArguments.split(call.arguments, CHANGERS.get(call.program, ()))
     paths, trail = arguments.paths, call.trail
     match call.program:
         case "rm" | "unlink":
@@ -57,5 +57,5 @@ def _changed_by(call: Call) -> list[Target]:
     return []
 
 
-def _values(call: Call, *options: str) -> list[Word]:
+def _values(call: ShellCall, *options: str) -> list[Word]:
     return [value for option, value in pairwise(call.arguments) if option.text in options]

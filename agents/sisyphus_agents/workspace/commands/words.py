@@ -20,7 +20,7 @@ class Word(Data, frozen=True):
 UNKNOWN = Word("$_", "unknown")
 
 
-class Call(Data, frozen=True):
+class ShellCall(Data, frozen=True):
     words: tuple[Word, ...]
     trail: tuple[Word, ...] = ()  # each change of folder that leads to where it runs
 
@@ -48,8 +48,8 @@ class Target(Data, frozen=True):
 
 
 @dataclass
-class Script:
-    calls: list[Call] = field(default_factory=list)
+class ShellScript:
+    calls: list[ShellCall] = field(default_factory=list)
     inputs: list[Word] = field(default_factory=list)  # redirected from
     outputs: list[Target] = field(default_factory=list)  # redirected to
     documents: list[str] = field(default_factory=list)  # here-documents and here-strings
@@ -59,7 +59,7 @@ class Script:
     too_complex: bool = False  # not even searched to its end
 
 
-class Arguments(Data, frozen=True):
+class CommandArguments(Data, frozen=True):
     """As getopt would split them."""
 
     options: tuple[str, ...]
@@ -67,7 +67,7 @@ class Arguments(Data, frozen=True):
     after_dashes: tuple[Word, ...]
 
     @classmethod
-    def split(cls, words: Sequence[Word], valued: Sequence[str] = ()) -> "Arguments":
+    def split(cls, words: Sequence[Word], valued: Sequence[str] = ()) -> "CommandArguments":
         options, operands, rest = [], [], iter(words)
         for word in rest:
             if word.text == "--":

@@ -57,7 +57,7 @@ _LINE = 1000
 
 def cause_of(command: str, output: str, policy: Policy | None, withheld: Collection[str]) -> Cause:
     """One test that fails by itself makes the whole run an ordinary failure, whatever else was stopped."""
-    reader = _Reader(command, policy, withheld)
+    reader = _DenialReader(command, policy, withheld)
     output = "\n".join(line[:_LINE] for line in output.splitlines())
     if not (cause := reader.cause(output)):
         return ""
@@ -65,7 +65,7 @@ def cause_of(command: str, output: str, policy: Policy | None, withheld: Collect
     return "" if any(_ASSERTED.search(part) and not reader.cause(part) for part in failures) else cause
 
 
-class _Reader:
+class _DenialReader:
     def __init__(self, command: str, policy: Policy | None, withheld: Collection[str]) -> None:
         self._command, self._policy, self._withheld = command, policy, withheld
 

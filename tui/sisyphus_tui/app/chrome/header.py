@@ -4,9 +4,10 @@ import math
 
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, joined, width_of
+from sisyphus_tui.app.drawing.lines import fit, joined
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import key_name
 from sisyphus_tui.app.words import duration, money
 
@@ -16,9 +17,9 @@ FULL_CONTEXT = 0.75
 
 
 class StatusHeader(Canvas):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, ctx: AppContext) -> None:
         super().__init__()
-        self.desk = desk
+        self.ctx = ctx
 
     def draw(self, width: int, height: int) -> list[Spans]:
         identity = self._identity(short=False)
@@ -30,18 +31,18 @@ class StatusHeader(Canvas):
         return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
 
     def _identity(self, short: bool) -> Spans:
-        desk, view = self.desk, self.desk.view
-        preset = view.configured.preset if view.configured else desk.options.preset or desk.config.settings.preset
+        ctx, view = self.ctx, self.ctx.view
+        preset = view.configured.preset if view.configured else ctx.options.preset or ctx.config.settings.preset
         intent = (view.rights.intent, "" if short else view.rights.mode) if view.rights else ()
-        badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if desk.demo else ()
+        badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
         return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), *map(Span, intent)])
 
     def _settings(self, short: bool) -> Spans:
-        view = self.desk.view
+        view = self.ctx.view
         if not (configured := view.configured):
             return ()
         model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
-        if short and self.desk.demo:
+        if short and self.ctx.demo:
             model = ""  # its badge needs the room
         mode, sandbox = configured.permissions, configured.sandbox
         confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else f" ({sandbox})"
@@ -58,7 +59,7 @@ class StatusHeader(Canvas):
         )
 
     def _activity(self) -> Spans:
-        view, now = self.desk.view, self.desk.clock()
+        view, now = self.ctx.view, self.ctx.clock()
         if not view.configured:
             return (Span("○ starting", "muted"),)
         kind, words = view.activity
@@ -77,7 +78,7 @@ class StatusHeader(Canvas):
 
     def _rights(self, width: int) -> Spans:
         """Each turn earns its rights anew, so between turns only a plan's lock is worth telling."""
-        view = self.desk.view
+        view = self.ctx.view
         if not (rights := view.rights) or not (view.running or (view.plan and view.plan.locks)):
             return ()
         may = Span("may write", "success") if rights.may_write else Span("no writes", "muted")

@@ -2,9 +2,10 @@
 
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, line
+from sisyphus_tui.app.drawing.lines import fit, line
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.keys import hint, key_name
 from sisyphus_tui.app.panels.lanes import LanesPanel
 from sisyphus_tui.app.prompt import PromptBox
@@ -13,9 +14,9 @@ MOST_MESSAGES = 3
 
 
 class QueueStrip(Canvas):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, ctx: AppContext) -> None:
         super().__init__()
-        self.desk = desk
+        self.ctx = ctx
         self.display = False
         self._lines: list[Line] = []
 
@@ -29,8 +30,8 @@ class QueueStrip(Canvas):
         return [fit(text, width) for text in self._lines]
 
     def _messages(self) -> list[Line]:
-        messages = [(one.agent, one.label or one.text) for one in self.desk.view.queued]
-        messages += [(one.agent, one.text) for one in self.desk.connection.early_prompts]
+        messages = [(one.agent, one.label or one.text) for one in self.ctx.view.queued]
+        messages += [(one.agent, one.text) for one in self.ctx.connection.early_prompts]
         lines = [
             line(Span("queued  " if agent == MAIN else f"queued for {agent}  ", "accent"), headline(text, 300))
             for agent, text in messages[-MOST_MESSAGES:]
@@ -39,11 +40,11 @@ class QueueStrip(Canvas):
             lines.insert(0, line(Span(f"queued  {len(messages) - MOST_MESSAGES} more before these", "muted")))
         if lines:
             up = key_name(self.app, PromptBox, "prompt.up")
-            lines[-1] = Line(lines[-1].left, hint(up, "take back", "screen.take_back"))
+            lines[-1] = Line(lines[-1].spans, hint(up, "take back", "screen.take_back"))
         return lines
 
     def _reminders(self) -> list[Line]:
-        view, lines = self.desk.view, []
+        view, lines = self.ctx.view, []
         if view.plan and view.plan.stage == "awaiting":
             reach = key_name(self.app, self.screen, "show.plan")
             lines.append(_reminder("◆ The plan waits for your decision.", reach, "review", "screen.show('plan')"))

@@ -1,7 +1,8 @@
 """On a narrow screen, the chat and the panels as tabs, each with its summary."""
 
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, width_of
+from sisyphus_tui.app.drawing.lines import fit
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.panels.side import Side
 
 OPEN = "primary bold reverse"

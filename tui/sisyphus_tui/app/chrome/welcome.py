@@ -1,10 +1,10 @@
 """What stands in the chat before its first message."""
 
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, fit, line, wrapped
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.lines import ending, fit, line, wrapped
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, safe
 from sisyphus_tui.app.keys import first_key, with_ids
 from sisyphus_tui.state.entries import Note
 
@@ -13,9 +13,9 @@ PITCH = "Ask a question, or describe a change. Watch it split into lanes, approv
 
 
 class Welcome(Canvas):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, ctx: AppContext) -> None:
         super().__init__()
-        self.desk = desk
+        self.ctx = ctx
 
     def draw(self, width: int, height: int) -> list[Spans]:
         inner = min(width, WIDEST)
@@ -29,7 +29,7 @@ class Welcome(Canvas):
         return [(margin, *fit(text, inner)) for text in (*above, *lines)]
 
     def _emblem(self, width: int) -> list[Line]:
-        folder = ending(safe(self.desk.config.places.cwd.name), max(1, width - 15))
+        folder = ending(safe(self.ctx.config.places.cwd.name), max(1, width - 15))
         return [
             line(Span("     ▟██▙", "primary"), Span("   ", "rule"), "   ", Span("sisyphus", "primary bold")),
             line(Span("     ▜██▛", "primary"), Span("▄▆█", "rule"), "   ", Span(f"in {folder}", "muted")),
@@ -54,7 +54,7 @@ class Welcome(Canvas):
         ]
 
     def _notes(self, width: int) -> list[Line]:
-        notes = [entry for entry in self.desk.view.transcripts[MAIN].entries if isinstance(entry, Note)]
+        notes = [entry for entry in self.ctx.view.transcripts[MAIN].entries if isinstance(entry, Note)]
         tones = {"warning": "warning", "error": "error"}
         return [
             text

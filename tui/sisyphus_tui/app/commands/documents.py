@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.cost import cost_rows
 from sisyphus_tui.app.dialogs.sheet import Sheet
-from sisyphus_tui.app.dialogs.viewer import AgentViewer, Text, TextViewer
-from sisyphus_tui.app.drawing.lines import Span, line, wrapped
+from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
+from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Span
 
 OUTPUT_BYTES = 2_000_000
 LISTINGS = {
@@ -27,26 +28,28 @@ LISTINGS = {
 }
 
 
-async def diff(desk: Desk, path: str) -> None:
-    session, path = await desk.connection.ready(), path.removeprefix("@")
+async def diff(ctx: AppContext, path: str) -> None:
+    session, path = await ctx.connection.ready(), path.removeprefix("@")
     turn, tree = await session.diff(path, turn=True), await session.diff(path)
-    texts = [Text(text, "diff", tab) for text, tab in ((turn, "This turn"), (tree, "Uncommitted")) if text]
+    texts = [ViewerText(text, "diff", tab) for text, tab in ((turn, "This turn"), (tree, "Uncommitted")) if text]
     if not texts:
         raise UsageError(f"{path} has no changes." if path else "Nothing has changed.")
-    await desk.choose(TextViewer(path or f"Diff: {' and '.join(text.tab.lower() for text in texts)}", *texts))
+    await ctx.choose(TextViewer(path or f"Diff: {' and '.join(text.tab.lower() for text in texts)}", *texts))
 
 
-async def show_diff(desk: Desk, path: str, turn: bool) -> None:
-    session = await desk.connection.ready()
+async def show_diff(ctx: AppContext, path: str, turn: bool) -> None:
+    session = await ctx.connection.ready()
     if not (text := await session.diff(path, turn) or await session.diff(path, not turn)):
         raise UsageError(f"{path} has no lines to compare.")
-    await desk.choose(TextViewer(path, Text(text, "diff")))
+    await ctx.choose(TextViewer(path, ViewerText(text, "diff")))
 
 
-async def show_output(desk: Desk, check: Check) -> None:
+async def show_output(ctx: AppContext, check: Check) -> None:
     output = await asyncio.to_thread(_whole_output, check)
     ending = check.state if check.exit_code is None else f"{check.state}, exit code {check.exit_code}"
-    await desk.choose(TextViewer(f"{check.name}: {ending}", Text(f"$ {check.command}\n\n{output or '(no output)'}")))
+    await ctx.choose(
+        TextViewer(f"{check.name}: {ending}", ViewerText(f"$ {check.command}\n\n{output or '(no output)'}"))
+    )
 
 
 def _whole_output(check: Check) -> str:
@@ -59,21 +62,21 @@ def _whole_output(check: Check) -> str:
     return f"[The first {skipped:,} bytes are in {check.output_file}]\n{text}" if skipped else text
 
 
-async def show_plan(desk: Desk) -> None:
+async def show_plan(ctx: AppContext) -> None:
     from sisyphus_agents.engine.archive import plan_markdown
 
-    if not (plan := desk.view.plan):
+    if not (plan := ctx.view.plan):
         return
-    texts = [Text(plan_markdown(plan), "markdown", "Plan")] if plan.steps else []
-    drafts = [(draft.revision, plan_markdown(_as_drafted(draft))) for draft in (*desk.view.earlier_plans, plan)]
+    texts = [ViewerText(plan_markdown(plan), "markdown", "Plan")] if plan.steps else []
+    drafts = [(draft.revision, plan_markdown(_as_drafted(draft))) for draft in (*ctx.view.earlier_plans, plan)]
     changes = [
         "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"draft {a}", f"draft {b}", lineterm=""))
         for (a, old), (b, new) in itertools.pairwise(drafts)
     ]
-    texts += [Text("\n".join(reversed(changes)), "diff", "Changes")] if any(changes) else []
-    texts += [Text(_reviews(plan), "markdown", "Momus")] if plan.reviews else []
-    texts += [Text(plan.analysis, "markdown", "Metis")] if plan.analysis else []
-    await desk.choose(TextViewer(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts))
+    texts += [ViewerText("\n".join(reversed(changes)), "diff", "Changes")] if any(changes) else []
+    texts += [ViewerText(_reviews(plan), "markdown", "Momus")] if plan.reviews else []
+    texts += [ViewerText(plan.analysis, "markdown", "Metis")] if plan.analysis else []
+    await ctx.choose(TextViewer(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts))
 
 
 def _as_drafted(plan: Plan) -> Plan:
@@ -92,28 +95,28 @@ def _reviews(plan: Plan) -> str:
     return "\n\n".join(parts)
 
 
-async def save_plan(desk: Desk) -> None:
+async def save_plan(ctx: AppContext) -> None:
     from sisyphus_agents.engine.archive import plan_markdown
 
-    if plan := desk.view.plan:
+    if plan := ctx.view.plan:
         name = "-".join(["plan", *re.findall(r"\w+", plan.title.lower())])[:50]
-        await _save(desk, f"{name}.md", plan_markdown(plan))
+        await _save(ctx, f"{name}.md", plan_markdown(plan))
 
 
-async def export(desk: Desk, path: str) -> None:
-    session = await desk.connection.ready()
+async def export(ctx: AppContext, path: str) -> None:
+    session = await ctx.connection.ready()
     from sisyphus_agents.engine import archive
 
-    if not desk.view.turn:
+    if not ctx.view.turn:
         raise UsageError("There is nothing to export yet.")
-    text = await asyncio.to_thread(archive.export, desk.config.places, session.id)
-    await _save(desk, path or f"session-{session.id}.md", text)
+    text = await asyncio.to_thread(archive.export, ctx.config.places, session.id)
+    await _save(ctx, path or f"session-{session.id}.md", text)
 
 
-async def _save(desk: Desk, name: str, text: str) -> None:
-    cwd = desk.config.places.cwd
+async def _save(ctx: AppContext, name: str, text: str) -> None:
+    cwd = ctx.config.places.cwd
     path = await asyncio.to_thread(write_new, cwd / os.path.expanduser(name), text)
-    desk.tell(f"Saved {path.relative_to(cwd) if path.is_relative_to(cwd) else path}")
+    ctx.tell(f"Saved {path.relative_to(cwd) if path.is_relative_to(cwd) else path}")
 
 
 def write_new(wanted: Path, text: str) -> Path:
@@ -133,24 +136,24 @@ def write_new(wanted: Path, text: str) -> Path:
             raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-async def copy(desk: Desk, _: str) -> None:
-    if not (reply := desk.view.transcripts[MAIN].last_reply):
+async def copy(ctx: AppContext, _: str) -> None:
+    if not (reply := ctx.view.transcripts[MAIN].last_reply):
         raise UsageError("There is no answer to copy yet.")
-    desk.app.copy_to_clipboard(reply.text)
-    desk.tell(f"Copied the last answer, {count(len(reply.text), 'character')}.")
+    ctx.app.copy_to_clipboard(reply.text)
+    ctx.tell(f"Copied the last answer, {count(len(reply.text), 'character')}.")
 
 
-async def cost(desk: Desk, _: str) -> None:
-    await desk.choose(Sheet[None]("Cost", partial(cost_rows, desk.view)))
+async def cost(ctx: AppContext, _: str) -> None:
+    await ctx.choose(Sheet[None]("Cost", partial(cost_rows, ctx.view)))
 
 
-async def find(desk: Desk, _: str) -> None:
-    await desk.choose(AgentViewer(desk))
+async def find(ctx: AppContext, _: str) -> None:
+    await ctx.choose(AgentViewer(ctx))
 
 
-async def listing(kind: str, desk: Desk, _: str) -> None:
+async def listing(kind: str, ctx: AppContext, _: str) -> None:
     title, nothing = LISTINGS[kind]
-    choices = (await desk.connection.ready()).listing(kind)
+    choices = (await ctx.connection.ready()).listing(kind)
 
     def rows(width: int) -> list[Row]:
         return [
@@ -158,4 +161,4 @@ async def listing(kind: str, desk: Desk, _: str) -> None:
             for one in choices
         ] or [Row(wrapped(nothing, width, "muted"))]
 
-    await desk.choose(Sheet[None](title, rows))
+    await ctx.choose(Sheet[None](title, rows))

@@ -10,8 +10,8 @@ from sisyphus_agents.protocol.commands import Prompt, Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import TurnInfo
 from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands.sessions import carried_over, switch
-from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
 from sisyphus_tui.app.words import ago
@@ -22,48 +22,48 @@ if TYPE_CHECKING:
 _WHOLE = "whole"
 
 
-async def undo(redo: bool, desk: Desk, _: str) -> None:
-    session = await _resting(desk)
+async def undo(redo: bool, ctx: AppContext, _: str) -> None:
+    session = await _resting(ctx)
     request = Undo(redo)
-    while chosen := await desk.choose(UndoDialog(request, await session.preview(request))):
+    while chosen := await ctx.choose(UndoDialog(request, await session.preview(request))):
         if chosen.skip == request.skip:
-            desk.send(chosen)
+            ctx.send(chosen)
             return
         request = chosen
 
 
-async def rewind(desk: Desk, argument: str) -> None:
-    session = await _resting(desk)
+async def rewind(ctx: AppContext, argument: str) -> None:
+    session = await _resting(ctx)
     turns = await _messages(session)
-    number = argument or await desk.choose(Picker("Rewind to before", _items(desk, turns)))
+    number = argument or await ctx.choose(Picker("Rewind to before", _items(ctx, turns)))
     if not number:
         return
     turn = _numbered(turns, number)
     request = Rewind(turn.number)
-    chosen = await desk.choose(RewindDialog(request, await session.preview(request)))
-    if chosen and desk.send(chosen) and chosen.chat:
-        desk.give_back(Prompt(turn.message))
+    chosen = await ctx.choose(RewindDialog(request, await session.preview(request)))
+    if chosen and ctx.send(chosen) and chosen.chat:
+        ctx.give_back(Prompt(turn.message))
 
 
-async def fork(desk: Desk, argument: str) -> None:
+async def fork(ctx: AppContext, argument: str) -> None:
     from sisyphus_agents.engine import archive
 
-    session = await _resting(desk)
+    session = await _resting(ctx)
     turns = await _messages(session)
-    items = [Item(_WHOLE, "Copy the whole session"), *_items(desk, turns, "Before: ")]
-    if not (number := argument or await desk.choose(Picker("Fork", items))):
+    items = [Item(_WHOLE, "Copy the whole session"), *_items(ctx, turns, "Before: ")]
+    if not (number := argument or await ctx.choose(Picker("Fork", items))):
         return
     turn = None if number == _WHOLE else _numbered(turns, number)
-    id = await asyncio.to_thread(archive.fork, desk.config.places, session.id, turn.number if turn else None)
-    await switch(desk, replace(carried_over(desk), resume=id))
-    desk.tell("You are in a fork now. No file has changed, and /resume leads back.")
+    id = await asyncio.to_thread(archive.fork, ctx.config.places, session.id, turn.number if turn else None)
+    await switch(ctx, replace(carried_over(ctx), resume=id))
+    ctx.tell("You are in a fork now. No file has changed, and /resume leads back.")
     if turn:
-        desk.give_back(Prompt(turn.message))
+        ctx.give_back(Prompt(turn.message))
 
 
-async def _resting(desk: Desk) -> "Session":
-    session = await desk.connection.ready()
-    if desk.view.running:
+async def _resting(ctx: AppContext) -> "Session":
+    session = await ctx.connection.ready()
+    if ctx.view.running:
         raise UsageError("A turn is running. Wait for it, or stop it with /stop.")
     return session
 
@@ -74,8 +74,8 @@ async def _messages(session: "Session") -> list[TurnInfo]:
     return turns
 
 
-def _items(desk: Desk, turns: list[TurnInfo], lead: str = "") -> list[Item]:
-    now = desk.clock()
+def _items(ctx: AppContext, turns: list[TurnInfo], lead: str = "") -> list[Item]:
+    now = ctx.clock()
     return [
         Item(str(turn.number), lead + headline(turn.message, 200), note=f"turn {turn.number}, {ago(now - turn.at)}")
         for turn in reversed(turns)

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import save_choice
 from sisyphus_agents.protocol.commands import SetModel, SetPermissions, SetPreset
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import sessions
-from sisyphus_tui.app.commands.connect import lacks_key
-from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
+from sisyphus_tui.app.provider_setup import lacks_key
 from sisyphus_tui.app.words import PERMISSIONS
 
 PIN, CONNECT = " pin", " connect"  # no typed name starts with a space
@@ -21,9 +21,9 @@ PIN, CONNECT = " pin", " connect"  # no typed name starts with a space
 Name = TypeVar("Name", bound=str)
 
 
-async def model(desk: Desk, argument: str) -> None:
+async def model(ctx: AppContext, argument: str) -> None:
     """`/model [AGENT] [PROVIDER/MODEL]`"""
-    session, words = await desk.connection.ready(), argument.split()
+    session, words = await ctx.connection.ready(), argument.split()
     agent = words.pop(0) if words and "/" not in words[0] else ""
     pins = {choice.name: choice.description for choice in session.agents()}
     if len(words) > 1 or (agent and agent not in pins):
@@ -32,56 +32,56 @@ async def model(desk: Desk, argument: str) -> None:
     chosen = words[0] if words else None
     if not chosen and not agent:
         extras = [Item(PIN, "Pin a model to an agent…"), Item(CONNECT, "Connect a provider…")]
-        current = desk.view.configured.model if desk.view.configured else None
+        current = ctx.view.configured.model if ctx.view.configured else None
         picker = Picker("Model", [*extras, *models], current=current, free="as PROVIDER/MODEL")
-        chosen = await desk.choose(picker)
+        chosen = await ctx.choose(picker)
     if chosen == CONNECT:
-        return await sessions.add_provider(desk, "")
+        return await sessions.add_provider(ctx, "")
     if chosen == PIN:
         agents = [Item(name, name, pin or "follows its parent") for name, pin in pins.items()]
-        chosen, agent = None, await desk.choose(Picker("Pin a model to an agent", agents)) or ""
+        chosen, agent = None, await ctx.choose(Picker("Pin a model to an agent", agents)) or ""
     if agent and not chosen:
-        chosen = await desk.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
-    if chosen and await lacks_key(desk.config, provider := chosen.partition("/")[0]):
+        chosen = await ctx.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
+    if chosen and await lacks_key(ctx.config, provider := chosen.partition("/")[0]):
         if agent:
             raise UsageError(f"There is no key for {provider} yet. /connect {provider} sets one up.")
-        return await sessions.add_provider(desk, chosen)
-    if chosen and desk.send(SetModel(chosen, agent, save=True)):
-        desk.tell(f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}.")
+        return await sessions.add_provider(ctx, chosen)
+    if chosen and ctx.send(SetModel(chosen, agent, save=True)):
+        ctx.tell(f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}.")
     return None
 
 
-async def preset(desk: Desk, argument: str) -> None:
-    items = [Item(one.name, one.name, one.description) for one in (await desk.connection.ready()).presets()]
-    current = desk.view.configured.preset if desk.view.configured else None
-    intro = "This session has begun, so another preset starts a new one." if desk.view.turn else ""
+async def preset(ctx: AppContext, argument: str) -> None:
+    items = [Item(one.name, one.name, one.description) for one in (await ctx.connection.ready()).presets()]
+    current = ctx.view.configured.preset if ctx.view.configured else None
+    intro = "This session has begun, so another preset starts a new one." if ctx.view.turn else ""
     if argument:
         chosen: str | None = _one_of(argument, (item.value for item in items), "preset")
     else:
-        chosen = await desk.choose(Picker("Preset", items, current=current, intro=intro, roomy=True))
+        chosen = await ctx.choose(Picker("Preset", items, current=current, intro=intro, roomy=True))
     if not chosen or chosen == current:
         return
-    if desk.view.turn:
-        await sessions.switch(desk, replace(sessions.carried_over(desk), preset=chosen))
+    if ctx.view.turn:
+        await sessions.switch(ctx, replace(sessions.carried_over(ctx), preset=chosen))
     else:
-        desk.send(SetPreset(chosen))
+        ctx.send(SetPreset(chosen))
 
 
-async def permissions(desk: Desk, argument: str) -> None:
-    current = desk.view.configured.permissions if desk.view.configured else None
+async def permissions(ctx: AppContext, argument: str) -> None:
+    current = ctx.view.configured.permissions if ctx.view.configured else None
     items = [Item(mode, mode, meaning) for mode, meaning in PERMISSIONS.items()]
-    if not (chosen := argument or await desk.choose(Picker("Permissions", items, current=current))):
+    if not (chosen := argument or await ctx.choose(Picker("Permissions", items, current=current))):
         return
     mode = _one_of(chosen, PERMISSIONS, "permission mode")
     if mode == "full" and mode != current and not argument:
         risk = "Commands will run unasked and unconfined, with your network, your files and your secrets."
-        if await desk.choose(confirmation("Full permissions", risk, "Allow it for this session")) != "yes":
+        if await ctx.choose(confirmation("Full permissions", risk, "Allow it for this session")) != "yes":
             return
-    desk.send(SetPermissions(mode))
+    ctx.send(SetPermissions(mode))
 
 
-async def theme(desk: Desk, argument: str) -> None:
-    app, themes, before = desk.app, desk.themes, desk.app.theme
+async def theme(ctx: AppContext, argument: str) -> None:
+    app, themes, before = ctx.app, ctx.themes, ctx.app.theme
     if app.no_color:
         raise UsageError("NO_COLOR is set, so themes have no effect.")
     if argument:
@@ -89,10 +89,10 @@ async def theme(desk: Desk, argument: str) -> None:
     else:
         items = [Item(name, name, description) for name, description in themes.descriptions.items()]
         picker = Picker("Theme", items, current=before, try_out=lambda name: setattr(app, "theme", name))
-        chosen = await desk.choose(picker)
+        chosen = await ctx.choose(picker)
     app.theme = chosen or before
     if chosen:
-        await asyncio.to_thread(save_choice, desk.config.places, ("theme",), chosen)
+        await asyncio.to_thread(save_choice, ctx.config.places, ("theme",), chosen)
 
 
 def _one_of(typed: str, names: Iterable[Name], noun: str) -> Name:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import documents, history, sessions, settings
-from sisyphus_tui.app.desk import Desk
 from sisyphus_tui.app.dialogs.form import Field, Form
-from sisyphus_tui.app.dialogs.help import all_keys, help_rows
+from sisyphus_tui.app.dialogs.help import help_rows
 from sisyphus_tui.app.dialogs.picker import Item, Picker, matching
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.keys import first_key
@@ -18,24 +18,24 @@ from sisyphus_tui.app.keys import first_key
 
 class Slash(NamedTuple):
     description: str
-    run: Callable[[Desk, str], Awaitable[object]]
+    run: Callable[[AppContext, str], Awaitable[object]]
     key: str = ""  # the id of a key that does the same
 
 
-async def _help(desk: Desk, _: str) -> None:
-    await desk.choose(Sheet[None]("Help", partial(help_rows, desk.app, _known(desk)), "roomy"))
+async def _help(ctx: AppContext, _: str) -> None:
+    await ctx.choose(Sheet[None]("Help", partial(help_rows, ctx.app, ctx.grouped_keys(), _known(ctx)), "roomy"))
 
 
-async def _show(panel: str, desk: Desk, _: str) -> None:
-    await desk.app.screen_stack[0].run_action(f"show({panel!r})")
+async def _show(panel: str, ctx: AppContext, _: str) -> None:
+    await ctx.app.screen_stack[0].run_action(f"show({panel!r})")
 
 
-async def _send(command: Command, desk: Desk, _: str) -> None:
-    desk.send(command)
+async def _send(command: Command, ctx: AppContext, _: str) -> None:
+    ctx.send(command)
 
 
-async def _exit(desk: Desk, _: str) -> None:
-    desk.app.exit("quit")
+async def _exit(ctx: AppContext, _: str) -> None:
+    ctx.app.exit("quit")
 
 
 COMMANDS = {
@@ -70,52 +70,52 @@ COMMANDS = {
 ALIASES = {"quit": "exit", "clear": "new"}
 
 
-async def offered(desk: Desk) -> list[Choice]:
-    await desk.connection.ready()
-    return _known(desk)
+async def offered(ctx: AppContext) -> list[Choice]:
+    await ctx.connection.ready()
+    return _known(ctx)
 
 
-def dispatch(desk: Desk, name: str, argument: str) -> None:
+def dispatch(ctx: AppContext, name: str, argument: str) -> None:
     """What is refused goes back to the prompt as it was typed."""
     typed = Prompt(f"/{name} {argument}".rstrip())
-    known = _known(desk)
+    known = _known(ctx)
     engines = name not in COMMANDS and any(choice.name == name for choice in known)
     if not engines and (slash := COMMANDS.get(ALIASES.get(name.lower(), name.lower()))):
-        desk.start(partial(_run, desk, slash, argument.strip(), typed))
-    elif engines or desk.connection.session is None:
-        desk.send(typed)
+        ctx.start(partial(_run, ctx, slash, argument.strip(), typed))
+    elif engines or ctx.connection.session is None:
+        ctx.send(typed)
     else:
         near = matching([Item(choice.name, choice.name) for choice in known], name)
-        desk.tell(f"There is no command /{name}. {f'Did you mean /{near[0].value}?' if near else '/help lists them.'}")
-        desk.give_back(typed)
+        ctx.tell(f"There is no command /{name}. {f'Did you mean /{near[0].value}?' if near else '/help lists them.'}")
+        ctx.give_back(typed)
 
 
-async def open_palette(desk: Desk) -> None:
-    keys = all_keys(type(desk.app))
-    notes = {name: first_key(desk.app, keys[slash.key]) for name, slash in COMMANDS.items() if slash.key}
-    items = [Item(one.name, f"/{one.name}", one.description, notes.get(one.name, "")) for one in _known(desk)]
-    await desk.ask(Picker("Commands", items), lambda name: desk.start(partial(_run_picked, desk, name)))
+async def open_palette(ctx: AppContext) -> None:
+    keys = {id: binding for group in ctx.grouped_keys().values() for id, binding in group.items()}
+    notes = {name: first_key(ctx.app, keys[slash.key]) for name, slash in COMMANDS.items() if slash.key}
+    items = [Item(one.name, f"/{one.name}", one.description, notes.get(one.name, "")) for one in _known(ctx)]
+    await ctx.ask(Picker("Commands", items), lambda name: ctx.start(partial(_run_picked, ctx, name)))
 
 
-async def _run_picked(desk: Desk, name: str) -> None:
+async def _run_picked(ctx: AppContext, name: str) -> None:
     if name in COMMANDS:
-        dispatch(desk, name, "")
+        dispatch(ctx, name, "")
         return
-    about = next((choice.description for choice in _known(desk) if choice.name == name), "")
-    if texts := await desk.choose(Form(f"/{name}", Field(placeholder="What it is about, if anything"), intro=about)):
-        dispatch(desk, name, texts[0])
+    about = next((choice.description for choice in _known(ctx) if choice.name == name), "")
+    if texts := await ctx.choose(Form(f"/{name}", Field(placeholder="What it is about, if anything"), intro=about)):
+        dispatch(ctx, name, texts[0])
 
 
-async def _run(desk: Desk, slash: Slash, argument: str, typed: Prompt) -> None:
+async def _run(ctx: AppContext, slash: Slash, argument: str, typed: Prompt) -> None:
     try:
-        await slash.run(desk, argument)
+        await slash.run(ctx, argument)
     except UsageError:
         if argument:
-            desk.give_back(typed)
+            ctx.give_back(typed)
         raise
 
 
-def _known(desk: Desk) -> list[Choice]:
-    session = desk.connection.session
+def _known(ctx: AppContext) -> list[Choice]:
+    session = ctx.connection.session
     own = [Choice(name, slash.description) for name, slash in COMMANDS.items()]
     return own + [choice for choice in (session.commands() if session else []) if choice.name not in COMMANDS]

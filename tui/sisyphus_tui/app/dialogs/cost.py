@@ -1,8 +1,9 @@
 """Tokens, cache hits and money, lane by lane."""
 
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
+from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span
 from sisyphus_tui.app.words import money, tokens
 from sisyphus_tui.state import Spend, View
 

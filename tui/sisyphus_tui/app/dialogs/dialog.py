@@ -12,10 +12,10 @@ from textual.geometry import Size
 from textual.screen import ModalScreen
 
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.chrome.keybar import KeyBar
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Spans, fit, wrapped
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.lines import fit, wrapped
+from sisyphus_tui.app.drawing.spans import Line, Spans, safe
+from sisyphus_tui.app.keybar import KeyBar
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.styles import stylesheet
 

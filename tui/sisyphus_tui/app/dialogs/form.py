@@ -10,7 +10,7 @@ from textual.widgets import Input
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
 from sisyphus_tui.app.dialogs.inputs import Editor, SearchBox
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.keys import key
 
 

@@ -1,63 +1,28 @@
 """The help, made from the real bindings and commands."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from textual.app import App
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from sisyphus_agents.protocol.records import Choice
-from sisyphus_tui.app.cockpit import Cockpit
-from sisyphus_tui.app.composer import Composer
-from sisyphus_tui.app.dialogs.dialog import Dialog
-from sisyphus_tui.app.dialogs.form import Form
-from sisyphus_tui.app.dialogs.picker import Picker
-from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
-from sisyphus_tui.app.dialogs.viewer import TextViewer, Viewer
-from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
+from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
-from sisyphus_tui.app.keys import display, keys_of, with_ids
-from sisyphus_tui.app.panels.asks import AsksPanel
-from sisyphus_tui.app.panels.evidence import EvidencePanel
-from sisyphus_tui.app.panels.git import GitPanel
-from sisyphus_tui.app.panels.lanes import LanesPanel
-from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.panels.plan import PlanPanel
-from sisyphus_tui.app.prompt import PromptBox
-from sisyphus_tui.app.transcript import DocumentView
+from sisyphus_tui.app.drawing.spans import Line, Span
+from sisyphus_tui.app.keys import display, keys_of
 
 KEY_COLUMN = 22
 SIGNS = "In the prompt, / starts a command, @ names a file or a lane, and ! runs a shell command of your own."
 REBINDING = 'To change a key, put its id under [keys] in config.toml: "lanes.cancel" = "ctrl+x".'
 
 
-def key_groups(app: type[App[Any]]) -> dict[str, dict[str, Binding]]:
-    groups: dict[str, Sequence[BindingType]] = {
-        "Anywhere": [*Cockpit.BINDINGS, *app.BINDINGS],
-        "Lanes": LanesPanel.BINDINGS,
-        "Plan": PlanPanel.BINDINGS,
-        "Evidence and git": [*EvidencePanel.BINDINGS, *GitPanel.BINDINGS],
-        "Permissions and questions": AsksPanel.BINDINGS,
-        "Any panel": Panel.BINDINGS,
-        "Prompt": [*Composer.BINDINGS, *PromptBox.BINDINGS],
-        "Full-size views": [*Viewer.BINDINGS, *TextViewer.BINDINGS, *DocumentView.BINDINGS],
-        "Dialogs": [*Dialog.BINDINGS, *Picker.BINDINGS, *Form.BINDINGS, *UndoDialog.BINDINGS],
-        "Rewind": RewindDialog.BINDINGS,
-    }
-    return {name: with_ids(bindings) for name, bindings in groups.items()}
-
-
-def all_keys(app: type[App[Any]]) -> dict[str, Binding]:
-    return {id: binding for group in key_groups(app).values() for id, binding in group.items()}
-
-
-def help_rows(app: App[Any], commands: list[Choice], width: int) -> list[Row]:
+def help_rows(app: App[Any], groups: dict[str, dict[str, Binding]], commands: list[Choice], width: int) -> list[Row]:
     sections = {
         name: [
             _entry(display(keys_of(app, binding)), binding.tooltip or binding.description, id)
             for id, binding in group.items()
         ]
-        for name, group in key_groups(type(app)).items()
+        for name, group in groups.items()
     }
     lines = wrapped(SIGNS, width)
     first = {

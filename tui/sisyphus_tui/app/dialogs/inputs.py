@@ -3,7 +3,7 @@
 from textual import events
 from textual.widgets import Input, TextArea
 
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.prompt.pastes import with_newlines
 
 

@@ -8,14 +8,14 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.fuzzy import FuzzySearch
 from textual.geometry import Size
 
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
 from sisyphus_tui.app.dialogs.inputs import SearchBox
-from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
+from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.spans import Line, Span, safe
+from sisyphus_tui.app.fuzzy import Index
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.transcript import DocumentView
 
@@ -164,16 +164,5 @@ def confirmation(title: str, effect: str, yes: str) -> Picker:
 
 
 def matching(items: Sequence[Item], query: str) -> list[Item]:
-    """Best first: the label holds the words, then the description does, then the label holds the letters."""
-    words, fuzzy = query.lower().split(), FuzzySearch()
-
-    def rank(item: Item) -> int | None:
-        label = item.label.lower()
-        if all(word in label for word in words):
-            return 0 if label.lstrip("/").startswith(query.lower().lstrip("/")) else 1
-        if all(word in f"{label} {item.description.lower()}" for word in words):
-            return 2
-        return 3 if len(query) <= 12 and fuzzy.match("".join(words), label[:40])[0] else None
-
-    ranked = [(place, number) for number, item in enumerate(items) if (place := rank(item)) is not None]
-    return [items[number] for _, number in sorted(ranked)]
+    index = Index([item.label for item in items], [item.description for item in items])
+    return [items[at] for at in index.match(query)]

@@ -9,28 +9,29 @@ from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change, Restoration
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.dialogs.sheet import Sheet
-from sisyphus_tui.app.drawing.lines import Line, Span, line, wrapped
+from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.words import author, line_counts
 
-Request = TypeVar("Request", bound=Undo | Rewind)
+Restoring = TypeVar("Restoring", bound=Undo | Rewind)
 UNDOING = {"added": "delete ", "modified": "revert ", "deleted": "restore"}
 REDOING = {"added": "create ", "modified": "change ", "deleted": "delete "}
 _DURING = {"command": ", during a command", "check": ", during a check"}
 
 
-class _Preview(Sheet[Request]):
-    def __init__(self, title: str, opening: str, request: Request, restoration: Restoration) -> None:
+class _Preview(Sheet[Restoring]):
+    def __init__(self, title: str, opening: str, request: Restoring, restoration: Restoration) -> None:
         """`opening` has a place for the number of files."""
         super().__init__(title, self._rows)
         self._opening = opening
-        self._request: Request = request
+        self._request: Restoring = request
         self._restoration = restoration
         self._picked: set[str] = set()
 
     @property
-    def _chosen(self) -> Request:
+    def _chosen(self) -> Restoring:
         return replace(self._request, picked=tuple(sorted(self._picked)))
 
     @property

@@ -7,14 +7,16 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.dialog import Dialog, Passage
 from sisyphus_tui.app.dialogs.inputs import SearchBox
-from sisyphus_tui.app.drawing.lines import Line, Span, line
+from sisyphus_tui.app.dialogs.steering import steer
+from sisyphus_tui.app.drawing.lines import line
+from sisyphus_tui.app.drawing.spans import Line, Span
 from sisyphus_tui.app.keys import key
-from sisyphus_tui.app.steering import LANE_KEYS, can_steer, lane_figures, lane_heading, steer
+from sisyphus_tui.app.lane_controls import LANE_KEYS, can_steer, lane_figures, lane_heading
 from sisyphus_tui.app.transcript import DocumentView, TranscriptView
-from sisyphus_tui.state import Lane
+from sisyphus_tui.state import LaneView
 
 Shown = TypeVar("Shown", DocumentView, TranscriptView)
 
@@ -75,7 +77,7 @@ class Viewer(Dialog[None], Generic[Shown]):
         self._search.display = False
 
 
-class Text(NamedTuple):
+class ViewerText(NamedTuple):
     text: str
     syntax: str = ""
     tab: str = ""
@@ -87,7 +89,7 @@ class TextViewer(Viewer[DocumentView]):
         key("view.copy", "c", "copy", "copy", "Copy the whole text"),
     ]
 
-    def __init__(self, title: str, *texts: Text) -> None:
+    def __init__(self, title: str, *texts: ViewerText) -> None:
         super().__init__(title, DocumentView(texts[0].text, texts[0].syntax))
         self._texts, self._at = texts, 0
         self.heading.display = len(texts) > 1
@@ -120,10 +122,10 @@ class AgentViewer(Viewer[TranscriptView]):
         key("chat.expand", "ctrl+o", "expand", "expand", "Expand or fold all tool output"),
     ]
 
-    def __init__(self, desk: Desk, lane: Lane | None = None) -> None:
-        transcript = lane.transcript if lane else desk.view.transcripts[MAIN]
+    def __init__(self, ctx: AppContext, lane: LaneView | None = None) -> None:
+        transcript = lane.transcript if lane else ctx.view.transcripts[MAIN]
         super().__init__("Lane" if lane else "Chat", TranscriptView(transcript), finding=not lane)
-        self._desk, self._lane = desk, lane
+        self._ctx, self._lane = ctx, lane
         self.heading.display = lane is not None
 
     def heading_lines(self, width: int) -> list[Line]:
@@ -132,15 +134,15 @@ class AgentViewer(Viewer[TranscriptView]):
         started = lane.started
         facts = [started.category, "writes" if started.writes else "read-only", "isolated" if started.isolated else ""]
         about = Span(f"  {' · '.join(filter(None, [*facts, lane.transcript.doing or lane.reason]))}", "muted")
-        asking = [Span("  ◆ something waits for your answer", "warning")] if self._desk.view.asks else []
-        heading = line(*lane_heading(lane), *asking, about, right=lane_figures(lane, self._desk.clock()))
+        asking = [Span("  ◆ something waits for your answer", "warning")] if self._ctx.view.asks else []
+        heading = line(*lane_heading(lane), *asking, about, right=lane_figures(lane, self._ctx.clock()))
         return [heading, line(Span("─" * width, "rule"))]
 
     def on_mount(self) -> None:
-        self._desk.frames.watchers.append(self._repaint)
+        self._ctx.frames.watchers.append(self._repaint)
 
     def on_unmount(self) -> None:
-        self._desk.frames.watchers.remove(self._repaint)
+        self._ctx.frames.watchers.remove(self._repaint)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "steer":
@@ -152,7 +154,7 @@ class AgentViewer(Viewer[TranscriptView]):
 
     async def action_steer(self, how: str) -> None:
         if self._lane:
-            await steer(self._desk, self._lane, how)
+            await steer(self._ctx, self._lane, how)
 
     def _repaint(self, parts: set[str]) -> None:
         self.shown.sync()

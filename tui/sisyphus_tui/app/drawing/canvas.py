@@ -9,8 +9,8 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sisyphus_tui.app.drawing.lines import Spans
 from sisyphus_tui.app.drawing.palette import Palette
+from sisyphus_tui.app.drawing.spans import Spans
 
 
 class Canvas(Widget):

@@ -2,25 +2,10 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from sisyphus_tui.app.drawing import runs
-
-
-class Span(NamedTuple):
-    text: str
-    tone: str = ""  # roles of the palette, such as "error bold"
-    action: str = ""  # what a click on it runs
-
-
-Spans = tuple[Span, ...]
-
-
-class Line(NamedTuple):
-    left: Spans = ()
-    right: Spans = ()
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, safe, shortened, width_of, wrap
 
 
 def line(*left: Span | str, right: Iterable[Span] = ()) -> Line:
@@ -33,17 +18,13 @@ def joined(parts: Iterable[Span], separator: str = " · ") -> Spans:
     return tuple(spans[1:])
 
 
-def width_of(spans: Iterable[Span]) -> int:
-    return sum(cell_len(span.text) for span in spans)
-
-
 @lru_cache(maxsize=1024)
 def fit(whole: Line, width: int, filler: Span = Span(" ")) -> Spans:  # noqa: B008
     """Exactly `width` cells. The right part keeps up to two thirds of them, and more if the left needs none."""
-    left, right = (tuple(span._replace(text=_flat(span.text)) for span in part) for part in whole)
-    right = _cut(right, max(width * 2 // 3, width - width_of(left) - 1))
+    left, right = (tuple(span._replace(text=_flat(span.text)) for span in part) for part in (whole.spans, whole.right))
+    right = shortened(right, max(width * 2 // 3, width - width_of(left) - 1))
     room = width - width_of(right)
-    left = _cut(left, room - bool(right))
+    left = shortened(left, room - bool(right))
     return (*left, filler._replace(text=filler.text * (room - width_of(left))), *right)
 
 
@@ -64,29 +45,16 @@ def wrapped(text: str, width: int, tone: str = "", lead: Spans = (), most: int =
     return [Line((*(hanging if number else lead), Span(row, tone))) for number, row in enumerate(rows)]
 
 
-def filled(text: runs.TextLine, width: int) -> Line:
+def filled(text: Line, width: int) -> Line:
     """A line of running text, such as a diff's, with its background across the width."""
-    spans = (*(Span(*run) for run in text.margin), *(Span(piece, f"{text.fill} {role}") for piece, role in text.runs))
+    spans = (*text.margin, *(Span(span.text, f"{text.fill} {span.tone}") for span in text.spans))
     return Line((*spans, Span(" " * (width - width_of(spans)), text.fill)))
 
 
 @lru_cache(maxsize=512)
 def _wrap(text: str, width: int) -> tuple[str, ...]:
-    return tuple(row.text for row in runs.wrap([(runs.safe(text).rstrip(), "")], width))
+    return tuple(row.text for row in wrap([Span(safe(text).rstrip())], width))
 
 
 def _flat(text: str) -> str:
-    return text if text.isprintable() else runs.safe(text).replace("\n", " ").replace("\t", "    ")
-
-
-def _cut(spans: Spans, width: int) -> Spans:
-    if width_of(spans) <= width:
-        return spans
-    kept = []
-    for span in spans:
-        if width <= 0:
-            break
-        size = cell_len(span.text)
-        kept.append(span if size < width else span._replace(text=set_cell_size(span.text, width - 1) + "…"))
-        width -= size
-    return tuple(kept)
+    return text if text.isprintable() else safe(text).replace("\n", " ").replace("\t", "    ")

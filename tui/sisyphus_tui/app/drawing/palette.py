@@ -6,7 +6,7 @@ from textual.color import Color
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sisyphus_tui.app.drawing.runs import TextLine
+from sisyphus_tui.app.drawing.spans import Line
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
 _KEPT_STRIPS = 400
@@ -41,7 +41,7 @@ class Palette:
             "current": self._roles["warning"] + Style(bold=True, reverse=True),
         }
         self._styles: dict[str, Style] = {}
-        self._strips: dict[tuple[TextLine, int], Strip] = {}
+        self._strips: dict[tuple[Line, int], Strip] = {}
 
     def suits(self, widget: Widget) -> bool:
         return widget.app.theme_variables is self._variables and widget.rich_style == self._base
@@ -52,11 +52,11 @@ class Palette:
             style = self._styles[roles] = Style.combine([self._base, *parts])
         return style
 
-    def strip(self, line: TextLine, width: int) -> Strip:
+    def strip(self, line: Line, width: int) -> Strip:
         if (strip := self._strips.get((line, width))) is None:
             if len(self._strips) > _KEPT_STRIPS:
                 self._strips.clear()
-            segments = [Segment(text, self.style(role)) for text, role in line.margin if text]
-            segments += [Segment(text, self.style(f"{line.fill} {role}")) for text, role in line.runs if text]
+            segments = [Segment(text, self.style(role)) for text, role, _ in line.margin if text]
+            segments += [Segment(text, self.style(f"{line.fill} {role}")) for text, role, _ in line.spans if text]
             strip = self._strips[line, width] = Strip(segments).adjust_cell_length(width, self.style(line.fill))
         return strip

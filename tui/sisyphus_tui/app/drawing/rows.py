@@ -6,7 +6,8 @@ from textual import events
 from textual.message import Message
 
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit
+from sisyphus_tui.app.drawing.lines import fit
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 
 WHEEL_LINES = 2
 

@@ -10,8 +10,9 @@ from sisyphus_agents.protocol.commands import Answer
 from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, filled, joined, line, width_of, wrapped
+from sisyphus_tui.app.drawing.lines import filled, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.transcript.blocks import lines_of
@@ -43,7 +44,7 @@ class AsksPanel(Panel):
         return max(3, self.app.size.height // 2 - 2)
 
     def refill(self) -> None:
-        asks, before = self.desk.view.asks, self.ask
+        asks, before = self.ctx.view.asks, self.ask
         self.ask = asks.get(before.id if before else -1) or next(iter(asks.values()), None)
         if self.ask is not before:
             self.cursor, self.top = None, 0
@@ -53,7 +54,7 @@ class AsksPanel(Panel):
     def summary(self) -> Spans:
         if not (ask := self.ask):
             return ()
-        ids, configured = list(self.desk.view.asks), self.desk.view.configured
+        ids, configured = list(self.ctx.view.asks), self.ctx.view.configured
         asker = configured.preset if ask.agent == MAIN and configured else ask.agent
         place = f"{ids.index(ask.id) + 1} of {len(ids)}" if len(ids) > 1 and ask.id in ids else ""
         wish = "has a question" if ask.kind == "question" else "needs your permission"
@@ -93,12 +94,12 @@ class AsksPanel(Panel):
             "allow": ask.kind == "permission" and (bool(ask.remember) or parameters == ("once",)),
             "open": ask.kind == "question" or bool(ask.detail),
             "type": ask.kind == "question",
-            "turn": len(self.desk.view.asks) > 1,
+            "turn": len(self.ctx.view.asks) > 1,
         }.get(action, True)
 
     def action_allow(self, choice: Literal["once", "session", "project"]) -> None:
         if self.ask:
-            self.desk.send(Answer(self.ask.id, choice))
+            self.ctx.send(Answer(self.ask.id, choice))
 
     async def action_deny(self) -> None:
         from sisyphus_tui.app.dialogs.form import Field, Form
@@ -106,38 +107,38 @@ class AsksPanel(Panel):
         if ask := self.ask:
             reason = Field(placeholder="Why, or what to do instead (optional)")
             form = Form("Decline" if ask.kind == "question" else "Deny", reason, intro=ask.title)
-            await self.desk.ask(form, lambda texts: self.desk.send(Answer(ask.id, "deny", texts[0])))
+            await self.ctx.ask(form, lambda texts: self.ctx.send(Answer(ask.id, "deny", texts[0])))
 
     async def action_type(self) -> None:
         from sisyphus_tui.app.dialogs.form import Field, Form
 
         if ask := self.ask:
             form = Form("Your answer", Field(), intro=ask.title)
-            await self.desk.ask(form, lambda texts: texts[0] and self.desk.send(Answer(ask.id, "once", texts[0])))
+            await self.ctx.ask(form, lambda texts: texts[0] and self.ctx.send(Answer(ask.id, "once", texts[0])))
 
     async def action_open(self) -> None:
-        from sisyphus_tui.app.dialogs.viewer import Text, TextViewer
+        from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
 
         if not (ask := self.ask):
             return
         if ask.kind == "permission":
-            await self.app.push_screen(TextViewer(ask.title, Text(ask.detail, ask.syntax)))
+            await self.app.push_screen(TextViewer(ask.title, ViewerText(ask.detail, ask.syntax)))
         elif self.cursor and self.cursor != OWN_WORDS:
-            self.desk.send(Answer(ask.id, "once", ask.options[int(self.cursor)]))
+            self.ctx.send(Answer(ask.id, "once", ask.options[int(self.cursor)]))
         else:
             await self.action_type()
 
     def action_turn(self, by: int) -> None:
-        asks = list(self.desk.view.asks.values())
+        asks = list(self.ctx.view.asks.values())
         if self.ask in asks:
             self.ask, self.cursor, self.top = asks[(asks.index(self.ask) + by) % len(asks)], None, 0
             self.refill()
-            self.desk.frames.mark({"asks"})
+            self.ctx.frames.mark({"asks"})
 
     def on_key(self, event: events.Key) -> None:
         """A digit picks that option."""
         if (ask := self.ask) and event.key in map(str, range(1, len(ask.options) + 1)):
-            self.desk.send(Answer(ask.id, "once", ask.options[int(event.key) - 1]))
+            self.ctx.send(Answer(ask.id, "once", ask.options[int(event.key) - 1]))
 
 
 def _detail(ask: Asked, width: int) -> list[Line]:

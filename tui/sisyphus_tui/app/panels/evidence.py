@@ -6,8 +6,9 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import Waive
 from sisyphus_agents.protocol.records import Check, Violation
-from sisyphus_tui.app.drawing.lines import Span, Spans, joined, line, wrapped
+from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.words import STATUS, duration
@@ -38,12 +39,12 @@ class EvidencePanel(Panel):
 
     @property
     def chosen(self) -> Check | Violation | None:
-        evidence = self.desk.view.evidence
+        evidence = self.ctx.view.evidence
         checks = (check for check in evidence.checks if f"check {check.name}" == self.cursor)
         return next(checks, None) or next((one for one in evidence.violations if one.id == self.cursor), None)
 
     def summary(self) -> Spans:
-        view = self.desk.view
+        view = self.ctx.view
         if any(check.state in ("queued", "running") for check in view.evidence.checks):
             return (Span("● checking", "secondary"),)
         status = STATUS[view.ended.status] if view.ended and not view.running else Span("")
@@ -53,13 +54,13 @@ class EvidencePanel(Panel):
         return tuple(span for span in self.summary()[-1:] if span != STATUS["answered"])
 
     def rows(self, width: int) -> list[Row]:
-        view, rows = self.desk.view, []
+        view, rows = self.ctx.view, []
         evidence = view.evidence
         if view.ended and not view.running and view.ended.reason:
             rows.append(Row(wrapped(view.ended.reason, width, STATUS[view.ended.status].tone, most=3)))
         if evidence.stale and not view.running:  # a turn runs them itself before it ends
             rows.append(
-                Row([line(Span("Files changed since these ran.  ", "warning"), *self.offer("work.check").left)])
+                Row([line(Span("Files changed since these ran.  ", "warning"), *self.offer("work.check").spans)])
             )
         rows += [_check_row(check, evidence.stale) for check in evidence.checks]
         rows += [_violation_row(violation) for violation in evidence.violations]
@@ -79,14 +80,14 @@ class EvidencePanel(Panel):
         from sisyphus_tui.app.commands.documents import show_diff, show_output
 
         if chosen := self.chosen:
-            desk = self.desk
-            desk.start(
-                lambda: show_output(desk, chosen) if isinstance(chosen, Check) else show_diff(desk, chosen.path, True)
+            ctx = self.ctx
+            ctx.start(
+                lambda: show_output(ctx, chosen) if isinstance(chosen, Check) else show_diff(ctx, chosen.path, True)
             )
 
     def action_waive(self) -> None:
         if chosen := self.chosen:
-            self.desk.send(Waive(chosen.name if isinstance(chosen, Check) else chosen.id))
+            self.ctx.send(Waive(chosen.name if isinstance(chosen, Check) else chosen.id))
 
 
 def _check_row(check: Check, stale: bool) -> Row:

@@ -6,9 +6,9 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
 from sisyphus_agents.protocol.text import count
-from sisyphus_tui.app.drawing.lines import Span, Spans, ending, joined, line, width_of
+from sisyphus_tui.app.drawing.lines import ending, joined, line
 from sisyphus_tui.app.drawing.rows import Row
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.spans import Span, Spans, safe, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.evidence import WORK_KEYS
 from sisyphus_tui.app.panels.panel import Panel
@@ -30,7 +30,7 @@ class GitPanel(Panel):
 
     @property
     def status(self) -> GitStatus:
-        return self.desk.view.git or GitStatus()
+        return self.ctx.view.git or GitStatus()
 
     @property
     def wanted(self) -> int:
@@ -44,18 +44,18 @@ class GitPanel(Panel):
         return joined([Span(status.branch + apart, "accent"), *(Span(note, "warning") for note in status.notes)])
 
     def brief(self) -> Spans:
-        files = {file.path for file in self.status.files} | {change.path for change in self.desk.view.changes}
+        files = {file.path for file in self.status.files} | {change.path for change in self.ctx.view.changes}
         return (Span(f"±{len(files)}", "warning"),) if files else ()
 
     def rows(self, width: int) -> list[Row]:
-        changes, status = self.desk.view.changes, self.status
+        changes, status = self.ctx.view.changes, self.status
         ours = {change.path for change in changes}
         others = [file for file in status.files if file.path not in ours]
         rows = []
         if changes:
             rows += [_heading("This turn"), *(_change_row(change, width) for change in changes[:MOST_FILES])]
         if others:
-            authors = self.desk.view.authors
+            authors = self.ctx.view.authors
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
             rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
         if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
@@ -67,7 +67,7 @@ class GitPanel(Panel):
         return rows
 
     def body(self, width: int, height: int) -> list[Spans]:
-        return super().body(width, height) if not self.empty or self.desk.view.git else [(Span(" " * width),)] * height
+        return super().body(width, height) if not self.empty or self.ctx.view.git else [(Span(" " * width),)] * height
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "open" or self.cursor is not None
@@ -76,7 +76,7 @@ class GitPanel(Panel):
         from sisyphus_tui.app.commands.documents import show_diff
 
         section, _, path = (self.cursor or "").partition(" ")
-        self.desk.start(lambda: show_diff(self.desk, path, section == "turn"))
+        self.ctx.start(lambda: show_diff(self.ctx, path, section == "turn"))
 
 
 def _heading(text: str) -> Row:

@@ -7,13 +7,14 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import ContinueLane
 from sisyphus_agents.protocol.records import LaneState
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line
+from sisyphus_tui.app.drawing.lines import joined, line
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.lane_controls import LANE_KEYS, STATES, can_steer, lane_figures, lane_heading
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.panels.tails import news, tail_lines
-from sisyphus_tui.app.steering import LANE_KEYS, STATES, can_steer, lane_figures, lane_heading, steer
-from sisyphus_tui.state import Lane
+from sisyphus_tui.state import LaneView
 
 MOST_TAIL_LINES = 6  # of one lane
 EXTRA_LINES = 12  # for all longer tails together, since each line that streams costs time
@@ -33,11 +34,11 @@ class LanesPanel(Panel):
     @property
     def crowded(self) -> bool:
         """Then a lane that is not at work takes a single line."""
-        return 2 * len(self.desk.view.lanes) > self.room
+        return 2 * len(self.ctx.view.lanes) > self.room
 
     @property
-    def lane(self) -> Lane | None:
-        return self.desk.view.lanes.get(self.cursor or "")
+    def lane(self) -> LaneView | None:
+        return self.ctx.view.lanes.get(self.cursor or "")
 
     def summary(self) -> Spans:
         return joined(Span(f"{number} {state}", STATES[state][1]) for state, number in self._tally())
@@ -50,11 +51,11 @@ class LanesPanel(Panel):
 
     def _tally(self) -> list[tuple[LaneState, int]]:
         """How many lanes are in each state, the most pressing first."""
-        states = Counter(lane.state for lane in self.desk.view.lanes.values())
+        states = Counter(lane.state for lane in self.ctx.view.lanes.values())
         return [(state, states[state]) for state in STATES if states[state]]
 
     def rows(self, width: int) -> list[Row]:
-        lanes, rows, now = self.desk.view.lanes, [], self.desk.clock()
+        lanes, rows, now = self.ctx.view.lanes, [], self.ctx.clock()
         groups: dict[str, str] = {}
         margins: dict[str, str] = {}  # under each lane's name, where its children begin too
         busy_parents = {lane.started.parent for lane in lanes.values() if lane.live}
@@ -75,13 +76,13 @@ class LanesPanel(Panel):
         return rows
 
     def _tail_height(self) -> int:
-        lanes = self.desk.view.lanes.values()
+        lanes = self.ctx.view.lanes.values()
         groups = {(lane.started.parent, lane.started.group) for lane in lanes if lane.started.group}
         spare = max(0, min(EXTRA_LINES, self.room - 2 * len(lanes) - len(groups)))
         return min(MOST_TAIL_LINES, 1 + spare // max(1, sum(lane.since is not None for lane in lanes)))
 
     def refill(self) -> None:
-        lanes = self.desk.view.lanes
+        lanes = self.ctx.view.lanes
         scrolls = 2 * len(lanes) > self.app.size.height  # then the first lane may be far from those at work
         if scrolls and not self.shows_cursor and not (self.lane and self.lane.live):
             self.cursor = next((id for id, lane in lanes.items() if lane.live), self.cursor)
@@ -89,14 +90,14 @@ class LanesPanel(Panel):
 
     def body(self, width: int, height: int) -> list[Spans]:
         if not self.shows_cursor and not self.wheeled:  # left alone, it keeps the lanes at work in view
-            lanes = self.desk.view.lanes
+            lanes = self.ctx.view.lanes
             working = (place for id, place in self.places.items() if id in lanes and lanes[id].since is not None)
             self.top = next(working, range(len(self.lines), 0)).start
         return super().body(width, height)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "resume":
-            return any(lane.state == "interrupted" for lane in self.desk.view.lanes.values())
+            return any(lane.state == "interrupted" for lane in self.ctx.view.lanes.values())
         if action == "steer":
             return self.lane is not None and can_steer(self.lane, str(parameters[0]))
         return action != "open" or self.lane is not None
@@ -105,16 +106,18 @@ class LanesPanel(Panel):
         from sisyphus_tui.app.dialogs.viewer import AgentViewer
 
         if self.lane:
-            await self.app.push_screen(AgentViewer(self.desk, self.lane))
+            await self.app.push_screen(AgentViewer(self.ctx, self.lane))
 
     async def action_steer(self, how: str) -> None:
+        from sisyphus_tui.app.dialogs.steering import steer
+
         if self.lane:
-            await steer(self.desk, self.lane, how)
+            await steer(self.ctx, self.lane, how)
 
     def action_resume(self) -> None:
-        self.desk.send(ContinueLane())
+        self.ctx.send(ContinueLane())
 
 
-def _doing(lane: Lane, has_lanes: bool) -> str:
+def _doing(lane: LaneView, has_lanes: bool) -> str:
     doing = lane.transcript.doing or ("waiting for its lanes" if has_lanes else "")
     return " · ".join(filter(None, (lane.reason, "" if doing == "writing" else doing)))

@@ -4,9 +4,10 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_tui.app.desk import Desk
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, wrapped
+from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.drawing.lines import fit, wrapped
 from sisyphus_tui.app.drawing.rows import Row, RowList
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.keys import LIST_KEYS, first_key, hint, key, key_name, with_ids
 
 EDGES = 4  # a border and a margin on each side
@@ -21,9 +22,9 @@ class Panel(RowList, can_focus=True):
         key("panel.back", "escape", "screen.show('prompt')", "back", "Back to the prompt"),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, ctx: AppContext) -> None:
         super().__init__(self.TITLE.lower())
-        self.desk = desk
+        self.ctx = ctx
         self.opens = self.closes = True  # whether it draws the top corners, and the bottom edge
         self.empty = True
         self.styles.height = 1
@@ -110,12 +111,12 @@ class Panel(RowList, can_focus=True):
 
     def on_resize(self) -> None:
         if self.size.width != self._width:
-            self.desk.frames.mark({str(self.id)})
+            self.ctx.frames.mark({str(self.id)})
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         """Draws its own focus, which spares a pass over the stylesheets."""
         self.wheeled = False
-        self.desk.frames.mark({str(self.id)})
+        self.ctx.frames.mark({str(self.id)})
 
     async def on_row_list_opened(self) -> None:
         await self.run_action("open")

@@ -8,8 +8,9 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
 from sisyphus_agents.protocol.records import MAIN, Goal, Plan, PlanDefect, Step, Todo
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, joined, line, width_of, wrapped
+from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
 
@@ -41,7 +42,7 @@ class PlanPanel(Panel):
 
     @property
     def plan(self) -> Plan:
-        return self.desk.view.plan or Plan("rejected")
+        return self.ctx.view.plan or Plan("rejected")
 
     @property
     def has_plan(self) -> bool:
@@ -56,7 +57,7 @@ class PlanPanel(Panel):
         return joined(_pipeline(self.plan), " → ") if self.has_plan else self.brief()
 
     def brief(self) -> Spans:
-        view = self.desk.view
+        view = self.ctx.view
         if self.has_plan:
             plan = self.plan
             return (Span("◆ approve?", "warning") if plan.stage == "awaiting" else _progress(plan),)
@@ -64,7 +65,7 @@ class PlanPanel(Panel):
         return (Span(f"{sum(todo.state == 'done' for todo in todos)}/{len(todos)} todos", "muted"),) if todos else ()
 
     def rows(self, width: int) -> list[Row]:
-        view = self.desk.view
+        view = self.ctx.view
         rows = self._plan_rows(self.plan, width) if self.has_plan else []
         if view.goal:
             rows.append(_goal_row(view.goal, width))
@@ -81,7 +82,7 @@ class PlanPanel(Panel):
             head += wrapped(plan.summary, width, "muted", most=2) if plan.summary else []
             head.append(self.offer("plan.approve", "plan.reject", "plan.revise"))
             head.append(Line(self.hints("plan.comment", "plan.edit", "plan.drop", "plan.open")))
-        elif plan.locks and not (plan.request or plan.steps or self.desk.view.running):
+        elif plan.locks and not (plan.request or plan.steps or self.ctx.view.running):
             head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
         elif plan.stage in STAGES:
             head += wrapped(STAGES[plan.stage], width, "muted")
@@ -99,7 +100,7 @@ class PlanPanel(Panel):
 
     def select(self, key: str | None) -> None:
         super().select(key)
-        self.desk.frames.mark({"plan"})
+        self.ctx.frames.mark({"plan"})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("comment", "edit", "drop", "shift"):
@@ -114,12 +115,12 @@ class PlanPanel(Panel):
     async def action_open(self) -> None:
         from sisyphus_tui.app.commands.documents import show_plan
 
-        self.desk.start(lambda: show_plan(self.desk))
+        self.ctx.start(lambda: show_plan(self.ctx))
 
     def action_save(self) -> None:
         from sisyphus_tui.app.commands.documents import save_plan
 
-        self.desk.start(lambda: save_plan(self.desk))
+        self.ctx.start(lambda: save_plan(self.ctx))
 
     async def action_decide(self, decision: str) -> None:
         revision = self.plan.revision
@@ -128,8 +129,8 @@ class PlanPanel(Panel):
 
             intro = "Your comments on the steps go with it."
             form = Form("Send the plan back", Field(placeholder="What should change?"), intro=intro)
-            await self.desk.ask(form, lambda texts: self.desk.send(DecidePlan(revision, "revise", texts[0])))
-        elif self.desk.send(DecidePlan(revision, "approve" if decision == "approve" else "reject")):
+            await self.ctx.ask(form, lambda texts: self.ctx.send(DecidePlan(revision, "revise", texts[0])))
+        elif self.ctx.send(DecidePlan(revision, "approve" if decision == "approve" else "reject")):
             await self.run_action("screen.show('prompt')")  # what is typed next must not drop steps or reject it
 
     async def action_comment(self) -> None:
@@ -138,7 +139,7 @@ class PlanPanel(Panel):
         if step := self.step:
             change = self._changer(step)
             form = Form(f"Comment on step {step.id}", Field(value=step.comment), intro=step.title)
-            await self.desk.ask(form, lambda texts: change(replace(step, comment=texts[0])))
+            await self.ctx.ask(form, lambda texts: change(replace(step, comment=texts[0])))
 
     async def action_edit(self) -> None:
         from sisyphus_tui.app.dialogs.form import Field, Form
@@ -147,25 +148,25 @@ class PlanPanel(Panel):
             change = self._changer(step)
             check = Field("Check", step.check, "A command that must pass before the step is done")
             form = Form(f"Edit step {step.id}", Field("Title", step.title), Field("Details", step.details), check)
-            await self.desk.ask(
+            await self.ctx.ask(
                 form,
                 lambda texts: change(replace(step, title=texts[0] or step.title, details=texts[1], check=texts[2])),
             )
 
     def action_drop(self) -> None:
         if step := self.step:
-            self.desk.send(EditPlan(self.plan.revision, without(self.plan.steps, step)))
+            self.ctx.send(EditPlan(self.plan.revision, without(self.plan.steps, step)))
 
     def action_shift(self, by: int) -> None:
         steps = list(self.plan.steps)
         if self.step and 0 <= (place := steps.index(self.step) + by) < len(steps):
             steps.insert(place, steps.pop(place - by))
-            self.desk.send(EditPlan(self.plan.revision, tuple(steps)))
+            self.ctx.send(EditPlan(self.plan.revision, tuple(steps)))
 
     def _changer(self, old: Step) -> Callable[[Step], bool]:
         """Bound to the revision in view now, which may be gone by the time that the form closes."""
         plan = self.plan
-        return lambda new: self.desk.send(EditPlan(plan.revision, tuple(new if s is old else s for s in plan.steps)))
+        return lambda new: self.ctx.send(EditPlan(plan.revision, tuple(new if s is old else s for s in plan.steps)))
 
 
 def without(steps: tuple[Step, ...], dropped: Step) -> tuple[Step, ...]:
@@ -209,7 +210,7 @@ def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: i
     right = (Span(step.lane or after, "secondary" if working and not step.done else "muted"),)
     lead = (Span(mark, mark_tone), Span(f"{step.id} ", "muted"))
     first, *rest = wrapped(step.title, width - min(width // 3, width_of(right) + 1), tone, lead, most=3)
-    lines, margin = [Line(first.left, right), *rest], " " * width_of(lead)
+    lines, margin = [Line(first.spans, right), *rest], " " * width_of(lead)
     if opened:
         for text, look in ((step.details, ""), (", ".join(step.files), "secondary")):
             lines += wrapped(text, width, look, (Span(margin),), most=3) if text else []

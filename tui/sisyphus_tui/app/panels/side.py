@@ -2,7 +2,7 @@
 
 from textual.widget import Widget
 
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.panels.evidence import EvidencePanel
 from sisyphus_tui.app.panels.git import GitPanel
 from sisyphus_tui.app.panels.lanes import LanesPanel
@@ -13,9 +13,9 @@ FOCUS_WEIGHT = 3
 
 
 class Side(Widget):
-    def __init__(self, desk: Desk) -> None:
-        self.lanes, self.plan = LanesPanel(desk), PlanPanel(desk)
-        self.panels: list[Panel] = [self.lanes, self.plan, EvidencePanel(desk), GitPanel(desk)]
+    def __init__(self, ctx: AppContext) -> None:
+        self.lanes, self.plan = LanesPanel(ctx), PlanPanel(ctx)
+        self.panels: list[Panel] = [self.lanes, self.plan, EvidencePanel(ctx), GitPanel(ctx)]
         super().__init__(*self.panels)
         self.alone: Panel | None = None  # on a narrow screen, the one whose tab is open
 

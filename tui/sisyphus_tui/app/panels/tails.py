@@ -5,16 +5,17 @@ import re
 from rich.cells import cell_len
 
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, ending, line, wrapped
-from sisyphus_tui.state import Lane
-from sisyphus_tui.state.entries import Call, Streamed
+from sisyphus_tui.app.drawing.lines import ending, line, wrapped
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
+from sisyphus_tui.state import LaneView
+from sisyphus_tui.state.entries import CallEntry, Streamed
 
 MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#+ ")
 STRIDE_CHARS = 600  # a long reply is wrapped from a point that moves in such strides, so its lines keep still
 LATEST_ENTRIES = 12
 
 
-def news(lane: Lane, width: int, doing: str = "") -> Spans:
+def news(lane: LaneView, width: int, doing: str = "") -> Spans:
     """In one line: what it is doing and its last words; or how it ended, and the start of its report."""
     transcript = lane.transcript
     if lane.state == "queued":
@@ -31,7 +32,7 @@ def news(lane: Lane, width: int, doing: str = "") -> Spans:
     return lead, Span(words, "" if transcript.doing == "writing" else "muted")
 
 
-def tail_lines(lane: Lane, width: int, most: int, doing: str, margin: str) -> list[Line]:
+def tail_lines(lane: LaneView, width: int, most: int, doing: str, margin: str) -> list[Line]:
     """Of a lane at work: its task, and under that as much of the latest as fits."""
     if most < 2 or not (latest := _latest(lane, width, most - 1, margin)):
         return [line(margin, *news(lane, width, doing))]
@@ -42,10 +43,10 @@ def tail_lines(lane: Lane, width: int, most: int, doing: str, margin: str) -> li
     return [line(margin, Span(_task(lane), "muted italic")), *latest[1 - most :]]
 
 
-def _latest(lane: Lane, width: int, wanted: int, margin: str) -> list[Line]:
+def _latest(lane: LaneView, width: int, wanted: int, margin: str) -> list[Line]:
     lines: list[Line] = []
     for entry in reversed(lane.transcript.entries[-LATEST_ENTRIES:]):
-        if isinstance(entry, Call) and entry.state != "running":
+        if isinstance(entry, CallEntry) and entry.state != "running":
             mark = Span("▸ ", "muted") if entry.state == "ok" else Span("✗ ", "error")
             lines.insert(0, line(margin, mark, Span(headline(f"{entry.name} {entry.summary}", 200), "muted")))
         elif isinstance(entry, Streamed):
@@ -58,11 +59,11 @@ def _latest(lane: Lane, width: int, wanted: int, margin: str) -> list[Line]:
     return lines
 
 
-def _doing_tone(lane: Lane) -> str:
+def _doing_tone(lane: LaneView) -> str:
     return "warning" if lane.transcript.retry else "secondary"
 
 
-def _task(lane: Lane) -> str:
+def _task(lane: LaneView) -> str:
     return headline(lane.started.task, 200)
 
 

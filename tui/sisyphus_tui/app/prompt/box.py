@@ -11,14 +11,14 @@ from textual.worker import Worker
 
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
-from sisyphus_tui.app.drawing.runs import safe
-from sisyphus_tui.app.keys import keymap_of
+from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.prompt import keys
 from sisyphus_tui.app.prompt.editor import edit
 from sisyphus_tui.app.prompt.history import History
 from sisyphus_tui.app.prompt.pastes import BURST_SECONDS, Burst, image_path, is_text, mention, with_newlines
 from sisyphus_tui.app.prompt.popup import Completions
 from sisyphus_tui.app.prompt.view import DraftView
+from sisyphus_tui.app.textual_private import keymap_of
 
 _FOLD_LINES, _FOLD_CHARS = 10, 1_000
 

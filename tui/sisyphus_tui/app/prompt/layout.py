@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 
-from sisyphus_tui.app.drawing.runs import Run, Runs, breaks, cells
+from sisyphus_tui.app.drawing.spans import Span, Spans, breaks, width_of
 from sisyphus_tui.app.prompt.draft import Draft
 
 _SPECIAL = re.compile("([\x00-\x1f\x7f-\x9f\ud800-\udfff])")
@@ -23,30 +23,30 @@ class Layout:
             self.rows += [(at + start, at + end) for start, end in zip((0, *ends), ends, strict=False)]
             at += len(line) + 1
         self.cursor_row = bisect_right(self.rows, draft.cursor, key=lambda row: row[0]) - 1
-        self.cursor_column = cells(self._runs(self.rows[self.cursor_row][0], draft.cursor))
+        self.cursor_column = width_of(self._spans(self.rows[self.cursor_row][0], draft.cursor))
 
-    def runs(self, row: int, with_cursor: bool) -> Runs:
+    def spans(self, row: int, with_cursor: bool) -> Spans:
         start, end = self.rows[row]
         if not with_cursor or row != self.cursor_row:
-            return self._runs(start, end)
+            return self._spans(start, end)
         cursor, after = self._draft.cursor, min(end, self._draft.reach("character", 1))
-        under = tuple((text, f"{role} reverse") for text, role in self._runs(cursor, after) or ((" ", ""),))
-        return self._runs(start, cursor) + under + self._runs(after, end)
+        under = tuple(Span(text, f"{role} reverse") for text, role, _ in self._spans(cursor, after) or (Span(" ", ""),))
+        return self._spans(start, cursor) + under + self._spans(after, end)
 
     def index_at(self, row: int, column: int) -> int:
         start, end = self.rows[row]
         if row + 1 < len(self.rows) and self.rows[row + 1][0] == end:
             end -= 1  # the end of a wrapped row is the start of the next
-        return start + bisect_right(range(start + 1, end + 1), column, key=lambda at: cells(self._runs(start, at)))
+        return start + bisect_right(range(start + 1, end + 1), column, key=lambda at: width_of(self._spans(start, at)))
 
-    def _runs(self, start: int, end: int) -> Runs:
+    def _spans(self, start: int, end: int) -> Spans:
         parts = enumerate(_SPECIAL.split(self._draft.shown[start:end]))
-        return tuple(self._stand_in(part) if index % 2 else (part, "") for index, part in parts if part)
+        return tuple(self._stand_in(part) if index % 2 else Span(part, "") for index, part in parts if part)
 
-    def _stand_in(self, character: str) -> Run:
+    def _stand_in(self, character: str) -> Span:
         if label := self._draft.label(character):
-            return label, "accent"
-        return ("    ", "") if character == "\t" else ("�", "muted")
+            return Span(label, "accent")
+        return Span("    ", "") if character == "\t" else Span("�", "muted")
 
 
 @lru_cache(256)

@@ -8,13 +8,14 @@ from rich.cells import cell_len
 
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.text import encodable, headline
-from sisyphus_tui.app.drawing.runs import TextLine, shortened
+from sisyphus_tui.app.drawing.spans import Line, Span, shortened
+from sisyphus_tui.app.fuzzy import Index
 from sisyphus_tui.app.prompt.draft import Draft
-from sisyphus_tui.app.prompt.fuzzy import MOST_MATCHES, Index
 from sisyphus_tui.app.prompt.pastes import mention
 
 Completions = Callable[[str], Awaitable[list[Choice]]]
 
+MOST_MATCHES = 50
 _TRIGGER = re.compile(r"(?:\A/|(?<!\S)@)[^\s\ud800-\udfff]{0,200}\Z")
 
 
@@ -26,7 +27,7 @@ class Popup:
         self.history: list[str] | None = None  # while it is searched
         self._draft = draft
         self._completions = completions
-        self._index: Index | None = None
+        self._offer: Offer | None = None
         self._dismissed: str | None = None  # the draft on which it was closed
         self._matched = ""
 
@@ -57,16 +58,16 @@ class Popup:
             self._dismissed = None
         word = typed[0] if typed and self._dismissed is None else ""
         if word[:1] != self.word[:1]:
-            self.matches, self._index, self._matched = [], None, ""
+            self.matches, self._offer, self._matched = [], None, ""
         self.word = word
 
     async def catch_up(self) -> None:
         while self.is_behind:
             word = self.word
-            index = self._index or await asyncio.to_thread(_index, await self._completions(word[0]), word[0])
-            matches = await asyncio.to_thread(index.match, word[1:])
+            offer = self._offer or await asyncio.to_thread(Offer, await self._completions(word[0]), word[0])
+            matches = await asyncio.to_thread(offer.match, word[1:])
             if self.word[:1] == word[0]:
-                self._index, self._matched, self.matches, self.selected = index, word, matches, 0
+                self._offer, self._matched, self.matches, self.selected = offer, word, matches, 0
 
     def search(self, history: list[str]) -> None:
         self.history, self.word, self._matched = history, "", "\0"
@@ -85,15 +86,15 @@ class Popup:
         self.close()
 
     def close(self) -> None:
-        self.matches, self.word, self._matched, self.history, self._index = [], "", "", None, None
+        self.matches, self.word, self._matched, self.history, self._offer = [], "", "", None, None
         self._dismissed = self._draft.shown
 
     def first_shown(self, height: int) -> int:
         return max(0, min(self.selected - height // 2, len(self.matches) - height))
 
-    def lines(self, width: int, height: int) -> list[TextLine]:
+    def lines(self, width: int, height: int) -> list[Line]:
         if self.history is not None and not self.matches:
-            return [TextLine((("  Nothing in the history matches.", "muted"),), fill="code")]
+            return [Line((Span("  Nothing in the history matches.", "muted"),), fill="code")]
         first = self.first_shown(height)
         shown = self.matches[first : first + height]
         names = [encodable(headline(self.word[:1] + choice.name, max(2, width - 2))) for choice in shown]
@@ -103,10 +104,27 @@ class Popup:
             chosen = at == self.selected
             about = encodable(headline(choice.description, 200))
             about = about and " " * (column - cell_len(name)) + about
-            runs = (("▸ " if chosen else "  ", "primary"), (name, "bold" if chosen else ""), (about, "muted"))
-            lines.append(TextLine(shortened(runs, width), fill="band" if chosen else "code"))
+            spans = (
+                Span("▸ " if chosen else "  ", "primary"),
+                Span(name, "bold" if chosen else ""),
+                Span(about, "muted"),
+            )
+            lines.append(Line(shortened(spans, width), fill="band" if chosen else "code"))
         return lines
 
 
-def _index(choices: list[Choice], trigger: str) -> Index:
-    return Index([Choice(c.name[1:], c.description) if c.name[:1] == trigger == "/" else c for c in choices])
+class Offer:
+    """All that could complete a word."""
+
+    def __init__(self, choices: list[Choice], trigger: str = "@") -> None:
+        self._given = [
+            Choice(one.name[1:], one.description) if one.name[:1] == trigger == "/" else one for one in choices
+        ]
+        self._shortest_first = sorted(self._given, key=lambda choice: len(choice.name))
+        self._index = Index([choice.name for choice in self._shortest_first])
+
+    def match(self, query: str) -> list[Choice]:
+        if not query:
+            return self._given[:MOST_MATCHES]
+        found = [self._shortest_first[at] for at in self._index.match(query, MOST_MATCHES)]
+        return sorted(found, key=lambda choice: choice.name != query)

@@ -8,12 +8,12 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.app.drawing.paint import paint_now
 from sisyphus_tui.app.drawing.palette import Palette
-from sisyphus_tui.app.drawing.runs import TextLine, shortened
+from sisyphus_tui.app.drawing.spans import Line, Span, shortened
 from sisyphus_tui.app.prompt.draft import Draft
 from sisyphus_tui.app.prompt.layout import Layout
 from sisyphus_tui.app.prompt.popup import Completions, Popup
+from sisyphus_tui.app.textual_private import paint_now
 
 _MOST_ROWS, _MOST_CHOICES = 10, 8
 _ECHO_SECONDS = 0.02  # changes closer than this wait for the next frame
@@ -29,7 +29,7 @@ class DraftView(Widget, can_focus=True):
         self._popup = Popup(self._draft, completions)
         self._placeholder = placeholder
         self._palette: Palette | None = None
-        self._lines: list[TextLine] = []
+        self._lines: list[Line] = []
         self._listed = 0  # how many of the lines are the popup's
         self._first_row = 0
         self._cursor = Offset()
@@ -63,7 +63,7 @@ class DraftView(Widget, can_focus=True):
     def render_line(self, y: int) -> Strip:
         self._palette = self._palette or Palette(self)
         y += self._hidden()
-        return self._palette.strip(self._lines[y] if y < len(self._lines) else TextLine(), self.size.width)
+        return self._palette.strip(self._lines[y] if y < len(self._lines) else Line(), self.size.width)
 
     def on_idle(self) -> None:
         """A burst of keys is laid out once."""
@@ -111,10 +111,10 @@ class DraftView(Widget, can_focus=True):
         self._first_row, self._listed = first, len(lines)
         colour = "muted" if not self.has_focus else "warning bold" if self._draft.shown[:1] == "!" else "primary bold"
         for row in range(first, first + height):
-            runs = layout.runs(row, self.has_focus)
+            spans = layout.spans(row, self.has_focus)
             if not self._draft.shown and self._popup.history is None:
-                runs = shortened((*runs, (headline(self._placeholder, 200), "muted")), width - len(sign))
+                spans = shortened((*spans, Span(headline(self._placeholder, 200), "muted")), width - len(sign))
             more = "↑" if first == row > 0 else "↓" if row == first + height - 1 < len(layout.rows) - 1 else ""
-            lines.append(TextLine(runs, ((more.ljust(len(sign)), "muted") if row else (sign, colour),)))
+            lines.append(Line(spans, margin=(Span(more.ljust(len(sign)), "muted") if row else Span(sign, colour),)))
         self._lines, self._arranged_for = lines, (width, self.has_focus)
         self._cursor = Offset(len(sign) + layout.cursor_column, self._listed + layout.cursor_row - first)

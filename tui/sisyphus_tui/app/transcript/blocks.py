@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sisyphus_tui.app.drawing.runs import Run, Runs, TextLine, cells, indented, plain, safe, shortened, wrap
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, indented, plain, safe, shortened, width_of, wrap
 from sisyphus_tui.app.transcript.syntax import highlight
 
 PIECE_CHARS = 3_000
 _MOST_PIECES = 2_000
+_NOTHING = Span("")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,15 +18,15 @@ class Block:
 
     text: str = ""  # its source, by which a search rules it out without laying it out
 
-    def lay_out(self, width: int) -> list[TextLine]:
-        return [TextLine()]
+    def lay_out(self, width: int) -> list[Line]:
+        return [Line()]
 
 
 GAP = Block()
 
 
 @lru_cache(256)
-def lines_of(block: Block, width: int) -> list[TextLine]:
+def lines_of(block: Block, width: int) -> list[Line]:
     return block.lay_out(width)
 
 
@@ -33,40 +34,40 @@ def lines_of(block: Block, width: int) -> list[TextLine]:
 class OneLiner(Block):
     """One line, whose middle gives way where it is too long."""
 
-    mark: Run = ("", "")
-    runs: Runs = ()
-    end: Runs = ()
+    mark: Span = _NOTHING
+    spans: Spans = ()
+    end: Spans = ()
 
-    def lay_out(self, width: int) -> list[TextLine]:
-        return [TextLine(shortened(self.runs, width - cells((self.mark, *self.end))) + self.end, (self.mark,))]
+    def lay_out(self, width: int) -> list[Line]:
+        return [Line(shortened(self.spans, width - width_of((self.mark, *self.end))) + self.end, margin=(self.mark,))]
 
 
-def row(mark: Run, *runs: Run, end: Runs = ()) -> OneLiner:
-    runs = tuple((safe(text).replace("\n", " ").replace("\t", " "), role) for text, role in runs)
-    return OneLiner(plain(runs + end), mark, runs, end)
+def row(mark: Span, *spans: Span, end: Spans = ()) -> OneLiner:
+    spans = tuple(Span(safe(text).replace("\n", " ").replace("\t", " "), role) for text, role, _ in spans)
+    return OneLiner(plain(spans + end), mark, spans, end)
 
 
 @dataclass(frozen=True, slots=True)
 class Plain(Block):
     role: str = ""
-    margin: Run = ("", "")
+    margin: Span = _NOTHING
     fill: str = ""
-    mark: Run | None = None  # stands for the margin on the first line
+    mark: Span | None = None  # stands for the margin on the first line
 
-    def lay_out(self, width: int) -> list[TextLine]:
-        lines = wrap([(safe(self.text), self.role)], width - len(self.margin[0]), self.fill)
+    def lay_out(self, width: int) -> list[Line]:
+        lines = wrap([Span(safe(self.text), self.role)], width - len(self.margin[0]), self.fill)
         return indented(lines, self.mark or self.margin, self.margin)
 
 
 @dataclass(frozen=True, slots=True)
-class Code(Block):
+class CodeBlock(Block):
     language: str = ""
     indent: int = 0
 
-    def lay_out(self, width: int) -> list[TextLine]:
+    def lay_out(self, width: int) -> list[Line]:
         indent = min(self.indent, width // 2)
         lines = wrap(highlight(safe(self.text), self.language), width - indent - 2, "code", hanging=True)
-        return indented(indented(lines, (" ", "code")), (" " * indent, ""))
+        return indented(indented(lines, Span(" ", "code")), Span(" " * indent, ""))
 
 
 def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:
@@ -84,7 +85,7 @@ def pieces(text: str, size: int = PIECE_CHARS) -> Iterator[str]:
 
 
 def plain_blocks(
-    text: str, role: str = "", margin: Run = ("", ""), fill: str = "", mark: Run | None = None
+    text: str, role: str = "", margin: Span = _NOTHING, fill: str = "", mark: Span | None = None
 ) -> list[Block]:
     parts = enumerate(pieces(text.rstrip("\r\n"), max(PIECE_CHARS, len(text) // _MOST_PIECES)))
     return [Plain(piece, role, margin, fill, None if index else mark) for index, piece in parts]

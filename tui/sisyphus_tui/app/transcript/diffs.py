@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sisyphus_tui.app.drawing.runs import TextLine, indented, safe, split_lines, wrap
+from sisyphus_tui.app.drawing.spans import Line, Span, indented, safe, split_lines, wrap
 from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
 from sisyphus_tui.app.transcript.syntax import highlight, language_of
 
@@ -11,17 +11,17 @@ _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error"), " ": ("", "faint")}
 _HUNK_ROWS = 40
 
-Change = tuple[str, int, str]  # sign, line number or 0, text
+DiffRow = tuple[str, int, str]  # sign, line number or 0, text
 
 
 @dataclass(frozen=True, slots=True)
 class Hunk(Block):
-    changes: tuple[Change, ...] = ()
+    changes: tuple[DiffRow, ...] = ()
     path: str = ""
     indent: int = 0
     digits: int = 0
 
-    def lay_out(self, width: int) -> list[TextLine]:
+    def lay_out(self, width: int) -> list[Line]:
         language = language_of(self.path)
         # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
         old, new = (
@@ -30,21 +30,21 @@ class Hunk(Block):
         )
         lines = []
         for sign, number, _ in self.changes:
-            runs = next(old if sign == "-" else new)
+            spans = next(old if sign == "-" else new)
             if sign == " ":
                 next(old)
             fill, colour = _LOOKS[sign]
             gutter = f"{number or '':>{self.digits}} " if self.digits and width > 30 else ""
-            rows = wrap(runs, width - self.indent - len(gutter) - 2, fill, hanging=True)
-            rows = indented(rows, (f"{sign} ", f"{fill} {colour}"), ("  ", fill))
-            lines += indented(rows, (gutter, f"{fill} muted"), (" " * len(gutter), fill))
-        return indented(lines, (" " * self.indent, ""))
+            rows = wrap(spans, width - self.indent - len(gutter) - 2, fill, hanging=True)
+            rows = indented(rows, Span(f"{sign} ", f"{fill} {colour}"), Span("  ", fill))
+            lines += indented(rows, Span(gutter, f"{fill} muted"), Span(" " * len(gutter), fill))
+        return indented(lines, Span(" " * self.indent, ""))
 
 
 def diff_blocks(diff: str, indent: int = 0, name_files: bool = True) -> list[Block]:
     blocks: list[Block] = []
-    changes: list[Change] = []
-    margin = (" " * indent, "")
+    changes: list[DiffRow] = []
+    margin = Span(" " * indent, "")
     path, old, new, old_left, new_left, digits, size = "", 0, 0, 0, 0, 0, 0
 
     def close() -> None:
@@ -63,7 +63,7 @@ def diff_blocks(diff: str, indent: int = 0, name_files: bool = True) -> list[Blo
             named = lines[index - 1] if line.startswith("+++ /dev/null") else line
             path, digits = re.sub(r"^[ab]/", "", named[4:].split("\t")[0].strip()), 0
             if name_files:
-                blocks += [GAP] * bool(blocks) + [row(margin, (path, "primary bold"))]
+                blocks += [GAP] * bool(blocks) + [row(margin, Span(path, "primary bold"))]
         elif sign in _LOOKS:
             number = (old if sign == "-" else new) if inside else 0
             for piece in pieces(line[1:]):
@@ -76,7 +76,7 @@ def diff_blocks(diff: str, indent: int = 0, name_files: bool = True) -> list[Blo
         elif hunk := _HUNK.match(line):
             close()
             if digits:
-                blocks.append(row((f"{' ' * indent}{'⋮':>{digits}}  ", "faint"), (hunk[5][:200], "muted")))
+                blocks.append(row(Span(f"{' ' * indent}{'⋮':>{digits}}  ", "faint"), Span(hunk[5][:200], "muted")))
             old, old_left, new, new_left = (int(group or 1) for group in hunk.groups()[:4])
             digits = max(3, len(str(max(old + old_left, new + new_left))))
         else:

@@ -4,15 +4,15 @@ import json
 
 from sisyphus_agents.protocol.records import Status
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_tui.app.drawing.runs import Run, Runs
+from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.transcript.blocks import Block, plain_blocks, row
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
 from sisyphus_tui.app.words import line_counts
-from sisyphus_tui.state.entries import Call, Entry, Note, Outcome, Said, Streamed
+from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
 
 _SHORT_MESSAGE_LINES, _SHORT_MESSAGE_CHARS, _SHORT_DIFF_LINES, _SHORT_DIFF_CHARS = 12, 1_500, 24, 3_000
-_INDENT: Run = ("  ", "")
-_QUOTED: Run = ("  │ ", "faint")
+_INDENT: Span = Span("  ", "")
+_QUOTED: Span = Span("  │ ", "faint")
 _NOTES = {
     "info": ("· ", "muted"),
     "warning": ("! ", "warning"),
@@ -21,9 +21,10 @@ _NOTES = {
     "compaction": ("≡ ", "muted"),
     "round": ("↺ ", "primary"),
 }
-_OUTCOMES: dict[Status, Run] = {
+_OUTCOMES: dict[Status, tuple[str, str]] = {
     "answered": ("· ", "muted"),
     "verified": ("✓ ", "success"),
+    "improved": ("↑ ", "warning"),
     "unverified": ("? ", "warning"),
     "error": ("✗ ", "error"),
     "failed": ("✗ ", "error"),
@@ -40,13 +41,13 @@ def blocks_of(entry: Entry, unfolded: bool) -> list[Block]:
             return _message(entry, unfolded)
         case Streamed():
             return _reasoning(entry, unfolded)
-        case Call():
+        case CallEntry():
             return _call(entry, unfolded)
         case Note():
             mark, role = _NOTES[entry.kind]
-            shown = plain_blocks(entry.text, role, _INDENT, mark=(mark, role))
+            shown = plain_blocks(entry.text, role, _INDENT, mark=Span(mark, role))
             return shown + plain_blocks(entry.detail, "muted", _QUOTED) if unfolded and entry.detail else shown
-        case Outcome():
+        case TurnResult():
             return _outcome(entry)
     return []
 
@@ -58,11 +59,11 @@ def searchable(entry: Entry) -> str:
             return f"{entry.label}\n{entry.text}"
         case Streamed():
             return entry.text
-        case Call():
+        case CallEntry():
             return f"{entry.name} {entry.summary}\n{_arguments(entry)}\n{entry.diff}\n{entry.result}"
         case Note():
             return f"{entry.text}\n{entry.detail}"
-        case Outcome():
+        case TurnResult():
             return " ".join((entry.status, entry.reason, *entry.bad_citations))
     return ""
 
@@ -73,9 +74,9 @@ def _arrow(unfolded: bool) -> str:
 
 def _message(said: Said, unfolded: bool) -> list[Block]:
     if said.source not in ("user", "parent"):
-        head = row((_arrow(unfolded), "secondary"), (said.label or headline(said.text, 200), "secondary"))
+        head = row(Span(_arrow(unfolded), "secondary"), Span(said.label or headline(said.text, 200), "secondary"))
         return [head, *plain_blocks(said.text, "muted", _QUOTED)] if unfolded else [head]
-    bar = ("▌ ", "band primary" if said.source == "user" else "band faint")
+    bar = Span("▌ ", "band primary" if said.source == "user" else "band faint")
     text = said.text.rstrip()
     shown, notes = text, [count(said.images, "image")] if said.images else []
     if not unfolded:
@@ -91,28 +92,30 @@ def _message(said: Said, unfolded: bool) -> list[Block]:
 def _reasoning(thought: Streamed, unfolded: bool) -> list[Block]:
     if not (text := thought.text.strip()):
         return []
-    mark, verb = (_arrow(unfolded), "faint"), ("thinking" if thought.live else "thought", "muted")
+    mark, verb = Span(_arrow(unfolded), "faint"), Span("thinking" if thought.live else "thought", "muted")
     if unfolded:
         return [row(mark, verb), *plain_blocks(text, "muted italic", _QUOTED)]
     gist = text[-300:].rpartition("\n")[2].rpartition(". ")[2] if thought.live else text
-    return [row(mark, verb, ("  " + headline(gist, 300).replace("**", ""), "muted italic"))]
+    return [row(mark, verb, Span("  " + headline(gist, 300).replace("**", ""), "muted italic"))]
 
 
-def _call(call: Call, unfolded: bool) -> list[Block]:
+def _call(call: CallEntry, unfolded: bool) -> list[Block]:
     indent = "  " * call.depth
     mark, role = {"running": ("● ", "warning"), "ok": (_arrow(unfolded), "success"), "failed": ("✗ ", "error")}[
         call.state
     ]
     several_files = call.diff.count("\n+++ ") > 1
     diff = diff_blocks(call.diff, len(indent) + 2, name_files=several_files) if call.diff else []
-    end: Runs = ()
+    end: Spans = ()
     if diff:
-        end = ((" ", ""), *((span.text, span.tone) for span in line_counts(*tally(diff))))
+        end = (Span(" ", ""), *line_counts(*tally(diff)))
     elif call.images:
-        end = ((f"  {count(call.images, 'image')}", "muted"),)
+        end = (Span(f"  {count(call.images, 'image')}", "muted"),)
     name, summary = ("!", "") if call.by_user else (call.name, "muted")
-    blocks: list[Block] = [row((indent + mark, role), (name, "bold"), (f" {call.summary[:500]}", summary), end=end)]
-    quoted = (indent + _QUOTED[0], _QUOTED[1])
+    blocks: list[Block] = [
+        row(Span(indent + mark, role), Span(name, "bold"), Span(f" {call.summary[:500]}", summary), end=end)
+    ]
+    quoted = Span(indent + _QUOTED[0], _QUOTED[1])
     if unfolded:
         if not diff and (arguments := _arguments(call)):
             blocks += plain_blocks(arguments, "secondary", quoted)
@@ -121,13 +124,13 @@ def _call(call: Call, unfolded: bool) -> list[Block]:
             blocks += plain_blocks(call.result, "" if call.by_user else "muted", quoted)
     elif call.state == "failed":
         first_line = call.result.lstrip().partition("\n")[0]
-        blocks += plain_blocks(headline(first_line, 240), "error", (indent + "  ", "")) if first_line else []
+        blocks += plain_blocks(headline(first_line, 240), "error", Span(indent + "  ", "")) if first_line else []
     elif call.diff.count("\n") <= _SHORT_DIFF_LINES and len(call.diff) <= _SHORT_DIFF_CHARS:
         blocks += diff
     return blocks
 
 
-def _arguments(call: Call) -> str:
+def _arguments(call: CallEntry) -> str:
     try:
         values = json.loads(call.arguments)
     except (ValueError, RecursionError):
@@ -140,14 +143,14 @@ def _arguments(call: Call) -> str:
     )
 
 
-def _outcome(outcome: Outcome) -> list[Block]:
+def _outcome(outcome: TurnResult) -> list[Block]:
     mark, role = _OUTCOMES[outcome.status]
     minutes, seconds = divmod(round(outcome.seconds), 60)
     took = f" · {minutes} min {seconds} s" if minutes else f" · {seconds} s" if seconds > 0 else ""
-    blocks: list[Block] = [row((mark, role), (outcome.status, role), (took, "muted"))]
+    blocks: list[Block] = [row(Span(mark, role), Span(outcome.status, role), Span(took, "muted"))]
     if outcome.reason:
         blocks += plain_blocks(outcome.reason, role, _INDENT)
     if outcome.bad_citations:
         warning = f"Cited, but does not exist: {', '.join(outcome.bad_citations)}"
-        blocks += plain_blocks(warning, "warning", _INDENT, mark=("! ", "warning"))
+        blocks += plain_blocks(warning, "warning", _INDENT, mark=Span("! ", "warning"))
     return blocks

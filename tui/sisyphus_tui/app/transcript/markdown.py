@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.drawing.runs import Run, Runs, TextLine, indented, marked, plain, safe, wrap
-from sisyphus_tui.app.transcript.blocks import Block, Code
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, indented, marked, plain, safe, wrap
+from sisyphus_tui.app.transcript.blocks import Block, CodeBlock
 from sisyphus_tui.app.transcript.tables import table
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ class Prose(Block):
     number: int | None = None  # of its first item, where it continues a numbered list
     bad_citations: tuple[str, ...] = ()
 
-    def lay_out(self, width: int) -> list[TextLine]:
+    def lay_out(self, width: int) -> list[Line]:
         tokens, indent = _parser().parse(safe(self.text)), min(self.indent, width // 2)
         if self.number is not None and tokens and tokens[0].type == "ordered_list_open":
             tokens[0].attrs["start"] = self.number
         lines = _Layout(tokens, self.bad_citations).blocks(width - indent, depth=min(1, indent))
-        return indented(lines, (" " * indent, "")) if indent else lines
+        return indented(lines, Span(" " * indent, "")) if indent else lines
 
 
 @cache
@@ -53,48 +53,48 @@ class _Layout:
         self._tokens: Iterator[Token] = iter(tokens)
         self._bad_citations = bad_citations
 
-    def blocks(self, width: int, depth: int, role: str = "", spaced: bool = True) -> list[TextLine]:
-        lines: list[TextLine] = []
+    def blocks(self, width: int, depth: int, role: str = "", spaced: bool = True) -> list[Line]:
+        lines: list[Line] = []
         for token in self._tokens:
             if token.nesting < 0:
                 break
             if lines and (spaced or (token.type == "paragraph_open" and not token.hidden)):
-                lines.append(TextLine())
+                lines.append(Line())
             lines += self._block(token, width, depth, role)
         return lines
 
-    def _block(self, token: "Token", width: int, depth: int, role: str) -> list[TextLine]:
+    def _block(self, token: "Token", width: int, depth: int, role: str) -> list[Line]:
         match token.type:
             case "paragraph_open":
                 return wrap(self._inline(role), width)
             case "heading_open":
                 return wrap(self._inline(_HEADINGS.get(token.tag, "bold italic")), width)
             case "blockquote_open":
-                return indented(self.blocks(width - 2, depth, "muted italic") or [TextLine()], ("▎ ", "faint"))
+                return indented(self.blocks(width - 2, depth, "muted italic") or [Line()], Span("▎ ", "faint"))
             case "bullet_list_open" | "ordered_list_open":
                 return self._list(token, width, depth, role)
             case "table_open":
                 return self._table(width)
             case "hr":
-                return [TextLine((("─" * width, "faint"),))]
-        return Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0]).lay_out(width)
+                return [Line((Span("─" * width, "faint"),))]
+        return CodeBlock(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0]).lay_out(width)
 
-    def _list(self, opening: "Token", width: int, depth: int, role: str) -> list[TextLine]:
-        lines: list[TextLine] = []
+    def _list(self, opening: "Token", width: int, depth: int, role: str) -> list[Line]:
+        lines: list[Line] = []
         for number, token in enumerate(self._tokens, int(opening.attrs.get("start", 1))):
             if token.nesting < 0:
                 break
             marker = f"{number}. " if opening.tag == "ol" else f"{'•◦▪'[depth % 3]} "
-            first, *rest = self.blocks(width - len(marker), depth + 1, role, spaced=False) or [TextLine()]
+            first, *rest = self.blocks(width - len(marker), depth + 1, role, spaced=False) or [Line()]
             if first.margin:
-                lines += indented([first], (marker, "primary"))
+                lines += indented([first], Span(marker, "primary"))
             else:  # as text, so that it is copied
-                lines.append(first._replace(runs=((marker, "primary"), *first.runs)))
-            lines += indented(rest, (" " * len(marker), ""))
+                lines.append(first._replace(spans=(Span(marker, "primary"), *first.spans)))
+            lines += indented(rest, Span(" " * len(marker), ""))
         return lines
 
-    def _table(self, width: int) -> list[TextLine]:
-        rows: list[list[Runs]] = []
+    def _table(self, width: int) -> list[Line]:
+        rows: list[list[Spans]] = []
         alignments = []
         for token in self._tokens:
             if token.type == "table_close":
@@ -106,34 +106,34 @@ class _Layout:
                 alignments.append(str(token.attrs.get("style", "")).removeprefix("text-align:"))
         return table(rows, alignments, width)
 
-    def _inline(self, role: str) -> Runs:
+    def _inline(self, role: str) -> Spans:
         inline, _closing = next(self._tokens), next(self._tokens)
         source_lines = iter(inline.content.split("\n"))
-        runs: list[Run] = []
+        spans: list[Span] = []
         roles, address, label_at = [role], "", 0
         for token in inline.children or ():
             if token.markup == "__":  # far more often a name such as __init__ than emphasis
-                runs.append(("__", roles[-1]))
+                spans.append(Span("__", roles[-1]))
             elif token.nesting > 0:
                 roles.append(f"{roles[-1]} {_EMPHASIS[token.tag]}")
                 if token.tag == "a":
-                    address, label_at = _parser().normalizeLinkText(str(token.attrs["href"])), len(runs)
+                    address, label_at = _parser().normalizeLinkText(str(token.attrs["href"])), len(spans)
             elif token.nesting < 0:
                 roles.pop()
-                if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(runs[label_at:])):
-                    runs.append((f" ({address})", "muted"))
+                if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(spans[label_at:])):
+                    spans.append(Span(f" ({address})", "muted"))
             elif token.type in ("softbreak", "hardbreak"):
                 flows = len(next(source_lines, "")) >= _HARD_WRAPPED and token.type == "softbreak"
-                runs.append((" " if flows else "\n", roles[-1]))
+                spans.append(Span(" " if flows else "\n", roles[-1]))
             elif token.type == "image":
-                runs.append((f"[image: {token.content}] ({token.attrs['src']})", "muted"))
+                spans.append(Span(f"[image: {token.content}] ({token.attrs['src']})", "muted"))
             elif token.type == "code_inline":
-                runs.append((token.content, f"{roles[-1]} accent"))
-            elif not runs and (box := _BOXES.get(token.content[:4])):
-                runs.append((box + token.content[4:], roles[-1]))
+                spans.append(Span(token.content, f"{roles[-1]} accent"))
+            elif not spans and (box := _BOXES.get(token.content[:4])):
+                spans.append(Span(box + token.content[4:], roles[-1]))
             elif token.content:
-                runs.append((token.content, roles[-1]))
-        shown = tuple((safe(text), role) for text, role in runs)  # entities and addresses were decoded
+                spans.append(Span(token.content, roles[-1]))
+        shown = tuple(Span(safe(text), role) for text, role, _ in spans)  # entities and addresses were decoded
         for citation in self._bad_citations:
             for found in re.finditer(rf"(?<![\w/]){re.escape(citation)}(?!\d)", plain(shown)):
                 shown = marked(shown, *found.span(), "error strike")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sisyphus_tui.app.drawing.runs import TextLine
+from sisyphus_tui.app.drawing.spans import Line
 from sisyphus_tui.app.transcript.blocks import Block, lines_of
-from sisyphus_tui.app.transcript.sources import Source
+from sisyphus_tui.app.transcript.sources import PagerSource
 
 _BITS = 24
 
@@ -27,11 +27,11 @@ class Place(NamedTuple):
         return cls(number >> 2 * _BITS, (number >> _BITS) % (1 << _BITS), number % (1 << _BITS))
 
 
-Shown = tuple[Place, TextLine]
+Shown = tuple[Place, Line]
 
 
 class Pager:
-    def __init__(self, source: Source, follows: bool) -> None:
+    def __init__(self, source: PagerSource, follows: bool) -> None:
         self.source = source
         self.follows = follows
         self.top: Place | None = None if follows else Place()  # None: it keeps to the end
@@ -86,23 +86,23 @@ class Pager:
         self.top = Place(int(entry), int(within * len(blocks)))
 
 
-class Hit(NamedTuple):
+class TextHit(NamedTuple):
     place: Place
     column: int
 
 
-class Search:
+class TextSearch:
     """Finds text as it is shown, in any case, also across wrapped lines and inside what is folded."""
 
     def __init__(self, pager: Pager, query: str) -> None:
         self.query = query
-        self.current: Hit | None = None
+        self.current: TextHit | None = None
         self._pager = pager
         self._exact = re.compile(re.escape(query), re.IGNORECASE)
         # In the source, markup may stand between the words.
         self._loose = re.compile(r"[\W_]*+".join(re.findall(r"[^\W_]+", query)) or re.escape(query), re.IGNORECASE)
 
-    def step(self, origin: Hit, backwards: bool) -> Hit | None:
+    def step(self, origin: TextHit, backwards: bool) -> TextHit | None:
         """Moves to the nearest hit beyond `origin`, going round at the end."""
         total, step = len(self._pager.source), -1 if backwards else 1
         for lap in range(total + 1 if total else 0):
@@ -118,13 +118,13 @@ class Search:
         """The start and end of each hit on a line, and whether it is the current one."""
         block = self._pager.source.blocks(place.entry)[place.block]
         return [
-            (start, end, Hit(place._replace(line=parts[0][0]), parts[0][1]) == self.current)
+            (start, end, TextHit(place._replace(line=parts[0][0]), parts[0][1]) == self.current)
             for parts in self._matches(block)
             for line, start, end in parts
             if line == place.line
         ]
 
-    def _hits(self, entry: int, step: int, first: int | None) -> Iterator[Hit]:
+    def _hits(self, entry: int, step: int, first: int | None) -> Iterator[TextHit]:
         source = self._pager.source
         if (text := source.text(entry)) is not None and not self._loose.search(text):
             return
@@ -136,7 +136,7 @@ class Search:
         order = range(len(blocks))[::step] if first is None else range(len(blocks))[first::step]
         for block in order:
             for (line, column, _), *_ in self._matches(blocks[block])[::step]:
-                yield Hit(Place(entry, block, line), column)
+                yield TextHit(Place(entry, block, line), column)
 
     def _matches(self, block: Block) -> list[list[tuple[int, int, int]]]:
         """Each match as its line, start and end on every line that it touches."""

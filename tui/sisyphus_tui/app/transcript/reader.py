@@ -12,8 +12,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.palette import Palette
-from sisyphus_tui.app.drawing.runs import TextLine, marked, plain
-from sisyphus_tui.app.transcript.pager import Hit, Pager, Place, Search, Shown
+from sisyphus_tui.app.drawing.spans import Line, marked, plain
+from sisyphus_tui.app.transcript.pager import Pager, Place, Shown, TextHit, TextSearch
 
 _WHEEL_LINES = 3
 
@@ -34,17 +34,17 @@ class Reader(Widget, can_focus=True):
     def __init__(self, pager: Pager, id: str | None, classes: str | None) -> None:
         super().__init__(id=id, classes=classes)
         self._pager = pager
-        self._search: Search | None = None
+        self._search: TextSearch | None = None
         self._palette: Palette | None = None
         self._rows: list[Shown] = []
-        self._looks: list[tuple[TextLine, bool]] = []  # each row with its highlights, and whether the thumb is on it
+        self._looks: list[tuple[Line, bool]] = []  # each row with its highlights, and whether the thumb is on it
         self._drawn_size = (0, 0)
         self._painted: dict[object, Strip] = {}
         self._painting = False
 
     def find(self, text: str) -> bool:
         """Highlights the text and shows its nearest match, the latest in a transcript. An empty text ends that."""
-        self._search = Search(self._pager, text) if text.strip() else None
+        self._search = TextSearch(self._pager, text) if text.strip() else None
         return self._step(backwards=self._pager.follows)
 
     def find_next(self) -> bool:
@@ -147,7 +147,7 @@ class Reader(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         palette = self._palette = self._palette or Palette(self)
-        line, thumb = self._looks[y] if y < len(self._looks) else (TextLine(), False)
+        line, thumb = self._looks[y] if y < len(self._looks) else (Line(), False)
         strip = palette.strip(line, self._pager.width)
         if self._painting:
             bar = Segment("▐" if thumb else " ", palette.style("faint"))
@@ -188,18 +188,18 @@ class Reader(Widget, can_focus=True):
         selection = self.text_selection
         self._looks = [(self._lit(place, line, selection), y in thumb) for y, (place, line) in enumerate(self._rows)]
 
-    def _lit(self, place: Place, line: TextLine, selection: Selection | None) -> TextLine:
+    def _lit(self, place: Place, line: Line, selection: Selection | None) -> Line:
         if self._search:
             for start, end, current in self._search.spans(place):
-                line = line._replace(runs=marked(line.runs, start, end, "current" if current else "match"))
+                line = line._replace(spans=marked(line.spans, start, end, "current" if current else "match"))
         if selection:
-            line = line._replace(runs=marked(line.runs, *_selected(selection, place, line), "selected"))
+            line = line._replace(spans=marked(line.spans, *_selected(selection, place, line), "selected"))
         return line
 
     def _step(self, backwards: bool) -> bool:
         hit = None
         if self._search and self._rows:
-            edge = Hit(self._rows[-1][0], self._pager.width) if backwards else Hit(self._rows[0][0], -1)
+            edge = TextHit(self._rows[-1][0], self._pager.width) if backwards else TextHit(self._rows[0][0], -1)
             hit = self._search.step(self._search.current or edge, backwards)
             if hit and hit.place not in dict(self._pager.window(self.size.height)):
                 self._pager.scroll(hit.place, -(self.size.height // 3))
@@ -207,7 +207,7 @@ class Reader(Widget, can_focus=True):
         return hit is not None
 
 
-def _selected(selection: Selection, place: Place, line: TextLine) -> tuple[int, int]:
+def _selected(selection: Selection, place: Place, line: Line) -> tuple[int, int]:
     """The part of a line's text that lies in a selection."""
     start, end = selection.get_span(place.number) or (0, 0)
     margin = len(plain(line.margin))

@@ -6,12 +6,12 @@ from sisyphus_tui.app.transcript.blocks import GAP, Block
 from sisyphus_tui.app.transcript.entries import blocks_of, searchable
 from sisyphus_tui.app.transcript.splitter import Splitter
 from sisyphus_tui.state import Transcript
-from sisyphus_tui.state.entries import Call, Entry, Note, Said, Streamed
+from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed
 
 _KEPT_ENTRIES = 500
 
 
-class Document:
+class DocumentSource:
     """One entry that never changes."""
 
     def __init__(self, blocks: Sequence[Block] = ()) -> None:
@@ -33,7 +33,7 @@ class Document:
         return False
 
 
-class Conversation:
+class TranscriptSource:
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
         self.expanded = False
@@ -73,7 +73,7 @@ class Conversation:
         entry = self.transcript.entries[index]
         if isinstance(entry, Streamed) and entry.kind == "text":
             return False
-        return (self.expanded or (isinstance(entry, Call) and entry.by_user)) == (index in self._toggled)
+        return (self.expanded or (isinstance(entry, CallEntry) and entry.by_user)) == (index in self._toggled)
 
     def _reply(self, index: int, reply: Streamed) -> list[Block]:
         splitter = self._splitters.pop(index, None)
@@ -87,7 +87,7 @@ class Conversation:
 def _is_step(entry: Entry) -> bool:
     """Steps of work stand together, with no empty line between them."""
     match entry:
-        case Call():
+        case CallEntry():
             return not entry.by_user
         case Streamed():
             return entry.kind == "reasoning"
@@ -98,4 +98,4 @@ def _is_step(entry: Entry) -> bool:
     return False
 
 
-Source = Document | Conversation
+PagerSource = DocumentSource | TranscriptSource

@@ -3,7 +3,7 @@
 import re
 from copy import copy
 
-from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Code, pieces
+from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, CodeBlock, pieces
 from sisyphus_tui.app.transcript.markdown import Prose
 
 _FENCE = re.compile(r"(`{3,}(?!.*`)|~{3,})\s*([\w+#-]*)")
@@ -61,7 +61,7 @@ class _Scan:
     def close(self) -> None:
         text = "\n".join(self.lines)
         if self.lines and self.fence:
-            self.blocks += [Code(piece, self.language, self.indent) for piece in pieces(text, 2 * PIECE_CHARS)]
+            self.blocks += [CodeBlock(piece, self.language, self.indent) for piece in pieces(text, 2 * PIECE_CHARS)]
         elif self.lines:
             cited = tuple(citation for citation in self.bad_citations if citation in text)
             parts = pieces(text, 2 * PIECE_CHARS if self._is_table() else PIECE_CHARS)

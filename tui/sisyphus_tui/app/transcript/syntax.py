@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.drawing.runs import Run
+from sisyphus_tui.app.drawing.spans import Span
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -34,20 +34,20 @@ _ROLES = {
 }
 
 
-def highlight(code: str, language: str) -> list[Run]:
+def highlight(code: str, language: str) -> list[Span]:
     lexer = _lexer(language.lower()) if language else None
     if lexer is None or max(map(len, code.split("\n"))) > _LONGEST_LINE:
-        return [(code, "")]
-    runs: list[Run] = []
+        return [Span(code, "")]
+    spans: list[Span] = []
     for _, kind, text in lexer.get_tokens_unprocessed(code + "\n"):
         role = _role(kind)
-        if runs and runs[-1][1] == role:
-            runs[-1] = (runs[-1][0] + text, role)
+        if spans and spans[-1][1] == role:
+            spans[-1] = Span(spans[-1][0] + text, role)
         else:
-            runs.append((text, role))
-    if "".join([text for text, _ in runs]) != code + "\n":  # a few lexers drop or rewrite text
-        return [(code, "")]
-    return [*runs[:-1], (runs[-1][0][:-1], runs[-1][1])]
+            spans.append(Span(text, role))
+    if "".join([text for text, _, _ in spans]) != code + "\n":  # a few lexers drop or rewrite text
+        return [Span(code, "")]
+    return [*spans[:-1], Span(spans[-1].text[:-1], spans[-1].tone)]
 
 
 def language_of(path: str) -> str:

@@ -2,32 +2,32 @@
 
 from itertools import zip_longest
 
-from sisyphus_tui.app.drawing.runs import Run, Runs, TextLine, cells, wrap
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of, wrap
 
 _NARROWEST = 8
 
 
-def table(rows: list[list[Runs]], alignments: list[str], width: int) -> list[TextLine]:
-    wanted = [max(2, *map(cells, column)) for column in zip(*rows, strict=True)]
+def table(rows: list[list[Spans]], alignments: list[str], width: int) -> list[Line]:
+    wanted = [max(2, *map(width_of, column)) for column in zip(*rows, strict=True)]
     room = width - 3 * len(wanted) - 1
     if sum(min(size, _NARROWEST) for size in wanted) > room:
         return _records(rows, width)
     sizes = _share(wanted, room)
 
-    def rule(left: str, middle: str, right: str) -> TextLine:
-        return TextLine(((left + middle.join("─" * (size + 2) for size in sizes) + right, "faint"),))
+    def rule(left: str, middle: str, right: str) -> Line:
+        return Line((Span(left + middle.join("─" * (size + 2) for size in sizes) + right, "faint"),))
 
     lines = [rule("╭", "┬", "╮")]
     for index, row in enumerate(rows):
         if index == 1 or (index and sizes != wanted):
             lines.append(rule("├", "┼", "┤"))
-        for parts in zip_longest(*map(wrap, row, sizes), fillvalue=TextLine()):
-            runs: list[Run] = [("│", "faint")]
+        for parts in zip_longest(*map(wrap, row, sizes), fillvalue=Line()):
+            spans: list[Span] = [Span("│", "faint")]
             for part, size, alignment in zip(parts, sizes, alignments, strict=False):
-                spare = size - cells(part.runs)
+                spare = size - width_of(part.spans)
                 before = {"right": spare, "center": spare // 2}.get(alignment, 0)
-                runs += [(" " * (before + 1), ""), *part.runs, (" " * (spare - before + 1) + "│", "faint")]
-            lines.append(TextLine(tuple(runs)))
+                spans += [Span(" " * (before + 1), ""), *part.spans, Span(" " * (spare - before + 1) + "│", "faint")]
+            lines.append(Line(tuple(spans)))
     return [*lines, rule("╰", "┴", "╯")]
 
 
@@ -40,11 +40,11 @@ def _share(wanted: list[int], room: int) -> list[int]:
     return sizes
 
 
-def _records(rows: list[list[Runs]], width: int) -> list[TextLine]:
+def _records(rows: list[list[Spans]], width: int) -> list[Line]:
     names, *records = rows
     lines = []
     for record in records or [[()] * len(names)]:
-        lines.append(TextLine((("─" * width, "faint"),)))
+        lines.append(Line((Span("─" * width, "faint"),)))
         for name, value in zip(names, record, strict=True):
-            lines += wrap((*name, (": ", "muted"), *value), width)
+            lines += wrap((*name, Span(": ", "muted"), *value), width)
     return lines

@@ -6,12 +6,12 @@ from itertools import islice
 
 from textual.geometry import Size
 
-from sisyphus_tui.app.drawing.paint import paint_now
-from sisyphus_tui.app.transcript.blocks import Block, Code, pieces, plain_blocks
+from sisyphus_tui.app.textual_private import paint_now
+from sisyphus_tui.app.transcript.blocks import Block, CodeBlock, pieces, plain_blocks
 from sisyphus_tui.app.transcript.diffs import diff_blocks
 from sisyphus_tui.app.transcript.pager import Pager, Place
 from sisyphus_tui.app.transcript.reader import Reader
-from sisyphus_tui.app.transcript.sources import Conversation, Document
+from sisyphus_tui.app.transcript.sources import DocumentSource, TranscriptSource
 from sisyphus_tui.app.transcript.splitter import Splitter
 from sisyphus_tui.state import Transcript
 from sisyphus_tui.state.entries import Streamed
@@ -25,7 +25,7 @@ class TranscriptView(Reader):
     FOCUS_ON_CLICK = False  # what is typed after unfolding or copying still reaches the prompt
 
     def __init__(self, transcript: Transcript, *, id: str | None = None, classes: str | None = None) -> None:
-        self._conversation = Conversation(transcript)
+        self._conversation = TranscriptSource(transcript)
         super().__init__(Pager(self._conversation, follows=True), id, classes)
         self._revision = -1
         self._framed_at = 0.0
@@ -42,7 +42,7 @@ class TranscriptView(Reader):
         return self._pager.top is None
 
     def show(self, transcript: Transcript) -> None:
-        self._conversation = Conversation(transcript)
+        self._conversation = TranscriptSource(transcript)
         self._replace(Pager(self._conversation, follows=True))
 
     def sync(self) -> None:
@@ -81,11 +81,11 @@ class DocumentView(Reader):
     """With `height: auto` it is as tall as its text, up to the height of the screen."""
 
     def __init__(self, text: str = "", syntax: str = "", *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(Pager(Document(_blocks(text, syntax)), follows=False), id, classes)
+        super().__init__(Pager(DocumentSource(_blocks(text, syntax)), follows=False), id, classes)
 
     def show_text(self, text: str, syntax: str = "") -> None:
         """The syntax is "markdown", "diff", a language such as "bash", or empty."""
-        self._replace(Pager(Document(_blocks(text, syntax)), follows=False))
+        self._replace(Pager(DocumentSource(_blocks(text, syntax)), follows=False))
         self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -101,4 +101,4 @@ def _blocks(text: str, syntax: str) -> list[Block]:
         return Splitter().split(text)
     if syntax == "diff":
         return diff_blocks(text)
-    return [Code(piece, syntax) for piece in pieces(text.rstrip("\n"))] if syntax else plain_blocks(text)
+    return [CodeBlock(piece, syntax) for piece in pieces(text.rstrip("\n"))] if syntax else plain_blocks(text)

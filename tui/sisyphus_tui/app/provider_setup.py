@@ -16,7 +16,7 @@ from sisyphus_agents.config.keys import check_key, find_key, save_key
 from sisyphus_agents.config.layers import Config, save_choice
 from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_tui.app.desk import Desk
+from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.sheet import Sheet
@@ -49,16 +49,16 @@ class Trial:
         return replace(config, settings=config.settings.model_copy(update={"providers": providers}))
 
 
-async def connect(desk: Desk, first_run: bool = False, wanted: str = "") -> str | None:
+async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") -> str | None:
     """The model that was set up; None if the user gave up, or left for the tour."""
     name, _, model = wanted.partition("/")
-    provider = desk.config.settings.providers.get(name)
+    provider = ctx.config.settings.providers.get(name)
     backdrop: Screen[None] = Screen()  # between two dialogs, a pasted key must not land in the prompt
-    await desk.app.push_screen(backdrop)
+    await ctx.app.push_screen(backdrop)
     try:
-        while trial := Trial(name, provider, model) if provider else await _choose_provider(desk, first_run):
-            if await _make_it_work(desk, trial):
-                return await _save(desk, trial)
+        while trial := Trial(name, provider, model) if provider else await _choose_provider(ctx, first_run):
+            if await _make_it_work(ctx, trial):
+                return await _save(ctx, trial)
             if provider:
                 break
         return None
@@ -74,8 +74,8 @@ async def lacks_key(config: Config, name: str) -> bool:
     )
 
 
-async def _choose_provider(desk: Desk, first_run: bool) -> Trial | None:
-    providers = desk.config.settings.providers
+async def _choose_provider(ctx: AppContext, first_run: bool) -> Trial | None:
+    providers = ctx.config.settings.providers
     tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
     ready = [
         Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
@@ -83,47 +83,47 @@ async def _choose_provider(desk: Desk, first_run: bool) -> Trial | None:
         if first_run and os.environ.get(provider.api_key_env, "").strip()
         for model in provider.models
     ]
-    chosen = await desk.choose(Picker("Choose a model", [*ready, OTHER, *tour], intro=intro)) if ready else OTHER.value
+    chosen = await ctx.choose(Picker("Choose a model", [*ready, OTHER, *tour], intro=intro)) if ready else OTHER.value
     while chosen == OTHER.value:
         known = [Item(name, one.title or name, urlsplit(one.base_url).netloc) for name, one in providers.items()]
-        chosen = await desk.choose(Picker("Choose a provider", [*tour, *known, CUSTOM], intro=intro))
+        chosen = await ctx.choose(Picker("Choose a provider", [*tour, *known, CUSTOM], intro=intro))
         if chosen == CUSTOM.value:
-            if trial := await _describe_server(desk):
+            if trial := await _describe_server(ctx):
                 return trial
             chosen = OTHER.value
     if chosen == TOUR.value:
-        desk.app.exit("demo")
+        ctx.app.exit("demo")
     if chosen is None or chosen == TOUR.value:
         return None
     name, _, model = chosen.partition("/")
     return Trial(name, providers[name], model)
 
 
-async def _describe_server(desk: Desk) -> Trial | None:
+async def _describe_server(ctx: AppContext) -> Trial | None:
     url, problem = "", ""
     while True:
         field = Field("Base URL", url, "http://127.0.0.1:8080/v1")
-        if not (texts := await desk.choose(Form("Another server", field, problem=problem))):
+        if not (texts := await ctx.choose(Form("Another server", field, problem=problem))):
             return None
         url = texts[0].rstrip("/")
         if host := re.fullmatch(r"https?://([\w.:\[\]-]+)(/\S*)?", url):
             break
         problem = "Write it like http://127.0.0.1:8080/v1, with no user name or password in it."
-    if not (api := await desk.choose(Picker("Which API does it speak?", APIS))):
+    if not (api := await ctx.choose(Picker("Which API does it speak?", APIS))):
         return None
     # Named after its host, so that a saved key never goes to another one.
     trial = Trial(
         re.sub(r"\W+", "-", host[1].lower()).strip("-"), Provider.model_validate({"api": api, "base_url": url})
     )
-    return trial if await _ask_key(desk, trial) else None
+    return trial if await _ask_key(ctx, trial) else None
 
 
-async def _ask_key(desk: Desk, trial: Trial) -> bool:
+async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
     variable, problem = trial.provider.api_key_env, ""
     intro = "It goes to the system keyring, or to a file that only you can read."
     intro += f" Setting {variable} works too." if variable else " Leave it empty if the server needs none."
     title = f"Key for {trial.provider.title or trial.name}"
-    while texts := await desk.choose(Form(title, Field("API key", secret=True), intro=intro, problem=problem)):
+    while texts := await ctx.choose(Form(title, Field("API key", secret=True), intro=intro, problem=problem)):
         try:
             if texts[0] or variable:
                 check_key(trial.name, texts[0])
@@ -135,9 +135,9 @@ async def _ask_key(desk: Desk, trial: Trial) -> bool:
     return False
 
 
-async def _make_it_work(desk: Desk, trial: Trial) -> bool:
-    provider, config, problem = trial.provider, trial.config(desk.config), ""
-    if await lacks_key(config, trial.name) and not await _ask_key(desk, trial):
+async def _make_it_work(ctx: AppContext, trial: Trial) -> bool:
+    provider, config, problem = trial.provider, trial.config(ctx.config), ""
+    if await lacks_key(config, trial.name) and not await _ask_key(ctx, trial):
         return False
     await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.setup")
     from sisyphus_agents.engine import setup
@@ -148,31 +148,31 @@ async def _make_it_work(desk: Desk, trial: Trial) -> bool:
         try:
             if trial.model:
                 model = f"{trial.name}/{trial.model}"
-                await _patiently(desk, f"Trying {model}…", setup.try_model(config, model, trial.key))
+                await _patiently(ctx, f"Trying {model}…", setup.try_model(config, model, trial.key))
                 return True
             if not models:
                 listing = setup.list_models(config, trial.name, trial.key)
-                models = await _patiently(desk, f"Asking {provider.base_url} for its models…", listing)
+                models = await _patiently(ctx, f"Asking {provider.base_url} for its models…", listing)
         except UsageError as fault:
             problem = str(fault)
         items = [Item(model, model) for model in models] + ([NEW_KEY] if problem and not from_environment else [])
         title = f"Choose a model of {provider.title or trial.name}"
         picker = Picker(title, items, problem=problem, free="Use this model")
-        if not (chosen := await desk.choose(picker)):
+        if not (chosen := await ctx.choose(picker)):
             return False
         if chosen != NEW_KEY.value:
             trial.model = chosen
-        elif not await _ask_key(desk, trial):
+        elif not await _ask_key(ctx, trial):
             return False
         problem = ""
 
 
-async def _patiently(desk: Desk, words: str, work: Awaitable[Result]) -> Result:
+async def _patiently(ctx: AppContext, words: str, work: Awaitable[Result]) -> Result:
     """Says what is going on, and Esc gives it up."""
     task = asyncio.ensure_future(work)
     sheet = Sheet[None]("One moment", lambda width: [Row(wrapped(words, width))])
     closed = asyncio.Event()
-    await desk.app.push_screen(sheet, lambda _: closed.set())
+    await ctx.app.push_screen(sheet, lambda _: closed.set())
     task.add_done_callback(lambda _: sheet.finish(None))
     await closed.wait()
     if task.cancel():
@@ -180,15 +180,15 @@ async def _patiently(desk: Desk, words: str, work: Awaitable[Result]) -> Result:
     return task.result()
 
 
-async def _save(desk: Desk, trial: Trial) -> str:
-    places, model = desk.config.places, f"{trial.name}/{trial.model}"
+async def _save(ctx: AppContext, trial: Trial) -> str:
+    places, model = ctx.config.places, f"{trial.name}/{trial.model}"
     try:
-        if trial.provider != desk.config.settings.providers.get(trial.name):
+        if trial.provider != ctx.config.settings.providers.get(trial.name):
             table = trial.provider.model_dump(exclude_defaults=True)
             await asyncio.to_thread(save_choice, places, ("providers", trial.name), table)
         if trial.key:
-            desk.tell(f"The key is kept in {await asyncio.to_thread(save_key, places, trial.name, trial.key)}.")
+            ctx.tell(f"The key is kept in {await asyncio.to_thread(save_key, places, trial.name, trial.key)}.")
         await asyncio.to_thread(save_choice, places, ("model",), model)
     except UsageError as fault:
-        desk.tell(str(fault), "error")
+        ctx.tell(str(fault), "error")
     return model

@@ -16,12 +16,12 @@ from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.processes.terminal import ARGV, Pty
 from sisyphus_agents.workspace.root import require_root
 from sisyphus_agents.workspace.sandbox.denials import cause_of
 from sisyphus_agents.workspace.sandbox.launch import Sandbox
 from sisyphus_agents.workspace.sandbox.policy import Policy
 from sisyphus_agents.workspace.secrets import Secrets
+from sisyphus_agents.workspace.terminal import ARGV, Pty
 
 RUNNING_JOBS = 32
 _NOTICE_CHARACTERS = 2_000

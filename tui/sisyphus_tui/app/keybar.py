@@ -3,7 +3,8 @@
 from textual.binding import Binding
 
 from sisyphus_tui.app.drawing.canvas import Canvas
-from sisyphus_tui.app.drawing.lines import Line, Span, Spans, fit, width_of
+from sisyphus_tui.app.drawing.lines import fit
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import display, hint
 
 PINNED = ("panel.back", "app.help", "dialog.close")  # kept at the right end, however narrow the screen

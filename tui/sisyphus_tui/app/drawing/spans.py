@@ -1,93 +1,109 @@
-"""Running text with roles instead of colours, and how it wraps."""
+"""Styled text, with roles instead of colours, and how it wraps."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from sisyphus_agents.protocol.text import encodable, printable
-
-Run = tuple[str, str]  # text, and the palette's roles for it with spaces between
-Runs = tuple[Run, ...]
 
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 # A line may break after a space or around an ideograph, but not before closing punctuation.
 _WORD = re.compile(rf"(?:[{_WIDE}][，。、；：！？）」』】》]*|[^ {_WIDE}]+[，。、；：！？）」』】》]*) *| +")
 
 
-class TextLine(NamedTuple):
-    runs: Runs = ()
-    margin: Runs = ()  # decoration before the text, which is neither copied nor searched
+class Span(NamedTuple):
+    text: str
+    tone: str = ""  # roles of the palette, such as "error bold"
+    action: str = ""  # what a click on it runs
+
+
+Spans = tuple[Span, ...]
+
+
+class Line(NamedTuple):
+    spans: Spans = ()
+    right: Spans = ()  # set against the right edge
+    margin: Spans = ()  # decoration before the text, which is neither copied nor searched
     fill: str = ""  # the role behind the text and the rest of the row
     joint: str = "\n"  # what stood between this line and the one before
 
     @property
     def text(self) -> str:
-        return plain(self.runs)
+        return plain(self.spans)
 
 
 def safe(text: str) -> str:
     return printable(encodable(text))
 
 
-def plain(runs: Iterable[Run]) -> str:
-    return "".join([text for text, _ in runs])
+def plain(spans: Iterable[Span]) -> str:
+    return "".join([span.text for span in spans])
 
 
-def cells(runs: Iterable[Run]) -> int:
-    return cell_len(plain(runs))
+def width_of(spans: Iterable[Span]) -> int:
+    return cell_len(plain(spans))
 
 
-def cut(runs: Iterable[Run], start: int, end: int) -> Runs:
+def cut(spans: Iterable[Span], start: int, end: int) -> Spans:
     """The characters from `start` up to `end`."""
     kept, at = [], 0
-    for text, role in runs:
+    for text, role, _ in spans:
         if at >= end:
             break
         if piece := text[max(0, start - at) : end - at]:
-            kept.append((piece, role))
+            kept.append(Span(piece, role))
         at += len(text)
     return tuple(kept)
 
 
-def marked(runs: Runs, start: int, end: int, role: str) -> Runs:
-    inside = tuple((text, f"{own} {role}") for text, own in cut(runs, start, end))
-    return cut(runs, 0, start) + inside + cut(runs, end, len(plain(runs)))
+def marked(spans: Spans, start: int, end: int, role: str) -> Spans:
+    inside = tuple(Span(text, f"{own} {role}") for text, own, _ in cut(spans, start, end))
+    return cut(spans, 0, start) + inside + cut(spans, end, len(plain(spans)))
 
 
-def shortened(runs: Runs, width: int) -> Runs:
-    if cells(runs) <= max(0, width):
-        return runs
-    return (*cut(runs, 0, len(chop_cells(plain(runs), max(2, width - 1))[0])), ("…", "muted"))
+def shortened(spans: Spans, width: int) -> Spans:
+    if width_of(spans) <= width:
+        return spans
+    kept = []
+    for span in spans:
+        if width <= 0:
+            break
+        size = cell_len(span.text)
+        kept.append(span if size < width else span._replace(text=set_cell_size(span.text, width - 1) + "…"))
+        width -= size
+    return tuple(kept)
 
 
-def split_lines(runs: Iterable[Run]) -> list[Runs]:
-    rows: list[list[Run]] = [[]]
-    for text, role in runs:
+def split_lines(spans: Iterable[Span]) -> list[Spans]:
+    rows: list[list[Span]] = [[]]
+    for text, role, _ in spans:
         for index, piece in enumerate(text.split("\n")):
             if index:
                 rows.append([])
             if piece:
-                rows[-1].append((piece, role))
+                rows[-1].append(Span(piece, role))
     return [tuple(row) for row in rows]
 
 
-def wrap(runs: Iterable[Run], width: int, fill: str = "", hanging: bool = False) -> list[TextLine]:
+def wrap(spans: Iterable[Span], width: int, fill: str = "", hanging: bool = False) -> list[Line]:
     """The joints hold the spaces at which lines were broken. With `hanging`, the rest of a line is indented."""
     lines = []
-    for row in split_lines(runs):
+    for row in split_lines(spans):
         if "\t" in (text := plain(row)):
-            row = tuple((piece.replace("\t", "    "), role) for piece, role in row)
+            row = tuple(Span(piece.replace("\t", "    "), role) for piece, role, _ in row)
             text = plain(row)
         if cell_len(text) <= width:
-            lines.append(TextLine(row, fill=fill))
+            lines.append(Line(row, fill=fill))
             continue
         start, joint = 0, "\n"
         hang = min(len(text) - len(text.lstrip(" ")) + 2, width // 4) if hanging else 0
         for end in breaks(text, max(2, width), hang):
             shown = start + len(text[start:end].rstrip(" "))
-            lines.append(TextLine(cut(row, start, shown), ((" " * hang, fill),) if start and hang else (), fill, joint))
+            lines.append(
+                Line(cut(row, start, shown), (), (Span(" " * hang, fill),) if start and hang else (), fill, joint)
+            )
             start, joint = end, text[shown:end]
     return lines
 
@@ -111,9 +127,6 @@ def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
     yield len(text)
 
 
-def indented(lines: Sequence[TextLine], first: Run, rest: Run | None = None) -> list[TextLine]:
+def indented(lines: Sequence[Line], first: Span, rest: Span | None = None) -> list[Line]:
     """With one more margin on the left."""
-    return [
-        TextLine(line.runs, (rest if index and rest else first, *line.margin), line.fill, line.joint)
-        for index, line in enumerate(lines)
-    ]
+    return [line._replace(margin=(rest if index and rest else first, *line.margin)) for index, line in enumerate(lines)]

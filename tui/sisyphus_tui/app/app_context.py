@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from textual.app import App
+from textual.binding import Binding
 from textual.notifications import SeverityLevel
+from textual.screen import Screen
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
@@ -15,24 +17,24 @@ from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.connection import Connection
-from sisyphus_tui.app.drawing.runs import safe
+from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
 from sisyphus_tui.state import View
 
-if TYPE_CHECKING:
-    from sisyphus_tui.app.dialogs.dialog import Dialog
-
-Result = TypeVar("Result")
+Chosen = TypeVar("Chosen")
 
 
-class Desk:
+class AppContext:
     def __init__(self, app: App[Any], options: Options, config: Config, demo: bool) -> None:
         self.app, self.options, self.config, self.demo = app, options, config, demo
         self.themes = load_themes(config.places.config / "themes")
         self.frames = Frames(self.busy)
         self.connection = Connection(self._changed, self._refused)
         self.clock: Callable[[], float] = time.time
+        self.grouped_keys: Callable[[], dict[str, dict[str, Binding]]] = (
+            dict  # set by the app, which knows every widget
+        )
         self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
@@ -69,14 +71,14 @@ class Desk:
 
         self.app.run_worker(guarded(), group=group, exclusive=group != "commands")
 
-    async def choose(self, dialog: "Dialog[Result]") -> Result | None:
+    async def choose(self, dialog: Screen[Chosen | None]) -> Chosen | None:
         """For work that was `start`ed."""
         return await self.app.push_screen_wait(dialog)
 
-    async def ask(self, dialog: "Dialog[Result]", then: Callable[[Result], object]) -> None:
+    async def ask(self, dialog: Screen[Chosen | None], then: Callable[[Chosen], object]) -> None:
         """For a key's action: it returns once the dialog is there to take the next key."""
 
-        def closed(result: Result | None) -> None:
+        def closed(result: Chosen | None) -> None:
             if result is not None:
                 then(result)
 

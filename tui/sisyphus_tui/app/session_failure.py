@@ -1,0 +1,30 @@
+"""Asks what to do about a session that did not open."""
+
+from msgspec.structs import replace
+
+from sisyphus_agents.config.options import Options
+from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.dialogs.picker import Item, Picker
+from sisyphus_tui.app.provider_setup import connect, lacks_key
+
+
+async def recover(ctx: AppContext, options: Options, problem: str) -> Options | None:
+    """What to open instead of a session that would not. None quits."""
+    model = options.model or ctx.config.settings.model or ""
+    keyless = await lacks_key(ctx.config, provider := model.partition("/")[0])
+    items = [Item("key", f"Enter the key for {provider}")] if keyless else []
+    if options.resume or options.latest or options.preset:
+        items.append(Item("new", "Start a new session", "With your usual preset"))
+    items += [Item("again", "Try again", "After you have mended it"), Item("connect", "Set up a model")]
+    while True:
+        match await ctx.choose(Picker("The session did not open", [*items, Item("quit", "Quit")], problem=problem)):
+            case "again":
+                return options
+            case "new":
+                return replace(options, resume=None, latest=False, preset=None)
+            case "key" | "connect" as way:
+                if working := await connect(ctx, wanted=model if way == "key" else ""):
+                    return replace(options, model=working)
+            case _:
+                ctx.fault = problem
+                return None
