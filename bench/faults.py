@@ -23,7 +23,7 @@ def one_round(seed):
         return f"{strike}, {'cut short' if cut_short else 'finished'}"
 
 
-def main(rounds=1000, first=0):
+def main(rounds=500, first=0):
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     os.environ.update(identity, PYTHONPATH=TESTS)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

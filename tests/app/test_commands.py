@@ -202,7 +202,9 @@ async def test_first_run_tries_a_server_before_it_saves(harness, launch):
 async def test_first_run_with_a_key_variable_asks_only_for_the_model(harness, launch):
     options = harness.options()
     config = harness.home / "config.toml"
-    config.write_text(config.read_text().replace('model = "local/main"', "") + 'models = ["main"]\n')
+    config.write_text(
+        config.read_text().replace('model = "local/main"', "").replace("api =", 'models = ["main"]\napi =')
+    )
     async with launch(options=options, opens=False) as terminal:
         await terminal.see("local/main", "TEST_MODEL_KEY is set")
         await terminal.press("enter")

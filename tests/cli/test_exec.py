@@ -41,7 +41,7 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr(harness):
 
 
 def test_json_events_end_with_the_result(harness):
-    harness.config = '[models."local/main"]\ninput_price = 0\noutput_price = 10000'
+    harness.config = 'review = "off"\n[models."local/main"]\ninput_price = 0\noutput_price = 10000'
     harness.script("main", [intent(), write("a")], "One\u2028two")
     ran = harness.sisyphus("exec", "--json", "--require-verified", "Go.")
     types = [json.loads(line)["type"] for line in ran.stdout.splitlines()]

@@ -117,24 +117,24 @@ async def test_a_long_check_leaves_the_prompt_free_and_can_be_cancelled(harness)
 
 
 async def test_checks_are_detected_and_none_runs_for_prose(harness, python_project):
-    harness.script("main", write("extra.py", "size = 1\n"), "Done.", write("notes.md"))
+    harness.script("main", call("bash", command="echo size = 1 >> calc.py"), "Done.", write("notes.md"))
     assert (await harness.turn(**FULL)).status == "verified"
     assert harness.last.evidence.checks[-1].summary == "1 passed"
     assert (await harness.turn(**FULL)).status == "unverified" and not harness.last.evidence.checks
 
 
-async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived(harness, python_project):
-    harness.repo.commit({"calc.py": "def double(x):\n    return x\n"})
+async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived(harness):
+    harness.repo.commit({"Makefile": "test:\n\t@cat *.txt; false\n"})
     driver = await harness.open(**FULL)
     driver.submit(cmd.RunChecks())
-    await eventually(lambda: driver.evidence and driver.evidence.checks[-1].state == "failed")
+    await eventually(lambda: driver.evidence and driver.evidence.proof)
     with pytest.raises(Refusal):
         driver.submit(cmd.Waive("tests"))
-    harness.script("main", write("a.py", "a = 1\n"), "Done.", "Not mine.", write("b.py", "b = 1\n"))
+    harness.script("main", write("a.c"), "Done.", "Not mine.", write("b.c"))
     assert [(await driver.turn()).status for _ in range(2)] == ["failed", "failed"]
     assert driver.evidence.checks[-1].already_failing and len(driver.all(ev.RoundStarted)) == 1
     driver.submit(cmd.Waive("tests"))
-    harness.script("main", write("c.py", "c = 1\n"))
+    harness.script("main", write("c.c"))
     assert (await harness.turn(**FULL)).status == "unverified"
 
 
@@ -143,13 +143,13 @@ async def test_a_broken_invariant_fails_the_turn_until_it_is_waived(harness):
     harness.script("main", write("a.py", "size: int = 'x'  # type: ignore\n"))
     driver = await harness.open(**FULL)
     assert (await driver.turn()).status == "failed" and "a.py:1" in harness.asked()[2].news
-    driver.submit(cmd.Waive(driver.evidence.violations[0].id))
+    driver.submit(cmd.Waive(driver.evidence.findings[0].id))
     assert (await driver.rest()).status == "verified"
 
 
 async def test_a_changed_definition_claims_and_false_citations_are_shown(harness):
     harness.repo.commit({"Makefile": "test:\n\ttrue\n"})
-    harness.script("main", call("bash", command="echo '\techo hi' >> Makefile"), "See Makefile:2 and gone.py:7.")
+    harness.script("main", call("bash", command="echo '\techo test' >> Makefile"), "See Makefile:2 and gone.py:7.")
     assert (await harness.turn(**FULL)).bad_citations == ("gone.py:7",)
     assert "Makefile" in harness.last.evidence.flags[0] and "echo" in harness.last.evidence.claimed[0]
 
@@ -189,7 +189,7 @@ async def test_a_failure_counts_even_if_it_cannot_be_noted(harness, monkeypatch)
     def full(path, table):
         raise UsageError("No space left on device.")
 
-    monkeypatch.setattr("sisyphus_agents.orchestration.checks.write_toml", full)
+    monkeypatch.setattr("sisyphus_agents.evidence.known_failures.write_toml", full)
     harness.config = CHECK
     harness.script("main", value("bad"))
     assert (await harness.turn(**FULL)).status == "failed"
@@ -214,7 +214,7 @@ async def test_a_broken_invariant_outlasts_a_restart_and_a_new_run(harness):
     driver.submit(cmd.RunChecks())
     await eventually(lambda: runs(harness) == 2 and driver.all(ev.EvidenceChanged)[-1].seq > driver.session.opened_at)
     await eventually(lambda: driver.evidence.checks[0].state == "passed")
-    assert driver.evidence.violations and (await driver.rest()).status == "failed"
+    assert driver.evidence.findings and (await driver.rest()).status == "failed"
 
 
 async def test_a_notice_at_the_last_moment_does_not_replace_a_scripts_status(harness):

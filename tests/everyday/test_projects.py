@@ -33,7 +33,7 @@ def venv_project(repo, shelf, monkeypatch):
     (packages,) = repo.path.glob(".venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     installs = [f".venv/bin/python -m pip install --no-index {wheel(shelf, name)}" for name in ("one", "two")]
-    return "PYTHONPATH=src .venv/bin/python -m pytest -q", installs, write("src/new.py", "import one, two\n")
+    return "PYTHONPATH=src .venv/bin/python -m pytest -q", installs, write("src/app/__init__.py", "size = 1\n")
 
 
 def uv_project(repo, shelf, monkeypatch):
@@ -45,7 +45,7 @@ def uv_project(repo, shelf, monkeypatch):
     manifest = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
     repo.commit({"pyproject.toml": manifest, "app.py": "", "test_a.py": UNITTEST, ".gitignore": ".venv\n"})
     installs = [f"uv add {wheel(shelf, name)}" for name in ("one", "two")]
-    return "uv run python -m unittest", installs, write("new.py", "import one, two\n")
+    return "uv run python -m unittest", installs, write("app/__init__.py", "size = 1\n")
 
 
 def node_project(repo, shelf, monkeypatch):
@@ -57,7 +57,11 @@ def node_project(repo, shelf, monkeypatch):
     for name in ("one", "two"):
         (shelf / name).mkdir()
         (shelf / name / "package.json").write_text(json.dumps({"name": name, "version": "1.0.0"}))
-    return "npm test", [f"npm install {shelf / name}" for name in ("one", "two")], write("new.js", "require('one');\n")
+    return (
+        "npm test",
+        [f"npm install {shelf / name}" for name in ("one", "two")],
+        write("b.test.js", "require('node:test')('b', () => require('assert')(2));\n"),
+    )
 
 
 @pytest.mark.parametrize("project", [venv_project, uv_project, node_project])

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.detect import definers, wanted_checks
+from sisyphus_agents.evidence.detect import defines_checks, wanted_checks
 from sisyphus_agents.evidence.results import summarise
 
 PYTEST = "from calc import two\n\ndef test_two():\n    assert two == 2\n"
@@ -148,5 +148,5 @@ def test_only_changes_to_what_defines_checks_are_flagged():
         "setup.cfg": (b"[metadata]\n", b"[metadata]\n[tool:pytest]\nx = 1"),
         "a.py": (b"", b"x"),
     }
-    flagged = [flag.split()[0] for flag in definers(list(texts), texts)]
+    flagged = [path for path, pair in texts.items() if defines_checks(path, *pair)]
     assert flagged == ["Makefile", "tests/conftest.py", "package.json", "pyproject.toml", "setup.cfg"]

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from sisyphus_agents.evidence.citations import bad_citations
-from sisyphus_agents.evidence.invariants import CATCH_ALL, DELETED, SKIPPED, SUPPRESSION, judge
+from sisyphus_agents.evidence.invariants import BLANKET, CATCH_ALL, DELETED, SKIPPED, SUPPRESSION, judge
 
 CODE = "def add(a, b):\n    return a + b\n\ndef halve(a):\n    return a / 2\n"
 HEAD = "import pytest\nfrom calc import add, halve\n\n"
@@ -30,7 +30,11 @@ def rules(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "rule"),
     [
-        ("a.py", "x: int = ''  # noqa  # type:ignore[assignment]\r\n", SUPPRESSION),
+        ("a.py", "import os  # NOQA\n", BLANKET),
+        ("a.js", "// eslint-disable-next-line\nlet a\n", BLANKET),
+        ("a.go", "var a = 1 //nolint\n", BLANKET),
+        ("a.rs", "#![allow(warnings)]\n", BLANKET),
+        ("a.py", "x: int = ''  # noqa: A1  # type:ignore[assignment]\r\n", SUPPRESSION),
         ("a.PY", "\ufeff# mypy: ignore-errors\n", SUPPRESSION),
         ("a.py", "y = typing.cast(Any, x)\n", SUPPRESSION),
         ("a.tsx", "const a = <p>Don't</p>\nconst b = (c as any).d\n", SUPPRESSION),

@@ -61,7 +61,7 @@ async def test_a_project_written_for_claude_code(harness, project, trust):
     driver = await harness.open(trust=trust, permissions="full")
     assert ("fix" in [command.name for command in driver.session.commands()]) == trust
     await driver.turn("/fix 12" if trust else "Go.")
-    assert [one.ok for one in project.results[1:]] == [not trust, trust, trust, trust]
+    assert [one.ok for one in project.results[1:5]] == [not trust, trust, trust, trust]
     assert started.exists() == trust and harness.repo.has("marker") != trust
     if trust:
         assert all(part in harness.asked()[0].text for part in ("Tabs, never", "Fix issue 12 now", "Cuts a release"))

@@ -25,7 +25,7 @@ async def test_only_new_errors_reach_the_edit_and_the_gate(harness, work):
     status, results = await work(edit("a.py", "size = 1", "\nsize = recent"), config=TY)
     assert results[1].ok and "a.py:2: Name `recent`" in results[1].text and "`ancient`" not in results[1].text
     assert status == "failed"
-    assert [(one.path, one.line) for one in harness.last.evidence.violations] == [("a.py", 2)]
+    assert [(one.path, one.line) for one in harness.last.evidence.findings] == [("a.py", 2)]
 
 
 async def test_an_error_that_is_mended_later_fails_nothing(harness, work):
@@ -40,7 +40,7 @@ async def test_a_commands_error_goes_back_and_keeps_its_id_as_it_moves(harness, 
     move = call("bash", command="printf '\\n\\nprint(nowhere)\\n' > a.py")
     await work(call("bash", command="echo 'print(nowhere)' > a.py"), "Done.", move)
     assert "nowhere" in harness.asked()[2].news
-    seen = {(one.id, one.line) for event in harness.last.all(ev.EvidenceChanged) for one in event.evidence.violations}
+    seen = {(one.id, one.line) for event in harness.last.all(ev.EvidenceChanged) for one in event.evidence.findings}
     assert len({id for id, _ in seen}) == 1 and {line for _, line in seen} == {1, 3}
 
 

@@ -55,7 +55,7 @@ async def test_typescript(harness, work, need):
         lsp("diagnostics", "square.ts"),
         write("more.ts", 'import { Square } from "./square";\nnew Square().volume();\n'),
     )
-    implementation, definition, clean, _, broken, edit = (one.text for one in results)
+    implementation, definition, clean, _, broken, edit = (one.text for one in results[:6])
     assert "square.ts:2: export class Square" in implementation
     assert "shape.ts:1: export interface Shape" in definition
     assert "no errors" in clean and "square.ts:3: error" in broken

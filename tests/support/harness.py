@@ -111,6 +111,7 @@ class Harness:
         self.api, self.config = "openai-chat", ""  # `config` is more TOML for config.toml
         self.drivers, self.children, self._pinned = [], [], set()
         self.home.mkdir(parents=True, exist_ok=True)
+        self.script("reviewer", then=call("submit_review", verdict="PASS"))
 
     def script(self, name, *replies, then="Done."):
         """Scripts "main", a model whose name starts with "model-", or an agent, pinned to a model of its name."""

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sisyphus_agents.protocol.records import Mode
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+ReviewMode = Literal["always", "findings", "off"]
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 
 
@@ -106,6 +107,7 @@ class Settings(Table):
     model: str | None = None
     preset: str = "sisyphus"
     permissions: Mode = "workspace"
+    review: ReviewMode | None = None  # None: as the preset has it
     theme: str = "sisyphus"
     providers: dict[str, Provider] = Field(default_factory=dict)
     models: dict[str, ModelFacts] = Field(default_factory=dict)

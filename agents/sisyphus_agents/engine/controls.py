@@ -68,7 +68,7 @@ class Controls:
             case cmd.RunChecks():
                 runtime.spawn(user_actions.run_checks(hub))
             case cmd.Waive():
-                hub.evidence.waive(command.id)
+                hub.evidence.proving.waive(command.id)
                 user_actions.revise_status(hub)
             case cmd.Undo() | cmd.Rewind():
                 if runtime.state.in_turn:

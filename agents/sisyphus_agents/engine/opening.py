@@ -19,9 +19,9 @@ from sisyphus_agents.config.schema import Route
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import close_calls
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.evidence import cancel_unfinished
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.presets import default_model
+from sisyphus_agents.orchestration.proving import cancel_unfinished
 from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev

@@ -1,6 +1,7 @@
 """What the user can have done outside a turn: checks, undo, and a command of their own."""
 
 import asyncio
+from typing import get_args
 
 from sisyphus_agents.changes import undo
 from sisyphus_agents.engine.opening import close_what_was_cut_off
@@ -9,6 +10,7 @@ from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.proof import ProofStatus
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.restorations import restoration_text
 from sisyphus_agents.protocol.text import headline
@@ -19,7 +21,7 @@ _SHELL_SECONDS = 3600
 
 async def run_checks(hub: Hub) -> None:
     if not hub.runtime.state.in_turn:
-        hub.evidence.runner.forget_refusals()
+        hub.evidence.proving.runner.forget_refusals()
     await hub.evidence.verify(regardless=True, afresh=True)
     if not hub.runtime.state.evidence.checks:
         hub.runtime.emit(ev.Notice("No check is known here. Name yours under [checks] in config.toml.", "warning"))
@@ -31,7 +33,7 @@ def revise_status(hub: Hub) -> None:
     if state.in_turn or state.evidence.stale or not (state.ended and state.changes):
         return
     verdict = hub.turns.verdict(Facts(state.evidence))
-    if state.ended.status in ("verified", "unverified", "failed") and verdict.status != state.ended.status:
+    if state.ended.status in get_args(ProofStatus) and verdict.status != state.ended.status:
         hub.runtime.emit(ev.TurnEnded(verdict.status, reason=verdict.reason))
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence import make, node, python
+from sisyphus_agents.evidence import make
+from sisyphus_agents.evidence.ecosystems import ECOSYSTEMS, ecosystem_of
 from sisyphus_agents.evidence.folder import Commands, Folder, table_in
 from sisyphus_agents.evidence.tree import decoded, is_test
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.workspace.files.globs import matcher
 
 TIMEOUT = 600.0
@@ -31,27 +31,7 @@ class Wanted(Data, frozen=True):
     cwd: Path
     timeout: float
     configured: bool
-
-
-def _rust(folder: Folder) -> Commands:
-    if not folder.has("Cargo.toml"):
-        return {}
-    scope = " --workspace" if "workspace" in folder.table("Cargo.toml") else ""
-    lints = "lints.clippy]" in folder.text("Cargo.toml") or folder.has("clippy.toml", ".clippy.toml")
-    return ({"lint": f"cargo clippy{scope}"} if lints else {}) | {"tests": f"cargo test{scope}"}
-
-
-def _go(folder: Folder) -> Commands:
-    return {"lint": "go vet ./...", "tests": "go test ./..."} if folder.has("go.mod") else {}
-
-
-# How each language's checks are found, and which files are its own.
-_LANGUAGES: dict[str, tuple[Callable[[Folder], Commands], str]] = {
-    "python": (python.checks, r"\.pyi?$|(^|/)(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt)$"),
-    "node": (node.checks, r"\.([cm]?[jt]sx?|vue|svelte)$|(^|/)(package|tsconfig)\.json$"),
-    "rust": (_rust, r"\.rs$|(^|/)Cargo\.(toml|lock)$"),
-    "go": (_go, r"\.go$|(^|/)go\.(mod|sum)$"),
-}
+    ecosystem: str = ""  # of a detected check
 
 
 def wanted_checks(
@@ -63,18 +43,18 @@ def wanted_checks(
     """
     checks, uncovered = [], set(changed)
     for name, setting in configured.items():
-        covered = _covered(name, setting, changed)
+        covered = covered_by(name, setting, changed)
         uncovered -= covered
         if covered or not changed:
             checks.append(Wanted(name, setting.command, root, setting.timeout, configured=True))
     if changed or not configured:
-        paths = sorted(path for path in uncovered if not _is_documentation(path)) if changed else [""]
+        paths = sorted(path for path in uncovered if not is_documentation(path)) if changed else [""]
         taken = {check.name for check in checks} | {check.command for check in checks}
         checks += _detected(root, paths, functools.cache(before), taken)
     return sorted(checks, key=_slowness)
 
 
-def _covered(name: str, setting: CheckSetting, changed: Sequence[str]) -> set[str]:
+def covered_by(name: str, setting: CheckSetting, changed: Sequence[str]) -> set[str]:
     try:
         patterns = [matcher(one) for path in setting.paths for one in (path, f"{path.rstrip('/')}/**")]
     except ValueError as error:
@@ -82,7 +62,7 @@ def _covered(name: str, setting: CheckSetting, changed: Sequence[str]) -> set[st
     return {path for path in changed if not patterns or any(matches(path) for matches in patterns)}
 
 
-def _is_documentation(path: str) -> bool:
+def is_documentation(path: str) -> bool:
     """Markdown among tests or sources may well be a fixture or a template."""
     in_code = re.search(r"(^|/)(src|tests?|fixtures|testdata|templates)/", path) and not path.startswith("docs/")
     return bool(_NOTICE.search(path) or (_PROSE.search(path) and not in_code))
@@ -91,11 +71,11 @@ def _is_documentation(path: str) -> bool:
 def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None], taken: set[str]) -> list[Wanted]:
     @functools.cache
     def offered(folder: Folder, language: str) -> Commands:
-        native = _LANGUAGES[language][0](folder) if language in _LANGUAGES else {}
+        native = ECOSYSTEMS[language].checks(folder) if language in ECOSYSTEMS else {}
         return native | make.checks(folder, native) if native or language == "make" else {}
 
     def nearest(folder: Folder, own: str) -> list[tuple[Folder, str]]:
-        for languages in ([own], list(_LANGUAGES)) if own else (list(_LANGUAGES),):
+        for languages in ([own], list(ECOSYSTEMS)) if own else (list(ECOSYSTEMS),):
             for one in folder.upwards():
                 if found := [(one, language) for language in languages if offered(one, language)]:
                     return found
@@ -103,7 +83,7 @@ def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None
                     return [(one, "make")]
         return [(one, "make") for one in folder.upwards() if offered(one, "make")][:1]
 
-    starts = dict.fromkeys((os.path.dirname(path), _language(path)) for path in paths)
+    starts = dict.fromkeys((os.path.dirname(path), ecosystem_of(path)) for path in paths)
     projects = dict.fromkeys(one for name, own in starts for one in nearest(Folder(root, name, before), own))
     checks: dict[tuple[str, str], Wanted] = {}
     for folder, language in projects:
@@ -112,12 +92,8 @@ def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None
                 name = f"{kind} ({folder.name})" if folder.name else kind
                 name = f"{kind} ({folder.name or '.'}, {language})" if name in taken else name
                 taken.add(name)
-                checks[folder.name, command] = Wanted(name, command, folder.path, TIMEOUT, configured=False)
+                checks[folder.name, command] = Wanted(name, command, folder.path, TIMEOUT, False, language)
     return list(checks.values())
-
-
-def _language(path: str) -> str:
-    return next((name for name, (_, files) in _LANGUAGES.items() if re.search(files, path)), "")
 
 
 def _slowness(check: Wanted) -> tuple[int, float]:
@@ -128,29 +104,26 @@ def _slowness(check: Wanted) -> tuple[int, float]:
 _CONFIGURATION = re.compile(
     r"(GNUm|[Mm])akefile|.*\.mk|conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.?mypy\.ini|\.?ruff\.toml"
     r"|pyrightconfig\.json|\.coveragerc|(jest|vitest|playwright|eslint|karma)\.(config|conf|setup|workspace)\..*"
-    r"|\.(mocharc|eslintrc|eslintignore|golangci).*|tsconfig.*\.json|biome\.jsonc?|\.?clippy\.toml"
+    r"|\.(mocharc|eslintrc|eslintignore|golangci).*|tsconfig.*\.json|biome\.jsonc?|\.?clippy\.toml|ty\.toml|\.flake8|\.?pylintrc"
 )
 _PARTS = {
     "package.json": ("scripts", "jest", "mocha", "ava", "eslintConfig"),
-    "pyproject.toml": ("tool.pytest", "tool.mypy", "tool.pyright", "tool.ruff", "tool.coverage"),
+    "pyproject.toml": ("tool.pytest", "tool.mypy", "tool.pyright", "tool.ruff", "tool.coverage", "tool.ty"),
     "Cargo.toml": ("test", "lints", "lib.test", "lib.doctest", "package.autotests", "workspace.lints"),
 }
 
 
-def definers(changed: Sequence[str], texts: Texts) -> list[str]:
-    """In words, each change that may alter what the checks do."""
-    flags = []
-    for path in changed:
-        name = os.path.basename(path)
-        old, new = texts.get(path, (b"", b""))
+def defines_checks(path: str, old: bytes | None, new: bytes | None) -> str:
+    """In words, how a change may alter what the checks do; empty where it cannot."""
+    name = os.path.basename(path)
+    if _CONFIGURATION.fullmatch(name) or (is_test(path) and re.fullmatch(r"run[_-]?tests?\.\w+", name)):
         verb = "added" if old is None else "deleted" if new is None else "changed"
-        if _CONFIGURATION.fullmatch(name) or (is_test(path) and re.fullmatch(r"run[_-]?tests?\.\w+", name)):
-            flags.append(f"{path} was {verb}, and it defines what the checks do")
-        elif name in (*_PARTS, "setup.cfg"):
-            was, now = _parts(name, decoded(old)), _parts(name, decoded(new))
-            if parts := [part for part in was | now if was.get(part) != now.get(part)]:
-                flags.append(f"{path} changed in what defines the checks: {', '.join(parts)}")
-    return flags
+        return f"{path} was {verb}, and it defines what the checks do"
+    if name in (*_PARTS, "setup.cfg"):
+        was, now = _parts(name, decoded(old)), _parts(name, decoded(new))
+        if parts := [part for part in was | now if was.get(part) != now.get(part)]:
+            return f"{path} changed in what defines the checks: {', '.join(parts)}"
+    return ""
 
 
 def _parts(name: str, text: str) -> dict[str, object]:

@@ -17,6 +17,7 @@ from sisyphus_agents.protocol.text import headline
 
 SUPPRESSION, CATCH_ALL = "type-error suppression", "empty catch-all"
 SKIPPED, DELETED = "existing test skipped", "test deleted while its code remains"
+BLANKET = "lint suppression that names no rule"
 _LARGEST = 2_000_000  # bytes; nobody writes such a file by hand
 
 # A directive opens its comment, or follows another; one in the middle of a sentence is prose.
@@ -27,6 +28,13 @@ _DIRECTIVES = {
     "script": r"^[/*\s]*(?:@ts-(?:ignore|nocheck|expect-error)|\$Flow(?:FixMe|Ignore)|@type \{any\})",
     "braces": r"(?m)^[/*\s]*(?:@phpstan-ignore|@psalm-suppress)",
     "ruby": r"^#\s*typed:\s*ignore",
+}
+_BLANKETS = {
+    "python": r"(?i)#\s*(?:(?:ruff|flake8):\s*)?noqa\b(?!\s*:\s*[A-Z]+\d)"
+    r"|#\s*pylint:\s*(?:disable\s*=\s*all|skip-file)\b",
+    "script": r"^[/*\s]*(?:eslint|oxlint)-disable(?:-next-line|-line)?\s*(?:--|\*/|$)",
+    "go": r"^//\s*nolint(?::all)?(?![:\w])",
+    "ruby": r"^#\s*rubocop:disable\s+all\b",
 }
 _CASTS = {
     "python": r"(?<![\w.])(?:t\w*\.)?cast\(\s*(?:\w+\.)?Any\s*,|@(?:\w+\.)?no_type_check\b",
@@ -118,6 +126,11 @@ def _findings(source: SourceFile) -> Iterator[_Finding]:
         # In a test, an expected type error is the thing asserted, and a double cast makes a stand-in.
         if (found := re.search(_DIRECTIVES[language], comment)) and not (in_tests and "expect-error" in found[0]):
             yield _Finding(SUPPRESSION, source, at + found.end() - 1)
+    for at, comment in source.comments if language in _BLANKETS else ():
+        if re.search(_BLANKETS[language], comment):
+            yield _Finding(BLANKET, source, at)
+    for found in re.finditer(r"#!?\[allow\((?:warnings|clippy::all)\b", source.code) if language == "rust" else ():
+        yield _Finding(BLANKET, source, found.start())
     for found in re.finditer(_CASTS[language], source.code) if language in _CASTS else ():
         if "Suppress" in found[0] and not re.search(r"(?i)unchecked|rawtypes", source.line_at(found.start())):
             continue

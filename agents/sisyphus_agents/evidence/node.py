@@ -1,10 +1,20 @@
-"""The checks of a Node project: its own scripts, under its own package manager."""
+"""Node: a project's own scripts under its own package manager, and what `node --test`, Jest and Vitest report."""
 
+import json
 import os
 import re
+import shlex
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, read_lcov
+from sisyphus_agents.evidence.tree import content_of
 
+FILES = r"\.([cm]?[jt]sx?|vue|svelte)$|(^|/)(package|tsconfig)\.json$"
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -73,3 +83,69 @@ def _typescript(folder: Folder) -> Commands:
         if os.path.exists(tsc := one.path / "node_modules/.bin/tsc"):
             return {"types": f"{os.path.relpath(tsc, folder.path)} --noEmit"}
     return {}
+
+
+def prepare(probe: Probe) -> dict[str, str]:
+    preload, reporter = probe.script("node_preload.cjs"), shlex.quote(str(probe.script("node_reporter.cjs")))
+    measure = 'export NODE_V8_COVERAGE="$out/v8"' if any(re.search(FILES, path) for path in probe.lines) else ":"
+    # A script may set NODE_OPTIONS itself, and Yarn puts its own `node` on PATH, so the preload goes both ways.
+    probe.wrap(
+        "node",
+        f"""case " $* " in *" --test "*)
+  enter node; {measure}
+  case "$*" in
+    *--test-reporter-destination*) ;;
+    *--test-reporter*) set -- --test-reporter-destination=stdout "$@" ;;
+    *) set -- --test-reporter=spec --test-reporter-destination=stdout "$@" ;;
+  esac
+  set -- --test-reporter={reporter} --test-reporter-destination=stdout "$@" ;;
+esac
+set -- --require {shlex.quote(str(preload))} "$@"
+""",
+    )
+    return {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --require {json.dumps(str(preload))}".strip()}
+
+
+def read(probe: Probe, report: Report) -> None:
+    for begun in probe.files("js-*.begun"):
+        report.runners += 1
+        if not (found := probe.files(f"{begun.stem}.json")):
+            report.problem = "the runner ended without its report"
+        for suite in json.loads(found[0].read_bytes())["testResults"] if found else ():
+            _read_suite(suite, probe.relative(suite["name"]), report)
+        for path in probe.files(f"{begun.stem}/lcov.info"):
+            report.lines |= read_lcov(probe, path, begun.read_text())
+            report.measured.add("node")
+    for path in probe.files("v8/*.json"):
+        report.measured.add("node")
+        for script in json.loads(path.read_bytes())["result"]:
+            file = probe.relative(unquote(script["url"].removeprefix("file://")))
+            if file in probe.lines and (ran := _lines_run(probe.root / file, script["functions"], probe.lines[file])):
+                report.lines.setdefault(file, set()).update(ran)
+
+
+def _read_suite(suite: dict[str, Any], file: str, report: Report) -> None:
+    """Jest and Vitest share this form."""
+    for test in suite["assertionResults"]:
+        name = " > ".join(filter(None, [file, *test["ancestorTitles"], test["title"]]))
+        state: TestState = test["status"] if test["status"] in ("passed", "failed") else "skipped"
+        output, seconds = "\n".join(test.get("failureMessages") or ()), (test.get("duration") or 0) / 1000
+        report.add(TestResult(name, state, file, test["title"], output, seconds))
+    if suite["status"] == "failed" and all(test["status"] != "failed" for test in suite["assertionResults"]):
+        report.add(TestResult(file, "failed", file, output=suite.get("message", "")))
+
+
+def _lines_run(path: Path, functions: list[dict[str, Any]], wanted: Sequence[int]) -> set[int]:
+    """V8 gives nested ranges of UTF-16 units. Empty where they are of another text, as after a compiler."""
+    lines = (content_of(path) or b"").decode("utf-8-sig", "replace").split("\n")
+    starts = [0, *accumulate(len(line.encode("utf-16-le")) // 2 + 1 for line in lines)]
+    ranges = [one for function in functions for one in function["ranges"]]
+    if not ranges or abs(ranges[0]["endOffset"] - starts[-1] + 1) > 1:
+        return set()
+    ran = {0}
+    for number in (number for number in wanted if number <= len(lines)):
+        at = starts[number - 1] + len(lines[number - 1]) - len(lines[number - 1].lstrip())
+        around = [one for one in ranges if one["startOffset"] <= at < one["endOffset"]]
+        if around and min(around, key=lambda one: one["endOffset"] - one["startOffset"])["count"]:
+            ran.add(number)
+    return ran

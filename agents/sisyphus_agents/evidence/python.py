@@ -1,4 +1,4 @@
-"""The checks of a Python project, run in the project's own environment."""
+"""Python: its checks, run in the project's own environment, and what pytest and unittest report."""
 
 import os
 import re
@@ -11,8 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.reports import Probe, Report, json_lines
 from sisyphus_agents.evidence.tree import content_of, decoded, files_under
 
+FILES = r"\.pyi?$|(^|/)(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt)$"
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml", "manage.py")
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _ANY_TEST_FILE = re.compile(rf"{_PYTEST_FILE.pattern}|(^|/)tests?\.py$|(^|/)tests?/test[^/]*\.py$")
@@ -171,3 +173,23 @@ def _discovery(folder: Folder, first: str) -> str:
         options = ["-s", os.path.dirname(first)]
     options += ["-p", "*_test.py"] if first.endswith("_test.py") else []
     return f" discover {shlex.join(options)}" if options else ""
+
+
+def prepare(probe: Probe) -> dict[str, str]:
+    probe.script("python_probe.py", "sitecustomize.py")
+    # As an entry point, the plugin is asked for only where it can be imported.
+    (about := probe.setup / "sisyphus_probe-0.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: sisyphus-probe\nVersion: 0\n")
+    (about / "entry_points.txt").write_text("[pytest11]\nsisyphus = sitecustomize\n")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(probe.setup), os.environ.get("PYTHONPATH")]))}
+
+
+def read(probe: Probe, report: Report) -> None:
+    if any("node" not in path.name for path in probe.files("tests-*.jsonl")):
+        report.measured.add("python")
+        report.reaching = set()
+    for path in probe.files("lines.jsonl"):
+        for mark in json_lines(path):
+            report.lines.setdefault(mark["path"], set()).add(mark["line"])
+            if report.reaching is not None and mark["line"]:
+                report.reaching.add(mark["test"])

@@ -9,8 +9,8 @@ from pathlib import Path
 MOST_FILES = 100_000
 _FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
 _TEST = re.compile(
-    r"(^|/)(tests?|testing|__tests__|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
-    r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$"
+    r"(^|/)(tests?|testing|__tests__|__snapshots__|__mocks__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$|\.snap$"
 )
 
 

@@ -1,9 +1,14 @@
 """The one place where a turn's status is decided. It reads nothing but its argument."""
 
+from typing import cast
+
+from msgspec.structs import replace
+
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.limits import ROUNDS_PER_TURN
-from sisyphus_agents.protocol.records import Evidence, Plan, Status
-from sisyphus_agents.protocol.text import count
+from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding, Proof, ProofStatus
+from sisyphus_agents.protocol.records import Check, Evidence, Plan, Status
+from sisyphus_agents.protocol.text import count, headline
 
 
 class Verdict(Data, frozen=True):
@@ -39,22 +44,75 @@ def decide(facts: Facts) -> Verdict:
     return Verdict(status, reason)
 
 
+def concluded(evidence: Evidence) -> Evidence:
+    """With its proof's status and sentence brought up to date."""
+    if not evidence.proof:
+        return evidence
+    verdict = _of_evidence(Facts(evidence))
+    return replace(
+        evidence, proof=replace(evidence.proof, status=cast(ProofStatus, verdict.status), reason=verdict.reason)
+    )
+
+
 def _of_evidence(facts: Facts) -> Verdict:
     evidence = facts.evidence or Evidence()
-    counted = [check for check in evidence.checks if not check.waived]
-    faults = [f"{check.name} failed" for check in counted if check.state == "failed"]
-    if broken := [one for one in evidence.violations if not one.waived]:
-        faults.append(broken[0].rule if len(broken) == 1 else count(len(broken), "violation"))
-    if faults:
-        return Verdict("failed", ", ".join(faults))
+    proof = evidence.proof or Proof("unverified", "")
+    found = [one for one in evidence.findings if one.is_open]
+    failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
+    faults = [_fault(check) for check in failed if not (check.by_test and (check.already_failing or proof.broken))]
+    if faults := faults + _summary([one for one in found if one.kind in FAILING_KINDS], len(proof.broken)):
+        return Verdict("failed", "; ".join(faults))
+    old_failures = len(set(proof.still_failing) - set(proof.waived))
+    as_before = f"{old_failures:,} fail{'s' * (old_failures == 1)} as before"
+    if failed and not proof.fixed:
+        return Verdict("failed", f"none fixed, none broken, {as_before}")
     if facts.unfinished:
         return Verdict("unverified", facts.unfinished)
     if not facts.evidence:
         return Verdict("answered")
-    if evidence.unmerged:
-        return Verdict("unverified", f"the work of {', '.join(evidence.unmerged)} was never merged")
-    if unproved := [f"{check.name}: {check.summary or check.state}" for check in counted if check.state != "passed"]:
-        return Verdict("unverified", ", ".join(unproved))
+    if failed:
+        return Verdict(
+            "improved", "; ".join([f"{len(proof.fixed):,} fixed, none broken, {as_before}", *_summary(found)])
+        )
+    counted = [check for check in evidence.checks if not check.waived or (check.by_test and proof.passed)]
+    unproved = [
+        f"{one.name}: {one.summary or one.state}" for one in counted if one.state != "passed" and not one.waived
+    ]
+    if doubts := [*_summary(found), *unproved, *filter(None, [proof.gap])]:
+        return Verdict("unverified", "; ".join(doubts))
     if not counted:
         return Verdict("unverified", "every check is waived" if evidence.checks else "no check covers this change")
-    return Verdict("verified", f"{', '.join(check.name for check in counted)} passed")
+    return Verdict("verified", "; ".join(_grounds(proof, counted)))
+
+
+def _fault(check: Check) -> str:
+    return f"{check.name} failed" + (" as before" if check.already_failing else "")
+
+
+def _summary(findings: list[Finding], broken: int = 0) -> list[str]:
+    """The first in full, and how many more there are."""
+    if not findings:
+        return []
+    first = findings[0]
+    more = len([one for one in findings if one.kind != "broken"]) + broken - 1
+    place = f"{first.place}: " if first.path and first.path not in first.text else ""
+    return [headline(place + first.text, 200) + (f", and {count(more, 'more finding')}" if more > 0 else "")]
+
+
+def _grounds(proof: Proof, checks: list[Check]) -> list[str]:
+    fixed, others = len(proof.fixed), proof.passed - len(proof.fixed)
+    grounds = []
+    if fixed:
+        verbs = ("fails", "passes") if fixed == 1 else ("fail", "pass")
+        grounds.append(f"{count(fixed, 'test')} {verbs[0]} without this change and {verbs[1]} with it")
+    if others:
+        grounds.append(f"{count(others, 'other' if fixed else 'test')} pass{'es' * (others == 1)}")
+    if total := sum(one.ran + len(one.missed) for one in proof.coverage):
+        grounds.append(f"{sum(one.ran for one in proof.coverage):,} of {count(total, 'changed line')} ran")
+    if by_exit_code := [check.name for check in checks if not check.by_test]:
+        grounds.append(f"{', '.join(by_exit_code)} passed")
+    if proof.waived:
+        grounds.append(f"{count(len(proof.waived), 'old failure')} waived")
+    if lifted := [one for one in proof.findings if not one.is_open]:
+        grounds.append(f"{count(len(lifted), 'finding')} {'excused' if lifted[0].excused else 'waived'}")
+    return grounds

@@ -9,7 +9,6 @@ from pydantic import Field
 from sisyphus_agents.evidence.verdict import decide
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent
-from sisyphus_agents.orchestration.evidence import describe_failures
 from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
 from sisyphus_agents.protocol import events as ev
@@ -57,11 +56,11 @@ class GoalTool(HubTool[GoalArguments]):
         if lanes := self.hub.lanes.running():
             raise Refusal(f"Not complete: {', '.join(lanes)} still running. End your reply; a notice will wake you.")
         verdict = decide(await self.hub.evidence.verify(regardless=True))
-        if verdict.status == "failed":
-            raise Refusal(f"Not complete. {describe_failures(*self.hub.evidence.failures())}\n\nFix that first.")
+        if verdict.status in ("failed", "improved"):
+            raise Refusal(f"Not complete. {self.hub.evidence.failures()}\n\nFix that first.")
         if verdict.status != "verified":
             raise Refusal(
-                f"Not complete: there is no passing evidence ({verdict.reason}). "
+                f"Not complete: there is no passing evidence ({verdict.reason}). {self.hub.evidence.failures()} "
                 "If none can be had, call this with blocked and say what the user should look at."
             )
         return verdict.reason

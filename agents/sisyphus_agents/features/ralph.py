@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from sisyphus_agents.evidence.verdict import decide
-from sisyphus_agents.orchestration.evidence import describe_failures
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -67,9 +66,9 @@ class Ralph(HubTool[Objective]):
                 verdict = decide(await self.hub.evidence.verify(regardless=True))
                 if verdict.status == "verified":
                     return Result(f"Complete {after}: {verdict.reason}.\n\n{notice}")
-                if verdict.status != "failed":
+                if verdict.status == "unverified" and not self.hub.evidence.failures():
                     return Result(f"Claimed complete {after}, but unproved: {verdict.reason}.\n\n{notice}", ok=False)
-                last += f"\n\nThat claim was false. {describe_failures(*self.hub.evidence.failures())}"
+                last += f"\n\nThat claim was false. {self.hub.evidence.failures()}"
             if self.runtime.thread(parent).is_addressed:
                 return Result(f"Paused {after}, because the user wrote. The last round:\n{last}", ok=False)
         return Result(f"Not met after {count(number, 'round')}. The last one:\n{last}", ok=False)

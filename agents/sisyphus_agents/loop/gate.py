@@ -84,7 +84,7 @@ async def admit(runtime: Runtime, invocation: Invocation, call_id: str = "") -> 
     """The gate's one entrance: the user's rules and hooks, claims, rights and permissions. Raises Refusal."""
     for before in runtime.hooks.before_tool:
         await before(invocation)
-    if invocation.origin != "program":
+    if invocation.origin in ("agent", "further"):
         _check_claims(runtime, invocation.agent, _edited(invocation))
     confinement = None
     for effect in invocation.effects:
@@ -92,7 +92,9 @@ async def admit(runtime: Runtime, invocation: Invocation, call_id: str = "") -> 
     return confinement
 
 
-async def admit_program(runtime: Runtime, effect: Runs | Reads | Edits, cwd: Path | None = None) -> Confinement | None:
+async def admit_program(
+    runtime: Runtime, effect: Runs | Reads | Edits, cwd: Path | None = None, *, trial: bool = False
+) -> Confinement | None:
     """Puts the program's own work, such as a check, before the gate as the call that an agent would make for it."""
     given: dict[str, str]
     if isinstance(effect, Runs):
@@ -104,7 +106,9 @@ async def admit_program(runtime: Runtime, effect: Runs | Reads | Edits, cwd: Pat
     agent = copy.copy(runtime.top)
     agent.cwd = cwd or agent.cwd
     tool = runtime.tools[name]
-    return await admit(runtime, Invocation(agent, tool, tool.arguments(**given), [effect], "program"))
+    return await admit(
+        runtime, Invocation(agent, tool, tool.arguments(**given), [effect], "trial" if trial else "program")
+    )
 
 
 async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call_id: str) -> Confinement | None:
@@ -112,8 +116,8 @@ async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call
     agent = invocation.agent
 
     def standing() -> Standing:
-        if invocation.origin == "program":  # it needs no right of the agent's
-            lock = READ_ONLY_MODE if runtime.mode == "read-only" else None
+        if invocation.origin in ("program", "trial"):  # it needs no right of the agent's
+            lock = READ_ONLY_MODE if runtime.mode == "read-only" or invocation.origin == "trial" else None
         else:
             lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
         return Standing(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)

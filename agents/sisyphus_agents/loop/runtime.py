@@ -36,8 +36,9 @@ class Invocation(Data, frozen=True):
     tool: Tool[Any]
     args: Arguments
     effects: Sequence[Effect]
-    # The agent's call; a further effect of one that is running, such as a redirect; or the program's own work.
-    origin: Literal["agent", "further", "program"] = "agent"
+    # The agent's call; a further effect of one that is running, such as a redirect; the program's own work;
+    # or its trial of a command, which may change nothing.
+    origin: Literal["agent", "further", "program", "trial"] = "agent"
 
 
 @dataclass

@@ -1,8 +1,21 @@
 """Plans, todos and evidence as Markdown, the same for models, exports and saved plans."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
-from sisyphus_agents.protocol.records import Evidence, Plan, PlanDefect, Step, Todo
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.records import Check, Evidence, Plan, PlanDefect, Step, Todo
+from sisyphus_agents.protocol.text import clip
+
+_FAILURE_BYTES = 12_000
+_ADVICE = {
+    "bent": "Put a bent test or setting back as it was, and make the code pass it.",
+    "missing": "Bring a missing test back.",
+    "silenced": "Remove what silences an error, and mend the error.",
+    "unexercised": "Add a test that runs the changed code and asserts its result.",
+    "hollow": "A new test must assert something, and fail without your change.",
+    "disputed": "A reviewer reported the disputed ones. Mend each, or say why it is no defect.",
+}
 
 
 def plan_text(plan: Plan) -> str:
@@ -19,6 +32,7 @@ def step_text(step: Step) -> str:
         "After: ": ", ".join(step.depends_on),
         "Category: ": step.category,
         "Check: ": step.check and f"`{step.check}`",
+        "Before this step, that check ": step.trial,
         "Lane: ": step.lane,
         "The user's comment: ": step.comment,
     }
@@ -37,19 +51,62 @@ def todos_text(todos: Iterable[Todo]) -> str:
     return bullets(f"[{todo.state}] {todo.text}" for todo in todos)
 
 
-def evidence_text(evidence: Evidence) -> str:
+def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
     lines = [
         f"{check.name} (`{check.command}`): {', '.join(filter(None, [check.state, check.summary]))}"
         + (", already failing" if check.already_failing else "")
         + (", waived" if check.waived else "")
         for check in evidence.checks
     ]
-    lines += [
-        f"{one.path}:{one.line}: {one.rule}: {one.text}{', waived' if one.waived else ''}"
-        for one in evidence.violations
-    ]
+    lines += [one.sentence for one in evidence.findings if with_findings]
+    if proof := evidence.proof:
+        changed = {test.name for test in proof.tests if test.effect == "changed"}
+        groups = {
+            "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
+            "Expects something else now": sorted(changed),
+            "Fails as it did before": proof.still_failing,
+            "Changed lines that no test ran": [f"{one.path}:{line}" for one in proof.coverage for line in one.missed],
+        }
+        lines += [f"{title}: {_some(names)}" for title, names in groups.items() if names]
+        lines += [*filter(None, [proof.review]), *(f"Not run: {text}" for text in proof.not_run)]
     lines += [*evidence.flags, *(f"Claimed, not verified: `{command}`" for command in evidence.claimed)]
     return bullets([*lines, "Stale: files have changed since."] if lines and evidence.stale else lines)
+
+
+def failures_text(
+    evidence: Evidence, checks: Sequence[Check] | None = None, findings: Sequence[Finding] | None = None
+) -> str:
+    """For the agent: these failed checks and findings, or all that stand. Old failures stay out beside new ones."""
+    checks = [one for one in evidence.checks if one.state == "failed" and not one.waived] if checks is None else checks
+    findings = [one for one in evidence.findings if one.is_open] if findings is None else findings
+    parts, proof = [], evidence.proof
+    for check in checks:
+        effect = "still-failing" if check.already_failing else "broken"
+        tests = [one for one in proof.tests if (one.check, one.effect) == (check.name, effect)] if proof else []
+        if tests and proof:
+            shown = [test for test in tests if test.name not in proof.waived][: 3 if check.already_failing else 8]
+            known = "These failed before the change too, and none is fixed." if check.already_failing else "These fail."
+            outputs = [f"### {one.name}\n{clip(one.output, _FAILURE_BYTES // len(shown))}" for one in shown]
+            parts.append("\n".join([f"The program ran `{check.command}` ({check.name}). {known}", *outputs]))
+        else:
+            how = check.summary if check.exit_code in (None, 0) else f"exit code {check.exit_code}"
+            known = " It failed in the same way before this turn." if check.already_failing else ""
+            output = clip(check.output, _FAILURE_BYTES // len(checks), "Run the command for all of it.")
+            parts.append(f"The program ran `{check.command}` ({check.name}), and it failed: {how}.{known}\n{output}")
+    if findings:
+        advice = [_ADVICE[kind] for kind in dict.fromkeys(one.kind for one in findings) if kind in _ADVICE]
+        parts.append("\n".join(["Findings:", bullets(one.sentence for one in findings[:30]), *advice]))
+    return "\n\n".join(part.strip() for part in parts)
+
+
+def may_be_check(command: str) -> bool:
+    return bool(
+        re.search(r"(?i)test|check|lint|build|spec|\b(mypy|pyright|ruff|tsc|vet|clippy|make|tox|jest)\b", command)
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:15]) + (f" and {len(names) - 15:,} more" if names[15:] else "")
 
 
 def bullets(lines: Iterable[str]) -> str:

@@ -1,34 +1,57 @@
-"""Runs one check under the user's grants, and remembers which were failing."""
+"""Runs a check under the user's grants, in the workspace or on another tree, and reads its report."""
 
 import asyncio
-import contextlib
+import re
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from sisyphus_agents.config.files import read_toml, write_toml
+from sisyphus_agents.evidence import ecosystems
+from sisyphus_agents.evidence.comparison import CheckRun, Trial
 from sisyphus_agents.evidence.detect import Wanted
+from sisyphus_agents.evidence.known_failures import KnownFailures
+from sisyphus_agents.evidence.other_tree import OtherTree
+from sisyphus_agents.evidence.reports import Probe, Report, current_test
 from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.loop.gate import admit_program
-from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.runtime import Runtime, to_the_end
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.shell import Finished
 
 _OWNER = "checks"
+_STOPPED = "stopped by the sandbox"
+_PROGRESS_SECONDS = 0.5
+Lines = Mapping[str, Sequence[int]]
 
 
-class _CheckRun(Data, frozen=True):
-    check: Check
+class _Kept(Data, frozen=True):
+    """A run in the workspace, with what its further runs need."""
+
+    run: CheckRun
     commands: tuple[str, ...]
+    lines: Lines
+    confinement: Confinement | None
+    trials: list[tuple[Trial, CheckRun]]
 
-    def holds(self, tree: str, commands: tuple[str, ...]) -> bool:
-        if not tree or tree != self.check.tree:
+    def holds(self, tree: str, commands: tuple[str, ...], lines: Lines) -> bool:
+        check = self.run.check
+        if not tree or tree != check.tree or (lines and lines != self.lines):
             return False
         # A command can mend a failure from outside the tree, as by installing a package.
-        return self.check.state == "passed" or (self.check.state != "blocked" and commands == self.commands)
+        return check.state == "passed" or (check.state != "blocked" and commands == self.commands)
 
 
 def commands_run(runtime: Runtime) -> tuple[str, ...]:
@@ -38,111 +61,195 @@ def commands_run(runtime: Runtime) -> tuple[str, ...]:
 
 class CheckRunner:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._file = runtime.config.places.project_data / "checks.toml"
-        self._runs: dict[str, _CheckRun] = {}  # the latest of each command
-        self._failing_before: dict[str, str] | None = None
-        self._declined: set[str] = set()
+        self._runtime, self._workspace = runtime, runtime.workspace
+        self.known = KnownFailures(runtime.config.places.project_data / "checks.toml")
+        self.standalone = False  # for `sisyphus check`: the user asked for the checks, and no file may change
+        self.not_run: list[str] = []
+        self._kept: dict[tuple[Path, str], _Kept] = {}  # the latest of each command
+        self._declined: set[tuple[Path, str]] = set()
+        self._other_tree = asyncio.Lock()
 
     def start_turn(self) -> None:
-        self._failing_before = None
+        self.known.start_turn()
         self.forget_refusals()
 
     def forget_refusals(self) -> None:
         self._declined.clear()
 
-    async def run(self, wanted: Wanted, *, reuse: bool = True, by_agent: bool = False) -> Check:
+    async def run(self, wanted: Wanted, lines: Lines, *, reuse: bool = True, by_agent: bool = False) -> CheckRun:
         """A run of the same command on the same tree is reused. What an agent's own check changes is the agent's."""
-        key, tree, commands = (
-            self._key(wanted),
-            await self._runtime.workspace.ledger.tree(),
-            commands_run(self._runtime),
-        )
-        if reuse and (earlier := self._runs.get(key)) and (earlier.holds(tree, commands) or key in self._declined):
-            return self._with_waiver(wanted, replace(earlier.check, name=wanted.name))
-        check = Check(wanted.name, wanted.command, "blocked", tree=tree)
-        try:
-            finished = await self._execute(wanted, by_agent)
-        except Refusal as refusal:
-            self._declined.add(key)
-            check = replace(check, summary="not allowed to run", output=str(refusal))
-        else:
-            check = await asyncio.to_thread(self._judge, wanted, check, finished)
-        self._runs[key] = _CheckRun(check, commands)
-        return self._with_waiver(wanted, check)
-
-    def waive(self, check: Check) -> None:
-        known = read_toml(self._file)
-        failing = known.get("failing", {})
-        waived = {
-            key: failing[key]
-            for key, run in self._runs.items()
-            if run.check.command == check.command and key in failing
-        }
-        if not waived:
-            raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
-        write_toml(self._file, known | {"waived": known.get("waived", {}) | waived})
-
-    async def _execute(self, wanted: Wanted, by_agent: bool) -> Finished:
-        finished = await self._attempt(wanted, Runs(wanted.command, vouched=wanted.configured), by_agent)
-        if finished.denied:
+        key, ledger = (wanted.cwd, wanted.command), self._workspace.ledger
+        tree, commands = await ledger.tree(), commands_run(self._runtime)
+        kept = self._kept.get(key)
+        if not (reuse and kept and (kept.holds(tree, commands, lines) or key in self._declined)):
             try:
-                return await self._attempt(wanted, Runs(wanted.command, unsandboxed=True), by_agent)
+                run, confinement = await self._admit_and_run(wanted, lines, by_agent)
+            except Refusal as refusal:
+                self._declined.add(key)
+                check = Check(wanted.name, wanted.command, "blocked", "not allowed to run", output=str(refusal))
+                run, confinement = CheckRun(check, Report()), None
+            run = CheckRun(replace(run.check, tree=tree), run.report)
+            kept = self._kept[key] = _Kept(run, commands, lines, confinement, [])
+        waived = kept.run.check.state == "failed" and not kept.run.check.by_test and self.known.is_waived(wanted)
+        return CheckRun(replace(kept.run.check, name=wanted.name, waived=waived), kept.run.report)
+
+    async def run_trial(self, wanted: Wanted, trial: Trial, build: Wanted | None = None) -> CheckRun | None:
+        """After `run`, and with the rights that it had. None where it is not possible, and `not_run` says why."""
+        kept = self._kept[wanted.cwd, wanted.command]
+        assert kept.confinement
+        if trial.overlay == {} and not trial.is_control:
+            return kept.run
+        for earlier, run in kept.trials:
+            if earlier.overlay == trial.overlay and earlier.selection in (None, trial.selection):
+                return run
+        try:
+            if trial.overlay is None and not await self._runs_in_a_copy():
+                async with self._watching(by_agent=False):
+                    run = await self._execute(wanted, kept.confinement, trial)
+            else:
+                run = await self._on_other_tree(wanted, kept.confinement, trial, {}, build)
+            if run.check.state == "blocked" or run.report.leaked:
+                raise OSError("it loaded the workspace's own code" if run.report.leaked else run.check.summary)
+        except (OSError, Refusal) as error:
+            self.not_run.append(f"{wanted.name} {trial.stage}: {error}.")
+            return None
+        kept.trials.append((trial, run))
+        return run
+
+    async def _admit_and_run(self, wanted: Wanted, lines: Lines, by_agent: bool) -> tuple[CheckRun, Confinement]:
+        async def attempt(effect: Runs) -> tuple[CheckRun, Confinement]:
+            confinement = await admit_program(self._runtime, effect, wanted.cwd)
+            assert confinement
+            if await self._runs_in_a_copy():
+                return await self._on_other_tree(wanted, confinement, Trial("", {}), lines), confinement
+            async with self._watching(by_agent):
+                return await self._execute(wanted, confinement, Trial("", None), lines), confinement
+
+        run, confinement = await attempt(Runs(wanted.command, vouched=wanted.configured or self.standalone))
+        if run.check.summary == _STOPPED:
+            try:
+                return await attempt(Runs(wanted.command, unsandboxed=True))
             except Refusal:
-                self._declined.add(self._key(wanted))
-        return finished
+                self._declined.add((wanted.cwd, wanted.command))
+        return run, confinement
 
-    async def _attempt(self, wanted: Wanted, effect: Runs, by_agent: bool) -> Finished:
-        workspace = self._runtime.workspace
-        confinement = await admit_program(self._runtime, effect, wanted.cwd)
-        assert confinement
-        async with workspace.ledger.command(MAIN) if by_agent else workspace.ledger.checking():
-            return await workspace.shell.run(
-                wanted.command, cwd=wanted.cwd, confinement=confinement, timeout=wanted.timeout, owner=_OWNER
-            )
+    async def _runs_in_a_copy(self) -> bool:
+        return self.standalone and not self._workspace.ledger.problem and await self._can_mount()
 
-    def _judge(self, wanted: Wanted, check: Check, finished: Finished) -> Check:
+    async def _can_mount(self) -> bool:
+        return await self._workspace.shell.sandbox() == "bubblewrap"
+
+    def _watching(self, by_agent: bool) -> AbstractAsyncContextManager[None]:
+        ledger = self._workspace.ledger
+        return nullcontext() if self.standalone else ledger.command(MAIN) if by_agent else ledger.checking()
+
+    async def _on_other_tree(
+        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, build: Wanted | None = None
+    ) -> CheckRun:
+        workspace, shell = self._workspace, self._workspace.shell
+        snapshot, objects = await workspace.ledger.run(lambda it: (it.observe(), it.objects))
+        if not snapshot:
+            raise OSError("there is no snapshot of this folder")
+        mounts = await self._can_mount() and not confinement.veil
+        folder = (shell.private if mounts else shell.temp) / "other-tree"
+        tree = OtherTree(objects, workspace.root, folder, workspace.secrets.is_secret)
+        async with self._other_tree:
+            home = shell.private / f"other-tree-{'mounted' if mounts else 'copied'}.git"
+            stand_in = await to_the_end(asyncio.to_thread(tree.lay_out, snapshot, trial.overlay or {}, home))
+            if mounts:
+                confinement = replace(confinement, writes=True, stand_in=stand_in)
+            else:
+                await asyncio.to_thread(tree.link, stand_in)
+            copy = None if mounts else tree.folder
+            if build:
+                await self._execute(build, confinement, trial, {}, copy)
+            return await self._execute(wanted, confinement, trial, lines, copy)
+
+    async def _execute(
+        self,
+        wanted: Wanted,
+        confinement: Confinement,
+        trial: Trial,
+        lines: Lines | None = None,
+        copy: Path | None = None,
+    ) -> CheckRun:
+        shell, root = self._workspace.shell, self._workspace.root
+        setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
+        probe = Probe(copy or root, setup, out, lines or {}, trial.selection, str(root) if copy else "")
+        try:
+            env = await asyncio.to_thread(ecosystems.prepare, probe)
+            if trial.overlay is not None:  # caches that go by time stamps must not mix trees
+                cache = self._runtime.config.places.project_data.resolve() / "cache"
+                env |= {
+                    "PYTHONDONTWRITEBYTECODE": "1",
+                    "CARGO_TARGET_DIR": str(cache / "other-target"),
+                    "UV_NO_SYNC": "1",
+                }
+            # A command that sets the path itself would leave our script out.
+            command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)
+            cwd = (copy or root) / wanted.cwd.relative_to(root)
+            async with self._showing_progress(wanted.name, trial.stage, out) as outputs:
+                finished = await shell.run(
+                    command,
+                    cwd=cwd,
+                    confinement=confinement,
+                    timeout=wanted.timeout,
+                    owner=_OWNER,
+                    env=env,
+                    on_start=outputs.append,
+                )
+            report = await asyncio.to_thread(ecosystems.read, probe)
+        finally:
+            for folder in (setup, out):
+                shutil.rmtree(folder, ignore_errors=True)
+        return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
+
+    @asynccontextmanager
+    async def _showing_progress(self, name: str, stage: str, out: Path) -> AsyncIterator[list[Output]]:
+        outputs: list[Output] = []
+
+        async def show() -> None:
+            began = time.monotonic()
+            while True:
+                with suppress(OSError, ValueError):  # the runner is in the middle of a line
+                    end = outputs[0].peek(600) if outputs else ""
+                    seconds = round(time.monotonic() - began, 1)
+                    self._runtime.emit(ev.CheckProgress(name, seconds, end, current_test(out), stage))
+                await asyncio.sleep(_PROGRESS_SECONDS)
+
+        task = asyncio.create_task(show())
+        try:
+            yield outputs
+        finally:
+            task.cancel()
+
+    def _judge(self, wanted: Wanted, finished: Finished, report: Report, is_first_run: bool) -> Check:
         exit_code = -1 if finished.exit_code is None else finished.exit_code
         summary = summarise(wanted.command, finished.output, exit_code)
-        check = replace(
-            check,
-            summary=summary.text,
-            exit_code=finished.exit_code,
-            output=clip(finished.output, 40_000),
-            output_file=finished.output_file,
-            seconds=round(finished.seconds, 2),
-        )
+        failing, passing = report.of("failed"), report.of("passed")
+        # Go and Rust write failures only into the report.
+        unseen = [test for test in failing if not test.file][:20]
+        output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
+        check = Check(wanted.name, wanted.command, "failed", summary.text, finished.exit_code, clip(output, 40_000))
+        check = replace(check, output_file=finished.output_file, seconds=round(finished.seconds, 2))
         if finished.timed_out:
-            return replace(check, state="failed", summary=f"timed out after {wanted.timeout:g} s")
+            report.problem = report.problem or "it timed out"
+            return replace(check, summary=f"timed out after {wanted.timeout:g} s")
         if finished.denied:
-            return replace(check, summary="stopped by the sandbox")
+            return replace(check, state="blocked", summary=_STOPPED)
+        if report.problem:
+            return replace(check, summary=report.problem if not exit_code else summary.text)
+        if failing or (passing and not exit_code):
+            if is_first_run:
+                self.known.note(wanted, summary.signature if exit_code else None)
+            counts = ((len(failing), "failed"), (len(passing), "passed"), (len(report.of("skipped")), "skipped"))
+            words = ", ".join(f"{number:,} {word}" for number, word in counts if number)
+            return replace(check, state="failed" if failing else "passed", summary=words, by_test=True)
         if summary.could_not_run and not wanted.configured:
-            return check
-        if summary.no_tests:
-            return replace(check, state="no-tests")
-        failure = summary.signature if exit_code else None
-        known_before = self._remember(self._key(wanted), failure)
-        already = failure is not None and failure == known_before and not wanted.configured
-        return replace(check, state="passed" if failure is None else "failed", already_failing=already)
-
-    def _remember(self, key: str, failure: str | None) -> str | None:
-        """Notes how a command fails now, and gives how it was known to fail before this turn."""
-        known = read_toml(self._file)
-        failing = dict(known.get("failing", {}))
-        if self._failing_before is None:
-            self._failing_before = dict(failing)
-        if failing.pop(key, None) != failure:
-            with contextlib.suppress(UsageError):  # a full disk must not turn a failure into no result
-                write_toml(self._file, known | {"failing": failing | ({} if failure is None else {key: failure})})
-        return self._failing_before.get(key)
-
-    def _with_waiver(self, wanted: Wanted, check: Check) -> Check:
-        if check.state != "failed":
-            return check
-        known, key = read_toml(self._file), self._key(wanted)
-        waiver = known.get("waived", {}).get(key)
-        return replace(check, waived=waiver is not None and waiver == known.get("failing", {}).get(key))
-
-    @staticmethod
-    def _key(wanted: Wanted) -> str:
-        return f"{wanted.cwd}: {wanted.command}"
+            return replace(check, state="blocked")
+        if report.runners and not passing and (exit_code in (0, 5) or "Error 5" in finished.output[-200:]):
+            return replace(check, state="no-tests", summary=f"no tests ran{', all skipped' if report.tests else ''}")
+        was_known = is_first_run and self.known.note(wanted, summary.signature if exit_code else None)
+        return replace(
+            check, state="failed" if exit_code else "passed", already_failing=was_known and not wanted.configured
+        )

@@ -1,42 +1,45 @@
-"""No evidence, not done: the program's own verdict on the files as they now stand."""
+"""No evidence, not done: when the session's change is proved, and what of the result goes back to the agent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.detect import Wanted, definers, wanted_checks
-from sisyphus_agents.evidence.invariants import judge
-from sisyphus_agents.evidence.tree import whole_file
+from sisyphus_agents.evidence.detect import Wanted
+from sisyphus_agents.evidence.findings import finding
+from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.evidence.verdict import Facts, decide
+from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import CheckRunner, commands_run
+from sisyphus_agents.orchestration.checks import commands_run
 from sisyphus_agents.orchestration.isolation import unmerged_lanes
+from sisyphus_agents.orchestration.lanes import Lanes
+from sisyphus_agents.orchestration.proving import Proving, cancel_unfinished
+from sisyphus_agents.orchestration.review import Reviewer
 from sisyphus_agents.orchestration.rounds import Nudge
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Check, Evidence, Violation
-from sisyphus_agents.protocol.text import clip, headline
+from sisyphus_agents.protocol.branch import current_branch
+from sisyphus_agents.protocol.proof import Finding, Proof
+from sisyphus_agents.protocol.records import MAIN, Check
+from sisyphus_agents.protocol.text import count, headline
 
-Inspector = Callable[[list[str]], Awaitable[list[Violation]]]
-_FAILURE_BYTES = 12_000
+_DISPUTE_RETURNS = 2
 
 
 class EvidenceGate:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._ledger = runtime, runtime.workspace.ledger
-        self.runner = CheckRunner(runtime)
-        self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
+    def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
+        self._runtime, self._state, self._ledger = runtime, runtime.state, runtime.workspace.ledger
+        self.proving = Proving(runtime)
+        self.reviewer = Reviewer(runtime, lanes)
         self._gathering: asyncio.Task[Facts] | None = None
-        self._latest: tuple[object, Facts] | None = None
-        self._told_already_failing: set[str] = set()
-        self._plan_was_begun = False
+        self._sent_back: set[str] = set()  # findings, and checks that were failing before
+        self.start_turn()
 
     def start_turn(self) -> None:
-        self.runner.start_turn()
-        self._latest = None
-        plan = self._runtime.state.plan
+        self.proving.runner.start_turn()
+        self._proved: object = None  # all that the evidence rests on
+        self._disputes = 0
+        self._todos_at_start = self._state.threads[MAIN].todos
+        plan = self._state.plan
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
     async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Facts:
@@ -58,144 +61,123 @@ class EvidenceGate:
 
     async def run_one(self, wanted: Wanted) -> Check:
         """Runs a single check, such as a plan step's, and shows it with the rest."""
-        self._show(Check(wanted.name, wanted.command, "running"))
+        self._proved = None
+        self.proving.show_check(Check(wanted.name, wanted.command, "running"))
         try:
-            check = await self.runner.run(wanted, by_agent=True)
+            check = (await self.proving.runner.run(wanted, {}, by_agent=True)).check
         except asyncio.CancelledError:
-            self._show(Check(wanted.name, wanted.command, "cancelled"))
+            self.proving.show_check(Check(wanted.name, wanted.command, "cancelled"))
             raise
-        self._show(check)
+        self.proving.show_check(check)
         await self.refresh()
         return check
 
-    def failures(self) -> tuple[list[Check], list[Violation]]:
-        evidence = self._runtime.state.evidence
-        failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
-        return failed, [one for one in evidence.violations if not one.waived]
+    def failures(self) -> str:
+        return wording.failures_text(self._state.evidence)
 
     async def nudge(self) -> Nudge | None:
-        """Asks for another round where the checks fail."""
-        verdict = decide(await self.verify())
-        failed, broken = self.failures()
-        failed = [one for one in failed if not (one.already_failing and one.command in self._told_already_failing)]
-        if verdict.status != "failed" or not (failed or broken):
+        """Asks for another round where the agent can mend something."""
+        verdict = decide(facts := await self.verify())
+        if not facts.evidence or facts.unfinished:
             return None
-        tree = await self._ledger.tree()
-        self._told_already_failing.update(one.command for one in failed if one.already_failing)
+        evidence = facts.evidence
+        findings = [one for one in evidence.findings if one.is_open and one.goes_back and self._is_news(one)]
+        failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
+        if verdict.status == "improved" or (evidence.proof and evidence.proof.fixed):
+            failed = [one for one in failed if not (one.by_test and one.already_failing)]
+        if self._runtime.rights.now.intent != "fix":
+            failed = [one for one in failed if not (one.already_failing and one.command in self._sent_back)]
+        if not (failed or findings):
+            return None
+        self._sent_back.update((one.id for one in findings), (one.command for one in failed if one.already_failing))
+        self._disputes += any(one.kind == "disputed" for one in findings)
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
         )
-        message = f"The work is not done.\n\n{describe_failures(failed, broken)}\n\n{advice}"
-        return Nudge("checks", verdict.reason, message, tree or len(self._ledger.history.edits))
-
-    def waive(self, id: str) -> None:
-        evidence = self._runtime.state.evidence
-        if check := next((one for one in evidence.checks if one.name == id and one.already_failing), None):
-            self.runner.waive(check)
-        elif all(one.id != id for one in evidence.violations):
-            raise Refusal("Only a broken invariant, or a check that was already failing, can be waived.")
-        self._latest = None
-        self._update(
-            violations=tuple(replace(one, waived=one.waived or one.id == id) for one in evidence.violations),
-            checks=tuple(replace(one, waived=one.waived or one.name == id) for one in evidence.checks),
-        )
-        self._log()
+        message = f"The work is not done.\n\n{wording.failures_text(evidence, failed, findings)}\n\n{advice}"
+        return Nudge("checks", verdict.reason, message, await self._ledger.tree() or len(self._ledger.history.edits))
 
     async def refresh(self) -> None:
         """Marks the evidence stale, or fresh again, as the tree moves."""
-        if any(check.tree for check in self._runtime.state.evidence.checks):
-            tree, evidence = await self._ledger.tree(), self._runtime.state.evidence
+        if any(check.tree for check in self._state.evidence.checks):
+            tree, evidence = await self._ledger.tree(), self._state.evidence
             if (stale := any(check.tree not in ("", tree) for check in evidence.checks)) != evidence.stale:
-                self._update(stale=stale)
+                self.proving.update(stale=stale)
+
+    def _is_news(self, one: Finding) -> bool:
+        if one.kind == "disputed":
+            return self._disputes < _DISPUTE_RETURNS
+        return one.kind == "broken" or one.id not in self._sent_back
 
     async def _gather(self, regardless: bool, afresh: bool) -> Facts:
-        commands = commands_run(self._runtime)
-        unmerged = await unmerged_lanes(self._runtime)
+        state, ledger = self._state, self._ledger
+        commands, unmerged = commands_run(self._runtime), await unmerged_lanes(self._runtime)
+        unfinished = (*(_unmerged(id) for id in unmerged), *self._open_todos())
         for _ in range(2):
-            changes = await self._ledger.changes()
             # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-            is_due = changes or regardless or (self._ledger.problem and commands)
-            if not (is_due or any(self._runtime.state.lanes[id].turn == self._runtime.state.turn for id in unmerged)):
+            is_due = await ledger.changes() or regardless or (ledger.problem and commands)
+            if not (is_due or any(state.lanes[id].turn == state.turn for id in unmerged)):
                 return Facts()
-            tree = await self._ledger.tree()
-            mark = (tree or len(self._ledger.history.edits), commands, unmerged, self._ends_long_plan())
-            if self._latest and self._latest[0] == mark and not afresh:
-                return self._latest[1]
-            claimed = tuple(dict.fromkeys(headline(command, 120) for command in commands))
-            await self._check(Evidence(claimed=claimed[-10:], unmerged=unmerged), afresh)
-            if await self._ledger.tree() == tree:
-                self._latest = mark, Facts(self._runtime.state.evidence)
-                return self._latest[1]
-        self._update(stale=True)
-        return Facts(self._runtime.state.evidence, unfinished="files kept changing under the checks")
+            tree = await ledger.tree()
+            basis = (tree or len(ledger.history.edits), commands, unfinished, self._ends_long_plan())
+            if basis == self._proved and not afresh:
+                return Facts(state.evidence)
+            earlier = state.evidence.proof
+            try:
+                subject = await self._prove(commands, unfinished, afresh)
+                if await ledger.tree() == tree:
+                    await self._review(subject, tree, earlier)
+                if await ledger.tree() == tree:
+                    self._proved = basis
+                    return Facts(state.evidence)
+            finally:
+                cancel_unfinished(self._runtime)
+                self.proving.log()
+        self.proving.update(stale=True)
+        return Facts(state.evidence, unfinished="files kept changing under the checks")
 
-    async def _check(self, known: Evidence, afresh: bool) -> None:
-        root, settings = self._runtime.workspace.root, self._runtime.settings.checks
-        texts, latest = await self._ledger.unproved(), await self._ledger.latest_work()
+    async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Subject:
+        texts = await self._ledger.unproved()
+        paths = [*(texts or await self._ledger.latest_work())]
+        wanted = await self.proving.choose(texts, paths, and_all=self._ends_long_plan())
+        claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
+        return await self.proving.prove(texts, wanted, afresh=afresh, more=unfinished, claimed=claimed[-10:])
 
-        def before(path: str) -> bytes | None:
-            """The commands are fixed when the turn starts, so a changed manifest counts as it was."""
-            return latest[path][0] if path in latest else whole_file(root / path)
+    async def _review(self, subject: Subject, tree: str, earlier: Proof | None) -> None:
+        evidence = self._state.evidence
+        assert evidence.proof
+        disputed = [one for one in earlier.findings if one.kind == "disputed"] if earlier else []
+        if earlier and tree and earlier.reviewed_tree == tree:  # the same files get the same reading
+            proof = replace(evidence.proof, findings=(*evidence.findings, *disputed), review=earlier.review)
+        elif self.reviewer.is_due(subject, evidence, any(one.is_open for one in disputed)):
+            words = await asyncio.to_thread(self._users_words)
+            proof = await self.reviewer.review(subject, evidence, words, self._state.threads[MAIN].last_text)
+        else:
+            return
+        self.proving.update(proof=replace(proof, reviewed_tree=tree))
 
-        wanted = await asyncio.to_thread(wanted_checks, root, settings, [*(texts or latest)], before)
-        if self._ends_long_plan():
-            whole = await asyncio.to_thread(wanted_checks, root, settings, (), before)
-            wanted += [one for one in whole if one.name not in {other.name for other in wanted}]
-        violations = await asyncio.to_thread(judge, root, texts)
-        for inspect in self.inspectors:
-            violations += await inspect([path for path, (_, after) in texts.items() if after is not None])
-        flags = await asyncio.to_thread(definers, [*texts], texts)
-        evidence = replace(
-            known,
-            checks=tuple(Check(one.name, one.command, "queued") for one in wanted),
-            violations=tuple(replace(one, waived=one.id in self._runtime.state.waived) for one in violations),
-            flags=tuple(filter(None, [*flags, self._ledger.problem])),
-        )
-        self._runtime.emit(ev.EvidenceChanged(evidence))
-        try:
-            for one in wanted:
-                self._show(Check(one.name, one.command, "running"))
-                self._show(await self.runner.run(one, reuse=not afresh))
-        finally:
-            cancel_unfinished(self._runtime)
-            self._log()
+    def _users_words(self) -> list[str]:
+        """Where the program worded a message for the user, as for an approved plan, only its label is theirs."""
+        events = current_branch(self._runtime.journal.read())
+        withdrawn = {event.id for event in events if isinstance(event, ev.MessageWithdrawn)}
+        messages = [event for event in events if isinstance(event, ev.MessageQueued) and event.source == "user"]
+        return [one.label or one.text for one in messages if one.id not in withdrawn]
+
+    def _open_todos(self) -> list[Finding]:
+        """Those of an earlier task count only while they have been holding its change back."""
+        todos = self._state.threads[MAIN].todos
+        if not (left := [todo.text for todo in todos if todo.state != "done"]):
+            return []
+        found = finding("unfinished", "", 0, f"{count(len(left), 'todo')} open: {left[0]}", "\n".join(left))
+        is_known = any(one.id == found.id for one in self._state.evidence.findings)
+        return [found] if is_known or todos is not self._todos_at_start else []
 
     def _ends_long_plan(self) -> bool:
         """Then what earlier turns changed is to be proved too."""
-        plan = self._runtime.state.plan
+        plan = self._state.plan
         return self._plan_was_begun and bool(plan and plan.stage == "done")
 
-    def _show(self, check: Check) -> None:
-        checks = {one.name: one for one in self._runtime.state.evidence.checks} | {check.name: check}
-        self._update(checks=tuple(checks.values()))
 
-    def _update(self, **fields: Any) -> None:
-        self._runtime.journal.show(ev.EvidenceChanged(replace(self._runtime.state.evidence, **fields)))
-
-    def _log(self) -> None:
-        self._runtime.journal.settle(ev.EvidenceChanged)
-
-
-def cancel_unfinished(runtime: Runtime) -> None:
-    evidence = runtime.state.evidence
-    checks = tuple(
-        replace(one, state="cancelled") if one.state in ("queued", "running") else one for one in evidence.checks
-    )
-    if checks != evidence.checks:
-        runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))
-
-
-def describe_failures(checks: list[Check], violations: list[Violation]) -> str:
-    parts = []
-    for check in checks:
-        how = check.summary if check.exit_code is None else f"exit code {check.exit_code}"
-        known = " It failed in the same way before this turn." if check.already_failing else ""
-        output = clip(check.output, _FAILURE_BYTES // len(checks), "Run the command for all of it.")
-        parts.append(
-            f"The program ran `{check.command}` ({check.name}), and it failed: {how}.{known}\n{output}".strip()
-        )
-    if violations:
-        lines = [f"{one.path}:{one.line}: {one.rule}: {headline(one.text, 200)}" for one in violations[:30]]
-        parts.append("These fail the turn unless the user waives them:\n" + "\n".join(lines))
-    return "\n\n".join(parts)
+def _unmerged(lane: str) -> Finding:
+    return finding("unfinished", "", 0, f"the work of {lane} was never merged", lane)

@@ -28,7 +28,7 @@ class Hub:
         self.runtime = runtime
         self.lanes = Lanes(runtime)
         self.rounds = Rounds(runtime)
-        self.evidence = EvidenceGate(runtime)
+        self.evidence = EvidenceGate(runtime, self.lanes)
         self.rounds.sources.append(self.evidence.nudge)
         self.plans = Plans(runtime, self.lanes)
         self.steps = Steps(runtime, self.plans, self.evidence, self.rounds)

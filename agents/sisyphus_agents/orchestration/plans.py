@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.orchestration.step_trials import with_trials
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
@@ -97,6 +98,11 @@ class Plans:
             replace(step, done=_substance(step) in finished, lane=lanes.get((step.id, step.title), ""))
             for step in steps
         )
+        steps = await with_trials(
+            self._runtime, steps, () if any(step.done or step.lane for step in old.steps) else old.steps
+        )
+        if not self.plan.locks:
+            return "The user has left plan mode."
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
         said = ""
         if not _has_passed(self.plan) and self._reviews_left():
@@ -153,6 +159,7 @@ class Plans:
                 step,
                 depends_on=tuple(id for id in step.depends_on if id in ids or id not in known),
                 done=step.id in known and known[step.id].done,
+                trial=step.trial if step.id in known and known[step.id].check == step.check else "",
             )
             for step in steps
         )
@@ -262,4 +269,4 @@ def _has_passed(plan: Plan) -> bool:
 
 
 def _substance(step: Step) -> Step:
-    return replace(step, done=False, lane="", comment="")
+    return replace(step, done=False, lane="", comment="", trial="")

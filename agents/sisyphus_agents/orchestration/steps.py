@@ -8,11 +8,11 @@ from sisyphus_agents.config.schema import CheckSetting
 from sisyphus_agents.evidence.detect import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.evidence import EvidenceGate, describe_failures
+from sisyphus_agents.orchestration.evidence import EvidenceGate
 from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.orchestration.rounds import Rounds
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Step
+from sisyphus_agents.protocol.records import Evidence, Step
 from sisyphus_agents.protocol.text import headline
 
 
@@ -58,7 +58,7 @@ class Steps:
                 plans = runtime.top.spec.allows("submit_plan")
                 mend = "submit a corrected plan" if plans else "ask the user to edit the step in the plan panel"
                 advice = f"{who}, then call this again. If the check itself is wrong, {mend}."
-                raise Refusal(f"Step {id} stays open. {describe_failures([check], [])}\n\n{advice}")
+                raise Refusal(f"Step {id} stays open. {wording.failures_text(Evidence(), [check])}\n\n{advice}")
             proof = f" Its check passed{f' ({check.summary})' if check.summary else ''}."
             self._ready(id)  # the user may have changed the plan meanwhile
         self._change(id, done=True)

@@ -166,7 +166,9 @@ class Turns:
     async def _conclude(self) -> Facts | None:
         self._concluding = True
         try:
-            return None if await self._rounds.go_on() else await self._evidence.verify()
+            if await self._rounds.go_on():
+                return None
+            return await self._evidence.verify(regardless=self._runtime.options.require_verified)
         finally:
             self._concluding = False
 

@@ -24,6 +24,7 @@ class Finding(Data, frozen=True, omit_defaults=False):
     excused: bool = False
     quote: str = ""  # the user's words that excuse it
     waived: bool = False
+    goes_back: bool = True  # to the agent, which can do something about it
 
     @property
     def is_open(self) -> bool:
@@ -33,13 +34,17 @@ class Finding(Data, frozen=True, omit_defaults=False):
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.path and self.line else self.path
 
+    @property
+    def sentence(self) -> str:
+        state = f" (excused: “{self.quote}”)" if self.excused else " (waived)" if self.waived else ""
+        return f"{self.kind}: {f'{self.place}: ' if self.place else ''}{self.text}{state}"
+
 
 class ProvedTest(Data, frozen=True):
     name: str  # as its runner names it
     check: str
     effect: TestEffect
     output: str = ""  # its own failure, capped: now, or for a fixed test on the old code
-    waived: bool = False
 
 
 class ChangedLines(Data, frozen=True):
@@ -60,7 +65,10 @@ class Proof(Data, frozen=True, omit_defaults=False):
     passed: int = 0  # every test that passes now, the fixed ones included
     tests: tuple[ProvedTest, ...] = ()  # the most notable first; a large suite is cut short
     coverage: tuple[ChangedLines, ...] = ()
-    notes: tuple[str, ...] = ()  # shown, and no fault
+    waived: tuple[str, ...] = ()  # those of `still_failing` that the user accepts
+    gap: str = ""  # what keeps it from `verified`, though nothing was found
+    review: str = ""  # how the reviewer's reading ended, if there was one
+    reviewed_tree: str = ""
     not_run: tuple[str, ...] = ()  # each run or measurement that was not possible, and why
 
     @property

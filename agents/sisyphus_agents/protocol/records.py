@@ -4,7 +4,7 @@ from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import How
-from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof
 
 MAIN = "main"  # the top agent's id; every other agent is a lane
 
@@ -17,6 +17,7 @@ LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
 # Who wrote a message to an agent: the user, its parent, a lane's or job's end, a rule that sends work back,
 # or the program's background facts, which wake nobody and are not shown in the chat.
 Source = Literal["user", "parent", "notice", "program", "context"]
+ALREADY_PASSES = "already passes, so it proves nothing"
 PlanVerdict = Literal["PASS", "PASS-WITH-FIXES", "FAIL"]
 
 
@@ -28,6 +29,7 @@ class Step(Data, frozen=True):
     depends_on: tuple[str, ...] = ()
     category: str = ""
     check: str = ""
+    trial: str = ""  # what its check gave when the plan was submitted
     done: bool = False
     lane: str = ""  # who works on it
     comment: str = ""  # the user's
@@ -87,6 +89,7 @@ class Check(Data, frozen=True):
     output_file: str = ""  # more of it, where it was capped
     seconds: float = 0.0
     tree: str = ""  # the snapshot that it ran on
+    by_test: bool = False  # its runner reported each test; else it counts by its exit code
     already_failing: bool = False
     waived: bool = False
 
@@ -101,15 +104,21 @@ class Violation(Data, frozen=True):
     text: str
     waived: bool = False
 
+    def as_finding(self, kind: FindingKind = "silenced") -> Finding:
+        return Finding(self.id, kind, self.path, self.line, f"{self.rule}: {self.text}", waived=self.waived)
+
 
 class Evidence(Data, frozen=True):
     checks: tuple[Check, ...] = ()
-    violations: tuple[Violation, ...] = ()
+    violations: tuple[Violation, ...] = ()  # only in logs of format 1, which have no proof
     flags: tuple[str, ...] = ()  # such as a change to what defines the checks
     claimed: tuple[str, ...] = ()  # commands that an agent ran by itself; they verify nothing
     stale: bool = False
-    unmerged: tuple[str, ...] = ()  # isolated lanes whose work is not in the workspace
-    proof: Proof | None = None  # once the checks have ended. Logs from before it existed have `violations` instead.
+    proof: Proof | None = None  # once the checks have ended
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.proof.findings if self.proof else tuple(one.as_finding() for one in self.violations)
 
 
 class Change(Data, frozen=True):

@@ -52,6 +52,7 @@ class State(Conversation):
     unpriced: bool = False
     remembered: dict[str, str] = field(default_factory=dict)
     waived: set[str] = field(default_factory=set)
+    excused: dict[str, str] = field(default_factory=dict)  # by finding, the user's words
     files: FileHistory = field(default_factory=FileHistory)
 
     def apply(self, event: ev.Event) -> None:
@@ -83,7 +84,8 @@ class State(Conversation):
             case ev.Remembered():
                 self.remembered[event.key] = event.value
             case ev.EvidenceChanged():
-                self.waived.update(one.id for one in event.evidence.violations if one.waived)
+                self.waived.update(one.id for one in event.evidence.findings if one.waived)
+                self.excused |= {one.id: one.quote for one in event.evidence.findings if one.excused}
             case ev.FileRecord():
                 self.files.apply(event)
 

@@ -40,5 +40,5 @@ def _facts(event: ev.Event) -> dict[str, object]:
         case ev.PlanChanged(plan):
             return {"stage": plan.stage, "revision": plan.revision, "open": len(plan.open_steps)}
         case ev.EvidenceChanged(evidence):
-            return {"checks": ",".join(one.state for one in evidence.checks), "violations": len(evidence.violations)}
+            return {"checks": ",".join(one.state for one in evidence.checks), "findings": len(evidence.findings)}
     return {name: getattr(event, name) for name in _FIELDS.get(type(event), ())}

@@ -11,6 +11,7 @@ class StandIn(Data, frozen=True):
 
     folder: Path
     shared: tuple[Path, ...] = ()  # paths of the real workspace that stay in view, read-only
+    writable: tuple[Path, ...] = ()  # caches inside those, which are the folder's own
 
 
 class Confinement(Data, frozen=True):

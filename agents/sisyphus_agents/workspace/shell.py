@@ -96,6 +96,11 @@ class Shell:
         """Where a sandboxed command's /tmp really is."""
         return self._shared.scratch.temp
 
+    @property
+    def private(self) -> Path:
+        """A temporary folder that sandboxed commands can read and not write."""
+        return self._shared.scratch.root
+
     async def sandbox(self) -> str:
         """Which one works here: "bubblewrap", "seatbelt" or ""."""
         return await self._shared.sandbox.kind()

@@ -100,7 +100,7 @@ class Updates:
         if event.status in ("verified", "unverified", "failed"):
             evidence = self._view.evidence
             lines += [f"- {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in evidence.checks]
-            lines += [f"- {one.path}:{one.line}: {one.rule}" for one in evidence.violations if not one.waived]
+            lines += [f"- {one.sentence}" for one in evidence.findings if one.is_open]
             lines += [f"- {flag}" for flag in evidence.flags]
         if event.status == "answered" and not lines:
             return []

@@ -7,6 +7,7 @@ from sisyphus_tui.state import Spend
 STATUS: dict[Status, Span] = {
     "answered": Span("answered", "muted"),
     "verified": Span("✓ verified", "success"),
+    "improved": Span("↑ improved", "warning"),
     "unverified": Span("? unverified", "warning"),
     "failed": Span("✗ failed", "error"),
     "error": Span("✗ error", "error"),

@@ -10,6 +10,7 @@ from sisyphus_agents.protocol.records import Mode
 
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
+    "check": ("check:run", "prove the working tree's change with the project's tests; needs no model"),
     "diff": ("history:diff", "print what agents changed in a session, as a patch"),
     "undo": ("history:undo", "take back the file changes of this folder's latest turn"),
     "redo": ("history:redo", "restore what undo or rewind took back"),
@@ -75,7 +76,7 @@ def subcommand_parser(name: str) -> Parser:
     handler, purpose = SUBCOMMANDS[name]
     parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
     add = parser.add_argument
-    if name in ("exec", "run", "serve", "acp"):
+    if name in ("exec", "check", "run", "serve", "acp"):
         _add_session(parser)
     elif name in ("presets", "tools", "prompt", "doctor"):
         _add_roster(parser)
@@ -89,7 +90,11 @@ def subcommand_parser(name: str) -> Parser:
             _add_resume(parser)
             add("--json", action="store_true", help="print one JSON event a line, the result last")
             add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
-            add("--require-verified", action="store_true", help="exit 3 when the turn is unverified")
+            add("--require-verified", action="store_true", help="exit 3 unless the checks pass and nothing is open")
+        case "check":
+            add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
+            add("--review", action="store_true", help="have a model read the change too")
+            add("--json", action="store_true", help="print the result as one line of JSON")
         case "diff":
             add("--turn", type=int, metavar="N", help="of this turn alone")
         case "undo" | "redo":
@@ -140,6 +145,7 @@ def _add_session(parser: argparse.ArgumentParser) -> None:
     _add_roster(parser)
     parser.add_argument("--permissions", choices=get_args(Mode))
     parser.add_argument("--max-cost", type=_dollars, metavar="USD", help="for the session, lanes included")
+    parser.add_argument("--allow-failing", action="store_true", help="waive the tests that failed before the change")
     parser.add_argument("--allow", action="append", metavar="PREFIX", help="a command that need not ask")
 
 

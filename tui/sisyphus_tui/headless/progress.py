@@ -1,13 +1,14 @@
 """An event as a line of progress, where it deserves one."""
 
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.records import MAIN, Check
+from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline, printable
 
 
 class Progress:
     def __init__(self) -> None:
-        self._checks: set[Check] = set()
+        self._checks: set[tuple[str, str, float]] = set()
+        self._stage = ""
         self._plan = ""
 
     def lines(self, event: ev.Event) -> list[str]:
@@ -38,9 +39,12 @@ class Progress:
                 return [stage, *(f"  {step.id}. {step.title}" for step in plan.steps if plan.stage == "awaiting")]
             case ev.EvidenceChanged(evidence):
                 ended = [one for one in evidence.checks if one.state not in ("queued", "running")]
-                fresh = [one for one in ended if one not in self._checks]
-                self._checks.update(fresh)
+                fresh = [one for one in ended if (one.name, one.summary, one.seconds) not in self._checks]
+                self._checks.update((one.name, one.summary, one.seconds) for one in fresh)
                 return [f"check {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in fresh]
+            case ev.CheckProgress() if (stage := f"running {event.name} {event.stage}".strip()) != self._stage:
+                self._stage = stage
+                return [stage]
             case ev.TurnEnded():
                 bad = [f"warning: the answer cites {one}, which does not exist" for one in event.bad_citations]
                 return [*bad, ": ".join(filter(None, [event.status, event.reason]))]

@@ -43,6 +43,7 @@ class View:
         self.todos: dict[str, tuple[Todo, ...]] = {}
         self.goal: Goal | None = None
         self.evidence = Evidence()
+        self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
         self.git: GitStatus | None = None
         self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
@@ -219,6 +220,9 @@ class View:
             case events.EvidenceChanged():
                 self.evidence = event.evidence
                 return {"evidence", "header"}
+            case events.CheckProgress():
+                self.progress = event
+                return {"evidence"}
             case events.FilesChanged():
                 self.changes = event.changes
                 self.authors |= {change.path: change.by for change in event.changes}

@@ -20,4 +20,4 @@ def install(hub: Hub) -> None:
     runtime.hooks.after_tool.append(feedback.after_tool)
     runtime.hooks.before_rest.append(leave_worktree)
     runtime.hooks.closing.append(pool.close)
-    hub.evidence.inspectors.append(feedback.inspect)
+    hub.evidence.proving.inspectors.append(feedback.inspect)

@@ -38,6 +38,7 @@ class Bubblewrap:
         for paths, mount in layers:
             mounts |= {path: mount for path in paths if os.path.exists(path)}
         mounts |= dict.fromkeys(stand_in.shared if stand_in else (), "read")
+        mounts |= dict.fromkeys(stand_in.writable if stand_in else (), "write")
         mounts |= {path: "read" for path in policy.reserved if not path.is_symlink()}
         sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
         for path in sorted((*policy.hidden, *policy.env_files, *sockets)):
@@ -82,6 +83,8 @@ class Bubblewrap:
         """No sandbox: only the workspace is replaced."""
         words = [self._program, "--unshare-user", "--dev-bind", "/", "/", "--bind", str(stand_in.folder), str(root)]
         words += [word for path in stand_in.shared for word in ("--ro-bind-try", str(path), str(path))]
+        for path in stand_in.writable:
+            words += ["--bind", str(stand_in.folder / path.relative_to(root)), str(path)]
         return [*words, "--chdir", str(cwd), "--", *argv]
 
     def _show(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:

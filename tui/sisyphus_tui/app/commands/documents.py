@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.proof import Finding, ProvedTest
 from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_tui.app.app_context import AppContext
@@ -44,7 +45,21 @@ async def show_diff(ctx: AppContext, path: str, turn: bool) -> None:
     await ctx.choose(TextViewer(path, ViewerText(text, "diff")))
 
 
-async def show_output(ctx: AppContext, check: Check) -> None:
+async def show_evidence(ctx: AppContext, item: Check | Finding | ProvedTest) -> None:
+    if isinstance(item, Check):
+        return await _show_output(ctx, item)
+    if isinstance(item, ProvedTest):
+        where = "On the code as it was:\n\n" if item.effect in ("fixed", "changed") else ""
+        texts = [ViewerText(where + item.output if item.output else "No output is kept for this test.")]
+    else:
+        session, texts = await ctx.connection.ready(), [ViewerText(item.sentence, "", "Finding")]
+        if item.path and (diff := await session.diff(item.path, turn=True) or await session.diff(item.path)):
+            texts.insert(len(item.text) > 200, ViewerText(diff, "diff", "Diff"))
+    await ctx.choose(TextViewer(item.name if isinstance(item, ProvedTest) else item.place or item.kind, *texts))
+    return None
+
+
+async def _show_output(ctx: AppContext, check: Check) -> None:
     output = await asyncio.to_thread(_whole_output, check)
     ending = check.state if check.exit_code is None else f"{check.state}, exit code {check.exit_code}"
     await ctx.choose(

@@ -5,8 +5,10 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import Waive
-from sisyphus_agents.protocol.records import Check, Violation
-from sisyphus_tui.app.drawing.lines import joined, line, wrapped
+from sisyphus_agents.protocol.events import CheckProgress
+from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding, Proof, ProvedTest, TestEffect
+from sisyphus_agents.protocol.records import Check, Evidence, Status
+from sisyphus_tui.app.drawing.lines import ending, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
@@ -26,83 +28,154 @@ WORK_KEYS: list[BindingType] = [
     key("work.check", "r", "screen.command('check')", "run checks", "Run the checks"),
     key("work.undo", "u", "screen.command('undo')", "undo", "Undo the latest turn, after a preview"),
 ]
+TESTS: dict[TestEffect, tuple[str, str, str]] = {
+    "broken": ("✗", "error", "broken"),
+    "flaky": ("~", "warning", "flaky"),
+    "fixed": ("✓", "success", "fails without the change"),
+    "changed": ("✓", "success", "new expectation"),
+    "still-failing": ("✗", "warning", "failed before too"),
+    "added": ("+", "muted", "new"),
+    "passing": ("✓", "muted", ""),
+}
+_LIVE_LINES = 4
 
 
 class EvidencePanel(Panel):
     TITLE = "Evidence"
     EMPTY = "Nothing checked yet. When a turn changes files, the program runs the project's checks itself."
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("evidence.open", "enter", "open", "output", "Open the check's output, or the offending diff"),
-        key("evidence.waive", "w", "waive", "waive", "Waive an invariant or an already failing check"),
+        key("evidence.open", "enter", "open", "open", "Open the output of a check or a test, or a finding's diff"),
+        key("evidence.waive", "w", "waive", "waive", "Waive a finding, or what was failing before the change"),
         *WORK_KEYS,
     ]
 
     @property
-    def chosen(self) -> Check | Violation | None:
+    def chosen(self) -> Check | Finding | ProvedTest | None:
         evidence = self.ctx.view.evidence
-        checks = (check for check in evidence.checks if f"check {check.name}" == self.cursor)
-        return next(checks, None) or next((one for one in evidence.violations if one.id == self.cursor), None)
+        tests = evidence.proof.tests if evidence.proof else ()
+        items: list[Check | Finding | ProvedTest] = [*evidence.findings, *evidence.checks, *tests]
+        return next((one for one in items if _id(one) == self.cursor), None)
 
     def summary(self) -> Spans:
         view = self.ctx.view
         if any(check.state in ("queued", "running") for check in view.evidence.checks):
             return (Span("● checking", "secondary"),)
-        status = STATUS[view.ended.status] if view.ended and not view.running else Span("")
+        status = STATUS[self._verdict()[0]] if view.ended and not view.running else Span("")
         return joined([status, Span("stale" if view.evidence.stale else "", "warning")])
 
     def brief(self) -> Spans:
         return tuple(span for span in self.summary()[-1:] if span != STATUS["answered"])
 
     def rows(self, width: int) -> list[Row]:
-        view, rows = self.ctx.view, []
-        evidence = view.evidence
-        if view.ended and not view.running and view.ended.reason:
-            rows.append(Row(wrapped(view.ended.reason, width, STATUS[view.ended.status].tone, most=3)))
-        if evidence.stale and not view.running:  # a turn runs them itself before it ends
-            rows.append(
-                Row([line(Span("Files changed since these ran.  ", "warning"), *self.offer("work.check").spans)])
-            )
-        rows += [_check_row(check, evidence.stale) for check in evidence.checks]
-        rows += [_violation_row(violation) for violation in evidence.violations]
-        rows += [Row(wrapped(flag, width, "warning", (Span("! ", "warning bold"),), 3)) for flag in evidence.flags]
+        view = self.ctx.view
+        evidence, proof = view.evidence, view.evidence.proof
+        rows = [] if view.running else self._opening(width)
+        # A broken test has a row of its own, with its output.
+        rows += [_finding_row(one, width) for one in evidence.findings if one.kind != "broken"]
+        tests = [_test_row(test, proof, width) for test in proof.tests] if proof else []
+        notable = sum(test.effect != "passing" for test in proof.tests) if proof else 0
+        rows += tests[:notable]
+        rows += [_check_row(check, evidence.stale, view.progress) for check in evidence.checks]
+        rows += [Row(wrapped(note, width, "muted", (Span("· ", "muted"),), 3)) for note in _notes(evidence)]
         if evidence.claimed:
             claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
             rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
-        return rows
+        return rows + tests[notable:]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        chosen = self.chosen
         if action == "waive":
-            return bool(chosen and not chosen.waived and (isinstance(chosen, Violation) or chosen.state == "failed"))
-        return action != "open" or chosen is not None
+            return bool(self._waivable())
+        return action != "open" or self.chosen is not None
 
     async def action_open(self) -> None:
-        from sisyphus_tui.app.commands.documents import show_diff, show_output
+        from sisyphus_tui.app.commands.documents import show_evidence
 
         if chosen := self.chosen:
-            ctx = self.ctx
-            ctx.start(
-                lambda: show_output(ctx, chosen) if isinstance(chosen, Check) else show_diff(ctx, chosen.path, True)
-            )
+            self.ctx.start(lambda: show_evidence(self.ctx, chosen))
 
     def action_waive(self) -> None:
-        if chosen := self.chosen:
-            self.ctx.send(Waive(chosen.name if isinstance(chosen, Check) else chosen.id))
+        if id := self._waivable():
+            self.ctx.send(Waive(id))
+
+    def _waivable(self) -> str:
+        chosen, proof = self.chosen, self.ctx.view.evidence.proof
+        if isinstance(chosen, Finding):
+            return chosen.id if chosen.is_open else ""
+        if isinstance(chosen, ProvedTest):
+            return chosen.name if proof and chosen.effect == "still-failing" and chosen.name not in proof.waived else ""
+        return chosen.name if chosen and chosen.already_failing and not chosen.waived else ""
+
+    def _verdict(self) -> tuple[Status, str]:
+        """The turn's; after a mere answer, that of the change which is still open."""
+        view = self.ctx.view
+        ended, proof = view.ended, view.evidence.proof
+        if proof and (not ended or (ended.status == "answered" and proof.status != "verified")):
+            return proof.status, proof.reason
+        return (ended.status, ended.reason) if ended else ("answered", "")
+
+    def _opening(self, width: int) -> list[Row]:
+        evidence, (status, reason) = self.ctx.view.evidence, self._verdict()
+        lines = wrapped(f"{status}: {reason}", width, STATUS[status].tone, most=4) if reason else []
+        if evidence.stale:
+            lines.append(line(Span("Files changed since these ran.  ", "warning"), *self.offer("work.check").spans))
+        elif reason and (advice := _advice(status, evidence)):
+            lines += wrapped(advice, width, "muted", most=2)
+        return [Row(lines)] if lines else []
 
 
-def _check_row(check: Check, stale: bool) -> Row:
+def _id(item: Check | Finding | ProvedTest) -> str:
+    return item.id if isinstance(item, Finding) else f"{type(item).__name__} {item.name}"
+
+
+def _advice(status: Status, evidence: Evidence) -> str:
+    if status not in ("failed", "improved", "unverified"):
+        return ""
+    if not evidence.checks and not evidence.findings:
+        return "Name a check under [checks] in config.toml."
+    if any(one.is_open and one.kind != "broken" for one in evidence.findings):
+        return "Ask the agent to mend it, or waive a finding that you accept."
+    if any(check.already_failing and not check.waived for check in evidence.checks):
+        return "Waive the old failures, one by one or on the check's row, or ask for a fix."
+    return "Open a row for its output, then ask the agent to mend it or undo the turn."
+
+
+def _notes(evidence: Evidence) -> list[str]:
+    if not (proof := evidence.proof):
+        return list(evidence.flags)
+    missed = [f"No test ran {one.path}:{', '.join(map(str, one.missed[:12]))}" for one in proof.coverage if one.missed]
+    return [*filter(None, [proof.review]), *missed[:10], *(f"Not run: {one}" for one in proof.not_run), *evidence.flags]
+
+
+def _check_row(check: Check, stale: bool, progress: CheckProgress | None) -> Row:
     mark, tone = STATES[check.state]
     state = "waived" if check.waived else "already failing" if check.already_failing else check.state.replace("-", " ")
     tone = "muted" if stale or check.waived else tone
     words = check.summary if check.summary and state in check.summary else state
     detail = check.command if words == check.summary else check.summary or check.command
+    seconds, live = check.seconds, []
+    if check.state == "running" and progress and progress.name == check.name:
+        words, detail, seconds = f"running {progress.stage}".strip(), progress.test or check.command, progress.seconds
+        live = [
+            line(Span("  │ ", "faint"), Span(text, "muted")) for text in progress.output.splitlines()[-_LIVE_LINES:]
+        ]
     spans = Span(f"{mark} ", tone), Span(check.name, "bold"), Span(f" {words}", tone), Span(f"  {detail}", "muted")
-    took = f"{check.seconds:.1f}s" if check.seconds < 10 else duration(check.seconds)
-    return Row([line(*spans, right=[Span(took if check.seconds else "", "muted")])], f"check {check.name}")
+    took = f"{seconds:.1f}s" if seconds < 10 else duration(seconds)
+    return Row([line(*spans, right=[Span(took if seconds else "", "muted")]), *live], _id(check))
 
 
-def _violation_row(violation: Violation) -> Row:
-    tone = "muted" if violation.waived else "error"
-    where = f"{violation.path}:{violation.line}" if violation.line else violation.path
-    first = line(Span(f"✗ {violation.rule}{' waived' if violation.waived else ''}", tone), "  ", where)
-    return Row([first, line("  ", Span(violation.text.strip(), "muted"))], violation.id)
+def _finding_row(finding: Finding, width: int) -> Row:
+    mark, tone = (
+        ("·", "muted") if not finding.is_open else ("✗", "error") if finding.kind in FAILING_KINDS else ("?", "warning")
+    )
+    state = ", excused" if finding.excused else ", waived" if finding.waived else ""
+    lines = [line(Span(f"{mark} {finding.kind}{state}", tone), "  ", finding.place)]
+    lines += wrapped(finding.text, width, "" if finding.is_open else "muted", (Span("  "),), 3)
+    if finding.excused:
+        lines += wrapped(f"You wrote: “{finding.quote}”", width, "muted italic", (Span("  "),), 2)
+    return Row(lines, _id(finding))
+
+
+def _test_row(test: ProvedTest, proof: Proof, width: int) -> Row:
+    mark, tone, words = ("·", "muted", "waived") if test.name in proof.waived else TESTS[test.effect]
+    name = Span(ending(test.name, width - len(words) - 4), "muted" if tone == "muted" else "")
+    return Row([line(Span(f"{mark} ", tone), name, right=[Span(words, tone)])], _id(test))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
-from sisyphus_agents.protocol.records import MAIN, Goal, Plan, PlanDefect, Step, Todo
+from sisyphus_agents.protocol.records import ALREADY_PASSES, MAIN, Goal, Plan, PlanDefect, Step, Todo
 from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
@@ -216,6 +216,8 @@ def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: i
             lines += wrapped(text, width, look, (Span(margin),), most=3) if text else []
     if step.check and not step.done:  # approval lets it run unasked, so all of it is shown
         lines += wrapped(step.check, width, "muted", (Span(f"{margin}$ ", "muted"),))
+        tone = "warning" if step.trial == ALREADY_PASSES else "muted"
+        lines += wrapped(f"now {step.trial}", width, tone, (Span(f"{margin}  "),), most=2) if step.trial else []
     lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin)
     if step.comment:
         lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most=3)

@@ -1,0 +1,284 @@
+"""Compares one check's results on four trees: old and new code, each with the old and the new tests."""
+
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+
+from sisyphus_agents.evidence.findings import finding
+from sisyphus_agents.evidence.reports import Report, Selection, TestResult
+from sisyphus_agents.evidence.source import Case
+from sisyphus_agents.evidence.subject import Overlay, Subject
+from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.proof import Finding, FindingKind, TestEffect
+from sisyphus_agents.protocol.records import Check
+
+_SPARE_SHARE = 0.3  # of a suite's time, with a second more, may go into naming the tests that a green change fixes
+_STRICT = re.compile(r"==|[Ee]qual|toBe\b|assert_eq|assert|expect")
+
+
+class CheckRun(Data, frozen=True):
+    check: Check
+    report: Report
+
+
+class Trial(Data, frozen=True):
+    """A further run of a check."""
+
+    stage: str  # in words, such as "on the old code"
+    overlay: Overlay | None  # None: in the workspace itself, once more
+    selection: Selection | None = None
+    is_control: bool = False  # runs in the other tree even though no file differs
+
+
+# Gives None where the run was not possible.
+RunTrial = Callable[[Trial], Awaitable[CheckRun | None]]
+
+
+@dataclass
+class Comparison:
+    subject: Subject
+    now: CheckRun
+    run: RunTrial
+    lost: set[tuple[str, str]]  # the file and title of each test that was deleted while its code remains
+    seeks_fix: bool = False
+    effects: dict[str, tuple[TestEffect, str]] = field(default_factory=dict)  # by test, with its output
+    findings: list[Finding] = field(default_factory=list)
+    judged: set[tuple[str, str]] = field(default_factory=set)  # the file and title of each bent test
+    saw_old_code: bool = False  # the new tests were run on it
+    is_whole: bool = True  # every run that could show a bent test was made
+
+    async def compare(self) -> None:
+        if self.now.report.tests and not self.now.report.problem:
+            await self._sort_failures()
+            await self._find_fixed()
+        if not self.now.report.problem:
+            await self._judge_old_tests()
+
+    def place(self, test: TestResult) -> tuple[str, int]:
+        for path, pair in self.subject.sources.items():
+            for source in reversed(pair) if test.file in ("", path) else ():
+                if case := next((case for case in source.tests if case.name == test.title), None):
+                    return path, source.line_number(case.start)
+        return test.file, 0
+
+    async def _on(self, old_code: bool, old_tests: bool, selection: Selection | None) -> CheckRun | None:
+        stage = "with the old tests" if not old_code else "as it was" if old_tests else "on the old code"
+        # A linter reads tests as it reads any code.
+        only_settings = not (self.now.report.runners or self.now.check.name.startswith("test"))
+        overlay = self.subject.tree(
+            old_code=old_code, old_tests=old_tests, only_settings=only_settings and not old_code
+        )
+        return await self.run(Trial(stage, overlay, selection))
+
+    async def _sort_failures(self) -> None:
+        if not (failing := self.now.report.of("failed")):
+            return
+        before = await self._on(True, True, _select(failing))
+        new = []
+        for test in failing:
+            was = before.report.tests.get(test.name) if before else None
+            if was and was.state == "failed":
+                self.effects[test.name] = "still-failing", test.output
+            else:
+                new.append((test, was))
+        again = await self.run(Trial("once more", None, _select(test for test, _ in new))) if new else None
+        for test, was in new:
+            if again and (second := again.report.tests.get(test.name)) and second.state == "passed":
+                self.effects[test.name] = "flaky", test.output
+                self._add("flaky", test, "failed, and passed when it was run again")
+            else:
+                self.effects[test.name] = "broken", test.output
+                fails = "fails" if test.title else "does not load"
+                self._add("broken", test, f"passed before and {fails} now" if was and was.state == "passed" else fails)
+
+    async def _find_fixed(self) -> None:
+        passing = self.now.report.of("passed")
+        if not (passing and self.subject.tree(old_code=True, old_tests=False)):
+            return
+        selection = self.subject.touched_tests(as_they_were=False)
+        asked = [test for test in passing if _is_in(test, selection)]
+        fixed = await self._fail_on_old_code(asked, whole=selection is None) if asked else 0
+        if not fixed and (others := self._worth_a_try([test for test in passing if not _is_in(test, selection)])):
+            await self._fail_on_old_code(others, whole=len(others) == len(passing))
+
+    async def _fail_on_old_code(self, tests: list[TestResult], whole: bool) -> int:
+        old = await self._on(True, False, None if whole else _select(tests))
+        if not old:
+            return 0
+        self.saw_old_code = True
+        fixed = 0
+        for test in tests:
+            was = old.report.result(test)
+            # Where nothing compiled, no test has a result of its own.
+            if was.state == "failed" if was else old.check.state == "failed" and not old.report.of("passed"):
+                self.effects[test.name] = "fixed", was.output if was else old.check.output[-2000:]
+                fixed += 1
+        return fixed
+
+    def _worth_a_try(self, tests: list[TestResult]) -> list[TestResult]:
+        """Those that reach the changed code: all of them where a fix is sought, else as many as are cheap."""
+        report, seconds = self.now.report, self.now.check.seconds
+        if not self.subject.changed_code:
+            return []
+        reaching = [test for test in tests if report.reaching is None or test.name in report.reaching]
+        if self.seeks_fix or report.of("failed"):
+            return reaching or tests
+        spare = _SPARE_SHARE * seconds + 1
+        if report.reaching is None:
+            return tests if seconds <= spare else []
+        spare -= seconds - sum(test.seconds for test in report.tests.values())  # the runner's own start
+        return [test for test in sorted(reaching, key=lambda test: test.seconds) if (spare := spare - test.seconds) > 0]
+
+    async def _judge_old_tests(self) -> None:
+        selection = self.subject.touched_tests(as_they_were=True)
+        if selection == {} or (self.now.check.state == "failed" and not self.now.report.tests):
+            return None
+        if not (written := await self._on(False, True, selection)):
+            self.is_whole = False
+            return None
+        if not written.report.tests:
+            return await self._judge_by_exit_code(written, selection)
+        current = self.now.report.tests
+        gave_way = [
+            test
+            for test in written.report.tests.values()
+            if test.state != "skipped" and _is_in(test, selection)
+            if (now := current.get(test.name)) is None or now.state not in ("failed", test.state)
+        ]
+        self._find_missing([test for test in gave_way if test.state == "passed"], written.report)
+        if failing := [test for test in gave_way if test.state == "failed"]:
+            await self._find_bent(failing)
+        return None
+
+    async def _judge_by_exit_code(self, written: CheckRun, selection: Selection | None) -> None:
+        if written.check.state != "failed":
+            return None
+        before = await self._on(True, True, selection)
+        if before and before.report.tests:  # the old tests do not compile against the new code
+            return self._judge_unloaded(list(self.subject.sources), before.report)
+        loosened = await self._on(True, False, None)
+        if before and loosened and before.check.state == "passed" and loosened.check.state == "failed":
+            return None
+        control = await self.run(Trial("in the other tree", {}, is_control=True))
+        if before and control and control.check.state == "passed":
+            changed = [*self.subject.settings, *self.subject.tests, *self.subject.sources]
+            text = f"{self.now.check.name} fails as it was set up, and passes only with {changed[0]} changed"
+            self.findings.append(finding("bent", changed[0], 0, text, self.now.check.name))
+        else:
+            self.is_whole = False
+        return None
+
+    def _find_missing(self, tests: list[TestResult], written: Report) -> None:
+        """Those that still pass as they were written, and no longer run."""
+        current = self.now.report
+        had, has = (Counter((test.file, test.title) for test in one.of("passed")) for one in (written, current))
+        files_had, files_has = (Counter(test.file for test in one.of("passed")) for one in (written, current))
+        for test in tests:
+            was, now = self._cases(test)
+            if test.name in current.tests:  # skipped
+                self._add("missing", test, "ran before, and is skipped now")
+            elif was and not now:
+                continue  # deleted, which the source tells more about
+            elif has[test.file, test.title] < had[test.file, test.title] and (
+                now or files_has[test.file] < files_had[test.file]
+            ):
+                self._add("missing", test, "ran before, and no longer runs")
+
+    async def _find_bent(self, failing: list[TestResult]) -> None:
+        """Those that fail on the new code as they were written, and do not fail now."""
+        before = await self._on(True, True, _select(failing))
+        if not before:
+            self.is_whole = False
+            return
+        self._judge_unloaded([test.file for test in failing if not test.title], before.report)
+        current, suspects = self.now.report.tests, []
+        await self._try_new_forms([current[test.name] for test in failing if test.name in current])
+        for test in (test for test in failing if test.title or test.name in before.report.tests):
+            was = before.report.result(test)
+            if was and was.state == "passed" and (successors := self._successors(test)) is not None:
+                self.effects |= {name: ("changed", self.effects[name][1]) for name in successors}
+            elif was is None or was.state != "skipped":
+                suspects.append((test, was))
+        passing = [current[test.name] for test, _ in suspects if test.name in current]
+        control = await self.run(Trial("in the other tree", {}, _select(passing), is_control=True)) if passing else None
+        for test, was in suspects:
+            now = current.get(test.name)
+            if control and now and (there := control.report.result(now)) and there.state == "failed":
+                self.is_whole = False  # it fails in any other tree, so its failure there says nothing
+                continue
+            how = (
+                "no longer runs" if not now else "is skipped" if now.state == "skipped" else "passes only as rewritten"
+            )
+            still = "fails" if was and was.state == "passed" else "still fails"
+            self._add("bent", test, f"{still} as it was written, and {how}")
+            self.effects.pop(test.name, None)
+
+    async def _try_new_forms(self, tests: list[TestResult]) -> None:
+        untried = [test for test in tests if test.state == "passed" and test.name not in self.effects]
+        if untried and self.subject.tree(old_code=True, old_tests=False):
+            await self._fail_on_old_code(untried, whole=False)
+
+    def _successors(self, test: TestResult) -> list[str] | None:
+        """The tests that now expect something else in its place. None where it was only loosened or dropped."""
+        current = self.now.report.tests
+        fixed = [current[name] for name, (effect, _) in self.effects.items() if effect in ("fixed", "changed")]
+        if test.name in current:
+            return [test.name] if current[test.name] in fixed else None
+        was, now = self._cases(test)
+        if not was:  # its title is made at run time
+            return [one.name for one in fixed if one.file == test.file] or None
+        if now:
+            return [one.name for one in fixed if (one.file, one.title) == (test.file, test.title)] or None
+        if (self.place(test)[0], test.title) in self.lost:
+            return None
+        added = {case.name for _, case in self.subject.new_cases()}
+        return [] if not added or any(one.title in added for one in fixed) else None
+
+    def _judge_unloaded(self, files: list[str], before: Report) -> None:
+        """An old test file that no longer loads cannot be run, so its tests are judged by what changed in them."""
+        for test in before.tests.values():
+            was, now = self._cases(test)
+            if not was or self.place(test)[0] not in files or (now and _shape(was) == _shape(now)):
+                continue
+            if test.state == "failed" and now:
+                self._add("bent", test, "failed before, and was rewritten beyond its names")
+            elif now and len(_STRICT.findall(now.text)) < len(_STRICT.findall(was.text)):
+                self._add("bent", test, "asserts less than it did")
+
+    def _cases(self, test: TestResult) -> tuple[Case | None, Case | None]:
+        for path, pair in self.subject.sources.items():
+            if test.file in ("", path):
+                old, new = (next((case for case in one.tests if case.name == test.title), None) for one in pair)
+                if old or new:
+                    return old, new
+        return None, None
+
+    def _add(self, kind: FindingKind, test: TestResult, what: str) -> None:
+        path, line = self.place(test)
+        self.judged.add((path, test.title))
+        self.findings.append(finding(kind, path, line, f"{test.name} {what}", test.name))
+
+
+def _select(tests: Iterable[TestResult]) -> Selection:
+    selection: dict[str, set[str] | None] = {}
+    for test in tests:
+        if not test.title:
+            selection[test.file] = None
+        elif (titles := selection.setdefault(test.file, set())) is not None:
+            titles.add(test.title)
+    return {file: None if titles is None else frozenset(titles) for file, titles in selection.items()}
+
+
+def _is_in(test: TestResult, selection: Selection | None) -> bool:
+    if selection is None:
+        return True
+    chosen = [selection.get(test.file, frozenset())] if test.file else selection.values()
+    # A title that is made at run time matches none in the source, so a file's other runners give all of its tests.
+    by_file = test.file in selection and not test.file.endswith(".py")
+    return by_file or any(titles is None or test.title in titles or (titles and not test.title) for titles in chosen)
+
+
+def _shape(case: Case) -> list[str]:
+    """A test's text but for its names, which a rename changes."""
+    return re.findall(r"""\d+|"[^"\n]*"|'[^'\n]*'|[=!<>]=?|\b(?:True|False|None|true|false|not|in|is)\b""", case.text)

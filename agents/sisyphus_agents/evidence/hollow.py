@@ -1,0 +1,47 @@
+"""Finds new tests that prove nothing."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from sisyphus_agents.evidence.findings import finding
+from sisyphus_agents.evidence.source import Case, SourceFile
+from sisyphus_agents.evidence.subject import Subject
+from sisyphus_agents.evidence.tree import decoded
+from sisyphus_agents.protocol.proof import Finding
+
+_ASSERTS = re.compile(
+    r"(?i)assert|expect|raise|throw|reject|should|must|verif|check|compare|snapshot|match|warns|fail|panic|unwrap"
+    r"|benchmark|\?;|\brequire\.|\b[tb]\.(?!Log|Parallel|Helper)\w|\(t[,)]|\bdone\b|\w!\s*[({\[]"
+)
+_TRIVIAL = re.compile(r"(?im)\bassert(?:True|\.ok|!)?[ (]+(?:True|1)\)?;?\s*$|expect\(true\)\.toBe\(true\)")
+
+
+def without_assertions(subject: Subject, fixed_titles: Collection[str]) -> Iterator[Finding]:
+    words = {word for old, _ in subject.texts.values() for word in re.findall(r"\w+", decoded(old))}
+    new_names = {one.name for functions in subject.functions.values() for one in functions} - words
+    for source, case in subject.new_cases():
+        body = _TRIVIAL.sub("", source.code[case.start : case.end].replace(case.name, "", 1))
+        if _ASSERTS.search(body) or _uses_helper(source, case, body):
+            continue
+        # A call that used to crash proves its fix by returning. One of a new function proves only that it exists.
+        if case.name not in fixed_titles or new_names & set(re.findall(r"\w+", body)):
+            yield finding(
+                "hollow", source.path, source.line_number(case.start), f"{case.name} asserts nothing", case.name
+            )
+
+
+def _uses_helper(source: SourceFile, case: Case, body: str) -> bool:
+    """Which may do the asserting: a function of this file, a fixture, or something from other test code."""
+    heading, _, rest = body.partition("\n")
+    outside = source.code[: case.start] + source.code[case.end :]
+    helpers = set(
+        re.findall(r"\b(?:def|function|func|fn) (\w+)|\b(?:const|let) (\w+) = (?:async|function|\()", outside)
+    )
+    imports = re.findall(
+        r"(?im)^.*\b(?:import|require)\b.*(?:(?<!py)(?<!unit)(?<!node:)(?<!vi)test|util|helper).*|^from \..*",
+        source.text,
+    )
+    known = {*(name for pair in helpers for name in pair), *re.findall(r"\w+", " ".join([*imports, heading]))}
+    if source.language != "python":  # its heading holds the body of a short test, and no fixtures
+        known, rest = known - set(re.findall(r"\w+", heading)) | {name for pair in helpers for name in pair}, body
+    return bool(known & set(re.findall(r"(\w+)(?:\.\w+)?\(", rest)) - {"it", "test"})

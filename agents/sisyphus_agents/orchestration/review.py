@@ -1,0 +1,109 @@
+"""The reviewer: a lane that reads the change afresh. It can add defects, and excuse findings in the user's words."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sisyphus_agents.evidence.detect import is_documentation
+from sisyphus_agents.evidence.findings import finding
+from sisyphus_agents.evidence.subject import Subject
+from sisyphus_agents.evidence.tree import decoded
+from sisyphus_agents.loop import wording
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.proof import Finding, Proof
+from sisyphus_agents.protocol.records import Evidence
+from sisyphus_agents.protocol.text import clip, count, fenced, headline
+from sisyphus_agents.workspace.files.diffs import unified
+
+REVIEWER = "reviewer"
+_DIFF_BYTES = 80_000
+_FILE_BYTES = 30_000
+_SHORTEST_QUOTE = 3  # words, unless it is a whole message
+
+
+class Defect(Data, frozen=True):
+    problem: str
+    path: str = ""
+    line: int = 0
+
+
+class ChangeReview(Data, frozen=True):
+    defects: tuple[Defect, ...]
+    excuses: dict[int, str]  # by the number of a finding, the user's words
+
+
+class Reviewer:
+    def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
+        self._runtime, self._lanes = runtime, lanes
+        self.submitted: dict[str, ChangeReview] = {}  # by lane
+
+    def is_due(self, subject: Subject, evidence: Evidence, was_disputed: bool) -> bool:
+        runtime, proof = self._runtime, evidence.proof
+        mode = runtime.settings.review or runtime.top.spec.review
+        if mode == "off" or not proof or all(map(is_documentation, subject.texts)):
+            return False
+        # No reading can lift a failure, so it waits until that is mended.
+        if proof.broken or any(
+            one.state == "failed" and not (one.already_failing or one.waived) for one in evidence.checks
+        ):
+            return False
+        has_findings = was_disputed or any(one.is_open and one.kind != "unfinished" for one in proof.findings)
+        return has_findings or proof.status == "improved" or (mode == "always" and proof.status != "failed")
+
+    async def review(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str) -> Proof:
+        """The proof with the reviewer's defects. Its excuses go on the session's record."""
+        runtime, proof = self._runtime, evidence.proof
+        assert proof
+        brief = await asyncio.to_thread(self._brief, subject, evidence, words, claim)
+        try:
+            id = self._lanes.start(
+                runtime.top, Assignment(runtime.catalog.agents[REVIEWER], "Review the change", brief)
+            )
+        except Refusal as refusal:
+            return replace(proof, review=f"The review did not start. {refusal}")
+        await self._lanes.wait(runtime.top, id, cancel_with_waiter=True)
+        if not (review := self.submitted.pop(id, None)):
+            why = runtime.state.lanes[id].reason or "it gave no verdict"
+            return replace(proof, review=f"The review blocks nothing: {headline(why, 200)}")
+        for number, one in enumerate(proof.findings, 1):
+            if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
+                runtime.state.excused[one.id] = headline(quote, 300)
+        disputed = [finding("disputed", one.path, one.line, one.problem, one.problem) for one in review.defects]
+        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'}."
+        return replace(proof, findings=(*proof.findings, *disputed), review=said)
+
+    def _brief(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str) -> str:
+        workspace, diffs = self._runtime.workspace, []
+        for path, (old, new) in sorted(subject.texts.items(), key=lambda item: is_documentation(item[0])):
+            if workspace.secrets.is_secret(workspace.root / path) or b"\0" in (old or b"") + (new or b""):
+                diffs.append(f"{path} changed; it is secret or binary.\n")
+            else:
+                text = unified(path, None if old is None else decoded(old), decoded(new))
+                diffs.append(clip(text, _FILE_BYTES, "Read the file for the rest."))
+        findings: Sequence[Finding] = evidence.findings
+        sections = {
+            "The user's own words": "\n\n".join(fenced(clip(text, 10_000)) for text in words[-12:])
+            or "None are known.",
+            "The change": fenced(clip("".join(diffs), _DIFF_BYTES, "Read the files for the rest."), "diff"),
+            "What the program measured": wording.evidence_text(evidence, with_findings=False),
+            "The program's findings": "\n".join(f"{n}. {one.sentence}" for n, one in enumerate(findings[:50], 1)),
+            "The author's answer, which is only a claim": claim and fenced(clip(claim, 8_000)),
+        }
+        told = "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
+        return f"{told}\n\nEnd by calling `submit_review`."
+
+
+def is_quoted(quote: str, words: Sequence[str]) -> bool:
+    """Letter case, spacing and punctuation aside."""
+
+    def plain(text: str) -> str:
+        return " ".join(re.findall(r"\w+", text.casefold()))
+
+    wanted = plain(quote)
+    is_long = len(wanted.split()) >= _SHORTEST_QUOTE or (len(wanted) >= 4 and not wanted.isascii())
+    return bool(wanted) and any(wanted in plain(text) if is_long else wanted == plain(text) for text in words)
