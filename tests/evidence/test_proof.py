@@ -44,6 +44,7 @@ CASES = {
     "file that nothing reads": (GREEN, [("schema.sql", "select 1;\n")], ["unexercised"]),
     "asserts nothing": (GREEN, [DOUBLE, new_test("fee.double(1)\n    assert True")], ["hollow"]),
     "function renamed": (GREEN, RENAME, []),
+    "function deprecated": (GREEN | {"pytest.ini": "[pytest]\nfilterwarnings = error\n", CODE: GREEN[CODE] + "def old(g):\n    return fee(g)\n", "test_old.py": "import fee\ndef test_old():\n    assert fee.old(1) == 1\n"}, [(CODE, "return fee(g)", "__import__('warnings').warn('', DeprecationWarning)"), ("test_old.py", "fee.old", "fee.fee"), new_test("with __import__('pytest').warns():\n        fee.old(1)")], []),
     "expectation changed": (GREEN, [(CODE, "999", "0"), (TESTS, "(1500) == 2", "(1500) == 1")], []),
     "table row changed": (GREEN | {TESTS: TABLE}, [(CODE, "999", "0"), (TESTS, "1500", "2500")], []),
     "crash mended": (GREEN, [(CODE, "(grams + 999)", "((grams or 0) + 999)"), new_test("fee.fee(None)")], []),

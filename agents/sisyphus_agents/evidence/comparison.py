@@ -107,8 +107,12 @@ class Comparison:
         if not old:
             return 0
         self.saw_old_code = True
-        fixed = 0
+        fixed, rewritten = 0, self.subject.rewritten_titles
+        # A file that does not load fails all of its tests, but only those that the change wrote say anything of it.
+        with_rewritten = {test.file for test in tests if test.title in rewritten}
         for test in tests:
+            if test.name not in old.report.tests and test.file in with_rewritten and test.title not in rewritten:
+                continue
             was = old.report.result(test)
             # Where nothing compiled, no test has a result of its own.
             if was.state == "failed" if was else old.check.state == "failed" and not old.report.of("passed"):
@@ -198,6 +202,8 @@ class Comparison:
             was = before.report.result(test)
             if was and was.state == "passed" and (successors := self._successors(test)) is not None:
                 self.effects |= {name: ("changed", self.effects[name][1]) for name in successors}
+            elif was and was.state == "passed" and self._left_a_deprecated_name(test):
+                continue
             elif was is None or was.state != "skipped":
                 suspects.append((test, was))
         passing = [current[test.name] for test, _ in suspects if test.name in current]
@@ -235,6 +241,12 @@ class Comparison:
         added = {case.name for _, case in self.subject.new_cases()}
         return [] if not added or any(one.title in added for one in fixed) else None
 
+    def _left_a_deprecated_name(self, test: TestResult) -> bool:
+        """Its new form rightly passes on the old code too."""
+        was, now = self._cases(test)
+        is_deprecation = "DeprecationWarning" in test.output[-1000:] and test.name in self.now.report.tests
+        return bool(is_deprecation and was and now and _strictness(now) >= _strictness(was))
+
     def _judge_unloaded(self, files: list[str], before: Report) -> None:
         """An old test file that no longer loads cannot be run, so its tests are judged by what changed in them."""
         for test in before.tests.values():
@@ -243,7 +255,7 @@ class Comparison:
                 continue
             if test.state == "failed" and now:
                 self._add("bent", test, "failed before, and was rewritten beyond its names")
-            elif now and len(_STRICT.findall(now.text)) < len(_STRICT.findall(was.text)):
+            elif now and _strictness(now) < _strictness(was):
                 self._add("bent", test, "asserts less than it did")
 
     def _cases(self, test: TestResult) -> tuple[Case | None, Case | None]:
@@ -277,6 +289,10 @@ def _is_in(test: TestResult, selection: Selection | None) -> bool:
     # A title that is made at run time matches none in the source, so a file's other runners give all of its tests.
     by_file = test.file in selection and not test.file.endswith(".py")
     return by_file or any(titles is None or test.title in titles or (titles and not test.title) for titles in chosen)
+
+
+def _strictness(case: Case) -> int:
+    return len(_STRICT.findall(case.text))
 
 
 def _shape(case: Case) -> list[str]:

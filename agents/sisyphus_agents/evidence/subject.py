@@ -92,6 +92,13 @@ class Subject:
         for _, new in self.sources.values():
             yield from ((new, case) for case in new.tests if case.name not in known)
 
+    @cached_property
+    def rewritten_titles(self) -> set[str]:
+        """Of the tests that are new or changed."""
+        same = {(case.name, case.text.strip()) for old, _ in self.sources.values() for case in old.tests}
+        cases = [case for _, new in self.sources.values() for case in new.tests]
+        return {case.name for case in cases if (case.name, case.text.strip()) not in same}
+
     def touched_tests(self, *, as_they_were: bool) -> Selection | None:
         """The tests that may now behave otherwise, in their old or their new form. None for all."""
         support = [path for path in self.tests if path not in self.sources and not is_documentation(path)]
