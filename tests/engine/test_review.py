@@ -6,7 +6,7 @@ from sisyphus_agents.orchestration.review import is_quoted
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import ALREADY_PASSES
-from support.harness import intent
+from support.harness import intent, write
 from support.model import Failure, call
 from support.projects import PYTEST, kinds, set_up
 
@@ -91,6 +91,13 @@ async def test_old_failures_are_waived_by_test_until_they_pass(harness):
         harness.script("main", edits)
         statuses.append((await harness.turn(preset="standard")).status)
     assert statuses == ["verified", "verified", "failed", "failed"]
+
+
+async def test_the_agents_own_run_of_the_check_counts(harness):
+    harness.config = f'[checks]\ntests = "{(command := "echo >> ../runs; python3 -B -m pytest -q test_label.py")}"'
+    harness.script("main", [write("notes.txt"), call("bash", command=command)])
+    assert (await harness.turn(preset="standard", permissions="full")).reason == "1 test passes"
+    assert harness.repo.read("../runs") == b"\n" and "1 passed" in harness.asked()[1].news
 
 
 async def test_open_todos_and_a_turn_that_did_nothing(harness):

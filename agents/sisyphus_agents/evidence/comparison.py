@@ -218,7 +218,7 @@ class Comparison:
             )
             still = "fails" if was and was.state == "passed" else "still fails"
             self._add("bent", test, f"{still} as it was written, and {how}")
-            self.effects.pop(test.name, None)
+            self.effects[test.name] = "bent", test.output
 
     async def _try_new_forms(self, tests: list[TestResult]) -> None:
         untried = [test for test in tests if test.state == "passed" and test.name not in self.effects]

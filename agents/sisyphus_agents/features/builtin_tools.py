@@ -27,7 +27,7 @@ _PATIENCE = 0.2  # seconds; in a huge tree the news comes a step later rather th
 def install(hub: Hub) -> None:
     runtime = hub.runtime
     runtime.add_tools(Read(), ReadImage(), Write(), Edit(), StrReplaceEditor(), Glob(), Grep())
-    runtime.add_tools(Bash(), JobList(), JobOutput(), JobKill(), Terminal())
+    runtime.add_tools(Bash(hub.evidence.run_as_check), JobList(), JobOutput(), JobKill(), Terminal())
     runtime.hooks.after_tool.append(functools.partial(tell_nested_instructions, runtime))
     runtime.hooks.before_step.append(_OutsideChanges(hub).before_step)
     runtime.workspace.shell.on_job_end = functools.partial(_job_ended, hub)

@@ -93,6 +93,17 @@ class CheckRunner:
         waived = kept.run.check.state == "failed" and not kept.run.check.by_test and self.known.is_waived(wanted)
         return CheckRun(replace(kept.run.check, name=wanted.name, waived=waived), kept.run.report)
 
+    async def run_for_agent(self, wanted: Wanted, lines: Lines, confinement: Confinement) -> Finished:
+        """The agent's own call, which the gate has let through. The program need not run it again on this tree."""
+        ledger = self._workspace.ledger
+        tree = await ledger.tree()
+        finished, report = await self._launch(wanted, confinement, Trial("", None), lines, None)
+        check = await asyncio.to_thread(self._judge, wanted, finished, report, True)
+        if check.state != "blocked" and not finished.timed_out and not finished.leftovers:
+            run = CheckRun(replace(check, tree=tree), report)
+            self._kept[wanted.cwd, wanted.command] = _Kept(run, commands_run(self._runtime), lines, confinement, [])
+        return finished
+
     async def run_trial(self, wanted: Wanted, trial: Trial, build: Wanted | None = None) -> CheckRun | None:
         """After `run`, and with the rights that it had. None where it is not possible, and `not_run` says why."""
         kept = self._kept[wanted.cwd, wanted.command]
@@ -173,9 +184,15 @@ class CheckRunner:
         lines: Lines | None = None,
         copy: Path | None = None,
     ) -> CheckRun:
+        finished, report = await self._launch(wanted, confinement, trial, lines or {}, copy)
+        return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
+
+    async def _launch(
+        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, copy: Path | None
+    ) -> tuple[Finished, Report]:
         shell, root = self._workspace.shell, self._workspace.root
         setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
-        probe = Probe(copy or root, setup, out, lines or {}, trial.selection, str(root) if copy else "")
+        probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "")
         try:
             env = await asyncio.to_thread(ecosystems.prepare, probe)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
@@ -202,7 +219,9 @@ class CheckRunner:
         finally:
             for folder in (setup, out):
                 shutil.rmtree(folder, ignore_errors=True)
-        return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
+        unseen = [test for test in report.of("failed") if not test.file][:20]  # Go and Rust print none of them
+        output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
+        return replace(finished, output=clip(output, 40_000)), report
 
     @asynccontextmanager
     async def _showing_progress(self, name: str, stage: str, out: Path) -> AsyncIterator[list[Output]]:
@@ -227,10 +246,7 @@ class CheckRunner:
         exit_code = -1 if finished.exit_code is None else finished.exit_code
         summary = summarise(wanted.command, finished.output, exit_code)
         failing, passing = report.of("failed"), report.of("passed")
-        # Go and Rust write failures only into the report.
-        unseen = [test for test in failing if not test.file][:20]
-        output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
-        check = Check(wanted.name, wanted.command, "failed", summary.text, finished.exit_code, clip(output, 40_000))
+        check = Check(wanted.name, wanted.command, "failed", summary.text, finished.exit_code, finished.output)
         check = replace(check, output_file=finished.output_file, seconds=round(finished.seconds, 2))
         if finished.timed_out:
             report.problem = report.problem or "it timed out"

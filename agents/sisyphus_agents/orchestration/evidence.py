@@ -21,6 +21,8 @@ from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.proof import Finding, Proof
 from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.tools.base import CallContext
+from sisyphus_agents.workspace.shell import Finished
 
 _DISPUTE_RETURNS = 2
 
@@ -71,6 +73,16 @@ class EvidenceGate:
         self.proving.show_check(check)
         await self.refresh()
         return check
+
+    async def run_as_check(self, command: str, timeout: float, call: CallContext) -> Finished | None:
+        if call.workspace is not self._runtime.workspace or call.agent != MAIN or not wording.may_be_check(command):
+            return None
+        texts = await self._ledger.unproved()
+        known = await self.proving.choose(texts, [*texts]) if texts else []
+        if not (wanted := next((one for one in known if (one.cwd, one.command) == (call.cwd, command.strip())), None)):
+            return None
+        lines = await asyncio.to_thread(lambda: Subject(texts).lines)
+        return await self.proving.runner.run_for_agent(replace(wanted, timeout=timeout), lines, call.confinement)
 
     def failures(self) -> str:
         return wording.failures_text(self._state.evidence)

@@ -74,7 +74,7 @@ class Reviewer:
             if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
                 runtime.state.excused[one.id] = headline(quote, 300)
         disputed = [finding("disputed", one.path, one.line, one.problem, one.problem) for one in review.defects]
-        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'}."
+        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
         return replace(proof, findings=(*proof.findings, *disputed), review=said)
 
     def _brief(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str) -> str:

@@ -10,7 +10,7 @@ FindingKind = Literal[
 ]
 FAILING_KINDS: tuple[FindingKind, ...] = ("broken", "bent", "missing", "silenced")  # the others leave it unverified
 # What a change did to a test, the most notable first. "changed": its expectation changed together with the code.
-TestEffect = Literal["broken", "flaky", "fixed", "changed", "still-failing", "added", "passing"]
+TestEffect = Literal["broken", "bent", "flaky", "fixed", "changed", "still-failing", "added", "passing"]
 
 
 class Finding(Data, frozen=True, omit_defaults=False):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from pydantic import Field
@@ -10,8 +10,13 @@ from pydantic import Field
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.shell import Finished
 
 _IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
+
+
+# Runs a command that is one of the project's checks so that its result counts. Gives None for any other.
+RunAsCheck = Callable[[str, float, CallContext], Awaitable[Finished | None]]
 
 
 class BashArguments(Arguments):
@@ -29,6 +34,9 @@ class Bash(Tool[BashArguments]):
     )
     arguments = BashArguments
 
+    def __init__(self, run_as_check: RunAsCheck | None = None) -> None:
+        self._run_as_check = run_as_check
+
     def effects(self, args: BashArguments, call: CallContext) -> Sequence[Effect]:
         return [Runs(args.command, unsandboxed=args.unsandboxed)]
 
@@ -43,7 +51,8 @@ class Bash(Tool[BashArguments]):
             return Result(f"Started {job.id}. You are told when it ends; job_output reads it or waits for it.")
 
         async with attributed(call):
-            done = await shell.run(
+            as_check = self._run_as_check if granted.writes and not args.unsandboxed else None
+            done = (as_check and await as_check(args.command, args.timeout, call)) or await shell.run(
                 args.command, cwd=call.cwd, confinement=granted, timeout=args.timeout, owner=call.agent
             )
             if done.leftovers and granted.writes:

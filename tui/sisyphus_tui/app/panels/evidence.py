@@ -30,6 +30,7 @@ WORK_KEYS: list[BindingType] = [
 ]
 TESTS: dict[TestEffect, tuple[str, str, str]] = {
     "broken": ("✗", "error", "broken"),
+    "bent": ("✗", "error", "fails as it was written"),
     "flaky": ("~", "warning", "flaky"),
     "fixed": ("✓", "success", "fails without the change"),
     "changed": ("✓", "success", "new expectation"),
@@ -55,6 +56,11 @@ class EvidencePanel(Panel):
         tests = evidence.proof.tests if evidence.proof else ()
         items: list[Check | Finding | ProvedTest] = [*evidence.findings, *evidence.checks, *tests]
         return next((one for one in items if _id(one) == self.cursor), None)
+
+    def fill(self, rows: list[Row]) -> None:
+        if not self.shows_cursor:  # so that it opens on what matters most
+            self.cursor = None
+        super().fill(rows)
 
     def summary(self) -> Spans:
         view = self.ctx.view
