@@ -8,10 +8,11 @@ from sisyphus_tui.demo import PROMPT, stage
 from support.harness import Driver
 
 
-async def test_the_tour_ends_verified_with_no_failed_call():
+async def test_the_tour_catches_a_bent_test_and_ends_verified():
     with stage(pace=0) as options:
         driver = Driver(await Session.open(replace(options, approve_plan=True)))
         ended = await driver.turn(PROMPT)
         await driver.close()
     assert (ended.status, ended.bad_citations) == ("verified", ())
-    assert not driver.all(ev.ToolFinished, ok=False) and not driver.all(ev.Asked)
+    assert len(driver.all(ev.ToolFinished, ok=False)) == 1 and not driver.all(ev.Asked)  # the run of the old test
+    assert "passes only as rewritten" in driver.all(ev.RoundStarted)[0].reason

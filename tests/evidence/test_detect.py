@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,6 @@ import pytest
 
 from sisyphus_agents.config.schema import CheckSetting
 from sisyphus_agents.evidence.detect import defines_checks, wanted_checks
-from sisyphus_agents.evidence.results import summarise
 
 PYTEST = "from calc import two\n\ndef test_two():\n    assert two == 2\n"
 UNITTEST = "import unittest\nimport calc\n\n"
@@ -57,7 +57,7 @@ def test_a_detected_check_really_runs_the_tests(detect, files, changed):
     if check.command.startswith("npm") and not shutil.which("npm"):
         pytest.skip("npm is not installed")
     done = subprocess.run(check.command, shell=True, cwd=check.cwd, capture_output=True, text=True)
-    assert summarise(check.command, done.stdout + done.stderr, done.returncode).text == "1 passed"
+    assert not done.returncode and re.search(r"1 passed|Ran 1 test|pass 1\b", done.stdout + done.stderr)
 
 
 @pytest.mark.parametrize(
