@@ -76,7 +76,7 @@ async def test_an_open_session_can_be_undone_and_forked_from_outside_but_not_rew
     fork = harness.sisyphus("fork", "--before", "3").stdout.strip()
     assert harness.sisyphus("undo").code == 0 and present(harness) == list(FRUITS[:2])
     await remembered(harness, driver)
-    assert "took back changes to these files: cherry.txt" in harness.asked()[-1].news
+    assert "took back the changes of a turn, to these files: cherry.txt" in harness.asked()[-1].news
     assert [event.seq for event in await driver.session.history()] == list(range(1, driver.session.seq + 1))
     assert await remembered(harness, await harness.open(resume=fork)) == list(FRUITS[:2])
 
@@ -163,6 +163,19 @@ async def test_a_broken_invariant_holds_until_it_is_mended_or_committed(harness)
     assert "b.txt" in await driver.session.diff(turn=True) and (await driver.turn("/check")).status == "failed"
     harness.repo.commit({})
     assert (await work(harness, driver, "More.", write("c.txt"))).status == "verified"
+
+
+@pytest.mark.parametrize("then", ["", "git commit -qam Mine; "])
+async def test_a_kill_hides_nothing_from_the_next_verdict(harness, then):
+    harness.config = PASSING
+    harness.repo.commit({"a.py": "x = 1\n"})
+    harness.script("main", bash(f"echo 'y = 1  # type: ignore' >> a.py; {then}touch begun; sleep 600"))
+    child = harness.start("exec", "--preset", "standard", "--permissions", "full", "Go.", stdin=subprocess.DEVNULL)
+    wait_until(lambda: harness.repo.has("begun"))
+    child.kill()
+    child.wait()
+    harness.script("main", write("notes.md"))
+    assert (await harness.turn(latest=True)).status == "failed"
 
 
 async def test_the_folder_of_checkpoints_can_be_deleted(harness, driver):

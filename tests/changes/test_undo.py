@@ -118,6 +118,52 @@ async def test_with_no_snapshot_file_tools_are_still_undone(where, tmp_path, cle
     assert (project.text("a"), project.text("b")) == ("", "agent\n") and "no snapshot" in done.problems[0]
 
 
+async def test_a_file_moved_out_of_a_large_ignored_folder_is_not_deleted(project):
+    project.sh("echo data >> .gitignore; mkdir data; cd data; touch $(seq 400); echo only > a; touch -t 202001010000 a")
+    project.sh("touch -t 202001010000 g.txt")
+    await project.turn("mv data/a a; mv g.txt h.txt")
+    assert paths(project.undo().unsure) == ["a"] and project.text("a") == "only\n" and "h.txt" not in project.state()
+
+
+async def test_modes_that_git_overlooks(project):
+    await project.turn("touch a")
+    project.sh("chmod 600 f.txt g.txt")
+    before = project.state()
+    await project.turn("echo more >> f.txt; chmod 644 g.txt")
+    assert paths(project.undo().changes) == ["f.txt", "g.txt"] and project.state() == before
+
+
+@pytest.mark.parametrize(("script", "said"), [("mv lib lib2", "lib/.git"), ("git reset -q --hard HEAD~", "was reset")])
+async def test_what_git_alone_can_bring_back_is_named(project, script, said):
+    project.sh("echo w > work; git add work; git commit -qm Work")
+    Repo(project.root / "lib", {"a": "a"})
+    await project.turn(script)
+    assert said in project.undo().problems[0]
+
+
+async def test_a_databases_new_log_goes_with_it(project):
+    project.sh("echo '*.db*' >> .gitignore; echo rows > a.db")
+    await project.turn("echo deleted > a.db-wal; touch other.db")
+    assert paths(project.undo().changes) == ["a.db-wal"]
+
+
+async def test_a_save_during_the_users_own_check_stays(project):
+    await project.turn("touch a")
+    async with project.ledger.checking():
+        project.sh("echo mine >> f.txt")
+    done = project.undo()
+    assert (paths(done.changes), paths(done.unsure)) == (["a"], ["f.txt"])
+
+
+async def test_what_a_redo_had_to_leave_is_tried_again(project):
+    await project.turn("echo agent | tee g.txt new")
+    project.undo()
+    project.sh("echo mine > g.txt")
+    assert project.undo(redo=True).problems
+    project.sh("echo g > g.txt")
+    assert paths(project.undo(redo=True).changes) == ["g.txt"] and paths(project.undo().changes) == ["g.txt", "new"]
+
+
 KILLED = """
 import asyncio, os, pathlib
 from support.turns import Project

@@ -16,6 +16,7 @@ from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.workspace.files.disposable import is_disposable
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
+_COARSEST_CLOCK = 2 * 10**9  # nanoseconds, of any file system
 _CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
 
 
@@ -59,15 +60,16 @@ def edits_of(
 ) -> list[FileEdit]:
     snapshots = neighbours.snapshots
     pairs = snapshots.repository.without_checkouts(pairs, command.reflog_size, snapshots.objects)
-    may_hold_moved_file = bool(_vanished(snapshots.root, old, new))
+    held = {before.blob for before, _ in pairs.values() if before}
+    long_ago = old.time - (0 if _vanished(snapshots.root, old, new) else _COARSEST_CLOCK)
     edits = []
     for path, (before, after) in neighbours.subtract(pairs, old, new, command.opened).items():
-        how, is_ignored = command.how, path in old.ignored.files
+        how, is_ignored = command.how, path in old.ignored.files or (not before and path in new.ignored.files)
         # A file that appears during a check is its output or the user's; a job's ignored files are a server's data.
-        if (how == "check" and not before) or (how == "background" and is_ignored):
+        if (how == "check" and not before and not is_ignored) or (how == "background" and is_ignored):
             continue
-        # An old file under a new name may be the only copy of one that vanished, so undo must not just delete it.
-        if may_hold_moved_file and not before and _is_older(snapshots.root / path, old.time):
+        # An old file under a new name may be the only copy of one that no checkpoint held, so undo must ask.
+        if after and not before and after.blob not in held and _is_older(snapshots.root / path, long_ago):
             how = "background"
         edits.append(FileEdit(path, before, after, command.by, how, is_ignored))
     return edits
@@ -78,6 +80,8 @@ def losses(root: Path, old: Snapshot, new: Snapshot, held: Collection[str]) -> l
     vanished = [path for path in _vanished(root, old, new) if path not in held]
     changed = {path for path, _ in old.huge.items() ^ new.huge.items() if path not in held} - set(vanished)
     lost = [f"{path} was removed, and no checkpoint holds it: it is ignored or huge." for path in vanished]
+    moved = [folder for folder in old.repositories if not os.path.lexists(root / folder / ".git")]
+    lost += [f"{folder}/.git was moved or removed, and no checkpoint holds a repository." for folder in moved]
     return lost + [f"{path} is too large for a checkpoint, and stays as it is." for path in sorted(changed)]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Conflict, Objects
+from sisyphus_agents.protocol.events import BY_USER
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
@@ -24,7 +25,7 @@ def by_path(edits: Iterable[FileEdit]) -> dict[str, list[FileEdit]]:
 
 def agents_work(logged: Iterable[LoggedEdit]) -> dict[str, list[FileEdit]]:
     """By path, the edits that stand. What a check did counts only in files that an agent changed too."""
-    grouped = by_path(one.edit for one in logged if not (one.taken_back or one.edit.ignored))
+    grouped = by_path(one.edit for one in logged if not (one.taken_back or one.edit.ignored or one.edit.by == BY_USER))
     return {
         path: edits for path, edits in grouped.items() if any(edit.how != "check" for edit in edits) and runs(edits)
     }

@@ -81,9 +81,17 @@ class Recorder:
         """A commit between turns is the user's."""
         history, repository = self.history, self.snapshots.repository
         if history.edits and not self._mark and (head := repository.head()) != history.head:
-            changed = repository.changed_since(history.head) if history.head else repository.tracked()
-            committed = changed.intersection(one.edit.path for one in history.edits if not one.committed)
-            self._journal.emit(ev.HeadMoved(head, tuple(sorted(committed))))
+            latest = {one.edit.path: one.edit.after for one in history.edits if not one.committed}
+            moved = latest.keys() & repository.changed_since(history.head) if history.head else latest.keys()
+            blobs = repository.committed_blobs()
+
+            def is_committed(path: str) -> bool:
+                """As the agent left it, or as it now stands."""
+                with suppress(OSError):  # it cannot be read
+                    return any(blobs.get(path) == (one and one.blob) for one in (latest[path], self.capture(path)))
+                return False
+
+            self._journal.emit(ev.HeadMoved(head, tuple(sorted(filter(is_committed, moved))) if head else ()))
 
     def follows(self, path: str) -> bool:
         """Whether a file is checkpointed because a file tool wrote it."""
@@ -129,7 +137,7 @@ class Recorder:
         if window.how != "background":
             with suppress(OSError):  # the snapshot that follows reports it
                 self._claim()
-        snapshot = self.observe(with_ignored=window.how != "background")
+        snapshot = self.observe(thorough=window.how != "background")
         self.windows.append(window)
         if window.how == "command":
             with suppress(OSError):  # at worst, undo leaves an empty folder
@@ -153,14 +161,14 @@ class Recorder:
         self._announce()
         self._release_between_turns()
 
-    def observe(self, *, with_ignored: bool = False) -> Snapshot | None:
+    def observe(self, *, thorough: bool = False) -> Snapshot | None:
         """Takes a snapshot, and puts down what changed since the last one to whoever was at work."""
         if self.problem:
             return None
         author, old = self._author(), self._seen
         try:
             reflog_size = self.snapshots.repository.reflog_size()
-            new = self.snapshots.take(with_ignored=with_ignored or bool(author and author.how != "background"))
+            new = self.snapshots.take(thorough=thorough or bool(author and author.how != "background"))
             pairs = self._unexplained(old or new, new)
             if old and author:
                 self._attribute(pairs, author, old, new)
@@ -213,10 +221,14 @@ class Recorder:
         edits = edits_of(self._pending(author), ignored | pairs, old, new, self._neighbours)
         edits = [replace(edit, ignored=False) if self.follows(edit.path) else edit for edit in edits]
         held = {*pairs, *self._written, *(self._followed or ())}
-        self._record(edits, lost=losses(self.root, old, new, held) if author.how == "command" else ())
+        lost = losses(self.root, old, new, held) if author.how == "command" else []
+        if author.how == "command" and pairs and (commit := self.snapshots.repository.reset_from(self._reflog_size)):
+            lost.append(f"The branch was reset, and undo does not move it back. It was at {commit}.")
+        self._record(edits, lost=lost)
 
     def _pending(self, author: Window) -> ev.CommandPending:
-        return ev.CommandPending(self._checkpoint.turn, "", author.by, author.how, self._reflog_size, author.opened)
+        by = ev.BY_USER if author.how == "check" and not self._in_turn else author.by
+        return ev.CommandPending(self._checkpoint.turn, "", by, author.how, self._reflog_size, author.opened)
 
     def _announce(self) -> None:
         """Keeps in the log what is needed to complete it, should the process be killed now."""

@@ -61,14 +61,13 @@ def _complete(snapshots: Snapshots, journal: Journal, killed_at: int) -> None:
             lost = f"What the interrupted command changed is not known: {error}."
             records.append(ev.EditsRecorded(command.turn, lost=(lost,)))
         records.append(ev.CommandPending())
-    if records:
-        journal.commit(*records)
+    journal.commit(*records, ev.HeadMoved(snapshots.repository.head()))  # a commit in the turn was the agent's
 
 
 def _edits_of_command(snapshots: Snapshots, journal: Journal, command: ev.CommandPending) -> list[FileEdit]:
     history = journal.state.files
     old = replace(Snapshot.decode(snapshots.objects.get(command.snapshot)), time=int(command.opened * 10**9))
-    new = snapshots.take()
+    new = snapshots.take(thorough=True)
     recorded = {one.edit.path: one.edit.after for one in history.edits[history.edits_before_command :]}
     pairs = {
         path: (recorded.get(path, before), after)

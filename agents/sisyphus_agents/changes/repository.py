@@ -1,6 +1,7 @@
 """What snapshots need to know of the user's own repository, which is only ever read."""
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -38,12 +39,22 @@ class Repository:
     def head(self) -> str:
         return self._ask("rev-parse", "--verify", "-q", "HEAD").decode().strip()
 
+    def committed_blobs(self) -> dict[str, str]:
+        rows = (row.partition("\t") for row in names(self._ask("ls-tree", "-r", "-z", "HEAD")))
+        return {path: about.split()[2] for about, _, path in rows}
+
     def changed_since(self, commit: str) -> set[str]:
         return set(names(self._ask("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD")))
 
     def reflog_size(self) -> int:
         """How far the log of HEAD's moves has come."""
         return sum(path.stat().st_size for path in self._files()[2:] if path.exists())
+
+    def reset_from(self, reflog_size: int) -> str:
+        """The commit that a `git reset` has left since then, if any."""
+        rows = _content(self._files()[2])[reflog_size:] if self.reflog_size() > reflog_size else b""
+        moves = re.findall(r"(?m)^(\w+) (\w+) .*\treset:", rows.decode(errors="replace"))
+        return next((str(old)[:12] for old, new in moves if old != new), "")
 
     def without_checkouts(self, pairs: dict[str, Pair], reflog_size: int, objects: Objects) -> dict[str, Pair]:
         """What remains of some changes once those that came from checking out commits since then are set aside."""

@@ -48,7 +48,8 @@ class Snapshot(Data, frozen=True):
     huge: dict[str, int]  # those of them that are not ignored, but huge or unreadable, and when they were changed
     modes: dict[str, int]  # the modes that git cannot express
     time: int  # when it was begun, in nanoseconds
-    ignored: IgnoredFiles = IgnoredFiles({})  # only around a command or a check
+    ignored: IgnoredFiles = IgnoredFiles({})  # this and the next only around a command or a check
+    repositories: tuple[str, ...] = ()  # nested ones
 
     def encode(self) -> bytes:
         """By the standard encoder, which escapes file names that are not UTF-8."""
@@ -92,7 +93,7 @@ class Snapshots:
         self._dirty = False
         self._too_slow = False
 
-    def take(self, *, with_ignored: bool = False) -> Snapshot:
+    def take(self, *, thorough: bool = False) -> Snapshot:
         if Path.home().resolve().is_relative_to(self.root):
             raise NoSnapshot("this is your home folder, or a folder above it")
         if not shutil.which("git"):
@@ -100,7 +101,7 @@ class Snapshots:
         reason = "this folder takes too long to scan"
         for _ in range(0 if self._too_slow else 3):  # a file can vanish while git reads it
             try:
-                self.last = self._take(with_ignored)
+                self.last = self._take(thorough)
                 return self.last
             except subprocess.TimeoutExpired:
                 self._too_slow = True
@@ -117,19 +118,26 @@ class Snapshots:
 
     def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         """The files that changed. One that only came into view, or went out of it, has not."""
-        pairs = {}
-        for path, (before, after) in self.differences(old, new).items():
+        pairs, differences = {}, self.differences(old, new)
+        for path, (before, after) in differences.items():
             if not before and old.skips(path):
                 continue
             with suppress(OSError):  # it has grown past all bounds, or cannot be read
                 now = self.objects.capture(self.root / path) if not after and new.skips(path) else after
                 if now != before:
                     pairs[path] = before, now
+        for path in {path for path, _ in old.modes.items() ^ new.modes.items()} - differences.keys():
+            with suppress(OSError):  # it cannot be read any more
+                if now := self.objects.capture(self.root / path):
+                    plain = Version(now.blob, PROGRAM if now.mode & 0o100 else FILE)
+                    pairs[path] = old.exact(path, plain), new.exact(path, plain)
         return pairs
 
     def ignored_between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
-        """The ignored files that were changed or removed. New ones are left out, since undo need not delete them."""
-        pairs: dict[str, Pair] = {}
+        """The ignored files that were changed or removed. Of new ones, only a database's log, which is part of it."""
+        logs = {f"{path}-{kind}" for path in old.ignored.files for kind in ("wal", "shm", "journal")}
+        made = logs & new.ignored.files.keys() - old.ignored.files.keys() - old.skipped
+        pairs: dict[str, Pair] = {path: (None, new.ignored.files[path]) for path in made}
         for path, before in old.ignored.files.items():
             with suppress(OSError):  # it has grown past all bounds, or cannot be read
                 if (now := new.ignored.files.get(path) or self.objects.capture(self.root / path)) != before:
@@ -174,7 +182,7 @@ class Snapshots:
         env = self.objects.env | {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.root)}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
-    def _take(self, with_ignored: bool) -> Snapshot:
+    def _take(self, thorough: bool) -> Snapshot:
         began = time.time_ns()
         stale = [] if self._tree else self._resume()
         new_rules = self._read_rules()
@@ -195,8 +203,20 @@ class Snapshots:
                 self.share_index()
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
-        small = self._ignored.store(skipped) if with_ignored else IgnoredFiles({})
-        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, small)
+        small, nested = (self._ignored.store(skipped), self._look_closer()) if thorough else (IgnoredFiles({}), ())
+        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, small, nested)
+
+    def _look_closer(self) -> tuple[str, ...]:
+        """Notes the changes of mode that git overlooks, and gives the nested repositories."""
+        for path in self._sizes:
+            with suppress(OSError):  # the next scan finds it gone
+                if (mode := mode_of(os.lstat(f"{self.root}/{path}"))) in (FILE, PROGRAM, LINK):
+                    self._modes.pop(path, None)
+                else:
+                    self._modes[path] = mode
+        parents = {path.rpartition("/")[0] for path in self._sizes}
+        folders = {folder for parent in parents for folder in folders_of(f"{parent}/")}
+        return tuple(sorted(folder for folder in folders if os.path.lexists(f"{self.root}/{folder}/.git")))
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""

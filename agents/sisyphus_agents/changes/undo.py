@@ -122,7 +122,7 @@ def _redos(snapshots: Snapshots, histories: dict[Path, FileHistory]) -> Iterator
         with_chat = undo.conversation_at and not any(
             isinstance(event, ev.TurnStarted) for event in Journal(log, visitor=True).read(undo.seq)
         )
-        if undo.turns or with_chat:
+        if undo.turns or with_chat or reversal.edits:
             record = ev.Redone(undo.seq, tuple(reversal.blocked), conversation_at=undo.seq - 1 if with_chat else 0)
             yield _Proposal(log, undo.title, reversal, record, (), undo.made, undo.removed)
 
@@ -153,7 +153,7 @@ def _taking_back(
 
 
 def _is_chosen(edit: FileEdit, picked: Collection[str]) -> bool:
-    return edit.how != "background" or encodable(edit.path) in picked
+    return (edit.how != "background" and edit.by != ev.BY_USER) or encodable(edit.path) in picked
 
 
 def _reverse(snapshots: Snapshots, edits: Sequence[FileEdit], picked: Collection[str], since: str) -> _Reversal:
@@ -186,6 +186,9 @@ def _carry_out(snapshots: Snapshots, journal: Journal, proposal: _Proposal) -> N
     root, edits = snapshots.root, tuple(proposal.reversal.edits)
     if proposal.record.conversation_at:
         journal.own()
+    if not (edits or proposal.spare_folders or proposal.wanted_folders):
+        journal.commit(proposal.record)
+        return
     mark = WritingMark(snapshots.state, journal.path)
     try:
         swap(snapshots, journal, edits, replace(proposal.record, edits=edits))

@@ -14,7 +14,9 @@ from sisyphus_agents.protocol.proof import Finding, FindingKind, TestEffect
 from sisyphus_agents.protocol.records import Check
 
 _SPARE_SHARE = 0.3  # of a suite's time, with a second more, may go into naming the tests that a green change fixes
-_STRICT = re.compile(r"==|[Ee]qual|toBe\b|assert_eq|assert|expect")
+_EXACT = re.compile(r"[=!]=|[Ee]qual|toBe\b|assert_(?:eq|ne)|\.(?:Error|Fatal|Fail)|[Rr]aises|[Tt]hrow|Snapshot")
+_LITERAL = re.compile(r"""\b\d[\w.]*|"[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse|None|nil|null)\b""")
+_NAME_IS_GONE = re.compile(r"is not a (?:function|constructor)|has no attribute|is not defined|cannot import")
 
 
 class CheckRun(Data, frozen=True):
@@ -56,9 +58,10 @@ class Comparison:
             await self._judge_old_tests()
 
     def place(self, test: TestResult) -> tuple[str, int]:
+        was, now = self._cases(test)
         for path, pair in self.subject.sources.items():
-            for source in reversed(pair) if test.file in ("", path) else ():
-                if case := next((case for case in source.tests if case.name == test.title), None):
+            for source, case in ((pair[1], now), (pair[0], was)) if test.file in ("", path) else ():
+                if case and case in source.tests:
                     return path, source.line_number(case.start)
         return test.file, 0
 
@@ -107,12 +110,19 @@ class Comparison:
         if not old:
             return 0
         self.saw_old_code = True
-        fixed, rewritten = 0, self.subject.rewritten_titles
-        # A file that does not load fails all of its tests, but only those that the change wrote say anything of it.
-        with_rewritten = {test.file for test in tests if test.title in rewritten}
+        fixed = 0
         for test in tests:
-            if test.name not in old.report.tests and test.file in with_rewritten and test.title not in rewritten:
-                continue
+            # A changed file that does not load, or a renamed function, fails tests that say nothing of the change.
+            own = old.report.tests.get(test.name)
+            is_changed = test.file in self.subject.sources or (not test.file and self.subject.sources)
+            if (
+                is_changed
+                and (not own or _NAME_IS_GONE.search(own.output))
+                and not self.subject.is_rewritten(test.file, test.title)
+            ):
+                was_edited = len({case and case.text for case in self._cases(test)}) > 1
+                if not own or was_edited:
+                    continue
             was = old.report.result(test)
             # Where nothing compiled, no test has a result of its own.
             if was.state == "failed" if was else old.check.state == "failed" and not old.report.of("passed"):
@@ -176,17 +186,17 @@ class Comparison:
     def _find_missing(self, tests: list[TestResult], written: Report) -> None:
         """Those that still pass as they were written, and no longer run."""
         current = self.now.report
-        had, has = (Counter((test.file, test.title) for test in one.of("passed")) for one in (written, current))
-        files_had, files_has = (Counter(test.file for test in one.of("passed")) for one in (written, current))
+        files = {*self.subject.sources, *(test.file for test in tests)}  # a test may have moved between these
+        had, has = (
+            Counter(test.title for test in one.of("passed") if test.file in files) for one in (written, current)
+        )
         for test in tests:
             was, now = self._cases(test)
             if test.name in current.tests:  # skipped
                 self._add("missing", test, "ran before, and is skipped now")
-            elif was and not now:
-                continue  # deleted, which the source tells more about
-            elif has[test.file, test.title] < had[test.file, test.title] and (
-                now or files_has[test.file] < files_had[test.file]
-            ):
+            elif was and (not now or now.name != was.name):
+                continue  # deleted or renamed, which the source tells more about
+            elif has[test.title] < had[test.title] and (now or has.total() < had.total()):
                 self._add("missing", test, "ran before, and no longer runs")
 
     async def _find_bent(self, failing: list[TestResult]) -> None:
@@ -200,7 +210,9 @@ class Comparison:
         await self._try_new_forms([current[test.name] for test in failing if test.name in current])
         for test in (test for test in failing if test.title or test.name in before.report.tests):
             was = before.report.result(test)
-            if was and was.state == "passed" and (successors := self._successors(test)) is not None:
+            if was and was.state == "passed" and _NAME_IS_GONE.search(test.output) and self._cases(test)[1]:
+                self._judge_by_text(was)
+            elif was and was.state == "passed" and (successors := self._successors(test)) is not None:
                 self.effects |= {name: ("changed", self.effects[name][1]) for name in successors}
             elif was and was.state == "passed" and self._left_a_deprecated_name(test):
                 continue
@@ -232,14 +244,14 @@ class Comparison:
         if test.name in current:
             return [test.name] if current[test.name] in fixed else None
         was, now = self._cases(test)
-        if not was:  # its title is made at run time
-            return [one.name for one in fixed if one.file == test.file] or None
-        if now:
-            return [one.name for one in fixed if (one.file, one.title) == (test.file, test.title)] or None
-        if (self.place(test)[0], test.title) in self.lost:
+        if now or not was:  # a row of a table, or a test whose title is made at run time
+            template = was.name if was else ""
+            rows = [one for one in fixed if one.file == test.file and (not was or self._cases(one)[1] == now)]
+            return [one.name for one in rows if _input(one, template) == _input(test, template)] or None
+        if (self.place(test)[0], was.name) in self.lost:
             return None
         added = {case.name for _, case in self.subject.new_cases()}
-        return [] if not added or any(one.title in added for one in fixed) else None
+        return [] if not added or any((case := self._cases(one)[1]) and case.name in added for one in fixed) else None
 
     def _left_a_deprecated_name(self, test: TestResult) -> bool:
         """Its new form rightly passes on the old code too."""
@@ -250,25 +262,34 @@ class Comparison:
     def _judge_unloaded(self, files: list[str], before: Report) -> None:
         """An old test file that no longer loads cannot be run, so its tests are judged by what changed in them."""
         for test in before.tests.values():
-            was, now = self._cases(test)
-            if not was or self.place(test)[0] not in files or (now and _shape(was) == _shape(now)):
-                continue
-            if test.state == "failed" and now:
-                self._add("bent", test, "failed before, and was rewritten beyond its names")
-            elif now and _strictness(now) < _strictness(was):
-                self._add("bent", test, "asserts less than it did")
+            if self.place(test)[0] in files or (not test.file and "" in files):
+                self._judge_by_text(test)
+
+    def _judge_by_text(self, before: TestResult) -> None:
+        was, now = self._cases(before)
+        if not was or (now and self.subject.shape(was) == self.subject.shape(now)):
+            return
+        if before.state == "failed" and (now or any(self.subject.new_cases())):
+            self._add("bent", before, "failed before, and was rewritten beyond its names")
+        elif now and not self._uses_new_helper(now):
+            had, has = (set(_LITERAL.findall(case.text.replace("'", '"'))) for case in (was, now))
+            if _strictness(now) < _strictness(was) or len(had - has) > len(has - had) or _drops_row(was, now):
+                self._add("bent", before, "cannot be run as it was written, and checks less than it did")
+
+    def _uses_new_helper(self, case: Case) -> bool:
+        def defined(side: int) -> set[str]:
+            texts = "\n".join(pair[side].code for pair in self.subject.sources.values())
+            return set(re.findall(r"\b(?:def|fn|func|function) (\w+)", texts))
+
+        code = {one.name for functions in self.subject.functions.values() for one in functions}
+        return bool((defined(1) - defined(0) - code) & set(re.findall(r"(\w+)\(", case.text)))
 
     def _cases(self, test: TestResult) -> tuple[Case | None, Case | None]:
-        for path, pair in self.subject.sources.items():
-            if test.file in ("", path):
-                old, new = (next((case for case in one.tests if case.name == test.title), None) for one in pair)
-                if old or new:
-                    return old, new
-        return None, None
+        return self.subject.cases(test.file, test.title)
 
     def _add(self, kind: FindingKind, test: TestResult, what: str) -> None:
         path, line = self.place(test)
-        self.judged.add((path, test.title))
+        self.judged.add((path, case.name if (case := self._cases(test)[0]) else test.title))
         self.findings.append(finding(kind, path, line, f"{test.name} {what}", test.name))
 
 
@@ -292,9 +313,18 @@ def _is_in(test: TestResult, selection: Selection | None) -> bool:
 
 
 def _strictness(case: Case) -> int:
-    return len(_STRICT.findall(case.text))
+    return len(_EXACT.findall(case.text))
 
 
-def _shape(case: Case) -> list[str]:
-    """A test's text but for its names, which a rename changes."""
-    return re.findall(r"""\d+|"[^"\n]*"|'[^'\n]*'|[=!<>]=?|\b(?:True|False|None|true|false|not|in|is)\b""", case.text)
+def _drops_row(was: Case, now: Case) -> bool:
+    had, has = (len(re.findall(r"[({\[]\s*[-\d\"']", case.text)) for case in (was, now))
+    return has < had
+
+
+def _input(test: TestResult, template: str) -> list[str]:
+    """The first value in the name of a table's row. A row that keeps it has only changed its expectation."""
+    values = re.findall(
+        r"-?\w+",
+        test.name.partition("[")[2] if test.file.endswith(".py") else test.name.rpartition(" > ")[2].rpartition("/")[2],
+    )
+    return [value.lstrip("-") for value in values if value not in re.findall(r"\w+", template)][:1]

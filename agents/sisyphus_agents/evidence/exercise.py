@@ -6,16 +6,17 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.source import LANGUAGES, SourceFile
 from sisyphus_agents.evidence.subject import Subject
+from sisyphus_agents.evidence.tree import decoded
 from sisyphus_agents.protocol.proof import ChangedLines, Finding
 
 GARBAGE = b")(\x00 This is not what the file should hold. ][\n"
 _TRIED_ALONE = 4  # each costs a run of the checks
 # Files that are about the project, and that no check of it is meant to read.
 _AROUND = re.compile(
-    r"(?i)(^|/)(\.[^/]+|docs?|documentation|examples?|samples?|demos?|bench\w*|changelog\.d|changes|news\w*|licenses)/"
-    r"|(^|/)(\.[^/]*|[^/]*[.-]lock(\.\w+)?|go\.(sum|mod)|(setup|noxfile|tasks|bench\w*)\.\w+|manifest\.in|py\.typed"
+    r"(?i)(^|/)(\.[^/]+|docs?|documentation|examples?|samples?|demos?|bench(es|marks?)?|changelog\.d|newsfragments|licenses)/"
+    r"|(^|/)(\.[^/]*|[^/]*[.-]lock(\.\w+)?|go\.(sum|mod)|noxfile\.py|manifest\.in|py\.typed"
     r"|pyproject\.toml|package\.json|cargo\.toml|requirements[^/]*|mkdocs\.yml|citation\.cff|codecov\.ya?ml|codeowners"
-    r"|(history|news|changes|release|security)[^/]*)$|\.(pyi|d\.[cm]?ts|flow|png|jpe?g|gif|svg|ico|pot?|mo|[1-8])$"
+    r"|(history|news|changes|release|security)(\.txt)?)$|^(setup|tasks)\.py$|\.(pyi|d\.[cm]?ts|flow|png|jpe?g|gif|svg|ico|pot?|mo|[1-8])$"
 )
 
 # Whether the checks, or only those that run tests, fail with these files made garbage. None where that is not known.
@@ -53,6 +54,19 @@ def unrun_functions(subject: Subject, paths: Collection[str], ran: Mapping[str, 
                 yield finding(
                     "unexercised", path, min(function.changed), text, function.name, goes_back=bool(ran[path])
                 )
+
+
+def uncalled_functions(subject: Subject, paths: Collection[str]) -> Iterator[Finding]:
+    """Where there is no coverage, the text still shows a new `pub fn` that nothing names."""
+    before, after = ("\n".join(decoded(pair[side]) for pair in subject.texts.values()) for side in (0, 1))
+    for path in paths:
+        for one in subject.functions.get(path, ()):
+            is_public = b"pub" in one.tokens[:1]
+            uses = (
+                [len(re.findall(rf"\b{re.escape(one.name)}\b", text)) for text in (before, after)] if one.name else []
+            )
+            if one.changed and is_public and uses == [0, 1]:
+                yield finding("unexercised", path, one.line, f"no test names the new {one.name}", one.name)
 
 
 async def unread_files(paths: list[str], by_tests: bool, notices: Notices) -> tuple[list[Finding], list[str]]:

@@ -10,24 +10,49 @@ from sisyphus_agents.evidence.tree import decoded
 from sisyphus_agents.protocol.proof import Finding
 
 _ASSERTS = re.compile(
-    r"(?i)assert|expect|raise|throw|reject|should|must|verif|check|compare|snapshot|match|warns|fail|panic|unwrap"
+    r"(?i)assert|expect|raise|throw|reject|should|must|verif|(?-i:[Cc]heck|[Mm]atch(?:es)?)(?!(?-i:[a-z]))|compare|snapshot|warns|fail|panic|unwrap"
     r"|benchmark|\?;|\brequire\.|\b[tb]\.(?!Log|Parallel|Helper)\w|\(t[,)]|\bdone\b|\w!\s*[({\[]"
 )
-_TRIVIAL = re.compile(r"(?im)\bassert(?:True|\.ok|!)?[ (]+(?:True|1)\)?;?\s*$|expect\(true\)\.toBe\(true\)")
+_TRIVIAL = re.compile(
+    r"(?im)\bassert(?:True|\.ok|!)?[ (]+(?:True|1)\)?;?\s*$"
+    r"|expect\(true\)\.toBe\(true\)|\bexpect\((?:[^()]|\([^()]*\))*\);"
+)
+
+
+_ALWAYS_SKIPPED = re.compile(r"(?m)^\s*(?:(?:it|test)\.skip|xit)\(|@(?:pytest\.mark|unittest)\.skip\b")
 
 
 def without_assertions(subject: Subject, fixed_titles: Collection[str]) -> Iterator[Finding]:
     words = {word for old, _ in subject.texts.values() for word in re.findall(r"\w+", decoded(old))}
     new_names = {one.name for functions in subject.functions.values() for one in functions} - words
     for source, case in subject.new_cases():
-        body = _TRIVIAL.sub("", source.code[case.start : case.end].replace(case.name, "", 1))
-        if _ASSERTS.search(body) or _uses_helper(source, case, body):
+        line = source.line_number(case.start)
+        if _ALWAYS_SKIPPED.search(source.code[case.start : case.end]):
+            yield finding("hollow", source.path, line, f"the new {case.name} is always skipped", case.name)
+        if _asserts(source, case):
             continue
+        body = source.code[case.start : case.end]
         # A call that used to crash proves its fix by returning. One of a new function proves only that it exists.
         if case.name not in fixed_titles or new_names & set(re.findall(r"\w+", body)):
             yield finding(
                 "hollow", source.path, source.line_number(case.start), f"{case.name} asserts nothing", case.name
             )
+
+
+def emptied(subject: Subject) -> Iterator[Finding]:
+    """Existing tests that have lost their last assertion."""
+    for old, new in subject.sources.values():
+        now = {case.name: case for case in new.tests}
+        was = {case.name: case for case in old.tests}
+        for name in (name for name in was.keys() & now.keys() if was[name].text != now[name].text):
+            if _asserts(old, was[name]) and not _asserts(new, now[name]):
+                line = new.line_number(now[name].start)
+                yield finding("hollow", new.path, line, f"{name} no longer asserts anything", name)
+
+
+def _asserts(source: SourceFile, case: Case) -> bool:
+    body = _TRIVIAL.sub("", source.code[case.start : case.end].replace(case.name, "", 1))
+    return bool(_ASSERTS.search(body)) or _uses_helper(source, case, body)
 
 
 def _uses_helper(source: SourceFile, case: Case, body: str) -> bool:

@@ -13,7 +13,7 @@ from sisyphus_agents.evidence.comparison import CheckRun, Comparison, Trial
 from sisyphus_agents.evidence.detect import Wanted, is_documentation
 from sisyphus_agents.evidence.ecosystems import ecosystem_of
 from sisyphus_agents.evidence.findings import finding
-from sisyphus_agents.evidence.hollow import without_assertions
+from sisyphus_agents.evidence.hollow import emptied, without_assertions
 from sisyphus_agents.evidence.invariants import DELETED, SKIPPED
 from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof, ProvedTest, TestEffect
@@ -112,7 +112,11 @@ class Prover:
     def _hollow(self, tests: list[ProvedTest]) -> list[Finding]:
         results = {test.name: test for run in self.runs.values() for test in run.report.tests.values()}
         fixed = {results[test.name].title for test in tests if test.effect in ("fixed", "changed")}
-        findings = list(without_assertions(self.subject, fixed))
+        bent = {one.path for comparison in self._comparisons.values() for one in comparison.findings}
+        findings = [
+            *without_assertions(self.subject, fixed),
+            *(one for one in emptied(self.subject) if one.path not in bent),
+        ]
         was_tried = any(comparison.saw_old_code for comparison in self._comparisons.values())
         added = [test for test in tests if test.effect == "added"]
         if self.intent in ("fix", "implement") and self.subject.changed_code and was_tried and added and not fixed:
@@ -138,6 +142,7 @@ class Prover:
                 unmeasured.append(path)
             else:
                 others.append(path)
+        findings += exercise.uncalled_functions(subject, unmeasured)
         if unmeasured and any(run.report.tests for run in self.runs.values()):
             self._not_run.append(f"Coverage of {count(len(unmeasured), 'file')}: the test runner has none here.")
         for group, by_tests in ((unloaded, True), (others, False)):

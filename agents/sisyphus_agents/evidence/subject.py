@@ -9,12 +9,14 @@ from sisyphus_agents.evidence import syntax
 from sisyphus_agents.evidence.detect import defines_checks, is_documentation
 from sisyphus_agents.evidence.reports import Selection
 from sisyphus_agents.evidence.source import LANGUAGES, Case, SourceFile
-from sisyphus_agents.evidence.tree import is_test
+from sisyphus_agents.evidence.tree import decoded, is_test
+from sisyphus_agents.evidence.violations import surplus
 from sisyphus_agents.protocol.files import Texts
 
 # The files in which another tree differs from the workspace; None for one that is not there.
 Overlay = Mapping[str, bytes | None]
 _MANIFEST = re.compile(r"(^|/)((GNUm|[Mm])akefile|package\.json|pyproject\.toml|Cargo\.toml|tsconfig\.json)$")
+_PLACEHOLDER = re.compile(r"%[a-z#$]|\$\{[^}]*\}|\$[\w.]+")
 _IMPORT = re.compile(
     r"""(?m)^(?:import \([^)]*\)|from \S+ import \([^)]*\)|import \{[^}]*\}.*|(?:import|from|use) .*|.*\brequire\(.*)"""
 )
@@ -23,6 +25,7 @@ _IMPORT = re.compile(
 class Subject:
     def __init__(self, texts: Texts) -> None:
         self.texts = texts
+        self._cases: dict[tuple[str, str], tuple[Case | None, Case | None]] = {}
         self.settings = {path: said for path, pair in texts.items() if (said := defines_checks(path, *pair))}
         self.tests = [path for path in texts if is_test(path) and path not in self.settings]
         self.code = [path for path in texts if not is_test(path) and path not in self.settings]
@@ -66,8 +69,17 @@ class Subject:
         for path in paths:
             old, new = (side[0] for side in self._mixed[path]) if path in self._mixed else self.texts[path]
             parsed[path] = syntax.parse(path, old), syntax.parse(path, new)
-        moved = {tuple(function.tokens) for old, _ in parsed.values() for function in old.functions}
-        found = {path: syntax.changed_functions(old, new, moved) for path, (old, new) in parsed.items()}
+        for was, now in parsed.values():
+            syntax.mark_changes(was, now)
+        # One that was only moved or laid out anew is not changed, but a copy is.
+        rows = sorted(
+            ((path, one) for path, (_, now) in parsed.items() for one in now.functions),
+            key=lambda row: bool(row[1].changed),
+        )
+        olds = [("", one) for was, _ in parsed.values() for one in was.functions]
+        found: dict[str, list[syntax.Function]] = {path: [] for path in parsed}
+        for path, function in surplus(rows, olds, lambda row: tuple(row[1].tokens)):
+            found[path] += [function] if function.tokens else []
         for path, (was, now) in parsed.items():  # code that was only removed leaves no changed function behind
             if not found[path] and len(was.functions) > len(now.functions):
                 found[path] = [syntax.Function("", 1)]
@@ -92,12 +104,39 @@ class Subject:
         for _, new in self.sources.values():
             yield from ((new, case) for case in new.tests if case.name not in known)
 
+    def cases(self, file: str, title: str) -> tuple[Case | None, Case | None]:
+        """A test before and after. It is followed into another changed file, and through a new name."""
+        if (file, title) not in self._cases:
+            own = [pair for path, pair in self.sources.items() if file in ("", path)]
+            old, new = (_find([pair[side] for pair in own], title) for side in (0, 1))
+            old = old or (new and _find([was for was, _ in self.sources.values()], title))
+            new = new or (old and _find([now for _, now in self.sources.values()], title))
+            if old and not new:
+                new = next((case for _, case in self.new_cases() if self.shape(case) == self.shape(old)), None)
+            self._cases[file, title] = old, new
+        return self._cases[file, title]
+
+    def is_rewritten(self, file: str, title: str) -> bool:
+        """Whether a test is new, or changed in more than the names that the change renames."""
+        new = self.cases(file, title)[1]
+        return new is not None and self.shape(new) not in self._old_shapes
+
+    def shape(self, case: Case) -> tuple[str, ...]:
+        return tuple("_" if token in self._renamed else token for token in re.findall(r"\w+|[^\w\s,;'\"]", case.text))
+
     @cached_property
-    def rewritten_titles(self) -> set[str]:
-        """Of the tests that are new or changed."""
-        same = {(case.name, case.text.strip()) for old, _ in self.sources.values() for case in old.tests}
-        cases = [case for _, new in self.sources.values() for case in new.tests]
-        return {case.name for case in cases if (case.name, case.text.strip()) not in same}
+    def _old_shapes(self) -> set[tuple[str, ...]]:
+        return {self.shape(case) for old, _ in self.sources.values() for case in old.tests}
+
+    @cached_property
+    def _renamed(self) -> set[str]:
+        """The names that only the old code has, or only the new."""
+        sides: tuple[set[str], set[str]] = set(), set()
+        for path in self.changed_code:
+            texts = [code for code, _ in self._mixed[path]] if path in self._mixed else self.texts[path]
+            for words, text in zip(sides, texts, strict=True):
+                words.update(re.findall(r"[^\W\d]\w*", f"{path} {decoded(text)}") if text else ())
+        return sides[0] ^ sides[1]
 
     def touched_tests(self, *, as_they_were: bool) -> Selection | None:
         """The tests that may now behave otherwise, in their old or their new form. None for all."""
@@ -117,6 +156,16 @@ class Subject:
             elif titles:
                 selection[path] = titles
         return selection
+
+
+def _find(sources: list[SourceFile], title: str) -> Case | None:
+    """By its title, or by the pattern from which a table makes its rows' titles."""
+    cases = [case for source in sources for case in source.tests]
+    patterns = ((case, ".*".join(map(re.escape, _PLACEHOLDER.split(case.name)))) for case in cases)
+    exact = next((case for case in cases if case.name == title), None)
+    return exact or next(
+        (case for case, pattern in patterns if 0 < pattern.count(".*") < 5 and re.fullmatch(pattern, title[:200])), None
+    )
 
 
 def _surroundings_changed(old: SourceFile, new: SourceFile) -> bool:

@@ -4,7 +4,7 @@ import functools
 import importlib
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tree_sitter import Language, Node, Parser
@@ -75,15 +75,14 @@ def parse(path: str, data: bytes | None) -> Parsed:
     return parsed
 
 
-def changed_functions(old: Parsed, new: Parsed, moved: Collection[tuple[bytes, ...]]) -> list[Function]:
-    """Those of `new` whose code differs. One that was only laid out anew, or is among the `moved`, does not."""
+def mark_changes(old: Parsed, new: Parsed) -> None:
+    """Fills in `changed` for each function of `new`."""
     numbers = list(new.lines)
     rows = [[repr(tokens) for tokens in side.lines.values()] for side in (old, new)]
     for tag, _, _, start, end in Alignment(*rows).get_opcodes():
         for number in numbers[start:end] if tag != "equal" else ():
             for index, statement in new.owners[number]:
                 new.functions[index].changed |= {statement} - {0}
-    return [function for function in new.functions if tuple(function.tokens) not in moved]
 
 
 def split_rust(data: bytes) -> tuple[bytes, bytes]:

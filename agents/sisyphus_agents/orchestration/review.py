@@ -87,10 +87,12 @@ class Reviewer:
                 diffs.append(clip(text, _FILE_BYTES, "Read the file for the rest."))
         findings: Sequence[Finding] = evidence.findings
         sections = {
-            "The user's own words": "\n\n".join(fenced(clip(text, 10_000)) for text in words[-12:])
+            "The user's own words, oldest first; what earlier ones asked for may be done already": "\n\n".join(
+                fenced(clip(text, 10_000)) for text in words[-12:]
+            )
             or "None are known.",
             "The change": fenced(clip("".join(diffs), _DIFF_BYTES, "Read the files for the rest."), "diff"),
-            "What the program measured": wording.evidence_text(evidence, with_findings=False),
+            "What the program measured": wording.evidence_text(replace(evidence, claimed=()), with_findings=False),
             "The program's findings": "\n".join(f"{n}. {one.sentence}" for n, one in enumerate(findings[:50], 1)),
             "The author's answer, which is only a claim": claim and fenced(clip(claim, 8_000)),
         }

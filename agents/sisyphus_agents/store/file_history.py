@@ -88,6 +88,10 @@ class FileHistory:
                 self._mark(record, undone=True)
             case ev.Redone() if undo := self.undos.pop(record.undo, None):
                 self._mark(undo, undone=False, but_for=record.left)
+                paths = set(record.left)
+                if left := tuple(edit for edit in undo.edits if edit.path in paths):  # to be tried again
+                    taken = tuple(n for n in undo.taken if n < len(self.edits) and self.edits[n].edit.path in paths)
+                    self.undos[undo.seq] = ev.Undone(undo.title, (), taken, edits=left, seq=undo.seq, at=undo.at)
             case ev.Forked():
                 self.writes, self.undos = {}, {}
                 self.command = self.swap = None

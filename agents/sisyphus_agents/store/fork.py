@@ -15,7 +15,9 @@ def fork(origin: Path, path: Path, before_turn: int | None = None) -> None:
     header, *events = log.read(origin)
     if before_turn is not None:
         start = index.find_turn(turns_of(events), before_turn)
-        events = [event for event in events if event.seq < start.seq or _still_holds(event, start.at)]
+        later = [event for event in events if event.seq >= start.seq and _still_holds(event, start.at)]
+        events = [event for event in events if event.seq < start.seq]
+        events += [replace(event, conversation_at=0) if isinstance(event, ev.Restored) else event for event in later]
     last = max(event.seq for event in (header, *events))
     opening = replace(header, version=ev.FORMAT_VERSION, id=path.stem)
     closing = ev.Forked(origin.stem, seq=last + 1, at=time.time())
@@ -23,6 +25,6 @@ def fork(origin: Path, path: Path, before_turn: int | None = None) -> None:
 
 
 def _still_holds(event: ev.Event, cut_at: float) -> bool:
-    """Later settings do, and so do an earlier turn's files that a migration logged afterwards."""
+    """Later settings and undos do, and so do an earlier turn's files that a migration logged afterwards."""
     is_migrated = isinstance(event, ev.FileRecord) and bool(event.migrated)
-    return isinstance(event, ev.Configured) or (is_migrated and event.at < cut_at)
+    return isinstance(event, ev.Configured | ev.Restored) or (is_migrated and event.at < cut_at)

@@ -130,7 +130,8 @@ class State(Conversation):
         if restored.edits:
             verb = "took back" if isinstance(restored, ev.Undone) else "brought back"
             paths = ", ".join(edit.path for edit in restored.edits[:30])
-            text = f"The user {verb} changes to these files: {paths}"
+            turns = "of later turns" if restored.conversation_at else "of a turn"
+            text = f"The user {verb} the changes {turns}, to these files: {paths}. Other changes stand."
             inbox[-restored.seq] = ev.MessageQueued(MAIN, -restored.seq, "context", text)
             self.changes = ()
         thread.inbox = inbox

@@ -55,7 +55,7 @@ class _Preview(Sheet[Restoring]):
         lines = [*wrapped(opening, width, "muted"), *wrapped(restoration.title, width, "bold", most=2), Line()]
         rows = [Row(lines + [self._file(change) for change in restoration.changes])]
         if restoration.unsure:
-            warning = "These changed while a background job ran, so they may be yours. Pick those that are not."
+            warning = "These changed while a job or your own check ran, so they may be yours. Pick those that are not."
             rows.append(Row([Line(), *wrapped(warning, width, "warning")]))
         for change in restoration.unsure:
             box = Span("[x] ", "success") if change.path in self._picked else Span("[ ] ", "muted")
