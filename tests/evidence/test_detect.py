@@ -150,3 +150,37 @@ def test_only_changes_to_what_defines_checks_are_flagged():
     }
     flagged = [path for path, pair in texts.items() if defines_checks(path, *pair)]
     assert flagged == ["Makefile", "tests/conftest.py", "package.json", "pyproject.toml", "setup.cfg"]
+
+
+@pytest.mark.parametrize(
+    ("files", "changed", "expected"),
+    [
+        ({"CMakeLists.txt": "project(a C)\nenable_testing()", "build/CMakeCache.txt": ""}, "src/a.c", "cmake --build"),
+        ({"CMakeLists.txt": "project(a C)\ninclude(CTest)", "src/CMakeLists.txt": ""}, "src/a.c", "b=$(mktemp -d)"),
+        ({"CMakeLists.txt": "project(a C)\nenable_testing()", "Makefile": "test:\n\ttrue\n"}, "a.c", "make test"),
+        (
+            {"Rakefile": "Rake::TestTask.new", "Gemfile": "", "package.json": package(build="x")},
+            "a.rb",
+            "bundle exec rake",
+        ),
+        ({".rspec": ""}, "lib/a.rb", "rspec"),
+        ({"mvnw": "", "core/pom.xml": ""}, "core/src/A.java", "./mvnw"),
+        ({"gradlew": ""}, "src/A.kt", "./gradlew"),
+        ({"justfile": "test *args:\n    true\n"}, "a.sh", "just test"),
+        ({"conftest.py": "", "lib/a_test.py": "", "cases/test_a.py": PYTEST}, "lib/a.py", "PYTHONPATH=lib python3"),
+    ],
+)
+def test_other_ecosystems(detect, files, changed, expected):
+    (check,) = detect(files, changed)
+    assert check.command.startswith(expected) and check.name == "tests"
+
+
+@pytest.mark.parametrize(
+    "top", [{"package.json": '{"workspaces": ["p/*"]}'}, {"pnpm-workspace.yaml": "packages:\n  - 'p/*'\n"}]
+)
+def test_a_workspace_checks_the_changed_package_and_its_dependants(detect, top):
+    def member(name, needs):
+        return json.dumps({"name": name, "scripts": {"test": "node --test"}, "dependencies": dict.fromkeys(needs, "*")})
+
+    members = {f"p/{name}/package.json": member(name, needs) for name, needs in ("ax", "ba", "cb", "dx")}
+    assert [check.name for check in detect(top | members, "p/a/i.js")] == ["tests (p/a)", "tests (p/b)", "tests (p/c)"]

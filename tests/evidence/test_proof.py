@@ -128,6 +128,13 @@ async def test_a_runner_that_hangs_is_named_with_its_test_and_names_stay_text(ha
     assert (await prove(harness)).status == "failed"
 
 
+async def test_a_given_check_finds_the_environments_programs_and_a_colour_terminal(harness):
+    harness.repo.commit({".gitignore": ".venv\n"})
+    harness.repo.write({".venv/bin/python": "", ".venv/bin/own": '#!/bin/sh\n[ "$TERM" != dumb ]\n', "a.txt": "a"})
+    (harness.repo.path / ".venv/bin/own").chmod(0o755)
+    assert (await prove(harness, checks=("own",))).sentence == "verified: check passed"
+
+
 async def test_what_cannot_be_compared_is_said(harness, tmp_path):
     with pytest.raises(UsageError, match="git fetch origin nope"):
         await prove(harness, "nope")

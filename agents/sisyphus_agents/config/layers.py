@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sisyphus_agents.config.files import faults, read_toml, write_toml
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.config.schema import McpServer, Settings
+from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
 from sisyphus_agents.config.tables import Tree, merged, nested
 from sisyphus_agents.config.trust import is_trusted, own_settings
 from sisyphus_agents.protocol.data import Data
@@ -50,6 +50,10 @@ def load(options: Options) -> Config:
         raise UsageError("\n".join(lines)) from None
     editors = frozenset(name for name in options.mcp if name not in settings.mcp or settings.mcp[name].only_adds)
     settings = settings.model_copy(update={"mcp": _servers(options.mcp, settings.mcp)})
+    if not all(command.strip() for command in options.checks):
+        raise UsageError("--check needs a command.")
+    given = {f"check {n}" if n > 1 else "check": CheckSetting(command=one) for n, one in enumerate(options.checks, 1)}
+    settings = settings.model_copy(update={"checks": settings.checks | given})
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
             raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")

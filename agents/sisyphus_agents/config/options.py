@@ -26,6 +26,7 @@ class Options(Data, frozen=True):
     mcp: "dict[str, McpServer]" = field(default_factory=dict)  # an editor's servers; the user's own tables outrank them
     unattended: bool = False  # nobody is there to answer, so nothing waits
     approve_plan: bool = False
+    checks: tuple[str, ...] = ()  # commands, as if configured
     allow_failing: bool = False  # tests that failed before the change are waived
     require_verified: bool = False  # the checks run even where a turn changed nothing
     watch: bool = False  # follow outside changes, for the git and evidence panels

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence import make
-from sisyphus_agents.evidence.ecosystems import ECOSYSTEMS, ecosystem_of
+from sisyphus_agents.evidence import make, node
+from sisyphus_agents.evidence.ecosystems import BY_EXIT_CODE, ECOSYSTEMS, REPORTING, ecosystem_of
 from sisyphus_agents.evidence.folder import Commands, Folder, table_in
 from sisyphus_agents.evidence.tree import decoded, is_test
 from sisyphus_agents.protocol.data import Data
@@ -75,8 +75,10 @@ def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None
         return native | make.checks(folder, native) if native or language == "make" else {}
 
     def nearest(folder: Folder, own: str) -> list[tuple[Folder, str]]:
-        for languages in ([own], list(ECOSYSTEMS)) if own else (list(ECOSYSTEMS),):
-            for one in folder.upwards():
+        for languages in ([own] if own else [], list(REPORTING), list(BY_EXIT_CODE)):
+            for one in folder.upwards() if languages else ():
+                if languages[0] in BY_EXIT_CODE and "tests" in offered(one, "make"):  # the Makefile knows better
+                    return [(one, "make")]
                 if found := [(one, language) for language in languages if offered(one, language)]:
                     return found
                 if "tests" in offered(one, "make"):
@@ -85,6 +87,8 @@ def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None
 
     starts = dict.fromkeys((os.path.dirname(path), ecosystem_of(path)) for path in paths)
     projects = dict.fromkeys(one for name, own in starts for one in nearest(Folder(root, name, before), own))
+    members = [folder for folder, language in projects if language == "node"]
+    projects |= dict.fromkeys((one, "node") for folder in members for one in node.dependants(folder))
     checks: dict[tuple[str, str], Wanted] = {}
     for folder, language in projects:
         for kind, command in offered(folder, language).items():

@@ -28,6 +28,7 @@ _SCRIPTS = {
     "build": ("build",),
     "tests": ("test", "test:run", "test:ci", "test:unit"),
 }
+_DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _WATCHES = re.compile(r"--watch(All)?(?![\w=-])|\b(tsc|mocha|vitest|rollup|webpack)\b[^&|;]* (-w|watch)\b(?!-)|nodemon")
 _UNFIT = re.compile(r"no test specified|--(fix|write|apply)\b(?!-)|^\s*(echo\b[^&|;]*|true|exit 0)?\s*$")
 
@@ -54,6 +55,38 @@ def checks(folder: Folder) -> Commands:
     if folder.has("package.json") and not {"types", "build"} & set(chosen) and "tsc" not in tests:
         found |= _typescript(folder)
     return found
+
+
+def dependants(package: Folder) -> list[Folder]:
+    """The other packages of its workspace that need it, directly or not."""
+    top = next((one for one in package.upwards()[1:] if _member_patterns(one)), None)
+    found = (
+        (path for pattern in _member_patterns(top) for path in top.path.glob(f"{pattern}/package.json")) if top else ()
+    )
+    names = sorted({os.path.relpath(path.parent, package.root) for path in found if "node_modules" not in path.parts})
+    members = [Folder(package.root, name, package.before) for name in names]
+    needs = {one: {name for key in _DEPENDENCIES for name in one.table("package.json", key)} for one in members}
+    reached = [package]
+    for one in reached:
+        own = str(one.table("package.json").get("name"))
+        reached += [other for other in members if own in needs[other] and other not in reached]
+    return reached[1:]
+
+
+def _member_patterns(folder: Folder) -> list[str]:
+    listed = folder.table("package.json", "workspaces").get("packages") or folder.table("package.json").get(
+        "workspaces"
+    )
+    pnpm = re.search(r"(?ms)^packages:(.*?)(?=^\w|\Z)", folder.text("pnpm-workspace.yaml"))
+    patterns = [
+        *(listed if isinstance(listed, list) else ()),
+        *re.findall(r"-\s+['\"]?([^\s'\"]+)", pnpm[1] if pnpm else ""),
+    ]
+    return [
+        one.rstrip("/")
+        for one in map(str, patterns)
+        if re.fullmatch(r"(\./)?[\w@*][\w@*/-]*", one) and not re.search(r"[^/]\*\*|\*\*[^/]", one)
+    ]
 
 
 def _once(script: str) -> str | None:

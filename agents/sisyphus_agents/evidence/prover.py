@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sisyphus_agents.evidence import exercise
 from sisyphus_agents.evidence.comparison import CheckRun, Comparison, Trial
 from sisyphus_agents.evidence.detect import Wanted, is_documentation
-from sisyphus_agents.evidence.ecosystems import ecosystem_of
+from sisyphus_agents.evidence.ecosystems import REPORTING, ecosystem_of
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.hollow import emptied, without_assertions
 from sisyphus_agents.evidence.invariants import DELETED, SKIPPED
@@ -138,7 +138,7 @@ class Prover:
             ecosystem = ecosystem_of(path)
             if ecosystem in measured and any(one.name and one.changed for one in subject.functions.get(path, ())):
                 unloaded.append(path)
-            elif ecosystem in checked - measured - {""} and subject.texts[path][0] is not None:
+            elif ecosystem in (checked - measured) & REPORTING.keys() and subject.texts[path][0] is not None:
                 unmeasured.append(path)
             else:
                 others.append(path)

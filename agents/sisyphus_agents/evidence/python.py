@@ -95,7 +95,7 @@ def _stands_in_for_a_manifest(folder: Folder) -> bool:
     def has_tests(one: Folder) -> bool:
         places = ["", "tests/", "test/", "tests/*/", *(f"{init.parent.name}/tests/" for init in _packages(one.path))]
         names = (f"{place}{file.name}" for place in places for file in one.path.glob(f"{place}*test*.py"))
-        return any(map(_ANY_TEST_FILE.search, names))
+        return one.has("conftest.py") or any(map(_ANY_TEST_FILE.search, names))
 
     if folder.name and folder.has("__init__.py"):
         return False
@@ -173,6 +173,12 @@ def _discovery(folder: Folder, first: str) -> str:
         options = ["-s", os.path.dirname(first)]
     options += ["-p", "*_test.py"] if first.endswith("_test.py") else []
     return f" discover {shlex.join(options)}" if options else ""
+
+
+def programs(root: Path, cwd: Path) -> Path | None:
+    """Those of the project's environment, which its tests expect on PATH."""
+    venv = _Environment(Folder(root, os.path.relpath(cwd, root) if cwd != root else "", lambda _: None)).venv
+    return venv and venv / "bin"
 
 
 def prepare(probe: Probe) -> dict[str, str]:

@@ -194,7 +194,8 @@ class CheckRunner:
         setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
         probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "")
         try:
-            env = await asyncio.to_thread(ecosystems.prepare, probe)
+            cwd = (copy or root) / wanted.cwd.relative_to(root)
+            env = await asyncio.to_thread(ecosystems.prepare, probe, cwd)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
                 env |= {
@@ -204,7 +205,6 @@ class CheckRunner:
                 }
             # A command that sets the path itself would leave our script out.
             command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)
-            cwd = (copy or root) / wanted.cwd.relative_to(root)
             async with self._showing_progress(wanted.name, trial.stage, out) as outputs:
                 finished = await shell.run(
                     command,

@@ -146,8 +146,9 @@ class EvidenceGate:
             finally:
                 cancel_unfinished(self._runtime)
                 self.proving.log()
-        self.proving.update(stale=True)
-        return Facts(state.evidence, unfinished="files kept changing under the checks")
+        assert state.evidence.proof
+        self.proving.update(stale=True, proof=replace(state.evidence.proof, gap="files kept changing under the checks"))
+        return Facts(state.evidence)
 
     async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Subject:
         texts = await self._ledger.unproved()

@@ -55,7 +55,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def options_of(args: argparse.Namespace, **more: Any) -> Options:
     given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
-    given["allow"] = tuple(given.get("allow") or ())
+    given |= {name: tuple(given.get(name) or ()) for name in ("allow", "checks")}
     return Options(**given, **more)
 
 
@@ -145,6 +145,7 @@ def _add_session(parser: argparse.ArgumentParser) -> None:
     _add_roster(parser)
     parser.add_argument("--permissions", choices=get_args(Mode))
     parser.add_argument("--max-cost", type=_dollars, metavar="USD", help="for the session, lanes included")
+    parser.add_argument("--check", action="append", dest="checks", metavar="COMMAND", help="a check for this run")
     parser.add_argument("--allow-failing", action="store_true", help="waive the tests that failed before the change")
     parser.add_argument("--allow", action="append", metavar="PREFIX", help="a command that need not ask")
 
