@@ -45,7 +45,9 @@ def emptied(subject: Subject) -> Iterator[Finding]:
         now = {case.name: case for case in new.tests}
         was = {case.name: case for case in old.tests}
         for name in (name for name in was.keys() & now.keys() if was[name].text != now[name].text):
-            if _asserts(old, was[name]) and not _asserts(new, now[name]):
+            if re.search(r"(?i)assert|expect|raises", old.code[was[name].start : was[name].end]) and not _asserts(
+                new, now[name]
+            ):
                 line = new.line_number(now[name].start)
                 yield finding("hollow", new.path, line, f"{name} no longer asserts anything", name)
 

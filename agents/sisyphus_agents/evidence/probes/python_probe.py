@@ -99,6 +99,9 @@ def pytest_configure(config: Any) -> None:
         os.environ[_NESTED] = "1"
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
+        chosen = [os.path.join(_ROOT, file) for file in _PLAN["selection"] or ()]
+        if chosen and all(path.endswith(".py") and os.path.isfile(path) for path in chosen):
+            config.args = chosen  # collecting the others can take longer than running these
         config.pluginmanager.register(_Pytest(config))
 
 
