@@ -18,7 +18,8 @@ from sisyphus_agents.workspace.files.search import Search
 
 START_SECONDS = 8.0
 _SETTLE_SECONDS = 0.2  # a server may publish a file's errors in several goes
-_OPEN_FILES = 100
+_OPEN_FILES = 16  # each is read again at every question
+_RESTART_CHANGES = 100
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
 _TSSERVER = "typescript.tsserverRequest"
 _SEVERITIES = {1: "error", 2: "warning"}
@@ -128,7 +129,7 @@ class LanguageServer:
         for path, stamp in sources.items():
             if stamp != self._sources.get(path):
                 events[path] = _CHANGED if path in self._sources else _CREATED
-        outdated = installed != self._installed or len(events) > _OPEN_FILES
+        outdated = installed != self._installed or len(events) > _RESTART_CHANGES
         if outdated or not (self._connection and self._connection.alive):
             await self.close()
             await self._start()
