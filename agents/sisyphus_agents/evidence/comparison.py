@@ -14,6 +14,7 @@ from sisyphus_agents.protocol.proof import Finding, FindingKind, TestEffect
 from sisyphus_agents.protocol.records import Check
 
 _SPARE_SHARE = 0.3  # of a suite's time, with a second more, may go into naming the tests that a green change fixes
+_QUICK_SECONDS = 5  # a suite this quick is always tried, so that a busy machine does not change the evidence
 _EXACT = re.compile(r"[=!]=|[Ee]qual|toBe\b|assert_(?:eq|ne)|\.(?:Error|Fatal|Fail)|[Rr]aises|[Tt]hrow|Snapshot")
 _LITERAL = re.compile(r"""\b\d[\w.]*|"[^"\n]*"|'[^'\n]*'|\b(?:[Tt]rue|[Ff]alse|None|nil|null)\b""")
 _NAME_IS_GONE = re.compile(r"is not a (?:function|constructor)|has no attribute|is not defined|cannot import")
@@ -138,9 +139,11 @@ class Comparison:
         reaching = [test for test in tests if report.reaching is None or test.name in report.reaching]
         if self.seeks_fix or report.of("failed"):
             return reaching or tests
+        if seconds <= _QUICK_SECONDS:
+            return reaching
         spare = _SPARE_SHARE * seconds + 1
         if report.reaching is None:
-            return tests if seconds <= spare else []
+            return []
         spare -= seconds - sum(test.seconds for test in report.tests.values())  # the runner's own start
         return [test for test in sorted(reaching, key=lambda test: test.seconds) if (spare := spare - test.seconds) > 0]
 

@@ -10,10 +10,12 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.environment import project_environment
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox import seatbelt
 from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
+from sisyphus_agents.workspace.sandbox.caches import cache_variables
 from sisyphus_agents.workspace.sandbox.network import Network, host_ports
 from sisyphus_agents.workspace.sandbox.policy import Policies, Policy
 from sisyphus_agents.workspace.secrets import Secrets
@@ -64,7 +66,8 @@ class Sandbox:
         if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
-            return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, {**env, **extra}, own_network)
+            env = await asyncio.to_thread(project_environment, root, cwd, env, extra)
+            return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, env, own_network)
         except OSError as error:
             raise Refusal(f"The sandbox could not be set up: {error}. Tell the user.") from None
 
@@ -91,7 +94,7 @@ class Sandbox:
         if not granted.sandboxed:
             return Launch(argv, env, cwd), None
         policy = self._policies.make(root, granted)
-        env = env | policy.variables
+        env = env | cache_variables(root, policy.temp, policy.cache, granted.writes, env)
         if self._bubblewrap is None:
             return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
         if not own_network and not self._network.namespaces:

@@ -18,20 +18,6 @@ from sisyphus_agents.workspace.secrets import REGISTRY_LOGINS, Secrets, granted_
 PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")
 _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
 _FOLDERS_SEARCHED = 20_000
-_CACHES = {
-    "XDG_CACHE_HOME": "",
-    "PIP_CACHE_DIR": "pip",
-    "UV_CACHE_DIR": "uv",
-    "POETRY_CACHE_DIR": "poetry",
-    "npm_config_cache": "npm",
-    "YARN_CACHE_FOLDER": "yarn",
-    "BUN_INSTALL_CACHE_DIR": "bun",
-    "GOCACHE": "go-build",
-    "CCACHE_DIR": "ccache",
-    "MPLCONFIGDIR": "matplotlib",
-}
-# Downloads that a command with no network could not fetch again stay where they are, like Cargo's and Go's modules.
-_DOWNLOADS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "COREPACK_HOME": "node/corepack", "HF_HOME": "huggingface"}
 
 
 class Policy(Data, frozen=True):
@@ -48,7 +34,7 @@ class Policy(Data, frozen=True):
     reserved: tuple[Path, ...]  # read-only even if they do not exist yet
     sockets: tuple[Path, ...]
     ports: tuple[int, ...]
-    variables: dict[str, str]
+    cache: Path
     walled: bool = True  # if not, what is hidden is the only limit
 
 
@@ -106,7 +92,7 @@ class Policies:
             reserved=reserved,
             sockets=granted_paths(grants.sockets, root),
             ports=grants.ports,
-            variables=_variables(self._scratch.temp, cache, confinement.writes),
+            cache=cache,
         )
 
     def veil(self, root: Path, confinement: Confinement) -> Policy:
@@ -146,26 +132,6 @@ def _list(folder: str) -> tuple[list[str], list[str]]:
         [one.path for one in entries if one.name not in _NOT_SEARCHED and one.is_dir(follow_symlinks=False)],
         [one.path for one in entries if one.name[0] == "." and (one.name == ".git" or is_env_file(one.name))],
     )
-
-
-def _variables(temp: Path, cache: Path, writes: bool) -> dict[str, str]:
-    variables = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temp))
-    variables |= {name: str(cache / folder) for name, folder in _CACHES.items()}
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    for name, folder in _DOWNLOADS.items():
-        if name not in os.environ and os.path.isdir(usual / folder):
-            variables[name] = str(usual / folder)
-    variables["npm_config_update_notifier"] = "false"
-    if not writes:
-        variables |= {
-            "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} -o 'cache_dir={temp}/pytest-cache'".strip(),
-            "RUFF_CACHE_DIR": str(cache / "ruff"),
-            "MYPY_CACHE_DIR": str(cache / "mypy"),
-            "COVERAGE_FILE": str(temp / "coverage"),
-            "CARGO_TARGET_DIR": str(cache / "cargo-target"),
-            "UV_NO_SYNC": "1",
-        }
-    return variables
 
 
 def _made(folder: Path) -> bool:

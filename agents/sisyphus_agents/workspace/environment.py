@@ -1,0 +1,13 @@
+"""The variables that a project's people have in their shell when they work in it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def project_environment(root: Path, cwd: Path, env: dict[str, str], extra: Mapping[str, str]) -> dict[str, str]:
+    folders = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
+    programs = (folder / name / "bin" for folder in folders for name in (".venv", "venv", "env"))
+    found = next((place for place in programs if os.path.exists(place / "python")), None)
+    path = os.pathsep.join(map(str, filter(None, [found, env.get("PATH", os.defpath)])))
+    return {**env, "PATH": path, **extra}
