@@ -142,7 +142,9 @@ async def test_what_needs_the_host_asks_once(court, command, remember):
     court.permissions.remember(ask, "project")
     court.restart()
     veil = "" if "git " in command else "all but logins"
-    assert await court.judge(Runs(command)) == Allow(Confinement(sandboxed=False, writes=True, veil=veil))
+    assert await court.judge(Runs(command)) == Allow(
+        Confinement(False, writes=True, veil=veil, project_programs=bool(veil))
+    )
     assert court.repo.git("status", "--porcelain") == ""
 
 

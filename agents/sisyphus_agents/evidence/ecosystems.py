@@ -1,8 +1,6 @@
 """The ecosystems. Each is one module that finds a project's checks, and may ask its runners for a report."""
 
-import os
 import re
-from pathlib import Path
 from typing import Protocol
 
 import msgspec
@@ -35,12 +33,11 @@ def ecosystem_of(path: str) -> str:
     return next((name for name, ecosystem in ECOSYSTEMS.items() if re.search(ecosystem.FILES, path)), "")
 
 
-def prepare(probe: Probe, cwd: Path) -> dict[str, str]:
+def prepare(probe: Probe) -> dict[str, str]:
     """All of them, since any check can start any runner."""
     probe.write_plan()
-    path = [probe.setup / "bin", python.programs(probe.root, cwd), os.environ.get("PATH", os.defpath)]
     # Tests of coloured output fail under the "dumb" terminal that other commands get.
-    variables = {"PATH": os.pathsep.join(map(str, filter(None, path))), "TERM": "xterm-256color"}
+    variables = {"PATH": str(probe.setup / "bin"), "TERM": "xterm-256color"}
     for ecosystem in REPORTING.values():
         variables |= ecosystem.prepare(probe)
     return variables

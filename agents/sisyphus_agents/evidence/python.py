@@ -175,12 +175,6 @@ def _discovery(folder: Folder, first: str) -> str:
     return f" discover {shlex.join(options)}" if options else ""
 
 
-def programs(root: Path, cwd: Path) -> Path | None:
-    """Those of the project's environment, which its tests expect on PATH."""
-    venv = _Environment(Folder(root, os.path.relpath(cwd, root) if cwd != root else "", lambda _: None)).venv
-    return venv and venv / "bin"
-
-
 def prepare(probe: Probe) -> dict[str, str]:
     probe.script("python_probe.py", "sitecustomize.py")
     # As an entry point, the plugin is asked for only where it can be imported.

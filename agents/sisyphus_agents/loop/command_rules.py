@@ -57,9 +57,9 @@ class CommandRules:
             return self._while_locked(effect, standing, facts, has_sandbox)
         concerns = [_Concern(facts.danger)] if facts.danger else []
         if full:
-            return _ruling(effect, concerns, AS_THE_USER)
+            return _ruling(effect, concerns, replace(AS_THE_USER, project_programs=True))
         if effect.vouched and not (effect.unsandboxed and has_sandbox):
-            return _ruling(effect, concerns, Confinement(sandboxed=has_sandbox, writes=True))
+            return _ruling(effect, concerns, Confinement(has_sandbox, writes=True, project_programs=not has_sandbox))
 
         # Other rights mean another terminal, so typed text gets them only when it asks for them.
         leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not effect.typed))
@@ -72,6 +72,8 @@ class CommandRules:
         if reveals or not unasked:
             concerns += self._about_running(effect, facts, sandboxed, leaves, reveals)
         confinement = Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets) or reveals)
+        if not (sandboxed or facts.read_only or facts.client):
+            confinement = replace(confinement, project_programs=True)
         if leaves and not (confinement.secrets or facts.client):
             confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
         return _ruling(effect, concerns, confinement)

@@ -195,7 +195,7 @@ class CheckRunner:
         probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "")
         try:
             cwd = (copy or root) / wanted.cwd.relative_to(root)
-            env = await asyncio.to_thread(ecosystems.prepare, probe, cwd)
+            env = await asyncio.to_thread(ecosystems.prepare, probe)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
                 env |= {

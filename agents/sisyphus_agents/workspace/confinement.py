@@ -21,6 +21,9 @@ class Confinement(Data, frozen=True):
     # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
     veil: Literal["", "all", "all but logins"] = ""
     stand_in: StandIn | None = None
+    # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
+    # a command that runs on the strength of its name, as `ls` and an approved `git push` do.
+    project_programs: bool = False
 
 
 AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)

@@ -5,9 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 
-def project_environment(root: Path, cwd: Path, env: dict[str, str], extra: Mapping[str, str]) -> dict[str, str]:
-    folders = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
-    programs = (folder / name / "bin" for folder in folders for name in (".venv", "venv", "env"))
-    found = next((place for place in programs if os.path.exists(place / "python")), None)
-    path = os.pathsep.join(map(str, filter(None, [found, env.get("PATH", os.defpath)])))
-    return {**env, "PATH": path, **extra}
+class ProjectEnvironment:
+    def variables(self, root: Path, cwd: Path, env: dict[str, str]) -> dict[str, str]:
+        folders = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
+        programs = (folder / name / "bin" for folder in folders for name in (".venv", "venv", "env"))
+        found = next((place for place in programs if os.path.exists(place / "python")), None)
+        return with_extra(env, {"PATH": str(found)} if found else {})
+
+
+def with_extra(env: dict[str, str], extra: Mapping[str, str]) -> dict[str, str]:
+    """An extra PATH goes before the one that is there."""
+    path = os.pathsep.join(filter(None, [extra.get("PATH"), env.get("PATH", os.defpath)]))
+    return {**env, **extra, "PATH": path}

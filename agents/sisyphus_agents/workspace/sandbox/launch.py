@@ -10,7 +10,7 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.environment import project_environment
+from sisyphus_agents.workspace.environment import ProjectEnvironment, with_extra
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox import seatbelt
@@ -44,6 +44,7 @@ class Sandbox:
         self._config, self._secrets, self._scratch = config, secrets, scratch
         self._policies = Policies(config, secrets, scratch)
         self._network = Network()
+        self._environment = ProjectEnvironment()
         self._bubblewrap: Bubblewrap | None = None
         self._probing: asyncio.Task[str] | None = None
 
@@ -66,7 +67,9 @@ class Sandbox:
         if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
-            env = await asyncio.to_thread(project_environment, root, cwd, env, extra)
+            if confinement.sandboxed or confinement.project_programs:
+                env = await asyncio.to_thread(self._environment.variables, root, cwd, env)
+            env = with_extra(env, extra)
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, env, own_network)
         except OSError as error:
             raise Refusal(f"The sandbox could not be set up: {error}. Tell the user.") from None
