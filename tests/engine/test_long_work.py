@@ -170,14 +170,6 @@ async def test_a_long_request_stays_whole_while_it_fits(harness, reads):
     assert "Date: " in harness.asked()[-1].text + harness.asked()[-2].text
 
 
-async def test_a_request_larger_than_the_window_is_cut_in_view(harness):
-    harness.config = WINDOW
-    assert (await harness.turn("FIRST " + "word " * 100_000 + "LAST", preset="standard")).status == "answered"
-    (sent,) = harness.asked()
-    assert len(sent.text) < 70_000 and "FIRST" in sent.news and "LAST" in sent.news
-    assert "too long" in harness.last.all(ev.Notice)[0].text
-
-
 @pytest.mark.parametrize("window", [1000, 6000])
 async def test_a_tiny_window_keeps_the_request_and_ends(harness, reads, window):
     harness.config = f'[models."local/main"]\ncontext_window = {window}'

@@ -56,7 +56,7 @@ class AskUserQuestion(HubTool[Question]):
         asked = ev.Asked(0, call.agent, "question", args.question, options=args.options, call_id=call.id)
         answer = await self.runtime.asker.ask(asked)
         if answer.granted and answer.text:
-            return Result(f"The user answered: {answer.text}")
+            return Result(f"The user answered: {answer.text}", kept=f'The answer to "{headline(args.question, 200)}"')
         why = "No user is present." if answer.choice == "absent" else f"The user did not answer. {answer.text}".strip()
         return Result(f"{why} Go on with the most reasonable assumption, and state it in your answer.")
 
@@ -75,7 +75,12 @@ class SkillTool(HubTool[SkillName]):
         skills = {name: skill for name, skill in self.runtime.catalog.skills.items() if skill.listed}
         if not (skill := skills.get(args.name)):
             raise Refusal(f"There is no skill called {headline(args.name)}. The skills are: {', '.join(skills)}.")
-        return Result(f"{skill.body}\n\n(Files that this skill names are in {skill.folder}.)")
+        agent, body = self.caller(call), skill.body
+        if (size := len(body.encode())) > compaction.room(self.runtime, agent, agent.prefix) // 2:
+            problem = f"The skill {skill.name} has {size:,} bytes, over half the window of {agent.current_model}"
+            self.runtime.warn_once(f"{problem}, so it was not loaded. Split it up, or choose a larger model.")
+            raise Refusal(f"{problem}. Read the parts that you need from its files in {skill.folder}.")
+        return Result(f"{body}\n\n(Files that this skill names are in {skill.folder}.)", kept=f"The skill {skill.name}")
 
 
 def install(hub: Hub) -> None:

@@ -2,20 +2,41 @@
 
 import msgspec
 
-from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop import verbatim
+from sisyphus_agents.loop.agent import Agent, Outcome, Prefix, Stop
 from sisyphus_agents.loop.handover import handover
 from sisyphus_agents.loop.requests import fall_back, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.messages import Image, Message, Part, ToolCall, ToolResult, text_of
+from sisyphus_agents.protocol.messages import Image, Message, Part, ToolCall, ToolResult
+from sisyphus_agents.protocol.text import at_most
 from sisyphus_agents.providers.base import ProviderError, Reply
 from sisyphus_agents.store.thread import compacted
 
 BYTES_PER_TOKEN = 3.5
 _FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
+_LONGEST_REQUEST = 0.9  # of the room; the rest is for the reply
 _IMAGE_BYTES = 6000  # an image costs about as many tokens as this much text
 _PART_BYTES = 40  # the JSON around each part
 _LEAST = 1500  # bytes of history below which shrinking cannot help
+
+
+def room(runtime: Runtime, agent: Agent, prefix: Prefix | None) -> int:
+    """About how many bytes of messages the model's window holds."""
+    window = runtime.window(agent.current_model) * BYTES_PER_TOKEN
+    return max(int(window) - len(msgspec.json.encode(prefix)), 2 * _LEAST)
+
+
+def refuse_oversized(runtime: Runtime, agent: Agent, prefix: Prefix) -> None:
+    """A request is sent whole or not at all, so one that cannot fit never joins the history. Raises Stop."""
+    for message in list(runtime.thread(agent).inbox.values()):
+        size = len(message.text.encode()) if message.source in ("user", "parent") else 0
+        while size > (most := int(room(runtime, agent, prefix) * _LONGEST_REQUEST)):
+            problem = f"The request has {size:,} bytes, and the window of {agent.current_model} holds about {most:,}."
+            if not fall_back(runtime, agent, ProviderError("overflow", problem)):
+                runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+                advice = "It was not sent. Put the long part in a file and name that, or choose a larger model."
+                raise Stop(Outcome("error", f"{problem} {advice}"))
 
 
 async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int) -> Reply:
@@ -34,8 +55,8 @@ async def _request_fitted(runtime: Runtime, agent: Agent, prefix: Prefix, fresh:
     tokens = (thread.tokens or fixed / BYTES_PER_TOKEN) + _size(thread.history[thread.counted :]) / BYTES_PER_TOKEN
     if tokens > _FULL * window:
         bytes_per_token = min(BYTES_PER_TOKEN, (fixed + _size(thread.history)) / tokens)
-        room = window * bytes_per_token - fixed
-        await shrink(runtime, agent, int(room * _ROOMY))
+        free = window * bytes_per_token - fixed - verbatim.latest_size(thread)
+        await shrink(runtime, agent, int(free * _ROOMY))
     overflowed, at_floor = 0, False
     while True:
         try:
@@ -60,57 +81,61 @@ async def _request_fitted(runtime: Runtime, agent: Agent, prefix: Prefix, fresh:
 
 async def _shrink_further(runtime: Runtime, agent: Agent) -> bool:
     thread = runtime.thread(agent)
-    target = before = _size(thread.history)
+    latest = verbatim.latest_size(thread)
+    target = before = _size(thread.history) - latest
     while target > _LEAST:
         await shrink(runtime, agent, target := target // 2)
-        if _size(thread.history) <= before * 0.9:
+        if _size(thread.history) - latest <= before * 0.9:
             return True
     return False
 
 
 async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None = None) -> None:
-    """Brings the history down to about `target` bytes: by pruning if that is enough, else by a summary.
+    """Brings all but the latest request down to about `target` bytes: by pruning if that is enough, else by a summary.
 
     With a `focus`, which may be empty, the user asked for the summary.
     """
     thread, target = runtime.thread(agent), max(target, _LEAST)
-    history, task = list(thread.history), "".join(thread.requests[-1:])
-    if _size(history) <= target and focus is None:
+    history, latest = list(thread.history), verbatim.latest_size(thread)
+    if _size(history) - latest <= target and focus is None:
         return
+    held = verbatim.passages(thread)
+    share = target if focus is None else int(room(runtime, agent, agent.prefix) * _ROOMY)
+    whole = verbatim.fitting(held, "".join(thread.requests[-1:]), share)
+    spared = tuple({max(at for at, message in enumerate(history) if one.is_in(message)) for one in whole})
     recent = _start_of_recent(history, target // 2) if focus is None else len(history)
-    event = ev.Compacted(agent.id, pruned=recent)
-    if recent and (focus is not None or _size(compacted(history, event)) > target):
-        summary = await handover(runtime, agent, history, recent, max(target // 3, _LEAST), focus or "")
-        event = ev.Compacted(agent.id, dropped=recent, summary=summary)
+    event = ev.Compacted(agent.id, pruned=recent, spared=spared)
+    if recent and (focus is not None or _size(compacted(history, event)) - latest > target):
+        for before in runtime.hooks.before_summary:
+            await before(agent, focus)
+        going = [one for one in held if not any(map(one.is_in, history[recent:]))]
+        repeated, let_go = [one for one in going if one in whole], [one for one in going if one not in whole]
+        size = max(target // 3, _LEAST)
+        summary = await handover(runtime, agent, history[:recent], repeated, let_go, size, focus or "")
+        event = ev.Compacted(agent.id, dropped=recent, summary=summary, spared=spared)
         agent.seen.clear()
         agent.prefix = None  # the cache is lost anyway, and nested instructions must be shown again
     if focus is None:
-        event = _with_clipping(history, event, target, task)
-    if (shrunk := compacted(history, event)) != history:
-        runtime.emit(event)
-        if _holding(history, task) and not _holding(shrunk, task):
-            news = "The latest request is too long for the model's window, so its middle was left out."
-            runtime.emit(ev.Notice(f"{news} Put long text in a file, or choose a larger model.", "warning", agent.id))
+        event = _with_clipping(history, event, target, latest)
+    if (shrunk := compacted(history, event)) == history:
+        return
+    runtime.emit(event)
+    if lost := [one.name for one in held if not any(map(one.is_in, shrunk))]:
+        news = f"The model's window no longer has room for every word of {', '.join(at_most(3, lost))}."
+        advice = "The log keeps them. Say again what must hold exactly, or put it in AGENTS.md."
+        runtime.emit(ev.Notice(f"{news} {advice}", "warning", agent.id))
+    for after in runtime.hooks.after_summary if event.dropped else ():
+        await after(agent, focus, event.summary)
 
 
-def _with_clipping(history: list[Message], event: ev.Compacted, target: int, task: str) -> ev.Compacted:
-    """Cuts the longest texts where the rest was not enough. The latest request stays whole while it can."""
-    spared = tuple(
-        index
-        for index in _holding(history, task)[-1:]
-        if index >= event.dropped and _size([history[index]]) <= target * 1.5
-    )
-    whole = len(event.summary.encode()) + _size([history[index] for index in spared])
+def _with_clipping(history: list[Message], event: ev.Compacted, target: int, latest: int) -> ev.Compacted:
+    """Cuts the longest texts where the rest was not enough. `latest` is the size of the latest request."""
+    whole = len(event.summary.encode()) + _size([history[at] for at in event.spared if at >= event.dropped])
     longest = target
-    while longest > 300 and _size(compacted(history, event)) > max(target * 1.3, whole + target / 4):
+    while longest > 300 and _size(compacted(history, event)) > max(latest + target * 1.3, whole + target / 4):
         longest = longest * 2 // 3
-        event = msgspec.structs.replace(event, clipped=longest, spared=spared)
+        event = msgspec.structs.replace(event, clipped=longest)
     return event
-
-
-def _holding(history: list[Message], task: str) -> list[int]:
-    """Where a request stands word for word: in its own message, or in a summary."""
-    return [index for index, one in enumerate(history) if task and one.role == "user" and task in text_of(one.parts)]
 
 
 def _start_of_recent(history: list[Message], room: int) -> int:

@@ -72,11 +72,13 @@ async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "
             result = Result(f"`{call.name}` failed. {explain(error)} Try another way, or tell the user.", ok=False)
     # Tools cap their own results, and say how to get the rest; this catches any that does not.
     text = result.text or "(no output)"
-    result = replace(result, text=clip(text, RESULT_BYTES + 2000, "Ask for a smaller part."))
+    result = replace(result, text=text if result.kept else clip(text, RESULT_BYTES + 2000, "Ask for a smaller part."))
     diff = clip(result.diff, 20 * RESULT_BYTES)
     logged = runtime.thread(agent).seen
     seen = {str(path): digest for path, digest in list(agent.seen.items()) if logged.get(str(path)) != digest} or None
-    runtime.emit(ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within, seen))
+    runtime.emit(
+        ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within, seen, result.kept)
+    )
     return result
 
 
@@ -136,6 +138,8 @@ async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call
         asked = ev.Asked(
             0, agent.id, "permission", decision.title, decision.detail, decision.syntax, (), decision.remember, call_id
         )
+        for hook in runtime.hooks.before_asking:
+            await hook(invocation)
         answer = await runtime.asker.ask(asked, needs_no_answer)
         if answer.choice == "void":
             continue
@@ -204,8 +208,10 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
     agent.commands += commands
     try:
         result = await tool.run(args, call)
-    except Refusal:
+    except Refusal as refusal:
         agent.claims -= newly_claimed
+        for failed in runtime.hooks.tool_failed:
+            await failed(invocation, str(refusal))
         raise
     for command in commands:
         command.failed = not result.ok

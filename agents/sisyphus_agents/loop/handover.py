@@ -4,38 +4,43 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.verbatim import FACTS, Passage
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, Text, ToolCall, ToolResult, text_of
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.providers.base import ProviderError
 
 SUMMARIZER = "summarizer"
-_FACTS = "\n\n# Kept word for word by the program\n\n"
 _LISTED_LANES = 30
 
 
-async def handover(runtime: Runtime, agent: Agent, history: list[Message], recent: int, size: int, focus: str) -> str:
-    """For the messages before `recent`."""
-    dropped, kept = history[:recent], {text_of(one.parts) for one in history[recent:] if one.role == "user"}
+async def handover(
+    runtime: Runtime,
+    agent: Agent,
+    dropped: list[Message],
+    repeated: list[Passage],
+    let_go: list[Passage],
+    size: int,
+    focus: str,
+) -> str:
+    """Of the user's words among the `dropped` messages, some are `repeated` whole; the summarizer gets the others."""
     try:
-        summary = await _summarise(runtime, agent, dropped, focus)
+        summary = await _summarise(runtime, agent, dropped, let_go, focus)
     except ProviderError as error:
         runtime.emit(ev.Notice(f"No summary could be made, so an outline stands in. {error}", "warning", agent.id))
         summary = ""
     summary = clip(summary or _transcript(dropped, 200), size)
-    requests = runtime.thread(agent).requests
-    # Only the latest may be long, and one that is still among the messages is not said twice.
-    asked = [clip(one, 8000) for one in requests[:-1]] + [clip(one, max(3 * size, 8000)) for one in requests[-1:]]
-    facts = _facts(runtime, agent, [text for text, one in zip(asked, requests, strict=True) if one not in kept])
     opening = "Earlier messages were replaced by this summary. Read a file again before you edit it."
-    return f"<context>\n{opening}\n\n{summary}{_FACTS}{facts}\n</context>"
+    return f"<context>\n{opening}\n\n{summary}{FACTS}{_facts(runtime, agent, repeated)}\n</context>"
 
 
-async def _summarise(runtime: Runtime, agent: Agent, dropped: list[Message], focus: str) -> str:
+async def _summarise(runtime: Runtime, agent: Agent, dropped: list[Message], let_go: list[Passage], focus: str) -> str:
     spec, route = runtime.catalog.agents[SUMMARIZER], runtime.route(SUMMARIZER)
     model = route.model or spec.model or agent.current_model
     summarizer = Agent(SUMMARIZER, spec, model, route, agent.workspace, agent.cwd)
-    transcript = clip(_transcript(dropped, 3000), min(runtime.window(model), runtime.window(agent.current_model)) * 2)
+    words = "".join(f"the user's own words, whose rules the summary must keep: {one.text}\n" for one in let_go)
+    window = min(runtime.window(model), runtime.window(agent.current_model))
+    transcript = clip(words + _transcript(dropped, 3000), window * 2)
     task = f"Summarise this transcript.{f' The user asks you to focus on: {focus}' if focus else ''}"
     message = Message("user", (Text(f"<transcript>\n{transcript}\n</transcript>\n\n{task}"),))
     reply = await request(runtime, summarizer, Prefix(spec.prompt, ()), [message])
@@ -49,7 +54,7 @@ def _transcript(messages: list[Message], longest: int) -> str:
         for part in message.parts:
             if isinstance(part, Text):
                 # The first message may be an earlier summary, which is all that is left of what it replaced.
-                text = clip(part.text, 2 * longest) if index else part.text.partition(_FACTS)[0]
+                text = clip(part.text, 2 * longest) if index else part.text.partition(FACTS)[0]
                 lines.append(f"{message.role}: {text}")
             elif isinstance(part, ToolCall):
                 lines.append(f"call: {part.name} {clip(part.arguments, longest)}")
@@ -58,12 +63,13 @@ def _transcript(messages: list[Message], longest: int) -> str:
     return "\n".join(lines)
 
 
-def _facts(runtime: Runtime, agent: Agent, requests: list[str]) -> str:
+def _facts(runtime: Runtime, agent: Agent, repeated: list[Passage]) -> str:
     state, thread = runtime.state, runtime.thread(agent)
     lanes = [lane for lane in state.lanes.values() if lane.started.parent == agent.id]
     shown = [lane for index, lane in enumerate(lanes) if lane.live or index >= len(lanes) - _LISTED_LANES]
+    headings = dict.fromkeys(one.heading for one in repeated)
     facts = {
-        "Your task, with the latest message last": "\n\n".join(requests),
+        **{heading: "\n\n".join(one.text for one in repeated if one.heading == heading) for heading in headings},
         "Todos": wording.todos_text(thread.todos),
         "Lanes": wording.bullets(f"{one.started.id} ({one.state}): {headline(one.started.task, 60)}" for one in shown),
     }

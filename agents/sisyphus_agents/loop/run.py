@@ -71,6 +71,7 @@ async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
         await hook(agent)
     # Nothing is awaited from here to the delivery, so no message slips past a hook.
     agent.prefix = agent.prefix or build_prefix(runtime, agent)
+    compaction.refuse_oversized(runtime, agent, agent.prefix)
     agent.steps += 1
     prefix, fresh_from = agent.prefix, len(thread.history)
     # Background facts go first, so that the last thing read is what must be answered.

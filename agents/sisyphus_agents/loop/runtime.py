@@ -49,7 +49,14 @@ class Hooks:
     before_step: list[Callable[[Agent], Awaitable[None]]] = field(default_factory=list)
     # Before the gate judges a call. May raise Refusal.
     before_tool: list[Callable[[Invocation], Awaitable[None]]] = field(default_factory=list)
+    # Before the gate asks the user about a call. May raise Refusal.
+    before_asking: list[Callable[[Invocation], Awaitable[None]]] = field(default_factory=list)
+    # When a tool that was let through gives no result, with its reason.
+    tool_failed: list[Callable[[Invocation, str], Awaitable[None]]] = field(default_factory=list)
     after_tool: list[Callable[[Invocation, Result], Awaitable[Result]]] = field(default_factory=list)
+    # Around a summary, with the user's focus if they asked for it, and then the summary. The first may raise Stop.
+    before_summary: list[Callable[[Agent, str | None], Awaitable[None]]] = field(default_factory=list)
+    after_summary: list[Callable[[Agent, str | None, str], Awaitable[None]]] = field(default_factory=list)
     # When an agent has answered. A message told to it here keeps it going.
     before_rest: list[Callable[[Agent], Awaitable[None]]] = field(default_factory=list)
     # Once the session is open, off the launch path; cancelled when it closes.
@@ -75,6 +82,7 @@ class Runtime:
         self.budget = Budget(self.state, self.asker, options.max_cost or self.settings.limits.max_cost)
         self.windows: dict[str, int] = {}  # by model, where an overflow showed it to be smaller than thought
         self.tasks: set[asyncio.Task[Any]] = set()
+        self._warned: set[str] = set()
 
     @property
     def mode(self) -> Mode:
@@ -112,6 +120,11 @@ class Runtime:
     def tell(self, agent: str, source: Source, text: str, label: str = "", images: tuple[Image, ...] = ()) -> None:
         """Queues a message for the agent's next step."""
         self.emit(ev.MessageQueued(agent, self.state.last_id + 1, source, text, images, label))
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.emit(ev.Notice(text, "warning"))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Runs work beside the rest until the session closes. A crash in it is shown, and takes nothing else down."""

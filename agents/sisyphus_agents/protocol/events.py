@@ -163,6 +163,7 @@ class ToolFinished(Event, frozen=True):
     diff: str = ""  # unified, for the screen
     within: str = ""
     seen: dict[str, str] | None = None  # the digest of each file that the agent now knows, where that is new
+    kept: str = ""  # for the user's own words, the heading under which they outlast a compaction
 
 
 class Compacted(Event, frozen=True):
@@ -173,7 +174,7 @@ class Compacted(Event, frozen=True):
     dropped: int = 0  # this many of the oldest messages became `summary`
     summary: str = ""
     clipped: int = 0  # whatever is left was cut to this many bytes a text
-    spared: tuple[int, ...] = ()  # but for these messages
+    spared: tuple[int, ...] = ()  # these messages were neither pruned nor cut
     withheld: tuple[int, ...] = ()  # the provider refuses these messages, so a stub stands for each
 
 

@@ -140,7 +140,9 @@ class State(Conversation):
         thread = self.threads[agent]
         thread.settled = len(thread.history)
         # The last task stays in view, since the next message may be no more than "go on".
-        thread.requests = thread.requests[-2:] if agent == MAIN else thread.requests[:1] + thread.requests[1:][-2:]
+        over = slice(0 if agent == MAIN else 1, -2)
+        thread.earlier += thread.requests[over]
+        del thread.requests[over]
 
     def _apply_to_thread(self, event: ev.Event) -> None:
         match event:
@@ -167,6 +169,8 @@ class State(Conversation):
                 if not event.within:
                     result = ToolResult(event.call_id, event.text, event.ok, event.images)
                     thread.history.append(Message("tool", (result,)))
+                    if event.kept:
+                        thread.kept[event.kept] = event.text
             case ev.Compacted():
                 self.threads[event.agent].compact(event)
             case ev.TodosChanged():

@@ -20,6 +20,8 @@ class Thread:
     open_calls: dict[str, str] = field(default_factory=dict)  # calls with no result yet, and the call each is within
     todos: tuple[Todo, ...] = ()
     requests: list[str] = field(default_factory=list)  # the latest task and what was added to it, word for word
+    earlier: list[str] = field(default_factory=list)  # the requests before those
+    kept: dict[str, str] = field(default_factory=dict)  # by heading, the results that hold the user's words
     seen: dict[str, str] = field(default_factory=dict)  # by path, the digest of a file as last read or written
     last_text: str = ""
     settled: int = 0  # how many messages belong to finished turns
@@ -57,7 +59,7 @@ def compacted(history: list[Message], event: Compacted) -> list[Message]:
     for index, message in enumerate(history[event.dropped :], event.dropped):
         if index in event.withheld:
             message = _withheld(message)
-        elif index < event.pruned:
+        elif index < event.pruned and index not in event.spared:
             message = _cut(message, _STUB_BYTES, (ToolResult,))
         if event.clipped and index not in event.spared:
             message = _cut(message, event.clipped, (ToolResult, Text))

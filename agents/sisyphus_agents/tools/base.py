@@ -28,6 +28,7 @@ class Result(Data, frozen=True):
     images: tuple[Image, ...] = ()
     diff: str = ""  # for the screen
     ends: bool = False  # the agent's run ends with this call, and the text is its report
+    kept: str = ""  # for the user's own words, which are not cut: the heading under which they outlast a compaction
 
 
 @dataclass
