@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.detect import defines_checks, wanted_checks
+from sisyphus_agents.evidence.check_settings import defines_checks
+from sisyphus_agents.evidence.wanted import wanted_checks
 
 PYTEST = "from calc import two\n\ndef test_two():\n    assert two == 2\n"
 UNITTEST = "import unittest\nimport calc\n\n"
@@ -92,7 +93,7 @@ def test_a_detected_check_really_runs_the_tests(detect, files, changed):
         (
             {"go.mod": "", "Makefile": "test:\n\tgo test ./...\nlint:\n\tgo vet\n"},
             "a.go",
-            ["go vet ./...", "go test ./..."],
+            ["go vet ./...", "make test"],
         ),
         ({"Makefile": "all: a\r\n\r\ncheck: all\r\n\t./a\r\nlint:\r\n\ttrue\r\n"}, "a.c", ["make lint", "make check"]),
         ({"Makefile": "test := 1\n.PHONY: test\n"}, "a.c", []),
@@ -152,27 +153,132 @@ def test_only_changes_to_what_defines_checks_are_flagged():
     assert flagged == ["Makefile", "tests/conftest.py", "package.json", "pyproject.toml", "setup.cfg"]
 
 
+def workflow(*lines):
+    return {".github/workflows/ci.yml": json.dumps({"jobs": {"test": {"steps": [{"run": line} for line in lines]}}})}
+
+
+def pom(name, *needs, modules=()):
+    parts = [
+        *(f"<artifactId>{one}</artifactId>" for one in (name, *needs)),
+        *(f"<module>{one}</module>" for one in modules),
+    ]
+    return f"<project>{''.join(parts)}</project>"
+
+
+CMAKE = {"CMakeLists.txt": "project(a C)\nenable_testing()\noption(A_BUILD_TESTS x OFF)"}
+SMALL_TASK = {"Makefile": "test:\n\t./demo\n"}
+PYTHON = venv("pytest") | {"pyproject.toml": "", "tests/unit/test_a.py": PYTEST, "tests/slow/test_b.py": PYTEST}
+MAVEN = {"pom.xml": pom("top", modules="abc"), "a/pom.xml": pom("a"), "b/pom.xml": pom("b", "a"), "c/pom.xml": pom("c")}
+
+
 @pytest.mark.parametrize(
     ("files", "changed", "expected"),
     [
-        ({"CMakeLists.txt": "project(a C)\nenable_testing()", "build/CMakeCache.txt": ""}, "src/a.c", "cmake --build"),
-        ({"CMakeLists.txt": "project(a C)\ninclude(CTest)", "src/CMakeLists.txt": ""}, "src/a.c", "b=$(mktemp -d)"),
-        ({"CMakeLists.txt": "project(a C)\nenable_testing()", "Makefile": "test:\n\ttrue\n"}, "a.c", "make test"),
+        (CMAKE | {"src/CMakeLists.txt": ""}, "src/a.c", ["-DA_BUILD_TESTS=ON"]),
+        ({"meson.build": "project('a')", "out/meson-private/meson_test_setup.dat": ""}, "a.c", ["meson test -C out"]),
         (
-            {"Rakefile": "Rake::TestTask.new", "Gemfile": "", "package.json": package(build="x")},
+            {"Rakefile": "TestTask", "Gemfile.lock": "", "package.json": package(build="x")},
             "a.rb",
-            "bundle exec rake",
+            ["bundle exec rake test"],
         ),
-        ({".rspec": ""}, "lib/a.rb", "rspec"),
-        ({"mvnw": "", "core/pom.xml": ""}, "core/src/A.java", "./mvnw"),
-        ({"gradlew": ""}, "src/A.kt", "./gradlew"),
-        ({"justfile": "test *args:\n    true\n"}, "a.sh", "just test"),
-        ({"conftest.py": "", "lib/a_test.py": "", "cases/test_a.py": PYTEST}, "lib/a.py", "PYTHONPATH=lib python3"),
+        ({".rspec": ""}, "lib/a.rb", ["rspec"]),
+        (MAVEN | {"mvnw": ""}, "a/src/A.java", ["./mvnw --batch-mode --fail-at-end --projects a,b --also-make test"]),
+        (MAVEN, "pom.xml", ["mvn --batch-mode --fail-at-end test"]),
+        ({"gradlew": "", "settings.gradle": "", "a/build.gradle": ""}, "a/src/A.kt", ["./gradlew"]),
+        (
+            {"phpunit.xml": "", "vendor/bin/phpunit": "", "package.json": package(build="x")},
+            "a.php",
+            ["vendor/bin/phpunit"],
+        ),
+        ({"composer.json": package(test="tester")}, "a.php", ["composer test"]),
+        ({"deno.jsonc": '// x\n{"tasks": {"test": "deno test -A --watch"}}'}, "a.ts", ["deno test -A"]),
+        ({"package.json": "{}", "bun.lock": "", "a.test.ts": ""}, "a.ts", ["bun test"]),
+        ({"justfile": "test *args:\r\n    true\r\n"}, "a.sh", ["just test"]),
+        ({"justfile": "test name:\n    true\n"}, "a.sh", []),
+        ({"Taskfile.yml": "\ufefftasks:\n  test:\n    cmds: [./t.sh]\n"}, "a.sh", ["task test"]),
+        ({"Taskfile.yml": "tasks: [\n"}, "a.sh", []),
+        ({"conftest.py": "", "lib/a_test.py": "", "cases/test_a.py": PYTEST}, "lib/a.py", ["PYTHONPATH=lib python3"]),
+        # What the project says of itself
+        (workflow("sudo apt install x-test", "echo test", "./run-tests.sh"), "a.zz", ["./run-tests.sh"]),
+        (workflow("cargo test --all-features") | {"Cargo.toml": "[package]"}, "a.rs", ["cargo test --all-features"]),
+        (
+            PYTHON | workflow("pip install pytest", "pytest --cov a -m 'not net' tests"),
+            "a.py",
+            ["-q -m 'not net' tests"],
+        ),
+        (PYTHON | {"tox.ini": "[testenv]\ncommands =\n  pytest {posargs:tests}\n"}, "a.py", ["pytest -q tests"]),
+        (PYTHON | {"Makefile": "test:\n\tMODE=ci pytest tests\n"}, "a.py", ["make test"]),
+        # A small task does not hide the real suite
+        (PYTHON | {"Makefile": "test:\n\tpytest tests/unit\n"}, "a.py", ["-m pytest -q"]),
+        (CMAKE | SMALL_TASK, "a.c", ["ctest", "make test"]),
+        (CMAKE | SMALL_TASK | workflow("ctest"), "a.c", ["ctest"]),
+        (PYTHON | {"a/Makefile": "test:\n\ttrue\n"}, "a/a.py", ["make test", "-m pytest"]),
+        # Tests do not load an extension of before the change
+        (
+            PYTHON | venv("setuptools") | {"setup.py": "Extension(", "a.so": ""},
+            "a.c",
+            ["build_ext --inplace", "pytest"],
+        ),
     ],
 )
-def test_other_ecosystems(detect, files, changed, expected):
-    (check,) = detect(files, changed)
-    assert check.command.startswith(expected) and check.name == "tests"
+def test_ecosystems_and_task_runners(detect, tmp_path, monkeypatch, files, changed, expected):
+    detect({"tools/cmake": ""})
+    (tmp_path / "tools/cmake").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "tools"), prepend=os.pathsep)
+    found = commands(detect(files, changed))
+    assert len(found) == len(expected) and all(
+        part in command for part, command in zip(expected, found, strict=True)
+    ), found
+
+
+def test_cmake_uses_the_folder_that_the_user_configured(detect, tmp_path):
+    cache = f"CMAKE_HOME_DIRECTORY:INTERNAL={tmp_path}\n"
+    (check,) = detect(CMAKE | {"out/debug/CMakeCache.txt": cache, "out/debug/CTestTestfile.cmake": ""}, "a.c")
+    assert check.command.startswith("cmake --build out/debug") and check.reason == "found from CMakeLists.txt"
+
+
+WORKSPACES = {
+    "rs": (
+        {"Cargo.toml": "[workspace]\nmembers = ['p/*']"},
+        "Cargo.toml",
+        "[package]\nname='{0}'\n[dependencies]\n{1}={{path='../{1}'}}",
+    ),
+    "go": ({"go.work": ""}, "go.mod", "module {0}\nrequire {1} v0.0.0"),
+    "py": (
+        {},
+        "pyproject.toml",
+        "[project]\nname='{0}'\n[tool.pytest]\n[tool.uv.sources]\n{1} = {{ workspace = true }}",
+    ),
+    "cs": ({"all.sln": ""}, "{0}.csproj", 'xunit <ProjectReference Include="..\\{1}\\{1}.csproj" />'),
+}
+
+
+@pytest.mark.parametrize("suffix", WORKSPACES)
+def test_other_workspaces_check_dependants_and_no_others(detect, suffix):
+    top, manifest, text = WORKSPACES[suffix]
+    files = {f"p/{name}/{manifest.format(name)}": text.format(name, needs) for name, needs in ("ax", "ba", "cb", "dx")}
+    checks = detect(top | files, f"p/a/i.{suffix}")
+    assert [check.name for check in checks] == ["tests (p/a)", "tests (p/b)", "tests (p/c)"]
+    assert checks[1].reason == "it depends on p/a"
+
+
+def test_a_crate_outside_the_workspace_is_checked_by_its_own_manifest(detect):
+    files = {"Cargo.toml": "[workspace]\nmembers = ['a']", "fuzz/Cargo.toml": "[package]\nname = 'fuzz'\n[workspace]"}
+    assert [(one.name, one.command) for one in detect(files, "fuzz/a.rs")] == [("tests (fuzz)", "cargo test")]
+
+
+def test_a_package_with_only_a_build_is_tested_from_the_top(detect):
+    files = {"package.json": package(test="jest"), "p/a/package.json": package(build="tsc")}
+    assert [one.name for one in detect(files, "p/a/i.ts")] == ["build (p/a)", "tests"]
+
+
+def test_with_no_change_the_parts_of_a_repository_are_listed(detect):
+    files = {
+        "web/package.json": package(test="jest"),
+        "api/go.mod": "",
+        "web/node_modules/x/package.json": package(test="x"),
+    }
+    assert [one.name for one in detect(files)] == ["tests (api)", "tests (web)"]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,14 @@ PROJECTS = {
         ("(1500) == 2", "(1500) > 0"),
     ),
     "jest": _node("jest", "jest", _JS + "exports.fee = fee;\n", 'const { fee } = require("./fee");\n' + _EXPECT),
+    "mocha": _node(
+        "mocha",
+        "mocha fee.test.js",
+        _JS + "exports.fee = fee;\n",
+        'const assert = require("assert");\nconst { fee } = require("./fee");\n'
+        'it("whole", () => {\n  assert(fee(2000) == 2);\n});\nit("begun", () => {\n  assert(fee(1500) == 2);\n});\n',
+        ("(1500) == 2", "(1500) > 0"),
+    ),
     "vitest": _node(
         "vitest",
         "vitest",
@@ -110,7 +118,7 @@ def set_up(harness, monkeypatch, project, files=()):
     if not (program := shutil.which(project.program)):
         pytest.skip(f"{project.program} is not installed")
     harness.repo.commit(project.files | dict(files))
-    if project.program in ("jest", "vitest"):
+    if project.program in ("jest", "vitest", "mocha"):
         (harness.repo.path / "node_modules").mkdir()
         for package in Path(program).parent.parent.iterdir():
             if package.name == ".bin" or not package.name.startswith("."):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.changes.logs import HistoryReader, links
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.patches import by_path
 from sisyphus_agents.changes.snapshots import Snapshot, Snapshots
 from sisyphus_agents.protocol import events as ev
@@ -16,6 +17,7 @@ from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.workspace.files.disposable import is_disposable
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
+_STAMP = re.compile(rb"[0-9a-f]{7,}|\d+")
 _COARSEST_CLOCK = 2 * 10**9  # nanoseconds, of any file system
 _CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
 
@@ -92,6 +94,12 @@ def is_check_output(snapshots: Snapshots, pairs: dict[str, Pair], old: Snapshot,
     sources = [path for path in pairs if _SOURCE.search(path) and not _is_compiled(snapshots.root / path)]
     folders = {"", *snapshots.folders_in(old.tree)} if sources else set()
     return not any(os.path.dirname(path) in folders for path in sources)
+
+
+def is_new_stamp(objects: Objects, pair: Pair) -> bool:
+    """Whether two versions differ only in times, counters and hashes."""
+    old, new = (version and _STAMP.sub(b"", objects.get(version.blob)) for version in pair)
+    return old is not None and old == new
 
 
 def _is_compiled(path: Path) -> bool:

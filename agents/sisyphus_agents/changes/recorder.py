@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, losses
+from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, is_new_stamp, losses
 from sisyphus_agents.changes.logs import WritingMark, locked
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
@@ -211,7 +211,12 @@ class Recorder:
     def _attribute(self, pairs: dict[str, Pair], author: Window, old: Snapshot, new: Snapshot) -> None:
         if author.how == "check" and pairs:
             edited = {one.edit.path for one in self.history.edits if one.edit.how == "tool"}
-            if is_check_output(self.snapshots, pairs, old, edited):
+            # Only a file that an earlier check changed too: else the user may have saved it meanwhile.
+            stamped = {one.edit.path for one in self.history.edits if one.edit.how == "check"} - edited
+            rest = {
+                path: pair for path, pair in pairs.items() if not (path in stamped and is_new_stamp(self.objects, pair))
+            }
+            if is_check_output(self.snapshots, rest, old, edited):
                 self._journal.emit(ev.CheckWroteOutput(new.tree, self.history.origins.get(old.tree, old.tree)))
         ignored = {
             path: pair

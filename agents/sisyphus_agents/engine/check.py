@@ -14,8 +14,10 @@ from sisyphus_agents.protocol.records import Evidence
 report_text = wording.evidence_text
 
 
-async def check(options: Options, base: str | None, review: bool, on_event: Callable[[ev.Event], None]) -> Evidence:
-    """Raises UsageError. Only a review needs a model."""
+async def check(
+    options: Options, base: str | None, review: bool, on_event: Callable[[ev.Event], None], *, only_run: bool = False
+) -> Evidence:
+    """Raises UsageError. Only a review needs a model. `only_run` runs every check, and looks at no change."""
     hub = await asyncio.to_thread(opening.assemble, options, for_work=review)
     runtime, proving, session = hub.runtime, hub.evidence.proving, Session(hub)
     root = runtime.workspace.root
@@ -27,13 +29,13 @@ async def check(options: Options, base: str | None, review: bool, on_event: Call
 
     following = asyncio.create_task(follow())
     try:
-        commit = await asyncio.to_thread(find_base, root, base)
+        commit = "" if only_run else await asyncio.to_thread(find_base, root, base)
         if review:
             await runtime.models.check(runtime.top.model)
         opening.begin(hub, sandbox := await runtime.workspace.shell.sandbox())
         if not sandbox and runtime.mode != "full":
             runtime.emit(ev.Notice(f"The checks run with no sandbox. {runtime.workspace.shell.remedy}", "warning"))
-        texts = await asyncio.to_thread(changes_since, root, commit)
+        texts = {} if only_run else await asyncio.to_thread(changes_since, root, commit)
         proving.runner.standalone = True
         proving.inspectors.clear()  # a language server compares with a session's own edits
         subject = await proving.prove(texts, await proving.choose(texts, [*texts]), afresh=True)

@@ -4,6 +4,7 @@ from sisyphus_agents.config.layers import model_problem, save_choice
 from sisyphus_agents.engine import user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
+from sisyphus_agents.orchestration.check_choices import set_check
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.presets import announce, switch_preset
 from sisyphus_agents.protocol import commands as cmd
@@ -67,6 +68,11 @@ class Controls:
                 runtime.spawn(runtime.asker.reconsider())
             case cmd.RunChecks():
                 runtime.spawn(user_actions.run_checks(hub))
+            case cmd.SetCheck():
+                set_check(runtime, command.name, command.command)
+                hub.evidence.forget_proof()
+                if command.name and runtime.state.evidence.checks and not runtime.state.in_turn:
+                    runtime.spawn(user_actions.run_checks(hub))
             case cmd.Waive():
                 hub.evidence.proving.waive(command.id)
                 user_actions.revise_status(hub)

@@ -24,7 +24,7 @@ async def run_checks(hub: Hub) -> None:
         hub.evidence.proving.runner.forget_refusals()
     await hub.evidence.verify(regardless=True, afresh=True)
     if not hub.runtime.state.evidence.checks:
-        hub.runtime.emit(ev.Notice("No check is known here. Name yours under [checks] in config.toml.", "warning"))
+        hub.runtime.emit(ev.Notice("No check is known here. Add one with /check COMMAND.", "warning"))
     revise_status(hub)
 
 

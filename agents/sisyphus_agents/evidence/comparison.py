@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.reports import Report, Selection, TestResult
+from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.evidence.source import Case
 from sisyphus_agents.evidence.subject import Overlay, Subject
 from sisyphus_agents.protocol.data import Data
@@ -50,8 +51,19 @@ class Comparison:
     judged: set[tuple[str, str]] = field(default_factory=set)  # the file and title of each bent test
     saw_old_code: bool = False  # the new tests were run on it
     is_whole: bool = True  # every run that could show a bent test was made
+    failed_so_before: bool = False  # a check without results by test gave the same failure before the change
 
-    async def compare(self) -> None:
+    async def compare(self, is_found: bool) -> None:
+        check = self.now.check
+        if (
+            is_found
+            and check.state == "failed"
+            and not (check.by_test or check.already_failing or self.now.report.problem)
+        ):
+            before = await self._on(True, True, None)
+            self.failed_so_before = bool(
+                before and before is not self.now and _signature(before.check) == _signature(check)
+            )
         if self.now.report.tests and not self.now.report.problem:
             await self._sort_failures()
             await self._find_fixed()
@@ -294,6 +306,10 @@ class Comparison:
         path, line = self.place(test)
         self.judged.add((path, case.name if (case := self._cases(test)[0]) else test.title))
         self.findings.append(finding(kind, path, line, f"{test.name} {what}", test.name))
+
+
+def _signature(check: Check) -> str:
+    return summarise(check.command, check.output, check.exit_code or 0).signature
 
 
 def _select(tests: Iterable[TestResult]) -> Selection:

@@ -1,141 +1,116 @@
-"""Chooses the checks that a change calls for, and flags changes to what defines them."""
+"""Finds the checks that a project's own files call for, given what has changed."""
 
 import functools
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence import make, node
-from sisyphus_agents.evidence.ecosystems import BY_EXIT_CODE, ECOSYSTEMS, REPORTING, ecosystem_of
-from sisyphus_agents.evidence.folder import Commands, Folder, table_in
-from sisyphus_agents.evidence.tree import decoded, is_test
-from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.workspace.files.globs import matcher
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.ecosystems import ECOSYSTEMS, language_of
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem, dependants
+from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.tasks.choice import runs_here, task_checks
 
-TIMEOUT = 600.0
-_KINDS = ("lint", "types", "build", "tests")  # the quickest first
-_PROSE = re.compile(r"\.(md|markdown|rst|adoc)$", re.I)
-_NOTICE = re.compile(
-    r"(^|/)(readme|licen[cs]e|copying|notice|notes|authors|changelog|changes|todo|contributing|agents|claude)"
-    r"(\.(md|rst|txt))?$|(^|/)docs?/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)$",
-    re.I,
-)
+_LANGUAGES = tuple(dict.fromkeys(one.language for one in ECOSYSTEMS))
+_MOST_PARTS = 12  # of a repository with no checks at its top, when no change says where to look
 
 
-class Wanted(Data, frozen=True):
-    name: str
+class Found(NamedTuple):
+    folder: Folder
+    kind: str
     command: str
-    cwd: Path
-    timeout: float
-    configured: bool
-    ecosystem: str = ""  # of a detected check
+    language: str
+    reason: str
 
 
-def wanted_checks(
-    root: Path, configured: Mapping[str, CheckSetting], changed: Sequence[str], before: Callable[[str], bytes | None]
-) -> list[Wanted]:
-    """The configured checks that cover a changed file, and detected ones for the files that none covers.
-
-    Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
-    """
-    checks, uncovered = [], set(changed)
-    for name, setting in configured.items():
-        covered = covered_by(name, setting, changed)
-        uncovered -= covered
-        if covered or not changed:
-            checks.append(Wanted(name, setting.command, root, setting.timeout, configured=True))
-    if changed or not configured:
-        paths = sorted(path for path in uncovered if not is_documentation(path)) if changed else [""]
-        taken = {check.name for check in checks} | {check.command for check in checks}
-        checks += _detected(root, paths, functools.cache(before), taken)
-    return sorted(checks, key=_slowness)
+def detect(top: Folder) -> list[Found]:
+    """For `top.changed`; with no change, for the project as a whole."""
+    finder = _Finder()
+    if top.changed:
+        starts = dict.fromkeys((top.at(os.path.dirname(path)), language_of(path)) for path in top.changed)
+        found = [one for folder, language in starts for one in finder.around(folder, language)]
+    else:
+        found = finder.around(top, "") or [one for part in _parts(top) for one in finder.here(part, _LANGUAGES)]
+    return list({(one.folder, one.command): one for one in reversed(found)}.values())[::-1]
 
 
-def covered_by(name: str, setting: CheckSetting, changed: Sequence[str]) -> set[str]:
-    try:
-        patterns = [matcher(one) for path in setting.paths for one in (path, f"{path.rstrip('/')}/**")]
-    except ValueError as error:
-        raise UsageError(f"checks.{name}.paths: {error}.") from None
-    return {path for path in changed if not patterns or any(matches(path) for matches in patterns)}
+class _Finder:
+    def __init__(self) -> None:
+        self._offered = functools.cache(_offered)
+        self._dependants = functools.cache(_dependants)
+
+    def around(self, start: Folder, language: str) -> list[Found]:
+        """Those of a file's own language. Only where that has no tests do those of another count."""
+        own = self._upwards(start, (language,)) if language else []
+        if _has_tests(own):
+            return own
+        others = self._upwards(start, _LANGUAGES)
+        if _has_tests(others):
+            return own + others
+        top = start.at("")
+        stated = [line for line in ci.test_commands(top) if runs_here(top, [line])]
+        return (own or others) + [Found(top, "tests", line, "", "the CI workflow runs it") for line in stated[:1]]
+
+    def here(self, folder: Folder, languages: Sequence[str]) -> list[Found]:
+        found = [one for language in languages for one in self._offered(folder, language)]
+        return (
+            found
+            if _has_tests(found)
+            else found + [one for one in self._offered(folder, "") if not found or one.kind == "tests"]
+        )
+
+    def _upwards(self, start: Folder, languages: Sequence[str]) -> list[Found]:
+        found: list[Found] = []
+        ecosystems = [one for one in ECOSYSTEMS if one.language in languages]
+        for folder in start.upwards():
+            if _has_tests(found) and any(
+                folder.first(*one.manifests) and one.only_delegates(folder) for one in ecosystems
+            ):
+                break
+            here = self.here(folder, languages)
+            found += [one for one in here if one.kind == "tests" or not found]
+            for ecosystem in (one for one in ecosystems if folder.changed and folder.first(*one.manifests)):
+                for other in self._dependants(folder, ecosystem):
+                    reason = f"it depends on {folder.name or 'the top package'}"
+                    found += [one._replace(reason=reason) for one in self._offered(other, ecosystem.language)]
+            # A task in a folder on the way may be a small one, so only a language's own tests end the search.
+            if any(one.kind == "tests" and one.language for one in here):
+                break
+        return found
 
 
-def is_documentation(path: str) -> bool:
-    """Markdown among tests or sources may well be a fixture or a template."""
-    in_code = re.search(r"(^|/)(src|tests?|fixtures|testdata|templates)/", path) and not path.startswith("docs/")
-    return bool(_NOTICE.search(path) or (_PROSE.search(path) and not in_code))
+def _offered(folder: Folder, language: str) -> list[Found]:
+    """With no language, what the task runners alone offer."""
+    native: Commands = {}
+    found: dict[str, Found] = {}
+    ecosystems = [one for one in ECOSYSTEMS if one.language == language]
+    for ecosystem in ecosystems:
+        for kind, command in ecosystem.checks(folder).items():
+            if native.setdefault(kind, command) is command:
+                reason = f"found from {folder.first(*ecosystem.manifests) or 'its test files'}"
+                found[kind] = Found(folder, kind, command, language, reason)
+    beside = []
+    for task in (
+        task_checks(folder, native, "|".join(one.runners for one in ecosystems)) if native or not language else ()
+    ):
+        one = Found(folder, task.kind, task.command, language, f"a task in {task.file}")
+        if task.replaces:
+            found[task.kind] = one
+        else:
+            beside.append(one)
+    return [*found.values(), *beside]
 
 
-def _detected(root: Path, paths: list[str], before: Callable[[str], bytes | None], taken: set[str]) -> list[Wanted]:
-    @functools.cache
-    def offered(folder: Folder, language: str) -> Commands:
-        native = ECOSYSTEMS[language].checks(folder) if language in ECOSYSTEMS else {}
-        return native | make.checks(folder, native) if native or language == "make" else {}
-
-    def nearest(folder: Folder, own: str) -> list[tuple[Folder, str]]:
-        for languages in ([own] if own else [], list(REPORTING), list(BY_EXIT_CODE)):
-            for one in folder.upwards() if languages else ():
-                if languages[0] in BY_EXIT_CODE and "tests" in offered(one, "make"):  # the Makefile knows better
-                    return [(one, "make")]
-                if found := [(one, language) for language in languages if offered(one, language)]:
-                    return found
-                if "tests" in offered(one, "make"):
-                    return [(one, "make")]
-        return [(one, "make") for one in folder.upwards() if offered(one, "make")][:1]
-
-    starts = dict.fromkeys((os.path.dirname(path), ecosystem_of(path)) for path in paths)
-    projects = dict.fromkeys(one for name, own in starts for one in nearest(Folder(root, name, before), own))
-    members = [folder for folder, language in projects if language == "node"]
-    projects |= dict.fromkeys((one, "node") for folder in members for one in node.dependants(folder))
-    checks: dict[tuple[str, str], Wanted] = {}
-    for folder, language in projects:
-        for kind, command in offered(folder, language).items():
-            if (folder.name, command) not in checks and (folder.name or command not in taken):
-                name = f"{kind} ({folder.name})" if folder.name else kind
-                name = f"{kind} ({folder.name or '.'}, {language})" if name in taken else name
-                taken.add(name)
-                checks[folder.name, command] = Wanted(name, command, folder.path, TIMEOUT, False, language)
-    return list(checks.values())
+def _dependants(folder: Folder, ecosystem: Ecosystem) -> list[Folder]:
+    return dependants(folder, ecosystem.packages(folder))
 
 
-def _slowness(check: Wanted) -> tuple[int, float]:
-    kind = next((n for n, kind in enumerate(_KINDS) if check.name.startswith(kind[:4])), len(_KINDS) - 1)
-    return kind, check.timeout
+def _parts(top: Folder) -> Iterator[Folder]:
+    manifests = {name for one in ECOSYSTEMS for name in one.manifests}
+    found = {part for name in manifests for part in top.below(["*", "*/*"], name) if not part.name.startswith(".")}
+    outermost = (part for part in found if found.isdisjoint(part.upwards()[1:]))
+    yield from sorted(outermost, key=lambda part: part.name)[:_MOST_PARTS]
 
 
-_CONFIGURATION = re.compile(
-    r"(GNUm|[Mm])akefile|.*\.mk|conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.?mypy\.ini|\.?ruff\.toml"
-    r"|pyrightconfig\.json|\.coveragerc|(jest|vitest|playwright|eslint|karma)\.(config|conf|setup|workspace)\..*"
-    r"|\.(mocharc|eslintrc|eslintignore|golangci).*|tsconfig.*\.json|biome\.jsonc?|\.?clippy\.toml|ty\.toml|\.flake8|\.?pylintrc"
-)
-_PARTS = {
-    "package.json": ("scripts", "jest", "mocha", "ava", "eslintConfig"),
-    "pyproject.toml": ("tool.pytest", "tool.mypy", "tool.pyright", "tool.ruff", "tool.coverage", "tool.ty"),
-    "Cargo.toml": ("test", "lints", "lib.test", "lib.doctest", "package.autotests", "workspace.lints"),
-}
-
-
-def defines_checks(path: str, old: bytes | None, new: bytes | None) -> str:
-    """In words, how a change may alter what the checks do; empty where it cannot."""
-    name = os.path.basename(path)
-    if _CONFIGURATION.fullmatch(name) or (is_test(path) and re.fullmatch(r"run[_-]?tests?\.\w+", name)):
-        verb = "added" if old is None else "deleted" if new is None else "changed"
-        return f"{path} was {verb}, and it defines what the checks do"
-    if name in (*_PARTS, "setup.cfg"):
-        was, now = _parts(name, decoded(old)), _parts(name, decoded(new))
-        if parts := [part for part in was | now if was.get(part) != now.get(part)]:
-            return f"{path} changed in what defines the checks: {', '.join(parts)}"
-    return ""
-
-
-def _parts(name: str, text: str) -> dict[str, object]:
-    if name == "setup.cfg":
-        sections = re.findall(r"(?ms)^\[(tool:pytest|mypy[^\]]*|coverage:\w+)\](.*?)(?=^\[|\Z)", text)
-        return {section: body.split() for section, body in sections}
-    parts: dict[str, object] = {}
-    for part in _PARTS[name]:
-        *tables, key = part.split(".")
-        parts[part] = table_in(name, text, *tables).get(key)
-    return parts
+def _has_tests(found: list[Found]) -> bool:
+    return any(one.kind == "tests" for one in found)

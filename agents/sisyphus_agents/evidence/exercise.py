@@ -1,5 +1,6 @@
 """Finds changed code that no test runs, and changed files that no check reads."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 
@@ -15,7 +16,7 @@ _TRIED_ALONE = 4  # each costs a run of the checks
 _AROUND = re.compile(
     r"(?i)(^|/)(\.[^/]+|docs?|documentation|examples?|samples?|demos?|bench(es|marks?)?|changelog\.d|newsfragments|licenses)/"
     r"|(^|/)(\.[^/]*|[^/]*[.-]lock(\.\w+)?|go\.(sum|mod)|noxfile\.py|manifest\.in|py\.typed"
-    r"|pyproject\.toml|package\.json|cargo\.toml|requirements[^/]*|mkdocs\.yml|citation\.cff|codecov\.ya?ml|codeowners"
+    r"|pyproject\.toml|package\.json|cargo\.toml|composer\.json|gemfile|[^/]*\.gemspec|requirements[^/]*|mkdocs\.yml|citation\.cff|codecov\.ya?ml|codeowners"
     r"|(history|news|changes|release|security)(\.txt)?)$|^(setup|tasks)\.py$|\.(pyi|d\.[cm]?ts|flow|png|jpe?g|gif|svg|ico|pot?|mo|[1-8])$"
 )
 
@@ -69,12 +70,18 @@ def uncalled_functions(subject: Subject, paths: Collection[str]) -> Iterator[Fin
                 yield finding("unexercised", path, one.line, f"no test names the new {one.name}", one.name)
 
 
-async def unread_files(paths: list[str], by_tests: bool, notices: Notices) -> tuple[list[Finding], list[str]]:
-    """The findings, and the files of which it stays unknown."""
+async def unread_files(
+    paths: list[str], by_tests: bool, notices: Notices
+) -> tuple[list[Finding], list[str], list[str]]:
+    """The findings, the files that were tried only together with others, and those that could not be tried."""
     noticed = await notices(paths, by_tests) if paths else True
-    unread, unknown = [] if noticed is not False else paths, paths if noticed is None else []
+    unread, unknown = paths if noticed is False else [], []
     if noticed and len(paths) > 1:
-        unread = [path for path in paths[:_TRIED_ALONE] if await notices([path], by_tests) is False]
-        unknown = paths[_TRIED_ALONE:]
+        # One of each kind first, so that many files in one language do not hide a file in another.
+        first_of_kind = {os.path.splitext(path)[1]: path for path in reversed(paths)}.values()
+        ordered, alone = list(dict.fromkeys([*first_of_kind, *paths])), max(_TRIED_ALONE, len(first_of_kind))
+        unread = [path for path in ordered[:alone] if await notices([path], by_tests) is False]
+        unknown = ordered[alone:]
     text = f"no {'test' if by_tests else 'check'} would notice if this file were garbage"
-    return [finding("unexercised", path, 0, text, "", goes_back=False) for path in unread], unknown
+    findings = [finding("unexercised", path, 0, text, "", goes_back=False) for path in unread]
+    return findings, unknown, paths if noticed is None else []

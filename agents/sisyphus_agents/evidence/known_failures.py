@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from sisyphus_agents.config.files import read_toml, write_toml
-from sisyphus_agents.evidence.detect import Wanted
+from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from sisyphus_agents.workspace.git import git, names
 
 _COPIED_BYTES = 50_000_000
 _COPIED_FILES = 2_000
+_BUILD_FILES, _BUILD_BYTES = 30_000, 2_000_000_000
+_BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
 _MOST_SHARED = 500  # bubblewrap takes a limited number of arguments
 _ENVIRONMENT = re.compile(r"node_modules|\.?venv|vendor|\.tox|\.nox|\.yarn")
 _CACHES_INSIDE = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
@@ -48,6 +51,8 @@ class OtherTree:
                 shared.append(self._root / path)
         for path in sorted(snapshot.skipped):
             shared += self._bring(path)
+        if any(_is_build(self._root / path) for path in snapshot.skipped):
+            self._copy_times(names(git(self.folder, "ls-files", "-z", env=env)))
         for path, content in sorted(overlay.items(), key=lambda item: item[1] is not None):
             if not (os.path.isabs(path) or any((self._root / path).is_relative_to(one) for one in shared)):
                 self._objects.place(self.folder / path, self._version(path, content))
@@ -69,6 +74,13 @@ class OtherTree:
             place.parent.mkdir(parents=True, exist_ok=True)
             place.symlink_to(path)
 
+    def _copy_times(self, paths: list[str]) -> None:
+        """So that a copied build folder is as fresh as the real one. Cargo's is not copied, and outlasts a tree."""
+        for path in (path for path in paths if not path.endswith(".rs")):
+            with suppress(FileNotFoundError):
+                status = os.lstat(self._root / path)
+                os.utime(self.folder / path, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
+
     def _version(self, path: str, content: bytes | None) -> Version | None:
         if content is None:
             return None
@@ -80,7 +92,9 @@ class OtherTree:
         """Copies an ignored file or folder, or gives it as one to share. Caches are left out."""
         source, name = self._root / path, os.path.basename(path)
         is_environment = _ENVIRONMENT.fullmatch(name) or os.path.exists(source / "pyvenv.cfg")
-        is_cache = is_disposable(path) or os.path.exists(source / "CACHEDIR.TAG")
+        is_build = _is_build(source)
+        is_cache = not is_build and (is_disposable(path) or os.path.exists(source / "CACHEDIR.TAG"))
+        most_files, most_bytes = (_BUILD_FILES, _BUILD_BYTES) if is_build else (_COPIED_FILES, _COPIED_BYTES)
         if not os.path.lexists(source) or (is_cache and not is_environment):
             return []
         target = self.folder / path
@@ -88,8 +102,8 @@ class OtherTree:
         if source.is_symlink():
             target.symlink_to(os.readlink(source))
             return []
-        inside = [] if is_environment else list(islice(source.rglob("*"), _COPIED_FILES)) or [source]
-        too_large = len(inside) == _COPIED_FILES or sum(one.lstat().st_size for one in inside) > _COPIED_BYTES
+        inside = [] if is_environment else list(islice(source.rglob("*"), most_files)) or [source]
+        too_large = len(inside) == most_files or sum(one.lstat().st_size for one in inside) > most_bytes
         if is_environment or too_large or any(self._is_secret(one) or _is_special(one) for one in inside):
             return [source]
         # Their times are kept, so that a build takes the freshly written sources for newer.
@@ -98,6 +112,11 @@ class OtherTree:
         else:
             shutil.copy2(source, target)
         return []
+
+
+def _is_build(folder: Path) -> bool:
+    """One that a check must be able to write."""
+    return not _ENVIRONMENT.fullmatch(folder.name) and any(any(folder.glob(mark)) for mark in _BUILD_MARKS)
 
 
 def _is_special(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -10,12 +11,13 @@ from msgspec.structs import replace
 
 from sisyphus_agents.evidence import exercise
 from sisyphus_agents.evidence.comparison import CheckRun, Comparison, Trial
-from sisyphus_agents.evidence.detect import Wanted, is_documentation
-from sisyphus_agents.evidence.ecosystems import REPORTING, ecosystem_of
+from sisyphus_agents.evidence.ecosystems import language_of
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.hollow import emptied, without_assertions
 from sisyphus_agents.evidence.invariants import DELETED, SKIPPED
 from sisyphus_agents.evidence.subject import Subject
+from sisyphus_agents.evidence.tree import is_documentation
+from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof, ProvedTest, TestEffect
 from sisyphus_agents.protocol.records import Check, Violation
 from sisyphus_agents.protocol.text import count
@@ -37,13 +39,14 @@ class Prover:
     async def prove(self) -> tuple[tuple[Check, ...], Proof]:
         lost = {(one.path, one.text) for one in self.violations if one.rule == DELETED}
         self._not_run: list[str] = []
+        self._untried: list[str] = []  # files that no check is known to read
         self._comparisons = {
             wanted: Comparison(self.subject, run, functools.partial(self.run_trial, wanted), lost, self.intent == "fix")
             for wanted, run in self.runs.items()
             if run.check.state in ("passed", "failed", "no-tests")
         }
-        for comparison in self._comparisons.values():
-            await comparison.compare()
+        for wanted, comparison in self._comparisons.items():
+            await comparison.compare(is_found=not wanted.configured)
         tests = self._tests()
         findings = [*(one for it in self._comparisons.values() for one in it.findings), *self._of_source()]
         for run in self.runs.values():
@@ -54,7 +57,7 @@ class Prover:
             for path, lines in run.report.lines.items() if run.check.by_test else ():
                 ran.setdefault(path, set()).update(lines)
         checks = tuple(map(self._with_history, self.runs))
-        if self._comparisons and all(one.state != "failed" or (one.already_failing and one.by_test) for one in checks):
+        if self._comparisons and all(one.state != "failed" or one.already_failing for one in checks):
             findings += await asyncio.to_thread(self._hollow, tests)
             findings += await self._unexercised(ran, any(test.effect in ("fixed", "changed") for test in tests))
 
@@ -68,7 +71,7 @@ class Prover:
             broken=named("broken"),
             still_failing=named("still-failing"),
             findings=_capped(findings),
-            passed=sum(len(run.report.of("passed")) for run in self.runs.values()),
+            passed=self._passed(),
             tests=tuple(
                 one if n < _WITH_OUTPUT else replace(one, output="") for n, one in enumerate(tests[:_LISTED_TESTS])
             ),
@@ -76,6 +79,9 @@ class Prover:
             not_run=tuple(self._not_run),
             gap=self._gap(),
         )
+
+    def _passed(self) -> int:
+        return sum(len(run.report.of("passed")) for run in self.runs.values())
 
     def _tests(self) -> list[ProvedTest]:
         added, tests = {case.name for _, case in self.subject.new_cases()}, []
@@ -92,6 +98,10 @@ class Prover:
 
     def _with_history(self, wanted: Wanted) -> Check:
         run, comparison = self.runs[wanted], self._comparisons.get(wanted)
+        if run.check.state == "no-tests" and not (wanted.configured or run.report.tests) and self._passed():
+            return replace(run.check, state="passed", summary="has no tests of its own")
+        if comparison and comparison.failed_so_before:
+            return replace(run.check, already_failing=True)
         if not (comparison and (failing := run.report.of("failed"))) or run.report.problem:
             return run.check
         effects = {comparison.effects[test.name][0] for test in failing} - {"flaky"}
@@ -132,45 +142,62 @@ class Prover:
         if has_fixed and len(subject.changed_code) == 1:  # a test that fails without it has read it
             return findings
         measured = {name for run in self.runs.values() for name in run.report.measured}
-        checked = {wanted.ecosystem for wanted in self._comparisons}
-        unloaded, others, unmeasured = [], [], []
+        compiled = {path for run in self.runs.values() for path in run.report.compiled}
+        tested = {wanted.language for wanted in self._comparisons if wanted.kind == "tests"}
+        code: list[str] = []
+        others: list[str] = []
+        unmeasured = []
         for path in (path for path in paths if path not in ran):
-            ecosystem = ecosystem_of(path)
-            if ecosystem in measured and any(one.name and one.changed for one in subject.functions.get(path, ())):
-                unloaded.append(path)
-            elif ecosystem in (checked - measured) & REPORTING.keys() and subject.texts[path][0] is not None:
+            language, is_new = language_of(path), subject.texts[path][0] is None
+            if language and language not in measured:
                 unmeasured.append(path)
-            else:
-                others.append(path)
+            has_functions = path not in subject.functions or any(one.name for one in subject.functions[path])
+            if path in compiled and not is_new:
+                continue
+            # A linter or a build may read code that no test does.
+            (code if language in tested | measured and language and has_functions else others).append(path)
         findings += exercise.uncalled_functions(subject, unmeasured)
         if unmeasured and any(run.report.tests for run in self.runs.values()):
             self._not_run.append(f"Coverage of {count(len(unmeasured), 'file')}: the test runner has none here.")
-        for group, by_tests in ((unloaded, True), (others, False)):
-            unread, unknown = await exercise.unread_files(group, by_tests, self._notices)
+        for group, by_tests in ((code, True), (others, False)):
+            unread, unknown, untried = await exercise.unread_files(group, by_tests, self._notices)
             findings += unread
+            self._untried += untried
             if unknown:
                 self._not_run.append(f"Whether any check reads {', '.join(unknown[:5])}.")
         return findings
 
     async def _notices(self, paths: list[str], by_tests: bool) -> bool | None:
         trial = Trial("with garbage in a changed file", dict.fromkeys(paths, exercise.GARBAGE))
+        answer: bool | None = False
         for wanted, comparison in self._comparisons.items():
-            now = comparison.now
-            if by_tests and not now.report.tests:
+            if by_tests and wanted.kind != "tests" and not comparison.now.report.tests:
                 continue
-            if not (spoilt := await self.run_trial(wanted, trial)):
-                return None
-            if len(spoilt.report.of("passed")) < len(now.report.of("passed")) or spoilt.check.state != now.check.state:
+            spoilt = await self.run_trial(wanted, trial)
+            if spoilt and not _is_worse(spoilt, comparison.now):
+                continue
+            if spoilt and any(os.path.basename(path) in spoilt.check.output for path in paths):
                 return True
-        return False
+            # It may fail in any other tree.
+            control = spoilt and await self.run_trial(wanted, Trial("in the other tree", {}, is_control=True))
+            if spoilt and control and _is_worse(spoilt, control):
+                return True
+            answer = None
+        return answer
 
     def _gap(self) -> str:
         if not all(comparison.is_whole for comparison in self._comparisons.values()):
             return "tests or their settings changed, and could not be run as they were"
+        if self._untried:
+            return f"whether any check reads {self._untried[0]} could not be tried"
         rest = [path for path in self.subject.texts if not is_documentation(path) and path not in self.vouched]
         if rest and not self.vouched and all(path.startswith((".github/", ".gitlab", ".circleci/")) for path in rest):
             return "no check covers this change"
         return ""
+
+
+def _is_worse(run: CheckRun, usual: CheckRun) -> bool:
+    return len(run.report.of("passed")) < len(usual.report.of("passed")) or run.check.state != usual.check.state
 
 
 def _capped(findings: list[Finding]) -> tuple[Finding, ...]:

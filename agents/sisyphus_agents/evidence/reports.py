@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import msgspec
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import encodable, printable
+from sisyphus_agents.workspace.environment import project_path
 
 TestState = Literal["passed", "failed", "skipped"]
 # By file, the titles of the tests to run; None for all of a file's. A runner may run more.
@@ -40,7 +41,8 @@ class Report:
     runners: int = 0  # how many began
     problem: str = ""  # why it is not whole
     lines: dict[str, set[int]] = field(default_factory=dict)  # those that ran, for each file that was loaded
-    measured: set[str] = field(default_factory=set)  # the ecosystems whose coverage was measured
+    compiled: set[str] = field(default_factory=set)  # the files of test programs that give no coverage
+    measured: set[str] = field(default_factory=set)  # the languages whose coverage was measured
     reaching: set[str] | None = None  # the tests that ran changed code, where the runner tells
     leaked: bool = False  # a copy of the project loaded code from the workspace
 
@@ -72,6 +74,12 @@ class Probe(Data, frozen=True):
     lines: Mapping[str, Sequence[int]]  # whose running is to be measured
     selection: Selection | None = None
     copy_of: str = ""  # the workspace, where `root` is a plain copy of it
+    folder: str = ""  # in which the check runs, from the root
+    mounted: Path | None = None  # where the files really are that the check sees at `root`
+
+    @property
+    def cwd(self) -> Path:
+        return self.root / self.folder
 
     def write_plan(self) -> None:
         plan = {"root": str(self.root), "out": str(self.out), "copy_of": self.copy_of, "lines": self.lines}
@@ -82,7 +90,7 @@ class Probe(Data, frozen=True):
 
     def wrap(self, program: str, body: str) -> None:
         """Puts a shell script in a program's place on PATH. It finds the program in $real, and may `enter` tests."""
-        if shutil.which(program):
+        if shutil.which(program, path=project_path(Path(self.copy_of or self.root), self.cwd)):
             folder = self.setup / "bin"
             folder.mkdir(exist_ok=True)
             opening = (
@@ -96,13 +104,23 @@ class Probe(Data, frozen=True):
 
     def files(self, pattern: str) -> list[Path]:
         """Raises ValueError for a huge one."""
-        found = [path for path in sorted(self.out.glob(pattern)) if path.is_file() and path.resolve() == path]
-        if any(path.stat().st_size > REPORT_BYTES for path in found):
-            raise ValueError(f"it is over {REPORT_BYTES // 10**6} MB")
-        return found
+        return _readable(self.out.glob(pattern))
+
+    def written(self, pattern: str) -> list[Path]:
+        """What this run wrote in the project, for runners that cannot be told where to report."""
+        began = (self.setup / "plan.json").stat().st_mtime_ns
+        found = _readable(((self.mounted or self.root) / self.folder).glob(pattern))
+        return [path for path in found if path.stat().st_mtime_ns > began]
 
     def relative(self, path: str, folder: str = "") -> str:
         return os.path.relpath(os.path.join(folder or self.root, path), self.root)
+
+
+def _readable(paths: Iterable[Path]) -> list[Path]:
+    found = [path for path in sorted(paths) if path.is_file() and path.resolve() == path]
+    if any(path.stat().st_size > REPORT_BYTES for path in found):
+        raise ValueError(f"it is over {REPORT_BYTES // 10**6} MB")
+    return found
 
 
 def json_lines(path: Path) -> Iterator[dict[str, Any]]:
@@ -117,7 +135,7 @@ def json_lines(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def read_events(probe: Probe, report: Report) -> None:
-    """What our Python and Node scripts wrote."""
+    """What our own scripts wrote."""
     for path in probe.files("tests-*.jsonl"):
         events, last = set(), ""
         for fields in json_lines(path):

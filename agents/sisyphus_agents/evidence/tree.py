@@ -7,10 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MOST_FILES = 100_000
-_FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
+FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
 _TEST = re.compile(
     r"(^|/)(tests?|testing|__tests__|__snapshots__|__mocks__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
-    r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$|\.snap$"
+    r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$|\.\w*Tests?/|\.snap$"
+)
+
+_PROSE = re.compile(r"\.(md|markdown|rst|adoc)$", re.I)
+_NOTICE = re.compile(
+    r"(^|/)(readme|licen[cs]e|copying|notice|notes|authors|changelog|changes|todo|contributing|agents|claude)"
+    r"(\.(md|rst|txt))?$|(^|/)docs?/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)$",
+    re.I,
 )
 
 
@@ -27,12 +34,18 @@ def files_under(folder: Path) -> Iterator[str]:
         todo += [
             f"{here}{name}/"
             for name in sorted(folders)
-            if name not in _FOREIGN and not name.startswith(".") and not os.path.islink(folder / here / name)
+            if name not in FOREIGN and not name.startswith(".") and not os.path.islink(folder / here / name)
         ]
 
 
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
+
+
+def is_documentation(path: str) -> bool:
+    """Markdown among tests or sources may well be a fixture or a template."""
+    in_code = re.search(r"(^|/)(src|tests?|fixtures|testdata|templates)/", path) and not path.startswith("docs/")
+    return bool(_NOTICE.search(path) or (_PROSE.search(path) and not in_code))
 
 
 def decoded(data: bytes | None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sisyphus_agents.features import (
     builtin_tools,
+    checks,
     conversation,
     delegation,
     goal,
@@ -35,5 +36,6 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     scripts.install,
     hooks.install,  # before lsp, so that a language server reads a file as the user's formatter left it
     lsp.install,
-    conversation.install,  # last, since the user's commands get only the names that are still free
+    conversation.install,  # late, since the user's commands get only the names that are still free
+    checks.install,  # a user's own /check comes first
 )

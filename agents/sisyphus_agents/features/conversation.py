@@ -92,8 +92,6 @@ def install(hub: Hub) -> None:
     )
     for name, command in catalog.commands.items():
         hub.slashes.setdefault(name, SlashCommand(command.description, functools.partial(_expand, hub, name)))
-    check = functools.partial(hub.evidence.verify, regardless=True, afresh=True)
-    hub.slashes.setdefault("check", SlashCommand("Run the checks now", lambda _: hub.turns.perform("/check", check)))
 
 
 def _expand(hub: Hub, name: str, argument: str) -> None:

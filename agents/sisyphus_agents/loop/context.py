@@ -10,8 +10,7 @@ from pathlib import Path
 
 from sisyphus_agents.catalog.agents import CATEGORY_AGENT
 from sisyphus_agents.catalog.instructions import instruction_files
-from sisyphus_agents.evidence.detect import wanted_checks
-from sisyphus_agents.evidence.tree import whole_file
+from sisyphus_agents.evidence.wanted import known_checks
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol.errors import UsageError
@@ -67,10 +66,12 @@ async def _checks(runtime: Runtime, agent: Agent) -> list[str]:
     root = agent.workspace.root
     if agent.spec.access != "read-only" or agent.spec.allows("submit_plan") or agent.spec.allows("submit_review"):
         with contextlib.suppress(UsageError, OSError):  # reported when the checks are due
-            wanted = await asyncio.to_thread(
-                wanted_checks, root, runtime.settings.checks, (), lambda path: whole_file(root / path)
-            )
-            return [f"`{clip(one.command, 300)}`" for one in wanted]
+            known = await asyncio.to_thread(known_checks, runtime.config, root)
+            return [
+                f"`{clip(one.command, 300)}`" + f" in {one.folder}" * (one.folder != ".")
+                for one in known
+                if one.command
+            ]
     return []
 
 

@@ -1,6 +1,7 @@
 """Runs a check under the user's grants, in the workspace or on another tree, and reads its report."""
 
 import asyncio
+import os
 import re
 import shlex
 import shutil
@@ -14,11 +15,11 @@ from msgspec.structs import replace
 
 from sisyphus_agents.evidence import ecosystems
 from sisyphus_agents.evidence.comparison import CheckRun, Trial
-from sisyphus_agents.evidence.detect import Wanted
 from sisyphus_agents.evidence.known_failures import KnownFailures
 from sisyphus_agents.evidence.other_tree import OtherTree
 from sisyphus_agents.evidence.reports import Probe, Report, current_test
 from sisyphus_agents.evidence.results import summarise
+from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.protocol import events as ev
@@ -29,10 +30,12 @@ from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.output import Output
+from sisyphus_agents.workspace.sandbox.caches import cargo_target
 from sisyphus_agents.workspace.shell import Finished
 
 _OWNER = "checks"
 _STOPPED = "stopped by the sandbox"
+_ENVIRONMENTS = (".venv", "node_modules", ".tox", ".nox")
 _PROGRESS_SECONDS = 0.5
 Lines = Mapping[str, Sequence[int]]
 
@@ -104,7 +107,7 @@ class CheckRunner:
             self._kept[wanted.cwd, wanted.command] = _Kept(run, commands_run(self._runtime), lines, confinement, [])
         return finished
 
-    async def run_trial(self, wanted: Wanted, trial: Trial, build: Wanted | None = None) -> CheckRun | None:
+    async def run_trial(self, wanted: Wanted, trial: Trial, builds: Sequence[Wanted] = ()) -> CheckRun | None:
         """After `run`, and with the rights that it had. None where it is not possible, and `not_run` says why."""
         kept = self._kept[wanted.cwd, wanted.command]
         assert kept.confinement
@@ -118,7 +121,7 @@ class CheckRunner:
                 async with self._watching(by_agent=False):
                     run = await self._execute(wanted, kept.confinement, trial)
             else:
-                run = await self._on_other_tree(wanted, kept.confinement, trial, {}, build)
+                run = await self._on_other_tree(wanted, kept.confinement, trial, {}, builds)
             if run.check.state == "blocked" or run.report.leaked:
                 raise OSError("it loaded the workspace's own code" if run.report.leaked else run.check.summary)
         except (OSError, Refusal) as error:
@@ -136,7 +139,12 @@ class CheckRunner:
             async with self._watching(by_agent):
                 return await self._execute(wanted, confinement, Trial("", None), lines), confinement
 
+        places = (one for one in (wanted.cwd, *wanted.cwd.parents) if one.is_relative_to(self._workspace.root))
+        absent = [one / name for one in places for name in _ENVIRONMENTS if not os.path.lexists(one / name)]
         run, confinement = await attempt(Runs(wanted.command, vouched=wanted.configured or self.standalone))
+        if run.check.state == "blocked":  # an environment that it began to make would pass for a whole one
+            for folder in absent:
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
         if run.check.summary == _STOPPED:
             try:
                 return await attempt(Runs(wanted.command, unsandboxed=True))
@@ -155,7 +163,7 @@ class CheckRunner:
         return nullcontext() if self.standalone else ledger.command(MAIN) if by_agent else ledger.checking()
 
     async def _on_other_tree(
-        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, build: Wanted | None = None
+        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, builds: Sequence[Wanted] = ()
     ) -> CheckRun:
         workspace, shell = self._workspace, self._workspace.shell
         snapshot, objects = await workspace.ledger.run(lambda it: (it.observe(), it.objects))
@@ -172,8 +180,10 @@ class CheckRunner:
             else:
                 await asyncio.to_thread(tree.link, stand_in)
             copy = None if mounts else tree.folder
-            if build:
-                await self._execute(build, confinement, trial, {}, copy)
+            for build in builds:
+                built = await self._execute(build, confinement, trial, {}, copy)
+                if built.check.state == "failed" and build.language == "python":
+                    return built  # the tests would load the extension of before
             return await self._execute(wanted, confinement, trial, lines, copy)
 
     async def _execute(
@@ -192,23 +202,21 @@ class CheckRunner:
     ) -> tuple[Finished, Report]:
         shell, root = self._workspace.shell, self._workspace.root
         setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
-        probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "")
+        mounted = confinement.stand_in.folder if confinement.stand_in else None
+        folder = str(wanted.cwd.relative_to(root))
+        probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "", folder, mounted)
         try:
-            cwd = (copy or root) / wanted.cwd.relative_to(root)
             env = await asyncio.to_thread(ecosystems.prepare, probe)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
-                env |= {
-                    "PYTHONDONTWRITEBYTECODE": "1",
-                    "CARGO_TARGET_DIR": str(cache / "other-target"),
-                    "UV_NO_SYNC": "1",
-                }
+                target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / "other-target")
+                env |= {"PYTHONDONTWRITEBYTECODE": "1", "CARGO_TARGET_DIR": target, "UV_NO_SYNC": "1"}
             # A command that sets the path itself would leave our script out.
             command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)
             async with self._showing_progress(wanted.name, trial.stage, out) as outputs:
                 finished = await shell.run(
                     command,
-                    cwd=cwd,
+                    cwd=probe.cwd,
                     confinement=confinement,
                     timeout=wanted.timeout,
                     owner=_OWNER,
@@ -217,8 +225,8 @@ class CheckRunner:
                 )
             report = await asyncio.to_thread(ecosystems.read, probe)
         finally:
-            for folder in (setup, out):
-                shutil.rmtree(folder, ignore_errors=True)
+            for one in (setup, out):
+                shutil.rmtree(one, ignore_errors=True)
         unseen = [test for test in report.of("failed") if not test.file][:20]  # Go and Rust print none of them
         output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
         return replace(finished, output=clip(output, 40_000)), report

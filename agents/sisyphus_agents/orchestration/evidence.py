@@ -4,10 +4,10 @@ import asyncio
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.detect import Wanted
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.evidence.verdict import Facts, decide
+from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import commands_run
@@ -56,6 +56,10 @@ class EvidenceGate:
         if gathering.cancelled() or gathering.exception():
             return Facts(unfinished="the checks did not finish")
         return gathering.result()
+
+    def forget_proof(self) -> None:
+        """The checks themselves have changed."""
+        self._proved = None
 
     def cancel(self) -> None:
         if self._gathering:

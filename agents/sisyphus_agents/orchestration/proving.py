@@ -6,13 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sisyphus_agents.evidence.choices import read_choices
 from sisyphus_agents.evidence.comparison import CheckRun, Trial
-from sisyphus_agents.evidence.detect import Wanted, covered_by, wanted_checks
 from sisyphus_agents.evidence.invariants import judge
 from sisyphus_agents.evidence.prover import Prover
 from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.evidence.verdict import concluded
+from sisyphus_agents.evidence.wanted import Wanted, covered_by, wanted_checks
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import CheckRunner
 from sisyphus_agents.protocol import events as ev
@@ -39,8 +40,9 @@ class Proving:
             def before(path: str) -> bytes | None:
                 return old[path][0] if path in old else whole_file(root / path)
 
-            wanted = wanted_checks(root, settings, paths, before)
-            whole = wanted_checks(root, settings, (), before) if and_all else []
+            choices = read_choices(self._runtime.config.places)
+            wanted = wanted_checks(root, settings, paths, before, choices)
+            whole = wanted_checks(root, settings, (), before, choices) if and_all else []
             return wanted + [one for one in whole if one.name not in {other.name for other in wanted}]
 
         return await asyncio.to_thread(lambda: find(texts) or find({}))
@@ -71,14 +73,15 @@ class Proving:
             self.show_check(runs[one].check)
 
         async def run_trial(one: Wanted, trial: Trial) -> CheckRun | None:
-            builds = [other for other in wanted if other.name.startswith("build") and other.cwd == one.cwd]
-            may_build = builds and one.name.startswith("test") and runs[builds[0]].check.state == "passed"
+            # A package's tests may load what its neighbours built.
+            builds = [other for other in wanted if other.kind == "build" and runs[other].check.state == "passed"]
             self.show_check(replace(runs[one].check, state="running"))
-            run = await runner.run_trial(one, trial, builds[0] if may_build else None)
+            run = await runner.run_trial(one, trial, builds if one.kind == "tests" else ())
             self.show_check(runs[one].check)
             return run
 
-        vouched = {path for name, one in runtime.settings.checks.items() for path in covered_by(name, one, [*texts])}
+        configured = {name: one for name, one in runtime.settings.checks.items() if name in {it.name for it in wanted}}
+        vouched = {path for name, one in configured.items() for path in covered_by(name, one.paths, [*texts])}
         checks, proof = await Prover(subject, runs, run_trial, violations, vouched, runtime.rights.now.intent).prove()
         waived = runner.known.waived_tests({test.name for run in runs.values() for test in run.report.of("passed")})
         for one, run in runs.items():  # 0.1.0 waived a whole check, by its output
@@ -90,6 +93,8 @@ class Proving:
             waived=tuple(name for name in proof.still_failing if name in waived or runtime.options.allow_failing),
             not_run=tuple(dict.fromkeys([*runner.not_run, *proof.not_run])),
         )
+        if runtime.options.allow_failing:
+            checks = tuple(replace(one, waived=one.waived or one.already_failing) for one in checks)
         self.update(checks=checks, proof=proof)
         return subject
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.detect import is_documentation
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import decoded
+from sisyphus_agents.evidence.tree import decoded, is_documentation
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.detect import Wanted
+from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate

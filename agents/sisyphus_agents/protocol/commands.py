@@ -83,6 +83,13 @@ class RunChecks(Command, frozen=True):
     pass
 
 
+class SetCheck(Command, frozen=True):
+    """Adds a check to this project, or changes the one of that name. An empty command drops it."""
+
+    command: str | None  # None: as it was found or configured
+    name: str = ""
+
+
 class Waive(Command, frozen=True):
     id: str  # a violation's id, or the name of an already failing check
 

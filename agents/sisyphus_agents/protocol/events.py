@@ -10,6 +10,7 @@ from sisyphus_agents.protocol.records import (
     Evidence,
     GitStatus,
     Goal,
+    KnownCheck,
     LaneState,
     Mode,
     Plan,
@@ -245,6 +246,10 @@ class GoalChanged(Event, frozen=True):
 
 class EvidenceChanged(Event, frozen=True):
     evidence: Evidence
+
+
+class ChecksKnown(Transient, frozen=True):
+    checks: tuple[KnownCheck, ...]
 
 
 class CheckProgress(Transient, frozen=True):

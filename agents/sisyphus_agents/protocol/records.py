@@ -94,6 +94,16 @@ class Check(Data, frozen=True):
     waived: bool = False
 
 
+class KnownCheck(Data, frozen=True):
+    """One that would run, or that the user has dropped."""
+
+    name: str
+    command: str  # empty where it is dropped
+    folder: str  # from the workspace root
+    reason: str
+    is_changed: bool = False  # by the user, from how it was found or configured
+
+
 class Violation(Data, frozen=True):
     """A broken invariant, or a new language-server error."""
 

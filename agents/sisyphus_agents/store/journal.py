@@ -105,7 +105,7 @@ class Journal:
         trace.note(event)
         event = replace(event, at=time.time())
         with self._lock:
-            if isinstance(event, ev.GitChanged) or not isinstance(event, ev.Transient):
+            if isinstance(event, ev.GitChanged | ev.ChecksKnown) or not isinstance(event, ev.Transient):
                 event = event if isinstance(event, ev.Transient) else log.decode(self._redact(log.encode(event)))
                 self._shown[type(event)] = event
                 self.state.apply(event)

@@ -95,6 +95,8 @@ def subcommand_parser(name: str) -> Parser:
             add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
             add("--review", action="store_true", help="have a model read the change too")
             add("--json", action="store_true", help="print the result as one line of JSON")
+        case "doctor":
+            add("--try-checks", action="store_true", help="run the project's checks too")
         case "diff":
             add("--turn", type=int, metavar="N", help="of this turn alone")
         case "undo" | "redo":

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.branch import current_branch
-from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, Plan, Todo
+from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.state.entries import Note, Said
 from sisyphus_tui.state.lanes import LaneView, in_tree_order
@@ -43,6 +43,7 @@ class View:
         self.todos: dict[str, tuple[Todo, ...]] = {}
         self.goal: Goal | None = None
         self.evidence = Evidence()
+        self.known_checks: tuple[KnownCheck, ...] = ()
         self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
         self.git: GitStatus | None = None
@@ -227,6 +228,9 @@ class View:
                 self.changes = event.changes
                 self.authors |= {change.path: change.by for change in event.changes}
                 return {"git"}
+            case events.ChecksKnown():
+                self.known_checks = event.checks
+                return {"evidence"}
             case events.GitChanged():
                 self.git = event.status
                 paths = {file.path for file in event.status.files} | {change.path for change in self.changes}

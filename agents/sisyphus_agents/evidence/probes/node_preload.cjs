@@ -1,4 +1,4 @@
-// Loaded into Node. It asks Jest and Vitest for their reports, and keeps `node --test` to the selected files.
+// Loaded into Node. It asks Jest, Vitest and Mocha for their reports, and keeps `node --test` to the selected files.
 const fs = require("fs");
 const path = require("path");
 const plan = require("./plan.json");
@@ -54,6 +54,8 @@ if (process.env[NESTED] === "node" && process.env.NODE_TEST_CONTEXT) {
     add(changed.map((file) => `--coverage.include=${file}`));
     add(["lines", "functions", "branches", "statements"].map((kind) => `--coverage.thresholds.${kind}=0`));
   }
+} else if (!process.env[NESTED] && /\/mocha\/(bin\/_?mocha(\.js)?|lib\/cli\/cli\.js)$/.test(script)) {
+  require("./mocha_reporter.cjs")(script.replace(/\/(bin|lib\/cli)\/[^/]+$/, ""), changed.length > 0);
 }
 
 function escaped(text) {

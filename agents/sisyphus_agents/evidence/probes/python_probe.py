@@ -25,7 +25,7 @@ with open(os.path.join(_HERE, "plan.json")) as _file:
     _PLAN = json.load(_file)
 _ROOT = _PLAN["root"]
 _open, _write, _close, _dumps = os.open, os.write, os.close, json.dumps  # tests may replace the originals
-_report = "tests-" + os.urandom(4).hex() + ".jsonl"
+_report = "tests-python-" + os.urandom(4).hex() + ".jsonl"
 _seen: set[tuple[str, int]] = set()
 _current = [os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]]
 _configs: list[Any] = []

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks
+from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks, SetCheck
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_tui.app.app_context import AppContext
@@ -34,6 +34,13 @@ async def _send(command: Command, ctx: AppContext, _: str) -> None:
     ctx.send(command)
 
 
+async def _check(ctx: AppContext, command: str) -> None:
+    if command and not ctx.send(SetCheck(command)):
+        ctx.give_back(Prompt(f"/check {command}"))
+    else:
+        ctx.send(RunChecks())
+
+
 async def _exit(ctx: AppContext, _: str) -> None:
     ctx.app.exit("quit")
 
@@ -51,7 +58,7 @@ COMMANDS = {
     "continue": Slash("Continue every interrupted lane", partial(_send, ContinueLane())),
     "stop": Slash("Stop the agent and every lane", partial(_send, Interrupt(everything=True))),
     "evidence": Slash("Show the checks and their results", partial(_show, "evidence"), "show.evidence"),
-    "check": Slash("Run the checks now", partial(_send, RunChecks())),
+    "check": Slash("Run the checks now; with a command, add it to them first", _check),
     "git": Slash("Show the branch and the changed files", partial(_show, "git"), "show.git"),
     "diff": Slash("Show what has changed, or one file's diff", documents.diff),
     "undo": Slash("Take back the file changes of this session's latest turn", partial(history.undo, False)),

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import Waive
+from sisyphus_agents.protocol.commands import SetCheck, Waive
 from sisyphus_agents.protocol.events import CheckProgress
 from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding, Proof, ProvedTest, TestEffect
-from sisyphus_agents.protocol.records import Check, Evidence, Status
+from sisyphus_agents.protocol.records import Check, Evidence, KnownCheck, Status
 from sisyphus_tui.app.drawing.lines import ending, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span, Spans
@@ -43,10 +43,14 @@ _LIVE_LINES = 4
 
 class EvidencePanel(Panel):
     TITLE = "Evidence"
-    EMPTY = "Nothing checked yet. When a turn changes files, the program runs the project's checks itself."
+    EMPTY = "No check was found, so no change can be verified. Press a to add the command that tests this project."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("evidence.open", "enter", "open", "open", "Open the output of a check or a test, or a finding's diff"),
         key("evidence.waive", "w", "waive", "waive", "Waive a finding, or what was failing before the change"),
+        key("evidence.edit", "e", "edit", "edit", "Change a check's command, for this project"),
+        key("evidence.add", "a", "add", "add", "Add a check to this project"),
+        key("evidence.drop", "x", "drop", "drop", "Drop a check from this project"),
+        key("evidence.restore", "b", "restore", "bring back", "Have a changed or dropped check as it was found"),
         *WORK_KEYS,
     ]
 
@@ -56,6 +60,12 @@ class EvidencePanel(Panel):
         tests = evidence.proof.tests if evidence.proof else ()
         items: list[Check | Finding | ProvedTest] = [*evidence.findings, *evidence.checks, *tests]
         return next((one for one in items if _id(one) == self.cursor), None)
+
+    @property
+    def chosen_check(self) -> Check | KnownCheck | None:
+        known = (one for one in self.ctx.view.known_checks if _id(one) == self.cursor)
+        check = self.chosen if isinstance(self.chosen, Check) else next(known, None)
+        return None if not check or check.name.startswith("step ") else check
 
     def fill(self, rows: list[Row]) -> None:
         if not self.shows_cursor:  # so that it opens on what matters most
@@ -82,6 +92,8 @@ class EvidencePanel(Panel):
         notable = sum(test.effect != "passing" for test in proof.tests) if proof else 0
         rows += tests[:notable]
         rows += [_check_row(check, evidence.stale, view.progress) for check in evidence.checks]
+        ran = {check.name for check in evidence.checks}
+        rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
         rows += [Row(wrapped(note, width, "muted", (Span("· ", "muted"),), 3)) for note in _notes(evidence)]
         if evidence.claimed:
             claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
@@ -91,6 +103,11 @@ class EvidencePanel(Panel):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "waive":
             return bool(self._waivable())
+        if action in ("edit", "drop"):
+            return bool(self.chosen_check and self.chosen_check.command)
+        if action == "restore":
+            changed = {one.name for one in self.ctx.view.known_checks if one.is_changed}
+            return bool(self.chosen_check and self.chosen_check.name in changed)
         return action != "open" or self.chosen is not None
 
     async def action_open(self) -> None:
@@ -98,6 +115,30 @@ class EvidencePanel(Panel):
 
         if chosen := self.chosen:
             self.ctx.start(lambda: show_evidence(self.ctx, chosen))
+
+    async def action_edit(self) -> None:
+        if check := self.chosen_check:
+            await self._ask_command(f"The check “{check.name}”", check.name, check.command)
+
+    async def action_add(self) -> None:
+        await self._ask_command("Add a check", "", "")
+
+    def action_drop(self) -> None:
+        if check := self.chosen_check:
+            self.ctx.send(SetCheck("", check.name))
+
+    def action_restore(self) -> None:
+        if check := self.chosen_check:
+            self.ctx.send(SetCheck(None, check.name))
+
+    async def _ask_command(self, title: str, name: str, command: str) -> None:
+        from sisyphus_tui.app.dialogs.form import Field, Form
+
+        intro = "A shell command that fails when the project is broken. It is kept outside the repository."
+        form = Form(title, Field(value=command, placeholder="make test"), intro=intro)
+        await self.ctx.ask(
+            form, lambda texts: texts[0] not in ("", command) and self.ctx.send(SetCheck(texts[0], name))
+        )
 
     def action_waive(self) -> None:
         if id := self._waivable():
@@ -129,7 +170,7 @@ class EvidencePanel(Panel):
         return [Row(lines)] if lines else []
 
 
-def _id(item: Check | Finding | ProvedTest) -> str:
+def _id(item: Check | Finding | ProvedTest | KnownCheck) -> str:
     return item.id if isinstance(item, Finding) else f"{type(item).__name__} {item.name}"
 
 
@@ -137,7 +178,7 @@ def _advice(status: Status, evidence: Evidence) -> str:
     if status not in ("failed", "improved", "unverified"):
         return ""
     if not evidence.checks and not evidence.findings:
-        return "Name a check under [checks] in config.toml."
+        return "Add a check with /check COMMAND."
     if any(one.is_open and one.kind != "broken" for one in evidence.findings):
         return "Ask the agent to mend it, or waive a finding that you accept."
     if any(check.already_failing and not check.waived for check in evidence.checks):
@@ -167,6 +208,16 @@ def _check_row(check: Check, stale: bool, progress: CheckProgress | None) -> Row
     spans = Span(f"{mark} ", tone), Span(check.name, "bold"), Span(f" {words}", tone), Span(f"  {detail}", "muted")
     took = f"{seconds:.1f}s" if seconds < 10 else duration(seconds)
     return Row([line(*spans, right=[Span(took if seconds else "", "muted")]), *live], _id(check))
+
+
+def _known_row(check: KnownCheck, width: int) -> Row:
+    place = "" if check.folder == "." else f"in {check.folder}, "
+    head = line(
+        Span("○ " if check.command else "⊘ ", "muted"),
+        Span(check.name, "bold" if check.command else "muted"),
+        f"  {check.command}",
+    )
+    return Row([head, *wrapped(place + check.reason, width, "muted", (Span("  "),), 2)], _id(check))
 
 
 def _finding_row(finding: Finding, width: int) -> Row:

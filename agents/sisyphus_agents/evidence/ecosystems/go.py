@@ -5,17 +5,37 @@ import re
 import shlex
 from collections import defaultdict
 
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
 from sisyphus_agents.evidence.folder import Commands, Folder
 from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, json_lines
 
-FILES = r"\.go$|(^|/)go\.(mod|sum)$"
+_MODULE = re.compile(r'(?m)^module\s+"?([^\s"]+)')
 _STATES: dict[str, TestState] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = re.compile(r"(?m)^FAIL\t(\S+) \[\w+ failed\]$")  # before Go 1.24, this line is not JSON
 _BLOCK = re.compile(r"(?m)^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]\d*$")
 
 
 def checks(folder: Folder) -> Commands:
-    return {"lint": "go vet ./...", "tests": "go test ./..."} if folder.has("go.mod") else {}
+    if not folder.has("go.mod"):
+        return {}
+    said = " ".join(ci.lines(folder))
+    # `go test` vets for what is surely wrong. The rest of vet is a rule only where the project says so.
+    vets = "go vet" in said + folder.text("Makefile") or folder.first(".golangci.*")
+    tags = set(re.findall(r"go test [^\n]*?-tags[= ]([\w,]+)", said))
+    option = f" -tags {tags.pop()}" if len(tags) == 1 and said.count("go test") == 1 else ""
+    return ({"lint": f"go vet{option} ./..."} if vets else {}) | {"tests": f"go test{option} ./..."}
+
+
+def packages(folder: Folder) -> list[Package]:
+    """A module builds against the one beside it only through go.work or a `replace`."""
+    top, found = folder.at(""), []
+    work = any(one.has("go.work") for one in folder.upwards())
+    for one in [top, *top.below(["**"], "go.mod")]:
+        text = one.text("go.mod")
+        needs = re.findall(r"(\S+) v\d" if work else r"(\S+)(?: v\S+)? => \.", text)
+        found += [Package(one, module[1], needs)] if (module := _MODULE.search(text)) else []
+    return list({one.folder: one for one in found}.values())
 
 
 def prepare(probe: Probe) -> dict[str, str]:
@@ -74,6 +94,11 @@ def read(probe: Probe, report: Report) -> None:
 
 def _import_path(probe: Probe, file: str) -> str:
     for folder in Folder(probe.root, os.path.dirname(file), lambda _: None).upwards():
-        if module := re.search(r'(?m)^module\s+"?([^\s"]+)', folder.text("go.mod")):
+        if module := _MODULE.search(folder.text("go.mod")):
             return f"{module[1]}/{os.path.relpath(file, folder.name or '.')}"
     return file
+
+
+ECOSYSTEM = Ecosystem(
+    "go", r"\.go$|(^|/)go\.(mod|sum)$", ("go.mod",), r"\bgo test\b|\bgotestsum\b", checks, prepare, read, packages
+)

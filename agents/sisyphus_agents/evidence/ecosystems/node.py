@@ -1,4 +1,4 @@
-"""Node: a project's own scripts under its own package manager, and what `node --test`, Jest and Vitest report."""
+"""Node: a project's own scripts under its own package manager, and what its test runners report."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
 from sisyphus_agents.evidence.folder import Commands, Folder
 from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, read_lcov
 from sisyphus_agents.evidence.tree import content_of
@@ -30,6 +31,7 @@ _SCRIPTS = {
 }
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _WATCHES = re.compile(r"--watch(All)?(?![\w=-])|\b(tsc|mocha|vitest|rollup|webpack)\b[^&|;]* (-w|watch)\b(?!-)|nodemon")
+_DELEGATES = re.compile(r"--workspaces|\s-ws\b|\bpnpm .*(-r|--recursive|--filter)\b|\b(turbo|lerna|nx|workspaces)\s")
 _UNFIT = re.compile(r"no test specified|--(fix|write|apply)\b(?!-)|^\s*(echo\b[^&|;]*|true|exit 0)?\s*$")
 
 
@@ -52,41 +54,36 @@ def checks(folder: Folder) -> Commands:
         if flags := _once(scripts[name]):
             command += f"{' --' if manager == 'npm' else ''} {flags}"
         found[kind] = command
+    if "tests" not in found and folder.first(".mocharc.*") and os.path.exists(folder.path / "node_modules/.bin/mocha"):
+        found["tests"] = "node_modules/.bin/mocha"
     if folder.has("package.json") and not {"types", "build"} & set(chosen) and "tsc" not in tests:
         found |= _typescript(folder)
     return found
 
 
-def dependants(package: Folder) -> list[Folder]:
-    """The other packages of its workspace that need it, directly or not."""
-    top = next((one for one in package.upwards()[1:] if _member_patterns(one)), None)
-    found = (
-        (path for pattern in _member_patterns(top) for path in top.path.glob(f"{pattern}/package.json")) if top else ()
-    )
-    names = sorted({os.path.relpath(path.parent, package.root) for path in found if "node_modules" not in path.parts})
-    members = [Folder(package.root, name, package.before) for name in names]
-    needs = {one: {name for key in _DEPENDENCIES for name in one.table("package.json", key)} for one in members}
-    reached = [package]
-    for one in reached:
-        own = str(one.table("package.json").get("name"))
-        reached += [other for other in members if own in needs[other] and other not in reached]
-    return reached[1:]
-
-
-def _member_patterns(folder: Folder) -> list[str]:
-    listed = folder.table("package.json", "workspaces").get("packages") or folder.table("package.json").get(
-        "workspaces"
-    )
-    pnpm = re.search(r"(?ms)^packages:(.*?)(?=^\w|\Z)", folder.text("pnpm-workspace.yaml"))
-    patterns = [
-        *(listed if isinstance(listed, list) else ()),
-        *re.findall(r"-\s+['\"]?([^\s'\"]+)", pnpm[1] if pnpm else ""),
-    ]
+def packages(folder: Folder) -> list[Package]:
+    top = next((one for one in folder.upwards() if _member_patterns(one)), None)
+    members = [top, *top.below(_member_patterns(top), "package.json")] if top else []
     return [
-        one.rstrip("/")
-        for one in map(str, patterns)
-        if re.fullmatch(r"(\./)?[\w@*][\w@*/-]*", one) and not re.search(r"[^/]\*\*|\*\*[^/]", one)
+        Package(
+            one,
+            str(one.table("package.json").get("name")),
+            # The top's dependencies are the tools of all.
+            {name for key in _DEPENDENCIES for name in one.table("package.json", key) if not only_delegates(one)},
+        )
+        for one in dict.fromkeys(members)
     ]
+
+
+def only_delegates(folder: Folder) -> bool:
+    return bool(_DELEGATES.search(str(folder.table("package.json", "scripts").get("test"))))
+
+
+def _member_patterns(folder: Folder) -> list[object]:
+    workspaces = folder.table("package.json").get("workspaces")
+    listed = workspaces.get("packages") if isinstance(workspaces, dict) else workspaces
+    listed = folder.table("pnpm-workspace.yaml").get("packages") or listed
+    return listed if isinstance(listed, list) else []
 
 
 def _once(script: str) -> str | None:
@@ -119,6 +116,7 @@ def _typescript(folder: Folder) -> Commands:
 
 
 def prepare(probe: Probe) -> dict[str, str]:
+    probe.script("mocha_reporter.cjs")
     preload, reporter = probe.script("node_preload.cjs"), shlex.quote(str(probe.script("node_reporter.cjs")))
     measure = 'export NODE_V8_COVERAGE="$out/v8"' if any(re.search(FILES, path) for path in probe.lines) else ":"
     # A script may set NODE_OPTIONS itself, and Yarn puts its own `node` on PATH, so the preload goes both ways.
@@ -182,3 +180,16 @@ def _lines_run(path: Path, functions: list[dict[str, Any]], wanted: Sequence[int
         if around and min(around, key=lambda one: one["endOffset"] - one["startOffset"])["count"]:
             ran.add(number)
     return ran
+
+
+ECOSYSTEM = Ecosystem(
+    "node",
+    FILES,
+    ("package.json",),
+    r"\b(npm|pnpm|yarn)( run)? test|\b(jest|vitest|mocha|ava)\b|\bnode --test",
+    checks,
+    prepare,
+    read,
+    packages,
+    only_delegates,
+)

@@ -10,14 +10,21 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
 from sisyphus_agents.evidence.folder import Commands, Folder
 from sisyphus_agents.evidence.reports import Probe, Report, json_lines
 from sisyphus_agents.evidence.tree import content_of, decoded, files_under
+from sisyphus_agents.workspace.python_environments import find_environment
 
 FILES = r"\.pyi?$|(^|/)(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt)$"
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml", "manage.py")
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _ANY_TEST_FILE = re.compile(rf"{_PYTEST_FILE.pattern}|(^|/)tests?\.py$|(^|/)tests?/test[^/]*\.py$")
+_PYTEST_RUN = re.compile(r"(?:^|\s)(?:pytest|py\.test)(\s[^|&;]*|$)")
+_VALUE = r"""[= ]+(?:"[^"$\\]*"|'[^']*'|[\w./:-]+)(?!\S)"""
+_CHOICE = re.compile(rf"(?<!\S)(?:(?:-m|--ignore|--deselect){_VALUE}|--doctest-modules)")
+_WITH_VALUE = re.compile(rf"(?<!\S)(?:-[mkcop]|--(?:ignore|deselect|cov|cov-config|rootdir|basetemp)){_VALUE}")
 _PROBE = "import importlib.util as u; print(*filter(u.find_spec, ('pytest', 'mypy', 'pyright', 'ruff')))"
 
 
@@ -27,8 +34,7 @@ class _Environment:
 
     @cached_property
     def venv(self) -> Path | None:
-        places = (one.path / name for one in self.folder.upwards() for name in (".venv", "venv", "env"))
-        return next((place for place in places if os.path.exists(place / "bin/python")), None)
+        return find_environment(self.folder.root, self.folder.path)
 
     @cached_property
     def manager(self) -> str:
@@ -39,8 +45,10 @@ class _Environment:
 
     @property
     def python(self) -> str:
-        if self.venv:
+        if self.venv and self.venv.is_relative_to(self.folder.root):
             return shlex.quote(os.path.relpath(self.venv / "bin/python", self.folder.path))
+        if self.venv:
+            return "python"  # commands have it first on their PATH
         return f"{self.manager} python" if self.manager else "python3"
 
     def has(self, module: str) -> bool:
@@ -84,9 +92,36 @@ def checks(folder: Folder) -> Commands:
         found["lint"] = f"{ruff} check{' --no-fix' if _ruff_fixes(folder) else ''} ."
     if types := _types(folder, environment):
         found["types"] = types
+    if _has_stale_extension(folder) and environment.has("setuptools"):
+        found["build"] = f"{environment.python} setup.py -q build_ext --inplace"
     if tests := _tests(folder, environment):
         found["tests"] = tests
     return found
+
+
+def _has_stale_extension(folder: Folder) -> bool:
+    """Tests would load the compiled file of before the change."""
+    changes_source = any(re.search(r"\.(c|cc|cpp|h|hpp|pyx|pxd)$", path) for path in folder.changed)
+    if not (changes_source and re.search(r"Extension\(|cythonize\(", folder.text("setup.py"))):
+        return False
+    return any(path.endswith(".so") and not path.startswith("build/") for path in files_under(folder.path))
+
+
+def packages(folder: Folder) -> list[Package]:
+    """Those that take a neighbour from the repository, through uv's workspace or by its path."""
+    top, found = folder.at(""), []
+    for one in dict.fromkeys([top, *top.below(["**"], "pyproject.toml")]):
+        about = one.table("pyproject.toml", "tool", "poetry") | one.table("pyproject.toml", "project")
+        lines = one.text("pyproject.toml")
+        needs = re.findall(r"(?m)^\s*([\w.-]+)\s*=\s*\{[^}]*\b(?:workspace|path)\s*=", lines)
+        if "workspace" in top.table("pyproject.toml", "tool", "uv"):  # the top's sources hold for all
+            needs += re.findall(r"'([\w.-]+)", f"{about.get('dependencies')} {about.get('optional-dependencies')}")
+        found.append(Package(one, _canonical(about.get("name")), set(map(_canonical, needs))))
+    return found
+
+
+def _canonical(name: object) -> str:
+    return re.sub(r"[-_.]+", "-", str(name)).lower()
 
 
 def _stands_in_for_a_manifest(folder: Folder) -> bool:
@@ -159,10 +194,26 @@ def _tests(folder: Folder, environment: _Environment) -> str:
     elif not needs_pytest and any("unittest" in source for source in sources) and not (pytest and collected):
         command = f"{python} -m unittest{_discovery(folder, files[0])}"
     else:
-        named = "" if collected or configured else " " + shlex.join(files)
+        stated = _stated_arguments(folder) or ([] if collected or configured else files)
+        named = f" {shlex.join(stated)}" if stated else ""
         command = f"{'pytest' if pytest == 'pytest' else f'{python} -m pytest'} -q{named}"
         paths += ["."] if pytest == "pytest" else []
     return f"PYTHONPATH={':'.join(paths)} {command}" if paths else command
+
+
+def _stated_arguments(folder: Folder) -> list[str]:
+    """Which tests the project's own runs of pytest choose. Where they differ, what any of them runs."""
+    tox = re.search(r"(?ms)^\[testenv\]$(.*?)(?=^\[|\Z)", folder.text("tox.ini"))
+    commands = re.search(r"(?ms)^commands\s*=(.*?)(?=^\S|\Z)", tox[1]) if tox else None
+    lines = [*ci.lines(folder), *(commands[1].replace("\\\n", " ").splitlines() if commands else ())]
+    runs = [found[1] for line in lines if "install" not in line if (found := _PYTEST_RUN.search(line))]
+    runs = [re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"\{tox(inidir|_root)\}/", "", run)) for run in runs]
+    choices = [_CHOICE.findall(run) for run in runs]
+    shared = [choice for choice in (choices[0] if runs else ()) if all(choice in own for own in choices)]
+    words = [re.findall(r"(?<!\S)\w[\w./-]*(?!\S)", _WITH_VALUE.sub("", run)) for run in runs]
+    paths = [[word for word in own if os.path.exists(folder.path / word)] for own in words]
+    chosen = list(dict.fromkeys(path for own in paths for path in own)) if all(paths) else []
+    return [*(word for choice in shared for word in shlex.split(choice)), *chosen]
 
 
 def _discovery(folder: Folder, first: str) -> str:
@@ -185,7 +236,7 @@ def prepare(probe: Probe) -> dict[str, str]:
 
 
 def read(probe: Probe, report: Report) -> None:
-    if any("node" not in path.name for path in probe.files("tests-*.jsonl")):
+    if probe.files("tests-python-*.jsonl"):
         report.measured.add("python")
         report.reaching = set()
     for path in probe.files("lines.jsonl"):
@@ -193,3 +244,15 @@ def read(probe: Probe, report: Report) -> None:
             report.lines.setdefault(mark["path"], set()).add(mark["line"])
             if report.reaching is not None and mark["line"]:
                 report.reaching.add(mark["test"])
+
+
+ECOSYSTEM = Ecosystem(
+    "python",
+    FILES,
+    (*MANIFESTS, "conftest.py"),
+    r"\b(pytest|py\.test|unittest)\b|manage\.py test",
+    checks,
+    prepare,
+    read,
+    packages,
+)

@@ -1,0 +1,38 @@
+"""The project's checks, for `sisyphus doctor`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
+
+from sisyphus_agents.config.layers import load
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.engine.check import check
+from sisyphus_agents.engine.doctor import Diagnosis
+from sisyphus_agents.evidence.wanted import known_checks
+from sisyphus_agents.protocol.errors import UsageError
+
+
+async def examine_checks(options: Options, run: bool) -> AsyncIterator[Diagnosis]:
+    try:
+        config = load(options)
+    except UsageError:  # which the other findings name
+        return
+    try:
+        known = await asyncio.to_thread(known_checks, config, config.places.root)
+        for one in known:
+            place = "" if one.folder == "." else f", in {one.folder}"
+            yield Diagnosis("ok", "checks", f"{one.name}: {one.command or 'none'} ({one.reason}{place})")
+        if not any(one.command for one in known):
+            yield Diagnosis(
+                "note", "checks", "None was found, so no change can be verified. Add one with /check COMMAND."
+            )
+        elif run:
+            evidence = await check(replace(options, unattended=True), None, False, lambda event: None, only_run=True)
+            for ran in evidence.checks:
+                passed = ran.state == "passed"
+                end = [] if passed else ran.output.strip().splitlines()[-8:]
+                words = f"{ran.name} {ran.state.replace('-', ' ')} in {ran.seconds:.1f} s. {ran.summary}".strip()
+                yield Diagnosis("ok" if passed else "fault", "checks", "\n".join([words, *end]))
+    except (UsageError, OSError) as error:
+        yield Diagnosis("fault", "checks", str(error))

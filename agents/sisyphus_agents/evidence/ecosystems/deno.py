@@ -1,0 +1,37 @@
+"""Deno."""
+
+import re
+
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem
+from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.reports import Probe
+
+_MANIFESTS = ("deno.json", "deno.jsonc")
+_TASK = re.compile(r'"tasks"[\s\S]*?"test"\s*:\s*(?:\{[^}]*?"command"\s*:\s*)?"((?:[^"\\]|\\.)*)"')  # JSONC too
+_PLAIN = re.compile(r"deno test(?!.*--(watch|coverage))[\w\s=.,/-]*")
+
+
+def checks(folder: Folder) -> Commands:
+    if not (manifest := folder.first(*_MANIFESTS)):
+        return {}
+    if task := _TASK.search(folder.text(manifest)):
+        # `deno task` would start its own binary, and not the one that reports.
+        command = re.sub(r" --(watch|coverage|clean)\S*", "", task[1])
+        return {"tests": command if _PLAIN.fullmatch(command) else "deno task test"}
+    if any(one.first(*_MANIFESTS) for one in folder.upwards()[1:]):  # a member: the workspace says how tests run
+        return {}
+    return {"tests": next(filter(_PLAIN.fullmatch, ci.lines(folder)), "deno test --allow-all")}
+
+
+def prepare(probe: Probe) -> dict[str, str]:
+    probe.wrap(
+        "deno",
+        """case "$*" in *--junit-path* | *--reporter?junit*) ;; test | "test "*)
+  enter; shift; set -- test --junit-path="$out/junit-deno-$$.xml" "$@" ;;
+esac""",
+    )
+    return {}
+
+
+ECOSYSTEM = Ecosystem("node", r"(^|/)deno\.jsonc?$", _MANIFESTS, r"\bdeno( task)? test\b", checks, prepare)

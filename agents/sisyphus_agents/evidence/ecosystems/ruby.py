@@ -1,0 +1,43 @@
+"""Rake and RSpec, and what RSpec, Minitest and test-unit report."""
+
+import os
+import re
+
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem
+from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.reports import Probe
+
+_TEST_TASK = re.compile(r"TestTask|task\W+test\b|load_tasks")
+
+
+def checks(folder: Folder) -> Commands:
+    # Bundler leaves a lock, so with none the gems are the system's.
+    bundle = "bundle exec " if folder.has("Gemfile.lock", "gems.locked") else ""
+    has_task = _TEST_TASK.search(folder.text("Rakefile") + folder.text("Rakefile.rb"))
+    is_minitest = "minitest" in folder.text("spec/spec_helper.rb")
+    if folder.has(".rspec", "spec/spec_helper.rb") and not is_minitest:
+        return {"tests": f"{bundle}rspec"}
+    if folder.has("bin/rails"):
+        return {"tests": "bin/rails test"}
+    return {"tests": f"{bundle}rake test"} if has_task else {}
+
+
+def prepare(probe: Probe) -> dict[str, str]:
+    probe.script("ruby_probe.rb", "sisyphus_probe.rb")
+    # RUBYOPT is split at spaces, so the folder goes another way.
+    return {
+        "RUBYLIB": os.pathsep.join(filter(None, [str(probe.setup), os.environ.get("RUBYLIB")])),
+        "RUBYOPT": f"-rsisyphus_probe {os.environ.get('RUBYOPT', '')}".strip(),
+        "SISYPHUS_REPORTS": str(probe.out),
+        "SISYPHUS_ROOT": str(probe.root),
+    }
+
+
+ECOSYSTEM = Ecosystem(
+    "ruby",
+    r"\.(rb|rake|erb|gemspec)$|(^|/)(Rakefile|Gemfile)$",
+    (".rspec", "Rakefile", "Gemfile"),
+    r"\brspec\b|\b(rake|rails)\b",
+    checks,
+    prepare,
+)

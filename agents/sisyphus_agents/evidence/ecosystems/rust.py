@@ -1,0 +1,105 @@
+"""Rust: Cargo's checks, and what its test programs report. Coverage would need a tool to be installed."""
+
+import json
+import os
+import re
+import shlex
+from typing import Any
+
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
+from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, json_lines
+from sisyphus_agents.evidence.tree import content_of, decoded
+
+_DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
+_STATES: dict[str, TestState] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
+# Cargo starts each test program through this. Only the standard harness has the JSON format, and only by that switch.
+_RUNNER = """#!/bin/sh
+out=%s
+[ ! -f "$1.d" ] || cat "$1.d" >>"$out/sources.rust"
+case "$1" in */deps/*) grep -q ensure-time "$1" || exec "$@" ;; *) exec "$@" ;; esac
+name=${1##*/}
+exec env RUSTC_BOOTSTRAP=1 "$@" -Z unstable-options --format json >"$(mktemp "$out"/rust."${name%%-*}".XXXXXX)"
+"""
+
+
+def checks(folder: Folder) -> Commands:
+    if not folder.has("Cargo.toml"):
+        return {}
+    manifest = folder.table("Cargo.toml")
+    shared = {os.path.join(folder.name, name) for name in ("Cargo.toml", "Cargo.lock")}
+    is_for_all = "package" not in manifest or not folder.changed or not shared.isdisjoint(folder.changed)
+    scope = " --workspace" if "workspace" in manifest and is_for_all else ""
+    lints = "lints.clippy]" in folder.text("Cargo.toml") or folder.has("clippy.toml", ".clippy.toml")
+    # Without its features, a crate's optional code is not even compiled.
+    said = [line for line in ci.lines(folder) if re.search(r"\bcargo (test|nextest run)\b", line)]
+    features = " --all-features" * (any("--all-features" in line for line in said) and not _has_nightly(manifest))
+    return ({"lint": f"cargo clippy{scope}"} if lints else {}) | {"tests": f"cargo test{scope}{features}"}
+
+
+def _has_nightly(manifest: dict[str, Any]) -> bool:
+    return bool(re.search("nightly|unstable|rustc", str(manifest.get("features"))))
+
+
+def packages(folder: Folder) -> list[Package]:
+    top = next((one for one in folder.upwards() if "workspace" in one.table("Cargo.toml")), None)
+    members = top.table("Cargo.toml", "workspace").get("members") if top else None
+    found = []
+    for one in dict.fromkeys([top, *top.below(members, "Cargo.toml")]) if top and isinstance(members, list) else ():
+        targets = [("target", name) for name in one.table("Cargo.toml", "target")]
+        tables = (one.table("Cargo.toml", *where, kind) for where in [(), *targets] for kind in _DEPENDENCIES)
+        needs = {
+            str(about.get("package", name))
+            for table in tables
+            for name, about in table.items()
+            if isinstance(about, dict) and ("path" in about or "workspace" in about)
+        }
+        found += [Package(one, str(name), needs)] if (name := one.table("Cargo.toml", "package").get("name")) else []
+    return found
+
+
+def prepare(probe: Probe) -> dict[str, str]:
+    runner = probe.setup / "rust-runner"
+    runner.write_text(_RUNNER % shlex.quote(str(probe.out)))
+    setting = shlex.quote(f"target.'cfg(all())'.runner = {json.dumps(['sh', str(runner)])}")
+    probe.wrap(
+        "cargo",
+        f"""if [ "$1" = test ]; then
+  enter; shift
+  case " $* " in *" --no-fail-fast "*) ;; *) set -- --no-fail-fast "$@" ;; esac
+  set -- test --config {setting} "$@"
+fi""",
+    )
+    return {}
+
+
+def read(probe: Probe, report: Report) -> None:
+    for path in probe.files("sources.rust"):  # Make's rules, with paths from the workspace that Cargo found
+        named = set(re.findall(r"(?m)^(.+\.rs):$", path.read_text(errors="replace")))
+        tops = [top for top in (probe.cwd, *probe.cwd.parents) if top.is_relative_to(probe.root)]
+        top = next((one for one in tops if "[workspace" in decoded(content_of(one / "Cargo.toml"))), probe.cwd)
+        report.compiled |= {probe.relative(name, str(top)) for name in named}
+    for path in probe.files("rust.*"):
+        program, is_whole = os.path.splitext(path.name)[0].removeprefix("rust."), False
+        for event in json_lines(path):
+            if event.get("type") == "suite":
+                is_whole = event["event"] != "started"
+            elif event.get("type") == "test" and (state := _STATES.get(event["event"])):
+                title = event["name"].rpartition("::")[2]
+                report.add(TestResult(f"{program}::{event['name']}", state, "", title, event.get("stdout", "")))
+        report.runners += 1
+        if not is_whole:
+            report.problem = f"the tests of {program} ended before their report did"
+
+
+ECOSYSTEM = Ecosystem(
+    "rust",
+    r"\.rs$|(^|/)Cargo\.(toml|lock)$",
+    ("Cargo.toml",),
+    r"\bcargo (test|nextest)\b",
+    checks,
+    prepare,
+    read,
+    packages,
+)

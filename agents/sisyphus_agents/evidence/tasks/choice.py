@@ -1,0 +1,106 @@
+"""Which of a project's own tasks are checks, beside or in place of those that its language suggests."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sisyphus_agents.evidence import ci
+from sisyphus_agents.evidence.folder import Commands, Folder
+from sisyphus_agents.evidence.tasks import just, make, taskfile
+from sisyphus_agents.evidence.tasks.base import Task
+from sisyphus_agents.evidence.tree import files_under
+
+RUNNERS = (just.RUNNER, taskfile.RUNNER, make.RUNNER)
+_NAMES = {
+    "lint": ("lint",),
+    "types": ("typecheck", "type-check", "types", "mypy"),
+    "build": ("build", "all"),
+    "tests": ("test", "tests", "check"),
+}
+_REWRITES = re.compile(r"--(fix|write)\b(?!-)|\b(black|isort|fmt|format|pre-commit)\b(?!.*--(check|diff))|--watch")
+_SETS_UP = re.compile(
+    r"\b(docker|podman|tox|nox|hatch|install|sync|curl|wget|sudo|npx|uvx|go get|cargo \+\w+)\b|@latest"
+)
+_PICKS_TESTS = re.compile(r"\s(-k|-run|--filter|--grep|--lib|-p|--package)[\s=]|\s\S+\.(py|rb|php|[cm]?[jt]s)\b")
+_TEST_FILE = re.compile(r"(^|/)test_[^/]*\.py$|[._](test|spec)\.\w+$")
+_SHELL_WORDS = ("cd", "set", "export", "if", "for", "then", "fi", "do", "done", "else", "source", ".")
+
+
+class TaskCheck(NamedTuple):
+    kind: str
+    command: str
+    file: str
+    replaces: bool  # the check of that kind that the language suggests
+
+
+def task_checks(folder: Folder, native: Commands, runners: str) -> Iterator[TaskCheck]:
+    """`runners` is a pattern for the commands that run the same tests as `native`."""
+    taken: set[str] = set()
+    for runner in RUNNERS:
+        if not (file := folder.first(*runner.files)) or (native and not folder.which(runner.program)):
+            continue
+        tasks = runner.tasks(folder, file)
+        chosen = {kind: name for kind, names in _NAMES.items() for name in reversed(names) if name in tasks}
+        within_tests = _reached(tasks, chosen["tests"]) if "tests" in chosen else []
+        for kind, name in chosen.items():
+            recipe, command = (
+                [line for one in _reached(tasks, name) for line in tasks[one].recipe],
+                f"{runner.program} {name}",
+            )
+            replaces = False
+            if kind == "tests" and kind in native:
+                wanted, replaces = _weigh(folder, command, recipe, native[kind], runners)
+            elif kind == "tests":
+                wanted = True
+            elif any(map(_REWRITES.search, recipe)):
+                wanted = False
+            elif native:
+                wanted = kind != "build" and kind not in native and _adds(folder, recipe, native)
+            else:
+                is_here = kind == "build" or runs_here(folder, recipe)
+                wanted = is_here and name not in within_tests and "sphinx" not in " ".join(recipe).lower()
+            if wanted and kind not in taken:
+                taken.add(kind)
+                yield TaskCheck(kind, command, file, replaces)
+
+
+def runs_here(folder: Folder, recipe: list[str]) -> bool:
+    programs = [re.sub(r"^(\w+=\S* +)*", "", line).split(" ")[0] for line in recipe]
+    found = all(one in _SHELL_WORDS or one.startswith("./") or folder.has(one) or folder.which(one) for one in programs)
+    return bool(recipe) and found and not any(map(_SETS_UP.search, recipe))
+
+
+def _weigh(folder: Folder, command: str, recipe: list[str], native: str, runners: str) -> tuple[bool, bool]:
+    """Whether the task is run, and whether in place of the guess. A small task must not hide the real suite."""
+    if own_runs := [line for line in recipe if re.search(runners, line)]:
+        is_whole = not all(_is_narrow(folder, line) for line in own_runs)
+        is_fit = is_whole and runs_here(folder, recipe) and not any(map(_REWRITES.search, recipe))
+        return is_fit, is_fit
+    said = ci.lines(folder)
+    runs_task = any(re.search(rf"\b{command.replace(' ', r'( -[^ ]+)* ')}(?![\w-])", line) for line in said)
+    program = re.sub(r"^(b=.*? && |\w+=\S* +)*", "", native).split(" ")[0]
+    if not ("/" in program or folder.which(program)):
+        return True, True
+    return runs_here(folder, recipe) and (runs_task or not any(re.search(runners, line) for line in said)), False
+
+
+def _is_narrow(folder: Folder, line: str) -> bool:
+    if _PICKS_TESTS.search(line.replace("manage.py", "")):
+        return True
+    named = [os.path.normpath(word.removesuffix("...")) for word in line.split()[1:] if not word.startswith("-")]
+    places = tuple(f"{name}/" for name in named if name != "test" and os.path.isdir(folder.path / name))
+    tests = filter(_TEST_FILE.search, files_under(folder.path))
+    return bool(places) and "./" not in places and not all(path.startswith(places) for path in tests)
+
+
+def _reached(tasks: dict[str, Task], name: str) -> list[str]:
+    reached = [name]
+    for one in reached:
+        reached += [other for other in dict.fromkeys(tasks[one].needs) if other in tasks and other not in reached]
+    return reached
+
+
+def _adds(folder: Folder, recipe: list[str], native: Commands) -> bool:
+    tools = set(re.findall(r"\b(?:ruff|mypy|pyright|tsc|vet|clippy|npm|pnpm|yarn|bun)\b", " ".join(native.values())))
+    return runs_here(folder, recipe) and not tools & set(re.findall(r"\w+", " ".join(recipe)))
