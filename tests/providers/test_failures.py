@@ -64,7 +64,7 @@ async def test_http_errors_say_what_to_do_and_are_not_retried_by_the_sdk(wire, a
     monkeypatch.setenv("MY_KEY", "dummy-key-123")
     wire.configure(api, 'api_key_env = "MY_KEY"')
     cases = {
-        r"Bad \[key\].*MY_KEY": Failure(401, "Bad dummy-key-123"),
+        r"Bad \[secret hidden: key\].*MY_KEY": Failure(401, "Bad dummy-key-123"),
         "nope.*model's name": Failure(404, "nope"),
         "base_url": Failure(307, "moved", headers={"Location": "/v1/messages"}),
         "busy": Failure(429, "busy", headers={"Retry-After": "2"}),
@@ -97,7 +97,7 @@ async def test_a_missing_or_wrong_key_can_be_mended_without_a_restart(wire):
         assert caught.value.kind == "fatal"
         (wire.home / "keys.toml").write_text(f'local = "{key}"')
     await wire.ask()
-    assert wire.last.headers["authorization"] == "Bearer right" and models.keys() == {"wrong", "right"}
+    assert wire.last.headers["authorization"] == "Bearer right"
 
 
 @every_api

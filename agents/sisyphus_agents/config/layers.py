@@ -5,6 +5,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
 from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults, read_toml, write_toml
@@ -15,6 +16,7 @@ from sisyphus_agents.config.tables import Tree, merged, nested
 from sisyphus_agents.config.trust import is_trusted, own_settings
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.masking import Mask
 
 BUILT_IN = Path(__file__).with_name("providers.toml")
 
@@ -26,6 +28,7 @@ class Config(Data, frozen=True):
     ignored: tuple[str, ...] = ()  # the project's own settings, while it is not trusted
     warnings: tuple[str, ...] = ()
     editors_servers: frozenset[str] = frozenset()  # the MCP servers of `settings` that an editor defined
+    mask: Mask = field(default_factory=Mask)  # `mask.add(value)` keeps a secret out of tool results and the log
 
 
 def load(options: Options) -> Config:

@@ -32,6 +32,7 @@ def attachments(runtime: Runtime, reader: Agent, prompt: Prompt) -> tuple[tuple[
     for name, path in mentioned.items():
         if path in pictures or len(texts) == _MOST or not _is_attachable(runtime, path):
             continue
+        runtime.workspace.secrets.sources.learn_file(path)
         with contextlib.suppress(ValueError):  # a binary file
             texts.append(f"The user attached {name}:\n\n{text_file(name, path.read_bytes()).noted(name)}")
     return (*map(_checked, prompt.images), *map(load_image, pictures)), texts

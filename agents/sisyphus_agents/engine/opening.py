@@ -53,12 +53,13 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     if path.exists():  # its record of files is completed before it is read
         with suppress(OSError):  # tried again, and reported, before the first write
             recover(Snapshots(places, places.root))
-    journal = Journal(path, models.keys)
+    journal = Journal(path, config.mask)
     try:
         spec = _preset(catalog, config, options, journal.state)
         route = config.settings.agents.get(spec.name, Route())
         model = _model(config, options, journal.state, default_model(config.settings, route, spec), for_work)
         secrets = Secrets(config)
+        secrets.sources.learn_nearby()
         ledger = Ledger(places, places.root, journal)
         workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, ledger)
         top = Agent(MAIN, spec, model, route, workspace, places.cwd)

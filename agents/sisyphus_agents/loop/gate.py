@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults
+from sisyphus_agents.loop import masking
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
 from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.rights import READ_ONLY_MODE
@@ -71,7 +72,7 @@ async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "
         except Exception as error:
             result = Result(f"`{call.name}` failed. {explain(error)} Try another way, or tell the user.", ok=False)
     # Tools cap their own results, and say how to get the rest; this catches any that does not.
-    text = result.text or "(no output)"
+    text = runtime.config.mask.hide(result.text) or "(no output)"
     result = replace(result, text=text if result.kept else clip(text, RESULT_BYTES + 2000, "Ask for a smaller part."))
     diff = clip(result.diff, 20 * RESULT_BYTES)
     logged = runtime.thread(agent).seen
@@ -194,9 +195,11 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
 
     images = runtime.models.info(agent.current_model).images
     call = CallContext(call_id, agent.id, agent.cwd, agent.workspace, agent.seen, images, admit_further)
+    args = masking.with_quotation_restored(runtime.config.mask, tool, args)
     # Working out an edit reads the file. Parallel calls stay on the loop, so that lanes start in call order.
     effects = tool.effects(args, call) if tool.parallel else await asyncio.to_thread(tool.effects, args, call)
     invocation = Invocation(agent, tool, args, effects)
+    masking.refuse_markers(invocation)
     call.confinement = await admit(runtime, invocation, call_id) or call.confinement
     if agent.halted:
         raise Refusal("Not run: the user stopped the work.")
@@ -213,6 +216,7 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
         for failed in runtime.hooks.tool_failed:
             await failed(invocation, str(refusal))
         raise
+    await masking.learn_from(invocation, result)
     for command in commands:
         command.failed = not result.ok
     for after in runtime.hooks.after_tool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
@@ -56,7 +55,6 @@ class Models:
         self._prepared: set[str] = set()
         self._quirks: dict[str, Quirks] = {}
         self._stale: set[str] = set()  # reasoning that its own provider no longer takes
-        self._keys = {os.environ.get(one.api_key_env, "").strip() for one in self._providers.values()} - {""}
 
     async def check(self, model: str) -> None:
         """Raises UsageError where there is no key for the model. Loads no SDK."""
@@ -96,10 +94,6 @@ class Models:
     def cost(self, model: str, usage: Usage) -> float | None:
         return prices.cost(usage, self._facts(model), self._listing(model))
 
-    def keys(self) -> set[str]:
-        """A live set: a saved key joins it when first used."""
-        return self._keys
-
     async def available(self, provider: str) -> list[str]:
         if provider not in self._providers:
             raise ProviderError("fatal", f"No provider is called {provider!r}.")
@@ -125,7 +119,7 @@ class Models:
     def _key(self, name: str) -> str | None:
         provider = self._providers[name]
         if key := self._trial_keys.get(name) or find_key(self._config.places, name, provider):
-            self._keys.add(key)
+            self._config.mask.add(key)
             check_key(name, key)
         elif provider.api_key_env:
             raise UsageError(
@@ -210,8 +204,7 @@ class Models:
                 message += f" Check the key in {variable}, or the saved one."
             elif isinstance(failure, AccessError):
                 message += f" Check the model's name, and that {provider.base_url} is the right base_url."
-            for key in self._keys:
-                message = message.replace(key, "[key]") if len(key) >= 8 else message
+            message = self._config.mask.hide(message)
             raise ProviderError(failure.kind, message, failure.retry_after) from None
 
 

@@ -5,7 +5,7 @@ import bisect
 import itertools
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.branch import current_branch, moves_conversation
+from sisyphus_agents.protocol.masking import Mask
 from sisyphus_agents.store import log, trace
 from sisyphus_agents.store.state import State
 
 # These must be on disk before they count. Others can wait in memory while the disk is full.
 _STEPS = (ev.MessageDelivered, ev.Replied, ev.ToolStarted, ev.ToolFinished, ev.LaneStarted, ev.Compacted)
-_SHORTEST_KEY = 12  # local servers take placeholders such as "none", which are ordinary words
 
 
 class StorageError(Exception):
@@ -43,13 +43,13 @@ class _Follower:
 class Journal:
     """File records may come from any thread; every other event comes from the event loop."""
 
-    def __init__(self, path: Path, keys: Callable[[], Iterable[str]] = tuple, *, visitor: bool = False) -> None:
+    def __init__(self, path: Path, mask: Mask | None = None, *, visitor: bool = False) -> None:
         """Reads the log where it exists. A new one is made only once there is a message to keep."""
         self.path = path
         self.state = State()
         self.seq = 0
         self.left_off: ev.Event | None = None  # the last event from before this opening
-        self._keys = keys
+        self._mask = mask or Mask()
         self._visitor = visitor
         self._lock = threading.RLock()
         self._reader = log.LogReader(path)
@@ -104,9 +104,11 @@ class Journal:
         """Shows an event without logging it. For a value that changes often, whose last state `settle` logs."""
         trace.note(event)
         event = replace(event, at=time.time())
+        if isinstance(event, ev.CheckProgress):
+            event = replace(event, output=self._mask.hide(event.output))
         with self._lock:
             if isinstance(event, ev.GitChanged | ev.ChecksKnown) or not isinstance(event, ev.Transient):
-                event = event if isinstance(event, ev.Transient) else log.decode(self._redact(log.encode(event)))
+                event = event if isinstance(event, ev.Transient) else log.decode(log.encode_masked(event, self._mask))
                 self._shown[type(event)] = event
                 self.state.apply(event)
             self._publish(event)
@@ -257,13 +259,7 @@ class Journal:
     def _encode(self, events: Sequence[ev.Event]) -> list[bytes]:
         now = round(time.time(), 3)
         numbered = (replace(event, seq=seq, at=event.at or now) for seq, event in enumerate(events, self.seq + 1))
-        return [self._redact(log.encode(event)) for event in numbered]
-
-    def _redact(self, line: bytes) -> bytes:
-        for key in self._keys():
-            if len(key) >= _SHORTEST_KEY:
-                line = line.replace(key.encode(errors="replace"), b"[key hidden]")
-        return line
+        return [log.encode_masked(event, self._mask) for event in numbered]
 
     def _fold(self, event: ev.Event) -> None:
         self.seq = max(self.seq, event.seq)

@@ -15,12 +15,19 @@ import msgspec
 from sisyphus_agents.protocol.data import Data, snake_case
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.events import DURABLE, FILE_RECORDS, FORMAT_VERSION, Event, FileRecord, SessionStarted
+from sisyphus_agents.protocol.masking import Mask
 from sisyphus_agents.protocol.text import encodable
 
 Record = TypeVar("Record", bound=FileRecord)
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(functools.reduce(operator.or_, DURABLE))
 decode = _decoder.decode
 _FILE_RECORD_STARTS = tuple(b'{"type":"%s"' % snake_case(kind.__name__).encode() for kind in FILE_RECORDS)
+# Fields that the program acts on. A secret that happens to be part of one must not damage it.
+_NOT_TEXT = {
+    *("type", "kind", "state", "status", "stage", "source", "effect", "verdict", "how", "choice", "permissions"),
+    *("id", "call_id", "agent", "parent", "within", "by", "preset", "model", "default_model"),
+    *("cwd", "path", "tree", "reviewed_tree", "seen", "data", "media_type"),
+}
 
 
 class FutureFormat(UsageError):
@@ -39,6 +46,24 @@ def encode(event: Event) -> bytes:
         if not isinstance(event, FileRecord):
             return msgspec.json.encode(_map_strings(fields, encodable)) + b"\n"
         return msgspec.json.encode(_map_strings(fields | {"escaped": True}, _escape)) + b"\n"
+
+
+def encode_masked(event: Event, mask: Mask) -> bytes:
+    line = encode(event)
+    if not mask.occurs_in(line):
+        return line
+
+    def hidden(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: inner if key in _NOT_TEXT else hidden(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [hidden(inner) for inner in value]
+        return mask.hide(value) if isinstance(value, str) else value
+
+    fields = msgspec.json.decode(line)
+    if isinstance(event, FileRecord):  # undo needs its paths as they are
+        return msgspec.json.encode(fields | {key: hidden(fields[key]) for key in ("title",) if key in fields}) + b"\n"
+    return msgspec.json.encode(hidden(fields)) + b"\n"
 
 
 def with_real_paths(record: Record) -> Record:

@@ -65,6 +65,7 @@ class Tool(ABC, Generic[A]):
     harmless = False  # changes nothing and runs nothing, so a read-only agent may have it
     listed = True  # False: callable by name, but its schema is not sent with every request
     top_only = False  # acts on the whole session, so no lane has it
+    quoting = ""  # the argument that quotes a file in order to find a place in it, and is not written
 
     @abstractmethod
     def effects(self, args: A, call: CallContext) -> Sequence[Effect]: ...

@@ -19,6 +19,7 @@ class Edit(Tool[EditArguments]):
         "line numbers, and must occur once unless `replace_all`. Several edits may share one reply."
     )
     arguments = EditArguments
+    quoting = "old"
 
     def effects(self, args: EditArguments, call: CallContext) -> list[Edits]:
         return _change(args).effects(call)

@@ -35,6 +35,7 @@ class StrReplaceEditor(Tool[EditorArguments]):
         "insert: put insert_text after insert_line (0 for the top). View a file before you change it."
     )
     arguments = EditorArguments
+    quoting = "old_str"
 
     def effects(self, args: EditorArguments, call: CallContext) -> Sequence[Effect]:
         return _change(args).effects(call) if args.command != "view" else [Reads(named(call, args.path))]

@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from sisyphus_agents.config.paths import real_path
+
 
 class GitError(OSError):
     pass
@@ -26,6 +28,22 @@ def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None 
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git failed"]
         raise GitError(next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: "))
     return done.stdout
+
+
+def git_folders(root: Path) -> list[Path]:
+    """A repository's own folder, then those that it borrows from, as a linked worktree does."""
+    folders = [root / line.removeprefix("gitdir:").strip() for line in lines_of(root / ".git")[:1]] or [root / ".git"]
+    folders += [folders[0] / line for line in lines_of(folders[0] / "commondir")]
+    objects = folders[-1] / "objects"
+    folders += [objects / line for line in lines_of(objects / "info/alternates")]
+    return [real_path(folder) for folder in folders]
+
+
+def lines_of(path: Path) -> list[str]:
+    try:
+        return os.fsdecode(path.read_bytes()).splitlines()
+    except OSError:
+        return []
 
 
 def names(output: bytes) -> list[str]:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.workspace.secret_sources import TEMPLATES, SecretSources
+from sisyphus_agents.workspace.survey import Survey
 
 _IN_HOME = (
     *(".ssh", ".gnupg", ".password-store", ".netrc", ".authinfo", ".git-credentials", ".config/git/credentials"),
@@ -23,7 +25,6 @@ REGISTRY_LOGINS = (
     *(".npmrc", ".pypirc", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".gem/credentials"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/python_keyring", "Library/Keychains"),
 )
-TEMPLATES = (".example", ".sample", ".template", ".dist")
 _SECRET_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])|(?:^|_)(?:PASS|PAT|AUTH)(?:_|$)|_PWD$",
     re.IGNORECASE,
@@ -40,6 +41,8 @@ def is_env_file(name: str) -> bool:
 class Secrets:
     def __init__(self, config: Config) -> None:
         self._config = config
+        self.survey = Survey()
+        self.sources = SecretSources(config, self.survey, self.is_opened)
 
     def is_secret(self, path: Path) -> bool:
         real = real_path(path)

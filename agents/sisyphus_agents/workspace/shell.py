@@ -141,6 +141,8 @@ class Shell:
                 await process.kill()
         process.sink = lambda data: None  # a child that lives on must be able to keep writing
         text, output_file = output.take()
+        await asyncio.to_thread(self._secrets.sources.learn, self._root, afresh=confinement.writes)
+        self._secrets.sources.spot(text)
         denied = process.exit_code != 0 and await self.denied(command, text, confinement, policy)
         code = None if timed_out else process.exit_code
         leftovers = None if process.gone.is_set() else process.gone
@@ -227,6 +229,7 @@ class Shell:
     ) -> tuple[Launch, Policy | None]:
         require_root(self._root)
         if not self._shared.closed:
+            await asyncio.to_thread(self._secrets.sources.learn, self._root)  # the command may move or remove them
             prepared = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, env or {})
             if not self._shared.closed:
                 return prepared

@@ -16,6 +16,7 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.workspace import secret_values
 from sisyphus_agents.workspace.secrets import Secrets
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
@@ -65,6 +66,10 @@ def load(config: Config) -> Definitions:
             found.problems.append(f"The MCP server {name} needs either a command or a url. Mend it in {one.where}.")
         else:
             found.servers[name] = _filled(one, variables, found.warnings)
+            table = found.servers[name].table
+            for key, value in (*table.env.items(), *table.headers.items(), ("url", table.url)):
+                for secret in secret_values.named(key, value):
+                    config.mask.add(secret.value, secret.name)
     return found
 
 

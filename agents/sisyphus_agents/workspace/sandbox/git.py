@@ -6,19 +6,9 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sisyphus_agents.config.paths import real_path
-from sisyphus_agents.workspace.git import git
+from sisyphus_agents.workspace.git import git, git_folders, lines_of
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.secrets import TEMPLATES
-
-
-def git_folders(root: Path) -> list[Path]:
-    """A repository's own folder, then those that it borrows from, as a linked worktree does."""
-    folders = [root / line.removeprefix("gitdir:").strip() for line in _lines(root / ".git")[:1]] or [root / ".git"]
-    folders += [folders[0] / line for line in _lines(folders[0] / "commondir")]
-    objects = folders[-1] / "objects"
-    folders += [objects / line for line in _lines(objects / "info/alternates")]
-    return [real_path(folder) for folder in folders]
+from sisyphus_agents.workspace.secret_sources import TEMPLATES
 
 
 class Indexes:
@@ -65,7 +55,7 @@ class Attributes:
         """Git reads one global file of attributes, so ours starts with the user's."""
         if self._content is None:
             ours = [".[eE][nN][vV] -diff", ".[eE][nN][vV].* -diff", *(f".env*{end} !diff" for end in TEMPLATES)]
-            self._content = os.fsencode("\n".join([*_lines(_global_attributes(root, env)), *ours, ""]))
+            self._content = os.fsencode("\n".join([*lines_of(_global_attributes(root, env)), *ours, ""]))
         given = env.get("GIT_CONFIG_COUNT", "")
         count = int(given) if given.isdecimal() else 0
         return {
@@ -81,10 +71,3 @@ def _global_attributes(root: Path, env: Mapping[str, str]) -> Path:
         return root / os.fsdecode(subprocess.run(argv, cwd=root, env=env, capture_output=True, check=True).stdout[:-1])
     except (OSError, subprocess.CalledProcessError):
         return Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/attributes"
-
-
-def _lines(path: Path) -> list[str]:
-    try:
-        return os.fsdecode(path.read_bytes()).splitlines()
-    except OSError:
-        return []

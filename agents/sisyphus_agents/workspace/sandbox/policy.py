@@ -1,8 +1,6 @@
 """What one sandboxed command may see and change, whichever system enforces it."""
 
 import os
-import time
-from collections import deque
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,13 +9,12 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.git import git_folders
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes, git_folders
+from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes
 from sisyphus_agents.workspace.secrets import REGISTRY_LOGINS, Secrets, granted_paths, is_env_file
 
 PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")
-_NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
-_FOLDERS_SEARCHED = 20_000
 
 
 class Policy(Data, frozen=True):
@@ -43,7 +40,6 @@ class Policies:
         self._config, self._secrets, self._scratch = config, secrets, scratch
         self._indexes = Indexes(scratch)
         self.attributes = Attributes(scratch)
-        self._listings: dict[str, tuple[int, list[str], list[str]]] = {}
 
     def make(self, root: Path, confinement: Confinement) -> Policy:
         places, grants = self._config.places, self._config.settings.sandbox
@@ -105,33 +101,9 @@ class Policies:
         return replace(policy, hidden=tuple(hidden), read_only=tuple(opened), walled=False)
 
     def _search(self, root: Path) -> list[Path]:
-        """Env files and protected names, nearest first. A folder is listed again only once it has changed."""
-        found: list[Path] = []
-        queue = deque([str(root)])
-        settled = time.time_ns() - 2_000_000_000  # a later change within the clock's grain would go unseen
-        for _ in range(_FOLDERS_SEARCHED):
-            if not queue:
-                break
-            folder = queue.popleft()
-            try:
-                changed = os.stat(folder).st_ctime_ns
-                listing = self._listings.get(folder)
-                if not listing or listing[0] != changed:
-                    listing = self._listings[folder] = (changed if changed < settled else -1, *_list(folder))
-            except OSError:
-                continue
-            queue += listing[1]
-            found += map(Path, listing[2])
-        return found
-
-
-def _list(folder: str) -> tuple[list[str], list[str]]:
-    with os.scandir(folder) as listing:
-        entries = list(listing)
-    return (
-        [one.path for one in entries if one.name not in _NOT_SEARCHED and one.is_dir(follow_symlinks=False)],
-        [one.path for one in entries if one.name[0] == "." and (one.name == ".git" or is_env_file(one.name))],
-    )
+        """Env files and repositories, nearest first."""
+        paths = self._secrets.survey.settings(root)
+        return [Path(path) for path in paths if path.endswith("/.git") or is_env_file(os.path.basename(path))]
 
 
 def _made(folder: Path) -> bool:
