@@ -250,11 +250,13 @@ async def test_a_running_lanes_file_is_claimed_until_it_ends(harness):
     edit = call("edit", path="f.txt", old="line 18\n", new="EIGHTEEN\n")
     own = call("edit", path="f.txt", old="line 2\n", new="TWO\n")
     harness.script("implementer", [READ, own], after(lambda: len(harness.asked()) == 3, "Done."))
-    edited = after(lambda: len(harness.asked("implementer")) == 2, [READ, edit])
+    edited = after(
+        lambda: len(harness.asked("implementer")) == 2, [READ, edit, call("bash", command="sed -i 1d f.txt")]
+    )
     ended = after(lambda: harness.last.all(ev.LaneChanged, state="finished"), edit)
     harness.script("main", [intent(), delegate("implementer")], edited, ended)
     await harness.turn()
-    assert "claimed by implementer-1" in harness.asked()[2].news
+    assert harness.asked()[2].news.count("claimed by implementer-1") == 2
     assert harness.repo.read("f.txt").decode() == LINES.replace("line 2\n", "TWO\n").replace("line 18\n", "EIGHTEEN\n")
 
 

@@ -41,6 +41,8 @@ def learnt(root, files, settings=""):
         ("web/.npmrc", f"//registry.invalid/:_authToken={VALUE}\n"),
         (".env.local", f"DB=postgres://me:{VALUE}@localhost/shop\n"),
         (".env", f"HOOK=https://hooks.invalid/T1/{RANDOM}\nSECRET_KEY={VALUE} # old\n"),
+        (".envrc", f"JWT_SIGNING_KEY={VALUE}; export JWT_SIGNING_KEY\n"),
+        ("~/.zshrc", f"export API_KEY_WORK={VALUE} OTHER=1\n"),
         ("deploy/prod.tfvars", f'db_password = "{VALUE}"\n'),
         ("conf/local.json", json.dumps({"host": "a", "apiKey": VALUE, "port": 1})),
         ("local_settings.py", f"SECRET_KEY = '{VALUE}'\n"),
@@ -61,15 +63,16 @@ def test_values_are_learnt_from_where_they_are_kept(tmp_path, name, text):
 def test_ordinary_values_stay(tmp_path, monkeypatch):
     monkeypatch.setenv("SSH_KEY", "/home/me/.ssh/id_work")
     env = {
-
-            "DEBUG": "true",
-            "HOST": "localhost",
-            "AUTH": "disabled",
-            "DB_PASSWORD": "postgres",
-            "TOKEN_TTL": "86400000"
-        ,
-        "MODEL": "large-2026-07-18", "API_KEY": "from-the-template-1", "AUTH_TOKEN": "${OTHER_TOKEN}",
-        "DB": "postgres://shop:shop@127.0.0.1:5432/shop", "TOKEN_URL": "https://login.invalid/oauth2/token",
+        "DEBUG": "true",
+        "HOST": "localhost",
+        "AUTH": "disabled",
+        "DB_PASSWORD": "postgres",
+        "TOKEN_TTL": "86400000",
+        "MODEL": "large-2026-07-18",
+        "API_KEY": "from-the-template-1",
+        "AUTH_TOKEN": "${OTHER_TOKEN}",
+        "DB": "postgres://shop:shop@127.0.0.1:5432/shop",
+        "TOKEN_URL": "https://login.invalid/oauth2/token",
     }
     text = "".join(f"{name}={value}\n" for name, value in env.items())
     others = {"dist/config.json": '{"token": "keyword.control.1"}', ".env.test": f"TOKEN={VALUE}"}

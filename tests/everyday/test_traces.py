@@ -1,4 +1,4 @@
-"""The sandbox's stand-ins confuse nothing, and neither they nor a kill leave anything behind."""
+"""The sandbox confuses nothing, and neither it nor a kill leaves anything behind."""
 
 import asyncio
 import json

@@ -29,6 +29,15 @@ async def test_denied_paths_by_any_tool(harness, project):
     assert free.ok and searched.text == "open.txt:1:needle open"
 
 
+async def test_rules_hold_before_trust_but_hooks_do_not(harness, project):
+    harness.repo.commit({"vault/a.txt": "hush"})
+    project.rules(deny=["Read(./vault/**)"], ask=["Bash(date)"])
+    project.hook("PreToolUse", project.record)
+    harness.script("main", [call("read", path="vault/a.txt"), bash("date"), bash("true")])
+    await project.turn(trust=False, preset="standard")
+    assert [result.ok for result in project.results] == [False, False, True] and not project.heard
+
+
 async def test_a_scoped_tool_is_not_the_whole_tool(harness, project):
     head = "description: Reviews.\ntools: Bash(git diff:*), Bash(git log:*), Write(docs/**)"
     harness.repo.write({".claude/agents/critic.md": f"---\n{head}\n---\nReview."})

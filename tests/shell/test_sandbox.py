@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import shutil
 import socket
 import sys
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these describe 
 
 async def test_writes_stay_in_the_workspace_temp_and_cache(bench, tmp_path):
     assert (await bench.run("touch made /tmp/a $TMPDIR/b $XDG_CACHE_HOME/c && ls $TMPDIR/a /tmp/b")).exit_code == 0
-    for target in ("../out", "~/out", "$SISYPHUS_HOME/out", ".git/hooks/out", ".claude/out", ".sisyphus/out"):
+    for target in ("../out", "~/out", "$SISYPHUS_HOME/out", ".git/hooks/out", ".claude", ".sisyphus"):
         assert (await bench.run(f"touch {target}")).denied, target
     assert (await bench.run("touch more", READING)).denied
     assert (await bench.run("echo {} > .mcp.json || mv .git old")).denied
@@ -169,11 +170,32 @@ def test_only_the_sandbox_s_doing_is_a_denial(policy, output, denied):
     assert bool(cause_of("make test", output, policy, {"APP_TOKEN"})) == denied
 
 
-def test_seatbelt_puts_inner_rules_last(policy, repo):
-    rules = seatbelt.wrap(["true"], policy, [5432])[2].splitlines()
-    order = [
-        next(n for n, rule in enumerate(rules) if f'(subpath "{repo.path / name}")' in rule)
-        for name in ("", ".env", ".git")
-    ]
-    assert order == sorted(order) and "deny" not in rules[order[0]]
-    assert "deny file-read-data" in rules[order[1]] and "deny file-write*" in rules[order[2]]
+def seatbelt_allows(profile, operation, path):
+    """By the two rules of precedence: a named operation beats a wildcard, and then the last match decides."""
+    rules = re.findall(r'\((allow|deny) ([a-z* -]+?)(?: \(subpath "([^"]+)"\))?\)', profile)
+    for name in (operation, operation.rpartition("-")[0] + "*"):
+        matching = [say for say, names, place in rules if name in names.split() and path.is_relative_to(place or "/")]
+        if matching:
+            return matching[-1] == "allow"
+    return False
+
+
+def test_seatbelt_opens_what_lies_inside_a_hidden_folder(bench, repo):
+    (tree := bench.config.places.project_data / "worktrees/one").mkdir(parents=True)
+    repo.write({".env": "hush"})
+    policy = Policies(bench.config, bench.secrets, scratch := Scratch()).make(tree, WRITING)
+    scratch.remove()
+    profile = seatbelt.wrap(["true"], policy, [5432])[2]
+    expected = {
+        **dict.fromkeys((tree / "a.py", policy.cache / "pip", Path("/private/tmp/x")), (True, True)),
+        **dict.fromkeys((tree / ".claude/x", repo.path / "README.md", Path("/usr/bin/git")), (True, False)),
+        **dict.fromkeys((repo.path / ".env", tree.parent / "two", Path.home() / ".ssh/id"), (False, False)),
+    }
+    for path, rights in expected.items():
+        assert tuple(seatbelt_allows(profile, one, path) for one in ("file-read-data", "file-write-data")) == rights, (
+            path
+        )
+    assert not seatbelt_allows(profile, "network-outbound", Path("/private/tmp/agent/Listeners"))
+    assert profile.count("sysctl-read") == profile.count("sysctl-read (sysctl-name") == 1
+    assert not any("kern.procargs2".startswith(name) for name in re.findall(r'"(kern[\w.]*)"', profile))
+    assert profile.count("(") == profile.count(")")

@@ -10,16 +10,16 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.errors import UsageError
 
 
-def settings_files(config: Config) -> list[Path]:
+def settings_files(config: Config, *, untrusted_too: bool = False) -> list[Path]:
     """Those that apply, the weakest first."""
     paths = [Path.home() / ".claude/settings.json"]
-    if config.trusted:
+    if config.trusted or untrusted_too:
         paths += [config.places.root / ".claude" / name for name in ("settings.json", "settings.local.json")]
     return list({os.path.realpath(path): path for path in paths}.values())
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Empty where there is no such file. The sandbox may keep an empty folder in its place."""
+    """Empty where there is no such file."""
     try:
         found = json.loads((read_text(path).rstrip() if os.path.isfile(path) else "") or "{}")
     except json.JSONDecodeError as error:

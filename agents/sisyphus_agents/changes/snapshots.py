@@ -27,7 +27,6 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.files.disposable import DISPOSABLE
 from sisyphus_agents.workspace.git import git, listed, names
-from sisyphus_agents.workspace.processes.supervisor import is_placeholder
 
 HUGE_BYTES = 10_000_000
 TREE_BYTES = 2_000_000_000
@@ -151,7 +150,7 @@ class Snapshots:
         """Every folder that is not ignored, empty ones too."""
         found = self.folders_in(self._tree)
         for path in names(self._git("ls-files", "-z", "--others", "--directory", "--exclude-standard")):
-            if path.endswith("/") and not is_placeholder(f"{self.root}/{path}"):
+            if path.endswith("/"):
                 found.update(os.path.relpath(row[0], self.root) for row in islice(os.walk(self.root / path), 200))
         return found
 

@@ -13,7 +13,7 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
 from sisyphus_agents.config.tables import Tree, merged, nested
-from sisyphus_agents.config.trust import is_trusted, own_settings
+from sisyphus_agents.config.trust import is_trusted, left_by_commands, own_settings
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.masking import Mask
@@ -38,6 +38,11 @@ def load(options: Options) -> Config:
     layers = {BUILT_IN: read_toml(BUILT_IN), places.config / "config.toml": written}
     layers[_choices_file(places)] = _choices(places, written)
     warnings = []
+    if trusted and not options.trust and (left := left_by_commands(places)):
+        trusted = False
+        warnings.append(
+            f"{', '.join(left)} appeared while a command was writing. Read it, then /trust the folder again."
+        )
     if trusted and places.project_config != places.config:
         project_file = places.project_config / "config.toml"
         layers[project_file] = read_toml(project_file)

@@ -12,6 +12,7 @@ from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
 from sisyphus_agents.loop.decisions import Allow, Ask, Standing
+from sisyphus_agents.loop.searches import keep_from_denied
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import encodable, headline
@@ -51,6 +52,12 @@ class CommandRules:
         if "\0" in effect.command and not effect.typed:
             raise Refusal("A command cannot hold a NUL character. Write it as an escape, such as printf '\\0'.")
         facts = await asyncio.to_thread(self._examine, effect, standing)
+        ruling = await self._rule(effect, standing, facts)
+        assert ruling.confinement
+        confinement = await keep_from_denied(facts.script, facts.read_only, ruling.confinement, effect, standing)
+        return replace(ruling, confinement=confinement)
+
+    async def _rule(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
         full = standing.mode == "full"
         has_sandbox = (not full or bool(standing.lock)) and bool(await standing.workspace.shell.sandbox())
         if standing.lock:
@@ -113,7 +120,7 @@ class CommandRules:
             coverable=at_home and not effect.typed and _is_plain(script),
             danger=_danger(effect.command, script, changed, standing),
             secrets=[*map(standing.show, filter(secrets.is_secret, opened)), *sorted(withheld)],
-            sweeps=reach.opens_unnamed(_readers(script), cwd),
+            sweeps=reach.opens_unnamed(reach.readers(script), cwd),
             changed=changed,
         )
 
@@ -167,11 +174,6 @@ def _about_secrets(named: list[str], sweeps: bool) -> list[_Concern]:
     if named:
         return [_Concern(f"Show the secret {named[0]} to a command")]
     return [_Concern("Run a command that could reach a secret")] if sweeps else []
-
-
-def _readers(script: ShellScript) -> ShellScript:
-    """The parts that nobody is asked about. What the others read is covered by their approval."""
-    return ShellScript([call for call in script.calls if programs.only_reads(call)], script.inputs)
 
 
 def _is_plain(script: ShellScript) -> bool:

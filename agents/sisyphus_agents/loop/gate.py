@@ -24,6 +24,8 @@ from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Reads, Runs
+from sisyphus_agents.workspace.commands import reach
+from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.confinement import Confinement
 
 INTERRUPTED = "Interrupted: this call may not have run, or only in part. Look at the state before you repeat it."
@@ -88,7 +90,7 @@ async def admit(runtime: Runtime, invocation: Invocation, call_id: str = "") -> 
     for before in runtime.hooks.before_tool:
         await before(invocation)
     if invocation.origin in ("agent", "further"):
-        _check_claims(runtime, invocation.agent, _edited(invocation))
+        _check_claims(runtime, invocation.agent, _edited(invocation) | await _claims_in_the_way(runtime, invocation))
     confinement = None
     for effect in invocation.effects:
         confinement = await _permit(runtime, invocation, effect, call_id) or confinement
@@ -226,6 +228,17 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
 
 def _edited(invocation: Invocation) -> set[Path]:
     return {effect.path.resolve() for effect in invocation.effects if isinstance(effect, Edits)}
+
+
+async def _claims_in_the_way(runtime: Runtime, invocation: Invocation) -> set[Path]:
+    """The files of other agents that a command visibly changes."""
+    agent = invocation.agent
+    claimed = {path for other in runtime.agents.values() if other is not agent for path in other.claims}
+    commands = [effect.command for effect in invocation.effects if isinstance(effect, Runs)]
+    if not (claimed and commands):
+        return set()
+    changed = await asyncio.to_thread(lambda: reach.changed(analyse("\n".join(commands)), agent.cwd))
+    return {path for path in claimed if path in changed or any(map(changed.get, path.parents))}
 
 
 def _check_claims(runtime: Runtime, agent: Agent, paths: set[Path]) -> None:

@@ -60,7 +60,9 @@ class Permissions:
         if standing.mode == "full" or not standing.workspace.secrets.is_secret(standing.cwd / effect.path):
             return Allow()
         name, grants = standing.show(path), (Grant("secret", encodable(str(path))),)
-        detail = "What it holds would be sent to the model's provider."
+        detail = (
+            "What it holds would be sent to the model's provider, but for the values that are recognised as secret."
+        )
         return self._unless_approved(Ask(_title("Read the secret", name), detail, "", f"reading {name}", grants=grants))
 
     def _edit(self, effect: Edits, standing: Standing) -> Allow | Ask:

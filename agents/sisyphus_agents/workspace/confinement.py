@@ -20,6 +20,7 @@ class Confinement(Data, frozen=True):
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
     # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
     veil: Literal["", "all", "all but logins"] = ""
+    searches: bool = False  # shows files that it does not name, so it sees none that a deny rule covers
     stand_in: StandIn | None = None
     # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
     # a command that runs on the strength of its name, as `ls` and an approved `git push` do.

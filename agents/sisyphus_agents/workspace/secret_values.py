@@ -11,8 +11,10 @@ _SECRET_NAME = re.compile(
     r"(?i:(?:token|secret|password|passwd|passphrase|credentials?|authorization|[\w.-]key|key[_-](?:base|data))"
     r"|(?:^|[_.-])(?:pass|pat|auth|salt)|_pwd)(?:_?\d+|_(?:PROD|DEV|TEST|LIVE|STAGING))?$|^KEY$"
 )
+_PARTLY_SECRET_NAME = re.compile(r"(?i)(?:^|[_.-])(?:token|secret|password|api_?key)[_.-]")
 _PUBLIC_NAME = re.compile(
-    r"(?i)(?:public|publishable|cache|sort|primary|foreign|partition|signing|hot)[_-]?key$|^GPG_KEY$"
+    r"(?i)public|publishable|(?:cache|sort|primary|foreign|partition|hot)[_-]?key$|^signingkey$|^GPG_KEY$"
+    r"|_(?:id|arn|name|type|sha|commit|hash|version|address|path|file|dir|image|prefix|algorithm|expir[a-z]*)$"
 )
 _ORDINARY = re.compile(
     r"(?i)true|false|yes|no|on|off|none|null|nil|undefined|enabled|disabled|required|optional|default|localhost"
@@ -23,7 +25,7 @@ _ORDINARY = re.compile(
 )
 _ASSIGNED = re.compile(
     r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,80})["']?[ \t]*[=:](?!//)[ \t]*"""
-    r"""(?=(?P<quote>["'])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\]){0,8000})(?P=quote)|(?P<bare>[^\s"'][^\n]{0,8000}))"""
+    r"""(?=(?P<quote>["'])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\]){0,8000})(?P=quote)|(?P<bare>[^\s"'][^\n]{0,4000}))"""
 )
 _IN_URL = re.compile(r"://(?P<user>[^/\s:@\"']{0,300})(?::(?P<password>[^/\s\"']{1,2000}))?@")
 _RUN = re.compile(r"[A-Za-z0-9]{20,}")
@@ -47,17 +49,19 @@ class Found(Data, frozen=True):
 def named(name: str, value: str, before: str = "") -> Iterator[Found]:
     """What is secret in the value of a variable, a setting or a header."""
     yield from _in_urls(value)
-    if _SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name):
-        bare = re.sub(r"(?i)^(?:authorization: *)?(?:bearer|basic|token) +", "", value)
-        if not _ORDINARY.fullmatch(bare):
-            yield Found(bare, name, before)
+    bare = re.sub(r"(?i)^(?:authorization: *)?(?:bearer|basic|token) +", "", value)
+    is_secret = _SECRET_NAME.search(name) or (_PARTLY_SECRET_NAME.search(name) and _is_random(bare))
+    if is_secret and not _PUBLIC_NAME.search(name) and not _ORDINARY.fullmatch(bare):
+        yield Found(bare, name, before)
 
 
 def in_secret_file(file_name: str, text: str) -> Iterator[Found]:
     yield from in_settings(text)
     if "env" in file_name.lower():  # there a long random part is secret under any name, as in a webhook's address
         for name, value, _ in _assignments(text):
-            yield from (Found(run, name) for run in _RUN.findall(value) if _is_random(run) and not _is_public(name))
+            yield from (
+                Found(run, name) for run in _RUN.findall(value) if _is_random(run) and not _PUBLIC_NAME.search(name)
+            )
     if pattern := {".netrc": _NETRC, ".authinfo": _NETRC, ".pgpass": _PGPASS}.get(file_name):
         for value in pattern.findall(text):
             yield from named("password", value, "password ")
@@ -84,6 +88,8 @@ def by_shape(text: str) -> Iterator[Found]:
 def _assignments(text: str) -> Iterator[tuple[str, str, str]]:
     for found in _ASSIGNED.finditer(text):
         value = found["quoted"] if found["quote"] else re.split(r"\s+#", found["bare"])[0].strip()
+        if not found["quote"] and _is_random(first := re.split(r"[;,]?\s", value)[0]):
+            value = first  # more follows on the line, as in `A=x; export A`
         yield found["name"], value, found[0] + (found["quote"] or "")
 
 
@@ -98,7 +104,3 @@ def _in_urls(text: str) -> Iterator[Found]:
 
 def _is_random(value: str) -> bool:
     return is_distinct(value) and len(set(value)) > 7 and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
-
-
-def _is_public(name: str) -> bool:
-    return bool(re.search(r"(?i)public|(?:_id|sha|commit|hash|version|address|path|dir|image)$", name))

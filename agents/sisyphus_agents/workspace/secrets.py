@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.workspace.denied import DeniedFiles
 from sisyphus_agents.workspace.secret_sources import TEMPLATES, SecretSources
 from sisyphus_agents.workspace.survey import Survey
 
@@ -42,6 +43,7 @@ class Secrets:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.survey = Survey()
+        self.denied = DeniedFiles(config.places, self.survey)
         self.sources = SecretSources(config, self.survey, self.is_opened)
 
     def is_secret(self, path: Path) -> bool:

@@ -8,6 +8,8 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
@@ -91,6 +93,10 @@ class Shell:
     def on_job_end(self, tell: Callable[[str, str], None]) -> None:
         self._shared.on_job_end = tell
 
+    def report_servers(self, tell: Callable[[str], None]) -> None:
+        """`tell` is given a line for the user when a job's server can be opened, or cannot."""
+        self._shared.sandbox.forwarding.on_notice = tell
+
     @property
     def temp(self) -> Path:
         """Where a sandboxed command's /tmp really is."""
@@ -146,6 +152,8 @@ class Shell:
         denied = process.exit_code != 0 and await self.denied(command, text, confinement, policy)
         code = None if timed_out else process.exit_code
         leftovers = None if process.gone.is_set() else process.gone
+        if leftovers:
+            self._forward(process, confinement)
         return Finished(code, text, output_file, process.seconds, timed_out, denied, leftovers)
 
     async def start(self, command: str, *, cwd: Path, confinement: Confinement, owner: str) -> Job:
@@ -157,6 +165,7 @@ class Shell:
         job = Job(f"job-{len(self._shared.jobs) + 1}", owner, command, process, output, confinement, policy)
         self._shared.jobs[job.id] = job
         self._adopt(process, owner)
+        self._forward(process, confinement)
         self._spawn(self._announce(job))
         return job
 
@@ -181,6 +190,7 @@ class Shell:
             await terminal.process.kill()
             raise Refusal(f"The terminal did not start: {terminal.output.peek(500)}\nTell the user.")
         terminal.output.take()
+        self._forward(terminal.process, confinement)
         terminals[confinement] = terminal
         return terminal
 
@@ -197,6 +207,8 @@ class Shell:
 
     async def denied(self, command: str, output: str, confinement: Confinement, policy: Policy | None) -> bool:
         withheld = set() if confinement.secrets else self._secrets.withheld()
+        if policy:  # our own forwarding is no server of the host's
+            policy = replace(policy, ports=(*policy.ports, *self._shared.sandbox.forwarding.ports))
         cause = await asyncio.to_thread(cause_of, command, output, policy, withheld)
         if cause == "secret" and not confinement.secrets:
             self._shared.missed_secrets.add(command)
@@ -242,6 +254,10 @@ class Shell:
 
         self._shared.processes[process] = owner
         self._spawn(forget())
+
+    def _forward(self, process: Process, confinement: Confinement) -> None:
+        if confinement.sandboxed and not self._shared.closed:
+            self._shared.sandbox.forwarding.follow(process)
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)

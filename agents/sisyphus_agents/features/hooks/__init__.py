@@ -11,6 +11,7 @@ from sisyphus_agents.protocol.text import encodable, printable
 
 def install(hub: Hub) -> None:
     runtime, guards = hub.runtime, settings.load(hub.runtime.config)
+    runtime.workspace.secrets.denied.scopes = [rule.scope for rule in guards.deny if rule.tool == "Read" and rule.scope]
     runner = Runner(runtime, guards.hooks)
 
     async def warn() -> None:

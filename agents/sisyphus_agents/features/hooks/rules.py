@@ -16,6 +16,7 @@ from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.commands.programs import known
 from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript
+from sisyphus_agents.workspace.denied import anchored
 from sisyphus_agents.workspace.files.globs import alternatives, matcher
 
 _BY_PATH = ("Read", "Edit", "Write", "Glob", "Grep")
@@ -94,12 +95,9 @@ class Rule(Data, frozen=True):
         return fnmatchcase(command, pattern) or fnmatchcase(command, pattern.removesuffix(" *"))
 
     def holds(self, path: Path, agent: Agent) -> bool:
-        """As in a .gitignore, where `//` starts at the file system's root, `~/` at home and `/` at the project's."""
-        scope, root = self.scope.casefold(), agent.workspace.root
-        starts = {"//": [Path("/")], "~/": [Path.home()], "/": [root], "./": [agent.cwd, root]}
-        start = next((one for one in starts if scope.startswith(one)), "")
-        matches = matcher(("./" if start else "") + scope.removeprefix(start).rstrip("/"))
-        for folder in starts.get(start, [agent.cwd, root]):
+        folders, glob = anchored(self.scope.casefold(), agent.workspace.root, agent.cwd)
+        matches = matcher(glob)
+        for folder in folders:
             for view in (os.path.normpath, os.path.realpath):
                 whole, base = Path(view(agent.cwd / path).casefold()), view(folder).casefold()
                 if whole.is_relative_to(base):

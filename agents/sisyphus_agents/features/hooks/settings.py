@@ -48,12 +48,14 @@ class Guards:
 
 def load(config: Config) -> Guards:
     guards, disabled = Guards(), False
-    for path in settings_files(config):
+    for path in settings_files(config, untrusted_too=True):
         try:
             settings = read_json(path)
         except UsageError as error:
             guards.faults.append(f"{error} Its hooks and rules do not apply until you mend it.")
             continue
+        if path not in settings_files(config):  # a rule only takes away, so it needs no trust
+            settings = {"permissions": settings.get("permissions")}
         disabled = settings.get("disableAllHooks", disabled) is True
         _File(path, config.places.root, guards).read(settings)
     if disabled:

@@ -101,6 +101,8 @@ def shows_binary(call: ShellCall) -> bool:
     if name in ("archive", "format-patch", "fast-export"):
         return True
     options = {word.text for word in words}
+    if name == "grep" and CommandArguments.split(words, ("-e", "-f")).has("-a", "--text"):
+        return True
     return name in (*_VIEWERS, "stash") and not options.isdisjoint(("-a", "--text", "--binary", "--batch"))
 
 

@@ -25,6 +25,7 @@ class _Limits(msgspec.Struct, forbid_unknown_fields=True):
 class Known(msgspec.Struct, forbid_unknown_fields=True):
     listers: set[str]
     viewers: set[str]
+    sweepers: set[str]
     versioned: set[str]
     shells: set[str]
     launchers: set[str]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.workspace.commands.git import shows_binary
-from sisyphus_agents.workspace.commands.programs import only_reads, shows_contents, sweeps
+from sisyphus_agents.workspace.commands.programs import known, only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
 from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Target, Word
 from sisyphus_agents.workspace.git import git, names
@@ -116,6 +116,17 @@ def opens_unnamed(script: ShellScript, cwd: Path) -> bool:
         if any(len(expand(word, folder)) >= MAX_MATCHES for folder in places):
             return True
     return any(path.is_relative_to("/proc") for path in map(real_path, opened(script, cwd)))
+
+
+def readers(script: ShellScript) -> ShellScript:
+    """The parts that nobody is asked about. What the others read is covered by their approval."""
+    return ShellScript([call for call in script.calls if only_reads(call)], script.inputs)
+
+
+def searches(script: ShellScript, cwd: Path) -> bool:
+    """Whether it visibly reads files that it does not name."""
+    sweeping = any(call.program in known().sweepers or sweeps(call) for call in script.calls)
+    return sweeping or opens_unnamed(readers(script), cwd)
 
 
 def changed(script: ShellScript, cwd: Path) -> dict[Path, bool]:

@@ -10,7 +10,7 @@ _MOST_ALTERNATIVES = 256
 
 def matcher(pattern: str) -> Callable[[str], bool]:
     """Judges relative paths. A pattern with no slash matches a file's name at any depth."""
-    choices = [_parts(one) for one in alternatives(pattern)]
+    choices = [parts_of(one) for one in alternatives(pattern)]
     return lambda path: any(_match(parts, path.split("/")) for parts in choices)
 
 
@@ -28,7 +28,7 @@ def alternatives(pattern: str) -> list[str]:
     return done
 
 
-def _parts(pattern: str) -> list[str]:
+def parts_of(pattern: str) -> list[str]:
     pattern = re.sub(r"\*\*(?=[^/*])", "**/*", pattern + "**" if pattern.endswith("/") else pattern)
     return [part for part in pattern.split("/") if part not in ("", ".")] if "/" in pattern else ["**", pattern]
 

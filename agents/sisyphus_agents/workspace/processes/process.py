@@ -24,10 +24,12 @@ class Launch(Data, frozen=True):
     env: dict[str, str]
     cwd: Path
     namespaces: tuple[int, ...] = ()  # to join first
-    reserved: tuple[Path, ...] = ()  # must exist while it runs
+    reserved: tuple[Path, ...] = ()  # that it may not create
+    note: Path | None = None  # where to record that one appeared all the same
 
     def kept(self, *options: str) -> list[str]:
         options += (*(f"join={fd}" for fd in self.namespaces), *(f"reserve={path}" for path in self.reserved))
+        options += (f"note={self.note or ''}",)
         return [sys.executable, "-I", "-S", str(_SUPERVISOR), *options, "--", *self.argv]
 
 
@@ -70,6 +72,11 @@ class Process:
         os.set_blocking(self.fd, False)
         self._loop.add_reader(self.fd, self._read)
         self._loop.add_reader(self._line, self._hear)
+
+    @property
+    def pid(self) -> int:
+        """The supervisor's."""
+        return self._supervisor.pid
 
     @property
     def seconds(self) -> float:

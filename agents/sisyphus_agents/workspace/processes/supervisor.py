@@ -1,9 +1,10 @@
 """A script that stands between us and one command, and ends the command's whole tree when we hang up or die.
 
-Usage: supervisor.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... -- PROGRAM...
+Usage: supervisor.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... [note=FILE] -- PROGRAM...
 
 It writes the command's exit code to `line`, and stays for as long as any descendant does. With no `line` it ends with
-the command or with its parent. It starts once per command, so it imports little and nothing of ours.
+the command or with its parent. It starts once per command, so it imports little, and of ours only
+`name_guard.py`, for the reserved paths.
 """
 
 import ctypes
@@ -11,7 +12,6 @@ import fcntl
 import os
 import select
 import signal
-import stat
 import sys
 import termios
 import time
@@ -20,7 +20,6 @@ LINUX = sys.platform == "linux"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STRAGGLER_SECONDS = 0.1
 GRACE_SECONDS = 0.5
-PLACEHOLDER_TIME = 1_000_000_000  # it loses this modification time once anyone puts something in it
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -121,60 +120,6 @@ def descendants() -> list[int]:
     return found[1:]
 
 
-def stand_in(path: str) -> None:
-    """An empty folder; or for a file a dead socket, over which the sandbox lays an empty document."""
-    if not path.endswith(".json"):
-        return os.mkdir(path)
-    try:
-        os.mknod(path, stat.S_IFSOCK | 0o600)
-    except OSError:  # it exists, or this file system has no sockets
-        with open(path, "x") as file:
-            file.write("{}")
-
-
-def is_placeholder(path: str) -> bool:
-    try:
-        return os.lstat(path).st_mtime == PLACEHOLDER_TIME
-    except OSError:
-        return False
-
-
-def reserve(paths: list[str]) -> int:
-    """Only what exists can be mounted read-only, so something that git ignores stands in for what does not."""
-    lock = os.open(os.path.dirname(paths[0]), os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_SH)
-    for path in paths:
-        try:
-            stand_in(path)
-            os.utime(path, (PLACEHOLDER_TIME, PLACEHOLDER_TIME))
-        except OSError:
-            continue  # it exists, or the command cannot make it either
-    return lock
-
-
-def release(paths: list[str], lock: int) -> None:
-    """The last command to leave, of any session, removes the stand-ins."""
-    fcntl.flock(lock, fcntl.LOCK_UN)
-    for path in paths:
-        try:
-            if is_placeholder(path):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
-        except OSError:
-            continue  # still in use
-
-
-def restore(links: dict[str, str]) -> None:
-    """Nothing can be mounted over a link, so one that was replaced is put back, and its replacement set aside."""
-    for path, target in links.items():
-        try:
-            if os.path.lexists(path) and not (os.path.islink(path) and os.readlink(path) == target):
-                os.rename(path, f"{path}.refused-{os.urandom(4).hex()}")
-            os.symlink(target, path)
-        except OSError:
-            continue  # it is still there
-
-
 def report(line: list[int], text: str) -> None:
     try:
         for fd in line:
@@ -185,7 +130,7 @@ def report(line: list[int], text: str) -> None:
 
 def main(arguments: list[str]) -> int:
     split = arguments.index("--")
-    options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": []}
+    options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": [], "note": []}
     for option in arguments[:split]:
         name, _, value = option.partition("=")
         options[name].append(value)
@@ -197,24 +142,27 @@ def main(arguments: list[str]) -> int:
         if not line:
             libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
     parent = os.getppid()
-    lock = reserve(options["reserve"]) if options["reserve"] else None
-    links = {path: os.readlink(path) for path in options["reserve"] if os.path.islink(path)}
+    null = os.open(os.devnull, os.O_RDWR)
+    guard = None
+    if options["reserve"]:
+        sys.path.append(os.path.dirname(__file__))
+        guard = __import__("name_guard").Guard(options["reserve"], *options["note"])
     tree = Tree(arguments[split + 1 :], namespaces, bool(options["tty"]))
+    if guard:
+        guard.start()  # after the fork, which no thread should meet
     for fd in range(3):
-        os.dup2(os.open(os.devnull, os.O_RDWR), fd)
+        os.dup2(null, fd)
 
     while tree.alive() and tree.code is None and not tree.stopping and os.getppid() == parent:
         tree.pause(line)
     lingering = line and tree.code is not None and not options["tty"] and tree.outlasts(STRAGGLER_SECONDS)
     if lingering:
-        restore(links)
         report(line, f"{tree.code} lingering")
         while tree.alive() and not tree.stopping:
             tree.pause(line)
     tree.end(signal.SIGHUP if options["tty"] else signal.SIGTERM)
-    restore(links)
-    if lock is not None:
-        release(options["reserve"], lock)
+    if guard:
+        guard.finish()
     code = 137 if tree.code is None else tree.code
     if not lingering:
         report(line, str(code))

@@ -23,6 +23,7 @@ Mount = Literal["write", "read", "hide", "empty"]
 class Bubblewrap:
     def __init__(self, program: str) -> None:
         self._program = program
+        self.own_proc = True  # a container that masks parts of /proc allows no new one
         self._shown: set[Path] = set()
 
     def wrap(
@@ -39,9 +40,8 @@ class Bubblewrap:
             mounts |= {path: mount for path in paths if os.path.exists(path)}
         mounts |= dict.fromkeys(stand_in.shared if stand_in else (), "read")
         mounts |= dict.fromkeys(stand_in.writable if stand_in else (), "write")
-        mounts |= {path: "read" for path in policy.reserved if not path.is_symlink()}
         sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
-        for path in sorted((*policy.hidden, *policy.env_files, *sockets)):
+        for path in sorted(map(_coverable, (*policy.hidden, *policy.env_files, *sockets))):
             if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
                 mounts[path] = "empty" if path.is_dir() else "hide"
         # A mount point cannot be renamed, so this keeps a secret from being moved to where nobody hides it.
@@ -50,7 +50,8 @@ class Bubblewrap:
                 mounts |= {folder: "write" for folder in path.parents if _around(folder, mounts) == "write"}
 
         words = [self._program, *_ISOLATED, *["--unshare-net", "--die-with-parent"] * own_network]
-        words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev", "--proc", "/proc"]
+        words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev"]
+        words += ["--proc", "/proc"] * self.own_proc
         for path, mount in sorted(mounts.items()):
             source = path
             if stand_in and path.is_relative_to(policy.root):
@@ -69,8 +70,8 @@ class Bubblewrap:
 
     def veil(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[str]:
         words = [self._program, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
-        hidden = [path for path in (*policy.hidden, *policy.env_files) if os.path.exists(path)]
-        covered = [path for path in hidden if not any(folder in hidden for folder in path.parents)]
+        hidden = [_coverable(path) for path in (*policy.hidden, *policy.env_files) if os.path.exists(path)]
+        covered = [path for path in dict.fromkeys(hidden) if not any(folder in hidden for folder in path.parents)]
         for path in covered:
             words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
         for path in policy.read_only:
@@ -112,6 +113,19 @@ def _around(path: Path, mounts: dict[Path, Mount]) -> Mount:
         if folder in mounts:
             return mounts[folder]
     return "empty" if _TMP in path.parents else "read"
+
+
+def _coverable(path: Path) -> Path:
+    """In the sandbox root cannot enter other users' private folders, even to mount. So it covers the whole folder."""
+    for folder in reversed(path.parents) if os.geteuid() == 0 else ():
+        try:
+            status = folder.stat()
+        except OSError:
+            break
+        enters = stat.S_IXGRP if status.st_gid in (os.getegid(), *os.getgroups()) else stat.S_IXOTH
+        if status.st_uid and not status.st_mode & enters:
+            return folder
+    return path
 
 
 def host_sockets(folders: Iterable[Path] = ()) -> set[Path]:

@@ -96,6 +96,7 @@ class _DenialReader:
         if any(path.name == ".ssh" for path in hidden) and any(map(_NO_SSH.search, lines)):
             return True
         files = [*map(str, hidden), *(path.name for path in policy.env_files)]
+        files += [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
         return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
 
     def _misses_host(self, policy: Policy, lines: list[str], output: str) -> bool:

@@ -1,5 +1,6 @@
 """What git needs in order to read a repository whose secrets are hidden."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 from sisyphus_agents.workspace.git import git, git_folders, lines_of
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secret_sources import TEMPLATES
+
+ENV_ATTRIBUTES = (".[eE][nN][vV] -diff", ".[eE][nN][vV].* -diff", *(f".env*{end} !diff" for end in TEMPLATES))
 
 
 class Indexes:
@@ -45,23 +48,24 @@ class Indexes:
 
 
 class Attributes:
-    """Hiding a file does not hide its history, so git is told that env files are binary, and shows no line of one."""
+    """Hiding a file does not hide its history, so git is told that the file is binary, and shows no line of it."""
 
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
-        self._content: bytes | None = None
+        self._users: list[str] | None = None
 
-    def variables(self, root: Path, env: Mapping[str, str]) -> dict[str, str]:
+    def variables(self, root: Path, env: Mapping[str, str], lines: Sequence[str]) -> dict[str, str]:
         """Git reads one global file of attributes, so ours starts with the user's."""
-        if self._content is None:
-            ours = [".[eE][nN][vV] -diff", ".[eE][nN][vV].* -diff", *(f".env*{end} !diff" for end in TEMPLATES)]
-            self._content = os.fsencode("\n".join([*lines_of(_global_attributes(root, env)), *ours, ""]))
+        if self._users is None:
+            self._users = lines_of(_global_attributes(root, env))
+        content = os.fsencode("\n".join([*self._users, *lines, ""]))
+        file = self._scratch.fixed(f"attributes-{hashlib.sha256(content).hexdigest()[:12]}", content)
         given = env.get("GIT_CONFIG_COUNT", "")
         count = int(given) if given.isdecimal() else 0
         return {
             "GIT_CONFIG_COUNT": str(count + 1),
             f"GIT_CONFIG_KEY_{count}": "core.attributesFile",
-            f"GIT_CONFIG_VALUE_{count}": str(self._scratch.fixed("attributes", self._content)),
+            f"GIT_CONFIG_VALUE_{count}": str(file),
         }
 
 

@@ -1,21 +1,25 @@
 """Finds the system's sandbox, and prepares a program to run with exactly the rights that it was granted."""
 
 import asyncio
+import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.trust import new_note
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 from sisyphus_agents.workspace.environment import ProjectEnvironment, with_extra
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.sandbox import seatbelt
+from sisyphus_agents.workspace.sandbox import remedies, seatbelt
 from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
 from sisyphus_agents.workspace.sandbox.caches import cache_variables
+from sisyphus_agents.workspace.sandbox.forwarding import Forwarding
+from sisyphus_agents.workspace.sandbox.git import ENV_ATTRIBUTES
 from sisyphus_agents.workspace.sandbox.network import Network, host_ports
 from sisyphus_agents.workspace.sandbox.policy import Policies, Policy
 from sisyphus_agents.workspace.secrets import Secrets
@@ -31,11 +35,6 @@ _UNATTENDED = {
     "PYTHONUNBUFFERED": "1",
     "TERM": "dumb",
 }
-_INSTALL = "Install bubblewrap (apt install bubblewrap, dnf install bubblewrap or pacman -S bubblewrap)."
-_ALLOW = (
-    "It needs user namespaces: on Ubuntu, load AppArmor's bwrap-userns-restrict profile; "
-    "in a container, allow them in its security options; on WSL, use version 2."
-)
 
 
 class Sandbox:
@@ -44,6 +43,7 @@ class Sandbox:
         self._config, self._secrets, self._scratch = config, secrets, scratch
         self._policies = Policies(config, secrets, scratch)
         self._network = Network()
+        self.forwarding = Forwarding(self._network, _ports_in_use(config))
         self._environment = ProjectEnvironment()
         self._bubblewrap: Bubblewrap | None = None
         self._probing: asyncio.Task[str] | None = None
@@ -77,6 +77,7 @@ class Sandbox:
     async def close(self) -> None:
         if self._probing:
             await self.kind()
+        await self.forwarding.close()
         self._network.close()
 
     def _confine(
@@ -84,8 +85,10 @@ class Sandbox:
     ) -> tuple[Launch, Policy | None]:
         if not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
             env = env | {"TMPDIR": str(self._scratch.temp)}
-        if not granted.secrets:
-            env = env | self._policies.attributes.variables(root, env)
+        attributes = [] if granted.secrets else [*ENV_ATTRIBUTES]
+        attributes += [] if granted == AS_THE_USER else self._secrets.denied.git_attributes(root)
+        if attributes:
+            env = env | self._policies.attributes.variables(root, env, attributes)
         if granted.stand_in and (granted.veil or not granted.writes or not self._bubblewrap):
             raise OSError("another tree cannot be mounted for this command")
         if granted.stand_in and self._bubblewrap and not granted.sandboxed:
@@ -103,27 +106,46 @@ class Sandbox:
         if not own_network and not self._network.namespaces:
             raise OSError("it is closed")
         wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network, granted.stand_in)
-        return Launch(wrapped, env, cwd, () if own_network else self._network.namespaces, policy.reserved), policy
+        namespaces = () if own_network else self._network.namespaces
+        if policy.reserved and not granted.stand_in:
+            return Launch(wrapped, env, cwd, namespaces, policy.reserved, new_note(self._config.places)), policy
+        return Launch(wrapped, env, cwd, namespaces), policy
 
     async def _probe(self) -> str:
-        kind, advice = ("seatbelt", "") if sys.platform == "darwin" else ("bubblewrap", _ALLOW)
-        root, said = self._config.places.root, bytearray()
+        kind = "seatbelt" if sys.platform == "darwin" else "bubblewrap"
         try:
             if kind == "bubblewrap":
                 if not (program := shutil.which("bwrap")):
-                    self.remedy = _INSTALL
+                    self.remedy = remedies.INSTALL
                     return ""
                 self._bubblewrap = Bubblewrap(program)
                 await self._network.open(program, self._config.settings.sandbox.ports)
-            argv = ["/bin/sh", "-c", ":"]
-            launch, _ = await asyncio.to_thread(self._confine, argv, root, root, Confinement(), {}, False)
-            process = Process(launch, said.extend)
-            await within(10, process.exited)
-            await process.kill()
-            if process.exit_code == 0:
-                return kind
-            complaint = said.decode(errors="replace")
+            complaint = await self._try()
+            if complaint and self._bubblewrap and "proc" in complaint:
+                self._bubblewrap.own_proc = False
+                complaint = await self._try()
         except (OSError, Refusal) as error:
             complaint = str(error)
+        if not complaint:
+            return kind
+        advice = remedies.for_complaint(complaint) if kind == "bubblewrap" else ""
         self.remedy = f"{kind.capitalize()} does not run here ({headline(complaint, 200)}). {advice}".strip()
         return ""
+
+    async def _try(self) -> str:
+        """What went wrong, if anything."""
+        root, said = self._config.places.root, bytearray()
+        argv = ["/bin/sh", "-c", ":"]
+        launch, _ = await asyncio.to_thread(self._confine, argv, root, root, Confinement(), {}, False)
+        process = Process(launch, said.extend)
+        await within(10, process.exited)
+        await process.kill()
+        return "" if process.exit_code == 0 else said.decode(errors="replace") or "it gave no reason"
+
+
+def _ports_in_use(config: Config) -> set[int]:
+    """Those at which we look for models and MCP servers, and those that are let into the sandbox."""
+    settings = config.settings
+    urls = [*(one.base_url for one in settings.providers.values()), *(one.url for one in settings.mcp.values())]
+    local = re.findall(r"//(?:localhost|127[\d.]+|0\.0\.0\.0|\[::1\]):(\d+)", " ".join(urls))
+    return {*settings.sandbox.ports, *map(int, local)}

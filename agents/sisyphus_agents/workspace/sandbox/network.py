@@ -3,66 +3,76 @@
 import asyncio
 import os
 import socket
+import struct
 import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.sandbox.bubblewrap import kernel_table
+from sisyphus_agents.workspace.sandbox.relay import Relays
 
 # Runs once in the new namespaces and hands them over. Our descriptors then keep them alive, with no process.
 _HAND_OVER = """\
 import os, socket, sys
 spaces = [os.open("/proc/self/ns/" + name, os.O_RDONLY) for name in ("user", "net")]
 sockets = [socket.socket().detach() for _ in sys.argv[1:]]
-socket.send_fds(socket.socket(fileno=0), [b"."], spaces + sockets)
+tables = [os.open(path, os.O_RDONLY) for path in ("/proc/net/tcp", "/proc/net/tcp6") if os.path.exists(path)]
+socket.send_fds(socket.socket(fileno=0), [b"."], spaces + sockets + tables)
 """
+_LISTENING = "0A"
+
+
+class Listener(Data, frozen=True):
+    family: socket.AddressFamily
+    address: str  # at which it is reached
+    port: int
+    inode: str
 
 
 class Network:
     def __init__(self) -> None:
         self.namespaces: tuple[int, ...] = ()
         self._servers: list[asyncio.Server] = []
-        self._relays: set[asyncio.StreamWriter] = set()
+        self._tables: list[int] = []  # the kernel's, of this network's connections
+        self._relays = Relays()
 
     async def open(self, bwrap: str, ports: tuple[int, ...]) -> None:
         """Raises OSError with bubblewrap's complaint."""
         ports = tuple(set(ports))
-        user, net, *sockets = await asyncio.to_thread(_create, bwrap, ports)
+        user, net, *rest = await asyncio.to_thread(_create, bwrap, ports)
         self.namespaces = (user, net)
-        for port, fd in zip(ports, sockets, strict=True):
+        self._tables = rest[len(ports) :]
+        for port, fd in zip(ports, rest, strict=False):
             listener = socket.socket(fileno=fd)
             listener.bind(("127.0.0.1", port))
-            self._servers.append(await asyncio.start_server(partial(self._relay, port), sock=listener))
+            relay = partial(self._relays.join, partial(asyncio.open_connection, "localhost", port))
+            self._servers.append(await asyncio.start_server(relay, sock=listener))
+
+    def listeners(self) -> list[Listener]:
+        """Blocks."""
+        rows = []
+        for fd in self._tables:
+            with suppress(OSError), open(fd, closefd=False) as table:
+                table.seek(0)
+                rows += [row.split() for row in table]
+        return [_listener(row) for row in rows if row[3] == _LISTENING]
 
     def close(self) -> None:
         for server in self._servers:
             server.close()
-        for writer in self._relays:
-            writer.close()
-        for fd in self.namespaces:
+        self._relays.close()
+        for fd in (*self.namespaces, *self._tables):
             os.close(fd)
-        self.namespaces = ()
-
-    async def _relay(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        ends = {writer}
-        try:
-            with suppress(OSError):  # the command sees a closed connection
-                host_reader, host_writer = await asyncio.open_connection("localhost", port)
-                ends.add(host_writer)
-                self._relays |= ends
-                await asyncio.gather(_pour(reader, host_writer), _pour(host_reader, writer))
-        finally:
-            self._relays -= ends
-            for end in ends:
-                end.close()
+        self.namespaces, self._tables = (), []
 
 
-async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    while data := await reader.read(1 << 16):
-        writer.write(data)
-        await writer.drain()
-    writer.write_eof()
+def _listener(row: list[str]) -> Listener:
+    digits, _, port = row[1].partition(":")
+    packed = b"".join(struct.pack("=I", int(digits[at : at + 8], 16)) for at in range(0, len(digits), 8))
+    family, loopback = (socket.AF_INET, "127.0.0.1") if len(packed) == 4 else (socket.AF_INET6, "::1")
+    return Listener(family, socket.inet_ntop(family, packed) if any(packed) else loopback, int(port, 16), row[9])
 
 
 def _create(bwrap: str, ports: tuple[int, ...]) -> list[int]:
@@ -73,7 +83,7 @@ def _create(bwrap: str, ports: tuple[int, ...]) -> list[int]:
         done = subprocess.run(argv, stdin=theirs.fileno(), capture_output=True, cwd="/", start_new_session=True)
         if done.returncode:
             raise OSError(done.stderr.decode(errors="replace"))
-        fds = socket.recv_fds(ours, 1, 2 + len(ports))[1]
+        fds = socket.recv_fds(ours, 1, 4 + len(ports))[1]
     for fd in fds:
         os.set_inheritable(fd, False)
     return fds
@@ -83,7 +93,7 @@ def host_ports() -> set[int]:
     """The ports that programs outside the sandbox listen on."""
     if sys.platform == "linux":
         rows = [row.split() for row in (*kernel_table("tcp"), *kernel_table("tcp6"))]
-        return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}
+        return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
     import psutil
 
     table = subprocess.run(["/usr/sbin/netstat", "-an", "-p", "tcp"], capture_output=True, text=True).stdout

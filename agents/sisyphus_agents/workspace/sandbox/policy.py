@@ -9,12 +9,13 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.denied import MOST_HIDDEN
 from sisyphus_agents.workspace.git import git_folders
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes
 from sisyphus_agents.workspace.secrets import REGISTRY_LOGINS, Secrets, granted_paths, is_env_file
 
-PROTECTED = (".git", ".sisyphus", ".claude", ".mcp.json")
+PROTECTED = (".git", ".sisyphus", ".claude", ".agents", ".mcp.json")
 
 
 class Policy(Data, frozen=True):
@@ -71,10 +72,10 @@ class Policies:
                 for path in self._secrets.opened
                 if _under(path, *hidden) and not _under(path, *granted) and path != real_path(places.key_file)
             ]
-        substitutes = self._indexes.overlooking(root, env_files)
-        for path in reserved:
-            if path.suffix == ".json" and not (path.is_file() or path.is_dir() or path.is_symlink()):
-                substitutes[path] = self._scratch.fixed("no-servers.json", b'{"mcpServers": {}}\n')
+        denied = self._secrets.denied.find(root, searching=confinement.searches) if confinement.sandboxed else []
+        denied = denied[:MOST_HIDDEN]
+        hidden += denied
+        substitutes = self._indexes.overlooking(root, [*env_files, *denied])
         writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
         return Policy(
             root=root,
@@ -93,7 +94,7 @@ class Policies:
 
     def veil(self, root: Path, confinement: Confinement) -> Policy:
         """For a command that may leave the sandbox, but was not shown the secrets."""
-        policy = self.make(root, Confinement())
+        policy = self.make(root, Confinement(sandboxed=False))
         logins = {real_path(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
         # An isolated lane works among our data.
         hidden = (path for path in policy.hidden if path not in logins and not root.is_relative_to(path))

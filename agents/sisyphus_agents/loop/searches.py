@@ -1,0 +1,42 @@
+"""Makes a deny rule hold for a command that reads files without naming them."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from sisyphus_agents.loop.decisions import Standing
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.tools.effects import Runs
+from sisyphus_agents.workspace.commands import git, reach
+from sisyphus_agents.workspace.commands.words import ShellScript
+from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.denied import MOST_HIDDEN
+
+
+async def keep_from_denied(
+    script: ShellScript, read_only: bool, granted: Confinement, effect: Runs, standing: Standing
+) -> Confinement:
+    """Only the sandbox can leave files out of a search. So one runs there, or is refused."""
+    workspace = standing.workspace
+    if not workspace.secrets.denied.scopes:
+        return granted
+    from_history = any(call.program == "git" and git.shows_binary(call) for call in script.calls)
+    if not (from_history or await asyncio.to_thread(reach.searches, script, standing.cwd)):
+        return granted
+    if not (denied := await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)):
+        return granted
+    has_sandbox = bool(await workspace.shell.sandbox())
+    if has_sandbox and not from_history and len(denied) <= MOST_HIDDEN:
+        if granted.sandboxed:  # other rights would mean another terminal
+            return granted if effect.typed else replace(granted, searches=True)
+        if read_only:
+            return Confinement(secrets=granted.secrets, searches=True)
+    near = [standing.cwd, *await asyncio.to_thread(reach.opened, script, standing.cwd)]
+    reached = [path for path in denied if any(path.is_relative_to(folder.resolve()) for folder in near)]
+    if not reached:
+        return granted
+    alone = ", or run the search as a command of its own" if has_sandbox and not read_only else ""
+    raise Refusal(
+        f"Refused: this could show {standing.show(reached[0])}, which the user's settings deny. "
+        f"Name the files, or use the grep tool{alone}."
+    )

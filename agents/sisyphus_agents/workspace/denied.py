@@ -1,0 +1,89 @@
+"""The files that the user's `Read(...)` deny rules cover, as the sandbox and git need them."""
+
+import fnmatch
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.workspace.files.globs import alternatives, parts_of
+from sisyphus_agents.workspace.survey import Survey
+
+MOST_HIDDEN = 500  # bubblewrap takes a limited number of arguments
+# People deny these to save tokens, and their builds and tests must still read them.
+_BUILDS_NEED = re.compile(r"venv|vendor|dist|build|target|out|coverage|go\.sum|.*[.-]lock(?:b|\.json|\.yaml)?")
+
+
+def anchored(scope: str, root: Path, cwd: Path) -> tuple[list[Path], str]:
+    """The folders that a rule's scope starts from, and its glob.
+
+    As in a .gitignore, where `//` starts at the file system's root, `~/` at home and `/` at the project's.
+    """
+    starts = {"//": [Path("/")], "~/": [Path.home()], "/": [root], "./": [cwd, root]}
+    start = next((one for one in starts if scope.startswith(one)), "")
+    return starts.get(start, [cwd, root]), ("./" if start else "") + scope.removeprefix(start).rstrip("/")
+
+
+class DeniedFiles:
+    def __init__(self, places: Places, survey: Survey) -> None:
+        self.scopes: Sequence[str] = ()
+        self._places, self._survey = places, survey
+
+    def find(self, root: Path, *, searching: bool) -> list[Path]:
+        """The outermost files and folders that are covered. Blocks."""
+        found = set()
+        for top in {root, self._places.root}:
+            for folder, parts in self._globs(top):
+                # A search from far above may give up before it gets here.
+                for start in {folder, top} if parts[0] == "**" and top.is_relative_to(folder) else {folder}:
+                    found |= {Path(path) for path in self._matches(str(start), parts)}
+        if not searching:
+            found = {path for path in found if not _builds_need(path, root, self._places.root)}
+        found = {real_path(path) for path in found if os.path.exists(path)}
+        return sorted(path for path in found if found.isdisjoint(path.parents))
+
+    def git_attributes(self, root: Path) -> list[str]:
+        """Lines that keep git from showing what the files hold, or once held."""
+        inside = [(folder, parts) for folder, parts in self._globs(root) if folder.is_relative_to(root)]
+        globs = ["/".join(["", *folder.relative_to(root).parts, *parts]) for folder, parts in inside]
+        globs = [re.sub(r"\[[^]]*\]|([A-Za-z])", _in_either_case, glob) for glob in globs]
+        return [f"{json.dumps(glob + end, ensure_ascii=False)} -diff" for glob in globs for end in ("", "/**")]
+
+    def _globs(self, root: Path) -> Iterator[tuple[Path, list[str]]]:
+        for scope in self.scopes:
+            folders, glob = anchored(scope, root, root / self._places.cwd.relative_to(self._places.root))
+            for parts in map(parts_of, alternatives(glob)):
+                while parts[-1:] == ["**"]:
+                    parts.pop()
+                yield from ((folder, parts or ["*"]) for folder in dict.fromkeys(folders))
+
+    def _matches(self, folder: str, parts: list[str]) -> Iterator[str]:
+        if not parts:
+            yield folder
+            return
+        if parts[0] == "**":
+            while parts[0] == "**":
+                parts = parts[1:]
+            listings = [(one.folder, one.names) for one in self._survey.walk(Path(folder))]
+        else:
+            try:
+                listings = [(folder, [*os.listdir(folder), *[".."] * (parts[0] == "..")])]
+            except OSError:
+                return
+        fits = re.compile(f"{re.escape(parts[0])}\\Z|{fnmatch.translate(parts[0])}", re.IGNORECASE).match
+        for inside, names in listings:
+            for name in filter(fits, names):
+                yield from self._matches(os.path.join(inside, name), parts[1:])
+
+
+def _in_either_case(found: re.Match[str]) -> str:
+    return f"[{found[1].lower()}{found[1].upper()}]" if found[1] else found[0]
+
+
+def _builds_need(path: Path, *roots: Path) -> bool:
+    names = next((path.relative_to(root).parts for root in roots if path.is_relative_to(root)), ())
+    return any(name == ".git" or is_disposable(name) or _BUILDS_NEED.fullmatch(name) for name in names)
