@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from sisyphus_agents.workspace.sandbox.git import git_folders
+from sisyphus_agents.workspace.git import git_folders
 
 _CACHES = {
     "XDG_CACHE_HOME": "",
