@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 
@@ -18,6 +19,31 @@ def clean_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return home
+
+
+@pytest.fixture
+def loopback_only(monkeypatch):
+    """For code with default addresses of its own: any other address is refused before a packet leaves."""
+    strays, resolve, connect = [], socket.getaddrinfo, socket.socket.connect
+
+    def vet(host):
+        if host not in ("127.0.0.1", b"127.0.0.1", "localhost", b"localhost", "::1"):
+            strays.append(host)
+            raise OSError(f"{host} is not loopback")
+
+    def resolved(host, *args, **options):
+        vet(host)
+        return resolve(host, *args, **options)
+
+    def connected(self, address):
+        if isinstance(address, tuple):
+            vet(address[0])
+        return connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolved)
+    monkeypatch.setattr(socket.socket, "connect", connected)
+    yield
+    assert not strays
 
 
 @pytest.fixture

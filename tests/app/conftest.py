@@ -123,9 +123,9 @@ def rare_collections():
 @pytest.fixture
 def launch(harness, rare_collections):
     @contextlib.asynccontextmanager
-    async def launched(prompt=None, size=(160, 48), options=None, opens=True, demo=False, **more):
+    async def launched(prompt=None, size=(160, 48), options=None, opens=True, demo=False, kind=SisyphusApp, **more):
         options = options or harness.options(**more)
-        app = SisyphusApp(options, load(options), prompt, demo)
+        app = kind(options, load(options), prompt, demo)
         try:
             async with app.run_test(size=size, notifications=True) as pilot:
                 terminal = Terminal(app, pilot)

@@ -34,3 +34,10 @@ async def test_images_that_cannot_be_sent_are_refused_before_a_turn(harness, pic
         with pytest.raises(Refusal, match=told):
             driver.submit(Prompt("Look.", images=images))
     assert not driver.session.in_turn
+
+
+async def test_a_screenshot_over_the_providers_limit_is_scaled(harness):
+    pillow.new("RGB", (2880, 1800), "white").save(harness.repo.path / "shot.png", compress_level=0)
+    await harness.turn("What is wrong in @shot.png")
+    sent = harness.asked()[0].text
+    assert "data:image/jpeg" in sent and len(sent) < 1_000_000

@@ -7,7 +7,7 @@ from support.providers import Wire
 async def wire():
     wire = Wire()
     yield wire
-    if wire.models:
-        await wire.models.close()
+    for models in wire.opened:
+        await models.close()
     wire.server.close()
     assert not wire.server.faults

@@ -34,6 +34,15 @@ every_api = pytest.mark.parametrize("api", APIS)
         (400, "Model Not Exist", "fatal"),
         (400, "Unsupported parameter: 'temperature'", "fatal"),
         (400, "Could not process image", "rejected"),
+        (None, {"code": "misalignment_policy_violation", "message": "Blocked."}, "blocked"),
+        (403, {"code": "cyber_policy", "type": "invalid_request_error"}, "blocked"),
+        (400, {"code": "content_filter", "message": "The prompt was filtered."}, "blocked"),
+        (400, {"code": "tool_use_failed", "failed_generation": "grep policy_violation"}, "transient"),
+        (None, {"code": "tool_use_failed", "type": "invalid_request_error"}, "transient"),
+        (429, {"code": "insufficient_quota", "message": "Allocated quota exceeded. See #token-limit"}, "transient"),
+        (429, "You exceeded your current quota of requests per minute", "transient"),
+        (429, {"message": "You exceeded your current quota", "id": "RequestsPerDay", "retryDelay": "9s"}, "quota"),
+        (None, {"type": "throttlingException", "message": "Too many tokens, please wait"}, "transient"),
     ],
 )
 def test_kinds(status, body, kind):

@@ -143,3 +143,53 @@ async def test_a_failed_call_with_an_image_is_not_marked_as_an_error(wire):
     results = ToolResult("a", "Failed.", ok=False), ToolResult("b", "Failed.", ok=False, images=(PNG,))
     await wire.ask(user("Hello."), calls, Message("tool", results))
     assert [block["is_error"] for block in wire.last.body["messages"][-1]["content"]] == [True, False]
+
+
+@pytest.mark.parametrize("provider", ["deepseek", "local"])
+async def test_deepseek_gets_reasoning_content_on_every_assistant_message(wire, provider):
+    def strict(request):
+        lacking = any(one["role"] == "assistant" and "reasoning_content" not in one for one in request.body["messages"])
+        return Failure(400, "The `reasoning_content` in the thinking mode must be passed back.") if lacking else "Hi."
+
+    wire.configure("openai-chat", 'api_key_env = ""', provider)
+    wire.server.script("main", then=strict)
+    history = user("Hello."), Message("assistant", (Text("Hi."),), "other/model"), user("More.")
+    if provider == "local":  # a gateway, which shows what is behind it only by this complaint
+        with pytest.raises(ProviderError) as caught:
+            await wire.ask(*history)
+        assert caught.value.kind == "transient"
+    assert text_of((await wire.ask(*history, model=f"{provider}/main")).parts) == "Hi."
+
+
+@pytest.mark.parametrize(
+    ("model", "places"),
+    [
+        ("mistral/main", {"prompt_cache_key"}),
+        ("moonshot/kimi-k3", {"prompt_cache_key"}),
+        ("openrouter/main", {"prompt_cache_key", "x-session-id"}),
+        ("xai/main", {"x-grok-conv-id"}),
+        ("groq/main", set()),
+    ],
+)
+async def test_each_host_gets_the_cache_key_in_its_own_place(wire, model, places):
+    provider, name = model.split("/")
+    wire.configure("openai-chat", 'api_key_env = ""', provider)
+    await wire.ask(model=model, cache_key="talk-1")
+    (sent,) = wire.server.asked(name)
+    assert {place for place, value in (sent.body | sent.headers).items() if value == "talk-1"} == places
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"cost": 0}, 0),
+        ({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}, 5.25),
+        ({"cost_in_usd_ticks": 5_000_000_000}, 0.5),
+        ({"cost": "free"}, None),
+        ({"cost": -1}, None),
+    ],
+)
+async def test_a_hosts_own_cost_is_read(wire, usage, cost):
+    wire.configure("openai-chat")
+    wire.server.script("main", Raw([SAID, STOP | {"usage": {"prompt_tokens": 9} | usage}]))
+    assert (await wire.ask()).cost == cost

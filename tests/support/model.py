@@ -84,6 +84,7 @@ class Model:
     def __init__(self):
         self.faults = []
         self.closing = threading.Event()
+        self.pages = {}  # by path, a server's own endpoints: JSON, or a function that gives it
         self._scripts = {}
         self._requests = defaultdict(list)
         self._lock = threading.Lock()
@@ -133,7 +134,9 @@ class _Exchange(BaseHTTPRequestHandler):
         """Keeps the tests' output quiet."""
 
     def do_GET(self):
-        if self.path.partition("?")[0] == "/v1/models":
+        if (page := self.server.model.pages.get(self.path.partition("?")[0])) is not None:
+            self._json(200, page() if callable(page) else page)
+        elif self.path.partition("?")[0] == "/v1/models":
             self._json(200, {"data": [{"id": name} for name in self.server.model._scripts], "has_more": False})
         else:
             self._refuse(Failure(404, "no such path"))
@@ -141,6 +144,9 @@ class _Exchange(BaseHTTPRequestHandler):
     def do_POST(self):
         model, content = self.server.model, self.rfile.read(int(self.headers["content-length"]))
         if len(content) < int(self.headers["content-length"]):  # the client was killed in mid-request
+            return
+        if self.path in model.pages:
+            self.do_GET()
             return
         request = Request(json.loads(content), {name.lower(): value for name, value in self.headers.items()})
         api, tokens = APIS.get(self.path), len(content) // 4

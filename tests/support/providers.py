@@ -23,14 +23,19 @@ class Wire:
         self.server = Model()
         self.home = Path(os.environ["SISYPHUS_HOME"])
         self.models = None
+        self.opened = []
         self.deltas = []
 
     def configure(self, api, more="", provider="local", url=None):
         """`more` starts inside the provider's table."""
+        return self.configure_table(f'api = "{api}"\nbase_url = "{url or self.server.url}/v1"\n{more}', provider)
+
+    def configure_table(self, table, provider="local"):
         self.home.mkdir(exist_ok=True)
-        table = f'[providers.{provider}]\napi = "{api}"\nbase_url = "{url or self.server.url}/v1"\n'
-        (self.home / "config.toml").write_text(table + more)
-        self.models = Models(load(Options(cwd=self.home)))
+        (self.home / "config.toml").write_text(f"[providers.{provider}]\n{table}")
+        self.config = load(Options(cwd=self.home))
+        self.models = Models(self.config)
+        self.opened.append(self.models)
         return self.models
 
     async def ask(self, *messages, model="local/main", **fields):

@@ -28,7 +28,10 @@ class Config(Data, frozen=True):
     ignored: tuple[str, ...] = ()  # the project's own settings, while it is not trusted
     warnings: tuple[str, ...] = ()
     editors_servers: frozenset[str] = frozenset()  # the MCP servers of `settings` that an editor defined
+    addressed: frozenset[str] = frozenset()  # the providers whose base_url the user chose
     mask: Mask = field(default_factory=Mask)  # `mask.add(value)` keeps a secret out of tool results and the log
+    # The keys that providers have used, which no command gets under any name.
+    keys_in_use: set[str] = field(default_factory=set)
 
 
 def load(options: Options) -> Config:
@@ -65,7 +68,9 @@ def load(options: Options) -> Config:
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
             raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")
-    return Config(places, settings, trusted, () if trusted else own_settings(places), tuple(warnings), editors)
+    chosen = (name for name in settings.providers if _source(layers, ("providers", name, "base_url")) != BUILT_IN)
+    ignored = () if trusted else own_settings(places)
+    return Config(places, settings, trusted, ignored, tuple(warnings), editors, frozenset(chosen))
 
 
 def model_problem(settings: Settings, model: str) -> str | None:

@@ -38,6 +38,11 @@ class Places(Data, frozen=True):
         return self.data / "sessions" / _folder_name(self.cwd)
 
     @property
+    def logins(self) -> Path:
+        """The OAuth tokens of MCP servers."""
+        return self.data / "logins"
+
+    @property
     def key_file(self) -> Path:
         return self.config / "keys.toml"
 

@@ -1,8 +1,8 @@
 """What a config file may hold."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sisyphus_agents.protocol.records import Mode
 
@@ -17,12 +17,26 @@ class Table(BaseModel):
 
 class Provider(Table):
     api: Api
-    base_url: str = Field(pattern=r"^https?://\S+$")
+    base_url: str = Field(default="", pattern=r"^https?://\S+$")
     api_key_env: str = ""
+    api_key_command: str = ""  # outranks the variable and a saved key
     title: str = ""
     models: tuple[str, ...] = ()  # offered in pickers; any other name works too
     headers: dict[str, str] = Field(default_factory=dict)
     prices: str = ""  # its id in genai-prices
+    cloud: Literal["bedrock", "vertex", "azure"] | None = None
+    region: str = ""
+    project: str = ""  # on Vertex
+    api_version: str = ""  # on Azure
+
+    @model_validator(mode="after")
+    def _is_reachable(self) -> Self:
+        if self.cloud in ("bedrock", "vertex"):  # their addresses follow from the region
+            if self.api != "anthropic":
+                raise ValueError(f'{self.cloud} takes api = "anthropic"')
+        elif not self.base_url:
+            raise ValueError("base_url is missing")
+        return self
 
 
 class ModelFacts(Table):

@@ -17,12 +17,13 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.providers.base import ProviderError
+from sisyphus_agents.providers.clients import NO_LIST
 from sisyphus_agents.providers.models import Models
 from sisyphus_agents.workspace.secrets import Secrets
 from sisyphus_agents.workspace.shell import Shell
 
 Level = Literal["ok", "note", "fault"]  # work can go on despite a note
-_NO_LIST = ("(HTTP 404)", "(HTTP 405)", "(HTTP 501)")
+_NO_LIST = ("(HTTP 404)", "(HTTP 405)", "(HTTP 501)", NO_LIST)
 
 
 class Diagnosis(Data, frozen=True):
@@ -168,7 +169,7 @@ async def _mcp(config: Config, shell: Shell) -> list[Diagnosis]:
         return findings or [Diagnosis("ok", "mcp", "no servers")]
     from sisyphus_agents.features.mcp.server import McpServer
 
-    servers = [McpServer(one, shell, config.places.root) for one in found.servers.values()]
+    servers = [McpServer(one, shell, config) for one in found.servers.values()]
     try:
         for server in servers:
             await server.settled.wait()

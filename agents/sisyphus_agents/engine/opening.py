@@ -25,7 +25,7 @@ from sisyphus_agents.orchestration.proving import cancel_unfinished
 from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.records import MAIN, Mode
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.providers.models import Models
@@ -172,7 +172,7 @@ def _model(config: Config, options: Options, state: State, default: str, needed:
     model = options.model or model
     if not model:
         if needed:
-            raise UsageError(
+            raise SetupNeeded(
                 "No model is set. Run `sisyphus` to choose one, pass --model PROVIDER/MODEL, "
                 f'or put model = "PROVIDER/MODEL" in {config.places.config / "config.toml"}.'
             )

@@ -1,13 +1,26 @@
 """Tries a provider, a key and a model before they are saved."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from sisyphus_agents.config.layers import Config
-from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.config.layers import Config, load, model_problem
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.messages import Message, Text
 from sisyphus_agents.providers.base import ProviderError, Request
 from sisyphus_agents.providers.models import Models
+
+
+async def check_ready(options: Options) -> None:
+    """Raises UsageError unless a session would have a model and its key. Makes no request."""
+    config = await asyncio.to_thread(load, options)
+    pin = config.settings.agents.get(options.preset or config.settings.preset)
+    if not (model := options.model or (pin and pin.model) or config.settings.model):
+        raise SetupNeeded("No model is set. Run `sisyphus acp --login` in a terminal.")
+    if problem := model_problem(config.settings, model):
+        raise UsageError(f"--model: {problem}")
+    await Models(config).check(model)
 
 
 async def try_model(config: Config, model: str, key: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from sisyphus_agents.config.schema import Limits
 from sisyphus_agents.loop.agent import Outcome, Stop
 from sisyphus_agents.loop.asker import Asker
 from sisyphus_agents.protocol import events as ev
@@ -10,11 +11,21 @@ from sisyphus_agents.store.state import State
 
 
 class Budget:
-    def __init__(self, state: State, asker: Asker, amount: float) -> None:
-        self._state, self._asker, self._amount = state, asker, amount
-        self._limit = amount
+    def __init__(self, state: State, asker: Asker, limits: Limits, asked_for: float | None) -> None:
+        self._state, self._asker = state, asker
+        self._limit = self._amount = asked_for or limits.max_cost
+        self._chosen = bool(asked_for) or "max_cost" in limits.model_fields_set
         self._one_question = asyncio.Lock()
         self.declined = False  # until the user's next message
+
+    def blind_spot(self, model: str, local: bool) -> str | None:
+        """The warning for a model with no known price. A local one is taken to be free, unless the user set a limit."""
+        if local and not self._chosen:
+            return None
+        return (
+            f"{model} has no known price, so the limit of ${self._amount:.2f} cannot hold for it. "
+            f'Set input_price and output_price under [models."{model}"] in config.toml.'
+        )
 
     async def check(self) -> None:
         async with self._one_question:

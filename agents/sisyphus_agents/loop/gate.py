@@ -24,6 +24,7 @@ from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Reads, Runs
+from sisyphus_agents.tools.quoted_json import unquoted
 from sisyphus_agents.workspace.commands import reach
 from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.confinement import Confinement
@@ -184,7 +185,7 @@ def _parse(tool: Tool[Any], arguments: str) -> Arguments:
     if tool.arguments.model_config.get("extra") != "allow":  # some models send null for what they leave out
         given = {key: one for key, one in given.items() if one is not None}
     try:
-        args: Arguments = tool.arguments.model_validate(given)
+        args: Arguments = tool.arguments.model_validate(unquoted(given, tool.schema().parameters))
     except ValidationError as error:
         names = ", ".join(tool.schema().parameters.get("properties", ())) or "no arguments"
         raise Refusal(f"Not run: {'; '.join(faults(error)[:10])}. `{tool.name}` takes {names}.") from None

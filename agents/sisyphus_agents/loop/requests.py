@@ -12,11 +12,12 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import REQUEST_RETRIES
-from sisyphus_agents.protocol.messages import Message, ReplyPart
+from sisyphus_agents.protocol.messages import Message, ReplyPart, Usage
 from sisyphus_agents.providers.base import ProviderError, Reply, Request
 
 log = logging.getLogger(__name__)
 FIRST_DELAY = 0.5  # seconds; doubles with each retry
+_THROTTLED = 6  # times as long for a rate limit that names no wait, so that the retries outlast a minute
 
 
 async def request(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequence[Message]) -> Reply:
@@ -33,7 +34,7 @@ async def request(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequ
 def fall_back(runtime: Runtime, agent: Agent, error: ProviderError) -> bool:
     """Moves the agent to its next fallback model, if it has one."""
     chain, failed = list(dict.fromkeys([agent.model, *agent.route.fallback])), agent.current_model
-    if failed not in chain[:-1]:
+    if failed not in chain[:-1] or error.kind == "blocked":
         return False
     agent.stand_in = chain[chain.index(failed) + 1]
     runtime.emit(ev.Notice(f"Switching from {failed} to {agent.stand_in}. {error}", "warning", agent.id))
@@ -42,9 +43,16 @@ def fall_back(runtime: Runtime, agent: Agent, error: ProviderError) -> bool:
 
 def record(runtime: Runtime, agent: Agent, reply: Reply, parts: tuple[ReplyPart, ...]) -> None:
     model = agent.current_model
-    cost = runtime.models.cost(model, reply.usage)
+    cost = _cost(runtime, model, reply.usage, reply.cost)
     runtime.emit(ev.Replied(agent.id, model, parts, reply.usage, cost, runtime.window(model)))
     agent.partial.clear()
+
+
+def _cost(runtime: Runtime, model: str, usage: Usage, billed: float | None) -> float | None:
+    cost = runtime.models.cost(model, usage) if billed is None else billed
+    if cost is None and usage.input:
+        runtime.warn_once(runtime.budget.blind_spot(model, runtime.models.is_local(model)))
+    return cost
 
 
 async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tuple[Message, ...]) -> Reply:
@@ -52,6 +60,9 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
         if kind == "text":
             agent.partial.append(text)
         runtime.emit(ev.Delta(agent.id, kind, text))
+
+    def on_waste(usage: Usage, billed: float | None) -> None:
+        runtime.emit(ev.Charged(agent.id, wanted.model, usage, _cost(runtime, wanted.model, usage, billed)))
 
     route = agent.route
     wanted = Request(
@@ -76,13 +87,15 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
         agent.partial.clear()
         runtime.emit(ev.Requesting(agent.id, wanted.model))
         try:
-            return await runtime.models.stream(wanted, on_delta)
+            return await runtime.models.stream(wanted, on_delta, on_waste)
         except ProviderError as error:
             log.debug("request_failed agent=%s model=%s kind=%s", agent.id, wanted.model, error.kind)
+            runtime.warn_once(runtime.models.advice(wanted.model))
             if error.kind != "transient" or attempt > REQUEST_RETRIES:
                 raise
+            first = FIRST_DELAY * (_THROTTLED if error.throttled and error.retry_after is None else 1)
             # The jitter keeps lanes that failed together from returning together.
-            delay = max(error.retry_after or 0, FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.75, 1))
+            delay = max(error.retry_after or 0, first * 2 ** (attempt - 1) * random.uniform(0.75, 1))
             runtime.emit(ev.Retrying(agent.id, attempt, REQUEST_RETRIES, round(delay, 2), str(error)))
             await asyncio.sleep(delay)
     raise Stop(Outcome("interrupted"))

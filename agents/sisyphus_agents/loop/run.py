@@ -6,13 +6,14 @@ from pathlib import Path
 from sisyphus_agents.loop import compaction, gate
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.context import build_prefix, situation
+from sisyphus_agents.loop.non_answers import CHANCES, non_answer
 from sisyphus_agents.loop.repeats import STOP_AT, WARN_AT, Repeats
 from sisyphus_agents.loop.requests import record
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import STEPS_PER_TURN
-from sisyphus_agents.protocol.messages import calls_of
+from sisyphus_agents.protocol.messages import calls_of, text_of
 from sisyphus_agents.providers.base import ProviderError, Reply
 
 _CUT = "Not run: your reply was cut off by the output limit. Send it again in smaller pieces."
@@ -34,12 +35,20 @@ async def run(runtime: Runtime, agent: Agent) -> Outcome:
 async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
     thread, repeats = runtime.thread(agent), Repeats(runtime.state.lanes)
     agent.seen = agent.seen or {Path(path): digest for path, digest in thread.seen.items()}  # after a restart
+    misses = 0  # replies in a row that were neither an answer nor a call
     while not agent.halted:
         if agent.steps >= STEPS_PER_TURN:
             return Outcome("limit", f"The agent reached its limit of {STEPS_PER_TURN} steps in a turn.")
         reply = await _next_reply(runtime, agent)
         record(runtime, agent, reply, reply.parts)
-        if not (calls := calls_of(reply.parts)):
+        calls, tools = calls_of(reply.parts), (tool.name for tool in agent.prefix.tools) if agent.prefix else ()
+        if not (calls or reply.cut) and (miss := non_answer(text_of(reply.parts), tools)):
+            if (misses := misses + 1) > CHANCES:
+                return Outcome("error", miss.failure)
+            runtime.tell(agent.id, "program", miss.correction, miss.label)
+            continue
+        misses = 0
+        if not calls:
             if reply.cut:
                 runtime.emit(ev.Notice("The reply was cut off by the model's output limit.", "warning", agent.id))
             for hook in runtime.hooks.before_rest:
@@ -67,6 +76,7 @@ async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
         runtime.tell(agent.id, "context", await situation(runtime, agent))
     with contextlib.suppress(UsageError):  # the request reports it, and tries the fallbacks
         await runtime.models.prepare(agent.current_model)  # so that the model's facts load off the event loop
+    runtime.warn_once(runtime.models.advice(agent.current_model))
     for hook in runtime.hooks.before_step:
         await hook(agent)
     # Nothing is awaited from here to the delivery, so no message slips past a hook.

@@ -79,7 +79,7 @@ class Runtime:
         self.asker = Asker(journal, options.unattended)
         self.rights = Rights(journal, top)
         self.permissions = Permissions(config, options.allow)
-        self.budget = Budget(self.state, self.asker, options.max_cost or self.settings.limits.max_cost)
+        self.budget = Budget(self.state, self.asker, self.settings.limits, options.max_cost)
         self.windows: dict[str, int] = {}  # by model, where an overflow showed it to be smaller than thought
         self.tasks: set[asyncio.Task[Any]] = set()
         self._warned: set[str] = set()
@@ -121,8 +121,8 @@ class Runtime:
         """Queues a message for the agent's next step."""
         self.emit(ev.MessageQueued(agent, self.state.last_id + 1, source, text, images, label))
 
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
+    def warn_once(self, text: str | None) -> None:
+        if text and text not in self._warned:
             self._warned.add(text)
             self.emit(ev.Notice(text, "warning"))
 

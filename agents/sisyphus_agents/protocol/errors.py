@@ -1,4 +1,4 @@
-"""The two faults whose text is written for a reader, and so never shown as a traceback."""
+"""The faults whose text is written for a reader, and so never shown as a traceback."""
 
 
 class UsageError(Exception):
@@ -7,3 +7,7 @@ class UsageError(Exception):
 
 class Refusal(Exception):
     """A call or command that was refused or failed. The message says why, and what to do next."""
+
+
+class SetupNeeded(UsageError):
+    """There is no model, key or chosen address yet, which the app's set-up can mend."""

@@ -147,6 +147,15 @@ class Replied(Event, frozen=True):
     window: int
 
 
+class Charged(Event, frozen=True):
+    """What a request used that gave no whole reply."""
+
+    agent: str
+    model: str
+    usage: Usage
+    cost: float | None
+
+
 class ToolStarted(Event, frozen=True):
     agent: str
     call_id: str

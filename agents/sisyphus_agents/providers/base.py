@@ -8,6 +8,7 @@ from sisyphus_agents.protocol.messages import Message, ReplyPart, ToolSchema, Us
 
 Json = dict[str, Any]
 OnDelta = Callable[[Literal["text", "reasoning", "call"], str], None]
+OnWaste = Callable[[Usage, float | None], None]  # what an attempt used that gave no reply, and the host's cost
 
 
 class Request(Data, frozen=True):
@@ -26,6 +27,7 @@ class Reply(Data, frozen=True):
     parts: tuple[ReplyPart, ...]
     usage: Usage
     cut: bool = False  # by the token limit, so its calls must not run
+    cost: float | None = None  # USD, where the host itself says
 
 
 class ModelInfo(Data, frozen=True):
@@ -39,13 +41,17 @@ FailureKind = Literal[
     "quota",  # spent, or told to wait for longer than a minute
     "rejected",  # the server will never take this request's content
     "fatal",  # no key, a bad key, an unknown model, a refusal
+    "blocked",  # by the host's safety system, so it goes to no other model either
 ]
 
 
 class ProviderError(Exception):
     """Its message gives the provider's own reason, and tells the user what to do where there is something."""
 
-    def __init__(self, kind: FailureKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, retry_after: float | None = None, *, throttled: bool = False
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.throttled = throttled  # by a rate limit, which may take a minute to clear

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, ToolSchema, Usage, text_of
-from sisyphus_agents.providers.base import Json, ProviderError, Request
-from sisyphus_agents.providers.failures import refusal
+from sisyphus_agents.providers.base import Json, OnDelta, Reply, Request
+from sisyphus_agents.providers.failures import check_ending
 from sisyphus_agents.providers.history import NO_REPLY, Exchange, parsed
+from sisyphus_agents.providers.inline_thinking import ThinkingSplitter
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import PartialPart, StreamReader, data_url
 from sisyphus_agents.providers.schemas import narrowed
@@ -34,7 +35,7 @@ def _messages(step: Exchange, quirks: Quirks) -> Iterator[Json]:
             said += [Text(f"The images from call {result.call_id}:"), *result.images]
     if said := said + step.said:
         if step.results and quirks.reply_after_results:
-            yield {"role": "assistant", "content": NO_REPLY.text}
+            yield _assistant([NO_REPLY], quirks)
         plain = all(isinstance(part, Text) for part in said)
         yield {"role": "user", "content": text_of(tuple(said)) if plain else [_block(part) for part in said]}
     if step.reply:
@@ -49,7 +50,7 @@ def _block(part: Text | Image) -> Json:
 
 def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
     text = text_of(tuple(parts))
-    message: Json = {"role": "assistant", "content": text}
+    message: Json = {"role": "assistant", "content": text} | quirks.assistant_message
     calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         | (call.native or quirks.call)
@@ -57,7 +58,7 @@ def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
         if isinstance(call, ToolCall)
     ]
     if calls:
-        message |= {"tool_calls": calls} | quirks.calling_message
+        message["tool_calls"] = calls
     for part in parts:
         match part:
             case Reasoning(native={"details": details}):
@@ -65,15 +66,26 @@ def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
             case Reasoning(native={"field": "content"}):
                 thinking = {"type": "thinking", "thinking": [_block(Text(part.text))]}
                 message["content"] = [thinking, _block(Text(text))] if text else [thinking]
+            case Reasoning(native={"field": "tag"}):
+                message["content"] = f"<think>{part.text}</think>\n\n{text}"
             case Reasoning(native={"field": name}):
                 message[name] = part.text
     return message
 
 
 class ChatStream(StreamReader):
+    def __init__(self, on_delta: OnDelta) -> None:
+        super().__init__(on_delta)
+        self._splitter = ThinkingSplitter()
+
+    def reply(self, api: str, used_ids: set[str]) -> Reply:
+        self._content(*self._splitter.rest())
+        return super().reply(api, used_ids)
+
     def read(self, event: Json) -> None:
         if usage := event.get("usage"):
             self.usage = _usage(usage)
+            self.note_cost(usage)
             # Some hosts give no finish reason, but the closing count comes only after a whole reply.
             self.ended = self.ended or bool(self.drafts and self.usage.output and not event.get("choices"))
         for choice in event.get("choices") or ():
@@ -90,7 +102,8 @@ class ChatStream(StreamReader):
             self._detail(detail)
         content = delta.get("content") or delta.get("refusal")
         if isinstance(content, str):
-            self.add(self._draft("text"), content)
+            for kind, piece in self._splitter.feed(content):
+                self._content(kind, piece)
         else:
             for block in content or ():
                 for thought in block.get("thinking") or ():
@@ -99,6 +112,12 @@ class ChatStream(StreamReader):
                     self.add(self._draft("text"), text)
         for piece in delta.get("tool_calls") or ():
             self._call(piece)
+
+    def _content(self, kind: Literal["text", "reasoning"], piece: str) -> None:
+        if piece and kind == "reasoning":
+            self._think("tag", piece)
+        elif piece:
+            self.add(self._draft("text"), piece)
 
     def _draft(self, kind: Literal["text", "reasoning"]) -> PartialPart:
         if kind not in self.drafts:
@@ -143,11 +162,8 @@ class ChatStream(StreamReader):
         return bool(draft.name) and parsed(draft.text) is not None
 
     def _finish(self, reason: str) -> None:
-        if reason.startswith(("content_filter", "sensitive")):
-            raise refusal("its content filter blocked the reply")
-        if reason in ("error", "network_error", "insufficient_system_resource") or "malformed" in reason:
-            raise ProviderError("transient", f"The provider broke off its reply ({reason}).")
-        self.ended, self.cut = True, self.cut or reason in ("length", "model_length", "max_tokens")
+        check_ending(reason)
+        self.ended, self.cut = True, self.cut or reason in ("length", "max_tokens")
 
 
 def _usage(usage: Json) -> Usage:

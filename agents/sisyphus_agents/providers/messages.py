@@ -4,19 +4,21 @@ import json
 
 from sisyphus_agents.protocol.messages import Image, Part, Reasoning, Text, ToolCall, ToolResult, Usage
 from sisyphus_agents.providers.base import Json, OnDelta, ProviderError, Request
-from sisyphus_agents.providers.failures import refusal
+from sisyphus_agents.providers.failures import check_ending, refusal
 from sisyphus_agents.providers.history import Exchange, parsed
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import PartialPart, StreamReader
 
 
 def body(request: Request, steps: list[Exchange], quirks: Quirks) -> Json:
-    messages = []
+    messages: list[Json] = []
     for step in steps:
         shown: list[Part] = [*step.results, *step.said]
         messages.append({"role": "user", "content": [_block(part) for part in shown]})
         if step.reply:
             messages.append({"role": "assistant", "content": [_block(part) for part in step.reply]})
+    if quirks.marks_last_block:
+        messages[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
     tools = [
         {"name": tool.name, "description": tool.description, "input_schema": tool.parameters} | quirks.tool
         for tool in request.tools
@@ -83,6 +85,7 @@ class MessagesStream(StreamReader):
         self.add(draft, start)
 
     def _count(self, usage: Json) -> None:
+        self.note_cost(usage)
         self.counts |= {name: number for name, number in usage.items() if number}
         read, written = (self.counts.get(f"cache_{what}_input_tokens", 0) for what in ("read", "creation"))
         given = self.counts.get("input_tokens", 0) + read + written
@@ -94,8 +97,8 @@ class MessagesStream(StreamReader):
                 raise refusal((delta.get("stop_details") or {}).get("explanation") or "it gave no reason")
             case "schema_enforcement_failed":
                 raise ProviderError("transient", "The model's reply did not fit a tool's schema.")
-            case "model_context_window_exceeded":
-                raise ProviderError("overflow", "The model's context window filled up during its reply.")
+            case "model_context_window_exceeded" as reason:
+                check_ending(reason)
             case "max_tokens":
                 self.cut = True
             case "pause_turn":  # Unfinished: with no call to answer, it goes on as a cut reply does.

@@ -2,29 +2,37 @@
 
 import asyncio
 import json
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from sisyphus_agents.config.keys import check_key, find_key
+from sisyphus_agents.config.addresses import is_local, without_login
+from sisyphus_agents.config.gateways import check_gateway
 from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.config.schema import ModelFacts, Provider
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_of
 from sisyphus_agents.providers import chat, messages, prices, responses
-from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, ProviderError, Reply, Request
+from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, OnWaste, ProviderError, Reply, Request
 from sisyphus_agents.providers.clients import Client, connect
-from sisyphus_agents.providers.failures import AccessError, classify
+from sisyphus_agents.providers.credentials import Credentials
+from sisyphus_agents.providers.failures import AccessError, check_ending, failure_of
 from sisyphus_agents.providers.history import Exchange, repair
+from sisyphus_agents.providers.inline_thinking import with_unopened_thinking
 from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
 from sisyphus_agents.providers.reader import StreamReader
 from sisyphus_agents.providers.request_fallbacks import conceded
+from sisyphus_agents.providers.windows import SMALL, Windows
 
 UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20
+KEPT_ALIVE = 10  # times the allowed silence, for a line that carries nothing but keep-alives
 TRAILER_SECONDS = 3  # for the usage that follows a reply's ending
 REMOVED = Provider(api="openai-chat", base_url="http://localhost")  # for a model in an old session's log
 STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
@@ -46,38 +54,51 @@ class Models:
     def __init__(self, config: Config, trial_keys: dict[str, str] | None = None) -> None:
         """`trial_keys`, by provider, are tried in place of the saved ones."""
         self._config = config
-        self._trial_keys = trial_keys or {}
+        self._credentials = Credentials(config, trial_keys or {})
+        self._windows = Windows()
         self._providers = config.settings.providers
         self._clients: dict[str, Client] = {}
         self._opened: list[Client] = []
-        self._refused: set[str] = set()  # providers whose key is read again, as the user may have mended it
-        self._connecting = asyncio.Lock()
+        self._connecting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by provider
+        self._preparing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by model
         self._prepared: set[str] = set()
         self._quirks: dict[str, Quirks] = {}
         self._stale: set[str] = set()  # reasoning that its own provider no longer takes
 
     async def check(self, model: str) -> None:
-        """Raises UsageError where there is no key for the model. Loads no SDK."""
-        await asyncio.to_thread(self._key, model.partition("/")[0])
+        """Raises UsageError where the model's provider lacks a key, a header or a chosen address. Loads no SDK."""
+        await self._access(model.partition("/")[0])
 
     async def prepare(self, model: str) -> None:
         """Does the slow loading off the event loop. Raises UsageError where the model cannot be used."""
         if problem := model_problem(self._config.settings, model):
             raise UsageError(problem[0].upper() + problem[1:])
-        await self._client(model.partition("/")[0])
-        if model not in self._prepared:
-            await asyncio.to_thread(self.cost, model, Usage())
-            self._prepared.add(model)
+        client = await self._client(model.partition("/")[0])
+        async with self._preparing[model]:
+            if model not in self._prepared:
+                await asyncio.to_thread(self.cost, model, Usage())
+                self._prepared.add(model)
+            await self._windows.learn(model, self._quirks_of(model).server, client)
 
-    async def stream(self, request: Request, on_delta: OnDelta) -> Reply:
-        """One attempt. Raises only ProviderError."""
+    async def stream(self, request: Request, on_delta: OnDelta, on_waste: OnWaste | None = None) -> Reply:
+        """One attempt, and a second if a key command's key has expired. Raises only ProviderError."""
         name = request.model.partition("/")[0]
-        patience = self._config.settings.limits.stall_seconds
         known = self._knowledge(request.model)
-        try:
-            with self._explained(name, patience):
+
+        async def attempt() -> Reply:
+            with self._explained(name, self._patience):
                 await self.prepare(request.model)
-                return await self._attempt(request, self._clients[name], on_delta, patience)
+                client = await self._client(name)
+            with self._explained(name, self._patience, client):
+                return await self._attempt(request, client, on_delta, on_waste)
+
+        try:
+            try:
+                return await attempt()
+            except AccessError as error:
+                if not (error.key and self._providers[name].api_key_command):
+                    raise
+            return await attempt()
         except ProviderError as error:
             self._learn(request, error)
             # Another lane may have met the same refusal a moment earlier.
@@ -86,10 +107,20 @@ class Models:
             raise
 
     def info(self, model: str) -> ModelInfo:
-        window = self._facts(model).context_window
-        if window is None and (listed := self._listing(model)):
+        quirks = self._quirks_of(model)
+        window = min(filter(None, (self._facts(model).context_window, self._windows.of(model))), default=None)
+        if window is None and quirks.server in ("ollama", "lmstudio", "llamacpp"):
+            window = SMALL  # they load a model with far less than its maker lists
+        elif window is None and (listed := self._listing(model)):
             window = listed[1].context_window
-        return ModelInfo(window or UNKNOWN_WINDOW, self._quirks_of(model).images)
+        return ModelInfo(window or UNKNOWN_WINDOW, quirks.images)
+
+    def advice(self, model: str) -> str | None:
+        """What the user should change about the server, if anything."""
+        return self._windows.advice(model)
+
+    def is_local(self, model: str) -> bool:
+        return is_local(self._providers.get(model.partition("/")[0], REMOVED).base_url)
 
     def cost(self, model: str, usage: Usage) -> float | None:
         return prices.cost(usage, self._facts(model), self._listing(model))
@@ -99,6 +130,7 @@ class Models:
             raise ProviderError("fatal", f"No provider is called {provider!r}.")
         with self._explained(provider, LIST_SECONDS):
             client = await self._client(provider)
+        with self._explained(provider, LIST_SECONDS, client):
             return await asyncio.wait_for(client.models(), LIST_SECONDS)
 
     async def close(self) -> None:
@@ -106,34 +138,28 @@ class Models:
         while self._opened:
             await self._opened.pop().sdk.close()
 
+    @property
+    def _patience(self) -> float:
+        return self._config.settings.limits.stall_seconds
+
     async def _client(self, name: str) -> Client:
-        if name in self._clients and name not in self._refused:
-            return self._clients[name]
-        async with self._connecting:
-            if name not in self._clients or name in self._refused:
-                self._clients[name] = await asyncio.to_thread(self._connect, name)
+        async with self._connecting[name]:
+            if name not in self._clients:
+                self._clients[name] = await asyncio.to_thread(self._connect, name, *await self._access(name))
                 self._opened.append(self._clients[name])
-                self._refused.discard(name)
             return self._clients[name]
 
-    def _key(self, name: str) -> str | None:
-        provider = self._providers[name]
-        if key := self._trial_keys.get(name) or find_key(self._config.places, name, provider):
-            self._config.mask.add(key)
-            check_key(name, key)
-        elif provider.api_key_env:
-            raise UsageError(
-                f"There is no key for {provider.title or name}. Set {provider.api_key_env}, "
-                f'or add the line {name} = "KEY" to {self._config.places.key_file}.'
-            )
-        return key
+    async def _access(self, name: str) -> tuple[str | None, dict[str, str]]:
+        check_gateway(self._config, name)
+        return await self._credentials.key(name), self._credentials.headers(name)
 
-    def _connect(self, name: str) -> Client:
-        provider, key = self._providers[name], self._key(name)
+    def _connect(self, name: str, key: str | None, headers: dict[str, str]) -> Client:
         try:
-            return connect(provider, key)
-        except Exception as error:  # A bad port, proxy or certificate setting each raises its own kind.
-            raise UsageError(f"Cannot set up {provider.base_url}: {error}. Check base_url and any proxy.") from error
+            return connect(self._providers[name], key, headers, self._patience)
+        except UsageError:
+            raise
+        except Exception as error:  # A bad port, certificate file or cloud sign-in each raises its own kind.
+            raise UsageError(f"Cannot set up {name}: {str(error).rstrip('.')}. Check [providers.{name}].") from error
 
     def _facts(self, model: str) -> ModelFacts:
         return self._config.settings.models.get(model) or ModelFacts()
@@ -148,7 +174,7 @@ class Models:
         name, _, own_name = model.partition("/")
         return prices.listing(own_name, self._providers.get(name, REMOVED), self._quirks_of(model).prices)
 
-    async def _attempt(self, request: Request, client: Client, on_delta: OnDelta, patience: float) -> Reply:
+    async def _attempt(self, request: Request, client: Client, on_delta: OnDelta, on_waste: OnWaste | None) -> Reply:
         quirks = self._quirks_of(request.model)
         adapter = ADAPTERS[quirks.api]
         steps = repair(map(self._without_stale, request.messages), request.model, quirks)
@@ -156,21 +182,28 @@ class Models:
         body |= {key: value for key, value in adapter.body(request, steps, quirks).items() if value}
         # "replace" takes out the lone surrogates that undecodable bytes leave behind.
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-        reader, now = adapter.reader(on_delta), asyncio.get_running_loop().time
+        size = len(re.sub(rb"[A-Za-z0-9+/]{1000,}", b"", content))  # without images
+        # Most chat templates leave earlier thinking out, so it cannot be expected in the server's count.
+        shown = size - sum(len(one.text.encode()) for step in steps for one in step.reply if isinstance(one, Reasoning))
+        self._windows.check_fit(request, shown)
+        headers = {quirks.cache_header: quote(request.cache_key)} if quirks.cache_header and request.cache_key else {}
+        reader = adapter.reader(on_delta)
         try:
-            async with asyncio.timeout(patience) as silence, aclosing(client.events(json.loads(content))) as events:
-                async for event in events:
-                    reader.read(event)
-                    silence.reschedule(now() + (min(patience, TRAILER_SECONDS) if reader.ended else patience))
-        except Exception as error:
-            # A line that breaks or falls silent after the reply's end costs nothing.
-            if not reader.ended or isinstance(error, ProviderError) or getattr(error, "body", None):
-                raise
-        if not reader.ended:
-            raise ProviderError("transient", "The stream stopped before the reply's end.")
-        if not reader.usage.input:
-            reader.usage = _estimate(content, reader)
-        return reader.reply(quirks.api, {call.id for message in request.messages for call in calls_of(message.parts)})
+            await _read(client.events(json.loads(content), headers), reader, self._patience * KEPT_ALIVE)
+            await self._windows.check_whole(request, shown, reader.usage.input, client)
+            if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
+                check_ending("model_length")
+        except BaseException:  # Esc too: the host bills what it has begun
+            if on_waste and (reader.drafts or reader.usage.input):
+                on_waste(_usage(reader, size), reader.cost)
+            raise
+        reader.usage = _usage(reader, size)
+        reply = reader.reply(quirks.api, {call.id for message in request.messages for call in calls_of(message.parts)})
+        return replace(reply, parts=with_unopened_thinking(reply.parts)) if self.is_local(request.model) else reply
+
+    def _served(self, model: str) -> float:
+        """The window where it is known and not just assumed."""
+        return self._windows.of(model) or self._facts(model).context_window or math.inf
 
     def _without_stale(self, message: Message) -> Message:
         stale = self._stale and self._stale & _reasoning_marks(message)
@@ -188,7 +221,7 @@ class Models:
             self._stale |= {mark for message in own for mark in _reasoning_marks(message)}
 
     @contextmanager
-    def _explained(self, name: str, patience: float) -> Iterator[None]:
+    def _explained(self, name: str, patience: float, client: Client | None = None) -> Iterator[None]:
         """Turns any failure into a ProviderError that names the provider and holds no key."""
         try:
             yield
@@ -196,40 +229,45 @@ class Models:
             raise ProviderError("fatal", str(error)) from None
         except Exception as error:
             provider = self._providers[name]
-            failure = _failure(error, provider.base_url, patience)
+            url = without_login(provider.base_url or (str(client.sdk.base_url) if client else name))
+            failure = failure_of(error, url, patience)
             message = f"{provider.title or name}: {failure}"
             if isinstance(failure, AccessError) and failure.key:
-                self._refused.add(name)
-                variable = provider.api_key_env or f"the api_key_env of [providers.{name}]"
-                message += f" Check the key in {variable}, or the saved one."
+                message += f" {self._credentials.remedy(name)}"
+                # The key is read again, unless another lane has seen to that already.
+                if client and self._clients.get(name) is client:
+                    del self._clients[name]
+                    self._credentials.forget(name)
             elif isinstance(failure, AccessError):
-                message += f" Check the model's name, and that {provider.base_url} is the right base_url."
-            message = self._config.mask.hide(message)
-            raise ProviderError(failure.kind, message, failure.retry_after) from None
+                message += f" Check the model's name, and that {url} is the right base_url."
+            failure.args = (self._config.mask.hide(message),)
+            raise failure from None
 
 
-def _failure(error: Exception, url: str, patience: float) -> ProviderError:
-    if isinstance(error, ProviderError):
-        return error
-    if isinstance(error, TimeoutError):
-        return ProviderError("transient", f"The server was silent for {patience:g} s.")
-    # Both SDKs' errors have these attributes, and only one SDK may be loaded.
-    response, body = getattr(error, "response", None), getattr(error, "body", None)
-    if response is not None and response.status_code != 200:
-        return classify(response.status_code, body, response.headers)
-    if body:
-        return classify(None, body)
-    cause = error.__cause__ or error
-    if type(cause).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-        return ProviderError("transient", f"Cannot connect to {url}. Check that the server is up and can be reached.")
-    return ProviderError("transient", f"The reply was broken off or garbled ({type(cause).__name__}).")
+async def _read(events: AsyncGenerator[Json], reader: StreamReader, longest_gap: float) -> None:
+    now = asyncio.get_running_loop().time
+    try:
+        async with asyncio.timeout(longest_gap) as gap, aclosing(events):
+            async for event in events:
+                reader.read(event)
+                gap.reschedule(now() + (min(longest_gap, TRAILER_SECONDS) if reader.ended else longest_gap))
+    except Exception as error:
+        if gap.expired() and not reader.ended:
+            raise ProviderError("transient", f"The server sent only keep-alives for {longest_gap:g} s.") from None
+        # A line that breaks or falls silent after the reply's end costs nothing.
+        if not reader.ended or isinstance(error, ProviderError) or getattr(error, "body", None):
+            raise
+    if not reader.ended:
+        raise ProviderError("transient", "The stream stopped before the reply's end.")
 
 
 def _reasoning_marks(message: Message) -> set[str]:
     return {repr(part.native) for part in message.parts if isinstance(part, Reasoning) and part.native}
 
 
-def _estimate(content: bytes, reader: StreamReader) -> Usage:
-    """For a server that reports no usage, so that budget and summaries still work."""
-    text = re.sub(rb"[A-Za-z0-9+/]{1000,}", b"", content)  # without images
-    return Usage(len(text) // 4, sum(len(draft.text) for draft in reader.drafts.values()) // 4)
+def _usage(reader: StreamReader, size: int) -> Usage:
+    """What the server has not counted is estimated, so that budget and summaries still work."""
+    usage, made = reader.usage, sum(len(draft.text) for draft in reader.drafts.values()) // 4
+    if not usage.input:
+        return Usage(size // 4, made)
+    return usage if reader.ended else replace(usage, output=max(usage.output, made))

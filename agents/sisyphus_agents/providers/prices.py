@@ -2,8 +2,8 @@
 
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
+from sisyphus_agents.config.addresses import is_local
 from sisyphus_agents.config.schema import ModelFacts, Provider
 from sisyphus_agents.protocol.messages import Usage
 
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 def listing(name: str, provider: Provider, maker: str) -> "Listing | None":
     """`maker` sells the model itself, and sets the price behind a gateway that is not listed."""
-    url = urlsplit(provider.base_url)
-    public = url.scheme == "https" and url.hostname not in ("localhost", "127.0.0.1", "::1")
+    public = provider.base_url.startswith("https:") and not is_local(provider.base_url)
     sellers = [(provider.prices, ""), ("", provider.base_url if public else ""), (maker, "")]
     return next((found for seller in sellers if any(seller) and (found := _find(name, *seller))), None)
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, convert, field
 
+from sisyphus_agents.config.addresses import is_local
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.schema import Effort, ModelFacts, Provider
 from sisyphus_agents.config.tables import merged, nested
@@ -25,16 +26,20 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     thinking_on: Json = field(default_factory=dict)
     thinking_off: Json = field(default_factory=dict)
     thinks: bool = False  # `thinking_on` is sent unasked
+    thinks_at_effort: bool = False  # it thinks only when asked, and any effort asks
     budgets: dict[str, int] = field(default_factory=dict)  # thinking tokens by effort
     temperature: bool = True
     max_output: int | None = None
     images: bool = True
     cache_key: bool = False
+    cache_header: str = ""  # carries the cache key
+    marks_last_block: bool = False  # for the cache, where a marker on the whole request is refused
+    server: str = ""  # whom to ask for the window; see windows.py
     prices: str = ""
     body: Json = field(default_factory=dict)  # added to every request
     tool: Json = field(default_factory=dict)  # added to every tool
     call: Json = field(default_factory=dict)  # what a call needs where the model supplied none
-    calling_message: Json = field(default_factory=dict)  # the same for a message with calls
+    assistant_message: Json = field(default_factory=dict)  # the same for each of its messages
     narrow_schemas: bool = False  # it refuses most of JSON Schema
     reply_after_results: bool = False  # a user's message may not follow a result
 
@@ -47,7 +52,8 @@ def _rules() -> list[Json]:
 def quirks_of(model: str, provider: Provider, facts: ModelFacts) -> Quirks:
     name, _, own_name = model.partition("/")
     subject = {"api": provider.api, "host": f"{name} {urlsplit(provider.base_url).netloc}", "model": own_name}
-    found: Json = {"api": provider.api}
+    subject["cloud"] = provider.cloud or ""
+    found: Json = {"api": provider.api, "server": "local" if is_local(provider.base_url) and not provider.cloud else ""}
     for rule in _rules():
         if all(re.search(pattern, subject[key], re.IGNORECASE) for key, pattern in rule["when"].items()):
             found |= {key: value for key, value in rule.items() if key != "when"}
@@ -79,11 +85,12 @@ def _reasoning(request: Request, quirks: Quirks) -> Json:
             return quirks.thinking_off
         return _effort("none" if quirks.efforts or chosen == "none" else None, quirks)
     fields = _effort(request.effort if quirks.efforts else chosen, quirks)
-    if quirks.budgets and (request.thinking or chosen):
+    free = request.temperature is None or not quirks.temperature  # the user's temperature outranks a default
+    by_effort = quirks.thinks_at_effort and bool(chosen or (request.effort and free))
+    if quirks.budgets and (request.thinking or chosen or by_effort):
         budget = min(quirks.budgets[request.effort or "medium"], (quirks.max_output or 0) * 3 // 4)
         return merged(fields, {"thinking": {"type": "enabled", "budget_tokens": max(budget, 1024)}})
-    unasked = quirks.thinks and (request.temperature is None or not quirks.temperature)
-    return merged(fields, quirks.thinking_on) if request.thinking or unasked else fields
+    return merged(fields, quirks.thinking_on) if request.thinking or by_effort or (quirks.thinks and free) else fields
 
 
 def _effort(wanted: str | None, quirks: Quirks) -> Json:

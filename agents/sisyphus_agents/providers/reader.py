@@ -1,5 +1,6 @@
 """What the adapters share: gathering a reply from a stream's events."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Literal
@@ -29,6 +30,7 @@ class StreamReader(ABC):
         self.on_delta = on_delta
         self.drafts: dict[object, PartialPart] = {}
         self.usage = Usage()
+        self.cost: float | None = None
         self.ended = False
         self.cut = False
 
@@ -41,6 +43,17 @@ class StreamReader(ABC):
             draft.pieces.append(piece)
             self.on_delta(draft.kind, encodable(piece))
 
+    def note_cost(self, usage: Json) -> None:
+        """OpenRouter and xAI say what a request cost."""
+        amounts = [usage.get("cost")]
+        if isinstance(ticks := usage.get("cost_in_usd_ticks"), int):
+            amounts = [ticks / 1e10]
+        elif usage.get("is_byok"):  # OpenRouter's fee alone, since the real host bills the user's own key
+            amounts.append((usage.get("cost_details") or {}).get("upstream_inference_cost") or 0)
+        known = [one for one in amounts if isinstance(one, int | float) and 0 <= one < math.inf]
+        if len(known) == len(amounts):
+            self.cost = float(sum(known))
+
     def reply(self, api: str, used_ids: set[str]) -> Reply:
         parts: list[ReplyPart] = []
         for draft in self.drafts.values():
@@ -52,7 +65,7 @@ class StreamReader(ABC):
                 parts.append(Reasoning(text, native))
             elif text:
                 parts.append(Text(text, native))
-        return Reply(tuple(parts), self.usage, self.cut)
+        return Reply(tuple(parts), self.usage, self.cut, self.cost)
 
 
 def data_url(image: Image) -> str:

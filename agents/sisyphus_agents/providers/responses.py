@@ -5,7 +5,7 @@ from typing import Literal
 
 from sisyphus_agents.protocol.messages import Image, Reasoning, Text, ToolCall, Usage
 from sisyphus_agents.providers.base import Json, Request
-from sisyphus_agents.providers.failures import classify, refusal
+from sisyphus_agents.providers.failures import check_ending, classify
 from sisyphus_agents.providers.history import Exchange, parsed
 from sisyphus_agents.providers.quirks import Quirks
 from sisyphus_agents.providers.reader import PartialPart, StreamReader, data_url
@@ -99,8 +99,6 @@ class ResponsesStream(StreamReader):
             draft.pieces = [whole]
 
     def _finish(self, response: Json) -> None:
-        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
-            raise refusal("its content filter blocked the reply")
         if not self.drafts:
             for place, item in enumerate(response.get("output") or ()):
                 self._item(item, place)
@@ -118,3 +116,5 @@ class ResponsesStream(StreamReader):
             details.get("cached_tokens") or 0,
             details.get("cache_write_tokens") or 0,
         )
+        self.note_cost(usage)
+        check_ending((response.get("incomplete_details") or {}).get("reason") or "")

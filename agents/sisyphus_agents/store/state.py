@@ -78,7 +78,7 @@ class State(Conversation):
                 self.last_id = max(self.last_id, event.id)
             case ev.LaneStarted():
                 self.lane_ids.add(event.id)
-            case ev.Replied():
+            case ev.Replied() | ev.Charged():
                 self.cost += event.cost or 0.0
                 self.unpriced |= event.cost is None
             case ev.Remembered():

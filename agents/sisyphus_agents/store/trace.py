@@ -18,6 +18,7 @@ _FIELDS: dict[type[ev.Event], tuple[str, ...]] = {
     ev.MessageDelivered: ("agent", "id"),
     ev.Requesting: ("agent", "model"),
     ev.Retrying: ("agent", "attempt", "of", "delay"),
+    ev.Charged: ("agent", "model", "usage", "cost"),
     ev.Replied: ("agent", "model", "usage", "cost"),
     ev.ToolStarted: ("agent", "call_id", "name"),
     ev.ToolFinished: ("agent", "call_id", "ok"),

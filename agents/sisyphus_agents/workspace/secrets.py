@@ -70,12 +70,14 @@ class Secrets:
         """The secret files and folders that are known by where they are, as named and as resolved."""
         ours = self._config.places
         named = [*(Path.home() / name for name in _IN_HOME), ours.config / "config.toml", ours.data / "sessions"]
+        named.append(ours.logins)
         return tuple(dict.fromkeys([*named, *map(real_path, named)]))
 
     def environment(self, reveal: bool) -> dict[str, str]:
         settings = self._config.settings
         names = {provider.api_key_env for provider in settings.providers.values()}
-        keys = [key for name in names if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_KEY]
+        known = [*self._config.keys_in_use, *(os.environ.get(name, "").strip() for name in names)]
+        keys = [key for key in known if len(key) >= _SHORTEST_KEY]
         return {
             name: value
             for name, value in os.environ.items()

@@ -14,11 +14,11 @@ import acp
 from acp import RequestError, schema
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.schema import McpServer
-from sisyphus_agents.engine import archive
+from sisyphus_agents.engine import archive, setup
 from sisyphus_agents.engine.session import Session
-from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.errors import Refusal, SetupNeeded, UsageError
 from sisyphus_agents.protocol.text import headline
-from sisyphus_tui.acp import settings
+from sisyphus_tui.acp import login, settings
 from sisyphus_tui.acp.link import Link
 from sisyphus_tui.acp.prompts import Block
 
@@ -30,7 +30,7 @@ _CAPABILITIES = schema.AgentCapabilities(
         list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
     ),
 )
-_INVALID, _NOT_FOUND = -32602, -32002
+_INVALID, _NOT_FOUND, _LOGIN_NEEDED = -32602, -32002, -32000
 
 
 class AcpAgent:
@@ -42,11 +42,23 @@ class AcpAgent:
         self._client = client
         sys.stdout = sys.stderr  # the connection has its own descriptor, which a stray print must not reach
 
-    async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
+    async def initialize(
+        self, protocol_version: int, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
         about = schema.Implementation(name="sisyphus-tui", title="Sisyphus", version=version("sisyphus-tui"))
         return schema.InitializeResponse(
-            protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=_CAPABILITIES, agent_info=about, auth_methods=[]
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=_CAPABILITIES,
+            agent_info=about,
+            auth_methods=login.methods(client_capabilities),
         )
+
+    async def authenticate(self, method_id: str, **_: Any) -> schema.AuthenticateResponse:
+        if not login.is_method(method_id):
+            raise RequestError(_INVALID, f"There is no way to log in called {headline(method_id)!r}.")
+        with _told():
+            await setup.check_ready(self._options_in(None))
+        return schema.AuthenticateResponse()
 
     async def new_session(self, cwd: str, mcp_servers: list[Any], **_: Any) -> schema.NewSessionResponse:
         with _told():
@@ -136,5 +148,7 @@ def _told() -> Iterator[None]:
     """Editors show an error's message, so the reason goes there."""
     try:
         yield
+    except SetupNeeded as error:
+        raise RequestError(_LOGIN_NEEDED, str(error)) from None
     except (Refusal, UsageError) as error:
         raise RequestError(_INVALID, str(error)) from None

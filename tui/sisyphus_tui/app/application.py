@@ -52,7 +52,10 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         await self.cockpit.takes_keys.wait()  # keys typed meanwhile wait in the queue
 
     def on_ready(self) -> None:
-        self.call_after_refresh(open_session, self.ctx, self.ctx.options, tuple(self._warnings))
+        self.call_after_refresh(self.begin)
+
+    def begin(self) -> None:
+        open_session(self.ctx, self.ctx.options, tuple(self._warnings))
 
     def action_clear_or_quit(self) -> None:
         if time.monotonic() - self._pressed_at < TWICE_SECONDS:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 from textual.screen import Screen
 
+from sisyphus_agents.config.gateways import VARIABLES, unchosen_gateway
 from sisyphus_agents.config.keys import check_key, find_key, save_key
 from sisyphus_agents.config.layers import Config, save_choice
 from sisyphus_agents.config.schema import Provider
@@ -43,10 +44,14 @@ class Trial:
     provider: Provider
     model: str = ""
     key: str | None = None  # one that was typed, and is saved if it works
+    addressed: bool = False  # the user chose between the vendor and a gateway
 
     def config(self, config: Config) -> Config:
         providers = config.settings.providers | {self.name: self.provider}
-        return replace(config, settings=config.settings.model_copy(update={"providers": providers}))
+        addressed = config.addressed | {self.name} if self.addressed else config.addressed
+        return replace(
+            config, settings=config.settings.model_copy(update={"providers": providers}), addressed=addressed
+        )
 
 
 async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") -> str | None:
@@ -67,11 +72,27 @@ async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") ->
             backdrop.dismiss()
 
 
-async def lacks_key(config: Config, name: str) -> bool:
+async def lacks_setup(config: Config, name: str) -> bool:
+    return bool(unchosen_gateway(config, name)) or await _lacks_key(config, name)
+
+
+async def _lacks_key(config: Config, name: str) -> bool:
     provider = config.settings.providers.get(name)
-    return bool(
-        provider and provider.api_key_env and not await asyncio.to_thread(find_key, config.places, name, provider)
-    )
+    if not provider or not provider.api_key_env or provider.api_key_command:
+        return False
+    return not await asyncio.to_thread(find_key, config.places, name, provider)
+
+
+async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
+    vendor, variable = trial.provider.base_url, VARIABLES[trial.name]
+    items = [Item(vendor, vendor, "The vendor")]
+    if usable := re.fullmatch(r"https?://[^\s@?]+", gateway):
+        items.insert(0, Item(gateway, gateway, f"From {variable}"))
+    problem = "" if usable else f"{variable} must be an http or https address, with no password or query in it."
+    intro = f"{variable} is set. Your code and your key go to the address that you choose."
+    if chosen := await ctx.choose(Picker("Where should requests go?", items, intro=intro, problem=problem)):
+        trial.provider, trial.addressed = trial.provider.model_copy(update={"base_url": chosen}), True
+    return bool(chosen)
 
 
 async def _choose_provider(ctx: AppContext, first_run: bool) -> Trial | None:
@@ -136,14 +157,16 @@ async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
 
 
 async def _make_it_work(ctx: AppContext, trial: Trial) -> bool:
+    if (gateway := unchosen_gateway(ctx.config, trial.name)) and not await _choose_address(ctx, trial, gateway):
+        return False
     provider, config, problem = trial.provider, trial.config(ctx.config), ""
-    if await lacks_key(config, trial.name) and not await _ask_key(ctx, trial):
+    if await _lacks_key(config, trial.name) and not await _ask_key(ctx, trial):
         return False
     await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.setup")
     from sisyphus_agents.engine import setup
 
     models = list(provider.models)
-    from_environment = bool(os.environ.get(provider.api_key_env, "").strip())  # which outranks any saved key
+    is_fixed = provider.api_key_command or os.environ.get(provider.api_key_env, "").strip()  # these outrank a saved key
     while True:
         try:
             if trial.model:
@@ -152,10 +175,10 @@ async def _make_it_work(ctx: AppContext, trial: Trial) -> bool:
                 return True
             if not models:
                 listing = setup.list_models(config, trial.name, trial.key)
-                models = await _patiently(ctx, f"Asking {provider.base_url} for its models…", listing)
+                models = await _patiently(ctx, f"Asking {provider.base_url or trial.name} for its models…", listing)
         except UsageError as fault:
             problem = str(fault)
-        items = [Item(model, model) for model in models] + ([NEW_KEY] if problem and not from_environment else [])
+        items = [Item(model, model) for model in models] + ([NEW_KEY] if problem and not is_fixed else [])
         title = f"Choose a model of {provider.title or trial.name}"
         picker = Picker(title, items, problem=problem, free="Use this model")
         if not (chosen := await ctx.choose(picker)):
@@ -183,7 +206,9 @@ async def _patiently(ctx: AppContext, words: str, work: Awaitable[Result]) -> Re
 async def _save(ctx: AppContext, trial: Trial) -> str:
     places, model = ctx.config.places, f"{trial.name}/{trial.model}"
     try:
-        if trial.provider != ctx.config.settings.providers.get(trial.name):
+        if trial.addressed:
+            await asyncio.to_thread(save_choice, places, ("providers", trial.name, "base_url"), trial.provider.base_url)
+        elif trial.provider != ctx.config.settings.providers.get(trial.name):
             table = trial.provider.model_dump(exclude_defaults=True)
             await asyncio.to_thread(save_choice, places, ("providers", trial.name), table)
         if trial.key:

@@ -2,17 +2,19 @@
 
 from msgspec.structs import replace
 
+from sisyphus_agents.config.gateways import unchosen_gateway
 from sisyphus_agents.config.options import Options
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker
-from sisyphus_tui.app.provider_setup import connect, lacks_key
+from sisyphus_tui.app.provider_setup import connect, lacks_setup
 
 
 async def recover(ctx: AppContext, options: Options, problem: str) -> Options | None:
     """What to open instead of a session that would not. None quits."""
     model = options.model or ctx.config.settings.model or ""
-    keyless = await lacks_key(ctx.config, provider := model.partition("/")[0])
-    items = [Item("key", f"Enter the key for {provider}")] if keyless else []
+    incomplete = await lacks_setup(ctx.config, provider := model.partition("/")[0])
+    mend = "Choose the address" if unchosen_gateway(ctx.config, provider) else "Enter the key"
+    items = [Item("key", f"{mend} for {provider}")] if incomplete else []
     if options.resume or options.latest or options.preset:
         items.append(Item("new", "Start a new session", "With your usual preset"))
     items += [Item("again", "Try again", "After you have mended it"), Item("connect", "Set up a model")]

@@ -22,6 +22,17 @@ def launch(args: argparse.Namespace) -> int:
     return 0
 
 
+def log_in(args: argparse.Namespace) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("--login needs a terminal. Without one, set `model` in config.toml and the key's variable.")
+    from sisyphus_tui.app.login import LoginApp
+
+    options = options_of(args)
+    (app := LoginApp(options, load(options))).run()
+    print(f"{app.model} is set up." if app.model else "Nothing was set up.")
+    return 0 if app.model else 1
+
+
 def version(args: argparse.Namespace) -> int:
     from importlib.metadata import version
 

@@ -24,6 +24,7 @@ SUBCOMMANDS = {
     "validate": ("specs:validate", "check a spec"),
     "run": ("specs:run", "turn a spec into its document"),
     "doctor": ("doctor:doctor", "check the set-up, and say how to mend it"),
+    "mcp": ("mcp:mcp", "log in to a remote MCP server, or out of it"),
     "serve": ("servers:serve", "serve the HTTP API on loopback"),
     "acp": ("servers:acp", "speak the Agent Client Protocol on stdio"),
     "completion": ("completion:completion", "print a completion script for your shell"),
@@ -121,6 +122,12 @@ def subcommand_parser(name: str) -> Parser:
             add("--output", type=Path, metavar="FILE", help="in place of the spec's own")
         case "serve":
             add("--port", type=int, default=0, metavar="N", help="a free one by default")
+        case "acp":
+            add("--login", action="store_true", help="set up a model and its key in this terminal, and end")
+        case "mcp":
+            add("action", choices=("login", "logout"))
+            add("server", metavar="SERVER")
+            add("--trust", action="store_true", help="use this folder's own servers")
         case "completion":
             add("shell", choices=("bash", "zsh", "fish"))
     return parser

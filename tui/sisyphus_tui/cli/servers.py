@@ -27,6 +27,10 @@ def serve(args: argparse.Namespace) -> int:
 
 
 def acp(args: argparse.Namespace) -> int:
+    if args.login:
+        from sisyphus_tui.cli.app import log_in
+
+        return log_in(args)
     from sisyphus_tui.acp.stdio import run
 
     return _until_stopped(functools.partial(run, functools.partial(options_in, options_of(args))))

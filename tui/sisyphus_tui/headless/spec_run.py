@@ -55,7 +55,7 @@ class Board:
                 return [] if live else [f"{row.name}: {row.phase}"]
             case ev.Delta() if row := self._owners.get(event.agent):
                 row.written += len(event.text)
-            case ev.Replied() if row := self._owners.get(event.agent):
+            case ev.Replied() | ev.Charged() if row := self._owners.get(event.agent):
                 row.cost = None if None in (row.cost, event.cost) else (row.cost or 0) + (event.cost or 0)
             case ev.Retrying() | ev.Notice(level="warning" | "error"):
                 return self._progress.lines(event)

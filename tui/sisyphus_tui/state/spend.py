@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sisyphus_agents.protocol.events import Replied
+from sisyphus_agents.protocol.events import Charged, Replied
 
 
 @dataclass(slots=True)
@@ -15,7 +15,7 @@ class Spend:
     priced: float = 0.0  # USD, of the requests whose price is known
     unpriced: int = 0  # how many requests had no price
 
-    def add(self, reply: Replied) -> None:
+    def add(self, reply: Charged | Replied) -> None:
         self.requests += 1
         self.input += reply.usage.input
         self.output += reply.usage.output

@@ -62,7 +62,7 @@ class View:
             view.apply(event)
         shown = {event.seq for event in branch}
         for event in log:
-            if isinstance(event, events.Replied) and event.seq not in shown:
+            if isinstance(event, events.Replied | events.Charged) and event.seq not in shown:
                 view.spend.add(event)
                 view.spends[event.agent].add(event)
         return view
@@ -116,6 +116,9 @@ class View:
                 self._use_model(event.agent, event.model)
             case events.Retrying():
                 self.transcripts[event.agent].wait_for(event)
+            case events.Charged():
+                self.spend.add(event)
+                self.spends[event.agent].add(event)
             case events.Replied():
                 self.transcripts[event.agent].reply(event)
                 self._use_model(event.agent, event.model)

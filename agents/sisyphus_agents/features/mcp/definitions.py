@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,12 +13,12 @@ from sisyphus_agents.catalog.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import McpServer
+from sisyphus_agents.config.variables import Filler
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace import secret_values
 from sisyphus_agents.workspace.secrets import Secrets
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _TRANSPORTS = ("stdio", "http", "streamable-http", "sse")
 _FILLED = ("command", "args", "env", "url", "headers")
 _SHORTEST_SECRET = 8
@@ -31,6 +30,11 @@ class Definition(Data, frozen=True):
     where: str  # where the user mends it
     sse: bool = False  # the older HTTP transport
     secrets: frozenset[str] = frozenset()  # kept out of messages
+
+    def scrubbed(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return text
 
 
 @dataclass
@@ -100,29 +104,24 @@ def _from_json(name: str, entry: object, where: str) -> Definition:
 
 
 def _filled(one: Definition, variables: Mapping[str, str], warnings: list[str]) -> Definition:
-    used: set[str] = set()
-    missing: dict[str, str] = {}
-
-    def value(match: re.Match[str]) -> str:
-        name, default = match.groups()
-        if variables.get(name) or (name in variables and default is None):
-            used.add(variables[name])
-            return variables[name]
-        if default is None:
-            missing[name] = "holds a provider's key, which no server gets" if name in os.environ else "is not set"
-        return match[0] if default is None else default
+    filler = Filler(variables)
 
     def fill(node: Any) -> Any:
         if isinstance(node, str):
-            return _VARIABLE.sub(value, node)
+            return filler.fill(node)
         return {key: fill(text) for key, text in node.items()} if isinstance(node, dict) else tuple(map(fill, node))
 
     table = one.table.model_copy(update={key: fill(getattr(one.table, key)) for key in _FILLED})
-    for name, why in missing.items():
+    for name in filler.missing:
+        why = "holds a provider's key, which no server gets" if name in os.environ else "is not set"
         warnings.append(
             f"The MCP server {one.name} wants ${{{name}}}, which {why}. It stays as written in {one.where}."
         )
-    given = {*used, *table.env.values(), *(word for text in table.headers.values() for word in text.split())}
+    given = {
+        *filler.used.values(),
+        *table.env.values(),
+        *(word for text in table.headers.values() for word in text.split()),
+    }
     given.add(table.url.partition("?")[2])
     secrets = frozenset(text for text in given if len(text) >= _SHORTEST_SECRET and not text.startswith("/"))
     return Definition(one.name, table, one.where, one.sse, secrets)

@@ -20,7 +20,7 @@ class McpPool:
     def __init__(self, hub: Hub, definitions: list[Definition]) -> None:
         self._hub, self._runtime = hub, hub.runtime
         workspace = hub.runtime.workspace
-        self.servers = [McpServer(one, workspace.shell, workspace.root) for one in definitions]
+        self.servers = [McpServer(one, workspace.shell, hub.runtime.config) for one in definitions]
         self._tools: dict[McpServer, dict[str, McpTool]] = {server: {} for server in self.servers}  # by their own names
         self._reported: set[McpServer] = set()
         for server in self.servers:

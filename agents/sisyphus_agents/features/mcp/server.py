@@ -1,22 +1,26 @@
 """One MCP server: its connection, which is made again when it has been lost, and what it offers."""
 
 import asyncio
+import shlex
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
 from mcp.client import ClientSession, MCPMessage, SendNext
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types.methods import validate_server_result
 from pydantic import ValidationError
 
 from mcp import Client, types
 from sisyphus_agents.config.files import faults
+from sisyphus_agents.config.layers import Config
 from sisyphus_agents.features.mcp.definitions import Definition
+from sisyphus_agents.features.mcp.logins import has_own_token
 from sisyphus_agents.features.mcp.transports import Channel
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, count, headline
+from sisyphus_agents.providers.network_faults import certificate_fault
 from sisyphus_agents.workspace.shell import Shell
 
 T = TypeVar("T")
@@ -25,7 +29,7 @@ _PAGES = 200
 
 
 class McpServer:
-    def __init__(self, definition: Definition, shell: Shell, root: Path) -> None:
+    def __init__(self, definition: Definition, shell: Shell, config: Config) -> None:
         self.name, self.table = definition.name, definition.table
         self.tools: list[types.Tool] = []
         self.malformed: set[str] = set()  # the tools that are left out, as they break the protocol
@@ -33,7 +37,7 @@ class McpServer:
         self.failure = ""  # why it is not connected, and how to mend that
         self.settled = asyncio.Event()  # it has connected or failed
         self.on_change: Callable[[McpServer], None] = lambda server: None
-        self._definition, self._shell, self._root = definition, shell, root
+        self._definition, self._shell, self._config = definition, shell, config
         self._client: Client | None = None
         self._closed = False
         self._stale = asyncio.Event()  # its tools have changed
@@ -68,13 +72,15 @@ class McpServer:
                 f"The MCP server {self.name} {self.failure} The call may have acted all the same. "
                 "Another call connects again; if that fails too, go on without it."
             ) from None
+        except AuthorizationRequiredError:
+            raise Refusal(f"The MCP server {self.name} {self._login_advice} Tell the user.") from None
         except ValidationError as error:
             raise Refusal(
                 f"The MCP server {self.name} gave an answer that breaks the protocol ({faults(error)[0]}). "
                 "The call may have acted all the same. Go on without it, and say so."
             ) from None
-        except (MCPError, RuntimeError) as error:
-            said = clip(self._scrubbed(str(error)), 4_000)
+        except (MCPError, OAuthError, RuntimeError) as error:
+            said = clip(self._definition.scrubbed(str(error)), 4_000)
             raise Refusal(f"The MCP server {self.name} failed: {said}\nMend the call, or go on without it.") from None
 
     async def resources(self) -> list[types.Resource]:
@@ -94,7 +100,7 @@ class McpServer:
     def _connect(self) -> None:
         self.failure = ""
         self.settled.clear()
-        self._line = Channel(self._definition, self._shell, self._root)
+        self._line = Channel(self._definition, self._shell, self._config)
         self._task = asyncio.create_task(self._hold())
 
     async def _hold(self) -> None:
@@ -102,7 +108,7 @@ class McpServer:
         cause = await self._serve("legacy")
         refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
         if refused and not (self.settled.is_set() or self._closed):
-            self._line = Channel(self._definition, self._shell, self._root)
+            self._line = Channel(self._definition, self._shell, self._config)
             cause = await self._serve("auto")
         self.failure = self._explain(cause)
         self.settled.set()
@@ -169,16 +175,23 @@ class McpServer:
             self._stale.clear()
             try:
                 await self._list_tools(client)
-            except (MCPError, ValidationError):
+            except (MCPError, OAuthError, ValidationError):
                 continue  # the list that we have stays in use
+
+    @property
+    def _login_advice(self) -> str:
+        return f"needs a login: run `sisyphus mcp login {shlex.quote(self.name)}` in a terminal."
 
     def _explain(self, cause: BaseException | None) -> str:
         line, advice = self._line, f"Check it in {self._definition.where}."
-        if line.status in (401, 403):
-            return (
-                f"refused access (HTTP {line.status}). There is no OAuth sign-in: give a token in its headers. {advice}"
-            )
-        lines = self._scrubbed(line.stderr.decode(errors="replace")).strip().splitlines()
+        if isinstance(cause, AuthorizationRequiredError) or line.status in (401, 403):
+            refused = f"refused access (HTTP {line.status if line.status == 403 else 401})"
+            if has_own_token(self._definition):
+                return f"{refused}. Its headers need a valid token. {advice}"
+            return f"{refused}, and {self._login_advice} If it has no OAuth, give a token in its headers. {advice}"
+        if cause and (fault := certificate_fault(cause)):
+            return f"cannot be reached. {fault}"
+        lines = self._definition.scrubbed(line.stderr.decode(errors="replace")).strip().splitlines()
         if isinstance(cause, TimeoutError):
             what = f"did not start within {START_SECONDS:g} s"
         elif line.status >= 400:
@@ -186,16 +199,11 @@ class McpServer:
         elif cause is None or isinstance(cause, ConnectionClosedError):
             what = "has stopped"
         else:
-            said = headline(self._scrubbed(str(cause)), 200) or type(cause).__name__
+            said = headline(self._definition.scrubbed(str(cause)), 200) or type(cause).__name__
             what = f"{'cannot be reached' if isinstance(cause, httpx2.TransportError) else 'failed'} ({said})"
         # A stack trace has its reason at the end in Python, and near the start in Node.
         last = next((one for one in reversed(lines) if "error" in one.lower()), lines[-1] if lines else "")
         return f"{what}{f' ({headline(last, 200)})' if last else ''}. {advice}"
-
-    def _scrubbed(self, text: str) -> str:
-        for secret in sorted(self._definition.secrets, key=len, reverse=True):
-            text = text.replace(secret, "[hidden]")
-        return text
 
 
 async def _every_page(fetch: Callable[..., Awaitable[Any]], items: Callable[[Any], list[T]]) -> list[T]:

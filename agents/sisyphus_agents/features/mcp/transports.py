@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator
-from pathlib import Path
 from typing import Any, TextIO
 
 import anyio
@@ -14,7 +13,10 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from sisyphus_agents.config.layers import Config
 from sisyphus_agents.features.mcp.definitions import Definition
+from sisyphus_agents.features.mcp.logins import saved_login
+from sisyphus_agents.providers.transport import http_client
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.shell import Shell
 
@@ -24,8 +26,9 @@ TransportStreams = tuple[Any, Any]  # incoming and outgoing; the SDK has no publ
 
 
 class Channel:
-    def __init__(self, definition: Definition, shell: Shell, cwd: Path) -> None:
-        self._definition, self._table, self._shell, self._cwd = definition, definition.table, shell, cwd
+    def __init__(self, definition: Definition, shell: Shell, config: Config) -> None:
+        self._definition, self._table, self._shell = definition, definition.table, shell
+        self._config, self._cwd = config, config.places.root
         self.ended = asyncio.Event()
         self.stderr = b""  # its end
         self.status = 0  # of the latest HTTP reply to a message
@@ -80,12 +83,15 @@ class Channel:
     @contextlib.asynccontextmanager
     async def _http(self) -> AsyncIterator[TransportStreams]:
         async def note(response: httpx2.Response) -> None:
+            # A login's token changes as it is renewed.
+            self._config.mask.add(response.request.headers.get("authorization", "").rpartition(" ")[2], "token")
             if response.request.method == "POST" or self._definition.sse:
                 self.status = response.status_code
 
         # Each call has its own timeout, and a stream may rightly be silent for hours. Loading certificates blocks.
         client = await asyncio.to_thread(
-            httpx2.AsyncClient,
+            http_client,
+            auth=await saved_login(self._config.places, self._definition),
             headers=self._table.headers,
             timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
             event_hooks={"response": [note]},

@@ -1,6 +1,7 @@
 """One HTTP request, bounded in size and time, that carries no key or cookie of ours."""
 
 import asyncio
+import importlib
 import ipaddress
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.providers.network_faults import certificate_fault
 
 if TYPE_CHECKING:
     import httpx2
@@ -43,7 +45,7 @@ class PrivateAddress(Exception):
 
 async def download(url: str, host: str, approved: Container[str] | None = None) -> Download:
     """Follows no redirect. `host` names the server in errors. With `approved`, no other private address is asked."""
-    client = await asyncio.to_thread(_client)
+    await asyncio.to_thread(importlib.import_module, "httpx2")
     import httpx2
 
     direct = False
@@ -62,6 +64,7 @@ async def download(url: str, host: str, approved: Container[str] | None = None) 
                 raise PrivateAddress(str(address))
 
     try:
+        client = await asyncio.to_thread(_client, url)
         async with asyncio.timeout(SECONDS), client, client.stream("GET", url, extensions={"trace": vet}) as response:
             if not response.is_success:
                 return Download(response.status_code, response.headers.get("location", "") * response.is_redirect)
@@ -76,14 +79,14 @@ async def download(url: str, host: str, approved: Container[str] | None = None) 
     except TimeoutError:
         raise Refusal(f"{host} did not answer in full within {SECONDS:g} seconds. Try another source.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        if fault := certificate_fault(error):
+            raise Refusal(f"The request to {host} failed. {fault} Tell the user, or try another source.") from None
         why = headline(str(error) or type(error).__name__, 120)
         raise Refusal(f"The request to {host} failed ({why}). Check the address, or try another source.") from None
 
 
-def _client() -> "httpx2.AsyncClient":
+def _client(url: str) -> "httpx2.AsyncClient":
     """Slow, as it imports the library and loads certificates."""
-    import anyio
-    import httpx2
+    from sisyphus_agents.providers.transport import http_client
 
-    anyio.get_available_backends()  # imports them, which the first request would otherwise do on the event loop
-    return httpx2.AsyncClient(headers=_HEADERS, timeout=None)
+    return http_client(plain=url.startswith("http:"), headers=_HEADERS, timeout=None)

@@ -13,7 +13,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import sessions
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
-from sisyphus_tui.app.provider_setup import lacks_key
+from sisyphus_tui.app.provider_setup import lacks_setup
 from sisyphus_tui.app.words import PERMISSIONS
 
 PIN, CONNECT = " pin", " connect"  # no typed name starts with a space
@@ -42,9 +42,9 @@ async def model(ctx: AppContext, argument: str) -> None:
         chosen, agent = None, await ctx.choose(Picker("Pin a model to an agent", agents)) or ""
     if agent and not chosen:
         chosen = await ctx.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
-    if chosen and await lacks_key(ctx.config, provider := chosen.partition("/")[0]):
+    if chosen and await lacks_setup(ctx.config, provider := chosen.partition("/")[0]):
         if agent:
-            raise UsageError(f"There is no key for {provider} yet. /connect {provider} sets one up.")
+            raise UsageError(f"{provider} is not set up yet. /connect {provider} does that.")
         return await sessions.add_provider(ctx, chosen)
     if chosen and ctx.send(SetModel(chosen, agent, save=True)):
         ctx.tell(f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}.")

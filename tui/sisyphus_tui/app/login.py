@@ -1,0 +1,17 @@
+"""The app as far as its set-up of a model, for an editor that sends its user to a terminal to log in."""
+
+from sisyphus_tui.app.application import SisyphusApp
+from sisyphus_tui.app.provider_setup import connect, lacks_setup
+
+
+class LoginApp(SisyphusApp):
+    model: str | None = None
+
+    def begin(self) -> None:
+        self.ctx.start(self._log_in, group="session")
+
+    async def _log_in(self) -> None:
+        wanted = self.ctx.options.model or self.ctx.config.settings.model or ""
+        incomplete = await lacks_setup(self.ctx.config, wanted.partition("/")[0])
+        self.model = await connect(self.ctx, wanted=wanted if incomplete else "")
+        self.exit("quit")
