@@ -236,3 +236,17 @@ async def test_model_of_a_provider_without_a_key_asks_for_it_and_changes_nothing
         await terminal.see("Key for spare")
         await terminal.press(*"dummy", "enter")
         await terminal.see("spare/main", "○ ready")
+
+
+async def test_the_users_command_takes_a_name_but_not_its_key(harness, launch):
+    harness.repo.write({".claude/commands/help.md": "MY-HELP $ARGUMENTS"})
+    async with launch(trust=True) as terminal:
+        await terminal.submit("/help me")
+        await terminal.until(lambda: harness.asked())
+        assert "MY-HELP me" in harness.asked()[0].news
+        await terminal.press("f1")
+        await terminal.see("Anywhere")
+        await terminal.press("escape")
+        await terminal.lose("Anywhere")
+        await terminal.submit("/sisyphus:help ")
+        await terminal.see("Anywhere")

@@ -4,7 +4,6 @@ import random
 import pytest
 
 from sisyphus_agents.catalog import claude
-from sisyphus_agents.catalog.instructions import instruction_files
 from sisyphus_agents.catalog.prompts import SKILL_LIST_BYTES
 from sisyphus_agents.catalog.skills import MarkdownCommand
 from sisyphus_agents.protocol.errors import UsageError
@@ -193,7 +192,7 @@ def test_skills_are_listed_only_where_they_can_be_loaded(catalog_with, prompt_of
     assert "- a: WHEN-A" in prompt and "BODY-A" not in prompt and "WHEN-B" not in prompt
     assert "WHEN-A" not in prompt_of(catalog, "standard", without=["skill"])
     assert sorted(catalog.commands) == ["a", "b", "init"]
-    assert catalog.commands["a"].expand("now").endswith("BODY-A awk '{print $1}'\n\nnow")
+    assert "".join(catalog.commands["a"].expand("now")).endswith("BODY-A awk '{print $1}'\n\nnow")
 
 
 @pytest.mark.parametrize("number", [40, 600])
@@ -216,7 +215,7 @@ def test_the_skill_list_is_bounded(catalog_with, prompt_of, number):
     ],
 )
 def test_commands_expand_once(body, argument, sent):
-    assert MarkdownCommand("c", "", body).expand(argument) == sent
+    assert "".join(MarkdownCommand("c", "", body).expand(argument)) == sent
 
 
 def test_commands_are_named_by_their_path(catalog_with):
@@ -244,31 +243,6 @@ def test_damaged_files_never_raise(catalog_with, prompt_of):
     assert b"\x1b" not in prompt_of(catalog, "sisyphus").encode()
 
 
-def test_instructions_come_from_the_root_down_each_once(tmp_path):
-    root = tmp_path / "project"
-    (root / "a/b/c/d/e").mkdir(parents=True)
-    for name in ("../AGENTS.md", "AGENTS.md", "CLAUDE.md", ".env", "a/b/claude.md"):
-        (root / name).write_text("Text.")
-    (root / "a/CLAUDE.md").symlink_to("../AGENTS.md")
-    (root / "a/b/c/AGENTS.md").symlink_to(tmp_path / "AGENTS.md")
-    (root / "a/b/c/d/AGENTS.md").symlink_to(root / ".env")
-    (root / "a/b/c/d/e/AGENTS.md").symlink_to("AGENTS.md")
-    assert instruction_files(root, root / "a/b/c/d/e/new") == [root / "AGENTS.md", root / "a/b/claude.md"]
-    assert instruction_files(root, tmp_path) == [root / "AGENTS.md"]
-
-
-def test_instructions_bring_the_projects_files_that_they_import(tmp_path):
-    root = (tmp_path / "project").resolve()
-    (root / ".claude").mkdir(parents=True)
-    files = {
-        ".claude/CLAUDE.md": "See @../style.md, not `@../code.md`, @../.env, @../../outside.md or @gone.md.",
-        "style.md": "\ufeff@deep.md\r\n@.claude/CLAUDE.md",
-    }
-    for name in (*files, "deep.md", "code.md", ".env", "../outside.md"):
-        (root / name).write_text(files.get(name, "Text."))
-    assert instruction_files(root, root) == [root / ".claude/CLAUDE.md", root / "style.md", root / "deep.md"]
-
-
 def test_a_skill_that_hints_at_arguments_takes_them_by_number(catalog_with):
     catalog = catalog_with({"~/.claude/skills/move/SKILL.md": yaml("argument-hint: [from] [to]", "From $0 to $1.")})
-    assert catalog.commands["move"].expand("a b").endswith("From a to b.")
+    assert "".join(catalog.commands["move"].expand("a b")).endswith("From a to b.")

@@ -79,3 +79,29 @@ def test_other_shells_get_the_commands_and_options(capsys, shell):
     assert main(["completion", shell]) == 0
     script = capsys.readouterr().out
     assert "doctor" in script and "dry-run" in script
+
+
+async def test_what_a_claude_code_set_up_has_in_vain_is_listed_by_name(harness, clean_environment):
+    settings = '{"env": {"A": "a-value"}, "permissions": {"allow": ["Read"], "deny": ["Edit"]}, "hooks": {}}'
+    files = {
+        "AGENTS.md": b"caf\xe9",
+        "CLAUDE.md": "Something else.",
+        ".claude/settings.json": settings,
+        ".claude/commands/go.md": "---\ndescription: Go.\nallowed-tools: Bash\nmodel: haiku\n---\nGo.",
+        ".claude/agents/scout.md": "---\ndescription: S.\ntools: Read, Teleport\nmodel: haiku\nmemory: user\n---\nS.",
+        ".claude/output-styles/terse.md": "Terse.",
+    }
+    harness.repo.write(files)
+    (clean_environment / ".claude.json").write_text('{"mcpServers": {"db": {"env": {"K": "a-value"}}}}')
+    found = [one async for one in examine(harness.options(trust=True))]
+    listed = "\n".join(one.text for one in found if one.topic == "unused")
+    for part in (
+        "CLAUDE.md is not read",
+        "settings.json: not used: env, permissions.allow.",
+        "go.md: not used: allowed-tools, model.",
+        "scout.md: not used: memory, model haiku (write PROVIDER/MODEL), the tool Teleport.",
+        "the MCP server db",
+        "output-styles is not used",
+    ):
+        assert part in listed
+    assert "a-value" not in listed and any("AGENTS.md is not UTF-8" in one.text for one in found)

@@ -97,7 +97,7 @@ async def test_a_failed_guard_is_named_at_each_call_and_a_faulty_entry_once(harn
     project.hook("PreToolUse", "sleep 60", timeout=0.1)
     project.hook("PreToolUse", "true", "(")
     project.hook("PreToolUse", "", type="prompt")
-    project.hook("Notification", "true")
+    project.hook("TeammateIdle", "true")
     harness.script("main", call("read", path="README.md"), call("glob", pattern="*"))
     await project.turn()
     for part, tool in itertools.product(("exit code 127", "ended after 0.1 s"), ("Read", "Glob")):

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ class Document(Data, frozen=True):
             raise UsageError(f"{path} is not a file, or is a link to one that is missing.")
         if path.stat().st_size > DOCUMENT_BYTES:
             raise UsageError(f"{path} is over the limit of {DOCUMENT_BYTES:,} bytes.")
-        text = read_text(path)
+        return cls.parse(path, read_text(path))
+
+    @classmethod
+    def parse(cls, path: Path, text: str) -> "Document":
         if not (opening := _OPENING.match(text)):
             return cls(path, "", "", text.strip())
         fence, rest, above = opening[1], text[opening.end() :], opening[0].count("\n")
@@ -72,6 +76,8 @@ class Document(Data, frozen=True):
         except (yaml.YAMLError, RecursionError):
             if key == "description":
                 return " ".join(lines)
+            if key == "paths":  # YAML takes a bare ** for a reference
+                return [line.removeprefix("- ").strip("[]" if line[0] == "[" else "") for line in lines]
             raise self.fault(key, f"{key} is not valid YAML. Check its quotes and brackets.") from None
 
     def text(self, key: str) -> str:
@@ -82,5 +88,21 @@ class Document(Data, frozen=True):
             raise self.fault(key, f"{key} must be text.")
         return encodable(value).strip()
 
+    def names(self) -> list[str]:
+        return [key.lower() for key in (_YAML_KEY.findall(self.head) if self.fence == "---" else self.toml())]
+
     def flag(self, key: str) -> bool:
         return str(self.value(key)).lower() in ("true", "yes", "on")
+
+
+def markdown_files(folder: Path, stop_at: str = "") -> Iterator[Path]:
+    """In a fixed order, through links, and not below a folder that holds `stop_at`."""
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        last = stop_at in map(str.lower, files)
+        folders[:] = [] if last else sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(".md") and name[0] != ".")

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from sisyphus_agents.catalog.agent_files import agent_name, claude_agent, own_agent, references, unknown
 from sisyphus_agents.catalog.agents import AgentSpec
-from sisyphus_agents.catalog.documents import Document
+from sisyphus_agents.catalog.documents import Document, markdown_files
 from sisyphus_agents.catalog.prompts import DATA, passage_names
 from sisyphus_agents.catalog.skills import MarkdownCommand, Skill, read_command, read_skill
 from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_agents.protocol.text import encodable, printable
 
 
@@ -44,7 +45,7 @@ class Loader:
 
     def _load(self, folder: Path) -> None:
         waiting: dict[str, Document] = {}
-        for path in _markdown(folder / "agents"):
+        for path in markdown_files(folder / "agents"):
             with self._reporting(path.stem.lower()):
                 document = Document.read(path)
                 # Claude Code passes over notes that lie among its agents.
@@ -52,17 +53,21 @@ class Loader:
                     waiting[agent_name(document)] = document
         while waiting:
             self._add_agent(next(iter(waiting)), waiting)
-        for path in _markdown(folder / "skills", stop_at="skill.md"):
+        for path in markdown_files(folder / "skills", stop_at="skill.md"):
             if path.name.lower() == "skill.md":
                 with self._reporting():
                     skill = read_skill(path)
                     self.skills[skill.name] = skill
                     if folder != DATA:
-                        self.commands[skill.command.name] = skill.command
-        for path in _markdown(folder / "commands"):
+                        self._add_command(skill.command)
+        for path in markdown_files(folder / "commands"):
             with self._reporting():
-                command = read_command(path, folder / "commands")
-                self.commands[command.name] = command
+                self._add_command(read_command(path, folder / "commands"))
+
+    def _add_command(self, command: MarkdownCommand) -> None:
+        if (older := self.commands.get(command.name)) and older.path.is_relative_to(DATA):
+            self.commands[BUILT_IN + older.name] = older
+        self.commands[command.name] = command
 
     def _add_agent(self, name: str, waiting: dict[str, Document]) -> None:
         """Loads what it refers to first. An agent that extends its own name gets the one from an earlier folder."""
@@ -107,16 +112,3 @@ class Loader:
 def _program_relies_on(agent: AgentSpec) -> bool:
     """Claude Code's format can only describe a plain lane, so it cannot stand in for one of these."""
     return agent.role != "lane" or agent.allows("submit_review")
-
-
-def _markdown(folder: Path, stop_at: str = "") -> Iterator[Path]:
-    """In a fixed order, through links, and not below a folder that holds `stop_at`."""
-    visited = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        last = stop_at in map(str.lower, files)
-        folders[:] = [] if last else sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(".md") and name[0] != ".")

@@ -7,12 +7,14 @@ from collections.abc import AsyncIterator
 from typing import Literal
 
 from sisyphus_agents.catalog.catalog import Catalog
+from sisyphus_agents.catalog.claude_unused import unused
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
 from sisyphus_agents.features.mcp import definitions
+from sisyphus_agents.loop.instructions import Instructions
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count
@@ -46,6 +48,8 @@ async def examine(options: Options) -> AsyncIterator[Diagnosis]:
     slow = [asyncio.create_task(check) for check in checks]
     try:
         for finding in (*_config(config), *_programs(), *_agents(config, catalog, options), *_hooks(config)):
+            yield finding
+        for finding in _instructions(config, catalog):
             yield finding
         for found, text in language_servers.report(config):
             yield Diagnosis("ok" if found else "note", "lsp", text)
@@ -106,6 +110,15 @@ def _hooks(config: Config) -> list[Diagnosis]:
     findings = [Diagnosis("ok", "hooks", f"{held}, from Claude Code's settings")]
     findings += [Diagnosis("fault", "hooks", text) for text in guards.faults]
     return findings + [Diagnosis("note", "hooks", text) for text in guards.unsupported]
+
+
+def _instructions(config: Config, catalog: Catalog) -> list[Diagnosis]:
+    finder = Instructions(config, Secrets(config), config.places.root)
+    sent = ", ".join(str(one.path) for one in finder.applying(config.places.cwd))
+    findings = [Diagnosis("ok", "rules", sent or "no AGENTS.md or CLAUDE.md")]
+    findings += [Diagnosis("fault", "rules", text) for text in dict.fromkeys(finder.faults)]
+    passed_over = dict.fromkeys(finder.unused + unused(config, catalog))
+    return findings + [Diagnosis("note", "unused", text) for text in passed_over]
 
 
 async def _sandbox(shell: Shell) -> list[Diagnosis]:

@@ -132,8 +132,9 @@ class Session:
                 task.cancel()
             if runtime.tasks:
                 await asyncio.wait(runtime.tasks, timeout=_GRACE)
-            closers = [*runtime.hooks.closing, runtime.workspace.shell.close, runtime.models.close]
-            await asyncio.gather(*(close() for close in closers), return_exceptions=True)
+            # Features go first, since one may need the shell to close.
+            for closers in (runtime.hooks.closing, [runtime.workspace.shell.close, runtime.models.close]):
+                await asyncio.gather(*(close() for close in closers), return_exceptions=True)
             await runtime.workspace.ledger.end()
         finally:
             runtime.journal.close()

@@ -10,6 +10,7 @@ from sisyphus_agents.features import (
     goal,
     hooks,
     lsp,
+    markdown_commands,
     mcp,
     planning,
     ralph,
@@ -36,6 +37,7 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     scripts.install,
     hooks.install,  # before lsp, so that a language server reads a file as the user's formatter left it
     lsp.install,
-    conversation.install,  # late, since the user's commands get only the names that are still free
-    checks.install,  # a user's own /check comes first
+    conversation.install,
+    checks.install,
+    markdown_commands.install,  # last, since the user's commands take over names
 )

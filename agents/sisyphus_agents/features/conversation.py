@@ -1,4 +1,4 @@
-"""Todos, questions to the user, skills, and the commands that are only prompts."""
+"""Todos, questions to the user, and /compact."""
 
 import functools
 from typing import Literal
@@ -10,7 +10,7 @@ from sisyphus_agents.loop import compaction
 from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import Choice, Todo
+from sisyphus_agents.protocol.records import Todo
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
@@ -61,41 +61,11 @@ class AskUserQuestion(HubTool[Question]):
         return Result(f"{why} Go on with the most reasonable assumption, and state it in your answer.")
 
 
-class SkillName(Arguments):
-    name: str
-
-
-class SkillTool(HubTool[SkillName]):
-    name = "skill"
-    description = "Loads one of the listed skills: instructions to follow for a kind of task."
-    arguments = SkillName
-    parallel = harmless = True
-
-    async def run(self, args: SkillName, call: CallContext) -> Result:
-        skills = {name: skill for name, skill in self.runtime.catalog.skills.items() if skill.listed}
-        if not (skill := skills.get(args.name)):
-            raise Refusal(f"There is no skill called {headline(args.name)}. The skills are: {', '.join(skills)}.")
-        agent, body = self.caller(call), skill.body
-        if (size := len(body.encode())) > compaction.room(self.runtime, agent, agent.prefix) // 2:
-            problem = f"The skill {skill.name} has {size:,} bytes, over half the window of {agent.current_model}"
-            self.runtime.warn_once(f"{problem}, so it was not loaded. Split it up, or choose a larger model.")
-            raise Refusal(f"{problem}. Read the parts that you need from its files in {skill.folder}.")
-        return Result(f"{body}\n\n(Files that this skill names are in {skill.folder}.)", kept=f"The skill {skill.name}")
-
-
 def install(hub: Hub) -> None:
-    catalog = hub.runtime.catalog
-    hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub), SkillTool(hub))
-    hub.listings["skills"] = lambda: [Choice(skill.name, skill.description) for skill in catalog.skills.values()]
+    hub.runtime.add_tools(TodoWrite(hub), AskUserQuestion(hub))
     hub.slashes["compact"] = SlashCommand(
         "Summarise the conversation to free its context", functools.partial(_compact, hub)
     )
-    for name, command in catalog.commands.items():
-        hub.slashes.setdefault(name, SlashCommand(command.description, functools.partial(_expand, hub, name)))
-
-
-def _expand(hub: Hub, name: str, argument: str) -> None:
-    hub.turns.say(hub.runtime.catalog.commands[name].expand(argument), label=f"/{name} {argument}".strip())
 
 
 def _compact(hub: Hub, focus: str) -> None:

@@ -3,19 +3,16 @@
 import asyncio
 import contextlib
 import datetime
-import itertools
-import os
 import platform
-from pathlib import Path
 
 from sisyphus_agents.catalog.agents import CATEGORY_AGENT
-from sisyphus_agents.catalog.instructions import instruction_files
 from sisyphus_agents.evidence.wanted import known_checks
 from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop.instructions import Instruction, Instructions
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import RESULT_BYTES
-from sisyphus_agents.protocol.text import at_most, clip
+from sisyphus_agents.protocol.text import at_most, clip, encodable, printable
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
@@ -39,7 +36,8 @@ def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
     if agent.spec.context != "none":
         agent.instructed.clear()
         place = f"Working folder: {agent.cwd} ({platform.system()})"
-        system = "\n\n".join([system, place, *_own_instructions(runtime), *_unseen_instructions(agent, agent.cwd)])
+        finder = Instructions(runtime.config, agent.workspace.secrets, agent.workspace.root)
+        system = "\n\n".join([system, place, *_unseen(runtime, agent, finder.applying(agent.cwd), finder.faults)])
     return Prefix(system, tuple(tool.schema() for tool in tools))
 
 
@@ -79,29 +77,23 @@ async def tell_nested_instructions(runtime: Runtime, invocation: Invocation, res
     agent = invocation.agent
     for effect in invocation.effects if agent.spec.context != "none" else ():
         if isinstance(effect, Reads | Edits) and (path := effect.path.resolve()).is_relative_to(agent.workspace.root):
-            for text in await asyncio.to_thread(_unseen_instructions, agent, path if path.is_dir() else path.parent):
+            finder = Instructions(runtime.config, agent.workspace.secrets, agent.workspace.root)
+            found = await asyncio.to_thread(finder.applying, *((path, None) if path.is_dir() else (path.parent, path)))
+            for text in _unseen(runtime, agent, found, finder.faults):
                 runtime.tell(agent.id, "context", text)
     return result
 
 
-def _own_instructions(runtime: Runtime) -> list[str]:
-    """The user's, for every project."""
-    files = (runtime.config.places.config / "AGENTS.md", Path.home() / ".claude/CLAUDE.md")
-    readable = (path for path in files if os.path.isfile(path) and os.access(path, os.R_OK))
-    return [_instructions("The user's own instructions", path) for path in itertools.islice(readable, 1)]
-
-
-def _unseen_instructions(agent: Agent, folder: Path) -> list[str]:
-    root = agent.workspace.root
-    files = [path for path in instruction_files(root, folder) if path not in agent.instructed]
-    agent.instructed.update(files)
-    return [
-        _instructions(f"Project instructions from {path.relative_to(root)}", path)
-        for path in files
-        if not agent.workspace.secrets.is_secret(path)
-    ]
-
-
-def _instructions(heading: str, path: Path) -> str:
-    text = path.read_text("utf-8-sig", errors="replace").strip()
-    return f"# {heading}\n\n{clip(text, RESULT_BYTES, 'Read the file for the rest.')}"
+def _unseen(runtime: Runtime, agent: Agent, found: list[Instruction], faults: list[str]) -> list[str]:
+    """Each as the agent is to read it. The user hears of any that does not arrive as written."""
+    texts, most = [], max(RESULT_BYTES, runtime.window(agent.current_model))  # over a quarter of the window
+    for one in found:
+        if one.path not in agent.instructed and one.text:
+            agent.instructed.add(one.path)
+            texts.append(encodable(f"# {one.heading}\n\n{clip(one.text, most, f'Read {one.path} for the rest.')}"))
+            if len(one.text.encode()) > most:
+                news = f"{one.path} is too long for the window of {agent.current_model}, so its middle is left out."
+                faults = [*faults, f"{news} Keep it under {most:,} bytes."]
+    for fault in faults:
+        runtime.warn_once(printable(encodable(fault)))
+    return texts

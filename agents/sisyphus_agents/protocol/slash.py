@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+BUILT_IN = "sisyphus:"  # before its name, gives a built-in command whose name one of the user's has taken
 _SLASH = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
 _PLAIN_NAME = re.compile(r"[\w:-]+")
 

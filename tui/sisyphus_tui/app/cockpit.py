@@ -9,6 +9,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.bell import Bell
 from sisyphus_tui.app.chat import Chat
@@ -134,7 +135,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
     def action_command(self, name: str) -> None:
         from sisyphus_tui.app.commands.table import dispatch
 
-        dispatch(self.ctx, name, "")
+        dispatch(self.ctx, BUILT_IN + name, "")
 
     async def action_palette(self) -> None:
         from sisyphus_tui.app.commands.table import open_palette

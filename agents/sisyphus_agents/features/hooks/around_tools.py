@@ -1,4 +1,4 @@
-"""The user's guards around each tool call: an agent's scopes, permission rules, PreToolUse and PostToolUse."""
+"""The user's guards around each tool call: an agent's scopes, permission rules, and the hooks for tools."""
 
 import asyncio
 import json
@@ -63,6 +63,8 @@ class AroundTools:
         deed = Deed(invocation)
         if invocation.tool.name == "grep" and self._guards.deny:
             result = replace(result, text=await asyncio.to_thread(self._without_denied, result.text, deed.agent))
+        if not result.ok:
+            await self.failed(invocation, result.text)
         if not (result.ok and (hooks := await self._hooks("PostToolUse", deed))):
             return result
         edited = [effect.path for effect in deed.effects if isinstance(effect, Edits)]
@@ -75,6 +77,21 @@ class AroundTools:
         said.obey_halt()
         notes += [f"The user's hook objects: {text}" for text in said.blocks] + said.context
         return replace(result, text="\n\n".join([result.text, *notes]))
+
+    async def before_asking(self, invocation: Invocation) -> None:
+        deed = Deed(invocation)
+        said = await self._run(await self._hooks("PermissionRequest", deed), invocation, deed)
+        said.obey_halt()
+        if said.blocks:
+            raise Refusal("\n".join(["Denied by the user's hook:", *said.blocks, _DO_WITHOUT]))
+
+    async def failed(self, invocation: Invocation, error: str) -> None:
+        deed = Deed(invocation)
+        hooks = await self._hooks("PostToolUseFailure", deed)
+        said = await self._run(hooks, invocation, deed, error=error, is_interrupt=False)
+        said.obey_halt()
+        for text in said.blocks + said.context:
+            self._runtime.tell(deed.agent.id, "context", text)
 
     async def _hooks(self, event: str, deed: Deed) -> list[Hook]:
         hooks = self._runner.matching(event, *deed.call.names)
@@ -104,6 +121,7 @@ class AroundTools:
         title = encodable(headline(f"Use {invocation.tool.name} {invocation.tool.summary(invocation.args)}", 120))
         shown = "\n".join(deed.commands) or json.dumps(deed.call.input, indent=2, ensure_ascii=False)
         detail = encodable("\n".join([*reasons, "", shown]))
+        await self.before_asking(invocation)
         answer = await self._runtime.asker.ask(ev.Asked(0, deed.agent.id, "permission", title, detail))
         if not answer.granted:
             raise Refusal(denial(title, answer))

@@ -1,25 +1,20 @@
-"""The hooks around an agent's work: SessionStart, UserPromptSubmit, Stop and SubagentStop."""
-
-import asyncio
+"""The hooks around an agent's work: UserPromptSubmit, SubagentStart, Stop and SubagentStop."""
 
 from sisyphus_agents.features.hooks.changes import as_agents_change
-from sisyphus_agents.features.hooks.runner import HookOutput, Runner
+from sisyphus_agents.features.hooks.runner import Runner
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.messages import Message
 from sisyphus_agents.protocol.text import headline
 
 
 class AroundTurns:
     def __init__(self, hub: Hub, runner: Runner) -> None:
         self._hub, self._runtime, self._runner = hub, hub.runtime, runner
-        self._starting: asyncio.Task[HookOutput] | None = None
-        self._opening: list[Message] = []  # the history's first message, which a summary replaces
+        self._greeted: set[str] = set()
         self._vetted: set[int] = set()
 
     async def start(self) -> None:
-        self._start("resume" if self._runtime.thread(self._runtime.top).history else "startup")
         # Last of all, so that no message comes in unseen while another feature holds the step.
         self._runtime.hooks.before_step.append(self._before_step)
 
@@ -50,22 +45,11 @@ class AroundTurns:
     def _stopped(self, agent: Agent) -> bool:
         return bool(agent.halted or self._hub.turns.stop)
 
-    def _start(self, source: str) -> None:
-        if hooks := self._runner.matching("SessionStart", source):
-            self._starting = self._runtime.spawn(self._runner.run(hooks, self._runtime.top, source=source))
-
     async def _before_step(self, agent: Agent) -> None:
-        if not agent.is_lane:
-            opening = self._runtime.thread(agent).history[:1]
-            if self._opening and opening != self._opening:
-                self._start("compact")
-            self._opening = opening
-            if self._starting:
-                said, self._starting = await asyncio.shield(self._starting), None
-                for text in said.blocks:  # nothing can block a start, so the user is told
-                    self._runtime.emit(ev.Notice(f"A SessionStart hook says: {text}", "warning"))
-                for text in said.context:
-                    self._runtime.tell(agent.id, "context", text)
+        if agent.is_lane and agent.spec.role != "internal" and agent.id not in self._greeted:
+            self._greeted.add(agent.id)
+            for text in (await self._runner.inform("SubagentStart", agent.spec.name, agent)).context:
+                self._runtime.tell(agent.id, "context", text)
         await self._vet_prompts(agent)
 
     async def _vet_prompts(self, agent: Agent) -> None:

@@ -54,6 +54,13 @@ class Runner:
         await asyncio.gather(*waited)
         return said
 
+    async def inform(self, event: str, subject: str, agent: Agent, **facts: Any) -> HookOutput:
+        """For an event that no hook can block, so that the user is told of an objection."""
+        said = await self.run(self.matching(event, subject), agent, **facts)
+        for text in said.blocks:
+            self._runtime.emit(ev.Notice(f"A {event} hook says: {text}", "warning", agent.id))
+        return said
+
     async def _run(self, hook: Hook, agent: Agent, facts: dict[str, Any], said: HookOutput) -> None:
         runtime = self._runtime
         given = {
@@ -99,6 +106,9 @@ class Runner:
         """An "allow" is not read: only the gate grants anything."""
         specific = reply.get("hookSpecificOutput")
         fields = reply | (specific if isinstance(specific, dict) else {})
+        if isinstance(decision := fields.get("decision"), dict):  # as PermissionRequest has it
+            halts = {"continue": False} if decision.get("interrupt") is True else {}
+            fields |= {"decision": decision.get("behavior"), "reason": decision.get("message"), **halts}
         decisions = {_text(fields.get(key)).lower() for key in ("permissionDecision", "decision")}
         reason = _text(fields.get("permissionDecisionReason") or fields.get("reason")) or "It gave no reason."
         if decisions & {"deny", "block"}:

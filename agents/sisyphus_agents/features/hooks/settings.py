@@ -15,7 +15,12 @@ from sisyphus_agents.features.hooks.rules import Rule
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 
-EVENTS = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop", "SubagentStop")
+EVENTS = (
+    *("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"),
+    *("UserPromptSubmit", "SubagentStart", "Stop", "SubagentStop"),
+    *("SessionStart", "SessionEnd", "PreCompact", "PostCompact", "Notification", "StopFailure"),
+)
+_ENDING_SECONDS = 5.0  # the user is waiting for the program to end
 
 
 class _Entry(BaseModel):
@@ -118,7 +123,9 @@ class _File:
             words = (word.replace("${CLAUDE_PROJECT_DIR}", str(self._root)) for word in (command, *entry.args))
             command = shlex.join(words)
         condition = Rule.parse(entry.condition) if entry.condition else None
-        return Hook(event, re.compile(matcher), command, entry.timeout, condition, entry.background)
+        ending = event == "SessionEnd"  # after which nothing can run in the background
+        timeout = _ENDING_SECONDS if ending and "timeout" not in entry.model_fields_set else entry.timeout
+        return Hook(event, re.compile(matcher), command, timeout, condition, entry.background and not ending)
 
     def _part(self, table: dict[str, Any], key: str, kind: type, where: str) -> Any:
         if isinstance(value := table.get(key) or kind(), kind):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks, SetCheck
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import documents, history, sessions, settings
 from sisyphus_tui.app.dialogs.form import Field, Form
@@ -86,8 +87,9 @@ def dispatch(ctx: AppContext, name: str, argument: str) -> None:
     """What is refused goes back to the prompt as it was typed."""
     typed = Prompt(f"/{name} {argument}".rstrip())
     known = _known(ctx)
-    engines = name not in COMMANDS and any(choice.name == name for choice in known)
-    if not engines and (slash := COMMANDS.get(ALIASES.get(name.lower(), name.lower()))):
+    engines = name not in _own(ctx) and any(choice.name == name for choice in known)
+    plain = name.lower().removeprefix(BUILT_IN)
+    if not engines and (slash := COMMANDS.get(ALIASES.get(plain, plain))):
         ctx.start(partial(_run, ctx, slash, argument.strip(), typed))
     elif engines or ctx.connection.session is None:
         ctx.send(typed)
@@ -99,13 +101,13 @@ def dispatch(ctx: AppContext, name: str, argument: str) -> None:
 
 async def open_palette(ctx: AppContext) -> None:
     keys = {id: binding for group in ctx.grouped_keys().values() for id, binding in group.items()}
-    notes = {name: first_key(ctx.app, keys[slash.key]) for name, slash in COMMANDS.items() if slash.key}
+    notes = {name: first_key(ctx.app, keys[slash.key]) for name, slash in _own(ctx).items() if slash.key}
     items = [Item(one.name, f"/{one.name}", one.description, notes.get(one.name, "")) for one in _known(ctx)]
     await ctx.ask(Picker("Commands", items), lambda name: ctx.start(partial(_run_picked, ctx, name)))
 
 
 async def _run_picked(ctx: AppContext, name: str) -> None:
-    if name in COMMANDS:
+    if name in _own(ctx):
         dispatch(ctx, name, "")
         return
     about = next((choice.description for choice in _known(ctx) if choice.name == name), "")
@@ -122,7 +124,14 @@ async def _run(ctx: AppContext, slash: Slash, argument: str, typed: Prompt) -> N
         raise
 
 
-def _known(ctx: AppContext) -> list[Choice]:
+def _own(ctx: AppContext) -> dict[str, Slash]:
+    """The app's commands, by the names that the user's commands leave them."""
     session = ctx.connection.session
-    own = [Choice(name, slash.description) for name, slash in COMMANDS.items()]
-    return own + [choice for choice in (session.commands() if session else []) if choice.name not in COMMANDS]
+    taken = {choice.name for choice in session.listing("commands")} if session else set()
+    return {BUILT_IN + name if name in taken else name: slash for name, slash in COMMANDS.items()}
+
+
+def _known(ctx: AppContext) -> list[Choice]:
+    session, own = ctx.connection.session, _own(ctx)
+    engines = [choice for choice in (session.commands() if session else []) if choice.name not in own]
+    return [Choice(name, slash.description) for name, slash in own.items()] + engines
