@@ -102,7 +102,7 @@ async def test_a_failed_guard_is_named_at_each_call_and_a_faulty_entry_once(harn
     await project.turn()
     for part, tool in itertools.product(("exit code 127", "ended after 0.1 s"), ("Read", "Glob")):
         assert sum(part in notice and f"this {tool} call" in notice for notice in project.notices) == 1
-    for part in ("not a regular expression", "type prompt, Notification"):
+    for part in ("not a regular expression", "type prompt, TeammateIdle"):
         assert sum(part in notice for notice in project.notices) == 1
     assert all(result.ok for result in project.results)
 

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import http.client
 import json
 import re
 import signal
 import socket
+import threading
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -279,3 +281,21 @@ def test_a_port_that_cannot_be_used_is_explained(harness):
         ran = harness.sisyphus("serve", "--port", str(taken.getsockname()[1]))
     assert (ran.code, ran.stdout) == (2, "") and "already in use" in ran.stderr
     assert "not a port" in harness.sisyphus("serve", "--port", "70000").stderr
+
+
+def test_closed_sessions_leave_no_thread(harness, serve):
+    def ours():
+        return {one for one in threading.enumerate() if one.name.startswith(("ledger", "watch"))}
+
+    before, client = ours(), serve(preset="standard")
+    harness.script("main", write("a.txt"))
+    gc.disable()  # else a thread may end only because its owner was collected
+    try:
+        for _ in range(2):
+            id = client.create()
+            client.call("session.prompt", sessionId=id, text="Go.")
+            wait_until(lambda: harness.repo.has("a.txt"))
+            client.call("session.close", sessionId=id)
+        wait_until(lambda: ours() <= before)
+    finally:
+        gc.enable()

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +11,7 @@ from typing import TypeVar
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.pruning import prune
 from sisyphus_agents.changes.recorder import Recorder, Window
+from sisyphus_agents.changes.serial import SerialExecutor
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.config.paths import real_path, seen_from
 from sisyphus_agents.config.places import Places
@@ -36,7 +37,7 @@ class Ledger:
         self._recorder = Recorder(places, self.root, journal)
         self._journal = journal
         self._turn = journal.state.turn
-        self._thread = ThreadPoolExecutor(1, "ledger")
+        self._thread = SerialExecutor("ledger")
         self._hunks: dict[Pair, str] = {}
         self._baseline: Future[list[str]] | None = None
 

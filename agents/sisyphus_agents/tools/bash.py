@@ -10,6 +10,7 @@ from pydantic import Field
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.files.textfile import MARKS_NOTE, UNKNOWN
 from sisyphus_agents.workspace.shell import Finished
 
 _IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
@@ -57,7 +58,7 @@ class Bash(Tool[BashArguments]):
             )
             if done.leftovers and granted.writes:
                 await shell.hold(ledger.background(call.agent), done.leftovers)
-        notes = []
+        notes = [MARKS_NOTE] if UNKNOWN in done.output else []
         if done.timed_out:
             notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
         elif done.exit_code != 0:

@@ -15,6 +15,7 @@ from sisyphus_agents.tools.files import fitting, missing, named
 from sisyphus_agents.tools.glob import glob_filter
 from sisyphus_agents.workspace.files.globs import alternatives
 from sisyphus_agents.workspace.files.search import Search
+from sisyphus_agents.workspace.files.textfile import MARKS_NOTE, UNKNOWN
 
 HITS = 250
 
@@ -58,8 +59,11 @@ class Grep(Tool[GrepArguments]):
             found = (hit for hit in search.hits(args.pattern, _suffixes(args.include)) if is_shown(hit.path))
             hits = sorted(itertools.islice(found, HITS + 1))
             shown = fitting(f"{call.show(hit.path)}:{hit.line}:{hit.text}" for hit in hits[:HITS])
+            marked = any(UNKNOWN in line for line in shown)
             if len(shown) < len(hits):
                 shown.append(f"[Cut at {len(shown)} matches. For the rest, narrow the pattern, `path` or `include`.]")
+            if marked:
+                shown.append(MARKS_NOTE)
             return Result("\n".join(shown) or "No matches. Git-ignored, binary and secret files are not searched.")
 
         return await Search(call.workspace.root, target).run(consume)

@@ -1,5 +1,6 @@
 """The application: its theme, its keys, and how it starts and ends."""
 
+import asyncio
 import os
 import time
 from typing import ClassVar, Literal
@@ -12,10 +13,11 @@ from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.cockpit import Cockpit
-from sisyphus_tui.app.driver import TypeaheadDriver
+from sisyphus_tui.app.driver import TerminalDriver
 from sisyphus_tui.app.keys import checked, clashes, key
 from sisyphus_tui.app.session_lifecycle import open_session
 from sisyphus_tui.app.styles import stylesheet
+from sisyphus_tui.app.suspension import suspend
 from sisyphus_tui.app.textual_private import DiscreetApp
 from sisyphus_tui.app.themes import DEFAULT, TERMINAL
 
@@ -28,13 +30,14 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
     CSS = stylesheet(__file__)
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("app.quit", "ctrl+c", "clear_or_quit", "quit", "Clear the draft; twice quits", show=False)
+        key("app.quit", "ctrl+c", "clear_or_quit", "quit", "Clear the draft; twice quits", show=False),
+        key("app.suspend", "ctrl+z", "suspend_job", "suspend", "Suspend; the shell's fg resumes", show=False),
     ]
 
     def __init__(self, options: Options, config: Config, prompt: str | None = None, demo: bool = False) -> None:
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)  # an empty one means nothing, but Textual would obey it
-        super().__init__(TypeaheadDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
+        super().__init__(TerminalDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         self.ctx = AppContext(self, options, config, demo)
         self.ctx.grouped_keys = self._grouped_keys
@@ -67,8 +70,19 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         else:
             self.notify("Once more to quit.", timeout=TWICE_SECONDS)
 
+    def action_suspend_job(self) -> None:
+        suspend(self)
+
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(encodable(text))
+        self.run_worker(self._copy_on_desktop(encodable(text)))
+
+    async def _copy_on_desktop(self, text: str) -> None:
+        from sisyphus_tui.app.clipboard import copy_on_desktop
+
+        if warning := await asyncio.to_thread(copy_on_desktop, text):
+            self.clear_notifications()  # one of them says that it was copied
+            self.notify(warning, severity="warning")
 
     def _grouped_keys(self) -> dict[str, dict[str, Binding]]:
         from sisyphus_tui.app.key_groups import key_groups

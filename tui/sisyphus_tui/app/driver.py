@@ -1,20 +1,27 @@
-"""Textual's terminal driver, but an Enter that was typed while the app started still sends."""
+"""Textual's terminal driver, but shortcuts work in any layout, and an Enter that was typed early still sends."""
 
 import os
 import re
 import select
 
-from textual.drivers.linux_driver import LinuxDriver
+from textual.drivers.linux_driver import KITTY_REPORT_ALTERNATE_KEYS, LinuxDriver
 
-from sisyphus_tui.app.textual_private import parse_keys
+from sisyphus_tui.app.textual_private import parse_keys, read_any_layout
 
 # Before raw mode the terminal turns Enter into a line feed. Its own replies may follow; more lines are a paste.
 _ONE_LINE = re.compile(r"\A([^\n]*)\n(?=\x1b[^\n]*\Z|\Z)")
+_KEY_PROTOCOL = re.compile(r"\x1b\[>(\d+)u")
 _TYPEAHEAD_BYTES = 4096  # all that a terminal keeps
 
 
-class TypeaheadDriver(LinuxDriver):
+class TerminalDriver(LinuxDriver):
+    def write(self, data: str) -> None:
+        if asked := _KEY_PROTOCOL.fullmatch(data):  # so that the terminal also says where each key lies
+            data = f"\x1b[>{int(asked[1]) | KITTY_REPORT_ALTERNATE_KEYS}u"
+        super().write(data)
+
     def run_input_thread(self) -> None:
+        read_any_layout()
         if select.select([self.fileno], [], [], 0)[0]:
             typed = os.read(self.fileno, _TYPEAHEAD_BYTES).decode(errors="ignore")
             for event in parse_keys(_ONE_LINE.sub("\\1\r", typed)):

@@ -8,10 +8,13 @@ from rich.text import Text
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import Keymap
+from textual.drivers import linux_driver
+from textual.events import Key
 from textual.message import Message
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.spans import safe
+from sisyphus_tui.app.layouts import in_latin
 
 ExitValue = TypeVar("ExitValue")
 
@@ -33,5 +36,15 @@ def keymap_of(app: App[Any]) -> Keymap:
     return app._keymap
 
 
+class _AnyLayoutParser(XTermParser):
+    def _parse_extended_key(self, sequence: str) -> list[Key] | None:  # type: ignore[override]
+        return super()._parse_extended_key(in_latin(sequence))
+
+
+def read_any_layout() -> None:
+    """The driver makes its parser itself, by this name."""
+    vars(linux_driver)["XTermParser"] = _AnyLayoutParser
+
+
 def parse_keys(typed: str) -> Iterable[Message]:
-    return XTermParser().feed(typed)
+    return _AnyLayoutParser().feed(typed)

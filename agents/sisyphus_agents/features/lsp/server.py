@@ -170,6 +170,8 @@ class LanguageServer:
                 raise
             raise ServerError(self.failure) from None
         self._live.notify("initialized", {})
+        # Some releases of pyright check nothing until they hear this. With no settings in it, they ask for them.
+        self._live.notify("workspace/didChangeConfiguration", {"settings": None})
         if not self.kind.reports_status:
             self._loaded.set_result(None)
 

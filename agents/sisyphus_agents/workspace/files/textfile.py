@@ -16,6 +16,7 @@ from sisyphus_agents.protocol.text import not_utf8
 from sisyphus_agents.workspace.files.diffs import Alignment, lines_of
 
 UNKNOWN = "\ufffd"  # stands for a byte that does not decode
+MARKS_NOTE = f"[A {UNKNOWN} here most likely stands for a byte that is not UTF-8. Do not copy it into a file.]"
 _UNDECODED = re.compile("[\ud800-\udfff]")
 # In Shift JIS, GBK and Big5, a character's second byte can look like an ASCII letter.
 _MAYBE_ONE_CHARACTER = re.compile(r"[^\x00-\x7f][^\x00-\x3f]")

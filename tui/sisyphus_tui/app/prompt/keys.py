@@ -26,6 +26,6 @@ BINDINGS: list[BindingType] = [
         ("cut_to_start", "ctrl+u", "delete('line', -1)", "Cut to start of line"),
         ("cut_to_end", "ctrl+k", "delete('line', 1)", "Cut to end of line"),
         ("yank", "ctrl+y", "yank", "Put back what was cut"),
-        ("undo", "ctrl+underscore,ctrl+z", "undo", "Undo an edit"),
+        ("undo", "ctrl+underscore,ctrl+shift+minus,ctrl+minus", "undo", "Undo an edit"),
     )
 ]
