@@ -249,3 +249,9 @@ async def test_a_resumed_session_keeps_a_chosen_model_until_the_default_changes(
     harness.script("sisyphus")
     await harness.turn(latest=True)
     assert [len(harness.asked(name)) for name in ("main", "model-chosen", "sisyphus")] == [0, 2, 1]
+
+
+async def test_a_commands_output_in_another_encoding_says_why_it_has_marks(harness):
+    harness.script("main", call("bash", command=r"printf 'caf\351'"), call("bash", command="echo café"))
+    await harness.turn(preset="standard", permissions="full")
+    assert ["not UTF-8" in one.news for one in harness.asked()[1:]] == [True, False]

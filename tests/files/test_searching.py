@@ -121,3 +121,8 @@ async def test_a_cancel_ends_the_program(repo, use, programs, tmp_path):
         while psutil.pid_exists(int(pid)):
             await asyncio.sleep(0.01)
     assert search.cancelled()
+
+
+async def test_a_match_in_another_encoding_says_why_it_has_marks(repo, use):
+    repo.write({"old.txt": "needle café\n".encode("cp1252"), "new.txt": "thread café\n"})
+    assert "not UTF-8" in await use("grep", pattern="needle") and "UTF-8" not in await use("grep", pattern="thread")

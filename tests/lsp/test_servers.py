@@ -60,6 +60,28 @@ async def test_a_silent_server_costs_one_wait_a_session_is_named_and_ends_with_u
     assert not running("612")
 
 
+async def test_a_silent_server_holds_up_only_the_first_question(work, monkeypatch):
+    monkeypatch.setattr("sisyphus_agents.features.lsp.tool.ANSWER_SECONDS", 0.2)
+    monkeypatch.setattr("sisyphus_agents.features.lsp.tool.AGAIN_SECONDS", 0.01)
+    ask = call("lsp", operation="symbols", path="README.md")
+    _, (first, second) = await work(ask, ask, config='[lsp.md]\ncommand = ["sleep", "612"]\nextensions = [".md"]')
+    assert "md gave no answer in 0.2 s" in first.text and "md gave no answer in 0.01 s" in second.text
+
+
+async def test_a_server_named_by_its_path_that_awaits_its_settings_is_heard(harness, work):
+    # As pyright 1.1.401 does.
+    waits = (
+        'elif "didChangeConfiguration" in got["method"]:\n        ready = True\n        continue\n    elif ready and'
+    )
+    harness.repo.commit({"bin/server": "#!/usr/bin/env python\nready = False" + ODD_SERVER.replace("elif", waits)})
+    (harness.repo.path / "bin/server").chmod(0o755)
+    found = '[{"range": {"start": {"line": 0}}, "message": "Too plain"}]'
+    config = f"""[lsp.python]\ncommand = ["bin/server", "{{}}", '{found}']"""
+    harness.repo.commit({"a.py": "x\n"})
+    _, (answer,) = await work(ASK, config=config)
+    assert "a.py:1: error: Too plain" in answer.text
+
+
 ODD_SERVER = r"""
 import json, sys
 while head := sys.stdin.buffer.readline():
@@ -80,7 +102,13 @@ while head := sys.stdin.buffer.readline():
 
 @pytest.mark.parametrize(
     ("greeting", "diagnostics", "named"),
-    [("{}", "null", False), ("{}", '[{"range": null}]', True), ("[1]", "[]", True)],
+    [
+        ("{}", "null", False),
+        ("{}", '[{"range": null}]', True),
+        ("[1]", "[]", True),
+        ('{"capabilities": 7}', "[]", True),
+        ("{}", '"text"', True),
+    ],
 )
 async def test_an_odd_reply_never_stops_the_checks(harness, work, greeting, diagnostics, named):
     harness.repo.commit({"odd.txt": ODD_SERVER})

@@ -128,7 +128,7 @@ def _safe_unconfined(config: Config, kind: Kind) -> bool:
 def _program(kind: Kind, homes: list[Path], sandboxed: bool) -> str | None:
     name = os.path.expanduser(kind.command[0])
     if os.sep in name:
-        return shutil.which(homes[-1] / name)
+        return shutil.which(str(homes[-1] / name))
     if kind.only_if and not kind.configured:
         homes = [home for home in homes if os.path.exists(home / kind.only_if)]
         if not (homes and sandboxed):

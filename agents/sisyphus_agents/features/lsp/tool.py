@@ -20,6 +20,7 @@ from sisyphus_agents.tools.effects import Reads
 from sisyphus_agents.tools.files import fitting, named, open_text
 
 ANSWER_SECONDS = 45.0
+AGAIN_SECONDS = 2.0  # for a server that let the last question time out
 _LISTED = 200
 _HOVER_BYTES = 8_000
 _INSTEAD = "Use `grep` and `read` instead."
@@ -42,6 +43,7 @@ class Lsp(Tool[LspArguments]):
 
     def __init__(self, pool: LspPool) -> None:
         self._pool = pool
+        self._silent: set[str] = set()
 
     def effects(self, args: LspArguments, call: CallContext) -> list[Reads]:
         return [Reads(named(call, args.path))]
@@ -55,16 +57,19 @@ class Lsp(Tool[LspArguments]):
         if not (server := await self._pool.server_for(call.workspace, path)):
             raise Refusal(f"{absence(self._pool.config, path)} {_INSTEAD}")
         server.failure = ""  # edits leave a broken server alone, but a direct question is worth another try
+        seconds = AGAIN_SECONDS if server.name in self._silent else ANSWER_SECONDS
+        self._silent.discard(server.name)
         try:
-            async with asyncio.timeout(ANSWER_SECONDS), server.current([path]) as texts:
+            async with asyncio.timeout(seconds), server.current([path]) as texts:
                 if path not in texts:
                     raise Refusal(
                         f"{call.show(path)} is over the limit of {documents.SOURCE_BYTES:,} bytes. {_INSTEAD}"
                     )
                 return Result(encodable(await _answer(server, args, call, path, texts[path].split("\n"))))
         except TimeoutError:
+            self._silent.add(server.name)
             raise Refusal(
-                f"{server.name} gave no answer in {ANSWER_SECONDS:g} seconds; it may still be loading. {_INSTEAD}"
+                f"{server.name} gave no answer in {seconds:g} seconds; it may still be loading. {_INSTEAD}"
             ) from None
         except ServerError as error:
             raise Refusal(f"{error} {_INSTEAD}") from None
