@@ -83,3 +83,13 @@ async def test_a_long_skill_is_loaded_whole_or_refused_aloud(harness, config):
     await harness.turn(trust=True)
     assert harness.asked()[1].news.count("step-") == (0 if config else 6000)
     assert any("audit has 65,999 bytes" in text for text in notices(harness.last)) == bool(config)
+
+
+@pytest.mark.parametrize("window", [128_000, 10_000])
+async def test_the_reviewer_reads_the_whole_request_or_the_user_is_told(harness, window):
+    harness.config = f'review = "always"\n[checks]\nt = "true"\n[models."local/reviewer"]\ncontext_window = {window}'
+    harness.script("main", call("write", path="a.py", content="x = 1\n" * 9000))
+    request = rules("rule", 2000)
+    await harness.turn(request, preset="standard", permissions="full")
+    told = any("reviewer's window" in text for text in notices(harness.last))
+    assert (request in harness.asked("reviewer")[0].text, told) == (window > 10_000, window == 10_000)

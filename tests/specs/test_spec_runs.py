@@ -110,7 +110,7 @@ async def test_long_source_is_extracted_whole(harness):
 
 async def test_sources_are_never_cut_to_fit(harness):
     harness.config = SMALL
-    harness.script("producer", Failure(400, "maximum context length", "context_length_exceeded"), then=TABLE)
+    harness.script("producer", then=Failure(400, "maximum context length", "context_length_exceeded"))
     save(harness, boulder(sources=["wide.json"]))
     harness.repo.write({"wide.json": "1," * 20_000})
     assert "wide.json" in (await harness.turn(RUN)).reason and not harness.asked("producer")

@@ -64,4 +64,4 @@ def install(hub: Hub) -> None:
             set_check(hub.runtime, "", command)
         hub.turns.perform("/check", functools.partial(hub.evidence.verify, regardless=True, afresh=True))
 
-    hub.slashes.setdefault("check", SlashCommand("Run the checks now; with a command, add it to them first", check))
+    hub.slashes["check"] = SlashCommand("Run the checks now; with a command, add it to them first", check)

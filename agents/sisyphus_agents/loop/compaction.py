@@ -14,6 +14,7 @@ from sisyphus_agents.providers.base import ProviderError, Reply
 from sisyphus_agents.store.thread import compacted
 
 BYTES_PER_TOKEN = 3.5
+NO_FIT = "The request does not fit the model's window"
 _FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
 _LONGEST_REQUEST = 0.9  # of the room; the rest is for the reply
 _IMAGE_BYTES = 6000  # an image costs about as many tokens as this much text
@@ -32,7 +33,7 @@ def refuse_oversized(runtime: Runtime, agent: Agent, prefix: Prefix) -> None:
     for message in list(runtime.thread(agent).inbox.values()):
         size = len(message.text.encode()) if message.source in ("user", "parent") else 0
         while size > (most := int(room(runtime, agent, prefix) * _LONGEST_REQUEST)):
-            problem = f"The request has {size:,} bytes, and the window of {agent.current_model} holds about {most:,}."
+            problem = f"{NO_FIT}: it has {size:,} bytes, and {agent.current_model} takes about {most:,}."
             if not fall_back(runtime, agent, ProviderError("overflow", problem)):
                 runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
                 advice = "It was not sent. Put the long part in a file and name that, or choose a larger model."
@@ -67,7 +68,7 @@ async def _request_fitted(runtime: Runtime, agent: Agent, prefix: Prefix, fresh:
             if error.kind != "overflow":
                 raise
             if at_floor:
-                advice = "The request does not fit the model's window even with its history cut. Choose a larger model"
+                advice = f"{NO_FIT} even with its history cut. Choose a larger model"
                 raise ProviderError("fatal", f"{advice}, or send less. {error}") from None
             before = _size(thread.history)
             # At the floor it gets one more try: a local server shares its window among the requests in flight.

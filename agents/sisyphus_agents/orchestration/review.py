@@ -58,11 +58,12 @@ class Reviewer:
         """The proof with the reviewer's defects. Its excuses go on the session's record."""
         runtime, proof = self._runtime, evidence.proof
         assert proof
-        brief = await asyncio.to_thread(self._brief, subject, evidence, words, claim)
+        spec = runtime.catalog.agents[REVIEWER]
+        # A byte for each token of the window is under a third of it. The words and the diff each get that much.
+        share = runtime.window(runtime.route(REVIEWER).model or spec.model or runtime.top.current_model)
+        brief = await asyncio.to_thread(self._brief, subject, evidence, self._fitted(words, share), claim, share)
         try:
-            id = self._lanes.start(
-                runtime.top, Assignment(runtime.catalog.agents[REVIEWER], "Review the change", brief)
-            )
+            id = self._lanes.start(runtime.top, Assignment(spec, "Review the change", brief))
         except Refusal as refusal:
             return replace(proof, review=f"The review did not start. {refusal}")
         await self._lanes.wait(runtime.top, id, cancel_with_waiter=True)
@@ -76,7 +77,16 @@ class Reviewer:
         said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
         return replace(proof, findings=(*proof.findings, *disputed), review=said)
 
-    def _brief(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str) -> str:
+    def _fitted(self, words: Sequence[str], room: int) -> list[str]:
+        """The latest messages, whole. Where they pass the room the longest are cut, and the user is told."""
+        latest, longest = list(words[-12:]), room
+        while sum(min(len(text.encode()), longest) for text in latest) > room:
+            longest = longest * 2 // 3
+        if (fitted := [clip(text, longest) for text in latest]) != latest:
+            self._runtime.warn_once("A request is too long for the reviewer's window, so it reads only its two ends.")
+        return fitted
+
+    def _brief(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str, share: int) -> str:
         workspace, diffs = self._runtime.workspace, []
         for path, (old, new) in sorted(subject.texts.items(), key=lambda item: is_documentation(item[0])):
             if workspace.secrets.is_secret(workspace.root / path) or b"\0" in (old or b"") + (new or b""):
@@ -87,10 +97,10 @@ class Reviewer:
         findings: Sequence[Finding] = evidence.findings
         sections = {
             "The user's own words, oldest first; what earlier ones asked for may be done already": "\n\n".join(
-                fenced(clip(text, 10_000)) for text in words[-12:]
+                map(fenced, words)
             )
             or "None are known.",
-            "The change": fenced(clip("".join(diffs), _DIFF_BYTES, "Read the files for the rest."), "diff"),
+            "The change": fenced(clip("".join(diffs), min(_DIFF_BYTES, share), "Read the files for the rest."), "diff"),
             "What the program measured": wording.evidence_text(replace(evidence, claimed=()), with_findings=False),
             "The program's findings": "\n".join(f"{n}. {one.sentence}" for n, one in enumerate(findings[:50], 1)),
             "The author's answer, which is only a claim": claim and fenced(clip(claim, 8_000)),

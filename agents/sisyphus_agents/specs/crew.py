@@ -1,11 +1,10 @@
 """Runs the spec engine's agents: each question goes to a fresh lane, whole or not at all."""
 
 from sisyphus_agents.loop.agent import Agent
-from sisyphus_agents.loop.compaction import BYTES_PER_TOKEN
+from sisyphus_agents.loop.compaction import BYTES_PER_TOKEN, NO_FIT
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.messages import text_of
 
 _SHARE = 0.7  # of the window that a brief may fill, which is less than what sets off compaction
 _PART_BYTES = 200_000
@@ -40,9 +39,5 @@ class Crew:
         id = self._lanes.start(boulder, Assignment(runtime.catalog.agents[name], task, brief, model=model))
         await self._lanes.wait(boulder, id, cancel_with_waiter=True)
         if (lane := runtime.state.lanes[id]).state != "finished":
-            raise Refusal(f"{id} {lane.state}: {lane.reason}")
-        # The loop answers an overflow by cutting the history, and an answer to part of the sources is no answer.
-        thread = runtime.state.threads[id]
-        if not any(text_of(message.parts) == thread.requests[0] for message in thread.history[:2]):
-            raise too_large
+            raise too_large if NO_FIT in lane.reason else Refusal(f"{id} {lane.state}: {lane.reason}")
         return id
