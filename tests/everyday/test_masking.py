@@ -8,7 +8,7 @@ import pytest
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Prompt
-from sisyphus_agents.protocol.masking import Mask
+from sisyphus_agents.protocol.masking import MARKER, Mask
 from sisyphus_agents.store import log
 from sisyphus_agents.workspace.secrets import Secrets
 from support.harness import write
@@ -88,6 +88,12 @@ def test_a_weak_password_is_masked_only_where_it_is_one(tmp_path):
     assert mask.hide("quince medlar DB_PASSWORD=quince //me:medlar@db") == (
         "quince medlar DB_PASSWORD=[secret hidden: DB_PASSWORD] //me:[secret hidden: password]@db"
     )
+
+
+def test_a_token_that_was_cut_is_not_shown_nearly_whole():
+    (mask := Mask()).add(token := RANDOM + RANDOM[::-1])
+    for cut in range(len(token)):
+        assert all(len(MARKER.sub("", mask.hide(part))) < len(RANDOM) for part in (token[:cut], token[cut:]))
 
 
 def test_masking_is_complete_reversible_and_leaves_the_log_readable():

@@ -29,7 +29,7 @@ class Mask:
         """Hides a value from now on. One that is not distinct is hidden only between `before` and `after`."""
         value = value.strip().encode(errors="replace").decode()
         if is_distinct(value):
-            forms = dict.fromkeys((value, quote(value, safe=""), _escaped(value)))
+            forms = dict.fromkeys((value, quote(value, safe=""), _escaped(value), *_halves(value)))
             before = after = ""
         elif value and before:
             forms = {value: None}
@@ -64,6 +64,12 @@ class Mask:
             number += 1
             marker = f"[secret hidden: {label} {number}]"
         return marker
+
+
+def _halves(value: str) -> list[str]:
+    """With these hidden too, a cut through a long token leaves less than half of it in view."""
+    halves = value[: len(value) // 2], value[len(value) // 2 :]
+    return [half for half in halves if len(half) >= 2 * _SHORTEST and re.search(r"\d.*\d", half)]
 
 
 def _escaped(text: str) -> str:

@@ -27,7 +27,7 @@ _IN_HOME = (
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
 )
 _HOLDS_SECRETS = re.compile(
-    r"\.(?:env|envrc|secrets?)(?:\..*)?|.*\.(?:env|tfvars|pem|key)|\.(?:npmrc|pypirc|netrc|pgpass|flaskenv|dev\.vars)"
+    r"\.(?:env|envrc|secrets?)(?:\..*)?|.*\.(?:env|tfvars|key)|\.(?:npmrc|pypirc|netrc|pgpass|flaskenv|dev\.vars)"
     r"|\.yarnrc(?:\.yml)?|\.git-credentials|(?:secrets?|credentials)\.(?:json|ya?ml|toml|ini)",
     re.IGNORECASE,
 )
