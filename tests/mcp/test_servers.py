@@ -189,7 +189,7 @@ async def test_variables_are_filled_in_but_never_a_providers_key(harness, monkey
     harness.script("main", call("mcp__box__env"))
     await harness.turn(trust=True)
     seen = json.loads(results(harness)[0].text)["env"]
-    assert [seen[name] for name in "ABCD"] == ["db-token-123", "fallback", "${TEST_MODEL_KEY}", "${COPY}"]
+    assert [seen[name] for name in "ABCD"] == ["[secret hidden: DB_TOKEN]", "fallback", "${TEST_MODEL_KEY}", "${COPY}"]
     assert not {"TEST_MODEL_KEY", "COPY", "DB_TOKEN"} & seen.keys() and "provider's key" in notices(harness)[0]
 
 
