@@ -88,11 +88,13 @@ async def test_only_a_real_verdict_passes(harness, reply):
     assert b"Flagged" in harness.repo.read("out/doc.md")
 
 
-@pytest.mark.parametrize("reply", [Truncated(TABLE), " "])
-async def test_cut_or_empty_draft_does_not_pass(harness, reply):
+@pytest.mark.parametrize(("reply", "climbs"), [(Truncated(TABLE), 1), (" ", 0)])
+async def test_cut_or_empty_draft_does_not_pass(harness, reply, climbs):
+    """A blank reply is asked for again within the same attempt."""
     harness.script("producer", reply, "Short.")
     save(harness, boulder("Fleet", {"check": "word-count-lte", "description": "Brief", "max": 50}))
-    assert (await harness.turn(RUN)).status == "verified" and report(harness)["passedAfterClimb"] == 1
+    assert (await harness.turn(RUN)).status == "verified" and report(harness)["passedAfterClimb"] == climbs
+    assert b"Short." in harness.repo.read("out/doc.md")
 
 
 async def test_long_source_is_extracted_whole(harness):
