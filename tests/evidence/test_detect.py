@@ -181,6 +181,9 @@ MAVEN = {"pom.xml": pom("top", modules="abc"), "a/pom.xml": pom("a"), "b/pom.xml
             "a.rb",
             ["bundle exec rake test"],
         ),
+        ({"Rakefile": 'task default: :spec\ntask "spec" do\nend'}, "a.rb", ["rake spec"]),
+        ({"Rakefile": "Rake::TestTask.new(:unit) do\nend"}, "a.rb", ["rake unit"]),
+        ({"Rakefile": "Rake::TestTask.new(:bench)\nRake::TestTask.new(:test)"}, "a.rb", ["rake test"]),
         ({".rspec": ""}, "lib/a.rb", ["rspec"]),
         (MAVEN | {"mvnw": ""}, "a/src/A.java", ["./mvnw --batch-mode --fail-at-end --projects a,b --also-make test"]),
         (MAVEN, "pom.xml", ["mvn --batch-mode --fail-at-end test"]),
@@ -207,6 +210,7 @@ MAVEN = {"pom.xml": pom("top", modules="abc"), "a/pom.xml": pom("a"), "b/pom.xml
             ["-q -m 'not net' tests"],
         ),
         (PYTHON | {"tox.ini": "[testenv]\ncommands =\n  pytest {posargs:tests}\n"}, "a.py", ["pytest -q tests"]),
+        (PYTHON | workflow("pytest -m 'not net' $MORE/a tests/unit"), "a.py", ["-q -m 'not net'"]),
         (PYTHON | {"Makefile": "test:\n\tMODE=ci pytest tests\n"}, "a.py", ["make test"]),
         # A small task does not hide the real suite
         (PYTHON | {"Makefile": "test:\n\tpytest tests/unit\n"}, "a.py", ["-m pytest -q"]),

@@ -128,6 +128,13 @@ async def test_a_runner_that_hangs_is_named_with_its_test_and_names_stay_text(ha
     assert (await prove(harness)).status == "failed"
 
 
+async def test_a_runner_that_hangs_on_garbage_is_not_waited_for(harness, monkeypatch):
+    monkeypatch.setattr("sisyphus_agents.orchestration.checks._GARBAGE_SECONDS", 0.5)
+    harness.repo.commit({"Makefile": "test:\n\tsh a.sh || sleep 600\n", "a.sh": "true\n"})
+    edit(harness, "a.sh", "true", "test 1")
+    assert (await prove(harness)).status == "verified"
+
+
 async def test_a_given_check_finds_the_environments_programs_and_a_colour_terminal(harness):
     harness.repo.commit({".gitignore": ".venv\n"})
     harness.repo.write({".venv/bin/python": "", ".venv/bin/own": '#!/bin/sh\n[ "$TERM" != dumb ]\n', "a.txt": "a"})

@@ -33,6 +33,7 @@ class Trial(Data, frozen=True):
     overlay: Overlay | None  # None: in the workspace itself, once more
     selection: Selection | None = None
     is_control: bool = False  # runs in the other tree even though no file differs
+    is_spoilt: bool = False  # its files hold garbage
 
 
 # Gives None where the run was not possible.

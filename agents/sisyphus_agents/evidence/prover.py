@@ -168,7 +168,7 @@ class Prover:
         return findings
 
     async def _notices(self, paths: list[str], by_tests: bool) -> bool | None:
-        trial = Trial("with garbage in a changed file", dict.fromkeys(paths, exercise.GARBAGE))
+        trial = Trial("with garbage in a changed file", dict.fromkeys(paths, exercise.GARBAGE), is_spoilt=True)
         answer: bool | None = False
         for wanted, comparison in self._comparisons.items():
             if by_tests and wanted.kind != "tests" and not comparison.now.report.tests:

@@ -37,6 +37,7 @@ _OWNER = "checks"
 _STOPPED = "stopped by the sandbox"
 _ENVIRONMENTS = (".venv", "node_modules", ".tox", ".nox")
 _PROGRESS_SECONDS = 0.5
+_GARBAGE_SECONDS = 15.0
 Lines = Mapping[str, Sequence[int]]
 
 
@@ -120,6 +121,8 @@ class CheckRunner:
             if trial.overlay is None and not await self._runs_in_a_copy():
                 async with self._watching(by_agent=False):
                     run = await self._execute(wanted, kept.confinement, trial)
+            elif trial.is_spoilt:
+                run = await self._with_garbage(wanted, kept.confinement, trial, builds, kept.run.check.seconds)
             else:
                 run = await self._on_other_tree(wanted, kept.confinement, trial, {}, builds)
             if run.check.state == "blocked" or run.report.leaked:
@@ -129,6 +132,17 @@ class CheckRunner:
             return None
         kept.trials.append((trial, run))
         return run
+
+    async def _with_garbage(
+        self, wanted: Wanted, confinement: Confinement, trial: Trial, builds: Sequence[Wanted], usual_seconds: float
+    ) -> CheckRun:
+        """A runner may hang on garbage. Once it has named the file, there is nothing more to wait for."""
+        brief = replace(wanted, timeout=min(wanted.timeout, _GARBAGE_SECONDS + 3 * usual_seconds))
+        run = await self._on_other_tree(brief, confinement, trial, {}, builds)
+        is_named = any(os.path.basename(path) in run.check.output for path in trial.overlay or ())
+        if run.check.seconds < brief.timeout or is_named or brief == wanted:
+            return run
+        return await self._on_other_tree(wanted, confinement, trial, {}, builds)
 
     async def _admit_and_run(self, wanted: Wanted, lines: Lines, by_agent: bool) -> tuple[CheckRun, Confinement]:
         async def attempt(effect: Runs) -> tuple[CheckRun, Confinement]:

@@ -8,18 +8,17 @@ from sisyphus_agents.workspace.python_environments import find_environment
 from sisyphus_agents.workspace.tool_versions import pinned_programs
 
 
-class ProjectEnvironment:
-    def variables(self, root: Path, cwd: Path, env: dict[str, str]) -> dict[str, str]:
-        """As if its Python environment were activated, and its version manager had switched to it."""
-        venv, extra = find_environment(root, cwd), {}
-        if venv and os.path.exists(venv / "pyvenv.cfg"):
-            extra["VIRTUAL_ENV"] = str(venv)
-        programs = [*([venv / "bin"] if venv else []), *pinned_programs(root, cwd)]
-        return with_extra(env, extra | {"PATH": os.pathsep.join(map(str, programs))})
+def project_variables(root: Path, cwd: Path, env: dict[str, str]) -> dict[str, str]:
+    """As if its Python environment were activated, and its version manager had switched to it."""
+    venv, extra = find_environment(root, cwd), {}
+    if venv and os.path.exists(venv / "pyvenv.cfg"):
+        extra["VIRTUAL_ENV"] = str(venv)
+    programs = [*([venv / "bin"] if venv else []), *pinned_programs(root, cwd)]
+    return with_extra(env, extra | {"PATH": os.pathsep.join(map(str, programs))})
 
 
 def project_path(root: Path, cwd: Path) -> str:
-    return ProjectEnvironment().variables(root, cwd, {"PATH": os.environ.get("PATH", os.defpath)})["PATH"]
+    return project_variables(root, cwd, {"PATH": os.environ.get("PATH", os.defpath)})["PATH"]
 
 
 def with_extra(env: dict[str, str], extra: Mapping[str, str]) -> dict[str, str]:

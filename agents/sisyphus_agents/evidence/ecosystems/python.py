@@ -25,6 +25,7 @@ _PYTEST_RUN = re.compile(r"(?:^|\s)(?:pytest|py\.test)(\s[^|&;]*|$)")
 _VALUE = r"""[= ]+(?:"[^"$\\]*"|'[^']*'|[\w./:-]+)(?!\S)"""
 _CHOICE = re.compile(rf"(?<!\S)(?:(?:-m|--ignore|--deselect){_VALUE}|--doctest-modules)")
 _WITH_VALUE = re.compile(rf"(?<!\S)(?:-[mkcop]|--(?:ignore|deselect|cov|cov-config|rootdir|basetemp)){_VALUE}")
+_TOX_FOLDER = re.compile(r"\{(toxinidir|tox_root|env_?site_?packages_?dir)\}/")
 _PROBE = "import importlib.util as u; print(*filter(u.find_spec, ('pytest', 'mypy', 'pyright', 'ruff')))"
 
 
@@ -207,12 +208,15 @@ def _stated_arguments(folder: Folder) -> list[str]:
     commands = re.search(r"(?ms)^commands\s*=(.*?)(?=^\S|\Z)", tox[1]) if tox else None
     lines = [*ci.lines(folder), *(commands[1].replace("\\\n", " ").splitlines() if commands else ())]
     runs = [found[1] for line in lines if "install" not in line if (found := _PYTEST_RUN.search(line))]
-    runs = [re.sub(r"\{posargs:?([^}]*)\}", r"\1", re.sub(r"\{tox(inidir|_root)\}/", "", run)) for run in runs]
+    runs = [re.sub(r"\{posargs:?([^}]*)\}", r"\1", _TOX_FOLDER.sub("", run)) for run in runs]
     choices = [_CHOICE.findall(run) for run in runs]
     shared = [choice for choice in (choices[0] if runs else ()) if all(choice in own for own in choices)]
     words = [re.findall(r"(?<!\S)\w[\w./-]*(?!\S)", _WITH_VALUE.sub("", run)) for run in runs]
     paths = [[word for word in own if os.path.exists(folder.path / word)] for own in words]
-    chosen = list(dict.fromkeys(path for own in paths for path in own)) if all(paths) else []
+    # A path that is made at run time could be any.
+    are_known = all(paths) and not any(re.search(r"(?<!\S)[{$]\S*/", run) for run in runs)
+    chosen = list(dict.fromkeys(path for own in paths for path in own)) if are_known else []
+    shared = [choice for choice in shared if are_known or not any(paths) or choice != "--doctest-modules"]
     return [*(word for choice in shared for word in shlex.split(choice)), *chosen]
 
 

@@ -7,19 +7,26 @@ from sisyphus_agents.evidence.ecosystems.base import Ecosystem
 from sisyphus_agents.evidence.folder import Commands, Folder
 from sisyphus_agents.evidence.reports import Probe
 
-_TEST_TASK = re.compile(r"TestTask|task\W+test\b|load_tasks")
+_TASKS = {"test": r"TestTask|task\W+test\b|load_tasks", "spec": r"task\W+spec\b|RakeTask.new\W+spec\b"}
 
 
 def checks(folder: Folder) -> Commands:
     # Bundler leaves a lock, so with none the gems are the system's.
     bundle = "bundle exec " if folder.has("Gemfile.lock", "gems.locked") else ""
-    has_task = _TEST_TASK.search(folder.text("Rakefile") + folder.text("Rakefile.rb"))
+    rakefile = folder.text("Rakefile") + folder.text("Rakefile.rb")
+    named = re.search(r"""TestTask\.(?:new|create)[ (]+[:"'](\w+)""", rakefile)
+    defined = [name for name, pattern in _TASKS.items() if re.search(pattern, rakefile)]
+    task = (
+        named[1]
+        if named and not re.search(r"task\W+test\b|[:\"']test\b[\"']?\)", rakefile)
+        else next(iter(defined), "")
+    )
     is_minitest = "minitest" in folder.text("spec/spec_helper.rb")
     if folder.has(".rspec", "spec/spec_helper.rb") and not is_minitest:
         return {"tests": f"{bundle}rspec"}
     if folder.has("bin/rails"):
         return {"tests": "bin/rails test"}
-    return {"tests": f"{bundle}rake test"} if has_task else {}
+    return {"tests": f"{bundle}rake {task}"} if task else {}
 
 
 def prepare(probe: Probe) -> dict[str, str]:

@@ -12,7 +12,7 @@ from sisyphus_agents.config.trust import new_note
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
-from sisyphus_agents.workspace.environment import ProjectEnvironment, with_extra
+from sisyphus_agents.workspace.environment import project_variables, with_extra
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox import remedies, seatbelt
@@ -44,7 +44,6 @@ class Sandbox:
         self._policies = Policies(config, secrets, scratch)
         self._network = Network()
         self.forwarding = Forwarding(self._network, _ports_in_use(config))
-        self._environment = ProjectEnvironment()
         self._bubblewrap: Bubblewrap | None = None
         self._probing: asyncio.Task[str] | None = None
 
@@ -68,7 +67,7 @@ class Sandbox:
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             if confinement.sandboxed or confinement.project_programs:
-                env = await asyncio.to_thread(self._environment.variables, root, cwd, env)
+                env = await asyncio.to_thread(project_variables, root, cwd, env)
             env = with_extra(env, extra)
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, env, own_network)
         except OSError as error:
