@@ -137,7 +137,7 @@ async def test_tab_and_mouse_reach_every_panel_on_a_narrow_screen(launch):
             await terminal.press("tab")
             await terminal.until(lambda expected=expected: terminal.focus == expected)
         await terminal.click("Evidence")
-        await terminal.see("Nothing checked yet")
+        await terminal.see("No check was found")
         await terminal.click("Esc back")
         await terminal.see("Ask a question")
 

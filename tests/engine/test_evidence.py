@@ -129,7 +129,7 @@ async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived
     driver.submit(cmd.RunChecks())
     await eventually(lambda: driver.evidence and driver.evidence.proof)
     with pytest.raises(Refusal):
-        driver.submit(cmd.Waive("tests"))
+        driver.submit(cmd.Waive("lint"))
     harness.script("main", write("a.c"), "Done.", "Not mine.", write("b.c"))
     assert [(await driver.turn()).status for _ in range(2)] == ["failed", "failed"]
     assert driver.evidence.checks[-1].already_failing and len(driver.all(ev.RoundStarted)) == 1
