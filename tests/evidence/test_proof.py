@@ -128,6 +128,15 @@ async def test_a_runner_that_hangs_is_named_with_its_test_and_names_stay_text(ha
     assert (await prove(harness)).status == "failed"
 
 
+@pytest.mark.parametrize(("line", "status"), [("test 1", "verified"), ("test 1 # TODO", "failed")])
+async def test_a_found_linter_that_was_failing_counts_only_when_it_finds_more(harness, line, status):
+    tasks = "lint:\n\tgrep -H TODO *.sh; false\ntest:\n\tsh a.sh\n"
+    harness.repo.commit({"Makefile": tasks, "a.sh": "true\n", "b.sh": "# TODO\n"})
+    edit(harness, "a.sh", "true", line)
+    proof = await prove(harness)
+    assert proof.status == status and ("lint fails as before" in proof.reason) == (status == "verified")
+
+
 async def test_a_runner_that_hangs_on_garbage_is_not_waited_for(harness, monkeypatch):
     monkeypatch.setattr("sisyphus_agents.orchestration.checks._GARBAGE_SECONDS", 0.5)
     harness.repo.commit({"Makefile": "test:\n\tsh a.sh || sleep 600\n", "a.sh": "true\n"})

@@ -56,11 +56,7 @@ class Comparison:
 
     async def compare(self, is_found: bool) -> None:
         check = self.now.check
-        if (
-            is_found
-            and check.state == "failed"
-            and not (check.by_test or check.already_failing or self.now.report.problem)
-        ):
+        if is_found and check.state == "failed" and not (check.by_test or self.now.report.problem):
             before = await self._on(True, True, None)
             self.failed_so_before = bool(
                 before and before is not self.now and _signature(before.check) == _signature(check)

@@ -101,11 +101,19 @@ class Prover:
         if run.check.state == "no-tests" and not (wanted.configured or run.report.tests) and self._passed():
             return replace(run.check, state="passed", summary="has no tests of its own")
         if comparison and comparison.failed_so_before:
-            return replace(run.check, already_failing=True)
+            return replace(run.check, already_failing=True, waived=run.check.waived or self._says_nothing(wanted))
         if not (comparison and (failing := run.report.of("failed"))) or run.report.problem:
             return run.check
         effects = {comparison.effects[test.name][0] for test in failing} - {"flaky"}
         return replace(run.check, state="failed" if effects else "passed", already_failing=effects == {"still-failing"})
+
+    def _says_nothing(self, wanted: Wanted) -> bool:
+        """Whether a guessed check that fails just as it did before can leave the verdict to the tests."""
+        tests = [run for one, run in self.runs.items() if one.kind == "tests"]
+        # Mending it may be the task; and tests would load the extension that could not be built again.
+        has_fixed = any(effect == "fixed" for one in self._comparisons.values() for effect, _ in one.effects.values())
+        is_needed = (self.intent == "fix" and not has_fixed) or (wanted.kind, wanted.language) == ("build", "python")
+        return wanted.kind != "tests" and not is_needed and any(run.check.state == "passed" for run in tests)
 
     def _of_source(self) -> list[Finding]:
         """What the text of the change shows, unless the runs have told more."""

@@ -82,7 +82,8 @@ def _of_evidence(facts: Facts) -> Verdict:
         return Verdict("unverified", "; ".join(doubts))
     if not counted:
         return Verdict("unverified", "every check is waived" if evidence.checks else "no check covers this change")
-    return Verdict("verified", "; ".join(_grounds(proof, counted)))
+    left_out = [f"{one.name} fails as before, and is not counted" for one in evidence.checks if one not in counted]
+    return Verdict("verified", "; ".join([*_grounds(proof, counted), *left_out]))
 
 
 def _fault(check: Check) -> str:
