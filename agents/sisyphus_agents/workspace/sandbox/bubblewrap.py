@@ -41,6 +41,8 @@ class Bubblewrap:
         mounts |= dict.fromkeys(stand_in.shared if stand_in else (), "read")
         mounts |= dict.fromkeys(stand_in.writable if stand_in else (), "write")
         sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
+        # A socket that goes before it is covered makes bubblewrap fail, so a folder of nothing else is covered whole.
+        sockets = [path.parent if _is_for_sockets(path.parent, mounts) else path for path in sockets]
         for path in sorted(map(_coverable, (*policy.hidden, *policy.env_files, *sockets))):
             if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
                 mounts[path] = "empty" if path.is_dir() else "hide"
@@ -113,6 +115,15 @@ def _around(path: Path, mounts: dict[Path, Mount]) -> Mount:
         if folder in mounts:
             return mounts[folder]
     return "empty" if _TMP in path.parents else "read"
+
+
+def _is_for_sockets(folder: Path, mounts: dict[Path, Mount]) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            has_more = any(entry.is_file() or entry.is_dir() for entry in entries)
+    except OSError:
+        return False
+    return not has_more and _around(folder, mounts) == "read"
 
 
 def _coverable(path: Path) -> Path:
