@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.protocol import queries as q
 from support.harness import KEY, Harness, write
 from support.model import call
 
@@ -41,7 +42,7 @@ async def turns(harness, driver, number):
         harness.script("main", write(f"made/{n}.py", f"x = {n}\n"))
         await driver.turn()
     after = 0
-    while page := await driver.session.history(after, 20):
+    while page := await driver.session.answer(q.History(after, 20)):
         after = page[-1].seq
 
 

@@ -112,7 +112,7 @@ async def main() -> None:
         try:
             await play(app)
         finally:
-            await app.ctx.connection.close()
+            await app.ctx.connection.end()
 
 
 if __name__ == "__main__":

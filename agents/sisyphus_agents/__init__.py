@@ -1,1 +1,3 @@
-"""The engine of sisyphus-tui. Front ends use `engine`, `config` and `protocol` alone."""
+"""The engine of sisyphus-tui. Front ends use `client`, `config` and `protocol`; commands also use `engine`."""
+
+__version__ = "0.1.0"

@@ -15,6 +15,7 @@ from PIL import Image
 
 import acp
 from acp import RequestError, schema
+from sisyphus_agents.client.client import Client
 from sisyphus_tui.acp.agent import AcpAgent
 from sisyphus_tui.cli.servers import options_in
 from support import mcp_server
@@ -68,7 +69,10 @@ async def editing(harness, *picks, servers=(), **options):
     harness.script("momus", then=call("submit_review", verdict="PASS", findings=[]))
     editor, served = (
         Editor(picks),
-        AcpAgent(functools.partial(options_in, harness.options(cwd=harness.root, **options))),
+        AcpAgent(
+            functools.partial(options_in, harness.options(cwd=harness.root, **options)),
+            await Client.start(harness.options(), embedded=True),
+        ),
     )
     ours, theirs = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
     with contextlib.redirect_stdout(sys.stdout):  # the agent replaces it

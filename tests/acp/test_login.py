@@ -5,13 +5,16 @@ import functools
 import pytest
 
 from acp import RequestError, schema
+from sisyphus_agents.client.client import Client
 from sisyphus_tui.acp.agent import AcpAgent
 from sisyphus_tui.cli.arguments import parse
 from sisyphus_tui.cli.servers import options_in
 
 
 async def test_an_editor_is_offered_a_login_until_there_is_a_key(harness, monkeypatch):
-    agent = AcpAgent(functools.partial(options_in, harness.options()))
+    agent = AcpAgent(
+        functools.partial(options_in, harness.options()), await Client.start(harness.options(), embedded=True)
+    )
     with_terminal = schema.ClientCapabilities(auth=schema.AuthCapabilities(terminal=True))
     (terminal,) = (await agent.initialize(1, with_terminal)).auth_methods
     (plain,) = (await agent.initialize(1)).auth_methods
@@ -25,3 +28,4 @@ async def test_an_editor_is_offered_a_login_until_there_is_a_key(harness, monkey
     assert await agent.authenticate(plain.id) == schema.AuthenticateResponse()
     with pytest.raises(RequestError, match="no way to log in"):
         await agent.authenticate("other")
+    await agent.close()

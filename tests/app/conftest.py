@@ -133,6 +133,6 @@ def launch(harness, rare_collections):
                     await terminal.until(lambda: terminal.view.configured)
                 yield terminal
         finally:
-            await app.ctx.connection.close()
+            await app.ctx.connection.end()
 
     return launched

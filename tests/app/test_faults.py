@@ -26,7 +26,7 @@ async def test_failing_completions_and_previews_leave_the_app_running(launch, mo
     async def broken(*_):
         full_disk()
 
-    monkeypatch.setattr(Session, "files", broken)
+    monkeypatch.setattr("sisyphus_agents.workspace.git_status.files", broken)
     async with launch() as terminal:
         await terminal.type("see @a")
         await terminal.see("No space left")

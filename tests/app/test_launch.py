@@ -1,4 +1,4 @@
-"""The real command: it starts light, and however it ends, the session is closed."""
+"""The real command: it starts light, and only a lost terminal leaves its turn running."""
 
 import os
 import pty
@@ -41,6 +41,9 @@ async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness
         os.close(terminal)
     os.close(inner)
     assert app.wait(PATIENCE) == (0 if how == "keys" else 128 + how)
+    if how == signal.SIGHUP:  # the turn goes on, until it is stopped
+        assert '"state":"working"' in harness.sisyphus("sessions", "--json").stdout
+        assert harness.sisyphus("stop", log.stem).code == 0
     assert any("turn_ended" in line and "interrupted" in line for line in log.read_text().splitlines())
 
 

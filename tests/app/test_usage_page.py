@@ -24,7 +24,7 @@ def test_keys():
 
 async def test_commands(harness):
     listed = dict(re.findall(r"^\| `/([\w-]+)[^`]*` \| (.+) \|$", PAGE, re.M))
-    engines = {choice.name for choice in (await harness.open()).session.commands()}
+    engines = {choice.name for choice in (await harness.open()).session.listing("slashes")}
     assert set(listed) == set(COMMANDS) | engines
     assert all(listed[name] == slash.description for name, slash in COMMANDS.items())
 

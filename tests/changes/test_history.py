@@ -9,6 +9,7 @@ import pytest
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import Rewind, RunChecks, Undo
 from support.harness import delegate, eventually, wait_until, write
 from support.model import call
@@ -77,7 +78,7 @@ async def test_an_open_session_can_be_undone_and_forked_from_outside_but_not_rew
     assert harness.sisyphus("undo").code == 0 and present(harness) == list(FRUITS[:2])
     await remembered(harness, driver)
     assert "took back the changes of a turn, to these files: cherry.txt" in harness.asked()[-1].news
-    assert [event.seq for event in await driver.session.history()] == list(range(1, driver.session.seq + 1))
+    assert [event.seq for event in await driver.session.answer(q.History())] == list(range(1, driver.session.seq + 1))
     assert await remembered(harness, await harness.open(resume=fork)) == list(FRUITS[:2])
 
 
@@ -160,7 +161,9 @@ async def test_a_broken_invariant_holds_until_it_is_mended_or_committed(harness)
     assert (await work(harness, driver, "More.", write("b.txt"))).status == "failed"
     await driver.close()
     driver = await harness.open(latest=True)
-    assert "b.txt" in await driver.session.diff(turn=True) and (await driver.turn("/check")).status == "failed"
+    assert (
+        "b.txt" in await driver.session.answer(q.Diff(turn=True)) and (await driver.turn("/check")).status == "failed"
+    )
     harness.repo.commit({})
     assert (await work(harness, driver, "More.", write("c.txt"))).status == "verified"
 

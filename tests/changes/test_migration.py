@@ -34,7 +34,9 @@ async def test_an_old_session_goes_on_with_its_approvals_choices_and_known_failu
     await harness.turn(resume=SESSION)
     assert "OLD-REPORT" in harness.asked()[0].text and harness.last.all(ev.ToolFinished)[-2].ok
     assert harness.last.evidence.checks[0].already_failing
-    assert ("oracle", "local/model-chosen") in [(one.name, one.description) for one in harness.last.session.agents()]
+    assert ("oracle", "local/model-chosen") in [
+        (one.name, one.description) for one in harness.last.session.listing("agents")
+    ]
 
 
 async def test_an_old_session_is_forked_and_rewound(harness, places):

@@ -8,6 +8,7 @@ import pytest
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
 from support.harness import write
@@ -64,7 +65,7 @@ class Play:
     async def restart(self, who):
         async def view():
             driver = self.drivers[who]
-            turn_diff = await driver.session.diff(turn=True)
+            turn_diff = await driver.session.answer(q.Diff(turn=True))
             return turn_diff, archive.diff(self.places, driver.session.id)
 
         async def verdict():

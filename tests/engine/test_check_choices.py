@@ -60,7 +60,7 @@ async def test_a_blocked_check_leaves_no_half_made_environment(harness):
 async def test_a_check_that_was_red_is_known_as_such_in_the_first_turn(harness):
     harness.repo.commit({"Makefile": f"lint:\n\tfalse\ntest:\n\t{READS}\n"})
     harness.script("main", write("calc.zz", "2\n"))
-    assert (await harness.turn(preset="standard")).reason == "lint failed as before"
+    assert (await harness.turn(preset="standard")).reason == "tests passed; lint fails as before, and is not counted"
     harness.repo.git("clean", "-fq")
     harness.script("main", write("calc.zz", "2\n"))
     assert (await harness.turn(preset="standard", allow_failing=True)).status == "verified"

@@ -8,6 +8,7 @@ import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from support.harness import delegate, eventually, write
 from support.model import call
@@ -158,7 +159,10 @@ async def test_undo_and_redo_in_the_app(harness):
     harness.script("main", [value("x"), call("bash", command="rm README.md")])
     driver = await harness.open(**FULL)
     await driver.turn()
-    assert {change.path for change in (await driver.session.preview(cmd.Undo())).changes} == {"value.txt", "README.md"}
+    assert {change.path for change in (await driver.session.answer(q.Preview(cmd.Undo()))).changes} == {
+        "value.txt",
+        "README.md",
+    }
     driver.submit(cmd.Undo())
     await driver.next(ev.Notice)
     assert harness.repo.git("status", "--porcelain") == ""

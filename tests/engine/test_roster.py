@@ -43,7 +43,7 @@ def check(name, request, results):
 async def test_a_preset_has_what_the_manual_says_and_no_more(harness, name):
     harness.script("main", others(name))
     await harness.turn(preset=name, permissions="full")
-    assert {one.name for one in harness.last.session.presets()} == set(PRESETS)
+    assert {one.name for one in harness.last.session.listing("presets")} == set(PRESETS)
     check(name, harness.asked()[0], harness.last.all(ev.ToolFinished))
 
 

@@ -59,7 +59,7 @@ async def test_a_project_written_for_claude_code(harness, project, trust):
     calls = [call("skill", name="release"), call("mcp__box__echo"), delegate("scout", background=False)]
     harness.script("main", [intent(), call("bash", command="touch marker")], *calls)
     driver = await harness.open(trust=trust, permissions="full")
-    assert ("fix" in [command.name for command in driver.session.commands()]) == trust
+    assert ("fix" in [command.name for command in driver.session.listing("slashes")]) == trust
     await driver.turn("/fix 12" if trust else "Go.")
     assert [one.ok for one in project.results[1:5]] == [not trust, trust, trust, trust]
     assert started.exists() == trust and harness.repo.has("marker") != trust

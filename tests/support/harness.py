@@ -3,12 +3,18 @@
 import asyncio
 import json
 import os
+import socket
+import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from sisyphus_agents.config import sockets
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import events as ev
@@ -165,4 +171,17 @@ class Harness:
         for child in self.children:
             child.kill()
             child.communicate()
+        for host in self.hosts():
+            with suppress(psutil.Error):
+                host.kill()
         self.model.close()
+
+    def hosts(self):
+        """The processes that listen for this home's sessions."""
+        found = []
+        for path in (self.home / "data/hosts").glob("*.sock"):
+            if link := sockets.connect(path):
+                with link, suppress(OSError, ValueError, psutil.Error):
+                    pid = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+                    found += [psutil.Process(pid)] * (pid != os.getpid())
+        return found

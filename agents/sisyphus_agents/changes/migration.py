@@ -40,7 +40,7 @@ class _LoggedTurn:
 def migrate(snapshots: Snapshots) -> None:
     """The caller holds the lock of recovery."""
     state = snapshots.state
-    turns = list(_logged_turns(snapshots.places)) if snapshots.root == snapshots.places.root else []
+    turns = list(_logged_turns(snapshots.places)) if snapshots.root == snapshots.places.project else []
     journals: dict[Path | None, Journal] = {}
     for path in sorted([*state.glob("*.turn"), *state.glob("*.open")]):
         with locked(path) as is_free, suppress(UsageError):  # the earlier release may still have it, or its log, open

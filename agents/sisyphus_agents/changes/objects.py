@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import subprocess
 import tempfile
 import time
 import zlib
@@ -151,6 +152,18 @@ class Objects:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+    def with_markers(self, base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
+        """Both sides of a conflict in one text. None where either is no text."""
+        if not (ours and theirs) or LINK in (ours.mode, theirs.mode):
+            return None
+        with tempfile.TemporaryDirectory(dir=self.home) as folder:
+            sides = {"worktree": ours, "base": base, "workspace": theirs}
+            for name, version in sides.items():
+                Path(folder, name).write_bytes(self.get(version.blob) if version else b"")
+            done = subprocess.run(["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True)
+        # Its exit code counts the conflicts, and is over 127 for an error.
+        return Version(self.put(done.stdout), ours.mode) if 0 <= done.returncode < 128 else None
 
     def merge(
         self, base: Version | None, ours: Version | None, theirs: Version | None, adjoining: bool = False

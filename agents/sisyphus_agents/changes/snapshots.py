@@ -67,7 +67,7 @@ class Snapshot(Data, frozen=True):
 
 def state_folder(places: Places, root: Path) -> Path:
     """The index and the list of logs of the workspace, or of one of its worktrees."""
-    name = "workspace" if root == places.root else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
+    name = "workspace" if root == places.project else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return Objects(places).home / "roots" / name
 
 

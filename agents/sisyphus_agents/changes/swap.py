@@ -37,7 +37,7 @@ def swap(snapshots: Snapshots, journal: Journal, edits: Sequence[FileEdit], done
     """Makes the edits and logs `done`. The caller holds a WritingMark. Raises OSError."""
     root, objects, places = snapshots.root, snapshots.objects, snapshots.places
     require_root(root)
-    cleanup = CrashCleanup(_RECOVER_AT_ONCE, sys.executable, places.root, places.config, places.data, root)
+    cleanup = CrashCleanup(_RECOVER_AT_ONCE, sys.executable, places.project, places.config, places.data, root)
     try:
         journal.commit(ev.SwapPending(tuple(edits), missing_folders(root, edits)))
         for edit in sorted(edits, key=lambda edit: edit.after is not None):  # removals make room first

@@ -6,33 +6,28 @@ import os
 import re
 import shutil
 import stat
+import time
 from contextlib import suppress
 from functools import cached_property
 
+from sisyphus_agents.changes.furnishing import furnish
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.changes.logs import own_journal
-from sisyphus_agents.changes.objects import Conflict, Objects, remove_empty
+from sisyphus_agents.changes.merging import Merge, merge_into
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.patches import agents_work
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import BYTE_FOR_BYTE, Snapshot, Snapshots, state_folder
-from sisyphus_agents.changes.swap import obstacles
 from sisyphus_agents.config.files import write_atomically
-from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.files import FileEdit, Pair
+from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.files.disposable import DISPOSABLE, is_disposable
 from sisyphus_agents.workspace.git import git
 
-
-class Merge(Data, frozen=True):
-    paths: tuple[str, ...] = ()  # what changed in the parent; nothing if there are conflicts
-    conflicts: tuple[str, ...] = ()
-    leftovers: tuple[str, ...] = ()  # ignored files and folders, which are not merged
-    leftovers_in: str = ""
+_SHELVED_SECONDS = 30 * 86400
 
 
 class Worktree:
@@ -60,7 +55,7 @@ class Worktree:
         return [path for path in agents_work(self.ledger.history.edits) if not os.path.isabs(path)]
 
     @classmethod
-    async def cut(cls, places: Places, parent: Ledger, name: str) -> "Worktree":
+    async def cut(cls, places: Places, parent: Ledger, name: str, *, furnished: bool = False) -> "Worktree":
         """A worktree of that name that was kept is opened again, so the name must be unique across sessions."""
         worktree = cls(places, parent, name)
         if not worktree.is_kept:
@@ -68,7 +63,7 @@ class Worktree:
             if not base:
                 raise Refusal(f"A lane cannot be isolated here. {parent.problem} Start it without `isolated`.")
             try:
-                await asyncio.to_thread(worktree._copy, base, rules)
+                await asyncio.to_thread(worktree._copy, base, rules, furnished)
             except OSError as error:
                 raise Refusal(f"The worktree could not be made: {error}. Start the lane without `isolated`.") from None
         ledger = await asyncio.to_thread(lambda: worktree.ledger)
@@ -80,7 +75,7 @@ class Worktree:
         await self.ledger.end()
         try:
             pairs, leftovers = await self.ledger.run(self._changes)
-            merge = await self._parent.run(lambda parent: _merge(parent, pairs, by))
+            merge = await self._parent.run(lambda parent: merge_into(parent, pairs, by))
         except OSError as error:
             raise Refusal(f"Nothing was merged: {error}. The lane's work is kept in {self.root}.") from None
         if merge.conflicts:
@@ -88,7 +83,24 @@ class Worktree:
         folder = await asyncio.to_thread(self._delete, leftovers)
         return Merge(merge.paths, leftovers=tuple(map(encodable, leftovers)), leftovers_in=folder)
 
-    def _copy(self, base: Snapshot, rules: bytes) -> None:
+    async def shelve(self) -> dict[str, Pair]:
+        """Deletes it, and gives its change. The store keeps the files of that change for a month."""
+        await self.ledger.end()
+        pairs, _ = await self.ledger.run(self._changes)
+
+        def pin(recorder: Recorder) -> None:
+            for old in self._pin.parent.glob("*.shelved*"):
+                if time.time() - old.stat().st_mtime > _SHELVED_SECONDS:
+                    old.unlink(missing_ok=True)
+            if now := recorder.snapshots.last:
+                write_atomically(self._pin.with_suffix(".shelved"), now.tree.encode())
+            self._pin.rename(self._pin.with_suffix(".shelved-base"))
+            self._delete([])
+
+        await self.ledger.run(pin)
+        return pairs
+
+    def _copy(self, base: Snapshot, rules: bytes, furnished: bool) -> None:
         write_atomically(self._pin, base.tree.encode())
         self.root.parent.mkdir(mode=0o700, exist_ok=True)
         shutil.rmtree(self.root, ignore_errors=True)  # half a copy, which no lane has seen
@@ -104,6 +116,8 @@ class Worktree:
         for path, mode in base.modes.items():
             with suppress(FileNotFoundError):
                 os.chmod(self.root / path, stat.S_IMODE(mode))
+        if furnished:
+            furnish(self._parent.root, self.root, base.skipped)
         write_atomically(self._base, base.encode())
 
     def _changes(self, recorder: Recorder) -> tuple[dict[str, Pair], list[str]]:
@@ -130,20 +144,3 @@ class Worktree:
         shutil.rmtree(self.root, ignore_errors=True)
         shutil.rmtree(state_folder(self._places, self.root), ignore_errors=True)
         return str(kept) if leftovers else ""
-
-
-def _merge(parent: Recorder, pairs: dict[str, Pair], by: str) -> Merge:
-    edits, conflicts = [], []
-    for path, (base, theirs) in pairs.items():
-        ours = parent.capture(path)
-        try:
-            if (merged := parent.objects.merge(base, ours, theirs)) != ours:
-                edits.append(FileEdit(path, ours, merged, by, "tool"))
-        except Conflict:
-            conflicts.append(path)
-    if conflicts := [*conflicts, *obstacles(parent.root, edits)]:
-        return Merge(conflicts=tuple(sorted(map(encodable, conflicts))))
-    if edits:
-        parent.write_all(edits)
-    remove_empty(parent.root, {folder for edit in edits if not edit.after for folder in folders_of(edit.path)})
-    return Merge(tuple(sorted(encodable(edit.path) for edit in edits)))

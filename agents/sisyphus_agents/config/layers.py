@@ -60,7 +60,8 @@ def load(options: Options) -> Config:
         )
         raise UsageError("\n".join(lines)) from None
     editors = frozenset(name for name in options.mcp if name not in settings.mcp or settings.mcp[name].only_adds)
-    settings = settings.model_copy(update={"mcp": _servers(options.mcp, settings.mcp)})
+    offered = {name: McpServer.model_validate(table) for name, table in options.mcp.items()}
+    settings = settings.model_copy(update={"mcp": _servers(offered, settings.mcp)})
     if not all(command.strip() for command in options.checks):
         raise UsageError("--check needs a command.")
     given = {f"check {n}" if n > 1 else "check": CheckSetting(command=one) for n, one in enumerate(options.checks, 1)}
@@ -140,6 +141,7 @@ def _hint(kind: str, key: tuple[str | int, ...]) -> str:
 def _named_models(settings: Settings) -> list[tuple[tuple[str, ...], str]]:
     named: list[tuple[tuple[str, ...], str | None]] = [(("model",), settings.model)]
     named += [(("delegation", "models"), model) for model in settings.delegation.models]
+    named += [(("attempts", "models"), model) for model in settings.attempts.models]
     for table, routes in (("agents", settings.agents), ("categories", settings.categories)):
         for name, route in routes.items():
             named.append(((table, name, "model"), route.model))

@@ -1,15 +1,12 @@
 """What the command line, or another front end, sets for one session."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from msgspec import field
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Mode
-
-if TYPE_CHECKING:  # pydantic is slow to import, and every command loads this
-    from sisyphus_agents.config.schema import McpServer
 
 
 class Options(Data, frozen=True):
@@ -23,10 +20,16 @@ class Options(Data, frozen=True):
     latest: bool = False
     trust: bool = False
     allow: tuple[str, ...] = ()
-    mcp: "dict[str, McpServer]" = field(default_factory=dict)  # an editor's servers; the user's own tables outrank them
+    # An editor's servers, as tables of the config. The user's own outrank them.
+    mcp: dict[str, dict[str, Any]] = field(default_factory=dict)
     unattended: bool = False  # nobody is there to answer, so nothing waits
     approve_plan: bool = False
     checks: tuple[str, ...] = ()  # commands, as if configured
     allow_failing: bool = False  # tests that failed before the change are waived
     require_verified: bool = False  # the checks run even where a turn changed nothing
+    worktree: str | None = None  # the name of a git worktree and branch to work in
+    attempts: int | None = None  # how many agents try the first prompt
+    detached: bool = False  # whoever opens it leaves at once
+    lands: bool = False  # it is opened to land a worktree, which needs no model
+    debug: Path | None = None
     watch: bool = False  # follow outside changes, for the git and evidence panels

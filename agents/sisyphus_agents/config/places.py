@@ -14,6 +14,7 @@ class Places(Data, frozen=True):
     root: Path  # the workspace: the repository around the working folder, else that folder
     config: Path  # config.toml, agents/, skills/, commands/ and themes/
     data: Path
+    origin: Path | None = None  # where `root` is a session's worktree, the workspace that it was made from
 
     @classmethod
     def find(cls, cwd: Path, home: Path | None = None) -> "Places":
@@ -25,17 +26,27 @@ class Places(Data, frozen=True):
         return cls(cwd, _workspace_root(cwd), folders.user_config_path, folders.user_data_path / "data")
 
     @property
+    def project(self) -> Path:
+        return self.origin or self.root
+
+    def in_worktree(self, root: Path) -> "Places":
+        return Places(root / self.cwd.relative_to(self.root), root, self.config, self.data, self.project)
+
+    def outside_worktree(self) -> "Places":
+        return Places(self.project / self.cwd.relative_to(self.root), self.project, self.config, self.data)
+
+    @property
     def project_config(self) -> Path:
         return self.root / ".sisyphus"
 
     @property
     def project_data(self) -> Path:
         """Checkpoints, approvals and waivers of this workspace."""
-        return self.data / "projects" / _folder_name(self.root)
+        return self.data / "projects" / _folder_name(self.project)
 
     @property
     def sessions(self) -> Path:
-        return self.data / "sessions" / _folder_name(self.cwd)
+        return self.data / "sessions" / _folder_name(self.outside_worktree().cwd)
 
     @property
     def logins(self) -> Path:

@@ -66,6 +66,10 @@ class Delegation(Table):
     models: tuple[str, ...] = ()
 
 
+class Attempts(Table):
+    models: tuple[str, ...] = ()  # taken in turn
+
+
 class CheckSetting(Table):
     command: str = Field(min_length=1)
     paths: tuple[str, ...] = ()
@@ -128,6 +132,7 @@ class Settings(Table):
     agents: dict[str, Route] = Field(default_factory=dict)
     categories: dict[str, CategorySettings] = Field(default_factory=dict)
     delegation: Delegation = Field(default_factory=Delegation)
+    attempts: Attempts = Field(default_factory=Attempts)
     checks: dict[str, Annotated[CheckSetting, BeforeValidator(_as_table)]] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)
     sandbox: SandboxGrants = Field(default_factory=SandboxGrants)

@@ -1,18 +1,19 @@
 """What can be done without opening a session: list, export, diff, undo, rewind and fork."""
 
-import asyncio
 from contextlib import closing
 from pathlib import Path
 
 from sisyphus_agents.changes import logs, patches, undo
+from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
-from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.engine.located import places_of
 from sisyphus_agents.loop import wording
 from sisyphus_agents.protocol.branch import current_branch, turns_of
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import MAIN, Restoration, SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import printable
 from sisyphus_agents.store import index, log
@@ -21,22 +22,15 @@ from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.narrative import Narrative
 from sisyphus_agents.store.state import State
 
-plan_markdown = wording.plan_text
-
 
 def sessions(places: Places) -> list[SessionInfo]:
     """This folder's, newest first. A damaged one is listed with its problem."""
     return [index.describe(path) for path in index.paths(places)]
 
 
-async def stored(options: Options) -> list[SessionInfo]:
-    """The sessions of the folder that these options name, read off the event loop."""
-    return await asyncio.to_thread(sessions, Places.find(options.cwd, options.home))
-
-
 def export(places: Places, id: str) -> str:
     """A session as Markdown, lanes and evidence included."""
-    path, state, story = index.find(places, id), State(), Narrative()
+    path, state, story = index.find_anywhere(places, id), State(), Narrative()
     for event in current_branch(list(log.read(path))):
         state.apply(event)
         story.apply(event)
@@ -45,7 +39,7 @@ def export(places: Places, id: str) -> str:
     for id, lane in state.lanes.items():
         parts += [f"## Lane {id}", f"{lane.state.capitalize()}, on {lane.started.model}.", *story.of(id)]
     if state.plan and state.plan.steps:
-        parts += [f"## Plan ({state.plan.stage})", "##" + plan_markdown(state.plan)]
+        parts += [f"## Plan ({state.plan.stage})", "##" + plan_text(state.plan)]
         for review in state.plan.reviews:
             parts += [f"Review of revision {review.revision}: {review.verdict or 'no verdict'}"]
             parts += [wording.findings_text(review.findings)]
@@ -61,7 +55,8 @@ def turns(places: Places, id: str | None) -> list[TurnInfo]:
 
 def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
     """The agents' changes that stand, as a patch."""
-    path, snapshots = _log_of(places, id), Snapshots(places, places.root)
+    path = _log_of(places, id)
+    snapshots = Snapshots(own := places_of(places, path), own.root)
     recover(snapshots)
     state, objects = Journal(path, visitor=True).state, snapshots.objects
     if turn is not None and not 0 < turn <= state.turn:
@@ -78,19 +73,26 @@ def restore(places: Places, request: Undo | Rewind, id: str | None) -> Restorati
     if id is None and isinstance(request, Undo):
         return undo.restore(places, request, None)
     with closing(Journal(_log_of(places, id), visitor=True)) as journal:
-        return undo.restore(places, request, journal)
+        own = places_of(places, journal.path)
+        if own.origin:
+            Branch(own, index.header(journal.path).worktree).require()
+        return undo.restore(own, request, journal)
 
 
 def fork(places: Places, id: str | None, before_turn: int | None = None) -> str:
-    origin, path, snapshots = _log_of(places, id), index.new_path(places), Snapshots(places, places.root)
+    origin = _log_of(places, id)
+    places = places_of(places, origin)
+    path, snapshots = index.new_path(places), Snapshots(places, places.root)
     recover(snapshots)
     copy_log(origin, path, before_turn)
     if snapshots.state.exists():
         logs.register(snapshots.state, path)  # so that pruning spares what it needs
+    if places.origin and (branch := Branch(places, index.header(origin).worktree)).exists:
+        branch.enter(path.stem)
     return path.stem
 
 
 def _log_of(places: Places, id: str | None) -> Path:
-    if not (path := index.latest(places) if id is None else index.find(places, id)):
+    if not (path := index.latest(places) if id is None else index.find_anywhere(places, id)):
         raise UsageError("This folder has no session yet.")
     return path

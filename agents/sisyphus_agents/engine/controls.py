@@ -1,11 +1,12 @@
 """Carries out a front end's commands."""
 
 from sisyphus_agents.config.layers import model_problem, save_choice
-from sisyphus_agents.engine import user_actions
+from sisyphus_agents.engine import landing, user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
+from sisyphus_agents.features import attempts
 from sisyphus_agents.orchestration.check_choices import set_check
-from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.presets import announce, switch_preset
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
@@ -20,6 +21,10 @@ _GO_ON = "Go on from where you stopped."
 class Controls:
     def __init__(self, hub: Hub, monitor: Monitor) -> None:
         self._hub, self._runtime, self._monitor = hub, hub.runtime, monitor
+        self._attempts = hub.runtime.options.attempts  # for the first prompt
+        if hub.runtime.config.places.origin:
+            about = "Have the agent settle this worktree's conflicts with the main workspace"
+            hub.slashes.setdefault("catch-up", SlashCommand(about, lambda _: landing.catch_up(hub)))
 
     def handle(self, command: cmd.Command) -> None:
         if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.Answer):
@@ -81,6 +86,8 @@ class Controls:
                     raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and try again.")
                 hub.turns.restoring = True
                 runtime.spawn(user_actions.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
+            case cmd.Land():
+                landing.land(hub, command.session)
             case cmd.RunShell():
                 hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
 
@@ -96,6 +103,10 @@ class Controls:
             return hub.slashes[slash.name].run(slash.argument)
         reader = self._runtime.top if prompt.agent == MAIN else hub.lanes.agent(prompt.agent)
         images, files = attachments(self._runtime, reader, prompt)
+        if self._attempts and not reader.is_lane:
+            attempts.start(hub, self._attempts, text, images, files)
+            self._attempts = None
+            return None
         if reader.is_lane:
             hub.turns.hear_user(f"{prompt.agent}: {text}", grants=grants or reader.spec.access != "read-only")
         else:

@@ -6,15 +6,19 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents import features
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.catalog import Catalog
+from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Route
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import close_calls
@@ -46,10 +50,12 @@ _NO_GIT = (
 def assemble(options: Options, *, for_work: bool = True) -> Hub:
     """Blocks, so it runs in a thread. A hub that is not `for_work` can only be looked at, and needs no model."""
     config = load(options)
-    catalog, models, places = Catalog.load(config), Models(config), config.places
     if for_work:
-        check_writable(places.sessions)
-    path = _log_path(config, options)
+        check_writable(config.places.sessions)
+    path = log_path(config.places, options)
+    if worktree := _worktree_name(path, options):
+        config = _in_worktree(config, worktree, path)
+    catalog, models, places = Catalog.load(config), Models(config), config.places
     if path.exists():  # its record of files is completed before it is read
         with suppress(OSError):  # tried again, and reported, before the first write
             recover(Snapshots(places, places.root))
@@ -57,7 +63,9 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     try:
         spec = _preset(catalog, config, options, journal.state)
         route = config.settings.agents.get(spec.name, Route())
-        model = _model(config, options, journal.state, default_model(config.settings, route, spec), for_work)
+        model = _model(
+            config, options, journal.state, default_model(config.settings, route, spec), for_work and not options.lands
+        )
         secrets = Secrets(config)
         secrets.sources.learn_nearby()
         ledger = Ledger(places, places.root, journal)
@@ -77,7 +85,14 @@ def begin(hub: Hub, sandbox: str) -> None:
     runtime, top = hub.runtime, hub.runtime.top
     journal, config = runtime.journal, runtime.config
     if not journal.seq:
-        runtime.emit(ev.SessionStarted(ev.FORMAT_VERSION, journal.path.stem, str(config.places.cwd)))
+        runtime.emit(
+            ev.SessionStarted(
+                ev.FORMAT_VERSION,
+                journal.path.stem,
+                str(config.places.outside_worktree().cwd),
+                runtime.options.worktree or "",
+            )
+        )
     mode = top.spec.permissions or config.settings.permissions
     if earlier := runtime.state.configured:  # a resumed session keeps a stricter mode, and never a looser one
         mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
@@ -91,9 +106,15 @@ def begin(hub: Hub, sandbox: str) -> None:
         for name in config.settings.agents
         if name not in runtime.catalog.agents
     ]
+    if config.places.origin and not runtime.state.turn:
+        runtime.emit(
+            ev.Notice(
+                f"Working in {config.places.root}, from HEAD. `sisyphus land {journal.path.stem}` brings it here."
+            )
+        )
     if journal.damaged:
         warnings.append(f"{count(journal.damaged, 'damaged line')} of this session's log could not be read.")
-    if config.ignored and runtime.options.unattended:
+    if config.ignored and (runtime.options.unattended or runtime.options.detached):
         warnings.append(f"Ignoring {', '.join(config.ignored)}: this folder is not trusted. Pass --trust to use them.")
     if not shutil.which("git"):
         warnings.append(_NO_GIT)
@@ -142,12 +163,32 @@ def check_writable(folder: Path) -> None:
         raise unwritable(folder, error) from None
 
 
-def _log_path(config: Config, options: Options) -> Path:
+def _worktree_name(log: Path, options: Options) -> str:
+    if not log.exists():
+        if options.worktree == "":
+            raise UsageError("--worktree needs a name.")
+        return options.worktree or ""
+    own = index.header(log).worktree
+    if options.worktree not in (None, own):
+        where = f"the worktree {own}" if own else "this folder itself"
+        raise UsageError(f"This session works in {where}. Leave --worktree out, or start a new session.")
+    return own
+
+
+def _in_worktree(config: Config, name: str, log: Path) -> Config:
+    branch = Branch(config.places, name)
+    if log.exists():
+        branch.require()
+    branch.enter(log.stem)
+    return replace(config, places=branch.places)
+
+
+def log_path(places: Places, options: Options) -> Path:
     if options.resume:
-        return index.find(config.places, options.resume)
+        return index.find(places, options.resume)
     if not options.latest:
-        return index.new_path(config.places)
-    if not (path := index.latest(config.places)):
+        return index.new_path(places)
+    if not (path := index.latest(places)):
         raise UsageError("This folder has no session to continue. Start one without --continue.")
     return path
 

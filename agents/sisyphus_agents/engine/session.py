@@ -1,23 +1,23 @@
-"""A session as a front end sees it: commands go in, events come out."""
+"""A session as its host sees it: commands and queries go in, events come out."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from typing import Self
+from collections.abc import AsyncGenerator, Callable
+from typing import Self, cast
 
-from sisyphus_agents.changes import undo
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.engine import opening
+from sisyphus_agents.engine import answers, cards, opening
 from sisyphus_agents.engine.controls import Controls
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.orchestration.hub import Hub
-from sisyphus_agents.protocol.commands import Command, Rewind, Undo
+from sisyphus_agents.protocol.board import Card
+from sisyphus_agents.protocol.commands import Command
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.events import Event
-from sisyphus_agents.protocol.records import Choice, Restoration
+from sisyphus_agents.protocol.queries import Query, T
+from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.store.journal import StorageError
-from sisyphus_agents.workspace import git_status
 
 _GRACE = 5  # seconds for cancelled work to clean up
 
@@ -28,7 +28,8 @@ class Session:
         self._monitor = Monitor(hub)
         self._controls = Controls(hub, self._monitor)
         self._closing: asyncio.Task[None] | None = None
-        self.id = hub.runtime.journal.path.stem
+        self.log = hub.runtime.journal.path
+        self.id = self.log.stem
         self.opened_at = hub.runtime.journal.seq  # the last event from before this opening
         self.config: Config = hub.runtime.config
 
@@ -38,9 +39,10 @@ class Session:
         session = cls(await asyncio.to_thread(opening.assemble, options))
         runtime = session._runtime
         try:
-            await runtime.models.check(runtime.top.model)
-            # The SDK loads while the user types.
-            runtime.spawn(runtime.models.prepare(runtime.top.model))
+            if not options.lands:
+                await runtime.models.check(runtime.top.model)
+                # The SDK loads while the user types.
+                runtime.spawn(runtime.models.prepare(runtime.top.model))
             opening.begin(session._hub, await runtime.workspace.shell.sandbox())
         except BaseException as error:
             await session.close()
@@ -56,7 +58,7 @@ class Session:
         """Returns at once; what follows comes as events. Raises Refusal, with a message for the user."""
         self._controls.handle(command)
 
-    def events(self, after: int = 0) -> AsyncIterator[list[Event]]:
+    def events(self, after: int = 0) -> AsyncGenerator[list[Event], None]:
         """The log after a sequence number and then live events, in batches, until the session closes."""
         return self._runtime.journal.follow(after)
 
@@ -77,52 +79,29 @@ class Session:
         """Returns when no turn is running."""
         await self._runtime.journal.until(lambda: not self.in_turn)
 
-    def commands(self) -> list[Choice]:
-        return [Choice(name, slash.description) for name, slash in self._hub.slashes.items()]
-
-    def presets(self) -> list[Choice]:
-        return self._runtime.catalog.presets()
-
-    def agents(self) -> list[Choice]:
-        """Each agent, with the model that it is pinned to."""
-        specs = self._runtime.catalog.agents.values()
-        return [Choice(spec.name, self._runtime.route(spec.name).model or spec.model or "") for spec in specs]
-
-    def models(self) -> list[Choice]:
-        """Those that the config names come first, then each provider's suggestions."""
-        settings = self.config.settings
-        routes = [*self._runtime.routes.values(), *settings.categories.values()]
-        named = [self._runtime.top.model, settings.model, *settings.models, *settings.delegation.models]
-        named += [model for route in routes for model in (route.model, *route.fallback)]
-        named += [f"{name}/{model}" for name, provider in settings.providers.items() for model in provider.models]
-        titles = {name: provider.title for name, provider in settings.providers.items()}
-        return [Choice(model, titles.get(model.partition("/")[0], "")) for model in dict.fromkeys(named) if model]
+    async def answer(self, query: Query[T]) -> T:
+        """Raises Refusal or UsageError."""
+        return cast(T, await answers.answer(self._hub, query))
 
     def listing(self, kind: str) -> list[Choice]:
-        return self._hub.listings.get(kind, list)()
+        return answers.listing(self._hub, kind)
 
-    async def diff(self, path: str = "", turn: bool = False) -> str:
-        """Of what agents changed in the turn, or else against HEAD."""
-        if turn:
-            return await self._runtime.workspace.ledger.diff(path)
-        return await git_status.diff(self.config.places, path)
+    def card(self, is_open: bool = True) -> Card:
+        return cards.card_of(self.log, self._runtime.state, is_open)
 
-    async def files(self) -> list[str]:
-        return await git_status.files(self.config.places)
+    def set_attended(self, attended: bool) -> None:
+        """Whether someone is watching who can answer. With nobody, a script's session denies, and any other waits."""
+        self._runtime.asker.set_attended(attended)
 
-    async def history(self, after: int = 0, limit: int | None = None) -> list[Event]:
-        """Logged events, with no wait for new ones."""
-        return await asyncio.to_thread(self._runtime.journal.read, after, limit)
+    def warn(self, text: str) -> None:
+        self._runtime.warn_once(text)
 
-    async def preview(self, request: Undo | Rewind) -> Restoration:
-        """What submitting it would do. Raises UsageError."""
-        return await asyncio.to_thread(undo.restore, self.config.places, request, self._runtime.journal, apply=False)
-
-    async def close(self) -> None:
-        self._closing = self._closing or asyncio.create_task(self._close())
+    async def close(self, last: Callable[[], object] = bool) -> None:
+        """`last` is called just before the log is let go."""
+        self._closing = self._closing or asyncio.create_task(self._close(last))
         await asyncio.shield(self._closing)
 
-    async def _close(self) -> None:
+    async def _close(self, last: Callable[[], object]) -> None:
         runtime = self._runtime
         try:
             self._hub.turns.interrupt(everything=True)
@@ -137,4 +116,5 @@ class Session:
                 await asyncio.gather(*(close() for close in closers), return_exceptions=True)
             await runtime.workspace.ledger.end()
         finally:
+            last()
             runtime.journal.close()

@@ -305,6 +305,10 @@ class Comparison:
         self.findings.append(finding(kind, path, line, f"{test.name} {what}", test.name))
 
 
+def names_what_is_not_there(test: TestResult) -> bool:
+    return not test.title or bool(_NAME_IS_GONE.search(test.output))
+
+
 def _signature(check: Check) -> str:
     return summarise(check.command, check.output, check.exit_code or 0).signature
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sisyphus_agents.features import (
+    attempts,
     builtin_tools,
     checks,
     conversation,
@@ -38,6 +39,7 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     hooks.install,  # before lsp, so that a language server reads a file as the user's formatter left it
     lsp.install,
     conversation.install,
+    attempts.install,
     checks.install,
     markdown_commands.install,  # last, since the user's commands take over names
 )

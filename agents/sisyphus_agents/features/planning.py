@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 
 from sisyphus_agents.config.files import write_atomically
-from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import explain
 from sisyphus_agents.orchestration import plan_tools as tools
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.presets import switch_preset
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import MAIN, Plan
 
 
@@ -78,4 +78,4 @@ def _start_work(hub: Hub, remark: str) -> None:
         plan = msgspec.structs.replace(plan, steps=steps)
         runtime.emit(ev.PlanChanged(plan))
     task = f"Carry out the approved plan, going on from where it stands. {remark}".strip()
-    hub.turns.say(f"{task}\n\n{wording.plan_text(plan)}", label=f"/start-work {remark}".strip(), grants=True)
+    hub.turns.say(f"{task}\n\n{plan_text(plan)}", label=f"/start-work {remark}".strip(), grants=True)

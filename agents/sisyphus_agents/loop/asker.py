@@ -15,8 +15,19 @@ Moot = Callable[[], Awaitable[bool]]
 
 class Asker:
     def __init__(self, journal: Journal, unattended: bool) -> None:
-        self._journal, self._unattended = journal, unattended
+        self._journal, self._for_a_script = journal, unattended
+        self.is_attended = not unattended
         self._waiting: dict[int, tuple[asyncio.Future[ev.Answered], Moot | None]] = {}
+
+    @property
+    def nobody_answers(self) -> bool:
+        return self._for_a_script and not self.is_attended
+
+    def set_attended(self, attended: bool) -> None:
+        self.is_attended = attended
+        for id in list(self._waiting) if self.nobody_answers else ():
+            self._settle(ev.Answered(id, "absent"))
+        self._journal.wake()
 
     async def ask(self, asked: ev.Asked, moot: Moot | None = None) -> ev.Answered:
         """Gives the question its id. `moot` tells whether a later decision of the user has made it needless."""
@@ -24,7 +35,7 @@ class Asker:
         answered: asyncio.Future[ev.Answered] = asyncio.get_running_loop().create_future()
         self._waiting[id] = answered, moot
         self._journal.emit(replace(asked, id=id))
-        if self._unattended:
+        if self.nobody_answers:
             self._settle(ev.Answered(id, "absent"))
         self._show_lane(asked.agent)
         try:

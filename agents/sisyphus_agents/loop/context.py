@@ -54,8 +54,10 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     if agent.spec.context == "each-turn":
         planning = runtime.state.plan and runtime.state.plan.locks
         lines.append(f"Collaboration mode: {'plan (changes are locked)' if planning else 'default'}")
-    if runtime.options.unattended:
+    if runtime.asker.nobody_answers:
         lines.append("No user is present: nobody can answer a question or grant a permission.")
+    elif not runtime.asker.is_attended:
+        lines.append("The user is away: a question or a permission waits until they are back.")
     return "\n".join(lines)
 
 

@@ -99,7 +99,12 @@ async def admit(runtime: Runtime, invocation: Invocation, call_id: str = "") -> 
 
 
 async def admit_program(
-    runtime: Runtime, effect: Runs | Reads | Edits, cwd: Path | None = None, *, trial: bool = False
+    runtime: Runtime,
+    effect: Runs | Reads | Edits,
+    cwd: Path | None = None,
+    *,
+    trial: bool = False,
+    within: Agent | None = None,
 ) -> Confinement | None:
     """Puts the program's own work, such as a check, before the gate as the call that an agent would make for it."""
     given: dict[str, str]
@@ -110,6 +115,7 @@ async def admit_program(
     else:
         name, given = "write", {"path": str(effect.path), "content": ""}
     agent = copy.copy(runtime.top)
+    agent.workspace = (within or agent).workspace
     agent.cwd = cwd or agent.cwd
     tool = runtime.tools[name]
     return await admit(

@@ -7,6 +7,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.loop.verbatim import FACTS, Passage
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, Text, ToolCall, ToolResult, text_of
+from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.providers.base import ProviderError
 
@@ -75,7 +76,7 @@ def _facts(runtime: Runtime, agent: Agent, repeated: list[Passage]) -> str:
     }
     if not agent.is_lane:
         if state.plan and state.plan.steps and state.plan.stage != "rejected":
-            facts[f"The plan ({state.plan.stage})"] = wording.plan_text(state.plan)
+            facts[f"The plan ({state.plan.stage})"] = plan_text(state.plan)
         if state.goal:
             facts[f"The goal ({state.goal.state})"] = state.goal.objective
         facts["Evidence"] = wording.evidence_text(state.evidence)

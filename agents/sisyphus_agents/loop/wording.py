@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sisyphus_agents.protocol.proof import Finding
-from sisyphus_agents.protocol.records import Check, Evidence, Plan, PlanDefect, Step, Todo
+from sisyphus_agents.protocol.records import Check, Evidence, PlanDefect, Todo
 from sisyphus_agents.protocol.text import clip
 
 _FAILURE_BYTES = 12_000
@@ -16,28 +16,6 @@ _ADVICE = {
     "hollow": "A new test must assert something, and fail without your change.",
     "disputed": "A reviewer reported the disputed ones. Mend each, or say why it is no defect.",
 }
-
-
-def plan_text(plan: Plan) -> str:
-    parts = [f"# {plan.title}", plan.summary, "\n".join(step_text(step) for step in plan.steps)]
-    if plan.notes:
-        parts.append("Notepad:\n" + bullets(plan.notes))
-    return "\n\n".join(filter(None, parts))
-
-
-def step_text(step: Step) -> str:
-    facts = {
-        "": step.details,
-        "Files: ": ", ".join(step.files),
-        "After: ": ", ".join(step.depends_on),
-        "Category: ": step.category,
-        "Check: ": step.check and f"`{step.check}`",
-        "Before this step, that check ": step.trial,
-        "Lane: ": step.lane,
-        "The user's comment: ": step.comment,
-    }
-    lines = [f"- [{'x' if step.done else ' '}] {step.id}. {step.title}"]
-    return "\n".join(lines + [f"  - {name}{value}".replace("\n", "\n    ") for name, value in facts.items() if value])
 
 
 def findings_text(findings: Iterable[PlanDefect]) -> str:

@@ -20,6 +20,7 @@ from sisyphus_agents.evidence.other_tree import OtherTree
 from sisyphus_agents.evidence.reports import Probe, Report, current_test
 from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.evidence.wanted import Wanted
+from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.protocol import events as ev
@@ -64,8 +65,8 @@ def commands_run(runtime: Runtime) -> tuple[str, ...]:
 
 
 class CheckRunner:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._workspace = runtime, runtime.workspace
+    def __init__(self, runtime: Runtime, agent: Agent) -> None:
+        self._runtime, self._agent, self._workspace = runtime, agent, agent.workspace
         self.known = KnownFailures(runtime.config.places.project_data / "checks.toml")
         self.standalone = False  # for `sisyphus check`: the user asked for the checks, and no file may change
         self.not_run: list[str] = []
@@ -146,7 +147,7 @@ class CheckRunner:
 
     async def _admit_and_run(self, wanted: Wanted, lines: Lines, by_agent: bool) -> tuple[CheckRun, Confinement]:
         async def attempt(effect: Runs) -> tuple[CheckRun, Confinement]:
-            confinement = await admit_program(self._runtime, effect, wanted.cwd)
+            confinement = await admit_program(self._runtime, effect, wanted.cwd, within=self._agent)
             assert confinement
             if await self._runs_in_a_copy():
                 return await self._on_other_tree(wanted, confinement, Trial("", {}), lines), confinement
@@ -187,7 +188,7 @@ class CheckRunner:
         folder = (shell.private if mounts else shell.temp) / "other-tree"
         tree = OtherTree(objects, workspace.root, folder, workspace.secrets.is_secret)
         async with self._other_tree:
-            home = shell.private / f"other-tree-{'mounted' if mounts else 'copied'}.git"
+            home = shell.private / f"other-tree-{workspace.root.name}-{'mounted' if mounts else 'copied'}.git"
             stand_in = await to_the_end(asyncio.to_thread(tree.lay_out, snapshot, trial.overlay or {}, home))
             if mounts:
                 confinement = replace(confinement, writes=True, stand_in=stand_in)
@@ -223,7 +224,7 @@ class CheckRunner:
             env = await asyncio.to_thread(ecosystems.prepare, probe)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
-                target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / "other-target")
+                target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / f"other-target-{root.name}")
                 env |= {"PYTHONDONTWRITEBYTECODE": "1", "CARGO_TARGET_DIR": target, "UV_NO_SYNC": "1"}
             # A command that sets the path itself would leave our script out.
             command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)

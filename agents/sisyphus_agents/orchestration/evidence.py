@@ -30,7 +30,7 @@ _DISPUTE_RETURNS = 2
 class EvidenceGate:
     def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
         self._runtime, self._state, self._ledger = runtime, runtime.state, runtime.workspace.ledger
-        self.proving = Proving(runtime)
+        self.proving = Proving(runtime, runtime.top)
         self.reviewer = Reviewer(runtime, lanes)
         self._gathering: asyncio.Task[Facts] | None = None
         self._sent_back: set[str] = set()  # findings, and checks that were failing before
@@ -44,14 +44,14 @@ class EvidenceGate:
         plan = self._state.plan
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
-    async def verify(self, *, regardless: bool = False, afresh: bool = False) -> Facts:
+    async def verify(self, *, regardless: bool = False, afresh: bool = False, review: bool = True) -> Facts:
         """Runs the checks if an agent changed files in this turn, or `regardless`.
 
         They go on when the caller is cancelled, so that a word from the user does not waste a long run.
         """
         while self._gathering and not self._gathering.done():
             await asyncio.wait([self._gathering])
-        gathering = self._gathering = self._runtime.spawn(self._gather(regardless, afresh))
+        gathering = self._gathering = self._runtime.spawn(self._gather(regardless, afresh, review))
         await asyncio.wait([gathering])
         if gathering.cancelled() or gathering.exception():
             return Facts(unfinished="the checks did not finish")
@@ -126,7 +126,7 @@ class EvidenceGate:
             return self._disputes < _DISPUTE_RETURNS
         return one.kind == "broken" or one.id not in self._sent_back
 
-    async def _gather(self, regardless: bool, afresh: bool) -> Facts:
+    async def _gather(self, regardless: bool, afresh: bool, review: bool) -> Facts:
         state, ledger = self._state, self._ledger
         commands, unmerged = commands_run(self._runtime), await unmerged_lanes(self._runtime)
         unfinished = (*(_unmerged(id) for id in unmerged), *self._open_todos())
@@ -142,7 +142,7 @@ class EvidenceGate:
             earlier = state.evidence.proof
             try:
                 subject = await self._prove(commands, unfinished, afresh)
-                if await ledger.tree() == tree:
+                if review and await ledger.tree() == tree:
                     await self._review(subject, tree, earlier)
                 if await ledger.tree() == tree:
                     self._proved = basis

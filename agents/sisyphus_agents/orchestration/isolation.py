@@ -9,18 +9,17 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.tools.workspace import Workspace
 
 
-async def enter_worktree(runtime: Runtime, agent: Agent) -> Worktree:
+async def enter_worktree(runtime: Runtime, agent: Agent, *, furnished: bool = False) -> Worktree:
     shared = agent.workspace
-    worktree = await Worktree.cut(runtime.config.places, shared.ledger, _worktree_name(runtime, agent.id))
+    worktree = await Worktree.cut(
+        runtime.config.places, shared.ledger, _worktree_name(runtime, agent.id), furnished=furnished
+    )
     agent.workspace = Workspace(worktree.root, shared.shell.at(worktree.root), shared.secrets, worktree.ledger)
     agent.cwd = worktree.root / agent.cwd.relative_to(shared.root)
     agent.cwd.mkdir(parents=True, exist_ok=True)
-    runtime.tell(
-        agent.id,
-        "context",
-        f"You work in a private copy of the project, at {worktree.root}; use paths relative to your working folder. "
-        "Ignored files, such as installed dependencies, are not in it. Your change is merged when you finish.",
-    )
+    where = f"You work in a private copy of the project, at {worktree.root}; use paths relative to your working folder."
+    bare = " Ignored files, such as installed dependencies, are not in it. Your change is merged when you finish."
+    runtime.tell(agent.id, "context", where if furnished else where + bare)
     return worktree
 
 

@@ -13,6 +13,7 @@ from sisyphus_agents.orchestration.step_trials import with_trials
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
+from sisyphus_agents.protocol.plans import plan_text, step_text
 from sisyphus_agents.protocol.records import MAIN, Plan, PlanDefect, PlanVerdict, Review, Step
 from sisyphus_agents.protocol.text import headline
 
@@ -125,7 +126,7 @@ class Plans:
             raise Refusal("The plan is not waiting for a decision.")
         words = f" They said: {comment}" if comment else ""
         if decision == "approve":
-            text = "" if plan == self._waiting else wording.plan_text(plan)
+            text = "" if plan == self._waiting else plan_text(plan)
             self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{text}".strip()
             self.update(stage="approved")
             self._runtime.rights.plan_approved()
@@ -137,7 +138,7 @@ class Plans:
             if self._runtime.top.spec.hands_over:  # planning is its whole job, so a request renews the reviews
                 self._uncounted_reviews = len(plan.reviews)
             advice = "Revise it and call `submit_plan` again. It now reads:"
-            self._decision = f"The user sent the plan back.{words} {advice}\n\n{wording.plan_text(plan)}"
+            self._decision = f"The user sent the plan back.{words} {advice}\n\n{plan_text(plan)}"
             self.update(stage="drafting")
         return None if self._waiting else self._decision
 
@@ -171,7 +172,7 @@ class Plans:
             for unread in list(self._runtime.state.threads[MAIN].inbox.values()):
                 if unread.source == "context" and unread.text.startswith(_EDITED):
                     self._runtime.emit(ev.MessageWithdrawn(MAIN, unread.id))
-            self._runtime.tell(MAIN, "context", f"{_EDITED}\n\n{wording.plan_text(self.plan)}")
+            self._runtime.tell(MAIN, "context", f"{_EDITED}\n\n{plan_text(self.plan)}")
 
     def settle(self, turn_ends: bool = False) -> None:
         """Leaves no plan in a stage that nobody is working on."""
@@ -209,11 +210,11 @@ class Plans:
 
     async def _review(self, before: Plan) -> Review:
         plan = self.plan
-        brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{wording.plan_text(plan)}"
+        brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{plan_text(plan)}"
         if plan.reviews and plan.reviews[-1].findings:
             brief += f"\n\n## Findings on the previous revision\n{wording.findings_text(plan.reviews[-1].findings)}"
         now = {_substance(step) for step in plan.steps}
-        if gone := [wording.step_text(step) for step in before.steps if _substance(step) not in now]:
+        if gone := [step_text(step) for step in before.steps if _substance(step) not in now]:
             brief += "\n\n## Steps that were changed or dropped, as they were\n" + "\n".join(gone)
         self.update(stage="reviewing")
         try:
@@ -234,8 +235,9 @@ class Plans:
         self._waiting, self._decision = self.plan, ""
         try:
             self.approve_as_told()
-            if not runtime.options.unattended:
-                await runtime.journal.until(lambda: self.plan.stage != "awaiting" or thread.is_addressed)
+            await runtime.journal.until(
+                lambda: self.plan.stage != "awaiting" or thread.is_addressed or runtime.asker.nobody_answers
+            )
         finally:
             self._waiting = None
         if self.plan.stage != "awaiting":

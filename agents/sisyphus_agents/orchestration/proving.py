@@ -14,6 +14,7 @@ from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.evidence.verdict import concluded
 from sisyphus_agents.evidence.wanted import Wanted, covered_by, wanted_checks
+from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import CheckRunner
 from sisyphus_agents.protocol import events as ev
@@ -26,15 +27,16 @@ Inspector = Callable[[list[str]], Awaitable[list[Violation]]]
 
 
 class Proving:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._state = runtime, runtime.state
-        self.runner = CheckRunner(runtime)
+    def __init__(self, runtime: Runtime, agent: Agent) -> None:
+        self._runtime, self._state, self._workspace = runtime, runtime.state, agent.workspace
+        self.runner = CheckRunner(runtime, agent)
         self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
+        self.runs: dict[Wanted, CheckRun] = {}  # of the latest proof
         self._wanted: list[Wanted] = []
 
     async def choose(self, texts: Texts, paths: Sequence[str], *, and_all: bool = False) -> list[Wanted]:
         """The checks as the project had them before the change; as it has them now only where it had none."""
-        root, settings = self._runtime.workspace.root, self._runtime.settings.checks
+        root, settings = self._workspace.root, self._runtime.settings.checks
 
         def find(old: Texts) -> list[Wanted]:
             def before(path: str) -> bytes | None:
@@ -60,13 +62,14 @@ class Proving:
         runtime, runner = self._runtime, self.runner
         subject = await asyncio.to_thread(Subject, texts)
         lines = await asyncio.to_thread(lambda: subject.lines)
-        violations = await asyncio.to_thread(judge, runtime.workspace.root, texts)
+        violations = await asyncio.to_thread(judge, self._workspace.root, texts)
         for inspect in self.inspectors:
             violations += await inspect([path for path, (_, after) in texts.items() if after is not None])
-        flags = tuple(filter(None, [*subject.settings.values(), runtime.workspace.ledger.problem]))
+        flags = tuple(filter(None, [*subject.settings.values(), self._workspace.ledger.problem]))
         queued = tuple(Check(one.name, one.command, "queued") for one in wanted)
-        runtime.emit(ev.EvidenceChanged(Evidence(queued, flags=flags, claimed=tuple(claimed))))
-        self._wanted, runner.not_run, runs = wanted, [], {}
+        self._begin(Evidence(queued, flags=flags, claimed=tuple(claimed)))
+        self._wanted, runner.not_run = wanted, []
+        runs = self.runs = {}
         for one in wanted:
             self.show_check(Check(one.name, one.command, "running"))
             runs[one] = await runner.run(one, lines, reuse=not afresh)
@@ -100,7 +103,7 @@ class Proving:
 
     def waive(self, id: str) -> None:
         """A finding by its id, or what failed before by the name of its test or its check."""
-        evidence = self._state.evidence
+        evidence = self.evidence
         proof, check = evidence.proof, next((one for one in evidence.checks if one.name == id), None)
         if any(one.id == id and one.kind != "broken" for one in evidence.findings):
             self._state.waived.add(id)
@@ -119,13 +122,13 @@ class Proving:
         self.log()
 
     def show_check(self, check: Check) -> None:
-        checks = {one.name: one for one in self._state.evidence.checks} | {check.name: check}
+        checks = {one.name: one for one in self.evidence.checks} | {check.name: check}
         self.update(checks=tuple(checks.values()))
 
     def update(self, **fields: Any) -> None:
         """Shows the evidence with these fields changed, and with the waivers and excuses that are on record."""
         state = self._state
-        evidence = replace(state.evidence, **fields)
+        evidence = replace(self.evidence, **fields)
         violations = tuple(replace(one, waived=one.id in state.waived) for one in evidence.violations)
         evidence = replace(evidence, violations=violations)
         if proof := evidence.proof:
@@ -144,10 +147,35 @@ class Proving:
                 for one in evidence.checks
             ]
             evidence = replace(evidence, checks=tuple(checks), proof=replace(proof, findings=findings))
-        self._runtime.journal.show(ev.EvidenceChanged(concluded(evidence)))
+        self._show(concluded(evidence))
 
     def log(self) -> None:
         self._runtime.journal.settle(ev.EvidenceChanged)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._state.evidence
+
+    def _begin(self, evidence: Evidence) -> None:
+        self._runtime.emit(ev.EvidenceChanged(evidence))
+
+    def _show(self, evidence: Evidence) -> None:
+        self._runtime.journal.show(ev.EvidenceChanged(evidence))
+
+
+class LaneProving(Proving):
+    """In a lane's own worktree. Its evidence is not the session's."""
+
+    _evidence = Evidence()
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._evidence
+
+    def _begin(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    _show = _begin
 
 
 def cancel_unfinished(runtime: Runtime) -> None:

@@ -12,6 +12,7 @@ from sisyphus_agents.orchestration.evidence import EvidenceGate
 from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.orchestration.rounds import Rounds
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.plans import step_text
 from sisyphus_agents.protocol.records import Evidence, Step
 from sisyphus_agents.protocol.text import headline
 
@@ -26,7 +27,7 @@ class Steps:
         step, plan = self._ready(id), self._plans.plan
         notes = f"\n\nLearnt in earlier steps:\n{wording.bullets(plan.notes)}" if plan.notes else ""
         about = f"You carry out one step of “{plan.title}”. Other lanes take the rest. {plan.summary}".strip()
-        return f"{about}\n{wording.step_text(step)}{notes}"
+        return f"{about}\n{step_text(step)}{notes}"
 
     def assign(self, id: str, lane: str) -> None:
         self._change(id, lane=lane)

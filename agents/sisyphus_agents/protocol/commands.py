@@ -109,6 +109,12 @@ class Rewind(Command, frozen=True):
     picked: tuple[str, ...] = ()
 
 
+class Land(Command, frozen=True):
+    """Brings the change of another session's worktree into this workspace, and proves it."""
+
+    session: str
+
+
 class RunShell(Command, frozen=True):
     """The user's own command, unsandboxed. It shows as a call of the tool `shell`, and the agent is told of it."""
 

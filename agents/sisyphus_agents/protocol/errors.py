@@ -11,3 +11,11 @@ class Refusal(Exception):
 
 class SetupNeeded(UsageError):
     """There is no model, key or chosen address yet, which the app's set-up can mend."""
+
+
+class HostGone(UsageError):
+    """A session's process has ended, or has dropped this client."""
+
+
+class HostFault(Exception):
+    """Something that nobody foresaw went wrong in a session's process."""

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.data import Tagged, kinds_of
 from sisyphus_agents.protocol.files import FileEdit, How, Version
 from sisyphus_agents.protocol.messages import Image, ReplyPart, Usage
 from sisyphus_agents.protocol.records import (
+    Attempt,
     Change,
     Evidence,
     GitStatus,
@@ -39,6 +40,7 @@ class SessionStarted(Event, frozen=True):
     version: int
     id: str
     cwd: str
+    worktree: str = ""  # the name of the one that it works in; `cwd` is then where it was started
 
 
 class Configured(Event, frozen=True):
@@ -271,6 +273,13 @@ class CheckProgress(Transient, frozen=True):
     stage: str = ""  # empty for the check itself, else which comparison this is, such as "on the old code"
 
 
+class AttemptsRanked(Event, frozen=True):
+    """The best first."""
+
+    attempts: tuple[Attempt, ...]
+    kept: str = ""  # the one whose change is in the workspace
+
+
 class FilesChanged(Event, frozen=True):
     """All that agents have changed in the current turn."""
 
@@ -376,9 +385,6 @@ class Forked(FileRecord, frozen=True):
     origin: str
 
 
-def _leaves(kind: type[Event]) -> list[type[Event]]:
-    return [leaf for child in kind.__subclasses__() for leaf in _leaves(child)] or [kind]
-
-
-DURABLE = tuple(kind for kind in _leaves(Event) if not issubclass(kind, Transient))
-FILE_RECORDS = tuple(_leaves(FileRecord))
+DURABLE = tuple(kind for kind in kinds_of(Event) if not issubclass(kind, Transient))
+EVERY_KIND = tuple(kinds_of(Event))
+FILE_RECORDS = tuple(kinds_of(FileRecord))

@@ -153,6 +153,18 @@ class Restoration(Data, frozen=True):
     conversation: bool = False  # the conversation moves too
 
 
+class Attempt(Data, frozen=True):
+    id: str  # of its lane
+    model: str
+    status: Status
+    reason: str = ""
+    others_passed: int = 0  # of the tests that the other attempts wrote
+    others_failed: int = 0
+    defects: int | None = None  # that the reviewer found; None where it did not read the change
+    added: int = 0
+    removed: int = 0
+
+
 class TurnInfo(Data, frozen=True):
     number: int
     message: str  # the user's; empty where the program began the turn

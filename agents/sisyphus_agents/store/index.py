@@ -30,6 +30,22 @@ def find(places: Places, id: str) -> Path:
     return matches[0]
 
 
+def find_anywhere(places: Places, id: str) -> Path:
+    """This folder's come first."""
+    for logs in (paths(places), places.sessions.parent.glob("*/*.jsonl")):
+        if len(matches := [path for path in logs if path.stem.startswith(id)]) > 1:
+            raise UsageError(f"More than one session begins with {id!r}. `sisyphus board` lists them.")
+        if matches:
+            return matches[0]
+    raise UsageError(f"There is no session {id!r}. `sisyphus board` lists them.")
+
+
+def header(path: Path) -> ev.SessionStarted:
+    first = next(log.read(path))
+    assert isinstance(first, ev.SessionStarted)
+    return first
+
+
 def latest(places: Places) -> Path | None:
     return next((path for path in paths(places) if not describe(path).problem), None)
 

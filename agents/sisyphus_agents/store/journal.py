@@ -5,7 +5,7 @@ import bisect
 import itertools
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.branch import current_branch, moves_conversation
 from sisyphus_agents.protocol.masking import Mask
+from sisyphus_agents.protocol.records import LIVE
 from sisyphus_agents.store import log, trace
 from sisyphus_agents.store.state import State
 
@@ -56,6 +57,7 @@ class Journal:
         self._ends = [(0, 0)]  # sequence numbers, each with where its line ends in the file
         self._unwritten: list[bytes] = []
         self._shown: dict[type[ev.Event], ev.Event] = {}
+        self._streams: dict[str, list[ev.Event]] = {}  # by agent, the reply in progress, for a follower who comes late
         self._followers: set[_Follower] = set()
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
         self._closed = False
@@ -151,11 +153,11 @@ class Journal:
             if not met.done() and condition():
                 met.set_result(None)
 
-    async def follow(self, after: int = 0) -> AsyncIterator[list[ev.Event]]:
+    async def follow(self, after: int = 0) -> AsyncGenerator[list[ev.Event], None]:
         """The events after a sequence number, then live ones, until the session closes. A slow reader holds up none."""
         with self._lock:
             read_past = self._reading(after) if after < self.seq else None
-            follower = _Follower(list(self._shown.values()))
+            follower = _Follower([*self._shown.values(), *itertools.chain(*self._streams.values())])
             self._followers.add(follower)
         try:
             if read_past and (past := await asyncio.to_thread(read_past)):
@@ -268,6 +270,17 @@ class Journal:
         self._publish(event)
 
     def _publish(self, event: ev.Event) -> None:
+        match event:
+            case ev.Delta():
+                self._streams.get(event.agent, []).append(event)
+            case ev.Requesting():
+                self._streams[event.agent] = [event]
+            case ev.Replied() | ev.Retrying():
+                self._streams.pop(event.agent, None)
+            case ev.LaneChanged() if event.state not in LIVE:
+                self._streams.pop(event.id, None)
+            case ev.TurnEnded():
+                self._streams.clear()
         for follower in self._followers:
             follower.batch.append(event)
             follower.wake()

@@ -39,10 +39,13 @@ class Conversation:
     goal: Goal | None = None
     evidence: Evidence = field(default_factory=Evidence)
     changes: tuple[Change, ...] = ()
+    earlier_changes: list[Change] = field(default_factory=list)  # of the turns before
+    attempts: ev.AttemptsRanked | None = None
 
 
 @dataclass
 class State(Conversation):
+    started: ev.SessionStarted | None = None
     configured: ev.Configured | None = None
     rights: ev.RightsChanged | None = None
     turn: int = 0  # a number is never used again, even after a rewind
@@ -66,6 +69,8 @@ class State(Conversation):
 
     def _apply_lasting(self, event: ev.Event) -> None:
         match event:
+            case ev.SessionStarted():
+                self.started = event
             case ev.Configured():
                 self.configured = event
             case ev.RightsChanged():
@@ -92,6 +97,7 @@ class State(Conversation):
     def _apply_conversation(self, event: ev.Event) -> None:
         match event:
             case ev.TurnStarted():
+                self.earlier_changes += self.changes
                 self.in_turn, self.running_turn, self.changes = True, event.turn, ()
                 self.threads[MAIN].last_text = ""
             case ev.TurnEnded():
@@ -115,6 +121,8 @@ class State(Conversation):
                 self.goal = event.goal
             case ev.EvidenceChanged():
                 self.evidence = event.evidence
+            case ev.AttemptsRanked():
+                self.attempts = event
             case ev.FilesChanged():
                 self.changes = event.changes
             case ev.Restored():

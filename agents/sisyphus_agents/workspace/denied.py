@@ -36,7 +36,7 @@ class DeniedFiles:
     def find(self, root: Path, *, searching: bool) -> list[Path]:
         """The outermost files and folders that are covered. Blocks."""
         found = set()
-        for top in {root, self._places.root}:
+        for top in {root, self._places.root, self._places.project}:
             for folder, parts in self._globs(top):
                 # A search from far above may give up before it gets here.
                 for start in {folder, top} if parts[0] == "**" and top.is_relative_to(folder) else {folder}:

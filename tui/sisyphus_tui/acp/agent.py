@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 import acp
 from acp import RequestError, schema
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.schema import McpServer
-from sisyphus_agents.engine import archive, setup
-from sisyphus_agents.engine.session import Session
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal, SetupNeeded, UsageError
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.acp import login, settings
@@ -34,8 +34,9 @@ _INVALID, _NOT_FOUND, _LOGIN_NEEDED = -32602, -32002, -32000
 
 
 class AcpAgent:
-    def __init__(self, options_in: Callable[[str | None], Options]) -> None:
-        self._options_in = options_in
+    def __init__(self, options_in: Callable[[str | None], Options], folders: Client) -> None:
+        """`folders` answers what needs no session."""
+        self._options_in, self._folders = options_in, folders
         self._links: dict[str, Link] = {}
 
     def on_connect(self, client: acp.Client) -> None:
@@ -57,7 +58,7 @@ class AcpAgent:
         if not login.is_method(method_id):
             raise RequestError(_INVALID, f"There is no way to log in called {headline(method_id)!r}.")
         with _told():
-            await setup.check_ready(self._options_in(None))
+            await self._folders.ask(q.CheckReady(), self._options_in(None))
         return schema.AuthenticateResponse()
 
     async def new_session(self, cwd: str, mcp_servers: list[Any], **_: Any) -> schema.NewSessionResponse:
@@ -72,7 +73,7 @@ class AcpAgent:
     ) -> schema.LoadSessionResponse:
         with _told():
             options = self._options_in(cwd)
-            if all(info.id != session_id for info in await archive.stored(options)):
+            if all(info.id != session_id for info in await self._folders.ask(q.StoredSessions(), options)):
                 raise RequestError(_NOT_FOUND, f"{options.cwd} has no session {headline(session_id)!r}.")
             if earlier := self._links.pop(session_id, None):
                 await earlier.close()
@@ -90,7 +91,7 @@ class AcpAgent:
                 title=info.title,
                 updated_at=datetime.fromtimestamp(info.updated, UTC).isoformat(),
             )
-            for info in await archive.stored(options)
+            for info in await self._folders.ask(q.StoredSessions(), options)
             if not info.problem
         ]
         return schema.ListSessionsResponse(sessions=rows)
@@ -118,11 +119,11 @@ class AcpAgent:
         return schema.SetSessionConfigOptionResponse(config_options=link.options())
 
     async def close(self) -> None:
-        await asyncio.gather(*(link.close() for link in self._links.values()))
+        await asyncio.gather(*(link.close() for link in self._links.values()), self._folders.close())
 
     async def _open(self, options: Options, mcp_servers: list[Any]) -> Link:
-        servers = {server.name: _table(server) for server in mcp_servers or ()}
-        link = Link(await Session.open(replace(options, mcp=servers)), self._client)
+        servers = {server.name: _table(server).model_dump(exclude_unset=True) for server in mcp_servers or ()}
+        link = Link(await Client.opened(replace(options, mcp=servers), embedded=True), self._client)
         self._links[link.session.id] = link
         await link.start()
         return link

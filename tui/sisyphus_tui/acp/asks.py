@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from acp import schema
-from sisyphus_agents.engine.archive import plan_markdown
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import Plan
 from sisyphus_agents.protocol.text import fenced
 from sisyphus_tui.acp.calls import Calls, signed
@@ -59,7 +59,7 @@ def of_event(asked: ev.Asked, calls: Calls) -> EditorQuestion:
 
 
 def of_plan(plan: Plan, seq: int) -> EditorQuestion:
-    parts = [plan_markdown(plan)]
+    parts = [plan_text(plan)]
     for review in plan.reviews[-1:]:
         findings = (f"- {f'Step {one.step}: ' if one.step else ''}{one.problem}" for one in review.findings)
         parts += [f"Review of revision {review.revision}: **{review.verdict or 'no verdict'}**", "\n".join(findings)]

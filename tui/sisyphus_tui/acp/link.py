@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import acp
 from acp import RequestError, schema
-from sisyphus_agents.engine.session import Session
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_tui.acp import asks, settings
@@ -26,9 +27,9 @@ log = logging.getLogger(__name__)
 
 
 class Link:
-    def __init__(self, session: Session, client: acp.Client) -> None:
+    def __init__(self, session: Client, client: acp.Client) -> None:
         self.session, self.view, self._client = session, View(), client
-        self._calls = Calls(self.view, session.config.places.cwd)
+        self._calls = Calls(self.view, session.options.cwd)
         self._updates = Updates(session, self.view, self._calls)
         self._events = session.events()
         self._sent = 0  # the last logged event that the editor has
@@ -40,6 +41,9 @@ class Link:
 
     async def start(self) -> None:
         """Replays what is older than this opening. The rest follows the answer, which tells the editor the id."""
+        listings = self._updates.listings
+        for kind in ("slashes", "presets", "models"):
+            listings[kind] = await self.session.ask(q.Listing(kind))
         later = [self._updates.commands()]
         past = await anext(self._events)
         for event in current_branch(past):
@@ -55,18 +59,17 @@ class Link:
         self._pump.add_done_callback(lambda _: self._moved.set())
 
     def options(self) -> list[settings.Option]:
-        return settings.options(self.session, self.view)
+        return settings.options(self._updates.listings, self.view)
 
     async def configure(self, command: cmd.Command) -> None:
-        self.session.submit(command)
+        await self.session.submit(command)
         seq = self.session.seq
         await self._until(lambda: self._sent >= seq)
 
     async def prompt(self, blocks: list[Block]) -> schema.PromptResponse:
         prompt, before = to_prompt(blocks), self.session.seq
-        answers = next(iter(self._owed), None)
-        self.session.submit(prompt if answers is None else self._owed.pop(answers)(prompt.text))
-        self._cancelled = False
+        answers, self._cancelled = next(iter(self._owed), None), False
+        await self.session.submit(prompt if answers is None else self._owed.pop(answers)(prompt.text))
         try:
             await self._until(self._is_users_turn)
         except asyncio.CancelledError:
@@ -85,7 +88,7 @@ class Link:
         self._owed.clear()
         for _, task in self._asking.values():
             task.cancel()
-        self.session.submit(cmd.Interrupt(everything=True))
+        self.session.send(cmd.Interrupt(everything=True))
 
     async def close(self) -> None:
         self.cancel()
@@ -156,7 +159,7 @@ class Link:
             log.warning("The editor did not answer %r: %s", ask.title, error)
         if isinstance(effect, cmd.Command):
             with contextlib.suppress(Refusal):  # it was settled another way meanwhile
-                self.session.submit(effect)
+                await self.session.submit(effect)
         else:
             self._owed[key] = effect
             await self._send(remark(f"{ask.title}\nYour next message is the answer."))

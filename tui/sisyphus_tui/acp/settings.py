@@ -1,7 +1,8 @@
 """Permissions, model and preset, as the protocol's modes and config options."""
 
+from collections.abc import Mapping
+
 from acp import schema
-from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Choice, Mode
@@ -22,13 +23,16 @@ def modes(view: View) -> schema.SessionModeState:
     return schema.SessionModeState(current_mode_id=view.configured.permissions, available_modes=available)
 
 
-def options(session: Session, view: View) -> list[Option]:
+def options(listings: Mapping[str, list[Choice]], view: View) -> list[Option]:
     now = view.configured
     assert now
-    presets = [one for one in session.presets() if not view.turn or one.name == now.preset]  # a turn fixes it
+    presets = [one for one in listings["presets"] if not view.turn or one.name == now.preset]  # a turn fixes it
+    models = listings["models"]
+    if all(one.name != now.model for one in models):
+        models = [Choice(now.model), *models]
     return [
         _select("mode", "Permissions", now.permissions, [Choice(*pair) for pair in _MODES.items()]),
-        _select("model", "Model", now.model, session.models()),
+        _select("model", "Model", now.model, models),
         _select("preset", "Preset", now.preset, presets),
     ]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import cast
 
 import acp
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.acp.agent import AcpAgent
@@ -16,7 +17,7 @@ from sisyphus_tui.acp.agent import AcpAgent
 async def run(options_in: Callable[[str | None], Options], stop: asyncio.Event) -> None:
     if not (_is_stream(sys.stdin.fileno()) and _is_stream(sys.stdout.fileno())):
         raise UsageError("`sisyphus acp` is for an editor to start: its standard input and output must be pipes.")
-    agent = AcpAgent(options_in)
+    agent = AcpAgent(options_in, await Client.start(options_in(None), embedded=True))
     # The library answers "method not found" for the parts of the protocol that an agent leaves out.
     speaking = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent)))
     speaking.add_done_callback(lambda _: stop.set())

@@ -1,11 +1,12 @@
 """An event as the updates that an editor draws."""
 
 from acp import schema
-from sisyphus_agents.engine.session import Session
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.messages import Reasoning, Text
-from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.protocol.text import encodable, printable
+from sisyphus_agents.protocol.records import MAIN, Choice
+from sisyphus_agents.protocol.text import encodable, fenced, printable
 from sisyphus_tui.acp import settings
 from sisyphus_tui.acp.calls import Calls, lane_progress, lane_start
 from sisyphus_tui.state.view import View
@@ -26,8 +27,9 @@ _TODO: dict[str, schema.PlanEntryStatus] = {"pending": "pending", "active": "in_
 
 
 class Updates:
-    def __init__(self, session: Session, view: View, calls: Calls) -> None:
+    def __init__(self, session: Client, view: View, calls: Calls) -> None:
         self._session, self._view, self._calls = session, view, calls
+        self.listings: dict[str, list[Choice]] = {}
         self._streamed: set[str] = set()  # the kinds of text that the reply under way has sent as deltas
 
     def of(self, event: ev.Event) -> list[Update]:
@@ -62,6 +64,8 @@ class Updates:
                 return [remark(event.text if event.level == "info" else f"{event.level.capitalize()}: {event.text}")]
             case ev.Retrying() if live and event.agent == MAIN:
                 return [remark(f"Retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}")]
+            case ev.AttemptsRanked():
+                return [remark(fenced(ranking_text(event)))]
             case ev.RoundStarted():
                 return [remark(f"Round {event.round} of at most {event.cap}: {event.reason}")]
             case ev.TurnEnded() if lines := self._verdict(event):
@@ -72,12 +76,12 @@ class Updates:
         hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional text"))
         rows = [
             schema.AvailableCommand(name=one.name, description=one.description, input=hint)
-            for one in self._session.commands()
+            for one in self.listings["slashes"]
         ]
         return schema.AvailableCommandsUpdate(available_commands=rows)
 
     def _options(self) -> Update:
-        return schema.ConfigOptionUpdate(config_options=settings.options(self._session, self._view))
+        return schema.ConfigOptionUpdate(config_options=settings.options(self.listings, self._view))
 
     def _reply(self, event: ev.Replied) -> list[Update]:
         parts = [part for part in event.parts if isinstance(part, Text | Reasoning) and part.text]

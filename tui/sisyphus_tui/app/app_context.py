@@ -13,10 +13,11 @@ from textual.screen import Screen
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.commands import Command, Prompt, RunShell
-from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
+from sisyphus_agents.protocol.queries import FolderQuery, Query
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip
-from sisyphus_tui.app.connection import Connection
+from sisyphus_tui.app.connection import Connection, Then
 from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
@@ -35,6 +36,7 @@ class AppContext:
         self.grouped_keys: Callable[[], dict[str, dict[str, Binding]]] = (
             dict  # set by the app, which knows every widget
         )
+        self.has_only_board = False  # no session has been asked for, so closing the board quits
         self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
@@ -43,8 +45,14 @@ class AppContext:
     def view(self) -> View:
         return self.connection.view
 
-    def send(self, command: Command) -> bool:
-        return self.connection.send(command)
+    def send(self, command: Command, then: Then = None, otherwise: Then = None) -> None:
+        self.connection.send(command, then, otherwise)
+
+    async def query(self, query: Query[Chosen]) -> Chosen:
+        """Raises Refusal or UsageError."""
+        needs_session = not isinstance(query, FolderQuery)
+        client = await (self.connection.ready() if needs_session else self.connection.host(self.options))
+        return await client.ask(query, self.options)
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         seconds = 3 + len(text) / 25 if severity == "information" else 5 + len(text) / 15
@@ -56,7 +64,8 @@ class AppContext:
             self.tell(str(error), "warning")
         else:
             logging.getLogger(__name__).error("a command failed", exc_info=error)
-            self.tell(f"That did not work. {type(error).__name__}: {error}", "error")
+            kind = "" if isinstance(error, HostFault) else f"{type(error).__name__}: "
+            self.tell(f"That did not work. {kind}{error}", "error")
 
     def start(self, work: Callable[[], Awaitable[object]], group: str = "commands") -> None:
         """Runs beside the screen. A fault that is meant for the user becomes a toast."""

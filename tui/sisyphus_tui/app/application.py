@@ -15,13 +15,14 @@ from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.driver import TerminalDriver
 from sisyphus_tui.app.keys import checked, clashes, key
-from sisyphus_tui.app.session_lifecycle import open_session
+from sisyphus_tui.app.session_lifecycle import attach, open_session
 from sisyphus_tui.app.styles import stylesheet
 from sisyphus_tui.app.suspension import suspend
 from sisyphus_tui.app.textual_private import DiscreetApp
 from sisyphus_tui.app.themes import DEFAULT, TERMINAL
 
-Ending = Literal["quit", "demo"]
+Ending = Literal["quit", "stop", "leave", "demo"]  # "quit" stops only a turn that this viewer had a part in
+Start = Literal["", "board", "attach"]
 TWICE_SECONDS = 2.0
 
 
@@ -34,7 +35,9 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         key("app.suspend", "ctrl+z", "suspend_job", "suspend", "Suspend; the shell's fg resumes", show=False),
     ]
 
-    def __init__(self, options: Options, config: Config, prompt: str | None = None, demo: bool = False) -> None:
+    def __init__(
+        self, options: Options, config: Config, prompt: str | None = None, demo: bool = False, start: Start = ""
+    ) -> None:
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)  # an empty one means nothing, but Textual would obey it
         super().__init__(TerminalDriver, ansi_color=True if "NO_COLOR" in os.environ else None)
@@ -42,6 +45,7 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         self.ctx = AppContext(self, options, config, demo)
         self.ctx.grouped_keys = self._grouped_keys
         self.cockpit: Cockpit
+        self._start = start
         self._pressed_at = -TWICE_SECONDS
         self._warnings = [*self._adopt_theme(), *self._adopt_keys()]
         if prompt and prompt.strip():
@@ -58,7 +62,14 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         self.call_after_refresh(self.begin)
 
     def begin(self) -> None:
-        open_session(self.ctx, self.ctx.options, tuple(self._warnings))
+        ctx, warnings = self.ctx, tuple(self._warnings)
+        if self._start == "board":
+            ctx.has_only_board = True
+            self.cockpit.action_command("board")
+        elif self._start == "attach":
+            ctx.start(lambda: attach(ctx, ctx.options.resume or "", warnings))
+        else:
+            open_session(ctx, ctx.options, warnings)
 
     def action_clear_or_quit(self) -> None:
         if time.monotonic() - self._pressed_at < TWICE_SECONDS:

@@ -43,6 +43,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         key("app.mode", "shift+tab", "cycle_mode", "mode", "Cycle permissions and plan mode"),
         key("app.next", "tab", "next_panel", "next panel", "Next panel", show=False, early=False),
         key("chat.find", "f7", "command('find')", "find", "Search the chat"),
+        key("app.board", "f8", "command('board')", "board", "Every session, on one board"),
         key("chat.expand", "ctrl+o", "expand", "expand", "Expand or fold all tool output"),
         key("chat.page_up", "pageup", "page(-1)", "page up", "Scroll the chat up", show=False, early=False),
         key("chat.page_down", "pagedown", "page(1)", "page down", "Scroll the chat down", show=False, early=False),

@@ -9,6 +9,7 @@ from textual.widget import Widget
 
 from sisyphus_agents.protocol.commands import Answer, Interrupt, Prompt, RunShell, Withdraw
 from sisyphus_agents.protocol.events import Asked
+from sisyphus_agents.protocol.queries import Files
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import parse_slash
 from sisyphus_agents.protocol.text import headline
@@ -58,8 +59,9 @@ class Composer(Widget):
             ctx.send(Prompt(addressed[2], addressed[1]))
         elif self._answers and (ask := self._ask) and ask.id in ctx.view.asks:
             options = {str(number): option for number, option in enumerate(ask.options, 1)}
-            if not ctx.send(Answer(ask.id, "once", options.get(text, text))):
-                ctx.give_back(Prompt(event.text))
+            ctx.send(
+                Answer(ask.id, "once", options.get(text, text)), otherwise=lambda: ctx.give_back(Prompt(event.text))
+            )
         else:
             ctx.send(Prompt(event.text))
 
@@ -71,8 +73,8 @@ class Composer(Widget):
         if early := ctx.connection.early_prompts:
             ctx.connection.waiting.remove(early[-1])
             ctx.give_back(early[-1])
-        elif (queued := ctx.view.queued) and ctx.send(Withdraw(queued[-1].id)):
-            ctx.give_back(Prompt(queued[-1].text, queued[-1].agent))
+        elif queued := ctx.view.queued:
+            ctx.send(Withdraw(queued[-1].id), lambda: ctx.give_back(Prompt(queued[-1].text, queued[-1].agent)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         view = self.ctx.view
@@ -98,9 +100,8 @@ class Composer(Widget):
             return await offered(self.ctx)
         lanes = self.ctx.view.lanes.values()
         choices = [Choice(lane.id, f"{lane.state}: {headline(lane.started.task)}") for lane in lanes]
-        session = await self.ctx.connection.ready()
         try:
-            choices += map(Choice, await session.files())
+            choices += map(Choice, await self.ctx.query(Files()))
         except Exception as error:
             self.ctx.report(error)
         return choices

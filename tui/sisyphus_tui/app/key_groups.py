@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 
 from sisyphus_tui.app.cockpit import Cockpit
 from sisyphus_tui.app.composer import Composer
+from sisyphus_tui.app.dialogs.board import BoardScreen
 from sisyphus_tui.app.dialogs.dialog import Dialog
 from sisyphus_tui.app.dialogs.form import Form
 from sisyphus_tui.app.dialogs.picker import Picker
@@ -35,6 +36,7 @@ def key_groups(app: type[App[Any]]) -> dict[str, dict[str, Binding]]:
         "Prompt": [*Composer.BINDINGS, *PromptBox.BINDINGS],
         "Full-size views": [*Viewer.BINDINGS, *TextViewer.BINDINGS, *DocumentView.BINDINGS],
         "Dialogs": [*Dialog.BINDINGS, *Picker.BINDINGS, *Form.BINDINGS, *UndoDialog.BINDINGS],
+        "Board": BoardScreen.BINDINGS,
         "Rewind": RewindDialog.BINDINGS,
     }
     return {name: with_ids(bindings) for name, bindings in groups.items()}

@@ -12,6 +12,7 @@ class LoginApp(SisyphusApp):
 
     async def _log_in(self) -> None:
         wanted = self.ctx.options.model or self.ctx.config.settings.model or ""
-        incomplete = await lacks_setup(self.ctx.config, wanted.partition("/")[0])
+        incomplete = await lacks_setup(self.ctx, wanted.partition("/")[0])
         self.model = await connect(self.ctx, wanted=wanted if incomplete else "")
+        await self.ctx.connection.end()
         self.exit("quit")

@@ -14,7 +14,8 @@ def cycle_mode(ctx: AppContext) -> None:
         return
     mode, plan = view.configured.permissions, view.plan
     under_way = plan is not None and plan.stage not in ("done", "rejected")
-    if mode == "workspace" and not under_way and ctx.send(SetPlanMode(True)):
+    if mode == "workspace" and not under_way:
+        ctx.send(SetPlanMode(True), otherwise=lambda: ctx.send(SetPermissions(STRICTER[mode])))
         return
     if plan and plan.locks and not plan.steps and not plan.request:
         ctx.send(SetPlanMode(False))

@@ -1,21 +1,19 @@
 """Sets up a provider, a key and a model: asks, tries them with one request, and only then saves."""
 
 import asyncio
-import importlib
 import os
 import re
 from collections.abc import Awaitable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
 from textual.screen import Screen
 
 from sisyphus_agents.config.gateways import VARIABLES, unchosen_gateway
-from sisyphus_agents.config.keys import check_key, find_key, save_key
-from sisyphus_agents.config.layers import Config, save_choice
+from sisyphus_agents.config.layers import save_choice
 from sisyphus_agents.config.schema import Provider
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
@@ -46,12 +44,9 @@ class Trial:
     key: str | None = None  # one that was typed, and is saved if it works
     addressed: bool = False  # the user chose between the vendor and a gateway
 
-    def config(self, config: Config) -> Config:
-        providers = config.settings.providers | {self.name: self.provider}
-        addressed = config.addressed | {self.name} if self.addressed else config.addressed
-        return replace(
-            config, settings=config.settings.model_copy(update={"providers": providers}), addressed=addressed
-        )
+    @property
+    def table(self) -> dict[str, Any]:
+        return self.provider.model_dump(exclude_defaults=True)
 
 
 async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") -> str | None:
@@ -72,15 +67,8 @@ async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") ->
             backdrop.dismiss()
 
 
-async def lacks_setup(config: Config, name: str) -> bool:
-    return bool(unchosen_gateway(config, name)) or await _lacks_key(config, name)
-
-
-async def _lacks_key(config: Config, name: str) -> bool:
-    provider = config.settings.providers.get(name)
-    if not provider or not provider.api_key_env or provider.api_key_command:
-        return False
-    return not await asyncio.to_thread(find_key, config.places, name, provider)
+async def lacks_setup(ctx: AppContext, name: str) -> bool:
+    return bool(unchosen_gateway(ctx.config, name)) or await ctx.query(q.LacksKey(name))
 
 
 async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
@@ -147,7 +135,7 @@ async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
     while texts := await ctx.choose(Form(title, Field("API key", secret=True), intro=intro, problem=problem)):
         try:
             if texts[0] or variable:
-                check_key(trial.name, texts[0])
+                await ctx.query(q.CheckKey(trial.name, texts[0]))
         except UsageError as fault:
             problem = str(fault)
         else:
@@ -159,22 +147,21 @@ async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
 async def _make_it_work(ctx: AppContext, trial: Trial) -> bool:
     if (gateway := unchosen_gateway(ctx.config, trial.name)) and not await _choose_address(ctx, trial, gateway):
         return False
-    provider, config, problem = trial.provider, trial.config(ctx.config), ""
-    if await _lacks_key(config, trial.name) and not await _ask_key(ctx, trial):
+    provider, problem = trial.provider, ""
+    if await ctx.query(q.LacksKey(trial.name, trial.table)) and not await _ask_key(ctx, trial):
         return False
-    await asyncio.to_thread(importlib.import_module, "sisyphus_agents.engine.setup")
-    from sisyphus_agents.engine import setup
-
     models = list(provider.models)
     is_fixed = provider.api_key_command or os.environ.get(provider.api_key_env, "").strip()  # these outrank a saved key
     while True:
         try:
             if trial.model:
                 model = f"{trial.name}/{trial.model}"
-                await _patiently(ctx, f"Trying {model}…", setup.try_model(config, model, trial.key))
+                await _patiently(
+                    ctx, f"Trying {model}…", ctx.query(q.TryModel(model, trial.table, trial.key, trial.addressed))
+                )
                 return True
             if not models:
-                listing = setup.list_models(config, trial.name, trial.key)
+                listing = ctx.query(q.ListModels(trial.name, trial.table, trial.key, trial.addressed))
                 models = await _patiently(ctx, f"Asking {provider.base_url or trial.name} for its models…", listing)
         except UsageError as fault:
             problem = str(fault)
@@ -209,10 +196,9 @@ async def _save(ctx: AppContext, trial: Trial) -> str:
         if trial.addressed:
             await asyncio.to_thread(save_choice, places, ("providers", trial.name, "base_url"), trial.provider.base_url)
         elif trial.provider != ctx.config.settings.providers.get(trial.name):
-            table = trial.provider.model_dump(exclude_defaults=True)
-            await asyncio.to_thread(save_choice, places, ("providers", trial.name), table)
+            await asyncio.to_thread(save_choice, places, ("providers", trial.name), trial.table)
         if trial.key:
-            ctx.tell(f"The key is kept in {await asyncio.to_thread(save_key, places, trial.name, trial.key)}.")
+            ctx.tell(f"The key is kept in {await ctx.query(q.SaveKey(trial.name, trial.key))}.")
         await asyncio.to_thread(save_choice, places, ("model",), model)
     except UsageError as fault:
         ctx.tell(str(fault), "error")

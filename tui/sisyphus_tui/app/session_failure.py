@@ -12,10 +12,10 @@ from sisyphus_tui.app.provider_setup import connect, lacks_setup
 async def recover(ctx: AppContext, options: Options, problem: str) -> Options | None:
     """What to open instead of a session that would not. None quits."""
     model = options.model or ctx.config.settings.model or ""
-    incomplete = await lacks_setup(ctx.config, provider := model.partition("/")[0])
+    incomplete = await lacks_setup(ctx, provider := model.partition("/")[0])
     mend = "Choose the address" if unchosen_gateway(ctx.config, provider) else "Enter the key"
     items = [Item("key", f"{mend} for {provider}")] if incomplete else []
-    if options.resume or options.latest or options.preset:
+    if options.resume or options.latest or options.preset or options.worktree:
         items.append(Item("new", "Start a new session", "With your usual preset"))
     items += [Item("again", "Try again", "After you have mended it"), Item("connect", "Set up a model")]
     while True:
@@ -23,7 +23,7 @@ async def recover(ctx: AppContext, options: Options, problem: str) -> Options | 
             case "again":
                 return options
             case "new":
-                return replace(options, resume=None, latest=False, preset=None)
+                return replace(options, resume=None, latest=False, preset=None, worktree=None)
             case "key" | "connect" as way:
                 if working := await connect(ctx, wanted=model if way == "key" else ""):
                     return replace(options, model=working)

@@ -8,9 +8,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from sisyphus_agents.config import debug_log
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.text import printable
-from sisyphus_tui.cli import debug
 from sisyphus_tui.cli.arguments import parse
 
 
@@ -23,9 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        if module in ("headless", "specs", "check"):  # until the run has handlers of its own
+        if module in ("headless", "specs", "check", "background"):  # until the run has handlers of its own
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-        debug.start(args.debug)
+        debug_log.start(args.debug)
         code: int = getattr(importlib.import_module(f"{__name__}.{module}"), function)(args)
         sys.stdout.flush()
     except (UsageError, Refusal) as error:

@@ -2,19 +2,37 @@
 
 import argparse
 import sys
+from typing import Literal
 
-from sisyphus_agents.config.layers import load
+from sisyphus_agents.client.process import start_host
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.cli.arguments import options_of
 
 
 def launch(args: argparse.Namespace) -> int:
+    return _run(args, args.prompt, "", demo=args.demo)
+
+
+def board(args: argparse.Namespace) -> int:
+    return _run(args, None, "board")
+
+
+def attach(args: argparse.Namespace) -> int:
+    args.resume = args.id
+    return _run(args, None, "attach")
+
+
+def _run(
+    args: argparse.Namespace, prompt: str | None, start: Literal["", "board", "attach"], demo: bool = False
+) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. For scripts and pipes, use `sisyphus exec PROMPT`.")
+    host = None if demo or start == "attach" else start_host()  # it loads on another core while the app does
+    from sisyphus_agents.config.layers import load
     from sisyphus_tui.app.launch import run
 
     options = options_of(args, watch=True)
-    if args.demo or run(options, load(options), args.prompt) == "demo":
+    if demo or run(options, load(options), prompt, start=start, host=host) == "demo":
         from sisyphus_tui.demo import PROMPT, stage
 
         with stage() as scratch:
@@ -25,6 +43,7 @@ def launch(args: argparse.Namespace) -> int:
 def log_in(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("--login needs a terminal. Without one, set `model` in config.toml and the key's variable.")
+    from sisyphus_agents.config.layers import load
     from sisyphus_tui.app.login import LoginApp
 
     options = options_of(args)

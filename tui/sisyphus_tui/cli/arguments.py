@@ -6,11 +6,18 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.limits import ATTEMPTS
 from sisyphus_agents.protocol.records import Mode
 
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
     "check": ("check:run", "prove the working tree's change with the project's tests; needs no model"),
+    "board": ("app:board", "show every session, and which of them wait for you"),
+    "attach": ("app:attach", "open the app on a session of any folder"),
+    "stop": ("background:stop", "interrupt a session's turn"),
+    "wait": ("background:wait", "give a session's result, once its turn has ended"),
+    "land": ("background:land", "bring a worktree session's change into its project, and prove it there"),
+    "discard": ("background:discard", "delete a session's worktree"),
     "diff": ("history:diff", "print what agents changed in a session, as a patch"),
     "undo": ("history:undo", "take back the file changes of this folder's latest turn"),
     "redo": ("history:redo", "restore what undo or rewind took back"),
@@ -57,7 +64,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def options_of(args: argparse.Namespace, **more: Any) -> Options:
     given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
     given |= {name: tuple(given.get(name) or ()) for name in ("allow", "checks")}
-    return Options(**given, **more)
+    return Options(**given | more)
 
 
 def app_parser(takes_prompt: bool = True) -> Parser:
@@ -77,7 +84,7 @@ def subcommand_parser(name: str) -> Parser:
     handler, purpose = SUBCOMMANDS[name]
     parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
     add = parser.add_argument
-    if name in ("exec", "check", "run", "serve", "acp"):
+    if name in ("exec", "check", "run", "serve", "acp", "board", "land"):
         _add_session(parser)
     elif name in ("presets", "tools", "prompt", "doctor"):
         _add_roster(parser)
@@ -85,10 +92,18 @@ def subcommand_parser(name: str) -> Parser:
         add("-r", "--resume", metavar="ID", help="the latest session by default")
     if name in ("undo", "rewind"):
         add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
+    if name in ("attach", "stop", "wait", "land", "discard"):
+        add("id", metavar="ID")
     match name:
+        case "wait" | "land":
+            add("--json", action="store_true", help="print the result as JSON, on the last line")
+            add("--require-verified", action="store_true", help="exit 3 where a change is not verified")
+        case "discard":
+            add("--force", action="store_true", help="also work that is not landed")
         case "exec":
             add("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input")
             _add_resume(parser)
+            add("--detach", action="store_true", help="run it in the background, and print the session's id")
             add("--json", action="store_true", help="print one JSON event a line, the result last")
             add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
             add("--require-verified", action="store_true", help="exit 3 unless the checks pass and nothing is open")
@@ -163,12 +178,22 @@ def _add_resume(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-c", "--continue", dest="latest", action="store_true", help="this folder's latest session")
     which.add_argument("-r", "--resume", metavar="ID")
+    parser.add_argument("--worktree", metavar="NAME", help="work in a git worktree and branch of this name")
+    parser.add_argument(
+        "--attempts", type=_attempts, metavar="N", help="N agents try it apart; the best proved is kept"
+    )
 
 
 def _only_options(app: argparse.ArgumentParser, words: list[str]) -> bool:
     """Whether these words hold no prompt, and end in no option that still wants its value."""
     known, _ = app.parse_known_args([*words, "\0"]) if words else (argparse.Namespace(prompt="\0"), [])
     return bool(known.prompt == "\0")
+
+
+def _attempts(text: str) -> int | None:
+    if text not in map(str, range(1, ATTEMPTS + 1)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {ATTEMPTS}")
+    return int(text) if text != "1" else None
 
 
 def _dollars(text: str) -> float:

@@ -1,6 +1,7 @@
 """`sisyphus sessions`, `export`, `diff`, `undo`, `redo`, `rewind` and `fork`."""
 
 import argparse
+import json
 import sys
 import time
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.engine import archive
+from sisyphus_agents.engine import archive, cards
+from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.restorations import restoration_text
@@ -18,19 +20,27 @@ _HOW = {"tool": "", "command": ", during a command", "background": ", while a jo
 
 
 def sessions(args: argparse.Namespace) -> int:
-    found = archive.sessions(Places.find(Path.cwd()))
+    found = cards.of_folder(Places.find(Path.cwd()))
     for one in found:
         if one.problem:
             print(f"warning: {one.problem}", file=sys.stderr)
     readable = [one for one in found if not one.problem]
     if args.json:
-        print(msgspec.json.encode(readable).decode())
+        print(json.dumps([msgspec.to_builtins(one) for one in readable], separators=(",", ":")))
         return 0
     for one in readable:
-        print(f"{one.id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(one.updated))}  {one.preset:<10} {one.title}")
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
+        print(f"{one.id}  {when}  {one.preset:<10} {one.title}{_doing(one)}")
     if not found:
         print("This folder has no sessions yet.", file=sys.stderr)
     return 0
+
+
+def _doing(card: Card) -> str:
+    notes = [card.state] * (card.state in ("working", "waiting")) + [f"{card.worktree} {card.landing}".strip()] * bool(
+        card.worktree
+    )
+    return f"  ({', '.join(notes)})" if notes else ""
 
 
 def export(args: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 """An event as a line of progress, where it deserves one."""
 
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline, printable
 
@@ -30,6 +31,8 @@ class Progress:
                 return [f"retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}"]
             case ev.RoundStarted():
                 return [f"round {event.round} of at most {event.cap}: {event.reason}"]
+            case ev.AttemptsRanked():
+                return ranking_text(event).split("\n")
             case ev.Compacted():
                 return ["the history was compacted"]
             case ev.Notice():

@@ -6,10 +6,11 @@ import sys
 
 import msgspec
 
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.commands import Interrupt, Prompt
+from sisyphus_agents.protocol.board import TurnOutcome
+from sisyphus_agents.protocol.commands import Command, Interrupt
 from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.records import Evidence, Status
 from sisyphus_agents.protocol.text import printable
@@ -17,33 +18,37 @@ from sisyphus_tui.headless.progress import Progress
 from sisyphus_tui.headless.signals import STOP_SIGNALS, on_stop
 
 
-async def run_turn(options: Options, prompt: str, as_json: bool) -> Status:
+async def run_turn(options: Options, command: Command, as_json: bool) -> Status:
     stop = asyncio.Event()
     on_stop(stop.set)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    session = await Session.open(options)
+    session = await Client.opened(options, embedded=True)
     try:
-        session.submit(Prompt(prompt))
+        await session.submit(command)
         stopper = asyncio.create_task(_interrupt_on(stop, session))
         ended, proof = await _follow(session, as_json)
         stopper.cancel()
     finally:
         await session.close()
-    if as_json:
-        result = {"status": ended.status, "text": ended.text, "session": session.id, "cost_usd": session.cost}
-        more = {"reason": ended.reason, "proof": proof}
-        print_json({"type": "result", **result, **{key: value for key, value in more.items() if value}})
-    elif ended.text:
-        print(printable(ended.text))
+    print_outcome(TurnOutcome(session.id, ended.status, ended.text, ended.reason, session.cost, proof), as_json)
     return ended.status
 
 
-async def _interrupt_on(stop: asyncio.Event, session: Session) -> None:
+def print_outcome(outcome: TurnOutcome, as_json: bool) -> None:
+    if as_json:
+        result = {"status": outcome.status, "text": outcome.text, "session": outcome.session, "cost_usd": outcome.cost}
+        more = {"reason": outcome.reason, "proof": outcome.proof}
+        print_json({"type": "result", **result, **{key: value for key, value in more.items() if value}})
+    elif outcome.text:
+        print(printable(outcome.text))
+
+
+async def _interrupt_on(stop: asyncio.Event, session: Client) -> None:
     await stop.wait()
-    session.submit(Interrupt(everything=True))
+    session.send(Interrupt(everything=True))
 
 
-async def _follow(session: Session, as_json: bool) -> tuple[ev.TurnEnded, Proof | None]:
+async def _follow(session: Client, as_json: bool) -> tuple[ev.TurnEnded, Proof | None]:
     progress, evidence = Progress(), Evidence()
     ended = ev.TurnEnded("answered")
     async for batch in session.events(after=session.opened_at):

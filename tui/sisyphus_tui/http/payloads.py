@@ -1,6 +1,6 @@
 """What each method takes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -22,10 +22,19 @@ class Creation(FolderPayload):
     agent_preset: str | None = None
     model: str | None = None
     permissions: Mode | None = None
+    worktree: str | None = None
 
 
 class SessionPayload(FolderPayload):
     session_id: str
+
+
+class AnyCommand(SessionPayload):
+    command: dict[str, Any]
+
+
+class AnyQuery(SessionPayload):
+    query: dict[str, Any]
 
 
 class TextBlock(Payload):

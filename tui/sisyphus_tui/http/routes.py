@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.files import faults
-from sisyphus_agents.engine.session import Session
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.text import headline
@@ -74,8 +74,8 @@ async def _events(request: Request) -> Response:
     try:
         if not (id := query.get("sessionId")):
             raise Fault("bad-request", _SHAPE)
-        session: Session = await request.app.state.sessions.find(id, query.get("cwd"))
-        if not (after.isdecimal() and len(after) < 20 and int(after) <= session.seq):
+        session: Client = await request.app.state.sessions.find(id, query.get("cwd"))
+        if not (after.isdecimal() and len(after) < 20 and int(after) <= await session.current_seq()):
             raise Fault("bad-request", f"`after` and Last-Event-ID take a sequence number from 0 to {session.seq}.")
     except Exception as error:
         fault = _as_fault(error)
@@ -83,7 +83,7 @@ async def _events(request: Request) -> Response:
     return EventSourceResponse(_frames(session, int(after)), sep="\n", send_timeout=_STALLED)
 
 
-async def _frames(session: Session, after: int) -> AsyncIterator[ServerSentEvent]:
+async def _frames(session: Client, after: int) -> AsyncIterator[ServerSentEvent]:
     async for batch in session.events(after):
         for event in batch:
             yield ServerSentEvent(encode(event), id=str(event.seq) if event.seq else None)

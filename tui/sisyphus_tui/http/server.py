@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 import uvicorn
 
+from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.http.guard import Guard
@@ -27,7 +28,7 @@ class _Server(uvicorn.Server):
 
 
 async def run(port: int, options_in: Callable[[str | None], Options], stop: asyncio.Event) -> None:
-    sessions, token = Sessions(options_in), secrets.token_hex(32)
+    sessions, token = Sessions(options_in, await Client.start(options_in(None), embedded=True)), secrets.token_hex(32)
     app = Guard(application(sessions), token)
     server = _Server(
         uvicorn.Config(

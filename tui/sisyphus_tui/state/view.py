@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from sisyphus_agents.protocol import events
+from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
@@ -26,7 +27,7 @@ class View:
     """
 
     def __init__(self) -> None:
-        self.session_id = self.cwd = self.title = ""
+        self.session_id = self.cwd = self.worktree = self.title = ""
         self.configured: events.Configured | None = None
         self.rights: events.RightsChanged | None = None
         self.turn = 0
@@ -43,6 +44,7 @@ class View:
         self.todos: dict[str, tuple[Todo, ...]] = {}
         self.goal: Goal | None = None
         self.evidence = Evidence()
+        self.attempts: events.AttemptsRanked | None = None
         self.known_checks: tuple[KnownCheck, ...] = ()
         self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
@@ -158,6 +160,10 @@ class View:
                 agent = event.agent if event.agent in self._lanes else MAIN
                 self.transcripts[agent].add(Note(event.level, event.text))
                 return _parts(agent)
+            case events.AttemptsRanked():
+                self.attempts = event
+                self.transcripts[MAIN].add(Note("info", f"{ranking_text(event)}\n/attempts takes another."))
+                return {"chat"}
             case events.Asked():
                 self.asks[event.id] = event
                 return {"asks", "header"}
@@ -175,7 +181,7 @@ class View:
     def _session(self, event: events.Event) -> set[str]:
         match event:
             case events.SessionStarted():
-                self.session_id, self.cwd = event.id, event.cwd
+                self.session_id, self.cwd, self.worktree = event.id, event.cwd, event.worktree
             case events.Configured():
                 self.configured = event
             case events.RightsChanged():

@@ -44,7 +44,7 @@ class Policies:
 
     def make(self, root: Path, confinement: Confinement) -> Policy:
         places, grants = self._config.places, self._config.settings.sandbox
-        config, data, project = places.config.resolve(), places.data.resolve(), places.root.resolve()
+        config, data, project = places.config.resolve(), places.data.resolve(), places.project.resolve()
         cache = places.project_data.resolve() / "cache"
         granted = [path for path in granted_paths(grants.write, root) if not _under(path, config, data)]
         if not confinement.writes:

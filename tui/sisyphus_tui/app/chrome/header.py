@@ -34,8 +34,11 @@ class StatusHeader(Canvas):
         ctx, view = self.ctx, self.ctx.view
         preset = view.configured.preset if view.configured else ctx.options.preset or ctx.config.settings.preset
         intent = (view.rights.intent, "" if short else view.rights.mode) if view.rights else ()
+        worktree = Span(
+            view.worktree and f"worktree {headline(view.worktree, 24)}", "accent", "screen.command('board')"
+        )
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
-        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), *map(Span, intent)])
+        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), worktree, *map(Span, intent)])
 
     def _settings(self, short: bool) -> Spans:
         view = self.ctx.view

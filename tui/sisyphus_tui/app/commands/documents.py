@@ -10,7 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.proof import Finding, ProvedTest
 from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
@@ -22,7 +24,6 @@ from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span
 
-OUTPUT_BYTES = 2_000_000
 LISTINGS = {
     "skills": ("Skills", "No skills. A skill is a folder with a SKILL.md, in .agents/skills or .claude/skills."),
     "mcp": ("MCP servers", "No MCP servers. Add one as [mcp.NAME] in config.toml, or in the project's .mcp.json."),
@@ -30,8 +31,8 @@ LISTINGS = {
 
 
 async def diff(ctx: AppContext, path: str) -> None:
-    session, path = await ctx.connection.ready(), path.removeprefix("@")
-    turn, tree = await session.diff(path, turn=True), await session.diff(path)
+    path = path.removeprefix("@")
+    turn, tree = await ctx.query(q.Diff(path, turn=True)), await ctx.query(q.Diff(path))
     texts = [ViewerText(text, "diff", tab) for text, tab in ((turn, "This turn"), (tree, "Uncommitted")) if text]
     if not texts:
         raise UsageError(f"{path} has no changes." if path else "Nothing has changed.")
@@ -39,8 +40,7 @@ async def diff(ctx: AppContext, path: str) -> None:
 
 
 async def show_diff(ctx: AppContext, path: str, turn: bool) -> None:
-    session = await ctx.connection.ready()
-    if not (text := await session.diff(path, turn) or await session.diff(path, not turn)):
+    if not (text := await ctx.query(q.Diff(path, turn)) or await ctx.query(q.Diff(path, not turn))):
         raise UsageError(f"{path} has no lines to compare.")
     await ctx.choose(TextViewer(path, ViewerText(text, "diff")))
 
@@ -52,38 +52,26 @@ async def show_evidence(ctx: AppContext, item: Check | Finding | ProvedTest) -> 
         where = "On the code as it was:\n\n" if item.effect in ("fixed", "changed") else ""
         texts = [ViewerText(where + item.output if item.output else "No output is kept for this test.")]
     else:
-        session, texts = await ctx.connection.ready(), [ViewerText(item.sentence, "", "Finding")]
-        if item.path and (diff := await session.diff(item.path, turn=True) or await session.diff(item.path)):
+        texts = [ViewerText(item.sentence, "", "Finding")]
+        if item.path and (diff := await ctx.query(q.Diff(item.path, turn=True)) or await ctx.query(q.Diff(item.path))):
             texts.insert(len(item.text) > 200, ViewerText(diff, "diff", "Diff"))
     await ctx.choose(TextViewer(item.name if isinstance(item, ProvedTest) else item.place or item.kind, *texts))
     return None
 
 
 async def _show_output(ctx: AppContext, check: Check) -> None:
-    output = await asyncio.to_thread(_whole_output, check)
+    output = await ctx.query(q.CheckOutput(check.name))
     ending = check.state if check.exit_code is None else f"{check.state}, exit code {check.exit_code}"
     await ctx.choose(
         TextViewer(f"{check.name}: {ending}", ViewerText(f"$ {check.command}\n\n{output or '(no output)'}"))
     )
 
 
-def _whole_output(check: Check) -> str:
-    try:
-        with open(check.output_file, "rb") as file:
-            skipped = file.seek(max(0, os.fstat(file.fileno()).st_size - OUTPUT_BYTES))
-            text = file.read().decode(errors="replace")
-    except OSError:  # there is no such file where all of it is in the record
-        return check.output
-    return f"[The first {skipped:,} bytes are in {check.output_file}]\n{text}" if skipped else text
-
-
 async def show_plan(ctx: AppContext) -> None:
-    from sisyphus_agents.engine.archive import plan_markdown
-
     if not (plan := ctx.view.plan):
         return
-    texts = [ViewerText(plan_markdown(plan), "markdown", "Plan")] if plan.steps else []
-    drafts = [(draft.revision, plan_markdown(_as_drafted(draft))) for draft in (*ctx.view.earlier_plans, plan)]
+    texts = [ViewerText(plan_text(plan), "markdown", "Plan")] if plan.steps else []
+    drafts = [(draft.revision, plan_text(_as_drafted(draft))) for draft in (*ctx.view.earlier_plans, plan)]
     changes = [
         "\n".join(difflib.unified_diff(old.splitlines(), new.splitlines(), f"draft {a}", f"draft {b}", lineterm=""))
         for (a, old), (b, new) in itertools.pairwise(drafts)
@@ -111,21 +99,17 @@ def _reviews(plan: Plan) -> str:
 
 
 async def save_plan(ctx: AppContext) -> None:
-    from sisyphus_agents.engine.archive import plan_markdown
-
     if plan := ctx.view.plan:
         name = "-".join(["plan", *re.findall(r"\w+", plan.title.lower())])[:50]
-        await _save(ctx, f"{name}.md", plan_markdown(plan))
+        await _save(ctx, f"{name}.md", plan_text(plan))
 
 
 async def export(ctx: AppContext, path: str) -> None:
-    session = await ctx.connection.ready()
-    from sisyphus_agents.engine import archive
-
+    await ctx.connection.ready()
     if not ctx.view.turn:
         raise UsageError("There is nothing to export yet.")
-    text = await asyncio.to_thread(archive.export, ctx.config.places, session.id)
-    await _save(ctx, path or f"session-{session.id}.md", text)
+    text = await ctx.query(q.Export(ctx.view.session_id))
+    await _save(ctx, path or f"session-{ctx.view.session_id}.md", text)
 
 
 async def _save(ctx: AppContext, name: str, text: str) -> None:
@@ -168,7 +152,7 @@ async def find(ctx: AppContext, _: str) -> None:
 
 async def listing(kind: str, ctx: AppContext, _: str) -> None:
     title, nothing = LISTINGS[kind]
-    choices = (await ctx.connection.ready()).listing(kind)
+    choices = await ctx.query(q.Listing(kind))
 
     def rows(width: int) -> list[Row]:
         return [

@@ -1,10 +1,8 @@
 """Commands that go back in this session: undo, redo, rewind and fork."""
 
-import asyncio
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.branch import turns_of
 from sisyphus_agents.protocol.commands import Prompt, Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
@@ -16,16 +14,13 @@ from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
 from sisyphus_tui.app.words import ago
 
-if TYPE_CHECKING:
-    from sisyphus_agents.engine.session import Session
-
 _WHOLE = "whole"
 
 
 async def undo(redo: bool, ctx: AppContext, _: str) -> None:
-    session = await _resting(ctx)
+    await _resting(ctx)
     request = Undo(redo)
-    while chosen := await ctx.choose(UndoDialog(request, await session.preview(request))):
+    while chosen := await ctx.choose(UndoDialog(request, await ctx.query(q.Preview(request)))):
         if chosen.skip == request.skip:
             ctx.send(chosen)
             return
@@ -33,43 +28,40 @@ async def undo(redo: bool, ctx: AppContext, _: str) -> None:
 
 
 async def rewind(ctx: AppContext, argument: str) -> None:
-    session = await _resting(ctx)
-    turns = await _messages(session)
+    await _resting(ctx)
+    turns = await _messages(ctx)
     number = argument or await ctx.choose(Picker("Rewind to before", _items(ctx, turns)))
     if not number:
         return
     turn = _numbered(turns, number)
     request = Rewind(turn.number)
-    chosen = await ctx.choose(RewindDialog(request, await session.preview(request)))
-    if chosen and ctx.send(chosen) and chosen.chat:
-        ctx.give_back(Prompt(turn.message))
+    chosen = await ctx.choose(RewindDialog(request, await ctx.query(q.Preview(request))))
+    if chosen:
+        ctx.send(chosen, (lambda: ctx.give_back(Prompt(turn.message))) if chosen.chat else None)
 
 
 async def fork(ctx: AppContext, argument: str) -> None:
-    from sisyphus_agents.engine import archive
-
-    session = await _resting(ctx)
-    turns = await _messages(session)
+    await _resting(ctx)
+    turns = await _messages(ctx)
     items = [Item(_WHOLE, "Copy the whole session"), *_items(ctx, turns, "Before: ")]
     if not (number := argument or await ctx.choose(Picker("Fork", items))):
         return
     turn = None if number == _WHOLE else _numbered(turns, number)
-    id = await asyncio.to_thread(archive.fork, ctx.config.places, session.id, turn.number if turn else None)
+    id = await ctx.query(q.Fork(ctx.view.session_id, turn.number if turn else None))
     await switch(ctx, replace(carried_over(ctx), resume=id))
     ctx.tell("You are in a fork now. No file has changed, and /resume leads back.")
     if turn:
         ctx.give_back(Prompt(turn.message))
 
 
-async def _resting(ctx: AppContext) -> "Session":
-    session = await ctx.connection.ready()
+async def _resting(ctx: AppContext) -> None:
+    await ctx.connection.ready()
     if ctx.view.running:
         raise UsageError("A turn is running. Wait for it, or stop it with /stop.")
-    return session
 
 
-async def _messages(session: "Session") -> list[TurnInfo]:
-    if not (turns := [turn for turn in turns_of(await session.history()) if turn.message]):
+async def _messages(ctx: AppContext) -> list[TurnInfo]:
+    if not (turns := [turn for turn in turns_of(await ctx.query(q.History())) if turn.message]):
         raise UsageError("You have sent no message in this session yet.")
     return turns
 

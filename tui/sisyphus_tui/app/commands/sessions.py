@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.trust import trust
+from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.app_context import AppContext
@@ -19,7 +20,7 @@ PREVIEW_BYTES = 20_000
 
 def carried_over(ctx: AppContext) -> Options:
     """A new session, set up as this one now is. `full` is never passed on unless the command line gave it."""
-    fresh = replace(ctx.options, resume=None, latest=False)
+    fresh = replace(ctx.options, resume=None, latest=False, worktree=None, attempts=None)
     if not (now := ctx.view.configured):
         return fresh
     stricter = now.permissions in ("read-only", "ask")
@@ -29,15 +30,32 @@ def carried_over(ctx: AppContext) -> Options:
 
 
 def _reopened(ctx: AppContext) -> Options:
-    return replace(carried_over(ctx), resume=ctx.view.session_id if ctx.view.turn else None)
+    return replace(
+        carried_over(ctx), resume=ctx.view.session_id if ctx.view.turn else None, worktree=ctx.view.worktree or None
+    )
 
 
 async def switch(ctx: AppContext, options: Options) -> None:
-    if ctx.view.running:
-        effect = "A turn is running. It will be stopped with its lanes, and its work so far is kept."
-        if await ctx.choose(confirmation("Stop this turn?", effect, "Stop it and go on")) != "yes":
-            return
-    open_session(ctx, options)
+    if choice := await _fate_of_turn(ctx, may_leave=options.resume != ctx.view.session_id):
+        open_session(ctx, options, stop=choice == "stop")
+
+
+async def leave(ctx: AppContext, _: str) -> None:
+    if choice := await _fate_of_turn(ctx, may_leave=True):
+        ctx.app.exit(choice)
+
+
+async def _fate_of_turn(ctx: AppContext, may_leave: bool) -> str | None:
+    """Gives "leave" or "stop"; None to stay."""
+    if not ctx.view.running:
+        return "leave"
+    if may_leave and not ctx.connection.embedded:
+        leave = Item("leave", "Leave it running", "The board shows it, and what it would ask waits")
+        return await ctx.choose(
+            Picker("A turn is running", [leave, Item("stop", "Stop it", "Its work so far is kept")])
+        )
+    effect = "A turn is running. It will be stopped with its lanes, and its work so far is kept."
+    return "stop" if await ctx.choose(confirmation("Stop this turn?", effect, "Stop it and go on")) == "yes" else None
 
 
 async def new(ctx: AppContext, _: str) -> None:
@@ -47,18 +65,16 @@ async def new(ctx: AppContext, _: str) -> None:
 async def resume(ctx: AppContext, argument: str) -> None:
     await ctx.connection.ready()
     if (chosen := argument or await _pick_session(ctx)) and chosen != ctx.view.session_id:
-        await switch(ctx, replace(ctx.options, resume=chosen, latest=False, preset=None))
+        await switch(ctx, replace(ctx.options, resume=chosen, latest=False, preset=None, worktree=None, attempts=None))
 
 
 async def _pick_session(ctx: AppContext) -> str | None:
-    from sisyphus_agents.engine import archive
-
-    places, now = ctx.config.places, ctx.clock()
-    if not (found := await asyncio.to_thread(archive.sessions, places)):
+    now = ctx.clock()
+    if not (found := await ctx.query(q.StoredSessions())):
         raise UsageError("This folder has no earlier session.")
 
     async def preview(id: str) -> str:
-        return clip(await asyncio.to_thread(archive.export, places, id), PREVIEW_BYTES)
+        return clip(await ctx.query(q.Export(id)), PREVIEW_BYTES)
 
     items, current = [], ctx.view.session_id
     for one in sorted(found, key=lambda one: one.id == current):

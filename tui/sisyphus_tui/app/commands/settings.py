@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import save_choice
 from sisyphus_agents.protocol.commands import SetModel, SetPermissions, SetPreset
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.queries import Listing
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import sessions
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
@@ -23,12 +24,12 @@ Name = TypeVar("Name", bound=str)
 
 async def model(ctx: AppContext, argument: str) -> None:
     """`/model [AGENT] [PROVIDER/MODEL]`"""
-    session, words = await ctx.connection.ready(), argument.split()
+    words = argument.split()
     agent = words.pop(0) if words and "/" not in words[0] else ""
-    pins = {choice.name: choice.description for choice in session.agents()}
+    pins = {choice.name: choice.description for choice in await ctx.query(Listing("agents"))}
     if len(words) > 1 or (agent and agent not in pins):
         raise UsageError("Write /model PROVIDER/MODEL, or /model AGENT PROVIDER/MODEL to pin an agent's model.")
-    models = [Item(choice.name, choice.name, note=choice.description) for choice in session.models()]
+    models = [Item(choice.name, choice.name, note=choice.description) for choice in await ctx.query(Listing("models"))]
     chosen = words[0] if words else None
     if not chosen and not agent:
         extras = [Item(PIN, "Pin a model to an agent…"), Item(CONNECT, "Connect a provider…")]
@@ -42,17 +43,18 @@ async def model(ctx: AppContext, argument: str) -> None:
         chosen, agent = None, await ctx.choose(Picker("Pin a model to an agent", agents)) or ""
     if agent and not chosen:
         chosen = await ctx.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
-    if chosen and await lacks_setup(ctx.config, provider := chosen.partition("/")[0]):
+    if chosen and await lacks_setup(ctx, provider := chosen.partition("/")[0]):
         if agent:
             raise UsageError(f"{provider} is not set up yet. /connect {provider} does that.")
         return await sessions.add_provider(ctx, chosen)
-    if chosen and ctx.send(SetModel(chosen, agent, save=True)):
-        ctx.tell(f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}.")
+    if chosen:
+        news = f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}."
+        ctx.send(SetModel(chosen, agent, save=True), lambda: ctx.tell(news))
     return None
 
 
 async def preset(ctx: AppContext, argument: str) -> None:
-    items = [Item(one.name, one.name, one.description) for one in (await ctx.connection.ready()).presets()]
+    items = [Item(one.name, one.name, one.description) for one in await ctx.query(Listing("presets"))]
     current = ctx.view.configured.preset if ctx.view.configured else None
     intro = "This session has begun, so another preset starts a new one." if ctx.view.turn else ""
     if argument:

@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
-from sisyphus_tui.app.commands import documents, history, sessions, settings
+from sisyphus_tui.app.commands import attempts, board, documents, history, sessions, settings
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.help import help_rows
 from sisyphus_tui.app.dialogs.picker import Item, Picker, matching
@@ -36,20 +36,18 @@ async def _send(command: Command, ctx: AppContext, _: str) -> None:
 
 
 async def _check(ctx: AppContext, command: str) -> None:
-    if command and not ctx.send(SetCheck(command)):
-        ctx.give_back(Prompt(f"/check {command}"))
+    if command:
+        ctx.send(SetCheck(command), lambda: ctx.send(RunChecks()), lambda: ctx.give_back(Prompt(f"/check {command}")))
     else:
         ctx.send(RunChecks())
-
-
-async def _exit(ctx: AppContext, _: str) -> None:
-    ctx.app.exit("quit")
 
 
 COMMANDS = {
     "help": Slash("Keys and commands", _help, "app.help"),
     "new": Slash("Start a new session", sessions.new),
     "resume": Slash("Go on with an earlier session", sessions.resume),
+    "board": Slash("Every session: which wait for you, and which are proved", board.show, "app.board"),
+    "attempts": Slash("Have N agents try a request apart: /attempts N REQUEST; alone, take another", attempts.run),
     "model": Slash("Switch the model, or pin one to an agent", settings.model),
     "connect": Slash("Set up a provider and its key", sessions.add_provider),
     "preset": Slash("Choose how the agent works", settings.preset),
@@ -73,7 +71,7 @@ COMMANDS = {
     "find": Slash("Search the chat", documents.find, "chat.find"),
     "copy": Slash("Copy the last answer", documents.copy),
     "export": Slash("Save the session as Markdown", documents.export),
-    "exit": Slash("Quit", _exit),
+    "exit": Slash("Quit", sessions.leave),
 }
 ALIASES = {"quit": "exit", "clear": "new"}
 
@@ -126,12 +124,11 @@ async def _run(ctx: AppContext, slash: Slash, argument: str, typed: Prompt) -> N
 
 def _own(ctx: AppContext) -> dict[str, Slash]:
     """The app's commands, by the names that the user's commands leave them."""
-    session = ctx.connection.session
-    taken = {choice.name for choice in session.listing("commands")} if session else set()
+    taken = ctx.connection.users_commands
     return {BUILT_IN + name if name in taken else name: slash for name, slash in COMMANDS.items()}
 
 
 def _known(ctx: AppContext) -> list[Choice]:
-    session, own = ctx.connection.session, _own(ctx)
-    engines = [choice for choice in (session.commands() if session else []) if choice.name not in own]
+    own = _own(ctx)
+    engines = [choice for choice in ctx.connection.slashes if choice.name not in own]
     return [Choice(name, slash.description) for name, slash in own.items()] + engines

@@ -22,6 +22,11 @@ class Page(RowList, can_focus=True):
     def __init__(self, rows: Callable[[int], list[Row]]) -> None:
         super().__init__()
         self._rows = rows
+        self.after_select: Callable[[], object] = bool
+
+    def select(self, key: str | None) -> None:
+        super().select(key)
+        self.after_select()
 
     def refill(self) -> None:
         self.fill(self._rows(self.size.width - 3))

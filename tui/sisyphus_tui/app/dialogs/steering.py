@@ -12,4 +12,4 @@ async def steer(ctx: AppContext, lane: LaneView, how: str) -> None:
         return
     effect = "It reads this at its next step." if lane.live else "It goes on from where it ended, with its history."
     form = Form(f"Message {lane.id}", Field(), intro=effect)
-    await ctx.ask(form, lambda texts: texts[0] and ctx.send(Prompt(texts[0], lane.id)))
+    await ctx.ask(form, lambda texts: ctx.send(Prompt(texts[0], lane.id)) if texts[0] else None)

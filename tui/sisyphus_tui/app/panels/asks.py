@@ -114,7 +114,9 @@ class AsksPanel(Panel):
 
         if ask := self.ask:
             form = Form("Your answer", Field(), intro=ask.title)
-            await self.ctx.ask(form, lambda texts: texts[0] and self.ctx.send(Answer(ask.id, "once", texts[0])))
+            await self.ctx.ask(
+                form, lambda texts: self.ctx.send(Answer(ask.id, "once", texts[0])) if texts[0] else None
+            )
 
     async def action_open(self) -> None:
         from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText

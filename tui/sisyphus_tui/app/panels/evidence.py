@@ -137,7 +137,7 @@ class EvidencePanel(Panel):
         intro = "A shell command that fails when the project is broken. It is kept outside the repository."
         form = Form(title, Field(value=command, placeholder="make test"), intro=intro)
         await self.ctx.ask(
-            form, lambda texts: texts[0] not in ("", command) and self.ctx.send(SetCheck(texts[0], name))
+            form, lambda texts: self.ctx.send(SetCheck(texts[0], name)) if texts[0] not in ("", command) else None
         )
 
     def action_waive(self) -> None:

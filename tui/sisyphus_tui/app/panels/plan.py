@@ -130,7 +130,8 @@ class PlanPanel(Panel):
             intro = "Your comments on the steps go with it."
             form = Form("Send the plan back", Field(placeholder="What should change?"), intro=intro)
             await self.ctx.ask(form, lambda texts: self.ctx.send(DecidePlan(revision, "revise", texts[0])))
-        elif self.ctx.send(DecidePlan(revision, "approve" if decision == "approve" else "reject")):
+        else:
+            self.ctx.send(DecidePlan(revision, "approve" if decision == "approve" else "reject"))
             await self.run_action("screen.show('prompt')")  # what is typed next must not drop steps or reject it
 
     async def action_comment(self) -> None:
@@ -163,7 +164,7 @@ class PlanPanel(Panel):
             steps.insert(place, steps.pop(place - by))
             self.ctx.send(EditPlan(self.plan.revision, tuple(steps)))
 
-    def _changer(self, old: Step) -> Callable[[Step], bool]:
+    def _changer(self, old: Step) -> Callable[[Step], None]:
         """Bound to the revision in view now, which may be gone by the time that the form closes."""
         plan = self.plan
         return lambda new: self.ctx.send(EditPlan(plan.revision, tuple(new if s is old else s for s in plan.steps)))

@@ -1,0 +1,87 @@
+"""Gives a worktree the project's ignored environments and local settings, so that it needs no install."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.workspace.python_environments import find_environment
+
+_SMALL_BYTES, _SMALL_FILES = 50_000_000, 2_000
+_LINKED_BYTES = 1_000_000
+_LIBRARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|node|a|jar|wasm)$")
+_ENVIRONMENT = re.compile(r"node_modules|vendor|\.tox|\.nox|\.yarn|\.bundle")
+# They name the folder that they were made in, and would build its code.
+_BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "project.assets.json")
+_NAMES_PATHS = re.compile(
+    r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/(__editable__[^/]*\.py|_[^/]*editable[^/]*\.py|direct_url\.json)$"
+)
+
+
+def furnish(origin: Path, root: Path, ignored: Iterable[str]) -> None:
+    """What names the origin, such as an editable install, names the worktree in the copy. Raises OSError."""
+    moves = {origin: root}
+    for path in sorted(ignored):
+        source, target = origin / path, root / path
+        if os.path.lexists(target) or not os.path.lexists(source):
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink():
+            target.symlink_to(_moved(source.resolve(), moves))
+        elif source.is_dir() and (_ENVIRONMENT.fullmatch(source.name) or os.path.exists(source / "pyvenv.cfg")):
+            _clone(source, target, moves)
+        elif not is_disposable(path) and _is_small_and_plain(source):
+            shutil.copytree(source, target, symlinks=True) if source.is_dir() else shutil.copy2(source, target)
+    outside = find_environment(origin, origin)
+    if outside and not outside.is_relative_to(origin) and os.path.exists(outside / "pyvenv.cfg"):
+        _clone(outside, root / ".venv", {outside: root / ".venv"} | moves)
+        (root / ".venv/.gitignore").unlink(missing_ok=True)
+        (root / ".venv/.gitignore").write_text("*\n")
+
+
+def _is_small_and_plain(source: Path) -> bool:
+    inside = list(islice(source.rglob("*"), _SMALL_FILES)) or [source]
+    if len(inside) == _SMALL_FILES or any(any(source.glob(mark)) for mark in _BUILD_MARKS):
+        return False
+    is_plain = all((one.is_symlink() or one.is_dir() or one.is_file()) and os.access(one, os.R_OK) for one in inside)
+    return is_plain and sum(one.lstat().st_size for one in inside) <= _SMALL_BYTES
+
+
+def _clone(source: Path, target: Path, moves: dict[Path, Path]) -> None:
+    renamed = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
+    named = re.compile(rb"(?:%s)(?![\w.-])" % b"|".join(map(re.escape, renamed)))
+    for folder, folders, files in os.walk(source):
+        folders[:] = [name for name in folders if name not in (".cache", ".vite")]
+        (here := target / os.path.relpath(folder, source)).mkdir(parents=True, exist_ok=True)
+        for name in (*folders, *files):
+            old, new = Path(folder, name), here / name
+            if old.is_symlink():
+                new.symlink_to(_moved(old.readlink(), moves))
+            elif not old.is_file():
+                continue
+            elif (
+                _NAMES_PATHS.search(str(old))
+                and old.stat().st_size < 1_000_000
+                and b"\0" not in (text := old.read_bytes())
+            ):
+                new.write_bytes(named.sub(lambda found: renamed[found[0]], text))
+                shutil.copymode(old, new)
+            elif not name.startswith("__editable__"):  # the bytecode of what was rewritten
+                _copy(old, new)
+
+
+def _copy(old: Path, new: Path) -> None:
+    """Large programs are linked to save the disk. A patch in place of any other file must not reach the origin."""
+    if old.stat().st_size > _LINKED_BYTES and (os.access(old, os.X_OK) or _LIBRARY.search(old.name)):
+        with suppress(OSError):  # it is on another disk
+            os.link(old, new)
+            return
+    shutil.copy2(old, new)
+
+
+def _moved(path: Path, moves: dict[Path, Path]) -> Path:
+    return next((new / path.relative_to(old) for old, new in moves.items() if path.is_relative_to(old)), path)

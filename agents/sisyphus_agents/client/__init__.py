@@ -1,0 +1,1 @@
+"""How a front end reaches a session, whichever process it runs in."""

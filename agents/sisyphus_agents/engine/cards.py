@@ -1,0 +1,124 @@
+"""Sessions in brief. A card is kept for each log, so that a list need not read the logs."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from sisyphus_agents.changes.branches import Branch, read_record
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.config.sockets import is_listening, socket_path
+from sisyphus_agents.engine.located import places_of
+from sisyphus_agents.protocol.board import Card, SessionState, TurnOutcome
+from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import encodable, headline
+from sisyphus_agents.store import index
+from sisyphus_agents.store.journal import Journal
+from sisyphus_agents.store.state import State
+
+_CLOSED_ON_BOARD = 50
+_KILLED = "the program stopped"
+
+
+class _Kept(Data, frozen=True):
+    size: int  # of the log that it was made from
+    card: Card
+
+
+def card_of(log: Path, state: State, is_open: bool) -> Card:
+    about, changes, asked = (
+        index.describe(log),
+        [*state.earlier_changes, *state.changes],
+        next(iter(state.asks.values()), None),
+    )
+    outcome = outcome_of(log, state)
+    card = Card(
+        *(about.id, about.title, about.preset, about.updated, "idle" if is_open else "closed"),
+        status=outcome.status if state.turn else None,
+        cwd=state.started.cwd if state.started else "",
+        reason=outcome.reason or headline(outcome.text, 200),
+        files=len({change.path for change in changes}),
+        added=sum(change.added for change in changes),
+        removed=sum(change.removed for change in changes),
+        changed_at=state.files.edits[-1].at if state.files.edits else 0.0,
+        cost=outcome.cost,
+        worktree=state.started.worktree if state.started else "",
+    )
+    if not (is_open and state.in_turn):
+        return card
+    if asked or (state.plan and state.plan.stage == "awaiting"):
+        return replace(
+            card, state="waiting", status=None, asked=asked, reason=asked.title if asked else "Approve the plan"
+        )
+    return replace(card, state="working", status=None, reason=headline(state.threads[MAIN].last_text, 200))
+
+
+def outcome_of(log: Path, state: State) -> TurnOutcome:
+    """Of its latest turn. One that never ended was cut off."""
+    ended, text = state.ended, state.threads[MAIN].last_text
+    cost = None if state.unpriced else round(state.cost, 6)
+    if state.in_turn or not ended:
+        return TurnOutcome(log.stem, "interrupted", text, _KILLED, cost)
+    return TurnOutcome(log.stem, ended.status, ended.text or text, ended.reason, cost, state.evidence.proof)
+
+
+def keep(places: Places, log: Path, card: Card, size: int) -> None:
+    path = _path(places, log)
+    with suppress(OSError, UnicodeEncodeError):  # without it, the log is read
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(msgspec.json.encode(_Kept(size, card)))
+        draft.replace(path)
+
+
+def read_card(places: Places, log: Path) -> Card:
+    is_open, status = is_listening(socket_path(places, log.stem)), log.stat()
+    try:
+        kept = None
+        with suppress(OSError, msgspec.DecodeError):
+            kept = msgspec.json.decode(_path(places, log).read_bytes(), type=_Kept)
+        if kept and (is_open != (kept.card.state == "closed")) and (is_open or kept.size == status.st_size):
+            card = kept.card
+        else:
+            card = card_of(log, Journal(log, visitor=True).state, is_open)
+            if not is_open:
+                keep(places, log, card, status.st_size)
+        return _with_landing(places, log, replace(card, updated=status.st_mtime))
+    except UsageError as error:
+        return Card(log.stem, "", "", status.st_mtime, "closed", None, "", problem=encodable(str(error)))
+
+
+def of_folder(places: Places) -> list[Card]:
+    """Newest first. A damaged one is listed with its problem."""
+    return [read_card(places, log) for log in index.paths(places)]
+
+
+def board(places: Places) -> list[Card]:
+    """Those that wait for the user first, then those at work, then by time."""
+    logs = sorted(places.sessions.parent.glob("*/*.jsonl"), key=os.path.getmtime, reverse=True)
+    wanted = {path.stem for path in socket_path(places, "").parent.glob("*.sock")}
+    for record in places.data.glob("projects/*/branch-records/*.json"):
+        with suppress(UsageError):  # its sessions are still listed while they are recent
+            wanted.update(read_record(record).sessions)
+    cards = [read_card(places, log) for n, log in enumerate(logs) if n < _CLOSED_ON_BOARD or log.stem in wanted]
+    order = get_args(SessionState)
+    return sorted(cards, key=lambda card: (min(order.index(card.state), 2), card.landing != "unlanded"))
+
+
+def _with_landing(places: Places, log: Path, card: Card) -> Card:
+    if not card.worktree:
+        return card
+    branch = Branch(places_of(places, log), card.worktree)
+    if not (branch.exists and card.id in (record := branch.record).sessions):
+        return replace(card, landing="gone")
+    return replace(
+        card, landing="unlanded" if card.changed_at > record.landed_at else "landed" if record.landed_at else ""
+    )
+
+
+def _path(places: Places, log: Path) -> Path:
+    return places.data / "cards" / f"{log.stem}.json"

@@ -1,0 +1,80 @@
+"""Answers the queries that need no open session."""
+
+import asyncio
+from typing import Any
+
+from msgspec.structs import replace
+
+from sisyphus_agents.config.keys import check_key, find_key, save_key
+from sisyphus_agents.config.layers import Config, load
+from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.config.schema import Provider
+from sisyphus_agents.engine import archive, cards, landing, roster, setup
+from sisyphus_agents.protocol import queries as q
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.store import index
+from sisyphus_agents.store.journal import Journal
+
+
+async def answer(options: Options, query: q.FolderQuery[Any]) -> object:
+    """Raises Refusal or UsageError."""
+    match query:
+        case q.ListModels():
+            return await setup.list_models(
+                _config(options, query.provider, query.table, query.addressed), query.provider, query.key
+            )
+        case q.TryModel():
+            await setup.try_model(
+                _config(options, query.model.partition("/")[0], query.table, query.addressed), query.model, query.key
+            )
+            return None
+        case q.CheckReady():
+            await setup.check_ready(options)
+            return None
+    return await asyncio.to_thread(_read, options, query)
+
+
+def _read(options: Options, query: q.FolderQuery[Any]) -> object:
+    places = Places.find(options.cwd, options.home)
+    match query:
+        case q.StoredSessions():
+            return archive.sessions(places)
+        case q.Presets():
+            return roster.presets(options)
+        case q.Board():
+            return cards.board(places)
+        case q.FindSession():
+            return cards.read_card(places, index.find_anywhere(places, query.id))
+        case q.Export():
+            return archive.export(places, query.id)
+        case q.SessionDiff():
+            return archive.diff(places, query.id).decode(errors="replace")
+        case q.LatestOutcome():
+            log = index.find_anywhere(places, query.id)
+            return cards.outcome_of(log, Journal(log, visitor=True).state)
+        case q.Fork():
+            return archive.fork(places, query.id, query.before)
+        case q.InspectWorktree():
+            return landing.inspect(places, query.id, query.even_if_gone)
+        case q.DiscardWorktree():
+            landing.discard(places, query.id, query.unlanded_too)
+            return None
+        case q.LacksKey():
+            provider = _config(options, query.provider, query.table).settings.providers.get(query.provider)
+            if not provider or not provider.api_key_env or provider.api_key_command:
+                return False
+            return not find_key(places, query.provider, provider)
+        case q.CheckKey():
+            check_key(query.provider, query.key)
+            return None
+        case q.SaveKey():
+            return save_key(places, query.provider, query.key)
+    raise Refusal(f"{type(query).__name__} cannot be answered here.")
+
+
+def _config(options: Options, name: str, table: dict[str, Any] | None, addressed: bool = False) -> Config:
+    config = load(options)
+    providers = config.settings.providers | ({name: Provider.model_validate(table)} if table else {})
+    settings = config.settings.model_copy(update={"providers": providers})
+    return replace(config, settings=settings, addressed=config.addressed | {name} if addressed else config.addressed)

@@ -1,0 +1,186 @@
+"""`/attempts` and `--attempts`: several agents try one request apart, and the best proved change is kept."""
+
+import asyncio
+import functools
+import json
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.merging import merge_into
+from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.evidence.verdict import Facts, Verdict, concluded
+from sisyphus_agents.loop.runtime import to_the_end
+from sisyphus_agents.orchestration.attempt import AttemptLane
+from sisyphus_agents.orchestration.hub import Hub, SlashCommand
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.attempts import ranking_text
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.files import Pair
+from sisyphus_agents.protocol.limits import ATTEMPTS
+from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.records import MAIN, Attempt, Evidence, Status
+
+_KEY = "attempts"  # each one's change
+_BEST_FIRST: tuple[Status, ...] = (
+    "verified",
+    "improved",
+    "unverified",
+    "failed",
+    "answered",
+    "limit",
+    "error",
+    "interrupted",
+)
+Changes = dict[str, dict[str, Pair]]
+
+
+def install(hub: Hub) -> None:
+    about = "Have N agents try a request apart, and keep the best proved: /attempts N REQUEST"
+    hub.slashes.setdefault("attempts", SlashCommand(about, functools.partial(_slash, hub)))
+
+
+def start(hub: Hub, number: int, request: str, images: tuple[Image, ...] = (), files: Sequence[str] = ()) -> None:
+    if not 2 <= number <= ATTEMPTS:
+        raise Refusal(f"There can be 2 to {ATTEMPTS} attempts.")
+    _require_writing(hub)
+    hub.turns.perform(request, functools.partial(_compete, hub, number, request, images, files))
+
+
+def take(hub: Hub, id: str) -> None:
+    """Puts another attempt's change in the place of the one that was kept."""
+    runtime, ranked = hub.runtime, hub.runtime.state.attempts
+    changes = msgspec.convert(json.loads(runtime.state.remembered.get(_KEY, "{}")), Changes)
+    if not (ranked and changes.get(id)):
+        known = ", ".join(name for name, pairs in changes.items() if pairs) or "none"
+        raise Refusal(f"There is no attempt {id} that changed anything. Those that did: {known}.")
+    _require_writing(hub)
+
+    async def work() -> Facts:
+        runtime.rights.user_spoke(grants=True)
+        return await _keep(hub, replace(ranked, kept=id), changes, ranked.kept)
+
+    hub.turns.perform(f"Take {id}", work)
+
+
+def _slash(hub: Hub, argument: str) -> None:
+    first, request = ([*argument.split(None, 1), "", ""])[:2]
+    if first == "take":
+        take(hub, request.strip())
+    elif first.isdecimal() and len(first) < 9 and request:
+        start(hub, int(first), request)
+    else:
+        raise Refusal("Write /attempts N REQUEST, or /attempts take ID for another of the last ones.")
+
+
+def _require_writing(hub: Hub) -> None:
+    if hub.runtime.mode == "read-only" or hub.runtime.top.spec.access == "read-only":
+        raise Refusal("Attempts change files, and this session is read-only.")
+    hub.runtime.rights.require_no_planning()
+
+
+async def _compete(hub: Hub, number: int, request: str, images: tuple[Image, ...], files: Sequence[str]) -> Facts:
+    runtime = hub.runtime
+    runtime.rights.user_spoke(grants=True)
+    models = runtime.settings.attempts.models or (runtime.top.current_model,)
+    lanes = [AttemptLane(hub, models[n % len(models)], request, images, files) for n in range(number)]
+    changes: Changes = {}
+    try:
+        await asyncio.gather(*(hub.lanes.wait(runtime.top, one.id, cancel_with_waiter=True) for one in lanes))
+        rivals = [one for one in lanes if _verdict(hub, one).status in ("verified", "improved", "unverified")]
+        scores = await asyncio.gather(*(_score(one, lanes, request) for one in rivals))
+    finally:
+        await to_the_end(_shelve(hub, lanes, changes))
+    objects, scored = Objects(runtime.config.places), dict(zip(rivals, scores, strict=True))
+    rows = {one: await asyncio.to_thread(_row, hub, objects, one, scored.get(one), changes) for one in lanes}
+    order = sorted(lanes, key=lambda one: _rank(one.evidence, rows[one]))
+    ranked = ev.AttemptsRanked(tuple(rows[one] for one in order))
+    runtime.tell(MAIN, "context", f"The user had {number} agents try this request apart:\n{request}")
+    if winner := next((one for one in order if _is_proved(one.evidence, rows[one])), None):
+        return await _keep(hub, replace(ranked, kept=winner.id), changes, "")
+    _announce(hub, ranked)
+    best = ranked.attempts[0]
+    status = best.status if best.status in ("limit", "error", "interrupted") else "failed"
+    return Facts(stop=Verdict(status, f"no attempt is proved, so nothing was kept. {best.id}: {best.reason}"))
+
+
+async def _score(lane: AttemptLane, lanes: list[AttemptLane], request: str) -> tuple[int, int]:
+    results = [await lane.try_tests_of(other) for other in lanes if other is not lane]
+    await lane.review([request])
+    return sum(passed for passed, _ in results), sum(failed for _, failed in results)
+
+
+async def _shelve(hub: Hub, lanes: list[AttemptLane], changes: Changes) -> None:
+    await hub.runtime.journal.until(lambda: not any(hub.runtime.state.lanes[one.id].live for one in lanes))
+    for one in lanes:
+        changes[one.id] = await one.worktree.shelve() if one.worktree else {}
+    hub.runtime.emit(ev.Remembered(_KEY, json.dumps(msgspec.to_builtins(changes))))
+
+
+def _verdict(hub: Hub, lane: AttemptLane) -> Verdict:
+    ended, proof = hub.runtime.state.lanes[lane.id], lane.evidence.proof
+    if lane.subject and proof:
+        return Verdict(proof.status, proof.reason)
+    if ended.state == "finished":
+        return Verdict("answered", "it changed nothing")
+    status: Status = "limit" if hub.runtime.budget.declined else "error" if ended.state == "failed" else "interrupted"
+    return Verdict(status, ended.reason)
+
+
+def _row(hub: Hub, objects: Objects, lane: AttemptLane, score: tuple[int, int] | None, changes: Changes) -> Attempt:
+    verdict, proof = _verdict(hub, lane), lane.evidence.proof
+    defects = (
+        sum(one.kind == "disputed" for one in proof.findings)
+        if proof and proof.review.startswith("The reviewer")
+        else None
+    )
+    lines = "\n".join(patches.hunks(objects, list(changes[lane.id].values()))).split("\n")
+    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
+    return Attempt(lane.id, lane.model, verdict.status, verdict.reason, *(score or (0, 0)), defects, added, removed)
+
+
+def _rank(evidence: Evidence, row: Attempt) -> tuple[int, int, int, int]:
+    """The reviewer's defects count after the others' tests, so they are left out of the verdict here."""
+    status = row.status
+    if row.defects and evidence.proof:
+        findings = tuple(one for one in evidence.findings if one.kind != "disputed")
+        proof = concluded(replace(evidence, proof=replace(evidence.proof, findings=findings))).proof
+        status = proof.status if proof else status
+    return _BEST_FIRST.index(status), row.others_failed, row.defects or 0, row.added + row.removed
+
+
+def _is_proved(evidence: Evidence, row: Attempt) -> bool:
+    return row.status in ("verified", "improved") and not any(one.is_open for one in evidence.findings)
+
+
+async def _keep(hub: Hub, ranked: ev.AttemptsRanked, changes: Changes, instead_of: str) -> Facts:
+    runtime, earlier = hub.runtime, changes.get(instead_of, {})
+    pairs = {path: (base, base) for path, (base, _) in earlier.items()} | changes[ranked.kept]
+    brought = {path: theirs for path, (_, theirs) in earlier.items()}
+    merge = await to_the_end(runtime.workspace.ledger.run(lambda it: merge_into(it, pairs, ranked.kept, brought)))
+    if merge.conflicts:
+        _announce(hub, replace(ranked, kept=instead_of))
+        how = f"Clear that, then /attempts take {ranked.kept}"
+        return Facts(
+            stop=Verdict("failed", f"{ranked.kept} conflicts with your edits of {', '.join(merge.conflicts)}. {how}")
+        )
+    _announce(hub, ranked)
+    report = runtime.state.lanes[ranked.kept].report
+    runtime.emit(ev.Notice(f"{ranked.kept}: {report}"))
+    runtime.tell(MAIN, "context", f"The change of {ranked.kept} is now in the workspace. It reported:\n{report}")
+    runtime.state.threads[MAIN].last_text = report
+    # The user's own pick may be one that the reviewer has not passed.
+    return await hub.evidence.verify(regardless=True, review=not _has_passed(ranked))
+
+
+def _has_passed(ranked: ev.AttemptsRanked) -> bool:
+    return any(
+        one.id == ranked.kept and one.status in ("verified", "improved") and not one.defects for one in ranked.attempts
+    )
+
+
+def _announce(hub: Hub, ranked: ev.AttemptsRanked) -> None:
+    hub.runtime.emit(ranked)
+    hub.runtime.tell(MAIN, "context", ranking_text(ranked))

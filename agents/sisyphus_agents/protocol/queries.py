@@ -1,0 +1,137 @@
+"""Everything that a front end can ask to know. The type in brackets is that of the answer."""
+
+from typing import Any, Generic, TypeVar
+
+from sisyphus_agents.protocol.board import Card, TurnOutcome, WorktreeState
+from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.events import Event
+from sisyphus_agents.protocol.records import Choice, Restoration, SessionInfo
+
+T = TypeVar("T")
+
+
+class Query(Tagged, Generic[T], frozen=True):
+    pass
+
+
+# Of the open session
+
+
+class Listing(Query[list[Choice]], frozen=True):
+    kind: str  # slashes, commands (the user's own), presets, agents, models, skills or mcp
+
+
+class Diff(Query[str], frozen=True):
+    path: str = ""
+    turn: bool = False  # of what agents changed in the turn, and not against HEAD
+
+
+class Files(Query[list[str]], frozen=True):
+    pass
+
+
+class History(Query[list[Event]], frozen=True):
+    """Logged events, with no wait for new ones."""
+
+    after: int = 0
+    limit: int | None = None
+
+
+class Preview(Query[Restoration], frozen=True):
+    request: Undo | Rewind
+
+
+class CheckOutput(Query[str], frozen=True):
+    name: str
+
+
+# With no session open
+
+
+class FolderQuery(Query[T], frozen=True):
+    """Is answered for the folder and the home of the options that go with it."""
+
+
+class StoredSessions(FolderQuery[list[SessionInfo]], frozen=True):
+    pass
+
+
+class Presets(FolderQuery[tuple[list[Choice], list[str]]], frozen=True):
+    """With the problems of agent files."""
+
+
+class Board(FolderQuery[list[Card]], frozen=True):
+    """The sessions of every folder: all that are open or unlanded, and the latest of the rest."""
+
+
+class FindSession(FolderQuery[Card], frozen=True):
+    """In any folder, as for each that follows."""
+
+    id: str
+
+
+class Export(FolderQuery[str], frozen=True):
+    id: str
+
+
+class SessionDiff(FolderQuery[str], frozen=True):
+    id: str
+
+
+class LatestOutcome(FolderQuery[TurnOutcome], frozen=True):
+    id: str
+
+
+class Fork(FolderQuery[str], frozen=True):
+    """Makes a copy, and gives its id."""
+
+    id: str
+    before: int | None = None
+
+
+class InspectWorktree(FolderQuery[WorktreeState], frozen=True):
+    id: str
+    even_if_gone: bool = False
+
+
+class DiscardWorktree(FolderQuery[None], frozen=True):
+    id: str
+    unlanded_too: bool = False
+
+
+class CheckReady(FolderQuery[None], frozen=True):
+    """Whether there is a model, with its key."""
+
+
+class LacksKey(FolderQuery[bool], frozen=True):
+    provider: str
+    table: dict[str, Any] | None = None  # in place of the config's, here and below
+
+
+class ListModels(FolderQuery[list[str]], frozen=True):
+    provider: str
+    table: dict[str, Any] | None = None
+    key: str | None = None
+    addressed: bool = False  # the user has chosen between the vendor and a gateway
+
+
+class TryModel(FolderQuery[None], frozen=True):
+    model: str
+    table: dict[str, Any] | None = None
+    key: str | None = None
+    addressed: bool = False
+
+
+class CheckKey(FolderQuery[None], frozen=True):
+    """Whether it has the form of one."""
+
+    provider: str
+    key: str
+
+
+class SaveKey(FolderQuery[str], frozen=True):
+    """Gives where it is kept."""
+
+    provider: str
+    key: str
