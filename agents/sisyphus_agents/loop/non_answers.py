@@ -33,11 +33,14 @@ def non_answer(text: str, tools: Iterable[str]) -> NonAnswer | None:
     if not text.strip():
         return _BLANK
     names = "|".join(map(re.escape, tools))
-    if not names or not text.rstrip().removesuffix("```").rstrip().endswith(("}", "]", ">")):
+    if not names or not text.rstrip().removesuffix("```").rstrip().endswith(("}", "]", ">", ")")):
         return None
     forms = (
         rf'"(name|tool|function)"\s*:\s*"({names})"\s*,\s*"(arguments|parameters|args|input)"\s*:',
         rf'"(arguments|parameters)"\s*:\s*\{{.{{0,20000}}?\}}\s*,\s*"name"\s*:\s*"({names})"',
-        rf'(<function=|<invoke name="|<tool_call>\s*|\[TOOL_CALLS\]\s*|tool▁sep｜>|to=functions\.)({names})\b',
+        rf'(<function=|invoke name="|<tool_call>\s*|\[TOOL_CALLS\]\s*|tool▁sep｜>|[=>]functions\.)({names})\b',
+        rf"(?m:^)<({names})(>\s*<\w+>|\s+\w+=\")",
+        # In Python's syntax, as Llama and Gemma write them. A block of ordinary code may call a `read` of its own.
+        rf"(\A\s*|(?m:^)\[|```tool_(code|call)\s+(print\()?|<\|python_\w+\|>\[?)(default_api\.)?({names})\(\w+=",
     )
     return _WRITTEN_CALL if any(re.search(form, text, re.DOTALL) for form in forms) else None

@@ -29,6 +29,7 @@ RATE_LIMIT = re.compile(r"rate.?limit|too many requests|throttl")
 BLOCKED = re.compile(
     r"policy_?violation|(cyber|bio|content|safety)_(policy|filter|violation)|violating our usage polic"
     r"|data_?inspection_?failed|prohibited_content|content exists risk|requires moderation"
+    r"|content (filtering|management) policy|violates usage guidelines|for safety reasons|unsafe or sensitive content"
 )
 MISFORMED = re.compile(
     r"tool_use_failed|output_parse_failed|(failed to parse|error parsing) tool.call|malformed_function_call"
