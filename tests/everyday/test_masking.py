@@ -26,7 +26,7 @@ def everything_kept(user):
 
 
 def learnt(root, files, settings=""):
-    Repo(root, {".gitignore": "local*\ndist/\n"}).write(files)
+    Repo(root, {".gitignore": "local*\ndist/\nsecrets/\n"}).write(files)
     config = configured(root, settings)
     sources = Secrets(config).sources
     sources.learn_nearby()
@@ -52,12 +52,27 @@ def learnt(root, files, settings=""):
         ),
         ("~/.netrc", f"machine a.invalid login me password {VALUE}\n"),
         ("~/.aws/credentials", f"[default]\naws_secret_access_key = {VALUE}\n"),
+        (".envrc", f"DB_PW={VALUE}\r\n".encode("utf-16")),
+        (".env", f'DB="Server=db;Uid=me;Pwd={VALUE};Encrypt=true"\n'),
+        ("local.tfstate", json.dumps({"attributes": {"password": VALUE}})),
+        ("local-env.sh", f"export API_TOKEN={VALUE}\n"),
+        ("local-token.txt", f"{VALUE}\n"),
+        ("secrets/db", f"{VALUE}\n"),
+        ("local.config", f'<add key="ClearTextPassword" value="{VALUE}" />'),
+        ("local-config.php", f"<?php define('DB_PASSWORD', '{VALUE}'); return ['secret' => '{RANDOM}'];"),
+        ("~/.m2/settings.xml", f"<server><password>{VALUE}</password></server>"),
+        ("~/.claude/settings.json", json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": VALUE}})),
         ("~/sisyphus/keys.toml", f'other = "{VALUE}"\n'),
     ],
 )
 def test_values_are_learnt_from_where_they_are_kept(tmp_path, name, text):
     mask = learnt(tmp_path / "repo", {Path(name).expanduser(): text})
-    assert VALUE not in mask.hide(f"got {VALUE}.") and RANDOM not in mask.hide(text)
+    assert VALUE not in mask.hide(f"got {VALUE}.") and RANDOM not in mask.hide(str(text))
+
+
+def test_a_password_in_a_variables_connection_string_is_learnt(tmp_path, monkeypatch):
+    monkeypatch.setenv("PGCONN", f"host=db-server-12 password={VALUE} user=me")
+    assert learnt(tmp_path / "repo", {}).hide(f"db-server-12 {VALUE}") == "db-server-12 [secret hidden: password]"
 
 
 def test_ordinary_values_stay(tmp_path, monkeypatch):
@@ -77,6 +92,10 @@ def test_ordinary_values_stay(tmp_path, monkeypatch):
     text = "".join(f"{name}={value}\n" for name, value in env.items())
     others = {"dist/config.json": '{"token": "keyword.control.1"}', ".env.test": f"TOKEN={VALUE}"}
     others |= {"local_settings.py": "SECRET_KEY = read_secret_key()", "config.yml": "token: tracked-fixture-1"}
+    others |= {"src/credentials/VERSION": "release-2026-b17", "local-tokens.py": "token = next_token_12()"}
+    nested = {"auth": {"useToken": True, "refreshToken": None, "credentials": [], "maxToken": 4096}, "port": 1}
+    others |= {"local.json": json.dumps(nested, indent=1), "local-flat.json": json.dumps(nested)}
+    others |= {"local.yml": "secret: |\n  text\nauth: {}\n"}
     files = {".env": text, ".env.example": "API_KEY=from-the-template-1", **others}
     mask = learnt(tmp_path / "repo", files, '[sandbox]\nread = [".env.test"]')
     everything = "\n".join([*files.values(), "/home/me/.ssh/id_work"])

@@ -58,6 +58,15 @@ class Places(Data, frozen=True):
         return self.config / "keys.toml"
 
 
+def claude_home() -> Path:
+    """Where the user keeps their own Claude Code set-up."""
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")))
+
+
+def claude_state_file() -> Path:
+    return (claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+
+
 def _workspace_root(cwd: Path) -> Path:
     # A repository of dotfiles must not make the whole home folder the workspace.
     too_wide = (home := Path.home().resolve(), *home.parents)

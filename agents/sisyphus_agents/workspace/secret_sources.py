@@ -12,11 +12,13 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.places import claude_home
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace import secret_values
+from sisyphus_agents.workspace.files.textfile import TextFile
 from sisyphus_agents.workspace.git import git, git_folders, listed, names
 from sisyphus_agents.workspace.secret_values import Found
-from sisyphus_agents.workspace.survey import Survey
+from sisyphus_agents.workspace.survey import SECRETS_FOLDER, Survey
 
 TEMPLATES = (".example", ".sample", ".template", ".dist")
 _IN_HOME = (
@@ -25,12 +27,14 @@ _IN_HOME = (
     *(".cargo/credentials", ".cargo/credentials.toml", ".gradle/gradle.properties", ".aws/credentials", ".env"),
     *(".docker/config.json", ".config/gh/hosts.yml", ".vault-token", ".cache/huggingface/token", ".pgpass", ".my.cnf"),
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
+    *(".m2/settings.xml", ".nuget/NuGet/NuGet.Config", ".config/composer/auth.json", ".kube/config"),
 )
 _HOLDS_SECRETS = re.compile(
     r"\.(?:env|envrc|secrets?)(?:\..*)?|.*\.(?:env|tfvars|key)|\.(?:npmrc|pypirc|netrc|pgpass|flaskenv|dev\.vars)"
     r"|\.yarnrc(?:\.yml)?|\.git-credentials|(?:secrets?|credentials)\.(?:json|ya?ml|toml|ini)",
     re.IGNORECASE,
 )
+_NAMES_A_SECRET = re.compile(r"secret|cred(?:ential|s)|passw|token|api.?key", re.IGNORECASE)
 _CODE = (".py", ".js", ".mjs", ".ts", ".rb", ".php")
 _LARGEST = 100_000  # bytes
 _MOST_FILES = 500
@@ -68,7 +72,7 @@ class SecretSources:
             if not afresh and time.monotonic() < self._surveyed.get(root, 0) + _FRESH_SECONDS:
                 return
             home = Path.home()
-            self._read_all(str(home / name) for name in _IN_HOME)
+            self._read_all([*(str(home / name) for name in _IN_HOME), str(claude_home() / "settings.json")])
             for folder in dict.fromkeys((root, self._config.places.root)):
                 found = self._survey.settings(folder)
                 repositories = [folder, *(Path(path).parent for path in found if path.endswith("/.git"))]
@@ -84,7 +88,7 @@ class SecretSources:
         self._add(secret_values.by_shape(text))
 
     def _ignored_among(self, root: Path, paths: list[str]) -> list[str]:
-        """Settings that are kept out of git are the user's own. Those in an ignored folder are a build's."""
+        """Settings that are kept out of git are the user's own. Most ignored folders are a build's."""
         asked, ignored = self._ignored.get(root, (None, []))
         if asked != paths or (str(root / ".gitignore") in paths and self._has_changed(str(root / ".gitignore"))):
             inside = [path[len(str(root)) + 1 :] for path in paths if not path.endswith("/.git")]
@@ -94,7 +98,8 @@ class SecretSources:
                 plain = {"GIT_LITERAL_PATHSPECS": "0"}
                 # Without the index, a path in a submodule is no error.
                 answer = set(names(git(root, "check-ignore", "--no-index", "-z", "--stdin", feed=question, env=plain)))
-                ignored = [str(root / one) for one in inside if one in answer and os.path.dirname(one) not in answer]
+                own = (one for one in inside if os.path.dirname(one) not in answer or _among_secrets(one))
+                ignored = [str(root / one) for one in own if one in answer]
             self._ignored[root] = (paths, ignored)
         return ignored
 
@@ -113,10 +118,12 @@ class SecretSources:
             if path.lower().endswith(TEMPLATES) or self._is_opened(Path(os.path.realpath(path))):
                 continue
             name, text = os.path.basename(path), _text(path)
-            if _holds_secrets(path) or name in (".authinfo", ".vault-token", "token"):
+            if name.endswith(_CODE):
+                found = secret_values.in_settings(text, is_code=True)
+            elif _holds_secrets(path) or name == ".authinfo" or _NAMES_A_SECRET.search(name) or _among_secrets(path):
                 found = secret_values.in_secret_file(name, text)
             else:
-                found = secret_values.in_settings(text, is_code=name.endswith(_CODE))
+                found = secret_values.in_settings(text)
             # What was copied from a template is as public as that is.
             templates = "\n".join(_text(path + end) for end in TEMPLATES)
             self._add(one for one in found if one.value not in templates)
@@ -130,9 +137,13 @@ def _holds_secrets(path: str) -> bool:
     return bool(_HOLDS_SECRETS.fullmatch(os.path.basename(path)))
 
 
+def _among_secrets(path: str) -> bool:
+    return bool(SECRETS_FOLDER.fullmatch(os.path.basename(os.path.dirname(path))))
+
+
 def _text(path: str) -> str:
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         if os.path.isfile(path):
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                return file.read(_LARGEST)
+            with open(path, "rb") as file:
+                return TextFile(file.read(_LARGEST)).text
     return ""

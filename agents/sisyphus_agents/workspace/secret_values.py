@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.masking import is_distinct
 
 _SECRET_NAME = re.compile(
     r"(?i:(?:token|secret|password|passwd|passphrase|credentials?|authorization|[\w.-]key|key[_-](?:base|data))"
-    r"|(?:^|[_.-])(?:pass|pat|auth|salt)|_pwd)(?:_?\d+|_(?:PROD|DEV|TEST|LIVE|STAGING))?$|^KEY$"
+    r"|(?:^|[_.-])(?:pass|pat|auth|salt)|_pwd?)(?:_?\d+|_(?:PROD|DEV|TEST|LIVE|STAGING))?$|^KEY$"
 )
 _PARTLY_SECRET_NAME = re.compile(r"(?i)(?:^|[_.-])(?:token|secret|password|api_?key)[_.-]")
 _PUBLIC_NAME = re.compile(
@@ -24,9 +24,21 @@ _ORDINARY = re.compile(
     r"|(?:~|\.\.?)/.*|(?:/[a-z_.][\w.-]{0,24}){2,}|[\w./-]+\.(?:json|pem|key|txt|p12)|[a-z][a-z+]*://.*"
 )
 _ASSIGNED = re.compile(
-    r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,80})["']?[ \t]*[=:](?!//)[ \t]*"""
+    r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,80})["']?[ \t]*(?:=>|[=:](?!//))[ \t]*"""
     r"""(?=(?P<quote>["'])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\]){0,8000})(?P=quote)|(?P<bare>[^\s"'][^\n]{0,4000}))"""
 )
+# What opens a table or a block, and a constant with more of the document behind it.
+_SYNTAX = re.compile(r"""[{\[(|>][-+]?(?:$|[\s"'{\[\]}])|(?i:true|false|null|none|\d{1,7})[,;}\])"']""")
+_DECLARED = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<before><(?P<name>[\w.-]{1,80})>)(?P<value>[^<\n]{1,4000})</",  # Maven
+        r'(?P<before>\b(?:key|name)="(?P<name>[\w.:-]{1,80})"\s+value=")(?P<value>[^"\n]{1,4000})"',  # .NET
+        r"""(?P<before>define\(\s*["'](?P<name>\w{1,80})["'],\s*(["']))(?P<value>.{1,4000}?)\3\s*\)""",  # PHP
+    )
+)
+# In a connection string or a URL's query.
+_PARAMETER = re.compile(r"(?<![^;&?\s])(\w{1,40})=([^;&\s\"']+)")
 _IN_URL = re.compile(r"://(?P<user>[^/\s:@\"']{0,300})(?::(?P<password>[^/\s\"']{1,2000}))?@")
 _RUN = re.compile(r"[A-Za-z0-9]{20,}")
 _NETRC = re.compile(r"(?<!\S)password[ \t]+(\S+)")
@@ -49,6 +61,12 @@ class Found(Data, frozen=True):
 def named(name: str, value: str, before: str = "") -> Iterator[Found]:
     """What is secret in the value of a variable, a setting or a header."""
     yield from _in_urls(value)
+    for key, part in _PARAMETER.findall(value):
+        yield from _by_name("password" if key.lower() == "pwd" else key, part, f"{key}=")
+    yield from _by_name(name, value, before)
+
+
+def _by_name(name: str, value: str, before: str) -> Iterator[Found]:
     bare = re.sub(r"(?i)^(?:authorization: *)?(?:bearer|basic|token) +", "", value)
     is_secret = _SECRET_NAME.search(name) or (_PARTLY_SECRET_NAME.search(name) and _is_random(bare))
     if is_secret and not _PUBLIC_NAME.search(name) and not _ORDINARY.fullmatch(bare):
@@ -88,9 +106,13 @@ def by_shape(text: str) -> Iterator[Found]:
 def _assignments(text: str) -> Iterator[tuple[str, str, str]]:
     for found in _ASSIGNED.finditer(text):
         value = found["quoted"] if found["quote"] else re.split(r"\s+#", found["bare"])[0].strip()
+        if not found["quote"] and _SYNTAX.match(value):
+            continue
         if not found["quote"] and _is_random(first := re.split(r"[;,]?\s", value)[0]):
             value = first  # more follows on the line, as in `A=x; export A`
         yield found["name"], value, found[0] + (found["quote"] or "")
+    for pattern in _DECLARED:
+        yield from ((found["name"], found["value"], found["before"]) for found in pattern.finditer(text))
 
 
 def _in_urls(text: str) -> Iterator[Found]:

@@ -12,9 +12,11 @@ from sisyphus_agents.protocol.data import Data
 _NOT_ENTERED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
 _MOST_FOLDERS = 20_000
 _SETTINGS = re.compile(
-    r"^\.|\.(?:env|json|ya?ml|toml|ini|cfg|conf|properties|tfvars|pem|key)$|secret|credential|settings|config",
+    r"^\.|\.(?:env|json|ya?ml|toml|ini|cfg|conf|properties|tfvars|tfstate|pem|key)$"
+    r"|secret|cred(?:ential|s)|passw|token|api.?key|settings|config|env\.(?:ba|z)?sh$",
     re.IGNORECASE,
 )
+SECRETS_FOLDER = re.compile(r"\.?(?:secrets?|credentials|creds|private)", re.IGNORECASE)
 
 
 class Listing(Data, frozen=True):
@@ -22,7 +24,7 @@ class Listing(Data, frozen=True):
     changed: int
     names: list[str]
     entered: list[str]  # the paths of the folders in it
-    settings: list[str]  # the paths of its dot files, and of what else is named like a file of settings
+    settings: list[str]  # the paths of its dot files, and of what else looks like a file of settings or secrets
 
 
 class Survey:
@@ -55,5 +57,6 @@ def _list(folder: str, changed: int) -> Listing:
     with os.scandir(folder) as listing:
         entries = list(listing)
     entered = [one.path for one in entries if one.name not in _NOT_ENTERED and one.is_dir(follow_symlinks=False)]
-    settings = [one.path for one in entries if _SETTINGS.search(one.name)]
+    whole = SECRETS_FOLDER.fullmatch(os.path.basename(folder))
+    settings = [one.path for one in entries if whole or _SETTINGS.search(one.name)]
     return Listing(folder, changed, [one.name for one in entries], entered, settings)
