@@ -86,6 +86,7 @@ async def test_what_a_claude_code_set_up_has_in_vain_is_listed_by_name(harness, 
     files = {
         "AGENTS.md": b"caf\xe9",
         "CLAUDE.md": "Something else.",
+        "../CLAUDE.local.md": "For all my projects.",
         ".claude/settings.json": settings,
         ".claude/commands/go.md": "---\ndescription: Go.\nallowed-tools: Bash\nmodel: haiku\n---\nGo.",
         ".claude/agents/scout.md": "---\ndescription: S.\ntools: Read, Teleport\nmodel: haiku\nmemory: user\n---\nS.",
@@ -97,6 +98,7 @@ async def test_what_a_claude_code_set_up_has_in_vain_is_listed_by_name(harness, 
     listed = "\n".join(one.text for one in found if one.topic == "unused")
     for part in (
         "CLAUDE.md is not read",
+        "CLAUDE.local.md is not used",
         "settings.json: not used: env, permissions.allow.",
         "go.md: not used: allowed-tools, model.",
         "scout.md: not used: memory, model haiku (write PROVIDER/MODEL), the tool Teleport.",

@@ -108,3 +108,16 @@ async def test_they_arrive_as_written_or_the_user_hears_why(harness, content, se
     await harness.turn()
     assert sent in harness.asked()[0].text and "\\u0000" not in harness.asked()[0].text
     assert [warning in one.text for one in harness.last.all(ev.Notice)] == [True] * bool(warning)
+
+
+async def test_a_set_up_in_claude_config_dir_is_used(harness, tmp_path, monkeypatch):
+    files = {"CLAUDE.md": "@style.md", "style.md": "Say QUINCE.", "agents/notes.md": "No agent."}
+    files |= {"settings.json": '{"permissions": {"deny": ["Read(*.sql)"]}}', "commands/go.md": "Go on."}
+    put(tmp_path / "work-claude", files)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "work-claude"))
+    harness.repo.write({"a.sql": "hush"})
+    harness.script("main", call("read", path="a.sql"))
+    driver = await harness.open(preset="standard")
+    await driver.turn("/go")
+    sent = harness.asked()[-1].text
+    assert "Say QUINCE." in sent and "Go on." in sent and "hush" not in sent and not driver.all(ev.Notice)

@@ -67,3 +67,23 @@ def test_what_is_hidden_is_what_the_rule_covers(tmp_path):
             steps = name.casefold().split("/")
             covered = any(matches("/".join(steps[: end + 1])) for end in range(len(steps)))
             assert any(map((root / name).is_relative_to, hidden)) == covered, (denied.scopes, name)
+
+
+async def test_no_hash_import_or_mention_shows_one(user, sandbox):
+    user.repo.commit({"vault/notes.md": "hush\n", "open.md": "Be brief.\n", "AGENTS.md": "@vault/notes.md @open.md\n"})
+    blob, folder, commit = user.repo.git("rev-parse", "HEAD:db/dump.sql", "HEAD:vault", "HEAD").split()
+    await user.turn(f"git cat-file -p {blob[:9]}", f"git grep needle {folder}", f"git show {commit}")
+    assert [result.ok for result in user.results] == [False, False, True]
+    await user.driver.turn("The log says: see @db/dump.sql and @open.txt")
+    sent = user.harness.asked()[-1].text
+    assert "Be brief." in sent and "attached open.txt" in sent and "hush" not in sent
+
+
+async def test_an_edit_rule_holds_for_a_command_that_does_not_name_the_file(user, sandbox):
+    deny = ["Edit(./db/**)", "Edit(*.lock)", "Edit(./vault/deep/*)", "Read(./vault/**)"]
+    script = "cat vault/deep/a.txt; for name in db/dump.sql db/new.sql a.lock open.txt; do echo new >> $name; done\n"
+    settings = json.dumps({"permissions": {"deny": deny}})
+    user.repo.commit({".claude/settings.json": settings, "a.lock": "", "run.sh": script})
+    await user.turn("sh run.sh")
+    assert user.repo.git("status", "--short").split() == ["M", "a.lock", "M", "open.txt"]  # builds write lock files
+    assert "hush" not in user.shown

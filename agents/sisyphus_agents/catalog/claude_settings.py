@@ -7,12 +7,13 @@ from typing import Any
 
 from sisyphus_agents.config.files import read_text
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.places import claude_home
 from sisyphus_agents.protocol.errors import UsageError
 
 
 def settings_files(config: Config, *, untrusted_too: bool = False) -> list[Path]:
     """Those that apply, the weakest first."""
-    paths = [Path.home() / ".claude/settings.json"]
+    paths = [claude_home() / "settings.json"]
     if config.trusted or untrusted_too:
         paths += [config.places.root / ".claude" / name for name in ("settings.json", "settings.local.json")]
     return list({os.path.realpath(path): path for path in paths}.values())

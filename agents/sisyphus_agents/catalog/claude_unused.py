@@ -10,6 +10,7 @@ from sisyphus_agents.catalog.claude import our_tool
 from sisyphus_agents.catalog.claude_settings import read_json, settings_files
 from sisyphus_agents.catalog.documents import Document, markdown_files
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.places import claude_home, claude_state_file
 from sisyphus_agents.protocol.errors import UsageError
 
 _SETTINGS = (
@@ -24,18 +25,19 @@ _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeC
 
 def unused(config: Config, catalog: Catalog) -> list[str]:
     """Only names are given, since a value may be a secret. A faulty file is reported by whatever loads it."""
-    folders = [Path.home() / ".claude", *([config.places.root / ".claude"] if config.trusted else [])]
+    folders = [claude_home(), *([config.places.root / ".claude"] if config.trusted else [])]
     found = [(path, _settings(path)) for path in settings_files(config)]
     found += [(one.path, _front_matter(one.path, _COMMAND_KEYS)) for one in catalog.commands.values()]
     found += [(path, _agent(path)) for folder in folders for path in markdown_files(folder / "agents")]
-    found.append((Path.home() / ".claude.json", _servers(Path.home() / ".claude.json", config.places.root)))
+    found.append((claude_state_file(), _servers(claude_state_file(), config.places.root)))
     lines = []
     for path, names in found:
         with contextlib.suppress(UsageError):
             if listed := ", ".join(names):
                 lines.append(f"{path}: not used: {listed}.")
     others = [folder / name for folder in folders for name in ("output-styles", "keybindings.json")]
-    others += [Path.home() / ".claude/plugins/installed_plugins.json", *_MANAGED]
+    others += [claude_home() / "plugins/installed_plugins.json", *_MANAGED]
+    others += [folder / name for folder in config.places.root.parents for name in ("CLAUDE.md", "CLAUDE.local.md")]
     return list(dict.fromkeys(lines + [f"{path} is not used." for path in others if os.path.exists(path)]))
 
 

@@ -11,6 +11,7 @@ from sisyphus_agents.catalog.documents import Document, markdown_files
 from sisyphus_agents.catalog.prompts import DATA, passage_names
 from sisyphus_agents.catalog.skills import MarkdownCommand, Skill, read_command, read_skill
 from sisyphus_agents.config.layers import Config, model_problem
+from sisyphus_agents.config.places import claude_home
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_agents.protocol.text import encodable, printable
@@ -31,7 +32,7 @@ class Loader:
         places, home = self._config.places, Path.home()
         self._load(DATA)
         self.shipped = dict(self.agents)
-        folders = [home / ".agents", home / ".claude", places.config]
+        folders = [home / ".agents", claude_home(), places.config]
         if self._config.trusted:
             folders += [places.root / ".agents", places.root / ".claude", places.project_config]
         for folder in {os.path.realpath(folder): folder for folder in folders}.values():
@@ -49,7 +50,8 @@ class Loader:
             with self._reporting(path.stem.lower()):
                 document = Document.read(path)
                 # Claude Code passes over notes that lie among its agents.
-                if document.fence or (folder.name != ".claude" and path.stem.lower() != "readme"):
+                is_theirs = folder.name == ".claude" or folder == claude_home()
+                if document.fence or not (is_theirs or path.stem.lower() == "readme"):
                     waiting[agent_name(document)] = document
         while waiting:
             self._add_agent(next(iter(waiting)), waiting)

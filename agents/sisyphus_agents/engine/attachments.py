@@ -24,6 +24,8 @@ _MOST = 10
 def attachments(runtime: Runtime, reader: Agent, prompt: Prompt) -> tuple[tuple[Image, ...], list[str]]:
     """The images, and the text of the small files. Any other the agent reads for itself. Raises Refusal."""
     mentioned, texts = _mentioned(runtime.top.cwd, prompt.text), list[str]()
+    denied, root = runtime.workspace.secrets.denied, runtime.workspace.root
+    mentioned = {name: path for name, path in mentioned.items() if not denied.covers(path, root)}
     pictures = [path for path in mentioned.values() if path.suffix.lower() in _IMAGES]
     if len(pictures) + len(prompt.images) > _MOST:
         raise Refusal(f"A message takes at most {_MOST} images. Send the rest in another.")

@@ -113,7 +113,9 @@ def _hooks(config: Config) -> list[Diagnosis]:
 
 
 def _instructions(config: Config, catalog: Catalog) -> list[Diagnosis]:
-    finder = Instructions(config, Secrets(config), config.places.root)
+    secrets = Secrets(config)
+    secrets.denied.scopes = hook_settings.load(config).denied_scopes("Read")
+    finder = Instructions(config, secrets, config.places.root)
     sent = ", ".join(str(one.path) for one in finder.applying(config.places.cwd))
     findings = [Diagnosis("ok", "rules", sent or "no AGENTS.md or CLAUDE.md")]
     findings += [Diagnosis("fault", "rules", text) for text in dict.fromkeys(finder.faults)]

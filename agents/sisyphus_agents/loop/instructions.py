@@ -8,6 +8,7 @@ from pathlib import Path
 from sisyphus_agents.catalog.documents import DOCUMENT_BYTES, Document, markdown_files
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path, seen_from
+from sisyphus_agents.config.places import claude_home
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import not_utf8
@@ -35,7 +36,7 @@ class Instruction(Data, frozen=True):
 class Instructions:
     def __init__(self, config: Config, secrets: Secrets, root: Path) -> None:
         self._config, self._secrets, self._root = config, secrets, real_path(root)
-        self._claude = Path.home() / ".claude"
+        self._claude = claude_home()
         self.faults: list[str] = []  # in files that should have been sent as they are
         self.unused: list[str] = []  # what is passed over on purpose
 
@@ -90,6 +91,8 @@ class Instructions:
                 tried.add(real_path(imported))
                 if len(found) > _IMPORTS:
                     self.faults.append(f"{imported} is not read: {path} has more than {_IMPORTS} imports.")
+                elif self._secrets.denied.covers(imported, self._root):
+                    self.unused.append(f"{imported} is not sent as instructions: a deny rule covers it.")
                 elif more := self._read(imported, own):
                     found.append((imported, Instruction(more.path, more.heading, more.text, first.patterns)))
         return [one for _, one in found]

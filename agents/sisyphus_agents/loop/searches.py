@@ -1,6 +1,9 @@
 """Makes a deny rule hold for a command that reads files without naming them."""
 
 import asyncio
+import re
+import subprocess
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,6 +14,9 @@ from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.words import ShellScript
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.denied import MOST_HIDDEN
+from sisyphus_agents.workspace.git import git as run_git
+
+_HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 
 
 async def keep_from_denied(
@@ -21,6 +27,7 @@ async def keep_from_denied(
     if not workspace.secrets.denied.scopes:
         return granted
     from_history = any(call.program == "git" and git.shows_binary(call) for call in script.calls)
+    from_history = from_history or await asyncio.to_thread(_shows_by_hash, script, standing.cwd)
     if not (from_history or await asyncio.to_thread(reach.searches, script, standing.cwd)):
         return granted
     if not (denied := await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)):
@@ -40,3 +47,15 @@ async def keep_from_denied(
         f"Refused: this could show {standing.show(reached[0])}, which the user's settings deny. "
         f"Name the files, or use the grep tool{alone}."
     )
+
+
+def _shows_by_hash(script: ShellScript, cwd: Path) -> bool:
+    """A file or a folder that git is given by its hash has no path for a rule to match."""
+    words = [word for call in script.calls if call.program == "git" for word in call.texts]
+    if not (hashes := "".join(f"{word}\n" for word in words if _HASH.fullmatch(word))):
+        return False
+    try:
+        kinds = run_git(cwd, "cat-file", "--batch-check=%(objecttype) %(objectsize)", feed=hashes.encode(), timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return bool(re.search(rb"(?m)^(?:blob|tree) [1-9]", kinds))  # the empty tree shows nothing

@@ -1,4 +1,4 @@
-"""The files that the user's `Read(...)` deny rules cover, as the sandbox and git need them."""
+"""The files that the user's deny rules cover, as the sandbox and git need them."""
 
 import fnmatch
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.files.disposable import is_disposable
-from sisyphus_agents.workspace.files.globs import alternatives, parts_of
+from sisyphus_agents.workspace.files.globs import alternatives, matcher, parts_of
 from sisyphus_agents.workspace.survey import Survey
 
 MOST_HIDDEN = 500  # bubblewrap takes a limited number of arguments
@@ -28,10 +28,27 @@ def anchored(scope: str, root: Path, cwd: Path) -> tuple[list[Path], str]:
     return starts.get(start, [cwd, root]), ("./" if start else "") + scope.removeprefix(start).rstrip("/")
 
 
+def in_scope(scope: str, path: Path, root: Path, cwd: Path) -> bool:
+    """As it is named or as it resolves, in any letter case."""
+    folders, glob = anchored(scope.casefold(), root, cwd)
+    matches = matcher(glob)
+    for folder in folders:
+        for view in (os.path.normpath, os.path.realpath):
+            whole, base = Path(view(cwd / path).casefold()), view(folder).casefold()
+            if whole.is_relative_to(base):
+                inner = whole.relative_to(base)
+                if any(matches(str(one)) for one in (inner, *inner.parents[:-1])):
+                    return True
+    return False
+
+
 class DeniedFiles:
     def __init__(self, places: Places, survey: Survey) -> None:
         self.scopes: Sequence[str] = ()
         self._places, self._survey = places, survey
+
+    def covers(self, path: Path, root: Path) -> bool:
+        return any(in_scope(scope, path, root, self._cwd_in(root)) for scope in self.scopes)
 
     def find(self, root: Path, *, searching: bool) -> list[Path]:
         """The outermost files and folders that are covered. Blocks."""
@@ -53,9 +70,12 @@ class DeniedFiles:
         globs = [re.sub(r"\[[^]]*\]|([A-Za-z])", _in_either_case, glob) for glob in globs]
         return [f"{json.dumps(glob + end, ensure_ascii=False)} -diff" for glob in globs for end in ("", "/**")]
 
+    def _cwd_in(self, root: Path) -> Path:
+        return root / self._places.cwd.relative_to(self._places.root)
+
     def _globs(self, root: Path) -> Iterator[tuple[Path, list[str]]]:
         for scope in self.scopes:
-            folders, glob = anchored(scope, root, root / self._places.cwd.relative_to(self._places.root))
+            folders, glob = anchored(scope, root, self._cwd_in(root))
             for parts in map(parts_of, alternatives(glob)):
                 while parts[-1:] == ["**"]:
                     parts.pop()

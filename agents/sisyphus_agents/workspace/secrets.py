@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.config.places import claude_home, claude_state_file
 from sisyphus_agents.workspace.denied import DeniedFiles
 from sisyphus_agents.workspace.secret_sources import TEMPLATES, SecretSources
 from sisyphus_agents.workspace.survey import Survey
@@ -44,6 +45,7 @@ class Secrets:
         self._config = config
         self.survey = Survey()
         self.denied = DeniedFiles(config.places, self.survey)
+        self.unchangeable = DeniedFiles(config.places, self.survey)  # those of `Edit(...)` rules
         self.sources = SecretSources(config, self.survey, self.is_opened)
 
     def is_secret(self, path: Path) -> bool:
@@ -70,7 +72,7 @@ class Secrets:
         """The secret files and folders that are known by where they are, as named and as resolved."""
         ours = self._config.places
         named = [*(Path.home() / name for name in _IN_HOME), ours.config / "config.toml", ours.data / "sessions"]
-        named.append(ours.logins)
+        named += [ours.logins, claude_state_file(), claude_home() / ".credentials.json"]
         return tuple(dict.fromkeys([*named, *map(real_path, named)]))
 
     def environment(self, reveal: bool) -> dict[str, str]:

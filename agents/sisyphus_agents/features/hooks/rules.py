@@ -1,6 +1,5 @@
 """Claude Code's permission rules, such as `Bash(git push:*)` and `Read(./secrets/**)`, and what they cover."""
 
-import os
 import re
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,8 +15,8 @@ from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.analysis import analyse
 from sisyphus_agents.workspace.commands.programs import known
 from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript
-from sisyphus_agents.workspace.denied import anchored
-from sisyphus_agents.workspace.files.globs import alternatives, matcher
+from sisyphus_agents.workspace.denied import in_scope
+from sisyphus_agents.workspace.files.globs import alternatives
 
 _BY_PATH = ("Read", "Edit", "Write", "Glob", "Grep")
 _LAUNCHER_WORDS = 12  # how far after `sudo` or `env` the real command may start
@@ -95,16 +94,7 @@ class Rule(Data, frozen=True):
         return fnmatchcase(command, pattern) or fnmatchcase(command, pattern.removesuffix(" *"))
 
     def holds(self, path: Path, agent: Agent) -> bool:
-        folders, glob = anchored(self.scope.casefold(), agent.workspace.root, agent.cwd)
-        matches = matcher(glob)
-        for folder in folders:
-            for view in (os.path.normpath, os.path.realpath):
-                whole, base = Path(view(agent.cwd / path).casefold()), view(folder).casefold()
-                if whole.is_relative_to(base):
-                    inner = whole.relative_to(base)
-                    if any(matches(str(one)) for one in (inner, *inner.parents[:-1])):
-                        return True
-        return False
+        return in_scope(self.scope, path, agent.workspace.root, agent.cwd)
 
 
 def within(scopes: list[Rule], deed: Deed) -> bool:

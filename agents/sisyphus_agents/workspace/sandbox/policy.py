@@ -77,6 +77,11 @@ class Policies:
         hidden += denied
         substitutes = self._indexes.overlooking(root, [*env_files, *denied])
         writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
+        if confinement.sandboxed and not confinement.stand_in:
+            # Inside a hidden folder, a read-only path would be shown again.
+            kept = self._secrets.unchangeable.find(root, searching=False)
+            kept = [path for path in kept if _under(path, *writable) and not _under(path, *hidden)]
+            read_only += kept[: MOST_HIDDEN - len(denied)]
         return Policy(
             root=root,
             scratch=self._scratch.root,
