@@ -47,8 +47,9 @@ def shapes(strip: Strip, base: Style) -> Iterator[str]:
         for frame, characters in itertools.groupby(text, lambda one: one if one in STROKES else ""):
             run = "".join(characters)
             if frame:
-                path = f"M0 9.5h{len(run) * WIDTH}" if frame == "─" else STROKES[frame]
-                yield f'<path transform="translate({x})" d="{path}" stroke="{ink}"/>'
+                paths = [f"M0 9.5h{len(run) * WIDTH}"] if frame == "─" else [STROKES[frame]] * len(run)
+                for at, path in enumerate(paths):
+                    yield f'<path transform="translate({x + at * WIDTH})" d="{path}" stroke="{ink}"/>'
             elif run.strip():
                 places = " ".join(str(x + cell_len(run[:at]) * WIDTH) for at in range(len(run.rstrip())))
                 yield f'<text x="{places}" y="14.5" fill="{ink}"{look}>{html.escape(run.rstrip(), False)}</text>'

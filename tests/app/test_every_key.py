@@ -11,7 +11,9 @@ from textual.message_pump import MessagePump
 
 import sisyphus_tui.app
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.dialogs.job_viewer import JobViewer
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
@@ -61,6 +63,7 @@ async def test_every_printable_key_in_every_focusable_widget(launch, monkeypatch
             Sheet("Help", lambda _: []),
             TextViewer("Diff", ViewerText("a line")),
             AgentViewer(terminal.ctx, terminal.view.lanes["explore-1"]),
+            JobViewer(terminal.ctx, JobInfo("job-1", "main", "npm start")),
         ):
             await app.push_screen(dialog)
             await terminal.settle()

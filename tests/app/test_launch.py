@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -18,7 +19,8 @@ from support.model import Cut
 async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness, how):
     harness.script("main", Cut("midstream", silent=True))
     terminal, inner = pty.openpty()
-    os.write(terminal, b"Begin.\r")  # typed before the app has started
+    usual = termios.tcgetattr(inner)
+    os.write(terminal, b"\x1b[Z\x1b[ZBegin.\r")  # typed before the app has started, after Shift+Tab twice
     app, shown = harness.start(stdin=inner, stdout=inner, stderr=inner), bytearray()
 
     def shows(text):
@@ -35,8 +37,11 @@ async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness
     else:
         app.send_signal(how)
     [log] = load(harness.options()).places.sessions.glob("*.jsonl")
+    assert '"permissions":"ask"' in log.read_text().partition("turn_started")[0]
     if how != signal.SIGHUP:
         wait_until(lambda: shows(f"--resume {log.stem}".encode()))
+        assert "\x1b]2;● working · Begin. · repo".encode() in shown and shown.count(b"\x1b[23;2t") == 1
+        assert termios.tcgetattr(inner) == usual
         assert b"Traceback" not in shown
         os.close(terminal)
     os.close(inner)

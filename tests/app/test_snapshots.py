@@ -99,9 +99,9 @@ async def test_keys_that_do_not_fit_the_bar_can_be_clicked(launch, monkeypatch):
         await terminal.press("f3")
         await terminal.see("y approve")
         await terminal.pilot.click(offset=(terminal.text.splitlines()[-1].index("»"), 23))
-        await terminal.click("move down")
+        await terminal.click("d drop")
         await terminal.until(lambda: terminal.ctx.connection.waiting)
-        assert [step.id for step in terminal.ctx.connection.waiting[0].steps] == ["2", "1", "3"]
+        assert [step.id for step in terminal.ctx.connection.waiting[0].steps] == ["2", "3"]
 
 
 async def test_scrolled_chat_offers_the_way_back(launch, monkeypatch):

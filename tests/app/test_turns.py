@@ -44,6 +44,7 @@ async def test_lane_is_messaged_in_one_burst_then_continued_and_addressed(harnes
         await terminal.type("a draft")
         await terminal.press("f2", "m", *"check x too", "enter")
         await terminal.see("second findings", "✓ explore-1 finished")
+        assert terminal.focus == "PromptBox"
         assert "check x too" in harness.asked("explore")[1].news
         await terminal.press("f2", "c")
         await terminal.see("third findings", "○ ready")
@@ -80,7 +81,7 @@ async def test_plan_is_approved_then_evidence_git_and_undo(harness, launch, size
         assert not terminal.ctx.busy()
         assert terminal.focus == "PromptBox"
         await terminal.press("f6")
-        await terminal.see("Store the quince", "Momus PASS")
+        await terminal.see("Store the quince", "review passed")
         assert not harness.repo.has("value.txt")
         await terminal.press("y")
         assert terminal.focus == "PromptBox"

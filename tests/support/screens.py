@@ -43,7 +43,7 @@ GIT = rec.GitStatus("fix/login", (), 1, 0, FILES, ("3f2a91c Cache the token", "b
 OPENING = [
     ev.SessionStarted(1, "one", "repo"),
     ev.Configured("sisyphus", "local/main", "workspace", "bubblewrap"),
-    ev.RightsChanged(False, "no intent declared"),
+    ev.RightsChanged(False, "no change is asked for yet"),
     ev.GitChanged(replace(GIT, files=())),
 ]
 
@@ -63,7 +63,7 @@ BUSY = [
     ev.TurnStarted(1),
     ev.MessageQueued("main", 1, "user", "Login fails after a refresh"),
     ev.MessageDelivered("main", 1),
-    ev.RightsChanged(True, "fix declared", "fix", "Orchestrate"),
+    ev.RightsChanged(True, "", "fix", "Orchestrate"),
     ev.ToolStarted("main", "a", "read", "auth/store.py"),
     ev.ToolFinished("main", "a", "class TokenStore:\n    ..."),
     reply("main", "The refresh races with the cache, so two writers can store different tokens.", 0.33),

@@ -127,6 +127,7 @@ class Settings(Table):
     permissions: Mode = "workspace"
     review: ReviewMode | None = None  # None: as the preset has it
     theme: str = "sisyphus"
+    notifications: bool = True
     providers: dict[str, Provider] = Field(default_factory=dict)
     models: dict[str, ModelFacts] = Field(default_factory=dict)
     agents: dict[str, Route] = Field(default_factory=dict)

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from sisyphus_agents.changes import undo
+from sisyphus_agents.features import background
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import queries as q
@@ -30,6 +31,8 @@ async def answer(hub: Hub, query: q.Query[Any]) -> object:
             return await asyncio.to_thread(runtime.journal.read, query.after, query.limit)
         case q.Preview():
             return await asyncio.to_thread(undo.restore, places, query.request, runtime.journal, apply=False)
+        case q.JobOutput():
+            return background.output_of(runtime, query.id)
         case q.CheckOutput():
             if not (check := next((one for one in runtime.state.evidence.checks if one.name == query.name), None)):
                 raise Refusal(f"There is no check called {query.name}.")

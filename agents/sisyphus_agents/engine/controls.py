@@ -1,10 +1,12 @@
 """Carries out a front end's commands."""
 
+from contextlib import suppress
+
 from sisyphus_agents.config.layers import model_problem, save_choice
 from sisyphus_agents.engine import landing, user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
-from sisyphus_agents.features import attempts
+from sisyphus_agents.features import attempts, background
 from sisyphus_agents.orchestration.check_choices import set_check
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.presets import announce, switch_preset
@@ -12,10 +14,12 @@ from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
-from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.plans import DECISIONS
+from sisyphus_agents.protocol.records import MAIN, Mode
 from sisyphus_agents.protocol.slash import parse_slash
 
 _GO_ON = "Go on from where you stopped."
+_STRICTER: dict[Mode, Mode] = {"full": "workspace", "workspace": "ask", "ask": "read-only", "read-only": "workspace"}
 
 
 class Controls:
@@ -27,7 +31,7 @@ class Controls:
             hub.slashes.setdefault("catch-up", SlashCommand(about, lambda _: landing.catch_up(hub)))
 
     def handle(self, command: cmd.Command) -> None:
-        if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.Answer):
+        if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.StopJobs | cmd.Answer):
             raise Refusal("Files are being restored. Try again in a moment.")
         try:
             self._handle(command)
@@ -52,6 +56,8 @@ class Controls:
                     raise Refusal(f"{command.id} has already ended.")
                 hub.turns.stopped_lanes.add(command.id)
                 hub.lanes.cancel(command.id, "by the user")
+            case cmd.StopJobs():
+                background.stop(runtime, command.id)
             case cmd.Answer():
                 runtime.asker.answer(command)
             case cmd.DecidePlan():
@@ -71,6 +77,8 @@ class Controls:
                 if runtime.state.turn:
                     runtime.tell(MAIN, "context", f"The user set permissions to {command.mode}.")
                 runtime.spawn(runtime.asker.reconsider())
+            case cmd.CycleMode():
+                self._cycle_mode()
             case cmd.RunChecks():
                 runtime.spawn(user_actions.run_checks(hub))
             case cmd.SetCheck():
@@ -128,6 +136,16 @@ class Controls:
         for one in ids:
             self._prompt(cmd.Prompt(_GO_ON, one))
 
+    def _cycle_mode(self) -> None:
+        """A plan that has steps is never thrown away by this."""
+        mode, plan = self._runtime.mode, self._runtime.state.plan
+        if mode == "workspace" and not (plan and plan.stage not in ("done", "rejected")):
+            with suppress(Refusal):  # this preset makes no plans
+                return self._hub.plans.set_mode(True)
+        if plan and plan.locks and not plan.steps and not plan.request:
+            self._hub.plans.set_mode(False)
+        return self._handle(cmd.SetPermissions(_STRICTER[mode]))
+
     def _withdraw(self, id: int) -> None:
         for agent, thread in self._runtime.state.threads.items():
             if id in thread.inbox and thread.inbox[id].source == "user":
@@ -143,7 +161,7 @@ class Controls:
             runtime.tell(MAIN, "context", news)
             return
         approved = command.decision == "approve"
-        label = "Approved the plan" if approved else f"Sent the plan back. {command.comment}"
+        label = ". ".join(filter(None, [DECISIONS[command.decision], command.comment]))
         hub.turns.say(news, label=label, grants=approved)
 
     def _set_model(self, command: cmd.SetModel) -> None:

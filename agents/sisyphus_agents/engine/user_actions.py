@@ -6,6 +6,7 @@ from typing import get_args
 from sisyphus_agents.changes import undo
 from sisyphus_agents.engine.opening import close_what_was_cut_off
 from sisyphus_agents.evidence.verdict import Facts
+from sisyphus_agents.loop import live_output
 from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
@@ -69,13 +70,19 @@ def _take_up_conversation(hub: Hub) -> None:
 async def run_shell(runtime: Runtime, command: str) -> None:
     id = f"shell-{runtime.journal.seq}"
     runtime.emit(ev.ToolStarted(MAIN, id, "shell", headline(command, 200), within=ev.BY_USER))
-    text, ok = "Interrupted.", False
+    text, ok, ran = "Interrupted.", False, None
     try:
-        done = await runtime.workspace.shell.run(
-            command, cwd=runtime.top.cwd, confinement=AS_THE_USER, timeout=_SHELL_SECONDS, owner=ev.BY_USER
-        )
-        ok = done.exit_code == 0
+        with live_output.showing(runtime, MAIN, id) as watch:
+            done = await runtime.workspace.shell.run(
+                command,
+                cwd=runtime.top.cwd,
+                confinement=AS_THE_USER,
+                timeout=_SHELL_SECONDS,
+                owner=ev.BY_USER,
+                on_start=watch,
+            )
+        ok, ran = done.exit_code == 0, live_output.for_the_log(runtime, done.end)
         text = done.output if ok else f"{done.output}\n[exit code {done.exit_code}]".strip()
         runtime.tell(MAIN, "context", f"The user ran `{command}`:\n{text}")
     finally:
-        runtime.emit(ev.ToolFinished(MAIN, id, text, ok, within=ev.BY_USER))
+        runtime.emit(ev.ToolFinished(MAIN, id, text, ok, within=ev.BY_USER, ran=ran))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sisyphus_agents.features import (
     attempts,
+    background,
     builtin_tools,
     checks,
     conversation,
@@ -26,6 +27,7 @@ from sisyphus_agents.orchestration.hub import Hub
 # Hooks run in the order in which they are installed.
 INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     builtin_tools.install,
+    background.install,
     delegation.install,
     planning.install,
     goal.install,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sisyphus_agents.config.files import faults
-from sisyphus_agents.loop import masking
+from sisyphus_agents.loop import live_output, masking
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
 from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.rights import READ_ONLY_MODE
@@ -80,8 +80,9 @@ async def invoke(runtime: Runtime, agent: Agent, call: ToolCall, within: str = "
     diff = clip(result.diff, 20 * RESULT_BYTES)
     logged = runtime.thread(agent).seen
     seen = {str(path): digest for path, digest in list(agent.seen.items()) if logged.get(str(path)) != digest} or None
+    ran = live_output.for_the_log(runtime, result.ran)
     runtime.emit(
-        ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within, seen, result.kept)
+        ev.ToolFinished(agent.id, call.id, result.text, result.ok, result.images, diff, within, seen, result.kept, ran)
     )
     return result
 
@@ -219,7 +220,8 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
     commands = [CommandRun(one.command, call.confinement.writes) for one in effects if isinstance(one, Runs)]
     agent.commands += commands
     try:
-        result = await tool.run(args, call)
+        with live_output.showing(runtime, agent.id, call_id) as call.watch:
+            result = await tool.run(args, call)
     except Refusal as refusal:
         agent.claims -= newly_claimed
         for failed in runtime.hooks.tool_failed:

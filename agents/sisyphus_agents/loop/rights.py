@@ -32,7 +32,7 @@ _NO_PLAN = WriteLock(
     "There is no approved plan to carry out. Tell the user to approve one and then run /start-work.",
 )
 _UNDECLARED = WriteLock(
-    "no intent declared",
+    "no change is asked for yet",
     "This turn has no right to change anything yet. If the user asked for a change, call `declare_intent` with "
     "implement, fix, refactor or operate, then repeat the call (both fit in one reply). Otherwise just answer.",
 )
@@ -118,7 +118,7 @@ class Rights:
             return _NO_PLAN
         if preset.intent_gate and self._now.intent:
             return WriteLock(
-                f"intent is {self._now.intent}",
+                f"asked only to {self._now.intent}",
                 f"The declared intent is `{self._now.intent}`, so this turn changes nothing. "
                 "Answer, and offer the change. If the user did ask for it, "
                 "`declare_intent` again asks them to confirm.",

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -98,11 +98,13 @@ class CheckRunner:
         waived = kept.run.check.state == "failed" and not kept.run.check.by_test and self.known.is_waived(wanted)
         return CheckRun(replace(kept.run.check, name=wanted.name, waived=waived), kept.run.report)
 
-    async def run_for_agent(self, wanted: Wanted, lines: Lines, confinement: Confinement) -> Finished:
+    async def run_for_agent(
+        self, wanted: Wanted, lines: Lines, confinement: Confinement, watch: Callable[[Output], None]
+    ) -> Finished:
         """The agent's own call, which the gate has let through. The program need not run it again on this tree."""
         ledger = self._workspace.ledger
         tree = await ledger.tree()
-        finished, report = await self._launch(wanted, confinement, Trial("", None), lines, None)
+        finished, report = await self._launch(wanted, confinement, Trial("", None), lines, None, watch)
         check = await asyncio.to_thread(self._judge, wanted, finished, report, True)
         if check.state != "blocked" and not finished.timed_out and not finished.leftovers:
             run = CheckRun(replace(check, tree=tree), report)
@@ -213,7 +215,13 @@ class CheckRunner:
         return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
 
     async def _launch(
-        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, copy: Path | None
+        self,
+        wanted: Wanted,
+        confinement: Confinement,
+        trial: Trial,
+        lines: Lines,
+        copy: Path | None,
+        watch: Callable[[Output], None] = lambda output: None,
     ) -> tuple[Finished, Report]:
         shell, root = self._workspace.shell, self._workspace.root
         setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
@@ -228,7 +236,7 @@ class CheckRunner:
                 env |= {"PYTHONDONTWRITEBYTECODE": "1", "CARGO_TARGET_DIR": target, "UV_NO_SYNC": "1"}
             # A command that sets the path itself would leave our script out.
             command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)
-            async with self._showing_progress(wanted.name, trial.stage, out) as outputs:
+            async with self._showing_progress(wanted.name, trial.stage, out, watch) as on_start:
                 finished = await shell.run(
                     command,
                     cwd=probe.cwd,
@@ -236,7 +244,7 @@ class CheckRunner:
                     timeout=wanted.timeout,
                     owner=_OWNER,
                     env=env,
-                    on_start=outputs.append,
+                    on_start=on_start,
                 )
             report = await asyncio.to_thread(ecosystems.read, probe)
         finally:
@@ -247,8 +255,14 @@ class CheckRunner:
         return replace(finished, output=clip(output, 40_000)), report
 
     @asynccontextmanager
-    async def _showing_progress(self, name: str, stage: str, out: Path) -> AsyncIterator[list[Output]]:
+    async def _showing_progress(
+        self, name: str, stage: str, out: Path, watch: Callable[[Output], None]
+    ) -> AsyncIterator[Callable[[Output], None]]:
         outputs: list[Output] = []
+
+        def on_start(output: Output) -> None:
+            outputs.append(output)
+            watch(output)
 
         async def show() -> None:
             began = time.monotonic()
@@ -261,7 +275,7 @@ class CheckRunner:
 
         task = asyncio.create_task(show())
         try:
-            yield outputs
+            yield on_start
         finally:
             task.cancel()
 

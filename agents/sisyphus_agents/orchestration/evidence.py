@@ -86,7 +86,9 @@ class EvidenceGate:
         if not (wanted := next((one for one in known if (one.cwd, one.command) == (call.cwd, command.strip())), None)):
             return None
         lines = await asyncio.to_thread(lambda: Subject(texts).lines)
-        return await self.proving.runner.run_for_agent(replace(wanted, timeout=timeout), lines, call.confinement)
+        return await self.proving.runner.run_for_agent(
+            replace(wanted, timeout=timeout), lines, call.confinement, call.watch
+        )
 
     def failures(self) -> str:
         return wording.failures_text(self._state.evidence)

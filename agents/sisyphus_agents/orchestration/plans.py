@@ -2,7 +2,7 @@
 
 import graphlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -119,11 +119,12 @@ class Plans:
             said += "\n\nThe reviews are used up, so the user decides with the open findings in view."
         return f"{said}\n\n{await self._await_user()}".strip()
 
-    def decide(self, revision: int, decision: str, comment: str) -> str | None:
+    def decide(self, revision: int, decision: Literal["approve", "reject", "revise"], comment: str) -> str | None:
         """Gives what the planner must be told, unless its call is still waiting and will return that."""
         plan = self._current(revision)
         if plan.stage != "awaiting" and not (decision == "reject" and (plan.locks or plan.open_steps)):
             raise Refusal("The plan is not waiting for a decision.")
+        self._runtime.emit(ev.PlanDecided(revision, decision, comment, not self._waiting and decision != "reject"))
         words = f" They said: {comment}" if comment else ""
         if decision == "approve":
             text = "" if plan == self._waiting else plan_text(plan)

@@ -40,6 +40,10 @@ class CancelLane(Command, frozen=True):
     id: str
 
 
+class StopJobs(Command, frozen=True):
+    id: str | None = None  # None: all that run in the background
+
+
 class Answer(Command, frozen=True):
     """A question is answered by "once" and a text; with "deny" the text is the reason."""
 
@@ -77,6 +81,10 @@ class SetPreset(Command, frozen=True):
 
 class SetPermissions(Command, frozen=True):
     mode: Mode
+
+
+class CycleMode(Command, frozen=True):
+    """Steps through workspace, plan mode, ask and read-only. It never reaches `full`."""
 
 
 class RunChecks(Command, frozen=True):

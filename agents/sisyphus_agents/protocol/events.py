@@ -5,6 +5,7 @@ from typing import Literal
 from sisyphus_agents.protocol.data import Tagged, kinds_of
 from sisyphus_agents.protocol.files import FileEdit, How, Version
 from sisyphus_agents.protocol.messages import Image, ReplyPart, Usage
+from sisyphus_agents.protocol.processes import CommandEnd, JobInfo
 from sisyphus_agents.protocol.records import (
     Attempt,
     Change,
@@ -166,6 +167,14 @@ class ToolStarted(Event, frozen=True):
     within: str = ""  # the call whose script made this one; the model sees only that call's result
 
 
+class CallOutput(Transient, frozen=True):
+    """The last lines of a running call's command. Each replaces the one before."""
+
+    agent: str
+    call_id: str
+    text: str
+
+
 class ToolFinished(Event, frozen=True):
     agent: str
     call_id: str
@@ -176,6 +185,7 @@ class ToolFinished(Event, frozen=True):
     within: str = ""
     seen: dict[str, str] | None = None  # the digest of each file that the agent now knows, where that is new
     kept: str = ""  # for the user's own words, the heading under which they outlast a compaction
+    ran: CommandEnd | None = None  # for the screen
 
 
 class Compacted(Event, frozen=True):
@@ -219,6 +229,12 @@ class LaneChanged(Event, frozen=True):
     report: str = ""
 
 
+class JobsChanged(Transient, frozen=True):
+    """All that run, and the latest that ended."""
+
+    jobs: tuple[JobInfo, ...]
+
+
 # What waits for the user
 
 
@@ -249,6 +265,13 @@ class Answered(Event, frozen=True):
 
 class PlanChanged(Event, frozen=True):
     plan: Plan
+
+
+class PlanDecided(Event, frozen=True):
+    revision: int
+    decision: Literal["approve", "reject", "revise"]
+    comment: str = ""
+    as_message: bool = False  # no call was waiting for it, so it follows as a message of the user's
 
 
 class GoalChanged(Event, frozen=True):

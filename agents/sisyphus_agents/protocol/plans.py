@@ -2,6 +2,8 @@
 
 from sisyphus_agents.protocol.records import Plan, Step
 
+DECISIONS = {"approve": "Approved the plan", "reject": "Rejected the plan", "revise": "Sent the plan back"}
+
 
 def plan_text(plan: Plan) -> str:
     parts = [f"# {plan.title}", plan.summary, "\n".join(step_text(step) for step in plan.steps)]

@@ -46,6 +46,12 @@ class CheckOutput(Query[str], frozen=True):
     name: str
 
 
+class JobOutput(Query[str], frozen=True):
+    """More of its end than `JobsChanged` holds. The agent can still read all that it has not yet."""
+
+    id: str
+
+
 # With no session open
 
 

@@ -31,6 +31,11 @@ def headline(text: str, width: int = 80) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def last_lines(text: str, most: int) -> list[str]:
+    """Those that are not blank."""
+    return [line.rstrip() for line in text.split("\n") if line.strip()][-most:]
+
+
 def clip(text: str, size: int, hint: str = "") -> str:
     """About `size` bytes at most: the start and the end, with the cut marked and `hint` on how to get the rest."""
     data = text.encode(errors="replace")

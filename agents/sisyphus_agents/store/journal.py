@@ -58,6 +58,7 @@ class Journal:
         self._unwritten: list[bytes] = []
         self._shown: dict[type[ev.Event], ev.Event] = {}
         self._streams: dict[str, list[ev.Event]] = {}  # by agent, the reply in progress, for a follower who comes late
+        self._outputs: dict[tuple[str, str], ev.CallOutput] = {}  # of the calls that run, for the same
         self._followers: set[_Follower] = set()
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
         self._closed = False
@@ -109,7 +110,9 @@ class Journal:
         if isinstance(event, ev.CheckProgress):
             event = replace(event, output=self._mask.hide(event.output))
         with self._lock:
-            if isinstance(event, ev.GitChanged | ev.ChecksKnown) or not isinstance(event, ev.Transient):
+            if isinstance(event, ev.GitChanged | ev.ChecksKnown | ev.JobsChanged) or not isinstance(
+                event, ev.Transient
+            ):
                 event = event if isinstance(event, ev.Transient) else log.decode(log.encode_masked(event, self._mask))
                 self._shown[type(event)] = event
                 self.state.apply(event)
@@ -157,7 +160,8 @@ class Journal:
         """The events after a sequence number, then live ones, until the session closes. A slow reader holds up none."""
         with self._lock:
             read_past = self._reading(after) if after < self.seq else None
-            follower = _Follower([*self._shown.values(), *itertools.chain(*self._streams.values())])
+            live = itertools.chain(*self._streams.values(), self._outputs.values())
+            follower = _Follower([*self._shown.values(), *live])
             self._followers.add(follower)
         try:
             if read_past and (past := await asyncio.to_thread(read_past)):
@@ -273,6 +277,10 @@ class Journal:
         match event:
             case ev.Delta():
                 self._streams.get(event.agent, []).append(event)
+            case ev.CallOutput():
+                self._outputs[event.agent, event.call_id] = event
+            case ev.ToolFinished():
+                self._outputs.pop((event.agent, event.call_id), None)
             case ev.Requesting():
                 self._streams[event.agent] = [event]
             case ev.Replied() | ev.Retrying():

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import text_of
+from sisyphus_agents.protocol.plans import DECISIONS
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import fenced
 
@@ -39,5 +40,7 @@ class Narrative:
             case ev.ToolFinished() if call := self._calls.pop((event.agent, event.call_id), None):
                 shown = f"{call.name} {call.summary}\n\n{event.diff or event.text}".rstrip()
                 self._told[event.agent].append(fenced(shown, "diff" if event.diff else ""))
+            case ev.PlanDecided() if not event.as_message:
+                self._told[MAIN].append(f"**{DECISIONS[event.decision]}.** {event.comment}".rstrip())
             case ev.TurnEnded():
                 self._told[MAIN].append(f"*Turn ended: {', '.join(filter(None, [event.status, event.reason]))}*")

@@ -13,9 +13,11 @@ from pydantic import BaseModel, ConfigDict
 from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import Image, ToolSchema
+from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.processes.output import Output
 
 
 class Arguments(BaseModel):
@@ -29,6 +31,7 @@ class Result(Data, frozen=True):
     diff: str = ""  # for the screen
     ends: bool = False  # the agent's run ends with this call, and the text is its report
     kept: str = ""  # for the user's own words, which are not cut: the heading under which they outlast a compaction
+    ran: CommandEnd | None = None  # for the screen
 
 
 @dataclass
@@ -44,6 +47,7 @@ class CallContext:
     # Puts one more effect before the gate, such as a redirect to a new host. Raises Refusal.
     permit: Callable[[Effect], Awaitable[Confinement | None]]
     confinement: Confinement = field(default_factory=Confinement)  # what the gate granted to a command
+    watch: Callable[[Output], None] = lambda output: None  # shows the user a command's output as it comes
 
     def resolve(self, path: str) -> Path:
         return (self.cwd / Path(path).expanduser()).resolve()

@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 
 from pydantic import Field
 
+from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
@@ -49,12 +50,20 @@ class Bash(Tool[BashArguments]):
                 job = await shell.start(args.command, cwd=call.cwd, confinement=granted, owner=call.agent)
                 if granted.writes:
                     await shell.hold(ledger.background(call.agent), job.process.gone)
-            return Result(f"Started {job.id}. You are told when it ends; job_output reads it or waits for it.")
+            return Result(
+                f"Started {job.id}. You are told when it ends; job_output reads it or waits for it.",
+                ran=CommandEnd(None, job=job.id),
+            )
 
         async with attributed(call):
             as_check = self._run_as_check if granted.writes and not args.unsandboxed else None
             done = (as_check and await as_check(args.command, args.timeout, call)) or await shell.run(
-                args.command, cwd=call.cwd, confinement=granted, timeout=args.timeout, owner=call.agent
+                args.command,
+                cwd=call.cwd,
+                confinement=granted,
+                timeout=args.timeout,
+                owner=call.agent,
+                on_start=call.watch,
             )
             if done.leftovers and granted.writes:
                 await shell.hold(ledger.background(call.agent), done.leftovers)
@@ -69,7 +78,7 @@ class Bash(Tool[BashArguments]):
             notes.append("[It left a process running, whose output is dropped. `background` makes a job you can read.]")
         if granted.sandboxed and any(os.path.isfile(shell.temp / name) for name in _IN_TEMP.findall(args.command)):
             notes.append(f"[For other tools, the sandbox's /tmp is {shell.temp}]")
-        return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0)
+        return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0, ran=done.end)
 
 
 def attributed(call: CallContext) -> AbstractAsyncContextManager[object]:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.processes import CommandEnd
+from sisyphus_agents.protocol.text import last_lines
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.bash import attributed, denial, joined
 from sisyphus_agents.tools.effects import Effect, Runs
@@ -39,6 +41,7 @@ class Terminal(Tool[TerminalArguments]):
         if args.command is None:
             if last is None:
                 raise Refusal("No terminal is open. Give a `command` to start one.")
+            call.watch(last.output)
             await last.settle(0 if args.interrupt else args.timeout)
             return await _report(last, call)
 
@@ -46,6 +49,7 @@ class Terminal(Tool[TerminalArguments]):
         note = ""
         if last and last is not terminal and not last.closed:
             note = "[The rights changed, so this ran in another terminal, with its own folder and variables.]"
+        call.watch(terminal.output)
         held = not terminal.idle.is_set()
         try:
             async with attributed(call):
@@ -67,10 +71,13 @@ async def _report(terminal: Pty, call: CallContext, note: str = "") -> Result:
     if terminal.closed:
         note = "[The terminal has ended. The next command starts a new one in the working folder.]"
         return Result(joined(text, note), ok=terminal.process.killed or terminal.process.exit_code == 0)
+    job = call.workspace.shell.list_terminal(terminal, call.agent)
     if terminal.busy:
-        return Result(joined(text, note, "[Still running. Type into it, wait for it, or `interrupt` it.]"))
+        text = joined(text, note, "[Still running. Type into it, wait for it, or `interrupt` it.]")
+        return Result(text, ran=CommandEnd(None, job=job))
+    ran = CommandEnd(terminal.exit_code, "".join(last_lines(text, 1)))
     if terminal.exit_code == 0:
-        return Result(joined(text, note) or "[No output]")
+        return Result(joined(text, note) or "[No output]", ran=ran)
     denied = await call.workspace.shell.denied(terminal.command, text, terminal.confinement, terminal.policy)
     notes = (note, f"[Exit code {terminal.exit_code}]", denial(terminal.confinement) if denied else "")
-    return Result(joined(text, *notes), ok=False)
+    return Result(joined(text, *notes), ok=False, ran=ran)

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.processes import CommandEnd
+from sisyphus_agents.protocol.text import headline, last_lines
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.processes.background import Background, Lasting, ports_under
 from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
@@ -37,6 +39,10 @@ class Finished(Data, frozen=True):
     timed_out: bool
     denied: bool  # it failed, and the output looks as if the sandbox or a hidden secret stopped it
     leftovers: asyncio.Event | None = None  # if children live on: set once they are gone
+
+    @property
+    def end(self) -> CommandEnd:
+        return CommandEnd(self.exit_code, "".join(last_lines(self.output, 1)), self.seconds)
 
 
 @dataclass
@@ -67,6 +73,7 @@ class _Shared:
     on_job_end: Callable[[str, str], None] = lambda owner, text: None
     processes: dict[Process, str] = field(default_factory=dict)  # with their owners
     jobs: dict[str, Job] = field(default_factory=dict)
+    background: Background = field(default_factory=Background)
     terminals: dict[str, dict[Confinement, Pty]] = field(default_factory=dict)  # the last used comes last
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
     missed_secrets: set[str] = field(default_factory=set)  # commands
@@ -92,6 +99,10 @@ class Shell:
     @on_job_end.setter
     def on_job_end(self, tell: Callable[[str, str], None]) -> None:
         self._shared.on_job_end = tell
+
+    @property
+    def background(self) -> Background:
+        return self._shared.background
 
     def report_servers(self, tell: Callable[[str], None]) -> None:
         """`tell` is given a line for the user when a job's server can be opened, or cannot."""
@@ -145,7 +156,7 @@ class Shell:
         finally:
             if not process.exited.is_set():
                 await process.kill()
-        process.sink = lambda data: None  # a child that lives on must be able to keep writing
+        process.sink = output.show  # a child that lives on must be able to keep writing
         text, output_file = output.take()
         await asyncio.to_thread(self._secrets.sources.learn, self._root, afresh=confinement.writes)
         self._secrets.sources.spot(text)
@@ -154,6 +165,7 @@ class Shell:
         leftovers = None if process.gone.is_set() else process.gone
         if leftovers:
             self._forward(process, confinement)
+            self._list(self.background.new_id("process"), owner, command, process, output, confinement)
         return Finished(code, text, output_file, process.seconds, timed_out, denied, leftovers)
 
     async def start(self, command: str, *, cwd: Path, confinement: Confinement, owner: str) -> Job:
@@ -166,6 +178,7 @@ class Shell:
         self._shared.jobs[job.id] = job
         self._adopt(process, owner)
         self._forward(process, confinement)
+        self._list(job.id, owner, command, process, output, confinement)
         self._spawn(self._announce(job))
         return job
 
@@ -193,6 +206,16 @@ class Shell:
         self._forward(terminal.process, confinement)
         terminals[confinement] = terminal
         return terminal
+
+    def list_terminal(self, terminal: Pty, owner: str) -> str:
+        """Shows the user a terminal whose command outlasts its call. Gives its id there, or none if it is idle."""
+        if terminal.idle.is_set():
+            return ""
+        if listed := next((one for one in self.background.running() if one.process is terminal.process), None):
+            return listed.id
+        id = self.background.new_id("terminal")
+        self._list(id, owner, terminal.command, terminal.process, terminal.output, terminal.confinement, terminal)
+        return id
 
     async def hold(self, context: AbstractAsyncContextManager[object], until: asyncio.Event) -> None:
         """Enters a context now, and leaves it when the event comes."""
@@ -258,6 +281,23 @@ class Shell:
     def _forward(self, process: Process, confinement: Confinement) -> None:
         if confinement.sandboxed and not self._shared.closed:
             self._shared.sandbox.forwarding.follow(process)
+
+    def _list(
+        self,
+        id: str,
+        owner: str,
+        command: str,
+        process: Process,
+        output: Output,
+        confinement: Confinement,
+        terminal: Pty | None = None,
+    ) -> None:
+        one = Lasting(id, owner, command, process, output, terminal.idle if terminal else process.gone)
+        forwarding = self._shared.sandbox.forwarding
+        is_apart = confinement.sandboxed and forwarding.is_needed
+        self.background.all[id] = one
+        ports = forwarding.ports_under if is_apart else ports_under
+        self._spawn(self.background.follow(one, lambda: (terminal or process).exit_code, ports))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)

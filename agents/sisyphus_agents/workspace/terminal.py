@@ -61,6 +61,8 @@ class Pty:
             script = self._scratch.new_file("input")
             script.write_bytes(text.encode(errors="replace"))
             self.command, self.exit_code = text, None
+            if self.idle.is_set():
+                self.output.forget_recent()
             self.idle.clear()
             text = f'eval "$(<{shlex.quote(str(script))})"'
         elif termios.tcgetattr(self.process.fd)[3] & termios.ICANON and any(

@@ -30,7 +30,7 @@ class AppContext:
     def __init__(self, app: App[Any], options: Options, config: Config, demo: bool) -> None:
         self.app, self.options, self.config, self.demo = app, options, config, demo
         self.themes = load_themes(config.places.config / "themes")
-        self.frames = Frames(self.busy)
+        self.frames = Frames(lambda: self.busy() or bool(self.view.running_jobs))
         self.connection = Connection(self._changed, self._refused)
         self.clock: Callable[[], float] = time.time
         self.grouped_keys: Callable[[], dict[str, dict[str, Binding]]] = (
@@ -96,6 +96,10 @@ class AppContext:
     def busy(self) -> bool:
         lanes = self.view.lanes.values()
         return self.view.activity.kind in ("working", "retrying") or any(lane.state == "running" for lane in lanes)
+
+    def is_live(self) -> bool:
+        """Whether anything runs, if only in the background."""
+        return self.view.running or self.busy() or bool(self.view.running_jobs)
 
     def _changed(self, parts: Iterable[str]) -> None:
         parts = set(parts)

@@ -58,7 +58,14 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
     async def on_mount(self) -> None:
         await self.cockpit.takes_keys.wait()  # keys typed meanwhile wait in the queue
 
+    def on_app_focus(self) -> None:
+        self.cockpit.attention.knows_focus = True
+
+    def on_app_blur(self) -> None:
+        self.cockpit.attention.knows_focus = True
+
     def on_ready(self) -> None:
+        self.app_resume_signal.subscribe(self, lambda _: self.cockpit.attention.show_title_again())
         self.call_after_refresh(self.begin)
 
     def begin(self) -> None:

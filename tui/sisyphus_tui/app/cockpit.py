@@ -9,9 +9,10 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from sisyphus_agents.protocol.commands import CycleMode
 from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
-from sisyphus_tui.app.bell import Bell
+from sisyphus_tui.app.attention import Attention
 from sisyphus_tui.app.chat import Chat
 from sisyphus_tui.app.chrome.header import StatusHeader
 from sisyphus_tui.app.chrome.queue import QueueStrip
@@ -20,7 +21,6 @@ from sisyphus_tui.app.composer import Composer
 from sisyphus_tui.app.connection import EVERYTHING
 from sisyphus_tui.app.keybar import KeyBar
 from sisyphus_tui.app.keys import key
-from sisyphus_tui.app.modes import cycle_mode
 from sisyphus_tui.app.panels.asks import AsksPanel
 from sisyphus_tui.app.panels.side import Side
 from sisyphus_tui.app.styles import stylesheet
@@ -51,7 +51,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
 
     def __init__(self, ctx: AppContext) -> None:
         super().__init__()
-        self.ctx, self.bell = ctx, Bell()
+        self.ctx, self.attention = ctx, Attention(ctx)
         self.header, self.chat, self.side = StatusHeader(ctx), Chat(ctx), Side(ctx)
         self.tabs, self.asks, self.queue = TabBar(self.side), AsksPanel(ctx), QueueStrip(ctx)
         self.composer = Composer(ctx)
@@ -79,9 +79,11 @@ class Cockpit(Screen[None], inherit_bindings=False):
 
     def repaint(self, parts: set[str]) -> None:
         view = self.ctx.view
-        if "clock" in parts and any(lane.since for lane in view.lanes.values()):
+        if "clock" in parts and (view.running_jobs or any(lane.since for lane in view.lanes.values())):
             parts = parts | {"lanes"}
         self.side.repaint(parts)
+        if "plan" in parts and self.side.plan.is_read != self.has_class("reading"):
+            self._arrange_side()
         if parts & {"asks", "waiting"}:
             self.asks.refill()
             if not view.asks and self.focused is self.asks:
@@ -144,7 +146,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
         await open_palette(self.ctx)
 
     def action_cycle_mode(self) -> None:
-        cycle_mode(self.ctx)
+        self.ctx.send(CycleMode())
 
     def action_expand(self) -> None:
         self.chat.transcript.toggle_expanded()
@@ -160,23 +162,23 @@ class Cockpit(Screen[None], inherit_bindings=False):
 
     def _waiting(self) -> Widget | None:
         view = self.ctx.view
-        return self.asks if view.asks else self.side.plan if view.plan and view.plan.stage == "awaiting" else None
+        return self.asks if view.asks else self.side.plan if view.waiting_plan else None
 
     def _arrange_side(self) -> None:
-        """On a narrow screen the panel that has the focus takes the chat's place."""
+        """On a narrow screen the focused panel takes the chat's place. A plan that is read takes the other panels'."""
         narrow, side = self.app.size.width < WIDE_COLUMNS, self.side
         self.set_class(narrow, "narrow")
         self.set_class(self.app.size.height < TALL_LINES, "short")
-        if self.focused or not narrow:  # nothing has the focus while the terminal's window lacks it
-            side.alone = next((panel for panel in side.panels if narrow and panel is self.focused), None)
-        side.display, self.chat.display = not narrow or bool(side.alone), not side.alone
+        reading = side.plan.is_read
+        self.set_class(reading, "reading")
+        if self.focused or not (narrow or reading):  # nothing has the focus while the terminal's window lacks it
+            side.alone = next((panel for panel in side.panels if (narrow or reading) and panel is self.focused), None)
+        side.display, self.chat.display = not narrow or bool(side.alone), not (narrow and side.alone)
         side.share()
         self.tabs.redraw()
 
     def _notice_needs(self) -> None:
-        ctx = self.ctx
-        if self.bell.is_due(ctx.view, ctx.clock(), self.app.app_focus):
-            self.app.bell()
+        self.attention.update()
         offered = (self._waiting() is not None, self.composer.check_action("interrupt", ()))
         if offered != self._offered:
             self._offered = offered

@@ -18,6 +18,8 @@ from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.prompt import PromptBox
 
 TO_LANE = re.compile(r"@(\S+)\s+(.+)", re.DOTALL)
+YES = r"y|yes|yep|yeah|yup|ok|okay|sure|approved?|lgtm|looks good|go|go ahead|go on|proceed|do it"
+BARE_ANSWER = re.compile(rf"(?:(?P<yes>(?:{YES})(?:[ ,]+(?:{YES}|please))?)|n|no|nope|reject)[ .!]*", re.IGNORECASE)
 TWICE_SECONDS = 1.5
 
 
@@ -62,6 +64,10 @@ class Composer(Widget):
             ctx.send(
                 Answer(ask.id, "once", options.get(text, text)), otherwise=lambda: ctx.give_back(Prompt(event.text))
             )
+        elif (plan := ctx.view.waiting_plan) and (bare := BARE_ANSWER.fullmatch(text)):
+            from sisyphus_tui.app.dialogs.plan import ask_what_is_meant
+
+            ctx.start(lambda: ask_what_is_meant(ctx, plan, text, agrees=bool(bare["yes"])))
         else:
             ctx.send(Prompt(event.text))
 
@@ -89,8 +95,8 @@ class Composer(Widget):
         view = self.ctx.view
         if self._answers and self._ask:
             return "Your answer, or an option's number" if self._ask.options else "Your answer"
-        if view.plan and view.plan.stage == "awaiting":
-            return "Say what should change in the plan"
+        if view.waiting_plan:
+            return "Say yes, or what should change in the plan"
         return "Steer the work: it reads this at its next step" if view.running else "Ask anything"
 
     async def _completions(self, trigger: str) -> list[Choice]:

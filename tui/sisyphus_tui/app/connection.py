@@ -80,7 +80,7 @@ class Connection:
             if any(map(moves_conversation, batch)):
                 log = [event for event in await session.ask(History()) if event.seq <= last]
                 old, self.view = self.view, View.of(log)
-                self.view.git, self.view.known_checks = old.git, old.known_checks
+                self.view.git, self.view.known_checks, self.view.jobs = old.git, old.known_checks, old.jobs
                 self._changed(EVERYTHING)
             else:
                 self.fold(batch)

@@ -18,22 +18,24 @@ STATES: dict[LaneState, tuple[str, str]] = {
     "finished": ("✓", "success"),
     "cancelled": ("⊘", "muted"),
 }
+ROLES = {"metis": "analyses the request", "momus": "reviews the plan"}  # whose names say nothing of their work
 LANE_KEYS: list[BindingType] = [
     key("lanes.message", "m", "steer('message')", "message", "Send the lane a message"),
     key("lanes.continue", "c", "steer('continue')", "continue", "Continue a lane that has ended"),
-    key("lanes.cancel", "x", "steer('cancel')", "cancel", "Cancel the lane"),
+    key("lanes.cancel", "x", "steer('cancel')", "stop", "Cancel the lane, or stop the job"),
 ]
 
 
 def lane_heading(lane: LaneView) -> Spans:
     mark, tone = STATES[lane.state]
     state = "waiting for you" if lane.state == "waiting" else lane.state
-    return Span(f"{mark} ", tone), Span(lane.id, "bold" if lane.live else ""), Span(f" {state}", tone)
+    role = Span(f" · {ROLES[lane.started.name]}" if lane.started.name in ROLES else "", "muted")
+    return Span(f"{mark} ", tone), Span(lane.id, "bold" if lane.live else ""), Span(f" {state}", tone), role
 
 
 def lane_figures(lane: LaneView, now: float) -> Spans:
     model = headline(lane.model.rpartition("/")[2], 20)
-    return (Span(f"{model} {duration(lane.seconds(now)):>5} {money(lane.spend):>5}", "muted"),)
+    return (Span(" ".join(filter(None, [money(lane.spend), model, f"{duration(lane.seconds(now)):>5}"])), "muted"),)
 
 
 def can_steer(lane: LaneView, how: str) -> bool:

@@ -32,6 +32,11 @@ def paint_now(widget: Widget) -> None:
         screen._on_timer_update()
 
 
+def write_to_terminal(app: App[Any], codes: str) -> None:
+    if app._driver and not app.is_headless:
+        app._driver.write(codes)
+
+
 def keymap_of(app: App[Any]) -> Keymap:
     return app._keymap
 

@@ -38,11 +38,11 @@ def ago(seconds: float) -> str:
 
 
 def money(spend: Spend) -> str:
-    """Nothing before the first reply, which tells whether the price is known."""
+    """Nothing where no price is known, and a plus where only some are."""
     if not spend.requests:
         return ""
     if spend.unpriced:
-        return f"${spend.priced:.2f}+?" if spend.priced else "$?"
+        return f"${spend.priced:.2f}+" if spend.priced else ""
     return "<1¢" if 0 < spend.priced < 0.005 else f"${spend.priced:.2f}"
 
 

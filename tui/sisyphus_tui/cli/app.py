@@ -6,6 +6,7 @@ from typing import Literal
 
 from sisyphus_agents.client.process import start_host
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_tui.app import typeahead
 from sisyphus_tui.cli.arguments import options_of
 
 
@@ -22,6 +23,7 @@ def attach(args: argparse.Namespace) -> int:
     return _run(args, None, "attach")
 
 
+@typeahead.kept()
 def _run(
     args: argparse.Namespace, prompt: str | None, start: Literal["", "board", "attach"], demo: bool = False
 ) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.protocol.records import Source, Status
 
 
@@ -41,6 +42,8 @@ class CallEntry(Entry):
     result: str = ""
     diff: str = ""
     images: int = 0
+    output: str = ""  # its command's last lines, while it runs
+    ran: CommandEnd | None = None
 
     @property
     def by_user(self) -> bool:
@@ -51,7 +54,7 @@ class CallEntry(Entry):
 class Note(Entry):
     """What the program has to say."""
 
-    kind: Literal["info", "warning", "error", "retry", "compaction", "round"]
+    kind: Literal["info", "warning", "error", "retry", "compaction", "round", "approve", "reject", "revise"]
     text: str
     detail: str = ""
 

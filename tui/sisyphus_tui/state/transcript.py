@@ -8,6 +8,7 @@ from sisyphus_agents.protocol.text import headline, printable
 from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
 
 TAIL_CHARS = 400
+_UNSEEN = "declare_intent"  # the header shows what came of it
 
 
 class Transcript:
@@ -23,12 +24,18 @@ class Transcript:
         self._latest: Streamed | None = None
         self._requested: dict[str, ToolCall] = {}
         self._running: dict[str, CallEntry] = {}
+        self._unseen: set[str] = set()
 
     @property
     def tool(self) -> str:
         """The newest call that still runs, with its main argument."""
         call = next(reversed(self._running.values()), None)
         return headline(f"{call.name} {call.summary}") if call else ""
+
+    @property
+    def output(self) -> str:
+        """Of the newest call that still runs."""
+        return call.output if (call := next(reversed(self._running.values()), None)) else ""
 
     @property
     def doing(self) -> str:
@@ -65,7 +72,7 @@ class Transcript:
         """Whether `doing` changed."""
         before = self._phase
         if delta.kind == "call":
-            self._phase = f"preparing {headline(delta.text, 40)}"
+            self._phase = "thinking" if delta.text == _UNSEEN else f"preparing {headline(delta.text, 40)}"
         else:
             self._phase = "writing" if delta.kind == "text" else "thinking"
             if not self._live or self._live[-1].kind != delta.kind:
@@ -107,18 +114,30 @@ class Transcript:
         self._live, self._phase, self.retry = [], "", None
 
     def start_call(self, started: events.ToolStarted) -> None:
+        if started.name == _UNSEEN:
+            self._unseen.add(started.call_id)
+            return
         requested, outer = self._requested.get(started.call_id), self._running.get(started.within)
         call = CallEntry(started.name, started.summary, requested.arguments if requested else "")
         call.depth = outer.depth + 1 if outer else 0
         self._running[started.call_id] = call
         self.add(call)
 
+    def show_output(self, output: events.CallOutput) -> None:
+        if call := self._running.get(output.call_id):
+            call.output = output.text
+            self._touch(call)
+
     def finish_call(self, finished: events.ToolFinished) -> None:
+        if finished.call_id in self._unseen:
+            self._unseen.remove(finished.call_id)
+            return
         if (call := self._running.pop(finished.call_id, None)) is None:  # it was never started
             requested = self._requested.get(finished.call_id, ToolCall("", "tool", ""))
             self.add(call := CallEntry(requested.name, "", requested.arguments))
         call.state = "ok" if finished.ok else "failed"
         call.result, call.diff, call.images = finished.text, finished.diff, len(finished.images)
+        call.output, call.ran = "", finished.ran
         self._touch(call)
 
     def rest(self) -> None:

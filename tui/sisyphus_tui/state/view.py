@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.branch import current_branch
+from sisyphus_agents.protocol.plans import DECISIONS, plan_text
+from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.state.entries import Note, Said
@@ -49,6 +51,7 @@ class View:
         self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
         self.git: GitStatus | None = None
+        self.jobs: dict[str, JobInfo] = {}
         self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
         self._lanes: dict[str, LaneView] = {}
         self._tree: dict[str, LaneView] | None = None
@@ -81,6 +84,14 @@ class View:
         return self._tree
 
     @property
+    def running_jobs(self) -> list[JobInfo]:
+        return [job for job in self.jobs.values() if job.state == "running"]
+
+    @property
+    def waiting_plan(self) -> Plan | None:
+        return self.plan if self.plan and self.plan.stage == "awaiting" else None
+
+    @property
     def queued(self) -> list[events.MessageQueued]:
         """The user's messages that no agent has read yet, oldest first."""
         return [message for message in self._undelivered.values() if message.source == "user"]
@@ -91,7 +102,7 @@ class View:
             asker = "" if ask.agent == MAIN else f"{ask.agent}: "
             return Activity("waiting", f"waiting for you: {asker}{headline(ask.title)}")
         chat = self.transcripts[MAIN]
-        awaiting = self.plan is not None and self.plan.stage == "awaiting"
+        awaiting = self.waiting_plan is not None
         if chat.doing and not (awaiting and chat.tool):  # the call that submitted a plan runs until it is decided
             return Activity("retrying", f"waiting for {chat.doing}") if chat.retry else Activity("working", chat.doing)
         if checks := [check.name for check in self.evidence.checks if check.state == "running"]:
@@ -130,6 +141,9 @@ class View:
                     self.context_share = min(1.0, (event.usage.input + event.usage.output) / event.window)
             case events.ToolStarted():
                 self.transcripts[event.agent].start_call(event)
+            case events.CallOutput():
+                self.transcripts[event.agent].show_output(event)
+                return _parts(event.agent)
             case events.ToolFinished():
                 self.transcripts[event.agent].finish_call(event)
             case events.Compacted():
@@ -221,6 +235,12 @@ class View:
             case events.PlanChanged():
                 self._revise(event.plan)
                 return {"plan", "header"}
+            case events.PlanDecided() if self.plan and not event.as_message:
+                self.transcripts[MAIN].add(Note(event.decision, _decision_text(event, self.plan), plan_text(self.plan)))
+                return {"chat"}
+            case events.JobsChanged():
+                self.jobs = {job.id: job for job in event.jobs}
+                return {"lanes"}
             case events.TodosChanged():
                 self.todos[event.agent] = event.todos
                 return {"plan"}
@@ -258,6 +278,13 @@ class View:
     def _use_model(self, agent: str, model: str) -> None:
         if lane := self._lanes.get(agent):
             lane.model = model
+
+
+def _decision_text(decided: events.PlanDecided, plan: Plan) -> str:
+    head = DECISIONS[decided.decision] + (f": {headline(plan.title)}" if plan.title else "")
+    size = f" (draft {decided.revision}, {count(len(plan.steps), 'step')})" if plan.steps else ""
+    comments = [decided.comment, *(f"Step {step.id}: {step.comment}" for step in plan.steps if step.comment)]
+    return "\n".join([head + size, *(f"» {comment}" for comment in comments if comment)])
 
 
 def _parts(agent: str) -> set[str]:

@@ -10,6 +10,7 @@ SPILL_BYTES = 8_000_000
 _ROOM = limits.RESULT_BYTES - 2_000  # the rest is for what a tool says around it
 _HEAD = _ROOM // 3
 _TAIL = _ROOM - _HEAD
+RECENT_BYTES = 100_000
 
 
 def readable(data: bytes | bytearray) -> str:
@@ -25,7 +26,9 @@ class Output:
     """Keeps bytes and cleans them late, so a flood costs little and a code split over chunks is whole again."""
 
     def __init__(self, new_file: Callable[[], Path]) -> None:
+        self.watchers: set[Callable[[], None]] = set()  # called when more has come
         self._new_file = new_file
+        self._recent = bytearray()
         self._reset()
 
     def _reset(self) -> None:
@@ -37,7 +40,28 @@ class Output:
         self._file: Path | None = None
         self._disk_failed = False
 
+    def show(self, data: bytes) -> None:
+        """Takes what is for the user alone."""
+        self._recent += data[-RECENT_BYTES:]
+        del self._recent[:-RECENT_BYTES]
+        for watcher in self.watchers:
+            watcher()
+
+    def recent(self, size: int = RECENT_BYTES) -> str:
+        """The end, in about that many bytes, whether or not it was taken."""
+        text = readable(self._recent[-size:])
+        return text.partition("\n")[2] or text if len(self._recent) >= size else text
+
+    def copy_of_recent(self) -> "Output":
+        copy = Output(self._new_file)
+        copy.show(bytes(self._recent))
+        return copy
+
+    def forget_recent(self) -> None:
+        self._recent.clear()
+
     def feed(self, data: bytes) -> None:
+        self.show(data)
         self._size += len(data)
         self._head += data[: _HEAD - len(self._head)]
         self._tail += data[-_ROOM:]

@@ -42,12 +42,23 @@ class Forwarding:
         self._asking = threading.Lock()
 
     @property
+    def is_needed(self) -> bool:
+        """Whether sandboxed commands have a network of their own."""
+        return bool(self._network.namespaces)
+
+    @property
     def ports(self) -> list[int]:
         return list(self._servers)
 
+    def ports_under(self, supervisor: int) -> set[int]:
+        """Those of its descendants that are offered. Blocks."""
+        offered = [one for one in self._listeners.values() if one.port in self._servers]
+        own = _sockets_under([supervisor]) if offered else set()
+        return {one.port for one in offered if one.inode in own}
+
     def follow(self, process: Process) -> None:
         """For as long as it, or anything that it started, runs."""
-        if self._network.namespaces:
+        if self.is_needed:
             self._lasting.add(process)
             if not self._task or self._task.done():
                 self._task = asyncio.create_task(self._watch())

@@ -13,6 +13,22 @@ from sisyphus_tui.app.words import duration, money
 
 SPINNER = "◐◓◑◒"
 MODE_TONES = {"read-only": "secondary", "ask": "secondary", "workspace": "", "full": "error bold"}
+# What each permission mode means, and the same where there is little room.
+MODES = {
+    "read-only": ("read-only: changes nothing", "read-only"),
+    "ask": ("ask: you allow each change", "asks first"),
+    "workspace": ("workspace: edits without asking", "auto-edits"),
+    "full": ("full access: no sandbox", "full access"),
+}
+INTENTS = {
+    "explain": "explaining",
+    "investigate": "investigating",
+    "evaluate": "evaluating",
+    "implement": "implementing",
+    "fix": "fixing",
+    "refactor": "refactoring",
+    "operate": "running things",
+}
 FULL_CONTEXT = 0.75
 
 
@@ -33,12 +49,13 @@ class StatusHeader(Canvas):
     def _identity(self, short: bool) -> Spans:
         ctx, view = self.ctx, self.ctx.view
         preset = view.configured.preset if view.configured else ctx.options.preset or ctx.config.settings.preset
-        intent = (view.rights.intent, "" if short else view.rights.mode) if view.rights else ()
+        is_told = view.running and not short and not (view.plan and view.plan.locks)
+        intent = Span(INTENTS.get(view.rights.intent, "") if view.rights and is_told else "")
         worktree = Span(
             view.worktree and f"worktree {headline(view.worktree, 24)}", "accent", "screen.command('board')"
         )
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
-        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), worktree, *map(Span, intent)])
+        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), worktree, intent])
 
     def _settings(self, short: bool) -> Spans:
         view = self.ctx.view
@@ -48,14 +65,16 @@ class StatusHeader(Canvas):
         if short and self.ctx.demo:
             model = ""  # its badge needs the room
         mode, sandbox = configured.permissions, configured.sandbox
-        confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else f" ({sandbox})"
-        context = f"{view.context_share:.0%} {'ctx' if short else 'context'}"
+        locked = bool(view.plan and view.plan.locks)
+        meaning = f"then {MODES[mode][True]}" if locked else MODES[mode][short]
+        confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else ", sandboxed"
+        context = f"{view.context_share:.0%} context"
         cost = str(view.spend) if view.spend.unpriced and not short else money(view.spend)
         return joined(
             [
                 Span(model, "", "screen.command('model')"),
-                Span("plan mode" if view.plan and view.plan.locks else "", "accent bold", "screen.show('plan')"),
-                Span(mode + confined, MODE_TONES[mode], "screen.command('permissions')"),
+                Span("plan mode" if locked else "", "accent bold", "screen.show('plan')"),
+                Span(meaning + confined, MODE_TONES[mode], "screen.command('permissions')"),
                 Span(context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('cost')"),
                 Span(cost, "muted", "screen.command('cost')"),
             ]
@@ -84,6 +103,6 @@ class StatusHeader(Canvas):
         view = self.ctx.view
         if not (rights := view.rights) or not (view.running or (view.plan and view.plan.locks)):
             return ()
-        may = Span("may write", "success") if rights.may_write else Span("no writes", "muted")
+        may = Span("may edit", "success") if rights.may_write else Span("no edits", "muted")
         room = max(width // 3, width - width_of(self._activity()) - 2) - len(may.text) - 2
         return may, Span(f": {headline(rights.reason, room)}" if rights.reason and room > 3 else "", "muted")

@@ -45,9 +45,11 @@ class QueueStrip(Canvas):
 
     def _reminders(self) -> list[Line]:
         view, lines = self.ctx.view, []
-        if view.plan and view.plan.stage == "awaiting":
+        if view.waiting_plan:
             reach = key_name(self.app, self.screen, "show.plan")
-            lines.append(_reminder("◆ The plan waits for your decision.", reach, "review", "screen.show('plan')"))
+            lines.append(
+                _reminder("◆ The plan waits for your decision.", reach, "read and decide", "screen.show('plan')")
+            )
         if stopped := sum(lane.state == "interrupted" for lane in view.lanes.values()):
             reach = f"{key_name(self.app, self.screen, 'show.lanes')}, {key_name(self.app, LanesPanel, 'lanes.resume')}"
             words = f"■ {count(stopped, 'lane')} stopped in mid-work."

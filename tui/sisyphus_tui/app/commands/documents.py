@@ -18,6 +18,7 @@ from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.cost import cost_rows
+from sisyphus_tui.app.dialogs.plan import PlanHistory
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
 from sisyphus_tui.app.drawing.lines import line, wrapped
@@ -77,9 +78,9 @@ async def show_plan(ctx: AppContext) -> None:
         for (a, old), (b, new) in itertools.pairwise(drafts)
     ]
     texts += [ViewerText("\n".join(reversed(changes)), "diff", "Changes")] if any(changes) else []
-    texts += [ViewerText(_reviews(plan), "markdown", "Momus")] if plan.reviews else []
-    texts += [ViewerText(plan.analysis, "markdown", "Metis")] if plan.analysis else []
-    await ctx.choose(TextViewer(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts))
+    texts += [ViewerText(_reviews(plan), "markdown", "Review by Momus")] if plan.reviews else []
+    texts += [ViewerText(plan.analysis, "markdown", "Analysis by Metis")] if plan.analysis else []
+    await ctx.choose(PlanHistory(ctx, plan, *texts))
 
 
 def _as_drafted(plan: Plan) -> Plan:

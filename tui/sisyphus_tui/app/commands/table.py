@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks, SetCheck
+from sisyphus_agents.protocol.commands import Command, ContinueLane, Interrupt, Prompt, RunChecks, SetCheck, StopJobs
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import BUILT_IN
@@ -35,6 +35,11 @@ async def _send(command: Command, ctx: AppContext, _: str) -> None:
     ctx.send(command)
 
 
+async def _stop(ctx: AppContext, _: str) -> None:
+    ctx.send(Interrupt(everything=True))
+    ctx.send(StopJobs())
+
+
 async def _check(ctx: AppContext, command: str) -> None:
     if command:
         ctx.send(SetCheck(command), lambda: ctx.send(RunChecks()), lambda: ctx.give_back(Prompt(f"/check {command}")))
@@ -55,7 +60,7 @@ COMMANDS = {
     "trust": Slash("Use this folder's own settings, agents, hooks and servers", sessions.trust_folder),
     "lanes": Slash("Show the lanes", partial(_show, "lanes"), "show.lanes"),
     "continue": Slash("Continue every interrupted lane", partial(_send, ContinueLane())),
-    "stop": Slash("Stop the agent and every lane", partial(_send, Interrupt(everything=True))),
+    "stop": Slash("Stop the agent, every lane and every background job", _stop),
     "evidence": Slash("Show the checks and their results", partial(_show, "evidence"), "show.evidence"),
     "check": Slash("Run the checks now; with a command, add it to them first", _check),
     "git": Slash("Show the branch and the changed files", partial(_show, "git"), "show.git"),

@@ -27,7 +27,13 @@ def cost_rows(view: View, width: int) -> list[Row]:
 
 def _figures(spend: Spend) -> str:
     hits = f"{spend.cache_read / spend.input:.0%}" if spend.input else "0%"
-    return _columns(str(spend.requests), tokens(spend.input), hits, tokens(spend.output), money(spend))
+    return _columns(
+        str(spend.requests),
+        tokens(spend.input),
+        hits,
+        tokens(spend.output),
+        money(spend) or ("unknown" if spend.requests else ""),
+    )
 
 
 def _columns(*cells: str) -> str:

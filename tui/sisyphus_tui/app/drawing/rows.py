@@ -60,7 +60,7 @@ class RowList(Canvas):
         position = keys.index(self.cursor) if self.cursor in keys else 0
         target = max(0, min(len(keys) - 1, position + rows))
         if target == position:  # past the end of the rows there may be more to read
-            self._wheel(rows)
+            self.scroll_lines(rows)
         else:
             self.select(keys[target])
 
@@ -110,11 +110,11 @@ class RowList(Canvas):
                 self.post_message(self.Opened())
 
     def on_mouse_scroll_down(self) -> None:
-        self._wheel(WHEEL_LINES)
+        self.scroll_lines(WHEEL_LINES)
 
     def on_mouse_scroll_up(self) -> None:
-        self._wheel(-WHEEL_LINES)
+        self.scroll_lines(-WHEEL_LINES)
 
-    def _wheel(self, lines: int) -> None:
+    def scroll_lines(self, lines: int) -> None:
         self.top, self.wheeled = self.top + lines, True
         self.redraw()

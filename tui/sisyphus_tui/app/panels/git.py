@@ -17,6 +17,7 @@ from sisyphus_tui.app.words import author, line_counts
 CODES = {"added": "A", "modified": "M", "deleted": "D"}
 TONES = {"A": "success", "?": "success", "M": "warning", "R": "accent", "D": "error", "U": "error bold"}
 MOST_FILES = 1000
+FEW_COMMITS = 3
 
 
 class GitPanel(Panel):
@@ -33,9 +34,20 @@ class GitPanel(Panel):
         return self.ctx.view.git or GitStatus()
 
     @property
+    def commits(self) -> tuple[str, ...]:
+        """Left alone, it shows the latest few, and none while anything runs."""
+        return (
+            self.status.commits
+            if self.shows_cursor
+            else ()
+            if self.ctx.is_live()
+            else self.status.commits[:FEW_COMMITS]
+        )
+
+    @property
     def wanted(self) -> int:
         """The commits get only the room that nothing else needs."""
-        spare = len(self.status.commits) + 2 if self.status.commits and not self.shows_cursor else 0
+        spare = len(self.commits) + 2 if self.commits and not self.shows_cursor else 0
         return super().wanted - spare
 
     def summary(self) -> Spans:
@@ -60,10 +72,11 @@ class GitPanel(Panel):
             rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
         if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
             rows.append(_heading(f"… and {count(hidden, 'more file')}"))
-        if status.commits:
-            commits = [commit.partition(" ") for commit in status.commits]
+        if status.commits and not rows:
+            rows = [_heading("Nothing uncommitted")]
+        if commits := [commit.partition(" ") for commit in self.commits]:
             lines = [line(Span(f"{sha} ", "accent"), Span(subject, "muted")) for sha, _, subject in commits]
-            rows = [*(rows or [_heading("Nothing uncommitted")]), _heading(""), _heading("Commits"), Row(lines)]
+            rows += [_heading(""), _heading("Commits"), Row(lines)]
         return rows
 
     def body(self, width: int, height: int) -> list[Spans]:

@@ -1,30 +1,34 @@
-"""Every lane, as a tree: its state, what it is doing and its last words."""
+"""Every lane, as a tree: its state, what it is doing and its last words. Then the background jobs."""
 
 from collections import Counter
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import ContinueLane
+from sisyphus_agents.protocol.commands import ContinueLane, StopJobs
+from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import LaneState
+from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.drawing.lines import joined, line
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.lane_controls import LANE_KEYS, STATES, can_steer, lane_figures, lane_heading
+from sisyphus_tui.app.panels.jobs import job_key, job_row
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.panels.tails import news, tail_lines
 from sisyphus_tui.state import LaneView
 
 MOST_TAIL_LINES = 6  # of one lane
+MOST_JOB_LINES = 10  # of one job's output
 EXTRA_LINES = 12  # for all longer tails together, since each line that streams costs time
 
 
 class LanesPanel(Panel):
     TITLE = "Lanes"
-    EMPTY = "No lanes yet. Each piece of work that the agent hands off shows here, live."
+    EMPTY = "No lanes yet. Each piece of work that the agent hands off shows here, live, as do its servers."
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("lanes.open", "enter", "open", "open", "Open the lane's transcript"),
+        key("lanes.open", "enter", "open", "open", "Open the lane's transcript, or the job's output"),
         *LANE_KEYS,
         key("lanes.resume", "r", "resume", "resume all", "Continue every interrupted lane"),
     ]
@@ -34,20 +38,26 @@ class LanesPanel(Panel):
     @property
     def crowded(self) -> bool:
         """Then a lane that is not at work takes a single line."""
-        return 2 * len(self.ctx.view.lanes) > self.room
+        return 2 * len(self.ctx.view.lanes) + 3 * len(self.ctx.view.jobs) > self.room
 
     @property
     def lane(self) -> LaneView | None:
         return self.ctx.view.lanes.get(self.cursor or "")
 
+    @property
+    def job(self) -> JobInfo | None:
+        return next((job for job in self.ctx.view.jobs.values() if job_key(job) == self.cursor), None)
+
     def summary(self) -> Spans:
-        return joined(Span(f"{number} {state}", STATES[state][1]) for state, number in self._tally())
+        return joined([*(Span(f"{number} {state}", STATES[state][1]) for state, number in self._tally()), self._jobs()])
 
     def brief(self) -> Spans:
-        for state, number in self._tally():
-            mark, tone = STATES[state]
-            return (Span(f"{mark} {number}", tone),)
-        return ()
+        lanes = [Span(f"{STATES[state][0]} {number}", STATES[state][1]) for state, number in self._tally()[:1]]
+        return tuple(span for span in (*lanes, self._jobs()) if span.text)
+
+    def _jobs(self) -> Span:
+        running = self.ctx.view.running_jobs
+        return Span(count(len(running), "job") if running else "", "accent")
 
     def _tally(self) -> list[tuple[LaneState, int]]:
         """How many lanes are in each state, the most pressing first."""
@@ -73,12 +83,17 @@ class LanesPanel(Panel):
             doing = _doing(lane, lane.id in busy_parents)
             below = tail_lines(lane, width - len(margin), 1 if lane.since is None else most, doing, margin)
             rows.append(Row([Line((*lead, *lane_heading(lane)), lane_figures(lane, now)), *below], lane.id))
-        return rows
+        return rows + self._job_rows(now, self.room - sum(len(row.lines) for row in rows))
+
+    def _job_rows(self, now: float, room: int) -> list[Row]:
+        view = self.ctx.view
+        most = max(1, min(MOST_JOB_LINES, (room - 2 * len(view.jobs)) // max(1, len(view.running_jobs))))
+        return [job_row(job, now, most) for job in sorted(view.jobs.values(), key=lambda job: job.state != "running")]
 
     def _tail_height(self) -> int:
         lanes = self.ctx.view.lanes.values()
         groups = {(lane.started.parent, lane.started.group) for lane in lanes if lane.started.group}
-        spare = max(0, min(EXTRA_LINES, self.room - 2 * len(lanes) - len(groups)))
+        spare = max(0, min(EXTRA_LINES, self.room - 2 * len(lanes) - len(groups) - 3 * len(self.ctx.view.jobs)))
         return min(MOST_TAIL_LINES, 1 + spare // max(1, sum(lane.since is not None for lane in lanes)))
 
     def refill(self) -> None:
@@ -86,6 +101,9 @@ class LanesPanel(Panel):
         scrolls = 2 * len(lanes) > self.app.size.height  # then the first lane may be far from those at work
         if scrolls and not self.shows_cursor and not (self.lane and self.lane.live):
             self.cursor = next((id for id, lane in lanes.items() if lane.live), self.cursor)
+        jobs = self.ctx.view.running_jobs
+        if jobs and not self.shows_cursor and not any(lane.live for lane in lanes.values()):
+            self.cursor = job_key(jobs[0])
         super().refill()
 
     def body(self, width: int, height: int) -> list[Spans]:
@@ -98,21 +116,28 @@ class LanesPanel(Panel):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "resume":
             return any(lane.state == "interrupted" for lane in self.ctx.view.lanes.values())
+        if action == "steer" and self.job:
+            return parameters == ("cancel",) and self.job.state == "running"
         if action == "steer":
             return self.lane is not None and can_steer(self.lane, str(parameters[0]))
-        return action != "open" or self.lane is not None
+        return action != "open" or bool(self.lane or self.job)
 
     async def action_open(self) -> None:
+        from sisyphus_tui.app.dialogs.job_viewer import JobViewer
         from sisyphus_tui.app.dialogs.viewer import AgentViewer
 
         if self.lane:
             await self.app.push_screen(AgentViewer(self.ctx, self.lane))
+        elif self.job:
+            await self.app.push_screen(JobViewer(self.ctx, self.job))
 
     async def action_steer(self, how: str) -> None:
         from sisyphus_tui.app.dialogs.steering import steer
 
         if self.lane:
             await steer(self.ctx, self.lane, how)
+        elif self.job:
+            self.ctx.send(StopJobs(self.job.id))
 
     def action_resume(self) -> None:
         self.ctx.send(ContinueLane())

@@ -11,16 +11,22 @@ from sisyphus_agents.protocol.records import ALREADY_PASSES, MAIN, Goal, Plan, P
 from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
-from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.keys import hint, key
 from sisyphus_tui.app.panels.panel import Panel
 
-VERDICTS = {"PASS": "success", "PASS-WITH-FIXES": "warning", "FAIL": "error"}
+VERDICTS = {
+    "PASS": ("passed", "success"),
+    "PASS-WITH-FIXES": ("passed with fixes", "warning"),
+    "FAIL": ("failed", "error"),
+    None: ("gave no verdict", "error"),
+}
+WHOLE = 100_000  # lines, so that nothing is cut
 TODOS = {"pending": ("○ ", "muted", ""), "active": ("▶ ", "secondary", "bold"), "done": ("✓ ", "success", "muted")}
 GOALS = {"active": "secondary", "paused": "muted", "blocked": "error", "complete": "success"}
 STAGES = {
-    "analysing": "Metis is looking for what the request leaves unsaid.",
+    "analysing": "Metis, the analyst, is looking for what the request leaves unsaid.",
     "drafting": "The plan is being written. Changes are locked until you approve it.",
-    "reviewing": "Momus is looking for faults in this draft.",
+    "reviewing": "Momus, the plan's reviewer, is looking for faults in this draft.",
 }
 
 
@@ -31,18 +37,26 @@ class PlanPanel(Panel):
         key("plan.approve", "y", "decide('approve')", "approve", "Approve the plan"),
         key("plan.reject", "n", "decide('reject')", "reject", "Reject the plan"),
         key("plan.revise", "r", "decide('revise')", "send back", "Send the plan back with comments"),
-        key("plan.open", "enter", "open", "open", "Open the plan, with what changed between drafts"),
         key("plan.comment", "c", "comment", "comment", "Comment on the step"),
         key("plan.edit", "e", "edit", "edit", "Edit the step"),
         key("plan.drop", "d", "drop", "drop", "Drop the step"),
+        key("plan.open", "enter", "open", "history", "Open the plan's text, its earlier drafts and its reviews"),
         key("plan.move_up", "shift+up", "shift(-1)", "move up", "Move the step up"),
         key("plan.move_down", "shift+down", "shift(1)", "move down", "Move the step down"),
         key("plan.save", "s", "save", "save", "Save the plan as Markdown"),
     ]
 
+    _was_read = False
+
     @property
     def plan(self) -> Plan:
         return self.ctx.view.plan or Plan("rejected")
+
+    @property
+    def is_read(self) -> bool:
+        """A plan that waits and has the focus is shown whole, in the room of all the panels."""
+        held = self._was_read and self.screen.focused is None  # the terminal's window has lost the focus
+        return (self.shows_cursor or held) and self.ctx.view.waiting_plan is not None
 
     @property
     def has_plan(self) -> bool:
@@ -66,6 +80,8 @@ class PlanPanel(Panel):
 
     def rows(self, width: int) -> list[Row]:
         view = self.ctx.view
+        if self.is_read:
+            return self._whole_plan(self.plan, width)
         rows = self._plan_rows(self.plan, width) if self.has_plan else []
         if view.goal:
             rows.append(_goal_row(view.goal, width))
@@ -80,8 +96,7 @@ class PlanPanel(Panel):
         head = wrapped(plan.title or plan.request or "Plan mode", width, "bold", most=2)
         if plan.stage == "awaiting":
             head += wrapped(plan.summary, width, "muted", most=2) if plan.summary else []
-            head.append(self.offer("plan.approve", "plan.reject", "plan.revise"))
-            head.append(Line(self.hints("plan.comment", "plan.edit", "plan.drop", "plan.open")))
+            head.append(Line(hint(self.reach(), "read it whole, and decide", "screen.show('plan')", "warning")))
         elif plan.locks and not (plan.request or plan.steps or self.ctx.view.running):
             head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
         elif plan.stage in STAGES:
@@ -92,8 +107,50 @@ class PlanPanel(Panel):
         opened = self.step if self.shows_cursor else None
         return [Row(head), *(_step_row(plan, step, findings, width, step is opened) for step in plan.steps)]
 
+    def _whole_plan(self, plan: Plan, width: int) -> list[Row]:
+        findings, ids = plan.reviews[-1].findings if plan.reviews else (), {step.id for step in plan.steps}
+        head = wrapped(plan.title or plan.request, width, "bold", most=WHOLE)
+        head += wrapped(plan.summary, width, most=WHOLE) if plan.summary else []
+        if plan.reviews:
+            review = plan.reviews[-1]
+            verdict, tone = VERDICTS[review.verdict]
+            head += wrapped(f"Review of draft {review.revision} by Momus, the plan's reviewer: {verdict}.", width, tone)
+        head += _finding_lines((one for one in findings if one.step not in ids), width, "", WHOLE)
+        rows, gap = [Row(head)], Row([Line()])
+        for step in plan.steps:
+            rows += [gap, _step_row(plan, step, findings, width, opened=True, most=WHOLE)]
+        ending = wrapped(
+            "Nothing changes until you approve. Your comments go with your decision.",
+            width,
+            "muted",
+        )
+        return [*rows, gap, Row([*ending, Line(self.hints("plan.approve", "plan.reject", "plan.revise"))])]
+
+    def action_move(self, rows: int) -> None:
+        """While the plan is read, the cursor passes no line that has not been in view."""
+        place = self.places.get(self.cursor or "")
+        if not (self.is_read and place and abs(rows) == 1):
+            return super().action_move(rows)
+        unseen = place.stop - self.top - self.page if rows > 0 else self.top - place.start
+        if unseen > 0:
+            return self.scroll_lines(rows * min(unseen, max(1, self.page // 2)))
+        return super().action_move(rows)
+
+    def action_page(self, pages: int) -> None:
+        if not self.is_read:
+            return super().action_page(pages)
+        self.scroll_lines(pages * max(1, self.page - 2))
+        in_view = [
+            key for key, place in self.places.items() if place.stop > self.top and place.start < self.top + self.page
+        ]
+        if in_view and self.cursor not in in_view:
+            self.cursor = in_view[0 if pages > 0 else -1]
+        return self.redraw()
+
     def refill(self) -> None:
-        before = self.cursor
+        if self.is_read and not self._was_read:  # from its start, however long its summary is
+            self.top, self.wheeled, self.cursor = 0, True, None
+        self._was_read, before = self.is_read, self.cursor
         super().refill()
         if self.cursor != before:  # the step under it shows its details
             super().refill()
@@ -189,45 +246,48 @@ def _progress(plan: Plan) -> Span:
 
 def _pipeline(plan: Plan) -> list[Span]:
     if plan.stage == "analysing":
-        return [Span("Metis …", "secondary")]
-    stages = [Span("Metis ✓", "muted")] if plan.analysis and plan.locks else []
+        return [Span("analysing the request …", "secondary")]
+    stages = [Span("analysed", "muted")] if plan.analysis and plan.locks else []
     if plan.revision:
         stages.append(Span(f"draft {plan.revision}", "muted"))
     if plan.stage == "reviewing":
-        return [*stages, Span("Momus …", "secondary")]
+        return [*stages, Span("in review …", "secondary")]
     if plan.reviews:
         review = plan.reviews[-1]
-        earlier = "" if review.revision == plan.revision else f" on {review.revision}"
-        stages.append(
-            Span(f"Momus {review.verdict or 'no verdict'}{earlier}", VERDICTS.get(review.verdict or "", "error"))
-        )
+        earlier = "" if review.revision == plan.revision else f" of {review.revision}"
+        verdict, tone = VERDICTS[review.verdict]
+        stages.append(Span(f"review{earlier} {verdict}", tone))
     return stages if plan.stage == "awaiting" else [*stages, _progress(plan)]
 
 
-def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: int, opened: bool) -> Row:
+def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: int, opened: bool, most: int = 3) -> Row:
     working = bool(step.lane) and plan.stage == "approved"
     mark, mark_tone, tone = TODOS["done" if step.done else "active" if working else "pending"]
     after = f"after {', '.join(step.depends_on)}" if step.depends_on and not step.done else ""
     right = (Span(step.lane or after, "secondary" if working and not step.done else "muted"),)
     lead = (Span(mark, mark_tone), Span(f"{step.id} ", "muted"))
-    first, *rest = wrapped(step.title, width - min(width // 3, width_of(right) + 1), tone, lead, most=3)
+    first, *rest = wrapped(
+        step.title, width - min(width // 3, width_of(right) + 1), f"{tone} bold" if most == WHOLE else tone, lead, most
+    )
     lines, margin = [Line(first.spans, right), *rest], " " * width_of(lead)
     if opened:
         for text, look in ((step.details, ""), (", ".join(step.files), "secondary")):
-            lines += wrapped(text, width, look, (Span(margin),), most=3) if text else []
+            lines += wrapped(text, width, look, (Span(margin),), most) if text else []
     if step.check and not step.done:  # approval lets it run unasked, so all of it is shown
-        lines += wrapped(step.check, width, "muted", (Span(f"{margin}$ ", "muted"),))
+        lines += wrapped(
+            step.check, width, "muted", (Span(f"{margin}check $ " if most == WHOLE else f"{margin}$ ", "muted"),), WHOLE
+        )
         tone = "warning" if step.trial == ALREADY_PASSES else "muted"
-        lines += wrapped(f"now {step.trial}", width, tone, (Span(f"{margin}  "),), most=2) if step.trial else []
-    lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin)
+        lines += wrapped(f"now {step.trial}", width, tone, (Span(f"{margin}  "),), most) if step.trial else []
+    lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin, most)
     if step.comment:
-        lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most=3)
+        lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most)
     return Row(lines, f"step {step.id}")
 
 
-def _finding_lines(findings: Iterable[PlanDefect], width: int, margin: str) -> list[Line]:
+def _finding_lines(findings: Iterable[PlanDefect], width: int, margin: str, most: int = 3) -> list[Line]:
     lead = (Span(f"{margin}! ", "warning bold"),)
-    return [text for finding in findings for text in wrapped(finding.problem, width, "warning", lead, most=3)]
+    return [text for finding in findings for text in wrapped(finding.problem, width, "warning", lead, most)]
 
 
 def _goal_row(goal: Goal, width: int) -> Row:

@@ -17,9 +17,12 @@ class Side(Widget):
         self.lanes, self.plan = LanesPanel(ctx), PlanPanel(ctx)
         self.panels: list[Panel] = [self.lanes, self.plan, EvidencePanel(ctx), GitPanel(ctx)]
         super().__init__(*self.panels)
-        self.alone: Panel | None = None  # on a narrow screen, the one whose tab is open
+        self.alone: Panel | None = None  # a plan that is being read; on a narrow screen, the one whose tab is open
+        self._ctx, self._was_live = ctx, False
 
     def repaint(self, parts: set[str]) -> None:
+        if self._was_live != (live := self._ctx.is_live()):
+            self._was_live, parts = live, parts | {"git"}
         changed = [panel for panel in self.panels if panel.id in parts]
         for panel in changed:
             panel.refill()

@@ -4,7 +4,7 @@ import re
 
 from rich.cells import cell_len
 
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import headline, last_lines
 from sisyphus_tui.app.drawing.lines import ending, line, wrapped
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.state import LaneView
@@ -25,7 +25,7 @@ def news(lane: LaneView, width: int, doing: str = "") -> Spans:
         report = _plain(headline(lane.report, 200) or transcript.tail) or _task(lane)
         tone = "error" if lane.state == "failed" else ""
         return Span(f"{reason}  " if reason else "", tone), Span("" if report == reason else report, "muted")
-    tail = _plain(transcript.tail)
+    tail = "".join(last_lines(transcript.output, 1)).strip() or _plain(transcript.tail)
     doing = headline(doing, max(8, width * 3 // 5 if tail else width))
     lead = Span(f"{doing}  " if doing else "", _doing_tone(lane))
     words = ending(tail, width - cell_len(lead.text)) if tail else _task(lane)
@@ -34,12 +34,15 @@ def news(lane: LaneView, width: int, doing: str = "") -> Spans:
 
 def tail_lines(lane: LaneView, width: int, most: int, doing: str, margin: str) -> list[Line]:
     """Of a lane at work: its task, and under that as much of the latest as fits."""
-    if most < 2 or not (latest := _latest(lane, width, most - 1, margin)):
+    latest = _latest(lane, width, most - 1, margin) if most > 1 else []
+    if most < 2 or not (latest or lane.transcript.output):
         return [line(margin, *news(lane, width, doing))]
     if most == 2:
         latest = [line(margin, *news(lane, width, doing))]
     elif doing:
         latest.append(line(margin, Span(doing, _doing_tone(lane))))
+        output = last_lines(lane.transcript.output, most - 2)
+        latest += [line(margin, Span("│ ", "faint"), Span(text, "muted")) for text in output]
     return [line(margin, Span(_task(lane), "muted italic")), *latest[1 - most :]]
 
 

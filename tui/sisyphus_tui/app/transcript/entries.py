@@ -2,15 +2,18 @@
 
 import json
 
+from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.protocol.records import Status
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.text import count, headline, last_lines
+from sisyphus_tui.app.drawing.lines import joined
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.transcript.blocks import Block, plain_blocks, row
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
-from sisyphus_tui.app.words import line_counts
+from sisyphus_tui.app.words import duration, line_counts
 from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
 
 _SHORT_MESSAGE_LINES, _SHORT_MESSAGE_CHARS, _SHORT_DIFF_LINES, _SHORT_DIFF_CHARS = 12, 1_500, 24, 3_000
+_LIVE_LINES = 5
 _INDENT: Span = Span("  ", "")
 _QUOTED: Span = Span("  │ ", "faint")
 _NOTES = {
@@ -20,6 +23,9 @@ _NOTES = {
     "retry": ("↻ ", "warning"),
     "compaction": ("≡ ", "muted"),
     "round": ("↺ ", "primary"),
+    "approve": ("✓ ", "success"),
+    "reject": ("✗ ", "warning"),
+    "revise": ("↺ ", "accent"),
 }
 _OUTCOMES: dict[Status, tuple[str, str]] = {
     "answered": ("· ", "muted"),
@@ -122,12 +128,26 @@ def _call(call: CallEntry, unfolded: bool) -> list[Block]:
         blocks += diff
         if call.result.strip():
             blocks += plain_blocks(call.result, "" if call.by_user else "muted", quoted)
+        blocks += plain_blocks(call.output, "" if call.by_user else "muted", quoted) if call.output else []
+    elif call.output:
+        blocks += [row(quoted, Span(text, "muted")) for text in last_lines(call.output, _LIVE_LINES)]
+    elif call.ran:
+        blocks.append(row(Span(f"{indent}  └ ", "faint"), *_command_end(call.ran)))
     elif call.state == "failed":
         first_line = call.result.lstrip().partition("\n")[0]
         blocks += plain_blocks(headline(first_line, 240), "error", Span(indent + "  ", "")) if first_line else []
     elif call.diff.count("\n") <= _SHORT_DIFF_LINES and len(call.diff) <= _SHORT_DIFF_CHARS:
         blocks += diff
     return blocks
+
+
+def _command_end(end: CommandEnd) -> Spans:
+    if end.job:
+        return (Span(f"goes on in the background as {end.job}", "muted"),)
+    how = "timed out" if end.exit_code is None else f"exit {end.exit_code}"
+    took = duration(end.seconds) if end.seconds >= 1 else ""
+    tone = "muted" if end.exit_code == 0 else "error"
+    return joined([Span(how, tone), Span(took, "muted"), Span(end.last_line, tone)])
 
 
 def _arguments(call: CallEntry) -> str:

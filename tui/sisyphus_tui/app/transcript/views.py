@@ -94,6 +94,28 @@ class DocumentView(Reader):
         return len(list(islice(pager.forward(Place()), viewport.height)))
 
 
+class LogView(DocumentView):
+    """A text that grows at its end."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text = ""
+        self._pager = Pager(DocumentSource(), follows=True)
+
+    @property
+    def following(self) -> bool:
+        return self._pager.top is None and not (self.text_selection or self._search)
+
+    def action_scroll_end(self) -> None:
+        self.find("")
+        super().action_scroll_end()
+
+    def show_log(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self._replace(Pager(DocumentSource(plain_blocks(text)), follows=True))
+
+
 def _blocks(text: str, syntax: str) -> list[Block]:
     if not text:
         return []
