@@ -10,17 +10,19 @@ from pathlib import Path
 
 TESTS = str(Path(__file__).parent.parent / "tests")
 sys.path.insert(0, TESTS)
-from support import faults, file_faults  # noqa: E402
+from support import faults, file_faults, host_faults  # noqa: E402
+
+KINDS = (faults, file_faults, host_faults)
 
 
 def one_round(seed):
     with tempfile.TemporaryDirectory(prefix="faults-") as root:
         try:
-            strike, cut_short = (file_faults if seed % 2 else faults).strike_once(Path(root).resolve(), seed // 2)
+            strike, cut_short = KINDS[seed % 3].strike_once(Path(root).resolve(), seed // 3)
         except Exception:
             print(f"seed {seed} failed:\n{traceback.format_exc()[-1500:]}", flush=True)
             return "FAILED"
-        return f"{strike}, {'cut short' if cut_short else 'finished'}"
+        return f"{strike}, {'at work' if cut_short else 'late or harmless'}"
 
 
 def main(rounds=500, first=0):

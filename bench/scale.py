@@ -34,12 +34,18 @@ def history(messages, lanes):
     yield ev.Notice("Ω")
 
 
+def store(scene, events):
+    """Gives the id of the session."""
+    path = index.new_path(Places.find(scene.repo, scene.home))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    events = [ev.SessionStarted(ev.FORMAT_VERSION, path.stem, str(scene.repo)), *events]
+    path.write_bytes(b"".join(log.encode(replace(event, seq=seq)) for seq, event in enumerate(events, 1)))
+    return path.stem
+
+
 def resumed(messages, lanes=0):
     with stage() as scene:
-        path = index.new_path(Places.find(scene.repo, scene.home))
-        path.parent.mkdir(parents=True)
-        events = [ev.SessionStarted(ev.FORMAT_VERSION, path.stem, str(scene.repo)), *history(messages, lanes)]
-        path.write_bytes(b"".join(log.encode(replace(event, seq=seq)) for seq, event in enumerate(events, 1)))
+        store(scene, history(messages, lanes))
         with App(scene, "--continue") as app:
             opened = app.see("Ω") - app.launched
             app.idle(3)

@@ -30,7 +30,7 @@ class PacedModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Exchange)
         self.answer = lambda request: "Done."
-        self.arrivals, self.last_chunk_due = [], 0.0
+        self.arrivals, self.last_chunk_due, self.pace = [], 0.0, CHUNKS_PER_SECOND
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -49,7 +49,7 @@ class _Exchange(BaseHTTPRequestHandler):
         else:
             functions = ({"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply)
             deltas = [{"tool_calls": [{"index": n, "id": f"c{n}", "function": one} for n, one in enumerate(functions)]}]
-        self.server.last_chunk_due = began + (len(deltas) - 1) / CHUNKS_PER_SECOND
+        self.server.last_chunk_due = began + (len(deltas) - 1) / self.server.pace
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
@@ -57,7 +57,7 @@ class _Exchange(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             for number, choice in enumerate(choices):
                 time.sleep(
-                    max(0, min(began + number / CHUNKS_PER_SECOND, self.server.last_chunk_due) - time.monotonic())
+                    max(0, min(began + number / self.server.pace, self.server.last_chunk_due) - time.monotonic())
                 )
                 self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
 

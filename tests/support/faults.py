@@ -71,7 +71,7 @@ def _run(harness, args, on_event=lambda child, number: None):
     return child.exitcode, shown
 
 
-def _script(harness, rng, spoil):
+def script_turn(harness, rng, spoil):
     requests, commands, spoilt = itertools.count(1), itertools.count(1), rng.randint(1, REQUESTS)
 
     def command(tail=""):
@@ -107,9 +107,13 @@ def _script(harness, rng, spoil):
     play("momus", call("submit_review", verdict="PASS"))
     play("implementer", change("a.txt", "line 7\n", "seven\n"), [command("; setsid sleep 600 &"), command()])
     play("general", change("b.txt", "line 9\n", "nine\n"), write("new.txt", BODY))
+    (harness.root / "tmp").mkdir()
+    harness.repo.commit({"a.txt": BODY, "b.txt": BODY})
+    harness.config = '[checks]\ntests = "grep -q nine b.txt"'
+    harness.options()
 
 
-def _survivors(harness):
+def survivors(harness):
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
@@ -123,11 +127,7 @@ def strike_once(root, seed):
     rng, strike = random.Random(seed), STRIKES[seed % len(STRIKES)]
     harness = Harness(root, root / "home")
     try:
-        (root / "tmp").mkdir()
-        harness.repo.commit({"a.txt": BODY, "b.txt": BODY})
-        harness.config = '[checks]\ntests = "grep -q nine b.txt"'
-        _script(harness, rng, {"dropped stream": Cut, "garbled stream": Garbled}.get(strike))
-        harness.options()
+        script_turn(harness, rng, {"dropped stream": Cut, "garbled stream": Garbled}.get(strike))
         moment, struck = rng.randint(5, EVENTS), []
 
         def on_event(child, number):
@@ -142,20 +142,20 @@ def strike_once(root, seed):
 
         mode = rng.choice(["workspace", "full"])
         code, shown = _run(harness, ["--approve-plan", "--permissions", mode, "THE-REQUEST"], on_event)
-        wait_until(lambda: not _survivors(harness))
+        wait_until(lambda: not survivors(harness))
         if "stream" in strike:
             assert shown[-1]["status"] == "verified", shown[-1]
         if strike == "full disk":
             assert shown[-1]["type"] == "result", shown[-1]
-        _check_what_is_left(harness, rng, strike, shown)
+        check_what_is_left(harness, rng, strike, shown)
         return strike, code != 0
     finally:
-        for process in _survivors(harness):
+        for process in survivors(harness):
             process.kill()
         harness.model.close()
 
 
-def _check_what_is_left(harness, rng, strike, shown):
+def check_what_is_left(harness, rng, strike, shown):
     [log] = harness.home.glob("data/sessions/*/*.jsonl")
     if strike == "torn log":
         line = log.read_bytes().splitlines()[-1]
@@ -177,4 +177,4 @@ def _check_what_is_left(harness, rng, strike, shown):
     for path in harness.repo.path.iterdir():
         if path.name not in (".git", "README.md", "runs.log"):
             assert path.name in WHOLE and path.read_text() in WHOLE[path.name], path.name
-    wait_until(lambda: not _survivors(harness))
+    wait_until(lambda: not survivors(harness))
