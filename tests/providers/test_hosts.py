@@ -25,8 +25,9 @@ def keywords(node):
 
 async def test_gemini_gets_only_the_keywords_that_it_knows(harness):
     harness.script("model-gemini")
-    await harness.turn(model="local/model-gemini")
-    functions = [tool["function"] for tool in harness.asked("model-gemini")[0].body["tools"]]
+    for preset in ("sisyphus", "atlas"):
+        await harness.turn(model="local/model-gemini", preset=preset)
+    functions = [tool["function"] for one in harness.asked("model-gemini") for tool in one.body["tools"]]
     schemas = [one["parameters"] for one in functions if "parameters" in one]
     assert len(functions) > len(schemas) > 20
     assert all(one["properties"] and keywords(one) <= GEMINI_KEYWORDS for one in schemas)

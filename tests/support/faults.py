@@ -28,7 +28,7 @@ WHOLE = {
 
 # Each run is a fresh process, forked with the imports done.
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["support.faults", "sisyphus_tui.headless.turn", "openai", "git"])
+_processes.set_forkserver_preload(["support.faults", "sisyphus_tui.headless.turn", "httpx2", "git"])
 
 
 def _sisyphus(args, cwd, env, pipe, prepare):

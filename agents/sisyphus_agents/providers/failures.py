@@ -108,7 +108,7 @@ def failure_of(error: Exception, url: str, patience: float) -> ProviderError:
     """Whatever a request raised. `patience` is the seconds of silence that were allowed."""
     if isinstance(error, ProviderError):
         return error
-    # Both SDKs' errors have these attributes, and only one SDK may be loaded.
+    # The errors of the clouds' SDKs have these attributes.
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     if is_sign_in_fault(error):
         return AccessError(f"{headline(str(error), 300).rstrip('.')}.", key=True)

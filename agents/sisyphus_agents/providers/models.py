@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -20,7 +21,6 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_of
 from sisyphus_agents.providers import chat, messages, prices, responses
 from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, OnWaste, ProviderError, Reply, Request
-from sisyphus_agents.providers.clients import Client, connect
 from sisyphus_agents.providers.credentials import Credentials
 from sisyphus_agents.providers.failures import AccessError, check_ending, failure_of
 from sisyphus_agents.providers.history import Exchange, repair
@@ -29,6 +29,9 @@ from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
 from sisyphus_agents.providers.reader import StreamReader
 from sisyphus_agents.providers.request_fallbacks import conceded
 from sisyphus_agents.providers.windows import SMALL, Windows
+
+if TYPE_CHECKING:
+    from sisyphus_agents.providers.clients import Client
 
 UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20
@@ -66,7 +69,7 @@ class Models:
         self._stale: set[str] = set()  # reasoning that its own provider no longer takes
 
     async def check(self, model: str) -> None:
-        """Raises UsageError where the model's provider lacks a key, a header or a chosen address. Loads no SDK."""
+        """Raises UsageError where the model's provider lacks a key, a header or a chosen address."""
         await self._access(model.partition("/")[0])
 
     async def prepare(self, model: str) -> None:
@@ -136,13 +139,13 @@ class Models:
     async def close(self) -> None:
         self._clients.clear()
         while self._opened:
-            await self._opened.pop().sdk.close()
+            await self._opened.pop().close()
 
     @property
     def _patience(self) -> float:
         return self._config.settings.limits.stall_seconds
 
-    async def _client(self, name: str) -> Client:
+    async def _client(self, name: str) -> "Client":
         async with self._connecting[name]:
             if name not in self._clients:
                 self._clients[name] = await asyncio.to_thread(self._connect, name, *await self._access(name))
@@ -153,9 +156,11 @@ class Models:
         check_gateway(self._config, name)
         return await self._credentials.key(name), self._credentials.headers(name)
 
-    def _connect(self, name: str, key: str | None, headers: dict[str, str]) -> Client:
+    def _connect(self, name: str, key: str | None, headers: dict[str, str]) -> "Client":
+        from sisyphus_agents.providers.clients import Client
+
         try:
-            return connect(self._providers[name], key, headers, self._patience)
+            return Client(self._providers[name], key, headers, self._patience)
         except UsageError:
             raise
         except Exception as error:  # A bad port, certificate file or cloud sign-in each raises its own kind.
@@ -174,7 +179,7 @@ class Models:
         name, _, own_name = model.partition("/")
         return prices.listing(own_name, self._providers.get(name, REMOVED), self._quirks_of(model).prices)
 
-    async def _attempt(self, request: Request, client: Client, on_delta: OnDelta, on_waste: OnWaste | None) -> Reply:
+    async def _attempt(self, request: Request, client: "Client", on_delta: OnDelta, on_waste: OnWaste | None) -> Reply:
         quirks = self._quirks_of(request.model)
         adapter = ADAPTERS[quirks.api]
         steps = repair(map(self._without_stale, request.messages), request.model, quirks)
@@ -189,7 +194,7 @@ class Models:
         headers = {quirks.cache_header: quote(request.cache_key)} if quirks.cache_header and request.cache_key else {}
         reader = adapter.reader(on_delta)
         try:
-            await _read(client.events(json.loads(content), headers), reader, self._patience * KEPT_ALIVE)
+            await _read(client.events(content, headers), reader, self._patience * KEPT_ALIVE)
             await self._windows.check_whole(request, shown, reader.usage.input, client)
             if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
                 check_ending("model_length")
@@ -221,7 +226,7 @@ class Models:
             self._stale |= {mark for message in own for mark in _reasoning_marks(message)}
 
     @contextmanager
-    def _explained(self, name: str, patience: float, client: Client | None = None) -> Iterator[None]:
+    def _explained(self, name: str, patience: float, client: "Client | None" = None) -> Iterator[None]:
         """Turns any failure into a ProviderError that names the provider and holds no key."""
         try:
             yield
@@ -229,7 +234,7 @@ class Models:
             raise ProviderError("fatal", str(error)) from None
         except Exception as error:
             provider = self._providers[name]
-            url = without_login(provider.base_url or (str(client.sdk.base_url) if client else name))
+            url = without_login(provider.base_url or (client.url if client else name))
             failure = failure_of(error, url, patience)
             message = f"{provider.title or name}: {failure}"
             if isinstance(failure, AccessError) and failure.key:

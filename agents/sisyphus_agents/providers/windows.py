@@ -4,19 +4,22 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.providers.base import ProviderError, Request
-from sisyphus_agents.providers.clients import Client
+
+if TYPE_CHECKING:
+    from sisyphus_agents.providers.clients import Client
 
 SMALL = 32_000  # below it an agent has little room beside its prompt and tools
 ASK_SECONDS, LOAD_SECONDS = 3, 300
 FRESH_SECONDS = 5  # a small window is asked for again after that, as the user may have raised it
 _BYTES_PER_TOKEN = 4.5  # on the high side, so that nothing which fits is refused
+_REPLY_TOKENS = 1000  # a reply that outgrows the window pushes the prompt out of it too
 _TOO_MANY_BYTES_PER_TOKEN = 7  # no tokenizer packs a prompt with its tools that tightly
 _REMEDIES = {
     "ollama": "Start Ollama with OLLAMA_CONTEXT_LENGTH=64000, or raise the context length in its settings.",
@@ -50,7 +53,7 @@ class Windows:
             return f"{small} {self._served[model].remedy}"
         return None
 
-    async def learn(self, model: str, server: str, client: Client) -> None:
+    async def learn(self, model: str, server: str, client: "Client") -> None:
         known = self._served.get(model)
         if server and (not known or (self.advice(model) and time.monotonic() - known.at > FRESH_SECONDS)):
             await self._ask(model, server, client)
@@ -58,10 +61,11 @@ class Windows:
     def check_fit(self, request: Request, size: int) -> None:
         """Before `size` bytes of text are sent. Other servers refuse what does not fit, but Ollama drops part of it."""
         served = self._served.get(request.model)
-        if served and served.server == "ollama" and served.window and size / _BYTES_PER_TOKEN > served.window:
+        tokens = size / _BYTES_PER_TOKEN + _REPLY_TOKENS
+        if served and served.server == "ollama" and served.window and tokens > served.window:
             raise self._too_long(request, served.window)
 
-    async def check_whole(self, request: Request, size: int, counted: int, client: Client) -> None:
+    async def check_whole(self, request: Request, size: int, counted: int, client: "Client") -> None:
         """After a reply for which the server `counted` that many tokens of input."""
         model = request.model
         if not (served := self._served.get(model)) or served.server == "list":
@@ -86,7 +90,7 @@ class Windows:
         del self._served[request.model]  # a shorter history cannot help, so the user must raise it
         return ProviderError("fatal", said)
 
-    async def _ask(self, model: str, server: str, client: Client) -> Served:
+    async def _ask(self, model: str, server: str, client: "Client") -> Served:
         names = list(_SOURCES) if server == "local" else [server]
         answers = await asyncio.gather(*(_answer(name, client, model.partition("/")[2]) for name in names))
         told = ((name, window) for name, window in zip(names, answers, strict=True) if window)
@@ -95,7 +99,7 @@ class Windows:
         return self._served[model]
 
 
-async def _answer(server: str, client: Client, name: str) -> int | None:
+async def _answer(server: str, client: "Client", name: str) -> int | None:
     try:
         window = await _SOURCES[server](client, name)
     except (LookupError, TypeError, AttributeError):  # no answer, or one of another shape
@@ -103,7 +107,7 @@ async def _answer(server: str, client: Client, name: str) -> int | None:
     return window if isinstance(window, int) and window >= 256 else None
 
 
-async def _ollama(client: Client, name: str) -> Any:
+async def _ollama(client: "Client", name: str) -> Any:
     """It sizes the window as it loads a model, and a request with no prompt loads one."""
 
     async def loaded() -> Any:
@@ -116,16 +120,16 @@ async def _ollama(client: Client, name: str) -> Any:
     return row["context_length"]
 
 
-async def _lmstudio(client: Client, name: str) -> Any:
+async def _lmstudio(client: "Client", name: str) -> Any:
     return _row(await client.lookup("/api/v0/models", ASK_SECONDS), name)["loaded_context_length"]
 
 
-async def _llamacpp(client: Client, name: str) -> Any:
+async def _llamacpp(client: "Client", name: str) -> Any:
     props = await client.lookup(f"/props?model={quote(name)}&autoload=false", ASK_SECONDS)
     return props["default_generation_settings"]["n_ctx"]
 
 
-async def _list(client: Client, name: str) -> Any:
+async def _list(client: "Client", name: str) -> Any:
     """OpenRouter's and vLLM's. OpenRouter leaves variants such as `:nitro` out."""
     listing = await client.lookup("/v1/models", ASK_SECONDS)
     row = _row(listing, name) or _row(listing, name.partition(":")[0])
@@ -136,7 +140,7 @@ def _row(listing: Any, name: str) -> Any:
     return next((row for row in listing["data"] if row["id"] == name), None)
 
 
-_SOURCES: dict[str, Callable[[Client, str], Awaitable[Any]]] = {
+_SOURCES: dict[str, Callable[["Client", str], Awaitable[Any]]] = {
     "ollama": _ollama,
     "lmstudio": _lmstudio,
     "llamacpp": _llamacpp,
