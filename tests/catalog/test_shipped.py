@@ -13,7 +13,20 @@ AGENTS = sorted(path.stem for path in (DATA / "agents").glob("*.md"))
 MANUAL = (Path(__file__).parents[2] / "docs/agents.md").read_text()
 MODELS = ["a/claude-x", "a/gpt-x", "a/gemini-x", "a/Qwen3", "a/deepseek-x", "a/plain"]
 # These are also plain words, so they name a tool or a lane only in backticks.
-WORDS = {"read", "write", "edit", "goal", "skill", "terminal", "extend", "workflow", "general", "explore", "vision"}
+WORDS = {
+    "wait",
+    "read",
+    "write",
+    "edit",
+    "goal",
+    "skill",
+    "terminal",
+    "extend",
+    "workflow",
+    "general",
+    "explore",
+    "vision",
+}
 
 
 def names_in(text, names):

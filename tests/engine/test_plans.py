@@ -264,7 +264,7 @@ async def test_atlas_resumes_with_its_right_and_is_told_who_can_mend_a_check(har
     harness.script("main", plan(), "Planned.", DONE)
     await harness.turn(preset="prometheus", approve_plan=True)
     await harness.turn("/start-work", latest=True)
-    assert "ask the user to edit the step" in harness.asked()[3].news
+    assert "mend it with `amend_plan`" in harness.asked()[3].news
     driver = await harness.open(latest=True)
     await driver.rest()
     assert driver.all(ev.RightsChanged)[-1].may_write
@@ -305,7 +305,11 @@ async def test_a_plan_that_spans_turns_is_told_once_and_checked_as_a_whole(harne
     harness.script("main", [call("send_message", id="general-1", message="Notes."), call("complete_step", id="2")])
     assert (await driver.turn()).status == "verified"
     last = harness.asked()[-1].text
-    assert "SECOND-EDIT" in last and "FIRST-EDIT" not in last and "since it was continued" in last
+    assert (
+        last.index("FIRST-EDIT") < last.index("SECOND-EDIT")
+        and last.count("THE-SUMMARY") == 1
+        and "since it was continued" in last
+    )
     assert "THE-SUMMARY" in harness.asked("general")[0].news
 
 

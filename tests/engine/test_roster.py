@@ -12,7 +12,20 @@ from support.model import call
 
 MANUAL = (Path(__file__).parents[2] / "docs/agents.md").read_text()
 # These are also plain words, so they name a tool or a lane only in backticks.
-WORDS = {"read", "write", "edit", "goal", "skill", "terminal", "extend", "workflow", "general", "explore", "vision"}
+WORDS = {
+    "wait",
+    "read",
+    "write",
+    "edit",
+    "goal",
+    "skill",
+    "terminal",
+    "extend",
+    "workflow",
+    "general",
+    "explore",
+    "vision",
+}
 
 
 def table(heading):
@@ -29,7 +42,9 @@ def others(name):
 
 
 def check(name, request, results):
-    assert request.tools == TOOLS[name]
+    rare = set(re.findall(r"\*`(\w+)`\*", ROWS[name]))
+    assert request.tools == (TOOLS[name] - rare) | ({"more_tools"} if rare else set())
+    assert all(f"{tool}(" in json.dumps(request.body["tools"][-1]) for tool in rare)
     assert [result.text.startswith("Refused: you have no tool") for result in results] == [True] * len(others(name))
     lanes = {lane for lane in LANES if not ROWS[name].startswith("read-only") or ROWS[lane].startswith("read-only")}
     has = TOOLS[name] | {name} | (lanes if TOOLS[name] & {"subagent", "workflow"} else set())
@@ -58,7 +73,7 @@ async def test_each_lane_has_what_the_manual_says_and_no_more(harness):
 
 
 @pytest.mark.parametrize("api", ["openai-chat", "openai-responses", "anthropic"])
-@pytest.mark.parametrize(("preset", "limit"), [("sisyphus", 28_000), ("standard", 18_000), ("minimal", 5_000)])
+@pytest.mark.parametrize(("preset", "limit"), [("sisyphus", 16_000), ("standard", 13_000), ("minimal", 5_000)])
 async def test_the_first_request_is_small(harness, api, preset, limit):
     harness.api = api
     await harness.turn(preset=preset)

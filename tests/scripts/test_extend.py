@@ -74,7 +74,7 @@ async def test_bad_definitions_are_refused(harness, results):
     }
     answers = await results(*cases.values())
     assert [words for words, answer in zip(cases, answers, strict=True) if words not in answer.text] == []
-    assert not harness.last.all(ev.Remembered)
+    assert [one.key for one in harness.last.all(ev.Remembered)] == ["prefix"]
 
 
 async def test_a_tool_cannot_call_itself_for_ever(results):

@@ -52,6 +52,11 @@ def own_agent(document: Document, agents: Mapping[str, AgentSpec], shipped: Mapp
     tools = _without([*start, *listed["add_tools"]], listed["remove_tools"])
     fields.setdefault("access", least_access(tools))
     fields |= {key: value for key, value in table.items() if key in AgentSpec.model_fields}
+    if "on_demand" not in table:  # a tool that a file adds by name is one that it wants used
+        lenders = [agents[one[1:]] for one in table.get("tools", ()) if one.startswith("@")]
+        held = (*fields.get("on_demand", ()), *(name for one in lenders for name in one.on_demand))
+        named = (*table.get("tools", ()), *table.get("add_tools", ()))
+        fields["on_demand"] = tuple(name for name in held if name not in named)
     return _validated(document, fields | {"tools": tools, "shipped": not shipped})
 
 

@@ -29,6 +29,7 @@ class AgentSpec(Table):
 
     access: Access = "read-only"  # delegate: changes nothing itself, but its lanes may
     tools: tuple[str, ...] = ()  # names or fnmatch patterns, in the order that the model sees them
+    on_demand: tuple[str, ...] = ()  # those of them that requests only name, through `more_tools`
     lanes: tuple[str, ...] | None = None  # which it may start; None is all that its access allows
     permissions: Mode | None = None
     model: str | None = None

@@ -99,7 +99,8 @@ class Catalog:
                 f"- {one.name}: {headline(one.description, 200)}".rstrip(": ") for one in self.categories.values()
             )
             parts.append("\n".join([passage("categories").strip(), *entries]))
-        if "skill" in tools and (skills := [skill for skill in self.skills.values() if skill.listed]):
+        skills = [skill for skill in self.skills.values() if skill.listed and present.issuperset(skill.needs)]
+        if "skill" in tools and skills:
             parts.append(skill_list(skills))
         if category:
             parts.append(self.categories[category].prompt)

@@ -63,6 +63,7 @@ class Skill(Data, frozen=True):
     path: Path
     listed: bool = True  # False: only the user calls it up, so no prompt names it
     numbered: bool = False
+    needs: tuple[str, ...] = ()  # tools without which an agent is not told of it
 
     @property
     def folder(self) -> Path:
@@ -112,7 +113,8 @@ def read_skill(path: Path) -> Skill:
     body = encodable(document.body.replace("${CLAUDE_SKILL_DIR}", str(path.parent)))
     listed = not document.flag("disable-model-invocation")
     hinted = bool(re.search("(?im)^argument-hint", document.head))
-    return Skill(name, _description(document), body, path, listed, hinted)
+    needs = tuple(document.text("needs-tools").replace(",", " ").split())
+    return Skill(name, _description(document), body, path, listed, hinted, needs)
 
 
 def read_command(path: Path, folder: Path) -> MarkdownCommand:

@@ -5,7 +5,7 @@ from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine.opening import assemble
 from sisyphus_agents.loop.agent import Prefix
-from sisyphus_agents.loop.context import build_prefix
+from sisyphus_agents.loop.prefix import build_prefix
 from sisyphus_agents.protocol.records import Choice
 
 
@@ -13,6 +13,13 @@ def presets(options: Options) -> tuple[list[Choice], list[str]]:
     """The presets, and what is wrong with any agent file."""
     catalog = Catalog.load(load(options))
     return catalog.presets(), catalog.problems
+
+
+def tools(options: Options) -> list[Choice]:
+    """All that the chosen preset may call."""
+    runtime = assemble(options, for_work=False).runtime
+    runtime.journal.close()
+    return [Choice(name, tool.description) for name, tool in runtime.tools_of(runtime.top.spec, as_lane=False).items()]
 
 
 def prefix(options: Options) -> Prefix:

@@ -9,7 +9,7 @@ from sisyphus_agents.evidence import ci
 from sisyphus_agents.evidence.ecosystems import ECOSYSTEMS, language_of
 from sisyphus_agents.evidence.ecosystems.base import Ecosystem, dependants
 from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.tasks.choice import runs_here, task_checks
+from sisyphus_agents.evidence.tasks.choice import RUNNERS, runs_here, task_checks
 
 _LANGUAGES = tuple(dict.fromkeys(one.language for one in ECOSYSTEMS))
 _MOST_PARTS = 12  # of a repository with no checks at its top, when no change says where to look
@@ -32,6 +32,12 @@ def detect(top: Folder) -> list[Found]:
     else:
         found = finder.around(top, "") or [one for part in _parts(top) for one in finder.here(part, _LANGUAGES)]
     return list({(one.folder, one.command): one for one in reversed(found)}.values())[::-1]
+
+
+def tests_of_parts(top: Folder) -> list[Found]:
+    """Those that run once a file of that part has changed."""
+    finder = _Finder()
+    return [one for part in _parts(top) for one in finder.here(part, _LANGUAGES) if one.kind == "tests"]
 
 
 class _Finder:
@@ -106,7 +112,7 @@ def _dependants(folder: Folder, ecosystem: Ecosystem) -> list[Folder]:
 
 
 def _parts(top: Folder) -> Iterator[Folder]:
-    manifests = {name for one in ECOSYSTEMS for name in one.manifests}
+    manifests = {name for one in ECOSYSTEMS for name in one.manifests} | {one.files[0] for one in RUNNERS}
     found = {part for name in manifests for part in top.below(["*", "*/*"], name) if not part.name.startswith(".")}
     outermost = (part for part in found if found.isdisjoint(part.upwards()[1:]))
     yield from sorted(outermost, key=lambda part: part.name)[:_MOST_PARTS]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import CheckSetting
 from sisyphus_agents.evidence.choices import CheckChoice, read_choices
-from sisyphus_agents.evidence.detect import detect
+from sisyphus_agents.evidence.detect import detect, tests_of_parts
 from sisyphus_agents.evidence.folder import Folder
 from sisyphus_agents.evidence.tree import is_documentation, whole_file
 from sisyphus_agents.protocol.data import Data
@@ -72,11 +72,17 @@ def wanted_checks(
     return sorted(kept, key=lambda check: (_KINDS.index(check.kind), check.timeout))
 
 
-def known_checks(config: Config, root: Path) -> list[KnownCheck]:
+def known_checks(config: Config, root: Path, *, parts_too: bool = False) -> list[KnownCheck]:
     """Those of the project as a whole, then the user's choices for parts of it. Raises UsageError or OSError."""
     choices = read_choices(config.places)
     wanted = wanted_checks(root, config.settings.checks, (), lambda path: whole_file(root / path), choices)
     known = {one.name: KnownCheck(one.name, one.command, os.path.relpath(one.cwd, root), one.reason) for one in wanted}
+    has_general = any(not setting.paths for setting in config.settings.checks.values())
+    top = Folder(root, "", functools.cache(lambda path: whole_file(root / path)), ())
+    for one in tests_of_parts(top) if parts_too and not has_general else ():
+        name = f"tests ({one.folder.name})"
+        command = choices[name].command if name in choices else one.command
+        known.setdefault(name, KnownCheck(name, command, one.folder.name, one.reason))
     for name, choice in choices.items():
         reason = "you changed it" if choice.command else "you dropped it"
         known.setdefault(

@@ -22,6 +22,7 @@ class Proposal(Arguments):
 
 class ProposeCheck(HubTool[Proposal]):
     name = "propose_check"
+    gist = "if the listed checks are wrong"
     description = "Asks the user to add a check, or to replace the one of that name, if those listed are wrong."
     arguments = Proposal
     harmless = top_only = True

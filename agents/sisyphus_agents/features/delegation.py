@@ -7,6 +7,7 @@ from sisyphus_agents.orchestration.hub import Hub
 def install(hub: Hub) -> None:
     kinds = (
         tools.Subagent,
+        tools.Wait,
         tools.SendMessage,
         tools.CancelAgent,
         tools.ListAgents,

@@ -28,6 +28,7 @@ class GoalArguments(Arguments):
 
 class GoalTool(HubTool[GoalArguments]):
     name = "goal"
+    gist = "only if the user wants work to go on until an objective is met"
     description = (
         "Sets an objective that sends you back to work whenever you stop, or ends it. "
         "`complete` is accepted only if the project's checks pass."
@@ -54,7 +55,7 @@ class GoalTool(HubTool[GoalArguments]):
 
     async def _proof(self) -> str:
         if lanes := self.hub.lanes.running():
-            raise Refusal(f"Not complete: {', '.join(lanes)} still running. End your reply; a notice will wake you.")
+            raise Refusal(f"Not complete: {', '.join(lanes)} still running. Wait for them first.")
         verdict = decide(await self.hub.evidence.verify(regardless=True))
         if verdict.status in ("failed", "improved"):
             raise Refusal(f"Not complete. {self.hub.evidence.failures()}\n\nFix that first.")

@@ -18,7 +18,7 @@ from sisyphus_agents.protocol.records import MAIN, Plan
 
 def install(hub: Hub) -> None:
     kinds = (tools.DeclareIntent, tools.StartPlan, tools.SubmitPlan, tools.SubmitReview, tools.CompleteStep)
-    hub.runtime.add_tools(*(kind(hub) for kind in kinds))
+    hub.runtime.add_tools(*(kind(hub) for kind in kinds), tools.AmendPlan(hub))
     hub.slashes["plan"] = SlashCommand("Plan first: nothing changes until you approve", functools.partial(_plan, hub))
     hub.slashes["start-work"] = SlashCommand(
         "Carry out the approved plan, or resume it", functools.partial(_start_work, hub)

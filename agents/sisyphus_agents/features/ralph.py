@@ -34,6 +34,7 @@ class Objective(Arguments):
 
 class Ralph(HubTool[Objective]):
     name = "ralph"
+    gist = "fresh lanes, round after round, until the checks pass"
     description = (
         "Runs fresh lanes on one objective, round after round, until the checks pass. For long, grinding work."
     )

@@ -24,6 +24,7 @@ class Query(Arguments):
 
 class SessionSearch(HubTool[Query]):
     name = "session_search"
+    gist = "earlier sessions"
     description = "Searches this folder's sessions, this one and its summarised history included."
     arguments = Query
     parallel = harmless = True

@@ -76,6 +76,7 @@ class When(Arguments):
 
 class ScheduleCreate(HubTool[When]):
     name = "schedule_create"
+    gist = "a prompt to yourself, later"
     description = "Sends you a prompt after `delay` seconds, `at` a time, or `every` so many seconds, while idle."
     arguments = When
     top_only = True

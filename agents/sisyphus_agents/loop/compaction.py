@@ -5,6 +5,7 @@ import msgspec
 from sisyphus_agents.loop import verbatim
 from sisyphus_agents.loop.agent import Agent, Outcome, Prefix, Stop
 from sisyphus_agents.loop.handover import handover
+from sisyphus_agents.loop.prefix import forget_prefix
 from sisyphus_agents.loop.requests import fall_back, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
@@ -115,7 +116,7 @@ async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None 
         summary = await handover(runtime, agent, history[:recent], repeated, let_go, size, focus or "")
         event = ev.Compacted(agent.id, dropped=recent, summary=summary, spared=spared)
         agent.seen.clear()
-        agent.prefix = None  # the cache is lost anyway, and nested instructions must be shown again
+        forget_prefix(runtime, agent)  # nested instructions must be shown again
     if focus is None:
         event = _with_clipping(history, event, target, latest)
     if (shrunk := compacted(history, event)) == history:

@@ -3,11 +3,10 @@
 import asyncio
 import contextlib
 import datetime
-import platform
 
-from sisyphus_agents.catalog.agents import CATEGORY_AGENT
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.evidence.wanted import known_checks
-from sisyphus_agents.loop.agent import Agent, Prefix
+from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.instructions import Instruction, Instructions
 from sisyphus_agents.loop.runtime import Invocation, Runtime
 from sisyphus_agents.protocol.errors import UsageError
@@ -16,43 +15,35 @@ from sisyphus_agents.protocol.text import at_most, clip, encodable, printable
 from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
+from sisyphus_agents.workspace.files.outline import outline
+from sisyphus_agents.workspace.python_environments import find_environment
 
 _LISTED_FILES = 20
 
 
-def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
-    tools = [tool for tool in runtime.tools_of(agent.spec, as_lane=agent.is_lane).values() if tool.listed]
-    names = [tool.name for tool in tools]
-    lanes = runtime.lanes_of(agent.spec) if {"subagent", "workflow"} & set(names) else []
-    system = runtime.catalog.system_prompt(
-        agent.spec,
-        model=agent.model,
-        tools=names,
-        lanes=lanes,
-        categories=any(lane.name == CATEGORY_AGENT for lane in lanes),
-        as_lane=agent.is_lane,
-        category=agent.category,
-    )
-    if agent.spec.context != "none":
-        agent.instructed.clear()
-        place = f"Working folder: {agent.cwd} ({platform.system()})"
-        finder = Instructions(runtime.config, agent.workspace.secrets, agent.workspace.root)
-        system = "\n\n".join([system, place, *_unseen(runtime, agent, finder.applying(agent.cwd), finder.faults)])
-    return Prefix(system, tuple(tool.schema() for tool in tools))
+def instructions(runtime: Runtime, agent: Agent) -> list[str]:
+    """Those that hold in its working folder."""
+    agent.instructed.clear()
+    finder = Instructions(runtime.config, agent.workspace.secrets, agent.workspace.root)
+    return _unseen(runtime, agent, finder.applying(agent.cwd), finder.faults)
 
 
 async def situation(runtime: Runtime, agent: Agent) -> str:
     """The facts that change, which therefore travel as a message."""
-    git, checks = await asyncio.gather(git_status.status(runtime.config.places), _checks(runtime, agent))
+    git, checks, project = await asyncio.gather(
+        git_status.status(runtime.config.places), _checks(runtime, agent), asyncio.to_thread(_project, runtime, agent)
+    )
     lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
     lines += [f"  {line}" for line in at_most(_LISTED_FILES, [f"{file.code} {file.path}" for file in git.files])]
     sandbox = runtime.state.configured and runtime.state.configured.sandbox
     how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
-    lines.append(f"Permissions: {runtime.mode}{how}")
+    lines += [*project, f"Permissions: {runtime.mode}{how}"]
     if checks:
         lines.append(f"Checks that the program runs from the project's root: {', '.join(checks)}")
-    if agent.spec.context == "each-turn":
-        planning = runtime.state.plan and runtime.state.plan.locks
+    if "propose_check" in runtime.tools_of(agent.spec, as_lane=agent.is_lane):
+        lines.append(f"{'If those are wrong' if checks else 'No check was found. To offer one'}: `propose_check`.")
+    planning = runtime.state.plan and runtime.state.plan.locks
+    if agent.spec.context == "each-turn" or (planning and not agent.is_lane):
         lines.append(f"Collaboration mode: {'plan (changes are locked)' if planning else 'default'}")
     if runtime.asker.nobody_answers:
         lines.append("No user is present: nobody can answer a question or grant a permission.")
@@ -61,12 +52,24 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     return "\n".join(lines)
 
 
+def _project(runtime: Runtime, agent: Agent) -> list[str]:
+    """What it would otherwise spend its first requests on."""
+    if runtime.thread(agent).history or not agent.spec.allows("read"):
+        return []
+    root, lines = agent.workspace.root, outline(agent.workspace.root)
+    lines = ["The top of the project:", *(f"  {line}" for line in lines)] if lines else []
+    if (venv := find_environment(root, agent.cwd)) and agent.spec.allows("bash"):
+        version = next((one.parent.name for one in venv.glob("lib/*/site-packages")), "python")
+        lines.append(f"The environment {seen_from(root, venv)} ({version}) is active: its programs are on PATH.")
+    return lines
+
+
 async def _checks(runtime: Runtime, agent: Agent) -> list[str]:
     """So that whoever changes, plans or reviews things need not guess how the project is tested."""
     root = agent.workspace.root
     if agent.spec.access != "read-only" or agent.spec.allows("submit_plan") or agent.spec.allows("submit_review"):
         with contextlib.suppress(UsageError, OSError):  # reported when the checks are due
-            known = await asyncio.to_thread(known_checks, runtime.config, root)
+            known = await asyncio.to_thread(known_checks, runtime.config, root, parts_too=True)
             return [
                 f"`{clip(one.command, 300)}`" + f" in {one.folder}" * (one.folder != ".")
                 for one in known

@@ -24,6 +24,7 @@ from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Reads, Runs
+from sisyphus_agents.tools.more_tools import unwrapped
 from sisyphus_agents.tools.quoted_json import unquoted
 from sisyphus_agents.workspace.commands import reach
 from sisyphus_agents.workspace.commands.analysis import analyse
@@ -39,7 +40,7 @@ async def dispatch(runtime: Runtime, agent: Agent, calls: list[ToolCall]) -> lis
         return call.name in runtime.tools and runtime.tools[call.name].parallel
 
     results: list[Result] = []
-    for together, group in itertools.groupby(calls, is_parallel):
+    for together, group in itertools.groupby(map(unwrapped, calls), is_parallel):
         for batch in [list(group)] if together else [[call] for call in group]:
             if agent.halted or any(result.ends for result in results):
                 return results

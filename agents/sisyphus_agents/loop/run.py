@@ -5,8 +5,9 @@ from pathlib import Path
 
 from sisyphus_agents.loop import compaction, gate
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
-from sisyphus_agents.loop.context import build_prefix, situation
+from sisyphus_agents.loop.context import situation
 from sisyphus_agents.loop.non_answers import CHANCES, non_answer
+from sisyphus_agents.loop.prefix import lasting_prefix
 from sisyphus_agents.loop.repeats import STOP_AT, WARN_AT, Repeats
 from sisyphus_agents.loop.requests import record
 from sisyphus_agents.loop.runtime import Runtime
@@ -80,7 +81,7 @@ async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
     for hook in runtime.hooks.before_step:
         await hook(agent)
     # Nothing is awaited from here to the delivery, so no message slips past a hook.
-    agent.prefix = agent.prefix or build_prefix(runtime, agent)
+    agent.prefix = agent.prefix or lasting_prefix(runtime, agent)
     compaction.refuse_oversized(runtime, agent, agent.prefix)
     agent.steps += 1
     prefix, fresh_from = agent.prefix, len(thread.history)

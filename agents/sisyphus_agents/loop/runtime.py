@@ -26,6 +26,7 @@ from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.thread import Thread
 from sisyphus_agents.tools.base import Arguments, Result, Tool
 from sisyphus_agents.tools.effects import Effect
+from sisyphus_agents.tools.more_tools import MoreTools
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -104,8 +105,11 @@ class Runtime:
         """The one allow-list, behind both the catalog that a model sees and the check at dispatch."""
         named = {name: tool for wanted in spec.tools for name, tool in self.tools.items() if fnmatchcase(name, wanted)}
         if as_lane and spec.access == "read-only":
-            return {name: tool for name, tool in named.items() if tool.harmless}
-        return {name: tool for name, tool in named.items() if not (as_lane and tool.top_only)}
+            named = {name: tool for name, tool in named.items() if tool.harmless}
+        else:
+            named = {name: tool for name, tool in named.items() if not (as_lane and tool.top_only)}
+        rare = [name for name in named if name in spec.on_demand]
+        return named | {MoreTools.name: MoreTools(named, rare)} if rare else named
 
     def lanes_of(self, spec: AgentSpec) -> list[AgentSpec]:
         """The agents that this one may start."""

@@ -12,6 +12,7 @@ from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.orchestration.lanes import Assignment
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import ToolSchema
@@ -52,9 +53,7 @@ class Brief(Arguments):
     required_tools: Prose = ""
     must_do: Prose = ""
     must_not_do: Prose = ""
-    context: Prose = Field(
-        default="", description="Paths, findings and decisions. The lane sees nothing but this brief."
-    )
+    context: Prose = Field(default="", description="Paths, findings and decisions.")
     step: str = Field(default="", description="The id of the plan step that it carries out.")
     background: bool = Field(default=True, description="False waits here for its report.")
     fork: bool = Field(default=False, description="Also give it your finished turns.")
@@ -65,10 +64,7 @@ class Brief(Arguments):
 
 class Subagent(HubTool[Brief]):
     name = "subagent"
-    description = (
-        "Starts a lane: a subagent that works in the background, together with any others that you start. "
-        "Its report arrives as a notice that wakes you, so to wait, end your reply."
-    )
+    description = "Starts a lane: a subagent that works in the background. Its report comes when it ends."
     arguments = Brief
     parallel = True
 
@@ -108,8 +104,45 @@ class Subagent(HubTool[Brief]):
         if args.step:
             self.hub.steps.assign(args.step, id)
         if args.background and not parent.spec.foreground_lanes:
-            return Result(f"Started {id}. Its report will arrive as a notice; end your reply when you need to wait.")
+            return Result(f"Started {id}. Its report comes when it ends.")
         return Result(await lanes.wait(parent, id), ok=self.runtime.state.lanes[id].state == "finished")
+
+
+class LaneIds(Arguments):
+    ids: tuple[str, ...] = Field(default=(), description="By default all that run")
+
+
+class Wait(HubTool[LaneIds]):
+    name = "wait"
+    description = "Gives the reports of lanes once they have ended; sooner if one fails or the user writes."
+    arguments = LaneIds
+    harmless = True
+
+    def summary(self, args: LaneIds) -> str:
+        return ", ".join(args.ids)
+
+    async def run(self, args: LaneIds, call: CallContext) -> Result:
+        runtime, lanes, agent = self.runtime, self.hub.lanes, self.caller(call)
+        for id in args.ids:
+            lanes.find(id)
+            _check_is_own(runtime, agent.id, id)
+        thread, running = runtime.thread(agent), lanes.running(agent.id)
+        wanted = args.ids or running
+
+        def is_over() -> bool:
+            has_failed = any(runtime.state.lanes[id].state == "failed" for id in running)
+            return thread.is_addressed or agent.halted or has_failed or set(wanted).isdisjoint(lanes.running())
+
+        async with lanes.parked(agent):
+            await runtime.journal.until(is_over)
+        reports, room = [], RESULT_BYTES
+        for message in list(thread.inbox.values()):  # what does not fit follows as a notice
+            if message.source == "notice" and (room := room - len(message.text.encode()) - 10) > 0:
+                reports.append(message.text)
+                runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+        if still := lanes.running(agent.id):
+            reports.append(f"Still running: {', '.join(still)}.")
+        return Result("\n\n---\n\n".join(reports) or "No lane is running, and you have had every report.")
 
 
 class LaneId(Arguments):
@@ -160,7 +193,7 @@ class CancelAgent(HubTool[LaneId]):
 
 class ListAgents(HubTool[Arguments]):
     name = "list_agents"
-    description = "Lists the lanes with their states. Never needed for waiting."
+    description = "Lists the lanes with their states."
     arguments = Arguments
     parallel = harmless = True
 
@@ -186,7 +219,7 @@ class LaneReport(HubTool[ReportPage]):
     async def run(self, args: ReportPage, call: CallContext) -> Result:
         lane = self.hub.lanes.find(args.id)
         if lane.live:
-            raise Refusal(f"{args.id} is still {lane.state}. End your reply; its notice will wake you.")
+            raise Refusal(f"{args.id} is still {lane.state}. Wait for its end.")
         size = min(RESULT_BYTES - 200, self.runtime.window(self.caller(call).current_model))
         page = lane.report[args.offset :].encode()[:size].decode(errors="ignore")
         end = args.offset + len(page)

@@ -16,7 +16,7 @@ from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
 from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
-from sisyphus_agents.orchestration.reports import lane_notice
+from sisyphus_agents.orchestration.reports import aftermath, lane_notice
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
@@ -225,7 +225,9 @@ class Lanes:
                     break
         finally:
             await to_the_end(self._wind_up(one, worktree))
-        return await to_the_end(self._merge(one, worktree, outcome)) if worktree and outcome.kind == "done" else outcome
+        if outcome.kind == "done" and (worktree or not one.work):
+            outcome = await to_the_end(self._sum_up(one, worktree, outcome))
+        return outcome
 
     async def _wind_up(self, one: _LaneRun, worktree: Worktree | None) -> None:
         agent = one.agent
@@ -238,8 +240,9 @@ class Lanes:
             await worktree.ledger.end()
             one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
 
-    async def _merge(self, one: _LaneRun, worktree: Worktree, outcome: Outcome) -> Outcome:
-        one.remark, kept_back = await merge_worktree(self._runtime, one.agent, worktree)
+    async def _sum_up(self, one: _LaneRun, worktree: Worktree | None, outcome: Outcome) -> Outcome:
+        merged, kept_back = await merge_worktree(self._runtime, one.agent, worktree) if worktree else ("", "")
+        one.remark = "\n\n".join(filter(None, [merged, *await aftermath(self._runtime, one.agent)]))
         return replace(outcome, reason=kept_back) if kept_back else outcome
 
     def _end(self, one: _LaneRun, task: asyncio.Task[Outcome]) -> None:

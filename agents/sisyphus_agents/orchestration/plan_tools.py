@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from sisyphus_agents.loop import wording
+from sisyphus_agents.orchestration.amendments import amend
 from sisyphus_agents.orchestration.hub import HubTool
 from sisyphus_agents.orchestration.review import REVIEWER, ChangeReview, Defect
 from sisyphus_agents.protocol import events as ev
@@ -17,15 +18,12 @@ _WRITING = ("implement", "fix", "refactor", "operate")
 
 class Intent(Arguments):
     intent: Literal["explain", "investigate", "evaluate", "implement", "fix", "refactor", "operate"]
-    mode: str = Field(default="", description="Only a label on screen: execute for trivial work in one file.")
+    mode: str = Field(default="", description="Optional: execute, for trivial work")
 
 
 class DeclareIntent(HubTool[Intent]):
     name = "declare_intent"
-    description = (
-        "Declares what the user wants of this turn. implement, fix, refactor and operate (commit, install, run) "
-        "grant the right to change things, also to later calls of the same reply; the others keep the turn read-only."
-    )
+    description = "Declares what the user wants of this turn. It holds for later calls of the same reply too."
     arguments = Intent
     top_only = True
 
@@ -42,7 +40,9 @@ class DeclareIntent(HubTool[Intent]):
         if not writes:
             return Result("This turn is read-only.")
         lock = rights.lock(self.caller(call), through_lane=True)
-        return Result(f"Noted. {lock.advice}" if lock else "You may change things in this turn.")
+        return Result(
+            f"Noted. {lock.advice}" if lock else "Noted. Changes are allowed, except while a plan awaits approval."
+        )
 
 
 class PlanRequest(Arguments):
@@ -86,6 +86,27 @@ class SubmitPlan(HubTool[PlanDraft]):
     async def run(self, args: PlanDraft, call: CallContext) -> Result:
         steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
         return Result(await self.hub.plans.submit(args.title, args.summary, steps))
+
+
+class Amendment(Arguments):
+    steps: tuple[StepDraft, ...] = Field(default=(), description="Each replaces the step with its id, or is added.")
+    drop: tuple[str, ...] = ()
+    reason: str
+
+
+class AmendPlan(HubTool[Amendment]):
+    name = "amend_plan"
+    gist = "change steps of an approved plan"
+    description = "Changes, adds or drops steps of the approved plan. The user approves only the difference."
+    arguments = Amendment
+    top_only = True
+
+    def summary(self, args: Amendment) -> str:
+        return args.reason
+
+    async def run(self, args: Amendment, call: CallContext) -> Result:
+        steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
+        return Result(await amend(self.runtime, self.hub.plans, steps, args.drop, args.reason, call.id))
 
 
 class DefectArguments(Arguments):

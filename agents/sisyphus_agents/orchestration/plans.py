@@ -13,12 +13,11 @@ from sisyphus_agents.orchestration.step_trials import with_trials
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
-from sisyphus_agents.protocol.plans import plan_text, step_text
+from sisyphus_agents.protocol.plans import plan_text, step_changes, step_text, substance
 from sisyphus_agents.protocol.records import MAIN, Plan, PlanDefect, PlanVerdict, Review, Step
 from sisyphus_agents.protocol.text import headline
 
 ANALYST, REVIEWER = "metis", "momus"
-_EDITED = "The user edited the plan:"
 
 
 class Plans:
@@ -28,6 +27,7 @@ class Plans:
         self.on_change: Callable[[Plan], None] = lambda plan: None
         self._uncounted_reviews = 0
         self._waiting: Plan | None = None  # what a `submit_plan` call is waiting for the user to decide
+        self._submitted: tuple[Step, ...] | None = None  # the steps as the planner knows them
         self._decision = ""
 
     @property
@@ -93,10 +93,16 @@ class Plans:
         check_steps(steps)
         self.lock("")
         old = self.plan
-        finished = {_substance(step) for step in old.steps if step.done}
+        finished = {substance(step) for step in old.steps if step.done}
         lanes = {(step.id, step.title): step.lane for step in old.steps}
+        comments = {(step.id, step.title): step.comment for step in old.steps}
         steps = tuple(
-            replace(step, done=_substance(step) in finished, lane=lanes.get((step.id, step.title), ""))
+            replace(
+                step,
+                done=substance(step) in finished,
+                lane=lanes.get((step.id, step.title), ""),
+                comment=comments.get((step.id, step.title), ""),
+            )
             for step in steps
         )
         steps = await with_trials(
@@ -105,7 +111,7 @@ class Plans:
         if not self.plan.locks:
             return "The user has left plan mode."
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
-        said = ""
+        said, self._submitted = "", steps
         if not _has_passed(self.plan) and self._reviews_left():
             review = await self._review(old)
             said = f"Momus: {review.verdict or 'gave no verdict'}.\n{wording.findings_text(review.findings)}".strip()
@@ -117,7 +123,7 @@ class Plans:
                 return f"{said}\n\nRevise the plan and call `submit_plan` again. Reviews left: {left}."
         if not _has_passed(self.plan):
             said += "\n\nThe reviews are used up, so the user decides with the open findings in view."
-        return f"{said}\n\n{await self._await_user()}".strip()
+        return f"{await self._await_user()}\n\n{said}".strip()
 
     def decide(self, revision: int, decision: Literal["approve", "reject", "revise"], comment: str) -> str | None:
         """Gives what the planner must be told, unless its call is still waiting and will return that."""
@@ -125,22 +131,23 @@ class Plans:
         if plan.stage != "awaiting" and not (decision == "reject" and (plan.locks or plan.open_steps)):
             raise Refusal("The plan is not waiting for a decision.")
         self._runtime.emit(ev.PlanDecided(revision, decision, comment, not self._waiting and decision != "reject"))
-        words = f" They said: {comment}" if comment else ""
+        edits = step_changes(self._submitted or (), plan.steps)
+        edits = edits and f"The user edited it.\n\n{edits}" if self._submitted else plan_text(plan)
         if decision == "approve":
-            text = "" if plan == self._waiting else plan_text(plan)
-            self._decision = f"The user approved the plan.{words} {self._how_to_go_on()}\n\n{text}".strip()
-            self.update(stage="approved")
+            said = [f"The user approved the plan. {self._how_to_go_on()}", edits]
+            notes = (*plan.notes, f"The user, on approving the plan: {comment}") if comment else plan.notes
+            self.update(stage="approved", notes=notes)
             self._runtime.rights.plan_approved()
         elif decision == "reject":
-            self._decision = f"The user rejected the plan.{words} Change nothing. Ask briefly what they want instead."
+            said = ["The user rejected the plan. Change nothing. Ask briefly what they want instead."]
             self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
         else:
             if self._runtime.top.spec.hands_over:  # planning is its whole job, so a request renews the reviews
                 self._uncounted_reviews = len(plan.reviews)
-            advice = "Revise it and call `submit_plan` again. It now reads:"
-            self._decision = f"The user sent the plan back.{words} {advice}\n\n{plan_text(plan)}"
+            said = ["The user sent the plan back. Revise it and call `submit_plan` again.", edits]
             self.update(stage="drafting")
+        self._decision = "\n\n".join(filter(None, [_comments(plan, comment), *said]))
         return None if self._waiting else self._decision
 
     def approve_as_told(self) -> str | None:
@@ -166,14 +173,17 @@ class Plans:
             for step in steps
         )
         check_steps(steps)
-        changed = list(map(_substance, steps)) != list(map(_substance, plan.steps))
+        changed = list(map(substance, steps)) != list(map(substance, plan.steps))
         finished = plan.stage == "approved" and all(step.done for step in steps)
         self.update(steps=steps, revision=plan.revision + changed, stage="done" if finished else plan.stage)
         if plan.stage == "approved":
-            for unread in list(self._runtime.state.threads[MAIN].inbox.values()):
-                if unread.source == "context" and unread.text.startswith(_EDITED):
-                    self._runtime.emit(ev.MessageWithdrawn(MAIN, unread.id))
-            self._runtime.tell(MAIN, "context", f"{_EDITED}\n\n{plan_text(self.plan)}")
+            earlier = {step.id: step.comment for step in plan.steps}
+            fresh = tuple(step for step in steps if step.comment != earlier.get(step.id, ""))
+            news = [_comments(replace(plan, steps=fresh), ""), step_changes(plan.steps, steps)]
+            if any(news):
+                self._runtime.tell(MAIN, "context", "\n\n".join(filter(None, ["The user edited the plan.", *news])))
+            for step in (step for step in fresh if step.comment and step.lane in self._lanes.running()):
+                self._lanes.message(step.lane, "user", f"On your step: {step.comment}")
 
     def settle(self, turn_ends: bool = False) -> None:
         """Leaves no plan in a stage that nobody is working on."""
@@ -212,10 +222,12 @@ class Plans:
     async def _review(self, before: Plan) -> Review:
         plan = self.plan
         brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{plan_text(plan)}"
+        if plan.analysis:
+            brief += f"\n\n## What the analyst found before the plan was drafted\n{plan.analysis}"
         if plan.reviews and plan.reviews[-1].findings:
             brief += f"\n\n## Findings on the previous revision\n{wording.findings_text(plan.reviews[-1].findings)}"
-        now = {_substance(step) for step in plan.steps}
-        if gone := [step_text(step) for step in before.steps if _substance(step) not in now]:
+        now = {substance(step) for step in plan.steps}
+        if gone := [step_text(step) for step in before.steps if substance(step) not in now]:
             brief += "\n\n## Steps that were changed or dropped, as they were\n" + "\n".join(gone)
         self.update(stage="reviewing")
         try:
@@ -271,5 +283,7 @@ def _has_passed(plan: Plan) -> bool:
     return not plan.reviewed or any((last.verdict, last.revision) in passes for last in plan.reviews[-1:])
 
 
-def _substance(step: Step) -> Step:
-    return replace(step, done=False, lane="", comment="", trial="")
+def _comments(plan: Plan, comment: str) -> str:
+    """They lead what the planner reads, so that none is overlooked."""
+    said = [*filter(None, [comment]), *(f"On step {step.id}: {step.comment}" for step in plan.steps if step.comment)]
+    return f"The user's comments:\n{wording.bullets(said)}" if said else ""

@@ -1,12 +1,18 @@
 """What a parent is told of a lane: its true state, its report, and the program's own record."""
 
+import asyncio
+from pathlib import Path
+
+from sisyphus_agents.config.paths import seen_from
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.limits import REPORT_BYTES, RESULT_BYTES
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.state import Lane
+from sisyphus_agents.workspace.files.textfile import digest
 
 _LISTED = 30
+_DIFF_BYTES = 6000
 
 
 def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, continued: bool) -> str:
@@ -22,6 +28,29 @@ def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, con
     if lane.state != "finished" and "by the user" in lane.reason:
         lines.append("Leave it stopped unless the user asks otherwise.")
     return "\n\n".join(filter(None, [*lines, remark]))
+
+
+async def aftermath(runtime: Runtime, agent: Agent) -> list[str]:
+    """What its parent would otherwise spend a request on: its diff, and whether what it read still stands."""
+    workspace, notes = agent.parent.workspace if agent.parent else runtime.workspace, []
+    paths = [one for one in workspace.ledger.touched(agent.id) if not workspace.secrets.is_secret(workspace.root / one)]
+    if 0 < len(paths) <= _LISTED and (diff := "".join([await workspace.ledger.diff(path) for path in paths])):
+        is_small = len(diff.encode()) <= min(_DIFF_BYTES, runtime.window(runtime.top.current_model) // 8)
+        notes.append(f"This turn's diff of those files:\n{diff}" if is_small else "Their diff is too long to show.")
+    if agent.workspace is workspace and (stale := await asyncio.to_thread(_changed_since, dict(agent.seen))):
+        names = _some([seen_from(workspace.root, path) for path in stale])
+        notes.append(f"Changed since it last read them, so its report may be out of date there: {names}.")
+    return notes
+
+
+def _changed_since(seen: dict[Path, str]) -> list[Path]:
+    def now(path: Path) -> str:
+        try:
+            return digest(path.read_bytes())
+        except OSError:
+            return ""
+
+    return [path for path, known in seen.items() if now(path) != known]
 
 
 def ending(runtime: Runtime, lane: Lane, reader: Agent) -> str:

@@ -25,7 +25,7 @@ class Steps:
     def brief(self, id: str) -> str:
         """What the lane that takes a step is told of the plan."""
         step, plan = self._ready(id), self._plans.plan
-        notes = f"\n\nLearnt in earlier steps:\n{wording.bullets(plan.notes)}" if plan.notes else ""
+        notes = f"\n\nNotes from the user and from earlier steps:\n{wording.bullets(plan.notes)}" if plan.notes else ""
         about = f"You carry out one step of “{plan.title}”. Other lanes take the rest. {plan.summary}".strip()
         return f"{about}\n{step_text(step)}{notes}"
 
@@ -47,17 +47,15 @@ class Steps:
         if lock := runtime.rights.lock(runtime.top, through_lane=True):
             raise Refusal(f"Refused. {lock.advice}")
         if step.lane and step.lane in runtime.state.lanes and runtime.state.lanes[step.lane].live:
-            raise Refusal(
-                f"Refused: {step.lane} is still working on step {id}. End your reply; its notice will wake you."
-            )
+            raise Refusal(f"Refused: {step.lane} is still working on step {id}. Wait for its end.")
         proof = ""
         if step.check:
             timeout = CheckSetting.model_fields["timeout"].default
             check = await self._evidence.run_one(Wanted(f"step {id}", step.check, runtime.top.cwd, timeout, True))
             if check.state != "passed":
                 who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
-                plans = runtime.top.spec.allows("submit_plan")
-                mend = "submit a corrected plan" if plans else "ask the user to edit the step in the plan panel"
+                plans = runtime.top.spec.allows("amend_plan")
+                mend = "mend it with `amend_plan`" if plans else "ask the user to edit the step in the plan panel"
                 advice = f"{who}, then call this again. If the check itself is wrong, {mend}."
                 raise Refusal(f"Step {id} stays open. {wording.failures_text(Evidence(), [check])}\n\n{advice}")
             proof = f" Its check passed{f' ({check.summary})' if check.summary else ''}."

@@ -1,5 +1,9 @@
 """A plan as Markdown, for models and people alike."""
 
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
 from sisyphus_agents.protocol.records import Plan, Step
 
 DECISIONS = {"approve": "Approved the plan", "reject": "Rejected the plan", "revise": "Sent the plan back"}
@@ -25,3 +29,20 @@ def step_text(step: Step) -> str:
     }
     lines = [f"- [{'x' if step.done else ' '}] {step.id}. {step.title}"]
     return "\n".join(lines + [f"  - {name}{value}".replace("\n", "\n    ") for name, value in facts.items() if value])
+
+
+def step_changes(before: Sequence[Step], after: Sequence[Step], *, with_old: bool = False) -> str:
+    """Only the steps that differ; empty where none does."""
+    old = {step.id: step for step in before}
+    changed = [step for step in after if step.id not in old or substance(step) != substance(old[step.id])]
+    parts = [f"{'Changed' if step.id in old else 'Added'}:\n{step_text(step)}" for step in changed]
+    parts += [f"It was:\n{step_text(old[step.id])}" for step in changed if with_old and step.id in old]
+    order = [step.id for step in after]
+    parts += [f"Dropped: step {step.id}. {step.title * with_old}".strip() for step in before if step.id not in order]
+    if [id for id in order if id in old] != [id for id in old if id in order]:
+        parts.append(f"The order is now {', '.join(order)}.")
+    return "\n\n".join(parts)
+
+
+def substance(step: Step) -> Step:
+    return replace(step, done=False, lane="", comment="", trial="")

@@ -19,6 +19,9 @@ from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.output import Output
 
+# A call that breaks a bound is told of it.
+_UNSAID = ("$ref", "$defs", "title", "additionalProperties", "minLength", "minimum", "exclusiveMinimum", "maxItems")
+
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
@@ -68,6 +71,7 @@ class Tool(ABC, Generic[A]):
     parallel = False  # may run together with its neighbours in a reply
     harmless = False  # changes nothing and runs nothing, so a read-only agent may have it
     listed = True  # False: callable by name, but its schema is not sent with every request
+    gist = ""  # what it is for, where it is only named and its name does not tell
     top_only = False  # acts on the whole session, so no lane has it
     quoting = ""  # the argument that quotes a file in order to find a place in it, and is not written
 
@@ -97,7 +101,7 @@ def _lean(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
         node = definitions[node["$ref"].rpartition("/")[2]] | node
     if len(options := [one for one in node.get("anyOf", ()) if one.get("type") != "null"]) == 1:
         return _lean(options[0] | {key: value for key, value in node.items() if key != "anyOf"}, definitions)
-    lean = {key: value for key, value in node.items() if key not in ("$ref", "$defs", "title", "additionalProperties")}
+    lean = {key: value for key, value in node.items() if key not in _UNSAID}
     if not lean.get("default"):
         lean.pop("default", None)
     if "properties" in lean:

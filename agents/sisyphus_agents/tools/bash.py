@@ -12,8 +12,10 @@ from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.files.textfile import MARKS_NOTE, UNKNOWN
+from sisyphus_agents.workspace.processes.process import within
 from sisyphus_agents.workspace.shell import Finished
 
+_FIRST_OUTPUT_SECONDS = 1.0  # less than the request that it saves
 _IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
 
 
@@ -50,10 +52,10 @@ class Bash(Tool[BashArguments]):
                 job = await shell.start(args.command, cwd=call.cwd, confinement=granted, owner=call.agent)
                 if granted.writes:
                     await shell.hold(ledger.background(call.agent), job.process.gone)
-            return Result(
-                f"Started {job.id}. You are told when it ends; job_output reads it or waits for it.",
-                ran=CommandEnd(None, job=job.id),
-            )
+            await within(_FIRST_OUTPUT_SECONDS, job.process.exited)
+            first = job.output.peek(2000).strip()
+            started = f"Started {job.id}. You are told when it ends; job_output reads it or waits for it."
+            return Result(joined(started, first and f"Its output so far:\n{first}"), ran=CommandEnd(None, job=job.id))
 
         async with attributed(call):
             as_check = self._run_as_check if granted.writes and not args.unsandboxed else None

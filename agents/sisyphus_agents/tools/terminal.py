@@ -27,6 +27,7 @@ class TerminalArguments(Arguments):
 
 class Terminal(Tool[TerminalArguments]):
     name = "terminal"
+    gist = "a lasting shell, for interactive programs"
     description = "A bash terminal that keeps its folder and variables. Returns when the command ends or wants input."
     arguments = TerminalArguments
 

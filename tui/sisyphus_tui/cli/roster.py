@@ -19,7 +19,7 @@ def presets(args: argparse.Namespace) -> int:
 
 
 def tools(args: argparse.Namespace) -> int:
-    found = roster.prefix(options_of(args)).tools
+    found = roster.tools(options_of(args))
     _table([(tool.name, headline(tool.description.partition(". ")[0].rstrip("."), 100)) for tool in found])
     if not found:
         print("This preset has no tools.", file=sys.stderr)

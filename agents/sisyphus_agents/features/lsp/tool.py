@@ -37,6 +37,7 @@ class LspArguments(Arguments):
 
 class Lsp(Tool[LspArguments]):
     name = "lsp"
+    gist = "definitions, references, diagnostics"
     description = "Ask a language server for a file's diagnostics or symbols, or about the name at a line."
     arguments = LspArguments
     parallel = harmless = True

@@ -40,6 +40,7 @@ class ExtendArguments(Arguments):
 
 class Extend(HubTool[ExtendArguments]):
     name = "extend"
+    gist = "make tools and agents"
     description = "Makes and runs tools and agents of your own. Start with inspect: it lists them, and explains."
     arguments = ExtendArguments
     top_only = True

@@ -30,6 +30,7 @@ class CodeArguments(Arguments):
 
 class RunCode(HubTool[CodeArguments]):
     name = "run_code"
+    gist = "a script that calls your tools"
     description = (
         "Runs a Python script in which each of your tools is an async function: `await grep(pattern='x')` gives the "
         "text that you would see (`read` numbers its lines), or raises RuntimeError with it if the call fails or "

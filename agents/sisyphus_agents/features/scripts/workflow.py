@@ -37,6 +37,7 @@ class Flow(Arguments):
 
 class Workflow(HubTool[Flow]):
     name = "workflow"
+    gist = "a script that directs many lanes"
     description = (
         "Runs a Python script that directs lanes, and waits for it. `await agent(prompt, agent='explore')` gives a "
         "lane's report, or None if it failed; it also takes category=, model=, and schema= (a JSON schema, to get a "

@@ -140,7 +140,7 @@ class BoardScreen(Dialog[Card]):
         ]
         cost = Span(f"${card.cost:.2f}" if card.cost else "", "muted")
         facts = [
-            _LANDING.get(card.landing, Span("")),
+            _LANDING.get("" if card.state in _AT_WORK else card.landing, Span("")),
             cost,
             Span(ago(self._ctx.clock() - card.updated) if width > _WIDE else "", "muted"),
         ]
