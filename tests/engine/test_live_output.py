@@ -64,3 +64,21 @@ async def test_all_that_lasts_is_listed_with_its_port_read_and_stopped(harness, 
     assert len(driver.all(ev.TurnStarted)) == 1  # the agent is not woken
     await driver.turn("And now?")
     assert all(f"The user stopped {id}" in harness.asked()[-1].news for id in jobs(driver))
+
+
+async def test_a_terminal_has_a_row_for_each_command_that_outlasts_its_call(harness):
+    first = call("terminal", command="until [ -e go ]; do sleep .02; done; echo one; false", timeout=0)
+    harness.script(
+        "main",
+        [intent("operate"), first],
+        "Waiting.",
+        [intent("operate"), call("terminal", command="sleep 600", timeout=0)],
+    )
+    driver = await harness.open()
+    await driver.turn()
+    harness.repo.write({"go": ""})
+    await eventually(lambda: [job.state for job in jobs(driver).values()] == ["exited"])
+    await driver.turn()
+    await eventually(lambda: len(jobs(driver)) == 2)
+    shown = [(job.state, job.exit_code, job.output) for job in jobs(driver).values()]
+    assert shown == [("exited", 1, "one"), ("running", None, "")]

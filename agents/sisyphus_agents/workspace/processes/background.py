@@ -41,7 +41,7 @@ class Background:
         return f"{kind}-{self._named[kind]}"
 
     def running(self) -> list[Lasting]:
-        return [one for one in self.all.values() if not one.over.is_set()]
+        return [one for one in self.all.values() if one.ended is None and not one.over.is_set()]
 
     async def follow(self, one: Lasting, exit_code: Callable[[], int | None], ports: Callable[[int], set[int]]) -> None:
         """Until it is over. `ports` is given its supervisor's id, and may block."""
