@@ -9,8 +9,6 @@ from sisyphus_agents.protocol.commands import Undo
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.undo import UndoDialog
-from sisyphus_tui.app.dialogs.viewer import TextViewer
-from sisyphus_tui.app.dialogs.viewer import ViewerText as Page
 from support.screens import BUSY, CHANGES, DIFF, EVIDENCE, PLAN, UNDER_WAY, lane, reply, staged
 
 both_sizes = pytest.mark.parametrize("size", [(160, 48), (80, 24)], ids=["wide", "narrow"])
@@ -67,7 +65,6 @@ async def test_dialogs(launch, monkeypatch, size):
             "permissions": [*"/permissions ", "enter"],
             "undo": UndoDialog(Undo(), restoration),
             "sessions": Picker("Sessions", sessions, preview=preview),
-            "diff": TextViewer("Diff", Page(DIFF, "diff", "This turn"), Page(DIFF, "diff", "Uncommitted")),
         }.items():
             await (terminal.press(*steps) if isinstance(steps, list) else terminal.app.push_screen(steps))
             await terminal.until(lambda: terminal.app.screen is not terminal.app.cockpit)

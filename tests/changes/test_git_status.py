@@ -30,10 +30,8 @@ async def test_files_and_counts(project):
         "sub/é": ("?", 2, 0),
         "bin": ("?", 0, 0),
     }
-    assert "+x\n" in await git_status.diff(project.places) and "rename from old" in await git_status.diff(
-        project.places, "new"
-    )
-    assert "@@ -0,0 +1,2 @@\n+a\n+b\n" in await git_status.diff(project.places, "sub/é")
+    diff = project.diff("uncommitted")
+    assert (diff["f.txt"][-1], diff["new"], diff["sub/é"][:2]) == ("+x", ["renamed from old"], ["+a", "+b"])
     assert await git_status.files(Places.find(project.root / "sub")) == ["a b", "é"]
 
 
@@ -61,14 +59,15 @@ async def test_every_state_is_named_and_can_be_snapshotted(project, script, fold
 
 
 async def test_reading_writes_and_runs_nothing(project, monkeypatch):
-    for key in ("core.fsmonitor", "diff.external", "diff.x.textconv", "filter.x.clean"):
+    for key in ("core.fsmonitor", "diff.external", "diff.x.textconv", "filter.x.clean", "filter.x.smudge"):
         project.sh(f"git config {key} 'touch ran; cat'")
     project.sh("git config filter.x.required true; echo '* filter=x diff=x' > .gitattributes")
     project.sh("touch -t 202001010000 old; echo x >> f.txt")
     before = project.state(".git")
     monkeypatch.setenv("GIT_DIR", "/nowhere")
     assert [file.path for file in (await git_status.status(project.places)).files] == ["f.txt", ".gitattributes"]
-    assert "+x" in await git_status.diff(project.places) and "f.txt" in await git_status.files(project.places)
+    assert project.diff("uncommitted")["f.txt"] == ["changed file, which git stores through x"]
+    assert "f.txt" in await git_status.files(project.places)
     assert project.state(".git") == before and not (project.root / "ran").exists()
 
 

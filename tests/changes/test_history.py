@@ -11,6 +11,7 @@ from sisyphus_agents.engine import archive
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import Rewind, RunChecks, Undo
+from sisyphus_agents.protocol.diffs import Scope
 from support.harness import delegate, eventually, wait_until, write
 from support.model import call
 
@@ -161,9 +162,8 @@ async def test_a_broken_invariant_holds_until_it_is_mended_or_committed(harness)
     assert (await work(harness, driver, "More.", write("b.txt"))).status == "failed"
     await driver.close()
     driver = await harness.open(latest=True)
-    assert (
-        "b.txt" in await driver.session.answer(q.Diff(turn=True)) and (await driver.turn("/check")).status == "failed"
-    )
+    assert [file.path for file in (await driver.session.answer(q.ChangedFiles(Scope()))).files] == ["b.txt"]
+    assert (await driver.turn("/check")).status == "failed"
     harness.repo.commit({})
     assert (await work(harness, driver, "More.", write("c.txt"))).status == "verified"
 

@@ -10,6 +10,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.diffs import Scope
 from sisyphus_agents.protocol.errors import UsageError
 from support.harness import write
 from support.model import call
@@ -65,7 +66,7 @@ class Play:
     async def restart(self, who):
         async def view():
             driver = self.drivers[who]
-            turn_diff = await driver.session.answer(q.Diff(turn=True))
+            turn_diff = await driver.session.answer(q.ChangedFiles(Scope()))
             return turn_diff, archive.diff(self.places, driver.session.id)
 
         async def verdict():

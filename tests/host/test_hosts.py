@@ -157,7 +157,7 @@ async def test_a_sandboxed_command_cannot_reach_its_host(harness, opened):
     )
 )
 def test_any_text_crosses_the_wire(text):
-    for value in (Prompt(text), q.Diff(text)):
+    for value in (Prompt(text), q.CheckOutput(text)):
         assert wire.decode_message(wire.frame(None, value)[12:]) == value
     request = wire.Request(1, Options(Path(text)))
     assert wire.decode(wire.frame(request, None)[8:-4], wire.Request) == request

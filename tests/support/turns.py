@@ -4,10 +4,13 @@ import subprocess
 
 from sisyphus_agents.changes import undo
 from sisyphus_agents.changes.ledger import Ledger
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Undo
+from sisyphus_agents.protocol.diffs import Scope
+from sisyphus_agents.review.scopes import Scopes
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
 
@@ -62,6 +65,12 @@ class Project:
 
     async def changed(self):
         return [change.path for change in await self.ledger.changes()]
+
+    def diff(self, kind="turn", base=""):
+        """By file, the rows of the diff view."""
+        scopes, scope = Scopes(self.root, Objects(self.places), self.ledger.history), Scope(kind, base)
+        shown = (scopes.comparison(scope, file.path, file.old_path).shown() for file in scopes.listing(scope).files)
+        return {one.file.path: [row for hunk in one.hunks for row in hunk.lines or [hunk.heading]] for one in shown}
 
     def text(self, name):
         return (self.root / name).read_text()

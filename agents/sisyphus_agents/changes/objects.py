@@ -45,6 +45,10 @@ def mode_of(status: os.stat_result) -> int:
     return PROGRAM if status.st_mode & 0o100 else FILE
 
 
+def git_mode(mode: int) -> int:
+    return LINK if mode == LINK else PROGRAM if mode & 0o100 else FILE
+
+
 def behind_link(path: Path) -> bool:
     """Whether a link has taken the place of one of its folders, so that the path now leads elsewhere."""
     return any(map(os.path.islink, path.parents))

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Conflict, Objects
+from sisyphus_agents.changes.objects import FILE, Conflict, Objects, git_mode
 from sisyphus_agents.protocol.events import BY_USER
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.protocol.records import Change
@@ -90,23 +90,27 @@ def readable_diff(path: str, pair: Pair, body: str) -> str:
 
 def patch(objects: Objects, pairs: Mapping[str, Pair]) -> bytes:
     """For `git apply`, which can reach nothing outside the workspace or inside .git."""
-    inside = {path: pair for path, pair in pairs.items() if not os.path.isabs(path) and ".git" not in path.split("/")}
+    inside = {path: pair for path, pair in pairs.items() if is_inside(path)}
     return _diff(objects, inside, "--binary") if inside else b""
 
 
-def _diff(objects: Objects, pairs: Mapping[str, Pair], *options: str) -> bytes:
-    """Five runs of git for any number of files."""
-    trees = []
+def is_inside(path: str) -> bool:
+    return not os.path.isabs(path) and ".git" not in path.split("/")
+
+
+def trees(objects: Objects, pairs: Mapping[str, Pair]) -> list[str]:
+    """The old and the new side, in four runs of git for any number of files."""
+    made = []
     with tempfile.TemporaryDirectory(dir=objects.home) as folder:
         for side in (0, 1):
             versions = sorted((path, version) for path, pair in pairs.items() if (version := pair[side]))
-            rows = listed(f"{_git_mode(version.mode):o} {version.blob}\t{path}" for path, version in versions)
+            rows = listed(f"{git_mode(version.mode):o} {version.blob}\t{path}" for path, version in versions)
             index = f"{folder}/{side}"
             update = ("-c", "core.protectNTFS=false", "update-index", "-z", "--replace", "--index-info")
             objects.git(*update, feed=rows, GIT_INDEX_FILE=index)
-            trees.append(objects.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
-    return objects.git("diff-tree", "-p", "--no-renames", *options, *trees)
+            made.append(objects.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
+    return made
 
 
-def _git_mode(mode: int) -> int:
-    return LINK if mode == LINK else PROGRAM if mode & 0o100 else FILE
+def _diff(objects: Objects, pairs: Mapping[str, Pair], *options: str) -> bytes:
+    return objects.git("diff-tree", "-p", "--no-renames", *options, *trees(objects, pairs))

@@ -124,14 +124,18 @@ class Recorder:
             self._record([FileEdit(path, pending.before, after, pending.by, "tool")])
         self._release_between_turns()
 
-    def write_all(self, edits: Sequence[FileEdit]) -> None:
-        """All or nothing. Raises OSError."""
+    def write_all(self, edits: Sequence[FileEdit], turn: int | None = None) -> None:
+        """All or nothing, as part of this turn or of an earlier one. Raises OSError."""
         self._claim()
-        if self.windows:
-            self.observe()
-        done = ev.EditsRecorded(self._checkpoint.turn, tuple(edits), missing_folders(self.root, edits))
-        swap(self.snapshots, self._journal, edits, done)
-        self._written |= {edit.path: edit.after for edit in edits}
+        try:
+            if self.windows:
+                self.observe()
+            number = self._checkpoint.turn if turn is None else turn
+            done = ev.EditsRecorded(number, tuple(edits), missing_folders(self.root, edits))
+            swap(self.snapshots, self._journal, edits, done)
+            self._written |= {edit.path: edit.after for edit in edits}
+        finally:
+            self._release_between_turns()
 
     def open(self, window: Window) -> None:
         if window.how != "background":

@@ -44,7 +44,7 @@ def changes_since(root: Path, commit: str) -> Texts:
     """Untracked files included, and ignored or huge ones not."""
     listed = names(git(root, "diff-index", "-z", "--no-renames", "--ignore-submodules", commit))
     blobs = {path: row.split()[2] for row, path in zip(listed[::2], listed[1::2], strict=True)}
-    old = _contents(root, [blob for blob in blobs.values() if blob.strip("0")])
+    old = contents(root, [blob for blob in blobs.values() if blob.strip("0")])
     untracked = names(git(root, "ls-files", "-z", "--others", "--exclude-standard"))
     texts = {}
     for path in sorted({*blobs, *(one for one in untracked if not any(map(is_disposable, one.split("/"))))}):
@@ -66,12 +66,12 @@ def messages_since(root: Path, commit: str) -> str:
     return git(root, "log", "--no-show-signature", "--format=%B", f"{commit}..HEAD").decode(errors="replace").strip()
 
 
-def _contents(root: Path, blobs: list[str]) -> dict[str, bytes]:
-    output, at, contents = git(root, "cat-file", "--batch", feed="".join(f"{blob}\n" for blob in blobs).encode()), 0, {}
+def contents(root: Path, blobs: list[str]) -> dict[str, bytes]:
+    output, at, found = git(root, "cat-file", "--batch", feed="".join(f"{blob}\n" for blob in blobs).encode()), 0, {}
     for blob in blobs:
         end = output.index(b"\n", at)
         if (size := output[at:end].split()[-1]) == b"missing":
             raise UsageError("This clone lacks the base's files. Fetch them with `git fetch --refetch --no-filter`.")
-        contents[blob] = output[end + 1 : end + 1 + int(size)]
+        found[blob] = output[end + 1 : end + 1 + int(size)]
         at = end + int(size) + 2
-    return contents
+    return found

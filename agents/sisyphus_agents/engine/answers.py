@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from sisyphus_agents.changes import undo
+from sisyphus_agents.engine import committing, reviewing
 from sisyphus_agents.features import background
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub
@@ -21,10 +22,17 @@ async def answer(hub: Hub, query: q.Query[Any]) -> object:
     match query:
         case q.Listing():
             return listing(hub, query.kind)
-        case q.Diff():
-            return await (
-                runtime.workspace.ledger.diff(query.path) if query.turn else git_status.diff(places, query.path)
-            )
+        case q.ChangedFiles():
+            return await reviewing.read(runtime, lambda scopes: scopes.listing(query.scope))
+        case q.DiffOfFile():
+            evidence = runtime.state.evidence
+            return await reviewing.read(runtime, lambda scopes: reviewing.file_diff(scopes, query, evidence))
+        case q.FilesHolding():
+            return await reviewing.read(runtime, lambda scopes: scopes.holding(query.scope, query.text))
+        case q.PreviewCommit():
+            return await reviewing.read(runtime, lambda scopes: committing.preview(scopes, query.scope))
+        case q.DraftCommit():
+            return await committing.draft(runtime, query.scope)
         case q.Files():
             return await git_status.files(places)
         case q.History():

@@ -1,10 +1,12 @@
 """What can be done without opening a session: list, export, diff, undo, rewind and fork."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 
 from sisyphus_agents.changes import logs, patches, undo
 from sisyphus_agents.changes.branches import Branch
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.places import Places
@@ -12,10 +14,14 @@ from sisyphus_agents.engine.located import places_of
 from sisyphus_agents.loop import wording
 from sisyphus_agents.protocol.branch import current_branch, turns_of
 from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.diffs import FileDiff
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import MAIN, Restoration, SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import printable
+from sisyphus_agents.review.comparison import compare
+from sisyphus_agents.review.scopes import files_of
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.fork import fork as copy_log
 from sisyphus_agents.store.journal import Journal
@@ -55,6 +61,19 @@ def turns(places: Places, id: str | None) -> list[TurnInfo]:
 
 def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
     """The agents' changes that stand, as a patch."""
+    return patches.patch(*_net_changes(places, id, turn))
+
+
+def file_diffs(places: Places, id: str) -> list[FileDiff]:
+    objects, pairs = _net_changes(places, id, None)
+    files = sorted(files_of(objects, pairs), key=lambda file: os.path.split(file.path))
+    return [
+        compare(objects, file.path, file.old_path, pairs[file.old_path or file.path][0], pairs[file.path][1]).shown()
+        for file in files
+    ]
+
+
+def _net_changes(places: Places, id: str | None, turn: int | None) -> tuple[Objects, dict[str, Pair]]:
     path = _log_of(places, id)
     snapshots = Snapshots(own := places_of(places, path), own.root)
     recover(snapshots)
@@ -65,7 +84,7 @@ def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
     if dropped := [one.number for one in wanted if one.at < horizon and one.edits]:
         raise UsageError(f"The checkpoint of turn {dropped[-1]} is no longer kept. Name a later one with --turn.")
     work = patches.agents_work(edit for one in wanted for edit in one.edits)
-    return patches.patch(objects, patches.net_changes(objects, work))
+    return objects, patches.net_changes(objects, work)
 
 
 def restore(places: Places, request: Undo | Rewind, id: str | None) -> Restoration:

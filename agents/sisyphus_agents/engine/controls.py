@@ -1,11 +1,13 @@
 """Carries out a front end's commands."""
 
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from sisyphus_agents.config.layers import model_problem, save_choice
 from sisyphus_agents.engine import landing, user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
+from sisyphus_agents.engine.review_commands import Reviewing
 from sisyphus_agents.features import attempts, background
 from sisyphus_agents.orchestration.check_choices import set_check
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
@@ -25,18 +27,22 @@ _STRICTER: dict[Mode, Mode] = {"full": "workspace", "workspace": "ask", "ask": "
 class Controls:
     def __init__(self, hub: Hub, monitor: Monitor) -> None:
         self._hub, self._runtime, self._monitor = hub, hub.runtime, monitor
+        self._reviewing = Reviewing(hub, monitor.poke)
         self._attempts = hub.runtime.options.attempts  # for the first prompt
         if hub.runtime.config.places.origin:
             about = "Have the agent settle this worktree's conflicts with the main workspace"
             hub.slashes.setdefault("catch-up", SlashCommand(about, lambda _: landing.catch_up(hub)))
 
-    def handle(self, command: cmd.Command) -> None:
+    def handle(self, command: cmd.Command) -> Awaitable[None] | None:
         if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.StopJobs | cmd.Answer):
             raise Refusal("Files are being restored. Try again in a moment.")
+        if isinstance(command, cmd.ReviewCommand):
+            return self._reviewing.start(command)
         try:
             self._handle(command)
         except UsageError as error:
             raise Refusal(str(error)) from None
+        return None
 
     def _handle(self, command: cmd.Command) -> None:
         hub, runtime = self._hub, self._runtime

@@ -49,7 +49,7 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.Export():
             return archive.export(places, query.id)
         case q.SessionDiff():
-            return archive.diff(places, query.id).decode(errors="replace")
+            return archive.file_diffs(places, query.id)
         case q.LatestOutcome():
             log = index.find_anywhere(places, query.id)
             return cards.outcome_of(log, Journal(log, visitor=True).state)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Self, cast
 
 from sisyphus_agents.config.layers import Config
@@ -54,9 +54,12 @@ class Session:
             runtime.spawn(work())
         return session
 
-    def submit(self, command: Command) -> None:
-        """Returns at once; what follows comes as events. Raises Refusal, with a message for the user."""
-        self._controls.handle(command)
+    def submit(self, command: Command) -> Awaitable[None] | None:
+        """Returns at once; what follows comes as events. Raises Refusal, with a message for the user.
+
+        A ReviewCommand gives its outcome to wait for.
+        """
+        return self._controls.handle(command)
 
     def events(self, after: int = 0) -> AsyncGenerator[list[Event], None]:
         """The log after a sequence number and then live events, in batches, until the session closes."""

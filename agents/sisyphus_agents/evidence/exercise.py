@@ -43,7 +43,8 @@ def coverage(subject: Subject, ran: Mapping[str, set[int]]) -> tuple[ChangedLine
     rows = []
     for path in sorted(ran.keys() & subject.functions.keys()):
         if changed := {line for function in subject.functions[path] for line in function.changed}:
-            rows.append(ChangedLines(path, len(changed & ran[path]), tuple(sorted(changed - ran[path]))))
+            hit = tuple(sorted(changed & ran[path]))
+            rows.append(ChangedLines(path, len(hit), tuple(sorted(changed - ran[path])), hit))
     return tuple(rows)
 
 

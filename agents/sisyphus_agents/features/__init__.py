@@ -17,6 +17,7 @@ from sisyphus_agents.features import (
     planning,
     ralph,
     recall,
+    review,
     schedule,
     scripts,
     specs,
@@ -43,5 +44,6 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     conversation.install,
     attempts.install,
     checks.install,
+    review.install,
     markdown_commands.install,  # last, since the user's commands take over names
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, Protocol
 
@@ -64,21 +65,26 @@ class Viewer:
                 task.cancel()
         elif isinstance(message, Command):
             try:
-                self._session().submit(message)
+                outcome = self._session().submit(message)
             except Exception as error:
                 return self._fail(request.id, error)
+            if outcome:
+                return self._reply_later(request.id, lambda: outcome)
             self._host.keep_card()
             self._send(request.id, None)
         else:
-            task = self._tasks[request.id] = asyncio.create_task(self._reply(request, message))
-            task.add_done_callback(lambda _: self._tasks.pop(request.id))
+            self._reply_later(request.id, lambda: self._work(request, message))
         return None
 
-    async def _reply(self, request: wire.Request, message: wire.Control | Query[Any]) -> None:
+    def _reply_later(self, id: int, work: Callable[[], Awaitable[object]]) -> None:
+        task = self._tasks[id] = asyncio.create_task(self._reply(id, work))
+        task.add_done_callback(lambda _: self._tasks.pop(id))
+
+    async def _reply(self, id: int, work: Callable[[], Awaitable[object]]) -> None:
         try:
-            self._send(request.id, await self._work(request, message))
+            self._send(id, await work())
         except Exception as error:
-            self._fail(request.id, error)
+            self._fail(id, error)
 
     async def _work(self, request: wire.Request, message: wire.Control | Query[Any]) -> object:
         host, options = self._host, request.options or Options()

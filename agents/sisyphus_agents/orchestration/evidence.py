@@ -170,13 +170,13 @@ class EvidenceGate:
         if earlier and tree and earlier.reviewed_tree == tree:  # the same files get the same reading
             proof = replace(evidence.proof, findings=(*evidence.findings, *disputed), review=earlier.review)
         elif self.reviewer.is_due(subject, evidence, any(one.is_open for one in disputed)):
-            words = await asyncio.to_thread(self._users_words)
+            words = await asyncio.to_thread(self.users_words)
             proof = await self.reviewer.review(subject, evidence, words, self._state.threads[MAIN].last_text)
         else:
             return
         self.proving.update(proof=replace(proof, reviewed_tree=tree))
 
-    def _users_words(self) -> list[str]:
+    def users_words(self) -> list[str]:
         """Where the program worded a message for the user, as for an approved plan, only its label is theirs."""
         events = current_branch(self._runtime.journal.read())
         withdrawn = {event.id for event in events if isinstance(event, ev.MessageWithdrawn)}

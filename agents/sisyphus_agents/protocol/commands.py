@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.diffs import ChangedFile, Scope
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Mode, Step
 
@@ -115,6 +116,34 @@ class Rewind(Command, frozen=True):
     chat: bool = True
     files: bool = True
     picked: tuple[str, ...] = ()
+
+
+class ReviewCommand(Command, frozen=True):
+    """Unlike the others, it is answered only once it is done."""
+
+
+class RevertHunks(ReviewCommand, frozen=True):
+    """Refused whole if any of them has changed since it was read, as is the next."""
+
+    scope: Scope
+    file: ChangedFile
+    hunks: tuple[str, ...]
+
+
+class StageHunks(ReviewCommand, frozen=True):
+    scope: Scope
+    file: ChangedFile
+    hunks: tuple[str, ...]
+    staged: bool = True
+
+
+class TakeBackRevert(ReviewCommand, frozen=True):
+    """The latest that still stands."""
+
+
+class Commit(ReviewCommand, frozen=True):
+    message: str
+    paths: tuple[str, ...] = ()  # are staged first
 
 
 class Land(Command, frozen=True):

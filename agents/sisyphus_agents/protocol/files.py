@@ -6,7 +6,8 @@ from typing import Literal
 from sisyphus_agents.protocol.data import Data
 
 # By a file tool, during a foreground command, while a background job ran (so perhaps the user's), or during a check.
-How = Literal["tool", "command", "background", "check"]
+# A "revert" is the user's, but is put down to the agent and the turn whose work it trims.
+How = Literal["tool", "command", "background", "check", "revert"]
 
 
 class Version(Data, frozen=True, array_like=True):

@@ -53,6 +53,7 @@ class ChangedLines(Data, frozen=True):
     path: str
     ran: int
     missed: tuple[int, ...] = ()
+    hit: tuple[int, ...] = ()  # those that ran; empty in older logs
 
 
 class Proof(Data, frozen=True, omit_defaults=False):

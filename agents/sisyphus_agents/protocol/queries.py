@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 from sisyphus_agents.protocol.board import Card, TurnOutcome, WorktreeState
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.data import Tagged
+from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPreview, FileDiff, Scope
 from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.records import Choice, Restoration, SessionInfo
 
@@ -22,9 +23,30 @@ class Listing(Query[list[Choice]], frozen=True):
     kind: str  # slashes, commands (the user's own), presets, agents, models, skills or mcp
 
 
-class Diff(Query[str], frozen=True):
-    path: str = ""
-    turn: bool = False  # of what agents changed in the turn, and not against HEAD
+class ChangedFiles(Query[ChangeList], frozen=True):
+    scope: Scope
+
+
+class DiffOfFile(Query[FileDiff], frozen=True):
+    scope: Scope
+    file: ChangedFile
+
+
+class FilesHolding(Query[list[str]], frozen=True):
+    """The changed files that have a text, before or after."""
+
+    scope: Scope
+    text: str
+
+
+class PreviewCommit(Query[CommitPreview], frozen=True):
+    scope: Scope
+
+
+class DraftCommit(Query[str], frozen=True):
+    """A model's message for the commit that `PreviewCommit` describes."""
+
+    scope: Scope
 
 
 class Files(Query[list[str]], frozen=True):
@@ -81,7 +103,7 @@ class Export(FolderQuery[str], frozen=True):
     id: str
 
 
-class SessionDiff(FolderQuery[str], frozen=True):
+class SessionDiff(FolderQuery[list[FileDiff]], frozen=True):
     id: str
 
 

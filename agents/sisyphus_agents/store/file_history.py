@@ -109,6 +109,8 @@ class FileHistory:
                 turn.edits.append(LoggedEdit(edit, len(self.edits), record.at))
                 self.edits.append(turn.edits[-1])
                 turn.undone = False
+            if edit.how == "revert":  # the verdicts since were about other files than these
+                self.verified_turns = [number for number in self.verified_turns if number < turn.number]
 
     def _mark(self, undo: ev.Undone, *, undone: bool, but_for: Iterable[str] = ()) -> None:
         self.swap = None

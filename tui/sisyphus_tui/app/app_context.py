@@ -22,6 +22,7 @@ from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
 from sisyphus_tui.state import View
+from sisyphus_tui.state.comments import Comment
 
 Chosen = TypeVar("Chosen")
 
@@ -39,6 +40,7 @@ class AppContext:
         self.has_only_board = False  # no session has been asked for, so closing the board quits
         self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
+        self.comments: dict[str, list[Comment]] = {}  # on the diff and not yet sent, by session
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
 
     @property
@@ -47,6 +49,10 @@ class AppContext:
 
     def send(self, command: Command, then: Then = None, otherwise: Then = None) -> None:
         self.connection.send(command, then, otherwise)
+
+    async def perform(self, command: Command) -> None:
+        """For one whose outcome the caller waits for. Raises Refusal or UsageError."""
+        await (await self.connection.ready()).submit(command)
 
     async def query(self, query: Query[Chosen]) -> Chosen:
         """Raises Refusal or UsageError."""

@@ -14,6 +14,8 @@ from sisyphus_tui.app.dialogs.form import Form
 from sisyphus_tui.app.dialogs.picker import Picker
 from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
 from sisyphus_tui.app.dialogs.viewer import TextViewer, Viewer
+from sisyphus_tui.app.diff.reader import READING_KEYS
+from sisyphus_tui.app.diff.screen import ACTING_KEYS
 from sisyphus_tui.app.keys import with_ids
 from sisyphus_tui.app.panels.asks import AsksPanel
 from sisyphus_tui.app.panels.evidence import EvidencePanel
@@ -34,6 +36,7 @@ def key_groups(app: type[App[Any]]) -> dict[str, dict[str, Binding]]:
         "Permissions and questions": AsksPanel.BINDINGS,
         "Any panel": Panel.BINDINGS,
         "Prompt": [*Composer.BINDINGS, *PromptBox.BINDINGS],
+        "The diff": [*ACTING_KEYS, *READING_KEYS],
         "Full-size views": [*Viewer.BINDINGS, *TextViewer.BINDINGS, *DocumentView.BINDINGS],
         "Dialogs": [*Dialog.BINDINGS, *Picker.BINDINGS, *Form.BINDINGS, *UndoDialog.BINDINGS],
         "Board": BoardScreen.BINDINGS,

@@ -1,5 +1,6 @@
 """Short ways to write times, money, counts and states."""
 
+from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding
 from sisyphus_agents.protocol.records import MAIN, Mode, Status
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.state import Spend
@@ -15,6 +16,7 @@ STATUS: dict[Status, Span] = {
     "limit": Span("■ limit", "warning"),
     "interrupted": Span("■ interrupted", "warning"),
 }
+FILE_TONES = {"A": "success", "?": "success", "M": "warning", "R": "accent", "D": "error", "U": "error bold"}
 PERMISSIONS: dict[Mode, str] = {
     "read-only": "Reads, and changes nothing",
     "ask": "Asks before each edit, and each command that could change something",
@@ -49,6 +51,12 @@ def money(spend: Spend) -> str:
 def author(by: str) -> str:
     """The top agent's id would read as a branch."""
     return "agent" if by == MAIN else by
+
+
+def finding_mark(finding: Finding) -> Span:
+    if not finding.is_open:
+        return Span(f"· {finding.kind}, {'excused' if finding.excused else 'waived'}", "muted")
+    return Span(f"✗ {finding.kind}", "error") if finding.kind in FAILING_KINDS else Span(f"? {finding.kind}", "warning")
 
 
 def tokens(number: int) -> str:

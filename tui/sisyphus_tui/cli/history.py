@@ -16,7 +16,7 @@ from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.restorations import restoration_text
 from sisyphus_agents.protocol.text import encodable, headline, printable
 
-_HOW = {"tool": "", "command": ", during a command", "background": ", while a job ran", "check": ", during a check"}
+_HOW = {"command": ", during a command", "background": ", while a job ran", "check": ", during a check"}
 
 
 def sessions(args: argparse.Namespace) -> int:
@@ -92,4 +92,4 @@ def _restore(request: Undo | Rewind, session: str | None) -> int:
 
 
 def _row(change: Change) -> str:
-    return f"  {change.path}  ({change.kind} by {change.by}{_HOW[change.how]})"
+    return f"  {change.path}  ({change.kind} by {change.by}{_HOW.get(change.how, '')})"

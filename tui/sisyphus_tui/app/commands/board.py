@@ -19,6 +19,7 @@ from sisyphus_tui.app.dialogs.board import BoardScreen
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
+from sisyphus_tui.app.diff.reader import DiffReader
 from sisyphus_tui.app.session_lifecycle import open_session, options_for
 
 
@@ -78,9 +79,9 @@ async def _answer(ctx: AppContext, card: Card) -> None:
 
 
 async def _review(ctx: AppContext, card: Card) -> None:
-    if not (diff := await ctx.query(q.SessionDiff(card.id))):
+    if not (diffs := await ctx.query(q.SessionDiff(card.id))):
         raise UsageError("None of its changes stand.")
-    await ctx.choose(TextViewer(card.title, ViewerText(diff, "diff")))
+    await ctx.choose(await DiffReader.of(ctx, card.title, diffs))
 
 
 async def _stop(ctx: AppContext, card: Card) -> None:

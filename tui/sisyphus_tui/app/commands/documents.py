@@ -17,6 +17,7 @@ from sisyphus_agents.protocol.proof import Finding, ProvedTest
 from sisyphus_agents.protocol.records import MAIN, Check, Plan
 from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.commands.review import open_diff
 from sisyphus_tui.app.dialogs.cost import cost_rows
 from sisyphus_tui.app.dialogs.plan import PlanHistory
 from sisyphus_tui.app.dialogs.sheet import Sheet
@@ -31,31 +32,16 @@ LISTINGS = {
 }
 
 
-async def diff(ctx: AppContext, path: str) -> None:
-    path = path.removeprefix("@")
-    turn, tree = await ctx.query(q.Diff(path, turn=True)), await ctx.query(q.Diff(path))
-    texts = [ViewerText(text, "diff", tab) for text, tab in ((turn, "This turn"), (tree, "Uncommitted")) if text]
-    if not texts:
-        raise UsageError(f"{path} has no changes." if path else "Nothing has changed.")
-    await ctx.choose(TextViewer(path or f"Diff: {' and '.join(text.tab.lower() for text in texts)}", *texts))
-
-
-async def show_diff(ctx: AppContext, path: str, turn: bool) -> None:
-    if not (text := await ctx.query(q.Diff(path, turn)) or await ctx.query(q.Diff(path, not turn))):
-        raise UsageError(f"{path} has no lines to compare.")
-    await ctx.choose(TextViewer(path, ViewerText(text, "diff")))
-
-
 async def show_evidence(ctx: AppContext, item: Check | Finding | ProvedTest) -> None:
     if isinstance(item, Check):
         return await _show_output(ctx, item)
     if isinstance(item, ProvedTest):
         where = "On the code as it was:\n\n" if item.effect in ("fixed", "changed") else ""
         texts = [ViewerText(where + item.output if item.output else "No output is kept for this test.")]
+    elif item.path and await open_diff(ctx, [item.path], finding=item):
+        return None
     else:
-        texts = [ViewerText(item.sentence, "", "Finding")]
-        if item.path and (diff := await ctx.query(q.Diff(item.path, turn=True)) or await ctx.query(q.Diff(item.path))):
-            texts.insert(len(item.text) > 200, ViewerText(diff, "diff", "Diff"))
+        texts = [ViewerText(item.sentence)]
     await ctx.choose(TextViewer(item.name if isinstance(item, ProvedTest) else item.place or item.kind, *texts))
     return None
 

@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
-from sisyphus_tui.app.commands import attempts, board, documents, history, sessions, settings
+from sisyphus_tui.app.commands import attempts, board, documents, history, review, sessions, settings
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.help import help_rows
 from sisyphus_tui.app.dialogs.picker import Item, Picker, matching
@@ -64,7 +64,8 @@ COMMANDS = {
     "evidence": Slash("Show the checks and their results", partial(_show, "evidence"), "show.evidence"),
     "check": Slash("Run the checks now; with a command, add it to them first", _check),
     "git": Slash("Show the branch and the changed files", partial(_show, "git"), "show.git"),
-    "diff": Slash("Show what has changed, or one file's diff", documents.diff),
+    "diff": Slash("Review what has changed: all, one file, or the branch since a base", review.diff),
+    "review": Slash("Have the checks and the reviewer judge any change, in the diff", review.review),
     "undo": Slash("Take back the file changes of this session's latest turn", partial(history.undo, False)),
     "redo": Slash("Bring back what was undone or rewound", partial(history.undo, True)),
     "rewind": Slash("Go back to before one of your messages", history.rewind),

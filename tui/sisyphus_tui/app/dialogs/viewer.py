@@ -1,4 +1,4 @@
-"""Full-size, searchable views: of an agent's transcript, and of a diff, an output or a plan."""
+"""Full-size, searchable views: of an agent's transcript, and of an output or a plan."""
 
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 

@@ -36,6 +36,8 @@ class Palette:
             "band": tint("primary", 0.13),
             "added": tint("success", 0.15),
             "removed": tint("error", 0.17),
+            "added-word": tint("success", 0.36) if mixes else Style(bold=True, underline=True),
+            "removed-word": tint("error", 0.38) if mixes else Style(bold=True, underline=True),
             "selected": tint("primary", 0.45) if mixes and not widget.app.no_color else Style(reverse=True),
             "match": self._roles["warning"] + Style(bold=True, underline=True),
             "current": self._roles["warning"] + Style(bold=True, reverse=True),

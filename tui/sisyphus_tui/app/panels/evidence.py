@@ -6,14 +6,14 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import SetCheck, Waive
 from sisyphus_agents.protocol.events import CheckProgress
-from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding, Proof, ProvedTest, TestEffect
+from sisyphus_agents.protocol.proof import Finding, Proof, ProvedTest, TestEffect
 from sisyphus_agents.protocol.records import Check, Evidence, KnownCheck, Status
 from sisyphus_tui.app.drawing.lines import ending, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.words import STATUS, duration
+from sisyphus_tui.app.words import STATUS, duration, finding_mark
 
 STATES = {
     "queued": ("○", "muted"),
@@ -221,11 +221,7 @@ def _known_row(check: KnownCheck, width: int) -> Row:
 
 
 def _finding_row(finding: Finding, width: int) -> Row:
-    mark, tone = (
-        ("·", "muted") if not finding.is_open else ("✗", "error") if finding.kind in FAILING_KINDS else ("?", "warning")
-    )
-    state = ", excused" if finding.excused else ", waived" if finding.waived else ""
-    lines = [line(Span(f"{mark} {finding.kind}{state}", tone), "  ", finding.place)]
+    lines = [line(finding_mark(finding), "  ", finding.place)]
     lines += wrapped(finding.text, width, "" if finding.is_open else "muted", (Span("  "),), 3)
     if finding.excused:
         lines += wrapped(f"You wrote: “{finding.quote}”", width, "muted italic", (Span("  "),), 2)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from sisyphus_agents.protocol.diffs import Scope
 from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.drawing.lines import ending, joined, line
@@ -12,10 +13,9 @@ from sisyphus_tui.app.drawing.spans import Span, Spans, safe, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.evidence import WORK_KEYS
 from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.words import author, line_counts
+from sisyphus_tui.app.words import FILE_TONES, author, line_counts
 
 CODES = {"added": "A", "modified": "M", "deleted": "D"}
-TONES = {"A": "success", "?": "success", "M": "warning", "R": "accent", "D": "error", "U": "error bold"}
 MOST_FILES = 1000
 FEW_COMMITS = 3
 
@@ -25,7 +25,7 @@ class GitPanel(Panel):
     EMPTY = "The files that a turn changes show here."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("git.open", "enter", "open", "diff", "Open the file's diff"),
-        key("git.diff", "d", "screen.command('diff')", "all diffs", "Open the diff of every file"),
+        key("git.diff", "d", "diff", "all diffs", "Open the diff of every file"),
         *WORK_KEYS,
     ]
 
@@ -86,10 +86,16 @@ class GitPanel(Panel):
         return action != "open" or self.cursor is not None
 
     async def action_open(self) -> None:
-        from sisyphus_tui.app.commands.documents import show_diff
+        from sisyphus_tui.app.commands import review
 
         section, _, path = (self.cursor or "").partition(" ")
-        self.ctx.start(lambda: show_diff(self.ctx, path, section == "turn"))
+        scope = Scope("turn" if section == "turn" else "uncommitted")
+        await review.at_once(self.ctx, lambda: review.file_diff(self.ctx, path, scope))
+
+    async def action_diff(self) -> None:
+        from sisyphus_tui.app.commands import review
+
+        await review.at_once(self.ctx, lambda: review.diff(self.ctx, ""))
 
 
 def _heading(text: str) -> Row:
@@ -104,5 +110,5 @@ def _change_row(change: Change, width: int) -> Row:
 def _file_row(file: GitFile, by: str, section: str, width: int) -> Row:
     counts, right = line_counts(file.added, file.removed), [Span(by, "secondary")]
     path = ending(safe(file.path), max(8, width - 4 - width_of([*counts, *right])))
-    code = Span(f"{file.code} ", TONES.get(file.code, "warning"))
+    code = Span(f"{file.code} ", FILE_TONES.get(file.code, "warning"))
     return Row([line(code, path, " ", *counts, right=right)], f"{section} {file.path}")

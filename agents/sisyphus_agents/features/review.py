@@ -1,0 +1,47 @@
+"""`/review [BASE]`: the proof and the reviewer, on a change that anybody made."""
+
+import asyncio
+import functools
+
+from msgspec.structs import replace
+
+from sisyphus_agents.changes.since_commit import changes_since, find_base, messages_since
+from sisyphus_agents.evidence.verdict import Facts
+from sisyphus_agents.loop import wording
+from sisyphus_agents.orchestration.hub import Hub, SlashCommand
+from sisyphus_agents.orchestration.proving import cancel_unfinished
+from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.text import clip
+
+_TOLD_BYTES = 6_000
+
+
+def install(hub: Hub) -> None:
+    about = "Have the checks and the reviewer judge what is uncommitted, or the branch since BASE"
+    hub.slashes["review"] = SlashCommand(about, functools.partial(_start, hub))
+
+
+def _start(hub: Hub, base: str) -> None:
+    commit = find_base(hub.runtime.workspace.root, base or None)
+    hub.turns.perform(f"/review {base}".strip(), functools.partial(_review, hub, commit))
+
+
+async def _review(hub: Hub, commit: str) -> Facts:
+    runtime, proving, ledger = hub.runtime, hub.evidence.proving, hub.runtime.workspace.ledger
+    if not (texts := await asyncio.to_thread(changes_since, ledger.root, commit)):
+        return Facts(summary="there is no change to review")
+    # A `verified` covers all of the agents' earlier work, so what they committed themselves is judged too.
+    texts = {**await ledger.unproved(), **texts}
+    try:
+        subject = await proving.prove(texts, await proving.choose(texts, [*texts]), afresh=True)
+        tree, claim = await ledger.tree(), await asyncio.to_thread(messages_since, ledger.root, commit)
+        words = await asyncio.to_thread(hub.evidence.users_words)
+        proof = await hub.evidence.reviewer.review(subject, runtime.state.evidence, words, claim)
+        proving.update(proof=replace(proof, reviewed_tree=tree))
+    finally:
+        cancel_unfinished(runtime)
+        proving.log()
+    await hub.evidence.refresh()
+    result = clip(wording.evidence_text(runtime.state.evidence), _TOLD_BYTES)
+    runtime.tell(MAIN, "context", f"The user had the change since {commit[:12]} reviewed:\n{result}")
+    return Facts(runtime.state.evidence)

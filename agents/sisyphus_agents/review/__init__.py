@@ -1,0 +1,1 @@
+"""A change as the user reviews it: its hunks, and reverting and staging them. Everything here blocks."""

@@ -1,0 +1,203 @@
+"""Which files a turn, the session or a branch has changed, and each one's two sides."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.objects import Objects, raw_diff
+from sisyphus_agents.changes.since_commit import contents, find_base
+from sisyphus_agents.changes.snapshots import HUGE_BYTES
+from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, FileCode, Scope
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.files import FileEdit, Pair, Version
+from sisyphus_agents.review.comparison import Comparison, compare
+from sisyphus_agents.review.stored import Stored
+from sisyphus_agents.store.file_history import FileHistory
+from sisyphus_agents.workspace.git import GitError, names
+from sisyphus_agents.workspace.git_status import new_lines
+from sisyphus_agents.workspace.users_git import PLAIN_DIFF
+
+_MAIN_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
+_RENAME_CANDIDATES = 1_000  # new files, each of which must be stored to be compared
+_NUMSTAT = ("--raw", "--numstat", "-z")
+
+
+class Scopes:
+    """For one request. Raises OSError or UsageError."""
+
+    def __init__(self, root: Path, objects: Objects, history: FileHistory) -> None:
+        objects.prepare()
+        self.root, self.objects, self._history = root, objects, history
+
+    @cached_property
+    def stored(self) -> Stored | None:
+        with suppress(GitError):
+            stored = Stored(self.root, self.objects)
+            return stored if stored.head else None
+        return None
+
+    def repository(self) -> Stored:
+        if not self.stored:
+            raise UsageError("This is not a git repository.")
+        return self.stored
+
+    def listing(self, scope: Scope) -> ChangeList:
+        files = self.files(scope)
+        if not self.stored:
+            return ChangeList(tuple(files), self._turn)
+        git = self.stored.git
+        if staged := set(names(git("diff-index", "--cached", "--name-only", "-z", self.stored.head, "--"))):
+            waiting = {file.path for file in counted(git("diff-files", *_NUMSTAT, *PLAIN_DIFF))}
+            files = [
+                replace(file, staging="partly staged" if file.path in waiting else "staged")
+                if file.path in staged
+                else file
+                for file in files
+            ]
+        return ChangeList(tuple(files), self._turn, True, scope.base or self._main_branch)
+
+    def files(self, scope: Scope) -> list[ChangedFile]:
+        if scope.kind in ("turn", "session"):
+            files = files_of(self.objects, patches.net_changes(self.objects, self._work(scope)))
+        else:
+            files = self._since(self._commit(scope))
+        return sorted(files, key=lambda file: os.path.split(file.path))
+
+    def comparison(self, scope: Scope, path: str, old_path: str = "") -> Comparison:
+        if any(_size(self.root / one) > HUGE_BYTES for one in (path, old_path) if one):
+            return Comparison(path, note=f"It is larger than {HUGE_BYTES // 10**6} MB, so it is not compared.")
+        new = self.objects.capture(self.root / path)
+        if not new or os.path.lexists(self.root / old_path):  # no rename, or no longer one
+            old_path = ""
+        if scope.kind in ("turn", "session"):
+            edits = self._work(scope, old_path or path).get(old_path or path)
+            old = patches.sides(self.objects, edits, None if old_path else new)[0] if edits else new
+            return compare(self.objects, path, old_path, old, new)
+        stored = self.repository()
+        stored.require_inside(path)
+        entry = stored.in_commit(self._commit(scope), old_path or path)
+        return compare(
+            self.objects, path, old_path, stored.version(entry, path, new), new, stored.filter_of(path) if entry else ""
+        )
+
+    def holding(self, scope: Scope, text: str) -> list[str]:
+        """The changed files that have the text on either side, in any letter case."""
+        files = self.files(scope)
+        if scope.kind in ("turn", "session"):
+            pairs = patches.net_changes(self.objects, self._work(scope))
+            olds = {path: self.objects.get(old.blob) for path, (old, _) in pairs.items() if old}
+        else:
+            olds = self._committed(self._commit(scope))
+
+        def holds(file: ChangedFile) -> bool:
+            sides = olds.get(file.old_path or file.path, b""), b"".join(new_lines(self.root / file.path) or ())
+            return any(text.lower() in side.decode(errors="replace").lower() for side in sides)
+
+        return [file.path for file in files if holds(file)]
+
+    @cached_property
+    def _turn(self) -> int:
+        """A turn whose changes the user has all reverted stays the latest, so that they can be brought back."""
+        for turn in reversed(self._history.turns_since(self.objects.horizon())):
+            if any(one.edit.how == "revert" and not one.taken_back for one in turn.edits):
+                return turn.number
+            if patches.agents_work(turn.edits):
+                return turn.number
+        return 0
+
+    def _work(self, scope: Scope, path: str = "") -> dict[str, list[FileEdit]]:
+        horizon, turn = self.objects.horizon(), self._history.turns.get(self._turn)
+        logged = self._history.edits if scope.kind == "session" else turn.edits if turn else []
+        return patches.agents_work(one for one in logged[:] if one.at >= horizon and path in ("", one.edit.path))
+
+    @cached_property
+    def _main_branch(self) -> str:
+        """The first of the usual ones that HEAD has left."""
+        with suppress(GitError):  # there is no commit yet
+            layout = "--format=%(refname) %(if)%(symref)%(then)%(symref:short)%(else)%(refname:short)%(end)"
+            rows = self.repository().git("for-each-ref", "--no-contains=HEAD", layout, *_MAIN_BRANCHES).splitlines()
+            found = dict(os.fsdecode(row).split(" ", 1) for row in rows)
+            return next((found[name] for name in _MAIN_BRANCHES if name in found), "")
+        return ""
+
+    def _commit(self, scope: Scope) -> str:
+        head = self.repository().head
+        if scope.kind == "uncommitted":
+            return head
+        if not (base := scope.base or self._main_branch):
+            raise UsageError("There is no main branch that this one has left. Name a base, as in /diff develop.")
+        return find_base(self.root, base)
+
+    def _since(self, commit: str) -> list[ChangedFile]:
+        git = self.repository().git
+        # Unlike `git diff`, diff-index never refreshes the index.
+        files = {file.path: file for file in counted(git("diff-index", *_NUMSTAT, *PLAIN_DIFF, commit, "--"))}
+        untracked = [one for one in names(git("ls-files", "-z", "--others", "--exclude-standard")) if one[-1] != "/"]
+        files |= {
+            path: ChangedFile(path, "M" if path in files else "A", len(new_lines(self.root / path) or ()))
+            for path in untracked
+        }
+        gone = [path for path, file in files.items() if file.code == "D"]
+        if gone and 0 < len(untracked) <= _RENAME_CANDIDATES:  # git finds a rename only once it is staged
+            for file in files_of(self.objects, self._rename_candidates(commit, gone, untracked)):
+                if file.old_path:
+                    del files[file.old_path]
+                    files[file.path] = file
+        return list(files.values())
+
+    def _rename_candidates(self, commit: str, gone: Sequence[str], untracked: Sequence[str]) -> dict[str, Pair]:
+        objects, olds = self.objects, self._committed(commit, "--diff-filter=D")
+        pairs: dict[str, Pair] = {
+            path: (Version(objects.put(olds[path]), 0o100644), None) for path in gone if path in olds
+        }
+        for path in untracked:
+            with suppress(OSError):  # it cannot be read
+                if _size(self.root / path) <= HUGE_BYTES:
+                    pairs[path] = None, objects.capture(self.root / path)
+        return pairs
+
+    def _committed(self, commit: str, *options: str) -> dict[str, bytes]:
+        """What the commit has of the files that may have changed."""
+        changed = self.repository().git("diff-index", "-z", "--ignore-submodules", *options, commit, "--")
+        blobs = {path: old.blob for path, (old, _) in raw_diff(changed).items() if old}
+        found = contents(self.root, list(blobs.values()))
+        return {path: found[blob] for path, blob in blobs.items()}
+
+
+def files_of(objects: Objects, pairs: Mapping[str, Pair]) -> list[ChangedFile]:
+    """With their renames found and their lines counted."""
+    if not pairs:
+        return []
+    # A tree can hold no path outside the workspace or inside .git.
+    aliases = {path if patches.is_inside(path) else f"\x01{n}": path for n, path in enumerate(pairs)}
+    trees = patches.trees(objects, {alias: pairs[path] for alias, path in aliases.items()})
+    files = counted(objects.git("diff-tree", "-r", "-M", *_NUMSTAT, *trees))
+    return [replace(file, path=aliases[file.path], old_path=aliases.get(file.old_path, "")) for file in files]
+
+
+def counted(output: bytes) -> list[ChangedFile]:
+    """From git's `--raw --numstat -z`. A file that was only touched has no counts, and a submodule no lines."""
+    rows, files = iter(names(output)), []
+    heads: dict[str, list[str]] = {}
+    for row in rows:
+        if row.startswith(":"):
+            paths = [next(rows) for _ in range(1 + (row.split()[4][0] == "R"))]
+            heads[paths[-1]] = row[1:].split()
+            continue
+        added, removed, path = row.split("\t", 2)
+        old_path, path = ("", path) if path else (next(rows), next(rows))
+        old_mode, new_mode, *_, status = heads[path]
+        if "160000" not in (old_mode, new_mode):
+            numbers = (0, 0) if added == "-" else (int(added), int(removed))
+            code: FileCode = "R" if old_path else "A" if status == "A" else "D" if status == "D" else "M"
+            files.append(ChangedFile(path, code, *numbers, old_path))
+    return files
+
+
+def _size(path: Path) -> int:
+    return path.lstat().st_size if os.path.lexists(path) else 0

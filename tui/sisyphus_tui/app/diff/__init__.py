@@ -1,0 +1,1 @@
+"""The diff view: files beside hunks, with the proof in the margin."""

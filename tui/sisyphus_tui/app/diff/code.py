@@ -1,0 +1,69 @@
+"""Colours the lines of a hunk: their syntax, and the words that changed."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+
+from sisyphus_tui.app.diff.rows import DiffRow
+from sisyphus_tui.app.drawing.spans import Spans, marked, split_lines
+from sisyphus_tui.app.transcript.syntax import highlight
+
+_TOKEN = re.compile(r"\w+|\s+|.")
+_UNSEEN = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]")
+_ALIKE = 0.5  # of two lines' tokens; below that, marks would cover most of both
+_REACH = 4  # how many added lines are tried as the new form of a removed one
+_LONGEST = 500
+
+
+def visible(text: str) -> str:
+    """A reviewer must see what a terminal would hide or obey."""
+    return _UNSEEN.sub(lambda found: chr(0x2400 + code) if (code := ord(found[0])) < 32 else f"<U+{code:04X}>", text)
+
+
+def coloured(rows: Sequence[DiffRow], language: str) -> list[Spans]:
+    """For some lines of one hunk."""
+    code = [row for row in rows if row.sign != "\\"]
+    is_crlf = all(row.text.endswith("\r") for row in code[:-1] or code)  # else the endings are part of the story
+    texts = [visible(row.text.removesuffix("\r") if is_crlf else row.text) for row in rows]
+    spans: list[Spans] = [()] * len(rows)
+    # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
+    for sides in (" -", " +") if any(row.sign == "-" for row in rows) else (" +",):
+        places = [at for at, row in enumerate(rows) if row.sign in sides]
+        lexed = split_lines(highlight("\n".join(texts[at] for at in places), language))
+        for at, line in zip(places, lexed, strict=False):
+            spans[at] = line
+    for _, group in groupby(range(len(rows)), lambda at: rows[at].sign == " "):
+        run = list(group)
+        removed, added = ([at for at in run if rows[at].sign == sign] for sign in "-+")
+        for old in removed:
+            for tried, new in enumerate(added[:_REACH]):
+                if words := changed_words(texts[old], texts[new]):
+                    for at, ranges, role in zip((old, new), words, ("removed-word", "added-word"), strict=True):
+                        for start, end in ranges:
+                            spans[at] = marked(spans[at], start, end, role)
+                    del added[: tried + 1]
+                    break
+    return spans
+
+
+def changed_words(old: str, new: str) -> tuple[list[tuple[int, int]], list[tuple[int, int]]] | None:
+    """Where each line differs from the other. None for lines that have little in common."""
+    if max(len(old), len(new)) > _LONGEST:
+        return None
+    tokens = _TOKEN.findall(old), _TOKEN.findall(new)
+    matcher = difflib.SequenceMatcher(None, *tokens, autojunk=False)
+    if matcher.quick_ratio() < _ALIKE / 2:
+        return None
+    kept = sum(len("".join(tokens[0][at : at + size]).strip()) for at, _, size in matcher.get_matching_blocks())
+    if kept < _ALIKE * min(len(old.strip()), len(new.strip())) or (not kept and old.strip() != new.strip()):
+        return None
+    found: tuple[list[tuple[int, int]], list[tuple[int, int]]] = [], []
+    for side, (text, ranges) in enumerate(zip((old, new), found, strict=True)):
+        edges = [0, *accumulate(map(len, tokens[side]))]
+        for tag, *ends in matcher.get_opcodes():
+            start, end = edges[int(ends[2 * side])], edges[int(ends[2 * side + 1])]
+            if tag != "equal" and start < end:
+                joins = ranges and not text[ranges[-1][1] : start].strip()
+                ranges.append((ranges.pop()[0] if joins else start, end))
+    return found

@@ -1,0 +1,52 @@
+"""Writes a comment at the cursor, and sends all of them."""
+
+from collections.abc import Callable
+
+from sisyphus_agents.protocol.commands import Prompt
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.text import headline
+from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.diff.document import Document
+from sisyphus_tui.state.comments import Comment, message_of
+
+_AROUND = 2  # lines that are quoted on each side
+_QUOTED = 200  # characters of each
+
+
+async def write(ctx: AppContext, document: Document, comments: list[Comment], changed: Callable[[], object]) -> None:
+    """An emptied comment is deleted."""
+    item = document.row.item
+    comment = item if isinstance(item, Comment) else _at_cursor(document)
+
+    def keep(texts: list[str]) -> None:
+        comment.text = texts[0]
+        comments[:] = [one for one in comments if one is not comment] + [comment] * bool(comment.text)
+        changed()
+
+    field = Field(value=comment.text, placeholder="What should change, or what you want to know")
+    form = Form(f"Comment on {comment.place}", field, intro=comment.finding or headline(comment.code, 150))
+    form.add_class("clear", "low")
+    await ctx.ask(form, keep)
+
+
+def send(ctx: AppContext, document: Document, comments: list[Comment]) -> None:
+    """If the message is refused, it is left in the prompt."""
+    for file in {document.index(one.path) for one in comments}:
+        for row in () if file is None else document.page(file).rows:
+            if isinstance(row.item, Comment) and row.hunk >= 0:
+                row.item.line = row.number
+    ctx.send(Prompt(message_of(comments)))
+    comments.clear()
+
+
+def _at_cursor(document: Document) -> Comment:
+    row, rows, path = document.row, document.page(document.cursor.file).rows, document.file.path
+    finding = row.item if isinstance(row.item, Finding) else None
+    if not row.sign:
+        path, line = (path or finding.path, finding.line) if finding else (path, 0)
+        return Comment(path, line, finding=finding.text if finding else "")
+    at = max(n for n in range(document.cursor.row + 1) if rows[n].kind == "line")
+    near = [one for one in rows[max(0, at - _AROUND) : at + _AROUND + 1] if one.kind == "line" and one.hunk == row.hunk]
+    excerpt = "\n".join(f"{one.sign}{one.text[:_QUOTED].rstrip()}{'    <- here' * (one is rows[at])}" for one in near)
+    return Comment(path, row.number, row.sign == "-", row.text, excerpt, finding.text if finding else "")

@@ -1,0 +1,99 @@
+"""The commit dialog: what goes in, and a drafted message to edit."""
+
+from collections.abc import Awaitable, Callable
+
+from textual.app import ComposeResult
+from textual.content import Content
+
+from sisyphus_agents.protocol import queries as q
+from sisyphus_agents.protocol.commands import Commit
+from sisyphus_agents.protocol.diffs import CommitPreview, Scope
+from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
+from sisyphus_agents.protocol.text import count, headline
+from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.dialogs.dialog import Passage
+from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.dialogs.inputs import Editor
+from sisyphus_tui.app.drawing.lines import line, wrapped
+from sisyphus_tui.app.drawing.spans import Line, Span, safe
+from sisyphus_tui.app.words import FILE_TONES, line_counts
+
+_LISTED = 5
+_PROBLEM_LINES = 6
+
+
+class CommitForm(Form):
+    """The draft comes while it is open, and never replaces what the user has typed."""
+
+    def __init__(self, preview: CommitPreview, draft: Callable[[], Awaitable[str]], text: str, problem: str) -> None:
+        title = f"Commit to {preview.branch}" if preview.branch else "Commit"
+        super().__init__(title, Field("Message", text, "Drafting a message… or type your own"), problem=problem)
+        self._preview, self._draft, self._has_problem = preview, draft, bool(problem)
+
+    def body(self) -> ComposeResult:
+        yield Passage(self._contents)
+        yield from super().body()
+
+    def on_mount(self) -> None:
+        if not self.query_one(Editor).text:
+            self.run_worker(self._fill())
+
+    def action_submit(self) -> None:
+        if self.query_one(Editor).text.strip():
+            super().action_submit()
+
+    async def _fill(self) -> None:
+        box = self.query_one(Editor)
+        try:
+            text, why = await self._draft(), "The model gave no draft."
+        except (Refusal, UsageError, HostFault) as error:
+            text, why = "", headline(str(error), 200)
+        box.placeholder = Content("The commit message" if text else f"Type the message. {why}")
+        if not box.text:
+            box.insert(safe(text))
+            box.move_cursor((0, len(box.document[0])))
+
+    def _contents(self, width: int) -> list[Line]:
+        files, listed = self._preview.files, 0 if self._has_problem else _LISTED
+        whole = f"Nothing is staged, so this commits all of {count(len(files), 'file')} in this diff."
+        lines = wrapped(
+            f"This commits what is staged, in {count(len(files), 'file')}." if self._preview.is_staged else whole,
+            width,
+            "muted",
+        )
+        lines += [
+            line(Span(f"{file.code} ", FILE_TONES[file.code]), file.path, *line_counts(file.added, file.removed))
+            for file in files[:listed]
+        ]
+        return lines + [line(Span(f"and {len(files) - listed:,} more", "muted"))] * (0 < listed < len(files))
+
+
+async def offer_commit(
+    ctx: AppContext,
+    scope: Scope,
+    say: Callable[[str], object],
+    done: Callable[[], Awaitable[object]],
+    text: str = "",
+    problem: str = "",
+) -> None:
+    """Where git or a hook refuses, the dialog comes back with the message and the reason."""
+    if ctx.view.running and not text:
+        raise Refusal("A turn is running. Commit once it has ended.")
+    preview = await ctx.query(q.PreviewCommit(scope))
+    paths = (
+        () if preview.is_staged else tuple(filter(None, (p for one in preview.files for p in (one.path, one.old_path))))
+    )
+
+    async def commit(message: str) -> None:
+        say("Committing…")
+        try:
+            await ctx.perform(Commit(message, paths))
+        except Refusal as refusal:
+            say("")
+            first, *rest = str(refusal).split("\n")
+            await offer_commit(ctx, scope, say, done, message, "\n".join([first, *rest[1 - _PROBLEM_LINES :]]))
+        else:
+            await done()
+
+    form = CommitForm(preview, lambda: ctx.query(q.DraftCommit(scope)), text, problem)
+    await ctx.ask(form, lambda texts: ctx.start(lambda: commit(texts[0])))

@@ -1,0 +1,161 @@
+"""The files of a diff as one long text with a cursor. A file is fetched only when it is needed."""
+
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Hunk
+from sisyphus_tui.app.diff.page import Page
+from sisyphus_tui.app.diff.rows import DiffRow
+from sisyphus_tui.state.comments import Comment
+
+_KEPT_PAGES = 200
+
+
+class Spot(NamedTuple):
+    file: int = 0
+    row: int = 0
+
+
+class Document:
+    def __init__(self, fetch: Callable[[ChangedFile], Awaitable[FileDiff]], comments: Sequence[Comment] = ()) -> None:
+        self.files: list[ChangedFile] = []
+        self.cursor = self.top = Spot()
+        self._fetch, self._comments = fetch, comments
+        self._pages: dict[str, Page] = {}
+        self._fresh: set[str] = set()  # the other pages are drawn only until they have been fetched again
+        self._edition = 0
+
+    @property
+    def file(self) -> ChangedFile:
+        return self.files[self.cursor.file]
+
+    @property
+    def row(self) -> DiffRow:
+        return self.page(self.cursor.file).rows[self.cursor.row] if self.files else DiffRow("gap")
+
+    @property
+    def hunk(self) -> Hunk | None:
+        return self.page(self.cursor.file).diff.hunks[self.row.hunk] if self.row.hunk >= 0 else None
+
+    def page(self, file: int) -> Page:
+        return self._pages.get(self.files[file].path) or Page(FileDiff(self.files[file], note="…"))
+
+    def is_fresh(self, file: int) -> bool:
+        return self.files[file].path in self._fresh
+
+    def index(self, path: str) -> int | None:
+        return next((at for at, file in enumerate(self.files) if file.path == path), None)
+
+    async def set_files(self, files: Sequence[ChangedFile], path: str | None = None) -> None:
+        """The cursor goes to the first hunk of `path`, or stays where it was. All changes in one step."""
+        paths = [file.path for file in files]
+        here = self.file.path if self.files else None
+        wanted = here if path is None else path
+        first = next((at for at, one in enumerate(paths) if one), 0)
+        near = max(first, min(self.cursor.file, len(paths) - 1)) if path is None else first
+        at = paths.index(wanted) if wanted in paths and (wanted or path is None) else near
+        diff = await self._fetch(files[at]) if files else None
+        stays = path is None and self.files and self.file.path in paths
+        top = self.files[self.top.file].path if self.files else None
+        self.cursor = Spot(paths.index(self.file.path), self.cursor.row) if stays else Spot(at)
+        self.top = (
+            Spot(paths.index(top), self.top.row) if path is None and top in paths else Spot(0 if at == first else at)
+        )
+        self.files, self._edition = list(files), self._edition + 1
+        self._fresh.clear()
+        if path is not None:
+            self._pages.clear()
+        if diff:
+            self._keep(at, diff)
+            if not stays:
+                self.cursor = self._landing(at, 0)
+
+    async def load(self, file: int) -> None:
+        wanted, edition = self.files[file], self._edition
+        if wanted.path not in self._fresh:
+            diff = await self._fetch(wanted)
+            if edition == self._edition and wanted.path not in self._fresh:
+                self._keep(file, diff)
+
+    def place_comments(self) -> None:
+        """After one has come or gone."""
+        for at, file in enumerate(self.files):
+            if page := self._pages.get(file.path):
+                is_shown = any(row.kind == "comment" for row in page.rows)
+                if is_shown or any(one.path == file.path for one in self._comments):
+                    self._replace(at, page.diff)
+
+    def walk(self, start: Spot, step: int) -> Iterator[Spot]:
+        """From `start` itself, over the rows as they are drawn now."""
+        for file in range(start.file, len(self.files) if step > 0 else -1, step) if self.files else ():
+            size = len(self.page(file).rows)
+            first = min(start.row, size - 1) if file == start.file else 0 if step > 0 else size - 1
+            yield from (Spot(file, row) for row in range(first, size if step > 0 else -1, step))
+
+    async def seek(
+        self,
+        wanted: Callable[[Page, int], bool],
+        step: int,
+        *,
+        times: int = 1,
+        among: Collection[str] | None = None,
+        wraps: bool = False,
+    ) -> bool:
+        """Moves the cursor on to a row, fetching files on the way, or only those `among` some."""
+        start, total, found = self.cursor, len(self.files), 0
+        order = [(start.file + n * step) % total for n in range(total + 1)] if wraps and total else None
+        for lap, file in enumerate(order or range(start.file, total if step > 0 else -1, step) if total else ()):
+            if among is not None and self.files[file].path not in among:
+                continue
+            await self.load(file)
+            page = self.page(file)
+            first = self.cursor.row + step if not lap else 0 if step > 0 else len(page.rows) - 1
+            for row in range(first, len(page.rows) if step > 0 else -1, step):
+                if wanted(page, row):
+                    self.cursor, found = Spot(file, row), found + 1
+                    if found == times:
+                        return True
+        return bool(found)
+
+    async def go_to(self, file: int, hunk: str = "") -> None:
+        await self.load(file)
+        ids = [one.id for one in self.page(file).diff.hunks]
+        self.cursor = self._landing(file, ids.index(hunk) if hunk in ids else 0)
+
+    def _landing(self, file: int, hunk: int) -> Spot:
+        rows = self.page(file).rows
+        stops = [at for at, row in enumerate(rows) if row.lands] or [1]
+        return Spot(file, stops[min(hunk, len(stops) - 1)])
+
+    def _keep(self, file: int, diff: FileDiff) -> None:
+        path = self.files[file].path
+        if len(self._pages) > _KEPT_PAGES:
+            near = {
+                one.path for at in (self.cursor.file, self.top.file) for one in self.files[max(0, at - 30) : at + 30]
+            }
+            self._pages = {name: page for name, page in self._pages.items() if name in near}
+            self._fresh &= near
+        self._fresh.add(path)
+        if path not in self._pages or self._pages[path].diff != diff:
+            self._replace(file, diff)
+
+    def _replace(self, file: int, diff: FileDiff) -> None:
+        """The cursor keeps to its line; where its hunk has gone, it takes the one that follows."""
+        path, old = self.files[file].path, self.page(file)
+        self._pages[path] = new = Page(diff, [one for one in self._comments if one.path == path])
+        if self.top.file == file:
+            self.top = Spot(file, min(self.top.row, len(new.rows) - 1))
+        if self.cursor.file == file:
+            was = old.rows[min(self.cursor.row, len(old.rows) - 1)]
+            same = [
+                at
+                for at, row in enumerate(new.rows)
+                if (row.sign, row.old, row.text) == (was.sign, was.old, was.text) and row.holds_cursor
+                if (row.hunk < 0) == (was.hunk < 0) and _is_same_hunk(old, was, new, row)
+            ]
+            at = min(same, key=lambda at: (new.rows[at].kind != was.kind, abs(at - self.cursor.row)), default=None)
+            self.cursor = self._landing(file, max(0, was.hunk)) if at is None else Spot(file, at)
+
+
+def _is_same_hunk(old: Page, was: DiffRow, new: Page, row: DiffRow) -> bool:
+    return row.hunk < 0 or old.diff.hunks[was.hunk].old_start == new.diff.hunks[row.hunk].old_start

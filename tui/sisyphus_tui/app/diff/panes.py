@@ -1,0 +1,166 @@
+"""The two panes of the diff view: the list of files, and their hunks."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby, islice
+
+from textual import events
+
+from sisyphus_agents.protocol.diffs import ChangedFile
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_tui.app.diff.document import Document, Spot
+from sisyphus_tui.app.diff.page import COMMENT, ELSEWHERE, STAGING, file_heading
+from sisyphus_tui.app.drawing.canvas import Canvas
+from sisyphus_tui.app.drawing.lines import ending, fit, line
+from sisyphus_tui.app.drawing.rows import Row, RowList
+from sisyphus_tui.app.drawing.spans import Span, Spans, safe
+from sisyphus_tui.app.words import FILE_TONES, finding_mark, line_counts
+from sisyphus_tui.state.comments import Comment
+
+FILES_WIDTH = 38
+_WHEEL_ROWS = 3
+_AROUND = 3  # rows that stay in view beyond the cursor
+
+
+class FilesPane(RowList):
+    def list_files(
+        self, files: Sequence[ChangedFile], findings: Sequence[Finding], comments: Sequence[Comment]
+    ) -> None:
+        worst = {one.path: finding_mark(one) for one in reversed(findings) if one.is_open}
+        commented, rows = Counter(one.path for one in comments), []
+        for folder, group in groupby(files, lambda file: file.path.rpartition("/")[0]):
+            rows += [Row([line(Span(ending(safe(folder) + "/", FILES_WIDTH - 5), "muted"))])] * bool(folder)
+            for file in group:
+                marks = [COMMENT if commented[file.path] else None, worst.get(file.path), STAGING[file.staging]]
+                right = [Span(f" {mark.text[0]}", mark.tone) for mark in marks if mark and mark.text]
+                code = Span(f"{' ' * bool(folder)}{file.code} ", FILE_TONES[file.code])
+                text = line(code, file.path.rpartition("/")[2], right=[*right, *line_counts(file.added, file.removed)])
+                rows.append(Row([text if file.path else line(Span(ELSEWHERE, "warning"))], file.path))
+        self.fill(rows)
+
+
+class HunksPane(Canvas):
+    """Its first column marks the selected hunk, and its last is the scroll bar."""
+
+    def __init__(self, document: Document, changed: Callable[[], object]) -> None:
+        super().__init__()
+        self._document, self._changed = document, changed
+        self.sought = self.nothing = ""
+        self.follows = True  # the view keeps the cursor in sight, until the wheel takes it away
+        self._shows_hunk = True  # and with it as much of its hunk as fits
+        self._spots: list[Spot] = []  # of each line on screen
+
+    @property
+    def lacking(self) -> int | None:
+        """A file in view, or the one after those, that has yet to be fetched."""
+        document = self._document
+        shown = [spot.file for spot in self._spots] or [document.cursor.file]
+        near = range(shown[0], min(shown[-1] + 2, len(document.files)))
+        return next((file for file in near if not document.is_fresh(file)), None)
+
+    def show_cursor(self, *, with_hunk: bool = False) -> None:
+        self.follows, self._shows_hunk = True, with_hunk
+        self.redraw()
+
+    def shift(self, rows: int) -> None:
+        document = self._document
+        for spot in islice(document.walk(document.top, 1 if rows > 0 else -1), abs(rows) + 1):
+            document.top = spot
+
+    def draw(self, width: int, height: int) -> list[Spans]:
+        document, room = self._document, max(8, width - 2)
+        if not document.files:
+            self._spots = []
+            return [(), fit(line(Span(f"  {self.nothing}", "muted")), width)]
+        if self.follows:
+            self._follow(room, height - 1)
+        last = Spot(len(document.files) - 1, len(document.page(len(document.files) - 1).rows) - 1)
+        if document.top.file > last.file - height:
+            document.top = min(document.top, self._top_for(last, room, height))
+        cursor, hunk = document.cursor, document.row.hunk
+        drawn: list[tuple[Spot, Spans]] = []
+        heading = [Spot(document.top.file)] * bool(document.top.row)  # stays while its file scrolls
+        for spot in (*heading, *islice(document.walk(document.top, 1), height)):
+            if len(drawn) >= height:
+                break
+            is_selected = spot == cursor or (
+                spot.file == cursor.file and document.page(spot.file).rows[spot.row].hunk == hunk >= 0
+            )
+            bar = Span("▌", "primary") if is_selected else Span(" ")
+            drawn += [(spot, (bar, *spans)) for spans in self._lines(spot, room)]
+        self._spots = [spot for spot, _ in drawn[:height]]
+        thumb = (
+            self._thumb(height)
+            if document.top != Spot() or self._spots[-1] < last._replace(row=last.row - 1)
+            else range(0)
+        )
+        return [(*spans, Span("▐" if y in thumb else " ", "rule")) for y, (_, spans) in enumerate(drawn[:height])]
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._changed)
+
+    async def on_click(self, event: events.Click) -> None:
+        if (at := event.get_content_offset(self)) is not None and at.y < len(self._spots):
+            document = self._document
+            spots = document.walk(self._spots[at.y], 1)
+            document.cursor = next(
+                (one for one in spots if document.page(one.file).rows[one.row].holds_cursor), document.cursor
+            )
+            self.follows = False
+            self._changed()
+
+    def on_mouse_scroll_down(self) -> None:
+        self._wheel(_WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._wheel(-_WHEEL_ROWS)
+
+    def _wheel(self, rows: int) -> None:
+        """The cursor comes along, so that no key acts on a hunk that is out of sight."""
+        document, self.follows = self._document, False
+        self.shift(rows)
+        self.redraw()
+        stops = [spot for spot in self._spots if document.page(spot.file).rows[spot.row].holds_cursor]
+        if stops:
+            document.cursor = max(stops[0], min(document.cursor, stops[-1]))
+        self._changed()
+
+    def _lines(self, spot: Spot, width: int) -> list[Spans]:
+        document = self._document
+        page = document.page(spot.file)
+        if spot.row:
+            return page.lines(spot.row, width, spot == document.cursor, self.sought)
+        extra = not document.files[0].path
+        return [file_heading(page.diff.file, f"{spot.file + 1 - extra}/{len(document.files) - extra}", width)]
+
+    def _follow(self, width: int, height: int) -> None:
+        document = self._document
+        cursor, rows = document.cursor, document.page(document.cursor.file).rows
+        first, last = max(0, cursor.row - _AROUND), min(len(rows) - 1, cursor.row + _AROUND)
+        if self._shows_hunk:
+            near = range(max(0, cursor.row - height // 2), min(len(rows), cursor.row + height))
+            own = [at for at in near if rows[at].hunk == rows[cursor.row].hunk >= 0] or [cursor.row]
+            first, last = min(first, own[0]), max(last, own[-1])
+        top = max(document.top, self._top_for(cursor._replace(row=last), width, height))
+        top = min(top, cursor._replace(row=first if first > 1 else 0))
+        document.top = max(top, self._top_for(cursor, width, height))
+
+    def _top_for(self, bottom: Spot, width: int, height: int) -> Spot:
+        """The earliest row from which `bottom` is still in view."""
+        top = bottom
+        for spot in self._document.walk(bottom, -1):
+            if (height := height - len(self._lines(spot, width))) < 0:
+                break
+            top = spot
+        return top
+
+    def _thumb(self, height: int) -> range:
+        document = self._document
+        sizes = [file.added + file.removed + 8 for file in document.files]
+        total = sum(sizes)
+
+        def share(spot: Spot) -> float:
+            return (sum(sizes[: spot.file]) + sizes[spot.file] * spot.row / len(document.page(spot.file).rows)) / total
+
+        start = min(height - 1, int(share(document.top) * height))
+        return range(start, max(start + 1, round(share(self._spots[-1]) * height)))

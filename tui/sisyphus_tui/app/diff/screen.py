@@ -1,0 +1,276 @@
+"""The diff of the open session: its scopes, its proof, and the keys that act on a hunk."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from sisyphus_agents.protocol import commands as cmd
+from sisyphus_agents.protocol import queries as q
+from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, FileDiff, Hunk, Scope
+from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.slash import BUILT_IN
+from sisyphus_agents.protocol.text import encodable
+from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.diff import commenting, status
+from sisyphus_tui.app.diff.commit import offer_commit
+from sisyphus_tui.app.diff.page import Page
+from sisyphus_tui.app.diff.reader import NEXT_HUNK, DiffReader
+from sisyphus_tui.app.drawing.spans import Line, Spans
+from sisyphus_tui.app.keys import key, key_name
+from sisyphus_tui.app.prompt.editor import edit_file
+
+_ELSEWHERE = ChangedFile("")  # stands for the findings that are in none of the files
+ACTING_KEYS: list[BindingType] = [
+    NEXT_HUNK,
+    key("diff.comment", "c", "comment", "comment", "Comment on the line, or change a comment"),
+    key("diff.send", "S", "send", "send", "Send the comments as one message"),
+    key("diff.revert", "x", "revert(False)", "revert", "Revert the hunk; on a comment, delete that"),
+    key("diff.take_back", "u", "take_back", "take back", "Take back the latest revert", show=False),
+    key("diff.stage", "s", "stage(False)", "stage", "Stage the hunk, or unstage it"),
+    key("diff.commit", "C", "commit", "commit", "Commit, with a drafted message to edit"),
+    key("diff.scope", "tab", "scope", "scope", "Next of turn, session, uncommitted and branch"),
+    key("diff.edit", "e", "edit", "edit", "Open the line in your editor"),
+    key("diff.finding", "f", "finding", "next finding", "Next finding, or line that no test ran"),
+    key("diff.waive", "w", "waive", "waive", "Waive the finding", show=False),
+    key("diff.review", "r", "review", "review", "Run the checks and the reviewer, as /review does"),
+    key("diff.revert_file", "X", "revert(True)", "revert file", "Revert the whole file", show=False),
+    key("diff.stage_file", "a", "stage(True)", "stage file", "Stage the whole file, or unstage it", show=False),
+    key("diff.base", "b", "base", "base", "Compare with another branch or commit", show=False),
+]
+
+
+class DiffScreen(DiffReader):
+    BINDINGS: ClassVar[list[BindingType]] = ACTING_KEYS
+
+    def __init__(self, ctx: AppContext) -> None:
+        self.comments = ctx.comments.setdefault(ctx.view.session_id, [])
+        super().__init__(ctx, "Diff", self._fetch, self.comments)
+        self.scope, self.listing = Scope(), ChangeList()
+        self._base = ""  # the one that the user named
+        self._reverted: list[tuple[str, str]] = []  # each revert's file and hunk, for the cursor to return to
+        self._known: object = None  # the news that the list of files reflects
+        self._is_catching_up = False
+
+    async def show(self, scope: Scope, listing: ChangeList | None = None, path: str = "") -> None:
+        """Raises Refusal or UsageError, and then nothing has changed."""
+        known, listing = self._news(), listing or await self.ctx.query(q.ChangedFiles(scope))
+        self.scope, self._base = scope, scope.base or self._base
+        await self._adopt(known, listing, path)
+        self.moved(to_hunk=True)
+
+    def tabs(self) -> Spans:
+        return status.tabs(self._scopes(), self.scope, self.listing, self.ctx.view.turn)
+
+    def status(self, width: int) -> Line:
+        page = self.document.page(self.document.cursor.file) if self.document.files else None
+        send = key_name(self.app, DiffScreen, "diff.send")
+        return status.status_line(self.ctx.view, self.said, page, len(self.comments), send, width)
+
+    def findings(self) -> Sequence[Finding]:
+        return self.ctx.view.evidence.findings
+
+    async def holders(self, text: str) -> Collection[str]:
+        return set(await self.ctx.query(q.FilesHolding(self.scope, text)))
+
+    def on_mount(self) -> None:
+        self.ctx.frames.watchers.append(self._notice)
+
+    def on_unmount(self) -> None:
+        self.ctx.frames.watchers.remove(self._notice)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        needs = {"send": self.comments, "finding": self._proved_paths()}
+        needs_git = action in ("stage", "commit", "base", "review")
+        is_possible = bool(needs.get(action, True)) and (self.listing.in_git or not needs_git)
+        return is_possible and super().check_action(action, parameters)
+
+    async def action_scope(self, to: int | None = None) -> None:
+        scopes = self._scopes()
+        at = [scope.kind for scope in scopes].index(self.scope.kind) + 1 if to is None else to
+        path = self.document.file.path if self.document.files else ""
+        await self.act(lambda: self.show(scopes[at % len(scopes)], path=path))
+
+    async def action_base(self) -> None:
+        def compare(texts: list[str]) -> None:
+            if texts[0]:
+                self.ctx.start(lambda: self.act(lambda: self.show(Scope("branch", texts[0]))))
+
+        intro = "Shows all that has changed since this branch left it, committed or not."
+        await self.ctx.ask(Form("Compare with", Field(placeholder="A branch, tag or commit"), intro=intro), compare)
+
+    async def action_finding(self) -> None:
+        def is_notable(page: Page, at: int) -> bool:
+            row = page.rows[at]
+            starts_gap = row.new in page.missed and row.new - 1 not in page.missed
+            return row.kind == "finding" or (row.kind == "line" and row.sign != "-" and starts_gap)
+
+        async def jump() -> None:
+            found = await self.document.seek(is_notable, 1, among=self._proved_paths() | {""}, wraps=True)
+            self.moved(said="" if found else "The proof has nothing against these lines.")
+
+        await self.act(jump)
+
+    def action_waive(self) -> None:
+        if isinstance(finding := self.document.row.item, Finding):
+            self.ctx.send(cmd.Waive(finding.id))
+        else:
+            self.moved(said="The cursor is on no finding.")
+
+    def action_review(self) -> None:
+        self.ctx.send(review_prompt(self.ctx, self.listing.base if self.scope.kind == "branch" else ""))
+
+    async def action_comment(self) -> None:
+        await commenting.write(self.ctx, self.document, self.comments, self._comments_changed)
+
+    def action_send(self) -> None:
+        commenting.send(self.ctx, self.document, self.comments)
+        self.finish(None)
+
+    async def action_revert(self, whole_file: bool) -> None:
+        if not whole_file and (item := self.document.row.item):
+            if isinstance(item, Finding):
+                return self.moved(said="The cursor is on a finding. Move it to a line of the hunk first.")
+            self.comments.remove(item)
+            return self._comments_changed()
+
+        async def revert(file: ChangedFile, hunks: Sequence[Hunk]) -> str:
+            was_last = hunks[-1] == self.document.page(self.document.cursor.file).diff.hunks[-1]
+            await self.ctx.perform(cmd.RevertHunks(self.scope, file, tuple(hunk.id for hunk in hunks)))
+            self._reverted.append((file.path, hunks[0].id))
+            if was_last and self.document.cursor.file + 1 < len(self.document.files):
+                await self.document.go_to(self.document.cursor.file + 1)
+            undo = key_name(self.app, DiffScreen, "diff.take_back")
+            return f"Reverted {_named(file, whole_file)}. {undo} takes that back."
+
+        return await self._change(revert, whole_file)
+
+    async def action_take_back(self) -> None:
+        async def take_back() -> None:
+            await self.ctx.perform(cmd.TakeBackRevert())
+            await self._read_again()
+            path, hunk = self._reverted.pop() if self._reverted else (None, "")
+            if path and (at := self.document.index(path)) is not None:
+                await self.document.go_to(at, hunk)
+            self.moved(to_hunk=True, said="Took back the revert.", tone="success")
+
+        await self.act(take_back)
+
+    async def action_stage(self, whole_file: bool) -> None:
+        async def stage(file: ChangedFile, hunks: Sequence[Hunk]) -> str:
+            if not (hunks := [hunk for hunk in hunks if hunk.staging != "committed"]):
+                return "That is committed already."
+            staged = any(hunk.staging != "staged" for hunk in hunks)
+            await self.ctx.perform(cmd.StageHunks(self.scope, file, tuple(hunk.id for hunk in hunks), staged))
+            return f"{'Staged' if staged else 'Unstaged'} {_named(file, whole_file)}."
+
+        await self._change(stage, whole_file)
+
+    async def action_commit(self) -> None:
+        async def done() -> None:
+            await self._read_again()
+            self.moved(said="Committed.", tone="success")
+
+        await self.act(
+            lambda: offer_commit(self.ctx, self.scope, lambda text: self.moved(said=text), lambda: self.act(done))
+        )
+
+    def action_edit(self) -> None:
+        row, path = self.document.row, self.document.file.path
+        if isinstance(row.item, Finding) and row.hunk < 0:
+            path, row = path or row.item.path, row._replace(new=row.item.line)
+
+        async def edit() -> None:
+            if not (file := self.ctx.config.places.root / path).is_file():
+                raise UsageError(f"{path} is not there to edit." if path else "That finding has no file.")
+            await edit_file(self.app, file, line=max(1, row.new))
+            await self.act(self._read_again)
+
+        self.ctx.start(edit)
+
+    async def _change(self, work: Callable[[ChangedFile, Sequence[Hunk]], Awaitable[str]], whole_file: bool) -> None:
+        """The hunks are those on screen now, and not those that a reading under way may bring."""
+        document = self.document
+        diff = document.page(document.cursor.file).diff
+        if not (hunks := diff.hunks if whole_file else [document.hunk] if document.hunk else []):
+            return self.moved(said="The cursor is on no hunk.")
+
+        async def change() -> None:
+            try:
+                said = await work(diff.file, hunks)
+            finally:
+                await self._read_again()
+            self.moved(to_hunk=True, said=said, tone="success")
+
+        return await self.act(change)
+
+    def _comments_changed(self) -> None:
+        self.document.place_comments()
+        self.list_files()
+        self.refresh_bindings()
+        self.moved()
+
+    def _scopes(self) -> list[Scope]:
+        base = self._base or self.listing.base
+        in_git = [Scope("uncommitted"), *[Scope("branch", base)] * bool(base)]
+        return [Scope("turn"), Scope("session"), *(in_git if self.listing.in_git else ())]
+
+    def _proved_paths(self) -> set[str]:
+        evidence = self.ctx.view.evidence
+        missed = [one.path for one in evidence.proof.coverage if one.missed] if evidence.proof else []
+        return {*missed, *(one.path for one in evidence.findings)}
+
+    def _findings_elsewhere(self) -> tuple[Finding, ...]:
+        paths = {encodable(file.path) for file in self.listing.files}
+        return tuple(one for one in self.findings() if one.path not in paths)
+
+    async def _fetch(self, file: ChangedFile) -> FileDiff:
+        if not file.path:
+            return FileDiff(file, findings=self._findings_elsewhere())
+        return await self.ctx.query(q.DiffOfFile(self.scope, file))
+
+    async def _adopt(self, known: object, listing: ChangeList, path: str | None) -> None:
+        self._known, self.listing = known, listing
+        self.hunks.nothing = status.NOTHING[self.scope.kind]
+        await self.document.set_files([_ELSEWHERE] * bool(self._findings_elsewhere()) + list(listing.files), path)
+        if self.is_attached:
+            self.list_files()
+            self.refresh_bindings()
+
+    async def _read_again(self) -> None:
+        await self._adopt(self._news(), await self.ctx.query(q.ChangedFiles(self.scope)), None)
+
+    def _news(self) -> object:
+        view = self.ctx.view
+        return view.changes, view.git, view.evidence.proof, view.evidence.stale, view.running
+
+    def _notice(self, parts: set[str]) -> None:
+        if parts & {"header", "asks", "evidence"}:
+            self.repaint()
+        if parts & {"git", "evidence"} and not self._is_catching_up and self._news() != self._known:
+            self._is_catching_up = True
+            self.ctx.start(self._catch_up)
+
+    async def _catch_up(self) -> None:
+        try:
+            while self.is_attached and self._news() != self._known:
+                known = self._news()
+                scope, listing = self.scope, await self.ctx.query(q.ChangedFiles(self.scope))
+                async with self.turn_taking:
+                    if scope == self.scope and known != self._known:
+                        await self._adopt(known, listing, None)
+        except (Refusal, UsageError) as error:
+            self.moved(said=str(error), tone="warning")
+        finally:
+            self._is_catching_up = False
+
+
+def review_prompt(ctx: AppContext, base: str) -> cmd.Prompt:
+    return cmd.Prompt(f"/{BUILT_IN * ('review' in ctx.connection.users_commands)}review {base}".strip())
+
+
+def _named(file: ChangedFile, whole_file: bool) -> str:
+    name = file.path.rpartition("/")[2]
+    return name if whole_file else f"a hunk of {name}"

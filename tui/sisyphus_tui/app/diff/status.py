@@ -1,0 +1,62 @@
+"""The lines above and below the diff: its scopes, and what the proof and the agent are at."""
+
+from collections.abc import Sequence
+
+from sisyphus_agents.protocol.diffs import ChangeList, Scope, ScopeKind
+from sisyphus_agents.protocol.text import count, headline
+from sisyphus_tui.app.diff.page import COMMENT, MISSED, RAN, Page
+from sisyphus_tui.app.drawing.lines import joined, line
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
+from sisyphus_tui.app.words import STATUS
+from sisyphus_tui.state import View
+
+NOTHING: dict[ScopeKind, str] = {
+    "turn": "No change of the latest turn stands.",
+    "session": "No change of this session stands.",
+    "uncommitted": "Nothing is uncommitted.",
+    "branch": "Nothing differs from the base.",
+}
+
+
+def tabs(scopes: Sequence[Scope], shown: Scope, listing: ChangeList, turn: int) -> Spans:
+    def name(scope: Scope) -> str:
+        if scope.kind == "turn":
+            return "This turn" if listing.turn in (0, turn) else f"Turn {listing.turn}"
+        return f"Since {headline(scope.base, 24)}" if scope.base else scope.kind.capitalize()
+
+    return tuple(
+        Span(f" {name(one)} ", "primary bold reverse" if one.kind == shown.kind else "muted", f"screen.scope({at})")
+        for at, one in enumerate(scopes)
+    )
+
+
+def status_line(view: View, said: Span, page: Page | None, comments: int, send_key: str, width: int) -> Line:
+    waiting = [Span(f"{COMMENT.text} {count(comments, 'comment')}, {send_key} sends", COMMENT.tone)] * bool(comments)
+    if said.text:
+        return line(said, right=waiting if width > 100 else ())
+    legend = [
+        Span(f"{mark.text} {words}", mark.tone.split()[0])
+        for mark, words, lines in (
+            (RAN, "a test ran it", page and page.ran),
+            (MISSED, "none did", page and page.missed),
+        )
+        if lines
+    ]
+    if page and page.missed and not page.ran:
+        legend = [legend[0]._replace(text=f"{MISSED.text} no test ran it")]
+    return line(
+        *_state(view), right=(Span(" "), *joined([*(legend if width > 100 or not waiting else ()), *waiting], "  "))
+    )
+
+
+def _state(view: View) -> Spans:
+    activity, proof = view.activity, view.evidence.proof
+    if activity.kind == "waiting":
+        return (Span(f"◆ Close this to answer: {activity.words}", "warning"),)
+    if activity.kind != "idle":
+        return (Span(f"● {activity.words}", "secondary"),)
+    if not proof:
+        return (Span("No check has judged this change.", "muted"),)
+    if view.evidence.stale:
+        return Span("stale", "warning bold"), Span("  files have changed since the proof", "muted")
+    return STATUS[proof.status], Span(f"  {proof.reason}", "muted")
