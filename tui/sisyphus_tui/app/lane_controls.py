@@ -35,7 +35,8 @@ def lane_heading(lane: LaneView) -> Spans:
 
 def lane_figures(lane: LaneView, now: float) -> Spans:
     model = headline(lane.model.rpartition("/")[2], 20)
-    return (Span(" ".join(filter(None, [money(lane.spend), model, f"{duration(lane.seconds(now)):>5}"])), "muted"),)
+    cost = money(lane.spend) and f"{money(lane.spend):>5}"
+    return (Span(" ".join(filter(None, [model, f"{duration(lane.seconds(now)):>5}", cost])), "muted"),)
 
 
 def can_steer(lane: LaneView, how: str) -> bool:

@@ -38,7 +38,9 @@ class LanesPanel(Panel):
     @property
     def crowded(self) -> bool:
         """Then a lane that is not at work takes a single line."""
-        return 2 * len(self.ctx.view.lanes) + 3 * len(self.ctx.view.jobs) > self.room
+        view = self.ctx.view
+        tails = min(EXTRA_LINES, 2 * sum(lane.since is not None for lane in view.lanes.values()))
+        return 2 * len(view.lanes) + tails + 3 * len(view.jobs) > self.room
 
     @property
     def lane(self) -> LaneView | None:
@@ -69,7 +71,7 @@ class LanesPanel(Panel):
         groups: dict[str, str] = {}
         margins: dict[str, str] = {}  # under each lane's name, where its children begin too
         busy_parents = {lane.started.parent for lane in lanes.values() if lane.live}
-        most = self._tail_height()
+        most, crowded = self._tail_height(), self.crowded
         for lane in lanes.values():
             started, indent = lane.started, margins.get(lane.started.parent, "")
             if started.group and groups.get(started.parent) != started.group:
@@ -77,7 +79,7 @@ class LanesPanel(Panel):
             groups[started.parent] = started.group
             lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span("  " if started.group else "")
             margin = margins[lane.id] = indent + lead[1].text + "  "
-            if lane.since is None and self.crowded:
+            if lane.since is None and crowded:
                 rows.append(Row([line(*lead, *lane_heading(lane), "  ", *news(lane, width))], lane.id))
                 continue
             doing = _doing(lane, lane.id in busy_parents)
@@ -93,8 +95,9 @@ class LanesPanel(Panel):
     def _tail_height(self) -> int:
         lanes = self.ctx.view.lanes.values()
         groups = {(lane.started.parent, lane.started.group) for lane in lanes if lane.started.group}
-        spare = max(0, min(EXTRA_LINES, self.room - 2 * len(lanes) - len(groups) - 3 * len(self.ctx.view.jobs)))
-        return min(MOST_TAIL_LINES, 1 + spare // max(1, sum(lane.since is not None for lane in lanes)))
+        working = sum(lane.since is not None for lane in lanes)
+        taken = len(lanes) + (working if self.crowded else len(lanes)) + len(groups) + 3 * len(self.ctx.view.jobs)
+        return min(MOST_TAIL_LINES, 1 + max(0, min(EXTRA_LINES, self.room - taken)) // max(1, working))
 
     def refill(self) -> None:
         lanes = self.ctx.view.lanes

@@ -278,7 +278,8 @@ def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: i
             step.check, width, "muted", (Span(f"{margin}check $ " if most == WHOLE else f"{margin}$ ", "muted"),), WHOLE
         )
         tone = "warning" if step.trial == ALREADY_PASSES else "muted"
-        lines += wrapped(f"now {step.trial}", width, tone, (Span(f"{margin}  "),), most) if step.trial else []
+        if step.trial and plan.locks:  # once the work has begun, it is no longer so
+            lines.append(line(f"{margin}  ", Span(f"now {step.trial.splitlines()[0]}", tone)))
     lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin, most)
     if step.comment:
         lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most)
