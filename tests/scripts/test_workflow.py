@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from sisyphus_agents.features.scripts import shapes
+from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.workflow import TEMPLATES
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Interrupt, Prompt

@@ -216,3 +216,35 @@ async def test_random_keys_and_sizes_leave_a_working_prompt(launch):
         app.box.focus()
         await app.read("done\r")
         assert app.sent[-1] == "done"
+
+
+async def test_a_selection_is_replaced_cut_and_dropped(launch):
+    left, up, word_left, home = "\x1b[1;2D", "\x1b[1;2A", "\x1b[1;6D", "\x1b[1;2H"
+    async with launch() as app:
+        for keys, expected in [
+            (f"one two{word_left}2", "one 2"),
+            (f"one two{left}{left}\x7f", "one t"),
+            (f"one\ntwo{up}{paste('!')}", "one!"),
+            (f"one{home}x\x1f", "one"),
+            (f"one two{word_left}\x1b[D-", "one -two"),
+            (f"one two{word_left}\x18\x01\x19", "twoone "),
+        ]:
+            app.box.clear()
+            await app.read(keys)
+            assert app.box.text == expected
+        assert app.clipboard == "two"
+        await app.pilot.press("alt+a", "escape", "!")
+        assert app.box.text == "twoone !"
+
+
+async def test_the_mouse_selects_and_copies(launch):
+    async with launch() as app:
+        app.box.text = "one 中文\nthree four"
+        await app.pilot.pause()
+        await app.pilot.mouse_down(app.box, (6, 0))
+        await app.pilot.hover(app.box, (7, 1))
+        await app.pilot.mouse_up(app.box, (7, 1))
+        assert app.clipboard == "中文\nthree"
+        await app.pilot.double_click(app.box, (10, 1))
+        await app.read("4")
+        assert (app.clipboard, app.box.text) == ("four", "one 中文\nthree 4")

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sisyphus_agents.config.schema import Effort, ReviewMode, Table
-from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.config.schema import ReviewMode, Table
+from sisyphus_agents.protocol.records import Effort, Mode
 
 Access = Literal["read-only", "write", "delegate"]
 CATEGORY_AGENT = "sisyphus-junior"  # the lane that a category runs, and the model of a full worker

@@ -12,10 +12,10 @@ from sisyphus_agents.catalog.prompts import DATA, Situation, family, lane_list, 
 from sisyphus_agents.catalog.skills import MarkdownCommand, Skill
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
-from sisyphus_agents.config.schema import Effort, Settings
+from sisyphus_agents.config.schema import Settings
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.records import Choice, Effort
 from sisyphus_agents.protocol.text import headline
 
 

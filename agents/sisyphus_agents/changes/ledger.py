@@ -33,6 +33,7 @@ class Ledger:
     def __init__(self, places: Places, root: Path, journal: Journal) -> None:
         self.root = root.resolve()
         self.history = journal.state.files
+        self.added: list[Path] = []
         self.on_change: Callable[[], None] = lambda: None
         self._recorder = Recorder(places, self.root, journal)
         self._journal = journal
@@ -51,6 +52,11 @@ class Ledger:
         self._turn = turn
         self._hunks = {}
         self._thread.submit(self._recorder.begin, turn, title)
+
+    def watch(self, folder: Path) -> None:
+        """From now on, what commands change in another folder is recorded too. Returns at once."""
+        self.added.append(folder)
+        self._thread.submit(self._recorder.watch, folder)
 
     async def end(self) -> None:
         self._recorder.snapshots.quitting = asyncio.get_running_loop().is_closed
@@ -161,12 +167,17 @@ class Ledger:
             name = seen_from(self.root, real)
             if recorder.follows(name):
                 return True
+            root = self.root
+            if os.path.isabs(name) and (
+                added := next((a for a in recorder.added if real.is_relative_to(a.root)), None)
+            ):
+                root, snapshot, name = added.root, added.seen, seen_from(added.root, real)
             if not snapshot or os.path.isabs(name) or ".git" in name.split("/") or snapshot.skips(name):
                 return False
             if real.is_symlink() or not real.is_dir():
                 return True
             inside = [skip for skip in snapshot.skipped if name == "." or skip.startswith(name + "/")]
-            if not all(recorder.follows(skip) or is_disposable(skip) for skip in inside):
+            if not all(recorder.follows(seen_from(self.root, root / skip)) or is_disposable(skip) for skip in inside):
                 return False
             return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
 

@@ -71,7 +71,7 @@ class HistoryReader:
     """Follows the file records of a log that is not ours."""
 
     def __init__(self, link: Path) -> None:
-        self._reader = log.LogReader(link.resolve(), only_file_records=True)
+        self._reader = log.LogReader(link.resolve(), only=ev.FILE_RECORDS)
         self._history = FileHistory()
 
     def read(self) -> FileHistory:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.added_folder import AddedFolder
 from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, is_new_stamp, losses
 from sisyphus_agents.changes.logs import WritingMark, locked
 from sisyphus_agents.changes.recovery import recover
@@ -33,6 +34,7 @@ class Window:
     by: str
     opened: float = field(default_factory=time.time)
     folders: set[str] | None = None  # those that were there when it opened
+    added: dict[AddedFolder, set[str]] = field(default_factory=dict)  # and those in each added folder
 
 
 class Recorder:
@@ -44,6 +46,7 @@ class Recorder:
         self.problem = ""
         self.foreign: set[str] = set()
         self.windows: list[Window] = []
+        self.added: list[AddedFolder] = []
         self._journal = journal
         self._neighbours = Neighbours(self.snapshots, journal.path)
         self._checkpoint = ev.TurnCheckpoint(journal.state.turn, "/check")  # for a check before any turn here
@@ -77,6 +80,10 @@ class Recorder:
         self._in_turn = False
         self._release()
 
+    def watch(self, folder: Path) -> None:
+        watched = [self.root, *(one.root for one in self.added)]
+        self.added.append(AddedFolder(self.snapshots.places, folder, self._journal.path, watched))
+
     def note_commits(self) -> None:
         """A commit between turns is the user's."""
         history, repository = self.history, self.snapshots.repository
@@ -106,6 +113,7 @@ class Recorder:
             return ""
         tree = self.history.origins.get(snapshot.tree, snapshot.tree)
         beside = sorted((path, version.blob) for path, version in (self._followed or {}).items() if version)
+        beside += [(str(one.root), one.seen.tree) for one in self.added if one.seen]
         return hashlib.sha256(ascii((tree, beside)).encode()).hexdigest()[:40] if beside else tree
 
     def start_write(self, path: str, by: str) -> None:
@@ -146,6 +154,7 @@ class Recorder:
         if window.how == "command":
             with suppress(OSError):  # at worst, undo leaves an empty folder
                 window.folders = self.snapshots.folders() if snapshot else None
+                window.added = {one: one.folders() for one in self.added if one.seen}
         self._announce()
 
     def close(self, window: Window) -> None:
@@ -162,6 +171,7 @@ class Recorder:
                 self._record(
                     folders=[one for one in self.snapshots.folders() - window.folders if not before.skips(one)]
                 )
+                self._record(folders=[made for one, known in window.added.items() for made in one.folders() - known])
         self._announce()
         self._release_between_turns()
 
@@ -178,6 +188,9 @@ class Recorder:
                 self._attribute(pairs, author, old, new)
             elif old:
                 self.foreign.update(pairs)
+            for folder in self.added:
+                edits, lost = folder.observe(self._pending(author) if author else None, self._is_explained)
+                self._record(edits, lost=lost)
         except (NoSnapshot, OSError) as error:
             self.problem = f"There is no snapshot: {error}. Only changes made by file tools can be undone."
             self._seen = None
@@ -187,6 +200,9 @@ class Recorder:
         self._written = {}
         self._announce()
         return new
+
+    def _is_explained(self, path: str) -> bool:
+        return self.follows(path) or path in self.history.writes
 
     def _author(self) -> Window | None:
         # Between turns, a change is the user's even while a job runs.
@@ -225,7 +241,7 @@ class Recorder:
         ignored = {
             path: pair
             for path, pair in self.snapshots.ignored_between(old, new).items()
-            if not (self.follows(path) or path in self.history.writes)
+            if not self._is_explained(path)
         }
         edits = edits_of(self._pending(author), ignored | pairs, old, new, self._neighbours)
         edits = [replace(edit, ignored=False) if self.follows(edit.path) else edit for edit in edits]
@@ -242,12 +258,14 @@ class Recorder:
     def _announce(self) -> None:
         """Keeps in the log what is needed to complete it, should the process be killed now."""
         author, seen = self._author(), self._seen
-        running = (author, seen.tree, seen.ignored) if author and seen and self._mark else None
+        added = [(one.seen.tree, one.seen.ignored) for one in self.added if one.seen]
+        running = (author, seen.tree, seen.ignored, added) if author and seen and self._mark else None
         if running != self._announced:
             with suppress(OSError):  # only recovery after a kill depends on it
                 pending = ev.CommandPending()
                 if running and author and seen:
                     pending = replace(self._pending(author), snapshot=self.objects.put(replace(seen, time=0).encode()))
+                    pending = replace(pending, added=tuple(filter(None, map(AddedFolder.as_pending, self.added))))
                 self._journal.commit(pending)
                 self._announced = running
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.added_folder import AddedFolder
 from sisyphus_agents.changes.authors import Neighbours, edits_of
 from sisyphus_agents.changes.logs import locked
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
@@ -74,7 +75,15 @@ def _edits_of_command(snapshots: Snapshots, journal: Journal, command: ev.Comman
         for path, (before, after) in (snapshots.ignored_between(old, new) | snapshots.between(old, new)).items()
         if path not in history.writes
     }
-    return edits_of(command, pairs, old, new, Neighbours(snapshots, journal.path))
+    edits, watched = edits_of(command, pairs, old, new, Neighbours(snapshots, journal.path)), [snapshots.root]
+    for root, blob, reflog_size in command.added:
+        folder = AddedFolder(snapshots.places, Path(root), journal.path, watched)
+        folder.seen = replace(Snapshot.decode(snapshots.objects.get(blob)), time=old.time)
+        folder.reflog_size = reflog_size
+        found, _ = folder.observe(command, history.writes.__contains__)
+        edits += [replace(edit, before=recorded.get(edit.path, edit.before)) for edit in found]
+        watched.append(folder.root)
+    return edits
 
 
 if __name__ == "__main__":

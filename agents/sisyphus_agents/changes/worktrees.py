@@ -9,6 +9,7 @@ import stat
 import time
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from sisyphus_agents.changes.furnishing import furnish
 from sisyphus_agents.changes.ledger import Ledger
@@ -30,16 +31,20 @@ from sisyphus_agents.workspace.git import git
 _SHELVED_SECONDS = 30 * 86400
 
 
+def worktree_root(places: Places, name: str) -> Path:
+    key = re.sub(r"[^\w-]", "-", name)[-40:] + "-" + hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
+    return places.project_data.resolve() / "worktrees" / key
+
+
 class Worktree:
     """A repository of its own, whose one commit is the workspace as it stood."""
 
     def __init__(self, places: Places, parent: Ledger, name: str) -> None:
         self._places, self._parent = places, parent
         self._objects = Objects(places)
-        key = re.sub(r"[^\w-]", "-", name)[-40:] + "-" + hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
-        self.root = places.project_data.resolve() / "worktrees" / key
+        self.root = worktree_root(places, name)
         self._base = self.root.with_suffix(".json")  # written last, so it marks a complete copy
-        self._pin = self._objects.home / "bases" / key  # keeps the base from being pruned
+        self._pin = self._objects.home / "bases" / self.root.name  # keeps the base from being pruned
 
     @cached_property
     def ledger(self) -> Ledger:

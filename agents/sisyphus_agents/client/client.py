@@ -13,7 +13,7 @@ from sisyphus_agents.config import sockets
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.host import wire
-from sisyphus_agents.protocol.commands import Command, SetModel, SetPermissions
+from sisyphus_agents.protocol.commands import AddFolder, Command, SetEffort, SetModel, SetPermissions
 from sisyphus_agents.protocol.errors import HostGone, Refusal, UsageError
 from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.queries import FolderQuery, Query, T
@@ -86,6 +86,10 @@ class Client:
                 await self.submit(SetPermissions(options.permissions))
             if options.model:
                 await self.submit(SetModel(options.model))
+            if options.effort:
+                await self.submit(SetEffort(options.effort))
+            for folder in options.folders:
+                await self.submit(AddFolder(folder))
         except Refusal as refusal:
             raise UsageError(str(refusal)) from None
 

@@ -32,6 +32,11 @@ class Config(Data, frozen=True):
     mask: Mask = field(default_factory=Mask)  # `mask.add(value)` keeps a secret out of tool results and the log
     # The keys that providers have used, which no command gets under any name.
     keys_in_use: set[str] = field(default_factory=set)
+    folders: list[Path] = field(default_factory=list)  # those that the user has added to the workspace
+
+    def added_to(self, root: Path) -> tuple[Path, ...]:
+        """An isolated lane has none, since they are not in its copy."""
+        return tuple(self.folders) if root == self.places.root else ()
 
 
 def load(options: Options) -> Config:

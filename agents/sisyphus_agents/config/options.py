@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import field
 
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.protocol.records import Effort, Mode
 
 
 class Options(Data, frozen=True):
@@ -15,8 +15,11 @@ class Options(Data, frozen=True):
     preset: str | None = None
     model: str | None = None
     permissions: Mode | None = None
+    effort: Effort | None = None  # the top agent's
+    folders: tuple[str, ...] = ()  # to work in besides the workspace
+    output_schema: dict[str, Any] | None = None  # a JSON Schema that the answer must fit
     max_cost: float | None = None
-    resume: str | None = None  # a session's id, or the start of one
+    resume: str | None = None  # a session's id, the start of one, or its name
     latest: bool = False
     trust: bool = False
     allow: tuple[str, ...] = ()

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.protocol.records import Effort, Mode
 
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ReviewMode = Literal["always", "findings", "off"]
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 

@@ -2,15 +2,17 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from typing import Any
 
 from sisyphus_agents.changes import undo
-from sisyphus_agents.engine import committing, reviewing
+from sisyphus_agents.engine import committing, memory, reviewing
+from sisyphus_agents.engine.window_use import window_use
 from sisyphus_agents.features import background
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import queries as q
-from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import Check, Choice
 from sisyphus_agents.workspace import git_status
 
@@ -41,6 +43,12 @@ async def answer(hub: Hub, query: q.Query[Any]) -> object:
             return await asyncio.to_thread(undo.restore, places, query.request, runtime.journal, apply=False)
         case q.JobOutput():
             return background.output_of(runtime, query.id)
+        case q.Window():
+            with suppress(UsageError):  # its window is then the one that is assumed
+                await runtime.models.prepare(runtime.top.current_model)
+            return window_use(runtime)
+        case q.InstructionFiles():
+            return await asyncio.to_thread(memory.files, runtime)
         case q.CheckOutput():
             if not (check := next((one for one in runtime.state.evidence.checks if one.name == query.name), None)):
                 raise Refusal(f"There is no check called {query.name}.")

@@ -1,4 +1,4 @@
-"""What can be done without opening a session: list, export, diff, undo, rewind and fork."""
+"""What can be done without opening a session: list, name, export, diff, undo, rewind and fork."""
 
 import os
 from contextlib import closing
@@ -10,6 +10,7 @@ from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.engine import cards
 from sisyphus_agents.engine.located import places_of
 from sisyphus_agents.loop import wording
 from sisyphus_agents.protocol.branch import current_branch, turns_of
@@ -26,12 +27,20 @@ from sisyphus_agents.store import index, log
 from sisyphus_agents.store.fork import fork as copy_log
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.narrative import Narrative
+from sisyphus_agents.store.search import search
 from sisyphus_agents.store.state import State
 
 
-def sessions(places: Places) -> list[SessionInfo]:
+def sessions(places: Places, words: str = "") -> list[SessionInfo]:
     """This folder's, newest first. A damaged one is listed with its problem."""
-    return [index.describe(path) for path in index.paths(places)]
+    return search(index.paths(places), words)
+
+
+def rename(places: Places, id: str, name: str) -> None:
+    """An open session learns of it when it next writes to its log."""
+    with closing(Journal(path := index.find_anywhere(places, id), visitor=True)) as journal:
+        journal.emit(index.naming(name))
+    cards.retitle(places, path, journal.state.name or index.describe(path).title)
 
 
 def export(places: Places, id: str) -> str:
@@ -41,7 +50,11 @@ def export(places: Places, id: str) -> str:
         state.apply(event)
         story.apply(event)
     about = index.describe(path)
-    parts = [f"# {about.title or about.id}", f"Session {about.id}, preset {about.preset}.", *story.of(MAIN)]
+    parts = [
+        f"# {state.name or about.title or about.id}",
+        f"Session {about.id}, preset {about.preset}.",
+        *story.of(MAIN),
+    ]
     for id, lane in state.lanes.items():
         parts += [f"## Lane {id}", f"{lane.state.capitalize()}, on {lane.started.model}.", *story.of(id)]
     if state.plan and state.plan.steps:

@@ -38,7 +38,7 @@ def card_of(log: Path, state: State, is_open: bool) -> Card:
     )
     outcome = outcome_of(log, state)
     card = Card(
-        *(about.id, about.title, about.preset, about.updated, "idle" if is_open else "closed"),
+        *(about.id, state.name or about.title, about.preset, about.updated, "idle" if is_open else "closed"),
         status=outcome.status if state.turn else None,
         cwd=state.started.cwd if state.started else "",
         reason=outcome.reason or headline(outcome.text, 200),
@@ -75,12 +75,19 @@ def keep(places: Places, log: Path, card: Card, size: int) -> None:
         draft.replace(path)
 
 
+def retitle(places: Places, log: Path, title: str) -> None:
+    if kept := _kept(places, log):
+        keep(places, log, replace(kept.card, title=title), kept.size)
+
+
+def drop(places: Places, log: Path) -> None:
+    _path(places, log).unlink(missing_ok=True)
+
+
 def read_card(places: Places, log: Path) -> Card:
     is_open, status = is_listening(socket_path(places, log.stem)), log.stat()
     try:
-        kept = None
-        with suppress(OSError, msgspec.DecodeError):
-            kept = msgspec.json.decode(_path(places, log).read_bytes(), type=_Kept)
+        kept = _kept(places, log)
         if kept and (is_open != (kept.card.state == "closed")) and (is_open or kept.size == status.st_size):
             card = kept.card
         else:
@@ -118,6 +125,13 @@ def _with_landing(places: Places, log: Path, card: Card) -> Card:
     return replace(
         card, landing="unlanded" if card.changed_at > record.landed_at else "landed" if record.landed_at else ""
     )
+
+
+def _kept(places: Places, log: Path) -> _Kept | None:
+    try:
+        return msgspec.json.decode(_path(places, log).read_bytes(), type=_Kept)
+    except (OSError, msgspec.DecodeError):
+        return None
 
 
 def _path(places: Places, log: Path) -> Path:

@@ -4,14 +4,14 @@ from collections.abc import Awaitable
 from contextlib import suppress
 
 from sisyphus_agents.config.layers import model_problem, save_choice
-from sisyphus_agents.engine import landing, user_actions
+from sisyphus_agents.engine import added_folders, landing, memory, user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.engine.review_commands import Reviewing
 from sisyphus_agents.features import attempts, background
 from sisyphus_agents.orchestration.check_choices import set_check
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
-from sisyphus_agents.orchestration.presets import announce, switch_preset
+from sisyphus_agents.orchestration.presets import announce, set_effort, switch_preset
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -19,6 +19,7 @@ from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.plans import DECISIONS
 from sisyphus_agents.protocol.records import MAIN, Mode
 from sisyphus_agents.protocol.slash import parse_slash
+from sisyphus_agents.store import index
 
 _GO_ON = "Go on from where you stopped."
 _STRICTER: dict[Mode, Mode] = {"full": "workspace", "workspace": "ask", "ask": "read-only", "read-only": "workspace"}
@@ -85,6 +86,16 @@ class Controls:
                 runtime.spawn(runtime.asker.reconsider())
             case cmd.CycleMode():
                 self._cycle_mode()
+            case cmd.SetEffort():
+                set_effort(runtime, command.effort)
+            case cmd.AddFolder():
+                added_folders.add(runtime, command.path)
+            case cmd.NameSession():
+                runtime.emit(index.naming(command.name))
+            case cmd.AddInstruction():
+                memory.add_line(runtime, command.path, command.line)
+            case cmd.ReloadInstructions():
+                memory.reload(runtime, command.path)
             case cmd.RunChecks():
                 runtime.spawn(user_actions.run_checks(hub))
             case cmd.SetCheck():

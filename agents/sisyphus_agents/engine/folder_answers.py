@@ -10,7 +10,7 @@ from sisyphus_agents.config.layers import Config, load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Provider
-from sisyphus_agents.engine import archive, cards, landing, roster, setup
+from sisyphus_agents.engine import archive, cards, deletion, landing, roster, setup
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.store import index
@@ -39,7 +39,7 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
     places = Places.find(options.cwd, options.home)
     match query:
         case q.StoredSessions():
-            return archive.sessions(places)
+            return archive.sessions(places, query.words)
         case q.Presets():
             return roster.presets(options)
         case q.Board():
@@ -55,6 +55,11 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
             return cards.outcome_of(log, Journal(log, visitor=True).state)
         case q.Fork():
             return archive.fork(places, query.id, query.before)
+        case q.RenameSession():
+            archive.rename(places, query.id, query.name)
+            return None
+        case q.DeleteSession():
+            return deletion.delete(places, query.id)
         case q.InspectWorktree():
             return landing.inspect(places, query.id, query.even_if_gone)
         case q.DiscardWorktree():

@@ -20,11 +20,12 @@ from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Route
+from sisyphus_agents.engine import added_folders
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import close_calls
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub
-from sisyphus_agents.orchestration.presets import default_model
+from sisyphus_agents.orchestration.presets import default_model, set_effort
 from sisyphus_agents.orchestration.proving import cancel_unfinished
 from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.orchestration.rounds import pause_goal
@@ -72,6 +73,8 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
         workspace = Workspace(places.root, Shell(config, secrets, places.root), secrets, ledger)
         top = Agent(MAIN, spec, model, route, workspace, places.cwd)
         hub = Hub(Runtime(config, options, catalog, journal, models, top))
+        for folder in options.folders:  # before anything is logged
+            added_folders.checked(hub.runtime, folder)
         for install in features.INSTALLERS:
             install(hub)
     except BaseException:
@@ -97,7 +100,13 @@ def begin(hub: Hub, sandbox: str) -> None:
     if earlier := runtime.state.configured:  # a resumed session keeps a stricter mode, and never a looser one
         mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
     default = default_model(config.settings, top.route, top.spec)
-    runtime.emit(ev.Configured(top.spec.name, top.model, runtime.options.permissions or mode, sandbox, default))
+    mode, effort = runtime.options.permissions or mode, earlier.effort if earlier else None
+    runtime.emit(ev.Configured(top.spec.name, top.model, mode, sandbox, default, effort=effort))
+    if runtime.options.effort:
+        set_effort(runtime, runtime.options.effort)
+    added_folders.restore(runtime, earlier.folders if earlier else ())
+    for folder in runtime.options.folders:
+        added_folders.add(runtime, folder)
     close_what_was_cut_off(hub)
     runtime.rights.turn_started()  # shows the rights that the next turn will start with
     warnings = [*config.warnings, *runtime.catalog.problems]

@@ -27,7 +27,9 @@ def detect(top: Folder) -> list[Found]:
     """For `top.changed`; with no change, for the project as a whole."""
     finder = _Finder()
     if top.changed:
-        starts = dict.fromkeys((top.at(os.path.dirname(path)), language_of(path)) for path in top.changed)
+        # For a file outside the project, its checks as a whole may still show what broke.
+        folders = ((top if os.path.isabs(path) else top.at(os.path.dirname(path)), path) for path in top.changed)
+        starts = dict.fromkeys((folder, language_of(path)) for folder, path in folders)
         found = [one for folder, language in starts for one in finder.around(folder, language)]
     else:
         found = finder.around(top, "") or [one for part in _parts(top) for one in finder.here(part, _LANGUAGES)]

@@ -145,7 +145,7 @@ class Prover:
 
     async def _unexercised(self, ran: dict[str, set[int]], has_fixed: bool) -> list[Finding]:
         subject = self.subject
-        paths = exercise.in_question(subject, self.vouched)
+        paths = [path for path in exercise.in_question(subject, self.vouched) if not os.path.isabs(path)]
         findings = list(exercise.unrun_functions(subject, paths, ran))
         if has_fixed and len(subject.changed_code) == 1:  # a test that fails without it has read it
             return findings
@@ -199,6 +199,8 @@ class Prover:
         if self._untried:
             return f"whether any check reads {self._untried[0]} could not be tried"
         rest = [path for path in self.subject.texts if not is_documentation(path) and path not in self.vouched]
+        if outside := next(filter(os.path.isabs, rest), None):
+            return f"{outside} is outside the project, and no check of yours covers it"
         if rest and not self.vouched and all(path.startswith((".github/", ".gitlab", ".circleci/")) for path in rest):
             return "no check covers this change"
         return ""

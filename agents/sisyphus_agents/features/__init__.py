@@ -14,6 +14,7 @@ from sisyphus_agents.features import (
     lsp,
     markdown_commands,
     mcp,
+    output_schema,
     planning,
     ralph,
     recall,
@@ -45,5 +46,6 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     attempts.install,
     checks.install,
     review.install,
+    output_schema.install,  # after hooks, which may send the agent back first
     markdown_commands.install,  # last, since the user's commands take over names
 )

@@ -16,10 +16,12 @@ from sisyphus_agents.workspace.secrets import granted_paths
 class Boundaries:
     def __init__(self, config: Config) -> None:
         self._places = config.places
-        self._granted = config.settings.sandbox.write
+        self._granted, self._added_to = config.settings.sandbox.write, config.added_to
 
     def is_writable(self, path: Path, root: Path) -> bool:
-        return path.is_relative_to(real_path(root)) or any(map(path.is_relative_to, granted_paths(self._granted, root)))
+        return any(
+            map(path.is_relative_to, (real_path(root), *self._added_to(root), *granted_paths(self._granted, root)))
+        )
 
     def is_protected(self, path: Path, root: Path) -> bool:
         """Whether writing there could change what git or this program runs and allows."""
@@ -38,10 +40,10 @@ class Boundaries:
 
 async def unrecoverable(paths: list[Path], workspace: Workspace) -> list[Path]:
     """Those that hold something which no checkpoint has and no tool would make again."""
-    root = workspace.root
+    roots = (workspace.root, *workspace.ledger.added)
 
     def matters(path: Path) -> bool:
-        parts = path.relative_to(root).parts if path.is_relative_to(root) else (path.name,)
+        parts = next((path.relative_to(root).parts for root in roots if path.is_relative_to(root)), (path.name,))
         disposable = any(is_disposable(part) or part.endswith(".tmp") for part in parts) or os.path.islink(path)
         return not disposable and (os.path.isfile(path) or os.path.isdir(path))
 

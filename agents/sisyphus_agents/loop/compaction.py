@@ -12,11 +12,11 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Image, Message, Part, ToolCall, ToolResult
 from sisyphus_agents.protocol.text import at_most
 from sisyphus_agents.providers.base import ProviderError, Reply
-from sisyphus_agents.store.thread import compacted
+from sisyphus_agents.store.thread import Thread, compacted
 
 BYTES_PER_TOKEN = 3.5
 NO_FIT = "The request does not fit the model's window"
-_FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
+FULL, _ROOMY = 0.8, 0.5  # shares of the window: when to shrink, and down to what
 _LONGEST_REQUEST = 0.9  # of the room; the rest is for the reply
 _IMAGE_BYTES = 6000  # an image costs about as many tokens as this much text
 _PART_BYTES = 40  # the JSON around each part
@@ -27,6 +27,12 @@ def room(runtime: Runtime, agent: Agent, prefix: Prefix | None) -> int:
     """About how many bytes of messages the model's window holds."""
     window = runtime.window(agent.current_model) * BYTES_PER_TOKEN
     return max(int(window) - len(msgspec.json.encode(prefix)), 2 * _LEAST)
+
+
+def tokens_in_use(thread: Thread, prefix: Prefix) -> float:
+    """The provider's last count, and an estimate for the rest."""
+    counted = thread.tokens or len(msgspec.json.encode(prefix)) / BYTES_PER_TOKEN
+    return counted + _size(thread.history[thread.counted :]) / BYTES_PER_TOKEN
 
 
 def refuse_oversized(runtime: Runtime, agent: Agent, prefix: Prefix) -> None:
@@ -54,8 +60,7 @@ async def request_within_window(runtime: Runtime, agent: Agent, prefix: Prefix, 
 async def _request_fitted(runtime: Runtime, agent: Agent, prefix: Prefix, fresh: int) -> Reply:
     thread, fixed = runtime.thread(agent), len(msgspec.json.encode(prefix))
     window = runtime.window(agent.current_model)
-    tokens = (thread.tokens or fixed / BYTES_PER_TOKEN) + _size(thread.history[thread.counted :]) / BYTES_PER_TOKEN
-    if tokens > _FULL * window:
+    if (tokens := tokens_in_use(thread, prefix)) > FULL * window:
         bytes_per_token = min(BYTES_PER_TOKEN, (fixed + _size(thread.history)) / tokens)
         free = window * bytes_per_token - fixed - verbatim.latest_size(thread)
         await shrink(runtime, agent, int(free * _ROOMY))
@@ -184,10 +189,14 @@ def _latest_reply(history: list[Message]) -> int:
 
 
 def _size(messages: list[Message]) -> int:
-    return sum(_PART_BYTES + _part_size(part) for message in messages for part in message.parts)
+    return sum(part_size(part) for message in messages for part in message.parts)
 
 
-def _part_size(part: Part) -> int:
+def part_size(part: Part) -> int:
+    return _PART_BYTES + _content_size(part)
+
+
+def _content_size(part: Part) -> int:
     match part:
         case Image():
             return _IMAGE_BYTES

@@ -38,6 +38,8 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     sandbox = runtime.state.configured and runtime.state.configured.sandbox
     how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
     lines += [*project, f"Permissions: {runtime.mode}{how}"]
+    if folders := runtime.config.added_to(agent.workspace.root):
+        lines.append(f"Also part of the workspace: {', '.join(map(str, folders))}")
     if checks:
         lines.append(f"Checks that the program runs from the project's root: {', '.join(checks)}")
     if "propose_check" in runtime.tools_of(agent.spec, as_lane=agent.is_lane):

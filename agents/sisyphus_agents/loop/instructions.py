@@ -53,6 +53,20 @@ class Instructions:
                     found.setdefault(one.path, one)
         return list(found.values())
 
+    def read_again(self, path: Path) -> list[Instruction]:
+        """One that has applied before, unless it is gone."""
+        return [one] if (one := self._read(path, own=not path.is_relative_to(self._root))) else []
+
+    def unwritten(self) -> list[Path]:
+        """Where the project, or the user, could begin an AGENTS.md that displaces no other file."""
+        root, config = self._root, self._config.places.config
+        theirs = {root: [root, root / ".claude"], config: [self._claude]}
+        return [
+            real_path(folder) / "AGENTS.md"
+            for folder, others in theirs.items()
+            if not (_named(folder, "AGENTS.md") or any(_named(other, "CLAUDE.md") for other in others))
+        ]
+
     def _own(self) -> Iterator[Instruction]:
         ours, theirs = _named(self._config.places.config, "AGENTS.md"), _named(self._claude, "CLAUDE.md")
         return self._gather(ours, theirs, [], self._claude / "rules", own=True)

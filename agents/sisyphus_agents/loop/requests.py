@@ -64,7 +64,9 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
     def on_waste(usage: Usage, billed: float | None) -> None:
         runtime.emit(ev.Charged(agent.id, wanted.model, usage, _cost(runtime, wanted.model, usage, billed)))
 
-    route = agent.route
+    route, configured = agent.route, runtime.state.configured
+    if configured and configured.effort and not agent.is_lane:
+        route = route.model_copy(update={"effort": configured.effort, "thinking": route.thinking or None})
     wanted = Request(
         model=agent.current_model,
         system=prefix.system,

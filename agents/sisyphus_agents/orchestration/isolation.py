@@ -12,7 +12,7 @@ from sisyphus_agents.tools.workspace import Workspace
 async def enter_worktree(runtime: Runtime, agent: Agent, *, furnished: bool = False) -> Worktree:
     shared = agent.workspace
     worktree = await Worktree.cut(
-        runtime.config.places, shared.ledger, _worktree_name(runtime, agent.id), furnished=furnished
+        runtime.config.places, shared.ledger, worktree_name(runtime.journal.path.stem, agent.id), furnished=furnished
     )
     agent.workspace = Workspace(worktree.root, shared.shell.at(worktree.root), shared.secrets, worktree.ledger)
     agent.cwd = worktree.root / agent.cwd.relative_to(shared.root)
@@ -50,12 +50,12 @@ async def unmerged_lanes(runtime: Runtime) -> tuple[str, ...]:
     found = []
     for id, lane in list(state.lanes.items()):
         if lane.started.isolated and not lane.live and lane.state != "cancelled" and lane.turn >= since:
-            worktree = Worktree(runtime.config.places, ledger, _worktree_name(runtime, id))
+            worktree = Worktree(runtime.config.places, ledger, worktree_name(runtime.journal.path.stem, id))
             applied = {one.edit.path for one in state.files.edits if one.at >= lane.ended_at and not one.taken_back}
             if worktree.is_kept and not applied.issuperset(await asyncio.to_thread(worktree.edited_paths)):
                 found.append(id)
     return tuple(found)
 
 
-def _worktree_name(runtime: Runtime, lane: str) -> str:
-    return f"{runtime.journal.path.stem}-{lane}"
+def worktree_name(session: str, lane: str) -> str:
+    return f"{session}-{lane}"

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from sisyphus_agents.catalog.agents import CATEGORY_AGENT, AgentSpec
-from sisyphus_agents.config.schema import Effort
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import HubTool
@@ -16,6 +15,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import ToolSchema
+from sisyphus_agents.protocol.records import Effort
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Delegates, Effect

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.changes.worktrees import Worktree
-from sisyphus_agents.config.schema import Effort, Route
+from sisyphus_agents.config.schema import Route
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
@@ -22,7 +22,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import LANE_DEPTH, LANES_PER_SESSION
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.protocol.records import MAIN, LaneState, Source
+from sisyphus_agents.protocol.records import MAIN, Effort, LaneState, Source
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store.state import Lane
 

@@ -13,7 +13,7 @@ from sisyphus_agents.protocol.limits import CHECK_RETRIES, ROUNDS_PER_TURN
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count
 
-Cause = Literal["plan", "todos", "checks", "goal", "ralph", "hook", "step"]
+Cause = Literal["plan", "todos", "checks", "goal", "ralph", "hook", "step", "schema"]
 
 
 class Allowance(Data, frozen=True):
@@ -30,6 +30,7 @@ ALLOWANCES: dict[Cause, Allowance] = {
     "ralph": Allowance(),
     "hook": Allowance(8),
     "step": Allowance(CHECK_RETRIES),
+    "schema": Allowance(3),
 }
 
 

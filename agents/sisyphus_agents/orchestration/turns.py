@@ -42,6 +42,8 @@ class Turns:
         self._concluding = False
         self.restoring = False  # an undo or a rewind is under way, so no turn may open
         self.at_end: list[Callable[[Status], Awaitable[None]]] = []  # before the turn's end is announced
+        # Before those. Each may change the turn's verdict and its answer.
+        self.settlers: list[Callable[[Verdict, str], Awaitable[tuple[Verdict, str]]]] = []
 
     @property
     def _thread(self) -> Thread:
@@ -126,6 +128,8 @@ class Turns:
         text = self._thread.last_text
         bad: tuple[str, ...] = ()
         try:
+            for settle in self.settlers:
+                verdict, text = await settle(verdict, text)
             for hook in self.at_end:
                 await hook(verdict.status)
             await runtime.workspace.ledger.end()

@@ -5,7 +5,7 @@ from typing import Literal
 from sisyphus_agents.protocol.data import Tagged
 from sisyphus_agents.protocol.diffs import ChangedFile, Scope
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.protocol.records import MAIN, Mode, Step
+from sisyphus_agents.protocol.records import MAIN, Effort, Mode, Step
 
 
 class Command(Tagged, frozen=True):
@@ -86,6 +86,33 @@ class SetPermissions(Command, frozen=True):
 
 class CycleMode(Command, frozen=True):
     """Steps through workspace, plan mode, ask and read-only. It never reaches `full`."""
+
+
+class SetEffort(Command, frozen=True):
+    effort: Effort | None  # the top agent's; None: as the config or its file says
+
+
+class AddFolder(Command, frozen=True):
+    """Lets agents work in one more folder."""
+
+    path: str
+
+
+class NameSession(Command, frozen=True):
+    name: str
+
+
+class AddInstruction(Command, frozen=True):
+    """Adds a line to one of the `InstructionFiles`."""
+
+    path: str
+    line: str
+
+
+class ReloadInstructions(Command, frozen=True):
+    """The user has edited one of the `InstructionFiles`."""
+
+    path: str
 
 
 class RunChecks(Command, frozen=True):

@@ -9,6 +9,7 @@ from sisyphus_agents.protocol.processes import CommandEnd, JobInfo
 from sisyphus_agents.protocol.records import (
     Attempt,
     Change,
+    Effort,
     Evidence,
     GitStatus,
     Goal,
@@ -52,6 +53,12 @@ class Configured(Event, frozen=True):
     permissions: Mode
     sandbox: str = ""  # its name; empty where none works
     default_model: str = ""  # the one that the config gave the preset; a choice of another holds until this changes
+    effort: Effort | None = None  # the user's choice for the top agent
+    folders: tuple[str, ...] = ()  # added to the workspace
+
+
+class Named(Event, frozen=True):
+    name: str  # empty: it goes by its first message again
 
 
 class RightsChanged(Event, frozen=True):
@@ -361,6 +368,7 @@ class CommandPending(FileRecord, frozen=True):
     how: How = "command"
     reflog_size: int = 0
     opened: float = 0.0
+    added: tuple[tuple[str, str, int], ...] = ()  # each added folder, with its snapshot and its reflog's size
 
 
 class SwapPending(FileRecord, frozen=True):

@@ -4,6 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from sisyphus_agents.protocol.board import Card, TurnOutcome, WorktreeState
 from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.context import InstructionFile, WindowUse
 from sisyphus_agents.protocol.data import Tagged
 from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPreview, FileDiff, Scope
 from sisyphus_agents.protocol.events import Event
@@ -74,6 +75,14 @@ class JobOutput(Query[str], frozen=True):
     id: str
 
 
+class Window(Query[WindowUse], frozen=True):
+    pass
+
+
+class InstructionFiles(Query[list[InstructionFile]], frozen=True):
+    """Those in force, and an AGENTS.md to begin where the project or the user has none."""
+
+
 # With no session open
 
 
@@ -82,7 +91,7 @@ class FolderQuery(Query[T], frozen=True):
 
 
 class StoredSessions(FolderQuery[list[SessionInfo]], frozen=True):
-    pass
+    words: str = ""  # only those whose name or talk holds them all
 
 
 class Presets(FolderQuery[tuple[list[Choice], list[str]]], frozen=True):
@@ -116,6 +125,17 @@ class Fork(FolderQuery[str], frozen=True):
 
     id: str
     before: int | None = None
+
+
+class RenameSession(FolderQuery[None], frozen=True):
+    id: str
+    name: str
+
+
+class DeleteSession(FolderQuery[str], frozen=True):
+    """Says what it did."""
+
+    id: str
 
 
 class InspectWorktree(FolderQuery[WorktreeState], frozen=True):

@@ -9,6 +9,7 @@ from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof
 MAIN = "main"  # the top agent's id; every other agent is a lane
 
 Mode = Literal["read-only", "ask", "workspace", "full"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Status = Literal[
     "answered", "verified", "improved", "unverified", "error", "failed", "needs-approval", "limit", "interrupted"
 ]
@@ -194,6 +195,7 @@ class SessionInfo(Data, frozen=True):
     preset: str
     updated: float
     problem: str = ""  # why it cannot be opened
+    excerpt: str = ""  # in a search, the words around the match
 
 
 class Choice(Data, frozen=True):

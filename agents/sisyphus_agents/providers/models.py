@@ -118,6 +118,10 @@ class Models:
             window = listed[1].context_window
         return ModelInfo(window or UNKNOWN_WINDOW, quirks.images)
 
+    def takes_effort(self, model: str) -> bool:
+        quirks = self._quirks_of(model)
+        return quirks.efforts != () or bool(quirks.budgets) or quirks.thinks_at_effort
+
     def advice(self, model: str) -> str | None:
         """What the user should change about the server, if anything."""
         return self._windows.advice(model)

@@ -10,8 +10,9 @@ from msgspec import Struct, convert, field
 
 from sisyphus_agents.config.addresses import is_local
 from sisyphus_agents.config.files import read_toml
-from sisyphus_agents.config.schema import Effort, ModelFacts, Provider
+from sisyphus_agents.config.schema import ModelFacts, Provider
 from sisyphus_agents.config.tables import merged, nested
+from sisyphus_agents.protocol.records import Effort
 from sisyphus_agents.providers.base import Json, Request
 
 LADDER: tuple[str, ...] = get_args(Effort)

@@ -1,8 +1,10 @@
 """Finds and lists a folder's sessions."""
 
+import re
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
@@ -23,9 +25,8 @@ def paths(places: Places) -> list[Path]:
 
 
 def find(places: Places, id: str) -> Path:
-    matches = [path for path in paths(places) if path.stem.startswith(id)]
-    if len(matches) != 1:
-        what = "More than one session of this folder begins with" if matches else "This folder has no session"
+    if len(matches := _called(paths(places), id)) != 1:
+        what = "More than one session of this folder goes by" if matches else "This folder has no session"
         raise UsageError(f"{what} {id!r}. `sisyphus sessions` lists them.")
     return matches[0]
 
@@ -33,11 +34,29 @@ def find(places: Places, id: str) -> Path:
 def find_anywhere(places: Places, id: str) -> Path:
     """This folder's come first."""
     for logs in (paths(places), places.sessions.parent.glob("*/*.jsonl")):
-        if len(matches := [path for path in logs if path.stem.startswith(id)]) > 1:
-            raise UsageError(f"More than one session begins with {id!r}. `sisyphus board` lists them.")
+        if len(matches := _called(list(logs), id)) > 1:
+            raise UsageError(f"More than one session goes by {id!r}. `sisyphus board` lists them.")
         if matches:
             return matches[0]
     raise UsageError(f"There is no session {id!r}. `sisyphus board` lists them.")
+
+
+def _called(logs: list[Path], id: str) -> list[Path]:
+    """By name, or by the start of the id. A name comes first, since a short one such as "2" begins every id."""
+    may_be_name = id and not re.match(r"\d{8}-\d", id)
+    named = [path for path in logs if may_be_name and name_of(path).casefold() == id.casefold()]
+    return named or [path for path in logs if path.stem.startswith(id)]
+
+
+def name_of(path: Path) -> str:
+    names = [""]
+    with suppress(UsageError):  # a damaged log has none
+        names += [event.name for event in log.LogReader(path, only=[ev.Named]).read() if isinstance(event, ev.Named)]
+    return names[-1]
+
+
+def naming(name: str) -> ev.Named:
+    return ev.Named(headline(name))
 
 
 def header(path: Path) -> ev.SessionStarted:

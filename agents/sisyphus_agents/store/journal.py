@@ -202,7 +202,7 @@ class Journal:
         for event in self._read_on() if self._wanted else ():
             self._fold(event)
             was_rewound |= moves_conversation(event)
-            if not isinstance(event, ev.FileRecord):
+            if not isinstance(event, ev.FileRecord | ev.Named):
                 self.left_off = event
         if was_rewound:
             self.refold()

@@ -5,7 +5,7 @@ import functools
 import operator
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -14,14 +14,13 @@ import msgspec
 
 from sisyphus_agents.protocol.data import Data, snake_case
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.events import DURABLE, FILE_RECORDS, FORMAT_VERSION, Event, FileRecord, SessionStarted
+from sisyphus_agents.protocol.events import DURABLE, FORMAT_VERSION, Event, FileRecord, SessionStarted
 from sisyphus_agents.protocol.masking import Mask
 from sisyphus_agents.protocol.text import encodable
 
 Record = TypeVar("Record", bound=FileRecord)
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(functools.reduce(operator.or_, DURABLE))
 decode = _decoder.decode
-_FILE_RECORD_STARTS = tuple(b'{"type":"%s"' % snake_case(kind.__name__).encode() for kind in FILE_RECORDS)
 # Fields that the program acts on. A secret that happens to be part of one must not damage it.
 _NOT_TEXT = {
     *("type", "kind", "state", "status", "stage", "source", "effect", "verdict", "how", "choice", "permissions"),
@@ -96,11 +95,11 @@ def read(path: Path) -> Iterator[Event]:
 class LogReader:
     """Each read goes on from where the last one ended."""
 
-    def __init__(self, path: Path, offset: int = 0, *, only_file_records: bool = False) -> None:
+    def __init__(self, path: Path, offset: int = 0, *, only: Sequence[type[Event]] = ()) -> None:
         self.path = path
         self.offset = offset
         self.damaged = 0  # lines
-        self._starts = _FILE_RECORD_STARTS if only_file_records else (b"",)
+        self._starts = tuple(b'{"type":"%s"' % snake_case(kind.__name__).encode() for kind in only) or (b"",)
 
     def read(self) -> Iterator[Event]:
         """A torn last line was never shown, and is passed over."""

@@ -47,6 +47,7 @@ class Conversation:
 class State(Conversation):
     started: ev.SessionStarted | None = None
     configured: ev.Configured | None = None
+    name: str = ""
     rights: ev.RightsChanged | None = None
     turn: int = 0  # a number is never used again, even after a rewind
     last_id: int = 0  # messages and asks share one count
@@ -73,6 +74,8 @@ class State(Conversation):
                 self.started = event
             case ev.Configured():
                 self.configured = event
+            case ev.Named():
+                self.name = event.name
             case ev.RightsChanged():
                 self.rights = event
             case ev.TurnStarted():

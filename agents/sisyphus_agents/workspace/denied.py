@@ -43,9 +43,9 @@ def in_scope(scope: str, path: Path, root: Path, cwd: Path) -> bool:
 
 
 class DeniedFiles:
-    def __init__(self, places: Places, survey: Survey) -> None:
+    def __init__(self, places: Places, survey: Survey, added: Sequence[Path] = ()) -> None:
         self.scopes: Sequence[str] = ()
-        self._places, self._survey = places, survey
+        self._places, self._survey, self._added = places, survey, added
 
     def covers(self, path: Path, root: Path) -> bool:
         return any(in_scope(scope, path, root, self._cwd_in(root)) for scope in self.scopes)
@@ -53,13 +53,13 @@ class DeniedFiles:
     def find(self, root: Path, *, searching: bool) -> list[Path]:
         """The outermost files and folders that are covered. Blocks."""
         found = set()
-        for top in {root, self._places.root, self._places.project}:
+        for top in {root, self._places.root, self._places.project, *self._added}:
             for folder, parts in self._globs(top):
                 # A search from far above may give up before it gets here.
                 for start in {folder, top} if parts[0] == "**" and top.is_relative_to(folder) else {folder}:
                     found |= {Path(path) for path in self._matches(str(start), parts)}
         if not searching:
-            found = {path for path in found if not _builds_need(path, root, self._places.root)}
+            found = {path for path in found if not _builds_need(path, root, self._places.root, *self._added)}
         found = {real_path(path) for path in found if os.path.exists(path)}
         return sorted(path for path in found if found.isdisjoint(path.parents))
 

@@ -73,7 +73,7 @@ class SecretSources:
                 return
             home = Path.home()
             self._read_all([*(str(home / name) for name in _IN_HOME), str(claude_home() / "settings.json")])
-            for folder in dict.fromkeys((root, self._config.places.root)):
+            for folder in dict.fromkeys((root, self._config.places.root, *self._config.folders)):
                 found = self._survey.settings(folder)
                 repositories = [folder, *(Path(path).parent for path in found if path.endswith("/.git"))]
                 self._read_all(str(one / "config") for top in repositories[:50] for one in git_folders(top)[:2])

@@ -31,7 +31,14 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
     CSS = stylesheet(__file__)
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("app.quit", "ctrl+c", "clear_or_quit", "quit", "Clear the draft; twice quits", show=False),
+        key(
+            "app.quit",
+            "ctrl+c",
+            "clear_or_quit",
+            "quit",
+            "Copy the selection, or clear the draft; twice quits",
+            show=False,
+        ),
         key("app.suspend", "ctrl+z", "suspend_job", "suspend", "Suspend; the shell's fg resumes", show=False),
     ]
 
@@ -75,16 +82,24 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
             self.cockpit.action_command("board")
         elif self._start == "attach":
             ctx.start(lambda: attach(ctx, ctx.options.resume or "", warnings))
+        elif ctx.options.resume == "":
+            from sisyphus_tui.app.commands.sessions import pick_at_launch
+
+            ctx.start(lambda: pick_at_launch(ctx, warnings))
         else:
             open_session(ctx, ctx.options, warnings)
 
     def action_clear_or_quit(self) -> None:
+        if self.focused is (box := self.cockpit.composer.box) and box.copy_selection():
+            box.drop_selection()
+            self.notify("Copied.", timeout=TWICE_SECONDS)
+            return
         if time.monotonic() - self._pressed_at < TWICE_SECONDS:
             self.exit("quit")
             return
         self._pressed_at = time.monotonic()
-        if self.screen is self.cockpit and self.cockpit.composer.box.text:
-            self.cockpit.composer.box.clear()
+        if self.screen is self.cockpit and box.text:
+            box.clear()
         else:
             self.notify("Once more to quit.", timeout=TWICE_SECONDS)
 

@@ -55,4 +55,4 @@ def title_of(view: View, folder: str) -> str:
     kind = view.activity.kind
     status = view.ended.status if view.ended and kind == "idle" else "answered"
     state = _STATES[kind] if status == "answered" else STATUS[status].text
-    return " · ".join(filter(None, [state, headline(view.title, 40), folder, "sisyphus"]))
+    return " · ".join(filter(None, [state, headline(view.name or view.title, 40), folder, "sisyphus"]))

@@ -12,6 +12,7 @@ from sisyphus_tui.app.dialogs.board import BoardScreen
 from sisyphus_tui.app.dialogs.dialog import Dialog
 from sisyphus_tui.app.dialogs.form import Form
 from sisyphus_tui.app.dialogs.picker import Picker
+from sisyphus_tui.app.dialogs.sessions import SessionPicker
 from sisyphus_tui.app.dialogs.undo import RewindDialog, UndoDialog
 from sisyphus_tui.app.dialogs.viewer import TextViewer, Viewer
 from sisyphus_tui.app.diff.reader import READING_KEYS
@@ -39,6 +40,7 @@ def key_groups(app: type[App[Any]]) -> dict[str, dict[str, Binding]]:
         "The diff": [*ACTING_KEYS, *READING_KEYS],
         "Full-size views": [*Viewer.BINDINGS, *TextViewer.BINDINGS, *DocumentView.BINDINGS],
         "Dialogs": [*Dialog.BINDINGS, *Picker.BINDINGS, *Form.BINDINGS, *UndoDialog.BINDINGS],
+        "Sessions": SessionPicker.BINDINGS,
         "Board": BoardScreen.BINDINGS,
         "Rewind": RewindDialog.BINDINGS,
     }

@@ -77,7 +77,14 @@ async def _run_session(ctx: AppContext, options: Options, warnings: tuple[str, .
         await ctx.connection.follow(warnings)
     if ctx.connection.session is session:  # its host has ended, or has dropped us while we were suspended
         again = replace(
-            chosen, resume=session.id, latest=False, permissions=None, model=None, preset=None, attempts=None
+            chosen,
+            resume=session.id,
+            latest=False,
+            permissions=None,
+            effort=None,
+            model=None,
+            preset=None,
+            attempts=None,
         )
         open_session(ctx, again if ctx.view.turn else chosen, (_LOST,), stop=False)
 

@@ -1,13 +1,15 @@
 """What the command line takes. A `handler` is the module and function of this package that runs a subcommand."""
 
 import argparse
+import json
 import math
+import os
 from pathlib import Path
 from typing import Any, get_args
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.limits import ATTEMPTS
-from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.protocol.records import Effort, Mode
 
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
@@ -23,7 +25,9 @@ SUBCOMMANDS = {
     "redo": ("history:redo", "restore what undo or rewind took back"),
     "rewind": ("history:rewind", "put the chat and the files back to just before a turn"),
     "fork": ("history:fork", "copy a session, to go on in another way"),
-    "sessions": ("history:sessions", "list this folder's sessions"),
+    "sessions": ("history:sessions", "list this folder's sessions, or search all that was said in them"),
+    "rename": ("history:rename", "give a session a name, which then serves as its id"),
+    "delete": ("history:delete", "delete a session, and leave the project's files as they are"),
     "export": ("history:export", "print a session as Markdown"),
     "presets": ("roster:presets", "list the presets"),
     "tools": ("roster:tools", "list what a preset may call"),
@@ -47,7 +51,7 @@ class Parser(argparse.ArgumentParser):
 
     def add_argument(self, *names: Any, **options: Any) -> argparse.Action:
         action = super().add_argument(*names, **options)
-        if action.type is Path or action.metavar == "PATH":
+        if action.type is Path or action.metavar in ("PATH", "FILE"):
             self.path_arguments.append(action)
         return action
 
@@ -63,7 +67,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def options_of(args: argparse.Namespace, **more: Any) -> Options:
     given = {name: value for name, value in vars(args).items() if name in Options.__struct_fields__}
-    given |= {name: tuple(given.get(name) or ()) for name in ("allow", "checks")}
+    given |= {name: tuple(given.get(name) or ()) for name in ("allow", "checks", "folders")}
     return Options(**given | more)
 
 
@@ -76,7 +80,7 @@ def app_parser(takes_prompt: bool = True) -> Parser:
     parser.add_argument("--demo", action="store_true", help="a tour with a scripted model; needs no key")
     parser.add_argument("--version", action="store_const", dest="handler", const="app:version", help="print it")
     _add_session(parser)
-    _add_resume(parser)
+    _add_resume(parser, picks=True)
     return parser
 
 
@@ -92,7 +96,7 @@ def subcommand_parser(name: str) -> Parser:
         add("-r", "--resume", metavar="ID", help="the latest session by default")
     if name in ("undo", "rewind"):
         add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
-    if name in ("attach", "stop", "wait", "land", "discard"):
+    if name in ("attach", "stop", "wait", "land", "discard", "rename", "delete"):
         add("id", metavar="ID")
     match name:
         case "wait" | "land":
@@ -100,11 +104,14 @@ def subcommand_parser(name: str) -> Parser:
             add("--require-verified", action="store_true", help="exit 3 where a change is not verified")
         case "discard":
             add("--force", action="store_true", help="also work that is not landed")
+        case "rename":
+            add("name", metavar="NAME", help="an empty one takes the name away")
         case "exec":
             add("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input")
             _add_resume(parser)
             add("--detach", action="store_true", help="run it in the background, and print the session's id")
             add("--json", action="store_true", help="print one JSON event a line, the result last")
+            add("--output-schema", type=_schema, metavar="FILE", help="the answer is JSON that fits this JSON Schema")
             add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
             add("--require-verified", action="store_true", help="exit 3 unless the checks pass and nothing is open")
         case "check":
@@ -124,6 +131,7 @@ def subcommand_parser(name: str) -> Parser:
         case "fork":
             add("--before", type=int, metavar="N", help="leave out this turn and the later ones")
         case "sessions":
+            add("words", nargs="*", metavar="WORD", help="only the sessions that hold them all")
             add("--json", action="store_true", help="print a JSON list")
         case "export":
             add("id", metavar="ID")
@@ -168,16 +176,23 @@ def _add_roster(parser: argparse.ArgumentParser) -> None:
 def _add_session(parser: argparse.ArgumentParser) -> None:
     _add_roster(parser)
     parser.add_argument("--permissions", choices=get_args(Mode))
+    parser.add_argument("--effort", choices=get_args(Effort), help="how hard the top agent thinks")
+    parser.add_argument(
+        "--add-dir", action="append", dest="folders", type=_folder, metavar="PATH", help="one more folder to work in"
+    )
     parser.add_argument("--max-cost", type=_dollars, metavar="USD", help="for the session, lanes included")
     parser.add_argument("--check", action="append", dest="checks", metavar="COMMAND", help="a check for this run")
     parser.add_argument("--allow-failing", action="store_true", help="waive the tests that failed before the change")
     parser.add_argument("--allow", action="append", metavar="PREFIX", help="a command that need not ask")
 
 
-def _add_resume(parser: argparse.ArgumentParser) -> None:
+def _add_resume(parser: argparse.ArgumentParser, picks: bool = False) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-c", "--continue", dest="latest", action="store_true", help="this folder's latest session")
-    which.add_argument("-r", "--resume", metavar="ID")
+    if picks:
+        which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help="or a name; alone, pick one")
+    else:
+        which.add_argument("-r", "--resume", metavar="ID", help="or a name")
     parser.add_argument("--worktree", metavar="NAME", help="work in a git worktree and branch of this name")
     parser.add_argument(
         "--attempts", type=_attempts, metavar="N", help="N agents try it apart; the best proved is kept"
@@ -194,6 +209,23 @@ def _attempts(text: str) -> int | None:
     if text not in map(str, range(1, ATTEMPTS + 1)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to {ATTEMPTS}")
     return int(text) if text != "1" else None
+
+
+def _folder(text: str) -> str:
+    """Whole, since a session that is joined may have another working folder."""
+    return os.path.join(os.getcwd(), os.path.expanduser(text)) if text else text
+
+
+def _schema(name: str) -> dict[str, Any]:
+    try:
+        schema = json.loads(Path(name).read_bytes())
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{name} cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise argparse.ArgumentTypeError(f"{name} is not JSON: {error}") from None
+    if not isinstance(schema, dict):
+        raise argparse.ArgumentTypeError(f"{name} must hold a JSON object")
+    return schema
 
 
 def _dollars(text: str) -> float:

@@ -1,4 +1,4 @@
-"""`sisyphus sessions`, `export`, `diff`, `undo`, `redo`, `rewind` and `fork`."""
+"""`sisyphus sessions`, `rename`, `delete`, `export`, `diff`, `undo`, `redo`, `rewind` and `fork`."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.engine import archive, cards
+from sisyphus_agents.engine import archive, cards, deletion
 from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change
@@ -20,7 +20,10 @@ _HOW = {"command": ", during a command", "background": ", while a job ran", "che
 
 
 def sessions(args: argparse.Namespace) -> int:
-    found = cards.of_folder(Places.find(Path.cwd()))
+    found, excerpts = cards.of_folder(places := Places.find(Path.cwd())), {}
+    if args.words:
+        excerpts = {one.id: one.excerpt for one in archive.sessions(places, " ".join(args.words))}
+        found = [one for one in found if one.id in excerpts]
     for one in found:
         if one.problem:
             print(f"warning: {one.problem}", file=sys.stderr)
@@ -31,8 +34,20 @@ def sessions(args: argparse.Namespace) -> int:
     for one in readable:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
         print(f"{one.id}  {when}  {one.preset:<10} {one.title}{_doing(one)}")
+        if excerpt := excerpts.get(one.id):
+            print(f"    {excerpt}")
     if not found:
-        print("This folder has no sessions yet.", file=sys.stderr)
+        print("No session here holds that." if args.words else "This folder has no sessions yet.", file=sys.stderr)
+    return 0
+
+
+def rename(args: argparse.Namespace) -> int:
+    archive.rename(Places.find(Path.cwd()), args.id, args.name)
+    return 0
+
+
+def delete(args: argparse.Namespace) -> int:
+    print(printable(deletion.delete(Places.find(Path.cwd()), args.id)))
     return 0
 
 

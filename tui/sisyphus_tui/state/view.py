@@ -29,7 +29,7 @@ class View:
     """
 
     def __init__(self) -> None:
-        self.session_id = self.cwd = self.worktree = self.title = ""
+        self.session_id = self.cwd = self.worktree = self.title = self.name = ""
         self.configured: events.Configured | None = None
         self.rights: events.RightsChanged | None = None
         self.turn = 0
@@ -198,6 +198,8 @@ class View:
                 self.session_id, self.cwd, self.worktree = event.id, event.cwd, event.worktree
             case events.Configured():
                 self.configured = event
+            case events.Named():
+                self.name = event.name
             case events.RightsChanged():
                 self.rights = event
             case events.TurnStarted():

@@ -130,7 +130,9 @@ class AroundTools:
         rules = [rule for rule in self._guards.deny if rule.tool in ("Read", "Grep") and rule.scope]
         lines = [(line, re.match(r"(.+?):\d+:", line)) for line in matches.split("\n")]
         files = {found[1] for _, found in lines if found}
-        denied = {name for name in files if any(rule.holds(Path(name), agent) for rule in rules)}
+        denied = {
+            name for name in files if any(rule.holds(Path(name), agent, agent.workspace.ledger.added) for rule in rules)
+        }
         return "\n".join(line for line, found in lines if not (found and found[1] in denied)) or "No matches."
 
 

@@ -1,6 +1,7 @@
 """Claude Code's permission rules, such as `Bash(git push:*)` and `Read(./secrets/**)`, and what they cover."""
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -62,11 +63,12 @@ class Rule(Data, frozen=True):
             alternatives(scope)
         return cls(text, tool, "" if scope == "*" else scope)
 
-    def touches(self, deed: Deed) -> bool:
-        """Whether any part of the call falls under it: the test for what is forbidden."""
+    def touches(self, deed: Deed, *, grants: bool = False) -> bool:
+        """Whether any part of the call falls under it: the test for what is forbidden, in added folders too."""
+        added = () if grants else deed.agent.workspace.ledger.added
         if self.scope and self.tool in ("Read", "Edit"):
             paths = deed.changed if self.tool == "Edit" else deed.read + deed.changed
-            return any(self.holds(path, deed.agent) for path in paths)
+            return any(self.holds(path, deed.agent, added) for path in paths)
         if not (self.names(deed) or (self.tool == "Edit" and deed.call.name == "Write")):
             return False
         if not self.scope:
@@ -75,7 +77,7 @@ class Rule(Data, frozen=True):
             forms = [form for script in deed.scripts for call in script.calls for form in _forms(call)]
             return any(script.too_complex for script in deed.scripts) or any(map(self.fits, deed.commands + forms))
         if self.tool in _BY_PATH:
-            return any(self.holds(path, deed.agent) for path in deed.read + deed.changed)
+            return any(self.holds(path, deed.agent, added) for path in deed.read + deed.changed)
         if self.scope.startswith("domain:"):
             hosts = [effect.host.lower().removesuffix(".") for effect in deed.effects if isinstance(effect, Fetches)]
             return any(fnmatchcase(host, self.scope.removeprefix("domain:").lower()) for host in hosts)
@@ -93,14 +95,15 @@ class Rule(Data, frozen=True):
         pattern = re.sub(r":\*$", " *", self.scope).replace("[", "[[]").replace("?", "[?]")
         return fnmatchcase(command, pattern) or fnmatchcase(command, pattern.removesuffix(" *"))
 
-    def holds(self, path: Path, agent: Agent) -> bool:
-        return in_scope(self.scope, path, agent.workspace.root, agent.cwd)
+    def holds(self, path: Path, agent: Agent, added: Sequence[Path] = ()) -> bool:
+        starts = [(agent.workspace.root, agent.cwd), *((folder, folder) for folder in added)]
+        return any(in_scope(self.scope, agent.cwd / path, root, cwd) for root, cwd in starts)
 
 
 def within(scopes: list[Rule], deed: Deed) -> bool:
     """Whether all of the call falls under these rules for its tool: the test for what is granted."""
     if deed.call.name != "Bash":
-        return any(rule.touches(deed) for rule in scopes)
+        return any(rule.touches(deed, grants=True) for rule in scopes)
     return all(
         script.understood
         and not script.outputs

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from sisyphus_agents.config.files import read_text, write_atomically
-from sisyphus_agents.features.scripts import shapes
+from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.extensions import NAME, Extensions, Live, OwnAgent, OwnTool
 from sisyphus_agents.features.scripts.interpreter import ScriptArgs
 from sisyphus_agents.features.scripts.run_code import InnerCalls, run_with_tools

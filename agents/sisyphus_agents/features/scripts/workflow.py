@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from sisyphus_agents.catalog.prompts import DATA
 from sisyphus_agents.config.files import faults, read_text
-from sisyphus_agents.features.scripts import shapes
+from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.interpreter import Failed, Script, ScriptArgs, run_script
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane

@@ -56,11 +56,13 @@ class Policies:
             if not os.path.lexists(folder):
                 _made(folder)
 
-        found = [path for folder in dict.fromkeys((root, project)) for path in self._search(folder)]
-        reserved = tuple(root / name for name in PROTECTED) if confinement.writes else ()
+        added = self._config.added_to(root)
+        found = [path for folder in dict.fromkeys((root, project, *added)) for path in self._search(folder)]
+        reserved = tuple(top / name for top in (root, *added) for name in PROTECTED) if confinement.writes else ()
         protected = [*(project / name for name in PROTECTED), *reserved, *git_folders(root), *git_folders(project)]
+        protected += [path for folder in added for path in git_folders(folder)]
         protected += [path for path in found if path.name in PROTECTED]
-        read_only = [config, project, root, self._scratch.root, *map(real_path, protected)]
+        read_only = [config, project, root, *added, self._scratch.root, *map(real_path, protected)]
 
         hidden, env_files = [data, real_path(places.key_file)], []
         if not confinement.secrets:
@@ -77,6 +79,7 @@ class Policies:
         hidden += denied
         substitutes = self._indexes.overlooking(root, [*env_files, *denied])
         writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
+        writable += added if confinement.writes and not confinement.stand_in else ()
         if confinement.sandboxed and not confinement.stand_in:
             # Inside a hidden folder, a read-only path would be shown again.
             kept = self._secrets.unchangeable.find(root, searching=False)

@@ -73,9 +73,16 @@ class StatusHeader(Canvas):
         return joined(
             [
                 Span(model, "", "screen.command('model')"),
+                Span(
+                    f"{configured.effort}{'' if short else ' effort'}" if configured.effort else "",
+                    "",
+                    "screen.command('effort')",
+                ),
                 Span("plan mode" if locked else "", "accent bold", "screen.show('plan')"),
                 Span(meaning + confined, MODE_TONES[mode], "screen.command('permissions')"),
-                Span(context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('cost')"),
+                Span(
+                    context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('context')"
+                ),
                 Span(cost, "muted", "screen.command('cost')"),
             ]
         )

@@ -7,15 +7,14 @@ from msgspec.structs import replace
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.trust import trust
 from sisyphus_agents.protocol import queries as q
+from sisyphus_agents.protocol.commands import NameSession
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
+from sisyphus_tui.app.dialogs.sessions import SessionPicker, ask_name
 from sisyphus_tui.app.provider_setup import connect
 from sisyphus_tui.app.session_lifecycle import open_session
-from sisyphus_tui.app.words import ago
-
-PREVIEW_BYTES = 20_000
 
 
 def carried_over(ctx: AppContext) -> Options:
@@ -25,7 +24,11 @@ def carried_over(ctx: AppContext) -> Options:
         return fresh
     stricter = now.permissions in ("read-only", "ask")
     return replace(
-        fresh, preset=now.preset, model=now.model, permissions=now.permissions if stricter else fresh.permissions
+        fresh,
+        effort=now.effort,
+        preset=now.preset,
+        model=now.model,
+        permissions=now.permissions if stricter else fresh.permissions,
     )
 
 
@@ -64,23 +67,31 @@ async def new(ctx: AppContext, _: str) -> None:
 
 async def resume(ctx: AppContext, argument: str) -> None:
     await ctx.connection.ready()
-    if (chosen := argument or await _pick_session(ctx)) and chosen != ctx.view.session_id:
+    if argument:
+        chosen: str | None = argument
+    elif found := await ctx.query(q.StoredSessions()):
+        chosen = await ctx.choose(SessionPicker(ctx, found))
+    else:
+        raise UsageError("This folder has no earlier session.")
+    if chosen and chosen not in (ctx.view.session_id, ctx.view.name):
         await switch(ctx, replace(ctx.options, resume=chosen, latest=False, preset=None, worktree=None, attempts=None))
 
 
-async def _pick_session(ctx: AppContext) -> str | None:
-    now = ctx.clock()
+async def pick_at_launch(ctx: AppContext, warnings: tuple[str, ...]) -> None:
+    """For a bare `-r`. Closing the picker quits."""
+    ctx.options = replace(ctx.options, resume=None)
     if not (found := await ctx.query(q.StoredSessions())):
-        raise UsageError("This folder has no earlier session.")
+        open_session(ctx, ctx.options, (*warnings, "This folder has no earlier session, so this is a new one."))
+    elif chosen := await ctx.choose(SessionPicker(ctx, found)):
+        open_session(ctx, replace(ctx.options, resume=chosen), warnings)
+    else:
+        ctx.app.exit("quit")
 
-    async def preview(id: str) -> str:
-        return clip(await ctx.query(q.Export(id)), PREVIEW_BYTES)
 
-    items, current = [], ctx.view.session_id
-    for one in sorted(found, key=lambda one: one.id == current):
-        note = "open" if one.id == current else "unreadable" if one.problem else ago(now - one.updated)
-        items.append(Item(one.id, one.title or one.id, one.problem, note))
-    return await ctx.choose(Picker("Sessions", items, preview=preview))
+async def rename(ctx: AppContext, argument: str) -> None:
+    await ctx.connection.ready()
+    if name := argument or await ask_name(ctx, ctx.view.name or ctx.view.title):
+        ctx.send(NameSession(name), lambda: ctx.tell(f"This session is now called {headline(name)}."))
 
 
 async def add_provider(ctx: AppContext, wanted: str) -> None:

@@ -1,23 +1,36 @@
-"""Commands that choose a setting: model, preset, permissions and theme."""
+"""Commands that choose a setting: model, effort, preset, permissions, folders and theme."""
 
 import asyncio
 import difflib
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import save_choice
-from sisyphus_agents.protocol.commands import SetModel, SetPermissions, SetPreset
+from sisyphus_agents.protocol.commands import AddFolder, Prompt, SetEffort, SetModel, SetPermissions, SetPreset
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.queries import Listing
+from sisyphus_agents.protocol.records import Effort
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.commands import sessions
+from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.provider_setup import lacks_setup
 from sisyphus_tui.app.words import PERMISSIONS
 
 PIN, CONNECT = " pin", " connect"  # no typed name starts with a space
+
+EFFORTS = {
+    "default": "As config.toml or the preset says",
+    "none": "No thinking: the quickest and cheapest",
+    "minimal": "Hardly any",
+    "low": "For small, clear changes",
+    "medium": "For everyday work",
+    "high": "For hard problems",
+    "xhigh": "For very hard ones",
+    "max": "All that the model has: the slowest and dearest",
+}
 
 Name = TypeVar("Name", bound=str)
 
@@ -51,6 +64,30 @@ async def model(ctx: AppContext, argument: str) -> None:
         news = f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}."
         ctx.send(SetModel(chosen, agent, save=True), lambda: ctx.tell(news))
     return None
+
+
+async def effort(ctx: AppContext, argument: str) -> None:
+    await ctx.connection.ready()
+    current = ctx.view.configured.effort if ctx.view.configured else None
+    levels: dict[str, Effort | None] = {"default": None} | {level: level for level in get_args(Effort)}
+    items = [Item(name, name, EFFORTS[name]) for name in levels]
+    intro = "How hard the top agent thinks, in this session. A model that lacks a level takes the nearest."
+    if chosen := argument or await ctx.choose(Picker("Effort", items, current=current or "default", intro=intro)):
+        name = _one_of(chosen, levels, "effort")
+        ctx.send(SetEffort(levels[name]), lambda: ctx.tell(f"The effort is now {name}."))
+
+
+async def add_folder(ctx: AppContext, argument: str) -> None:
+    await ctx.connection.ready()
+    if not argument:
+        added = ctx.view.configured.folders if ctx.view.configured else ()
+        intro = "Agents can then change files there too, and undo covers them."
+        intro += f" Added so far: {', '.join(added)}" if added else ""
+        texts = await ctx.choose(Form("Add a folder", Field(placeholder="Its path, such as ../library"), intro=intro))
+        argument = texts[0] if texts else ""
+    if argument:
+        path = argument.removeprefix("@").strip("'\"").replace("\\ ", " ")  # as it is completed or dropped
+        ctx.send(AddFolder(path), otherwise=lambda: ctx.give_back(Prompt(f"/add-dir {argument}")))
 
 
 async def preset(ctx: AppContext, argument: str) -> None:

@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
-from sisyphus_tui.app.commands import attempts, board, documents, history, review, sessions, settings
+from sisyphus_tui.app.commands import attempts, board, context, documents, history, review, sessions, settings
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.help import help_rows
 from sisyphus_tui.app.dialogs.picker import Item, Picker, matching
@@ -50,13 +50,16 @@ async def _check(ctx: AppContext, command: str) -> None:
 COMMANDS = {
     "help": Slash("Keys and commands", _help, "app.help"),
     "new": Slash("Start a new session", sessions.new),
-    "resume": Slash("Go on with an earlier session", sessions.resume),
+    "resume": Slash("Search, open, name or delete earlier sessions", sessions.resume),
+    "rename": Slash("Name this session", sessions.rename),
     "board": Slash("Every session: which wait for you, and which are proved", board.show, "app.board"),
     "attempts": Slash("Have N agents try a request apart: /attempts N REQUEST; alone, take another", attempts.run),
     "model": Slash("Switch the model, or pin one to an agent", settings.model),
+    "effort": Slash("Choose how hard the agent thinks", settings.effort),
     "connect": Slash("Set up a provider and its key", sessions.add_provider),
     "preset": Slash("Choose how the agent works", settings.preset),
     "permissions": Slash("Choose what may happen without asking", settings.permissions),
+    "add-dir": Slash("Let agents work in one more folder", settings.add_folder),
     "trust": Slash("Use this folder's own settings, agents, hooks and servers", sessions.trust_folder),
     "lanes": Slash("Show the lanes", partial(_show, "lanes"), "show.lanes"),
     "continue": Slash("Continue every interrupted lane", partial(_send, ContinueLane())),
@@ -71,6 +74,8 @@ COMMANDS = {
     "rewind": Slash("Go back to before one of your messages", history.rewind),
     "fork": Slash("Go on in a copy of this session", history.fork),
     "cost": Slash("Tokens, cache hits and money by lane", documents.cost),
+    "context": Slash("Show what fills the model's window", context.window),
+    "memory": Slash("Edit the instruction files in force; with a line, add it to one", context.memory),
     "skills": Slash("List the skills", partial(documents.listing, "skills")),
     "mcp": Slash("List the MCP servers", partial(documents.listing, "mcp")),
     "theme": Slash("Choose the colours", settings.theme),
@@ -79,7 +84,7 @@ COMMANDS = {
     "export": Slash("Save the session as Markdown", documents.export),
     "exit": Slash("Quit", sessions.leave),
 }
-ALIASES = {"quit": "exit", "clear": "new"}
+ALIASES = {"quit": "exit", "clear": "new", "sessions": "resume"}
 
 
 async def offered(ctx: AppContext) -> list[Choice]:

@@ -88,23 +88,23 @@ class Picker(Dialog[str]):
 
     def on_mount(self) -> None:
         self.set_focus(self._search)
-        self._narrow_down()
+        self._show(list(self._items))
 
     def on_input_changed(self) -> None:
         if self._search.value.strip() != self._query:
             self._query, self._list.cursor = self._search.value.strip(), None
             self._search.remove_class("unneeded")
-            self._narrow_down()
+            self._search_anew()
 
-    def on_row_list_opened(self) -> None:
-        self.action_choose()
+    async def on_row_list_opened(self) -> None:
+        await self.action_choose()
 
     def action_move(self, rows: int) -> None:
         self.on_input_changed()
         self._list.action_move(rows)
         self._moved()
 
-    def action_choose(self) -> None:
+    async def action_choose(self) -> None:
         self.on_input_changed()  # the text may have come in the same burst
         if self._list.cursor is not None:
             self.finish(self._list.cursor)
@@ -116,15 +116,20 @@ class Picker(Dialog[str]):
         wanted = MOST_ROWS if self._preview else len(self._items) + bool(self._free)
         return max(1, min(wanted, MOST_ROWS, room))
 
-    def _narrow_down(self) -> None:
-        items = matching(self._items, self._query)
+    def _search_anew(self) -> None:
+        self._show(matching(self._items, self._query))
+
+    def _show(self, items: list[Item]) -> None:
         self.frame.border_subtitle = Content(f"{len(items)} of {len(self._items)}" if self._query else "")
         if self._free and self._query and all(self._query != item.value for item in items):
             items.append(Item(self._query, self._query, self._free))
         column = min(36, max((cell_len(item.label) for item in items if item.description), default=0))
-        rows = [Row([line(*self._label(item, column), right=[Span(item.note, "muted")])], item.value) for item in items]
+        rows = [Row(self._lines(item, column), item.value) for item in items]
         self._list.fill(rows or [Row([line(Span("Nothing matches.", "muted"))])])
         self._moved()
+
+    def _lines(self, item: Item, column: int) -> list[Line]:
+        return [line(*self._label(item, column), right=[Span(item.note, "muted")])]
 
     def _label(self, item: Item, column: int) -> list[Span]:
         label = safe(item.label)

@@ -41,6 +41,7 @@ class PromptBox(DraftView):
         super().__init__(completions, placeholder, id)
         self.has_queued = False
         self._history = History(history_file)
+        self._images = history_file.with_name("pasted")
         self._recalled: list[str] = []  # while Up and Down browse: the draft, then the history
         self._recalled_at = 0
         self._burst = Burst()
@@ -58,13 +59,19 @@ class PromptBox(DraftView):
     def clear(self) -> None:
         self.text = ""
 
+    def drop_selection(self) -> None:
+        self._draft.cursor = self._draft.cursor
+        self._repaint()
+
     def check_consume_key(self, key: str, character: str | None) -> bool:
+        if key == "escape" and self._draft.selection:
+            return True
         return self._popup.is_open if key in ("tab", "escape") else character is not None and character.isprintable()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "complete":
             return self._popup.is_open or self._popup.is_behind
-        return action != "dismiss" or self._popup.is_open
+        return action != "dismiss" or self._popup.is_open or bool(self._draft.selection)
 
     async def on_key(self, event: events.Key) -> None:
         """Runs its own bindings: left to Textual, they would run after text that arrived behind them."""
@@ -77,9 +84,10 @@ class PromptBox(DraftView):
         event.stop()
         await self._release(self._burst.held)
         text = with_newlines(event.text)
-        if path := image_path(text):
-            joined = self._draft.shown[: self._draft.cursor][-1:].strip()
-            self._draft.insert(f"{' ' if joined else ''}{mention(path)} ")
+        if not text:  # what some terminals paste for an image
+            await self.action_paste_image()
+        elif path := image_path(text):
+            self._insert_image(path)
         elif self._fits(self.text + text, "Nothing was pasted"):
             self._draft.insert(text, folded=text.count("\n") > _FOLD_LINES or len(text) > _FOLD_CHARS)
         self._popup.close()
@@ -108,9 +116,37 @@ class PromptBox(DraftView):
 
     def action_dismiss(self) -> None:
         self._popup.close()
+        self.drop_selection()
 
     def action_move(self, unit: str, direction: int) -> None:
-        self._draft.cursor = self._draft.reach(unit, direction)
+        self._draft.move(unit, direction)
+
+    def action_select(self, unit: str, direction: int) -> None:
+        self._draft.select(self._draft.reach(unit, direction))
+
+    def action_select_rows(self, rows: int) -> None:
+        layout = self._laid_out(self.size.width)
+        if 0 <= (row := layout.cursor_row + rows) < len(layout.rows):
+            self._draft.select(layout.index_at(row, layout.cursor_column))
+        else:
+            self._draft.select(0 if rows < 0 else len(self._draft.shown))
+
+    def action_select_all(self) -> None:
+        self._draft.select(len(self._draft.shown), start=0)
+
+    def action_cut(self) -> None:
+        if self.copy_selection():
+            self._draft.delete("line", 1)
+
+    async def action_paste_image(self) -> None:
+        from sisyphus_tui.app.clipboard import save_image
+
+        try:
+            path, label = await asyncio.to_thread(save_image, self._images)
+        except UsageError as error:
+            self.notify(safe(str(error)), severity="warning", markup=False)
+        else:
+            self._insert_image(path, label)
 
     def action_delete(self, unit: str, direction: int) -> None:
         self._draft.delete(unit, direction)
@@ -127,6 +163,8 @@ class PromptBox(DraftView):
             self._popup.move(rows)
         elif 0 <= layout.cursor_row + rows < len(layout.rows):
             self._draft.cursor = layout.index_at(layout.cursor_row + rows, layout.cursor_column)
+        elif self._draft.selection:
+            self._draft.move("character", rows)
         elif rows < 0 and self.has_queued and not self._draft.shown:
             self.post_message(self.TakeBack())
         else:
@@ -191,6 +229,12 @@ class PromptBox(DraftView):
             if await self.app.run_action(binding.action, self):
                 return True
         return False
+
+    def _insert_image(self, path: str, label: str = "") -> None:
+        draft = self._draft
+        draft.insert(" " if draft.shown[: draft.selection.start][-1:].strip() else "")
+        draft.insert(mention(path), folded=bool(label), label=label)
+        draft.insert(" ")
 
     def _put(self, text: str) -> None:
         self._draft.set(text)

@@ -1,4 +1,4 @@
-"""The text being written, its cursor, and readline's edits."""
+"""The text being written, its cursor and selection, and readline's edits."""
 
 import re
 
@@ -15,6 +15,7 @@ _UNDO_STEPS = 100
 _REACH = {
     "character": re.compile(r".?", re.DOTALL),
     "word": re.compile(r"\W*\w*"),
+    "letters": re.compile(r"\w*"),
     "field": re.compile(r"\s*\S*"),
     "token": re.compile(r"\S* ?"),
     "line": re.compile(r"[^\n]*"),
@@ -24,8 +25,9 @@ _REACH = {
 class Draft:
     def __init__(self) -> None:
         self.shown = ""  # with one character for each fold
-        self.cursor = 0
+        self._cursor = self._anchor = 0  # the selection lies between them
         self._folds: dict[int, str] = {}
+        self._labels: dict[int, str] = {}
         self._killed = ""
         self._after_kill: tuple[str, int] | None = None
         self._earlier: list[tuple[str, int]] = []
@@ -34,30 +36,58 @@ class Draft:
     def text(self) -> str:
         return self.shown.translate(self._folds) if self._folds else self.shown
 
+    @property
+    def cursor(self) -> int:
+        return self._cursor
+
+    @cursor.setter
+    def cursor(self, at: int) -> None:
+        self._cursor = self._anchor = at
+
+    @property
+    def selection(self) -> range:
+        return range(*sorted((self._anchor, self._cursor)))
+
+    @property
+    def selected_text(self) -> str:
+        return self.shown[self.selection.start : self.selection.stop].translate(self._folds)
+
+    def select(self, to: int, start: int | None = None) -> None:
+        self._cursor, self._anchor = to, self._anchor if start is None else start
+
+    def select_around(self, unit: str) -> None:
+        self.select(self.reach(unit, 1), start=self.reach(unit, -1))
+
+    def move(self, unit: str, direction: int) -> None:
+        """By a character, it leaves a selection at that end."""
+        if (selection := self.selection) and unit == "character":
+            self.cursor = selection.stop if direction > 0 else selection.start
+        else:
+            self.cursor = self.reach(unit, direction)
+
     def set(self, text: str) -> None:
         self._remember()
         self.shown, self.cursor = "", 0
         self.insert(text, folded=len(text) > _LONG_TEXT_CHARS)
 
-    def insert(self, text: str, folded: bool = False) -> None:
+    def insert(self, text: str, folded: bool = False, label: str = "") -> None:
+        """In place of the selection. A `label` stands for it while it is folded."""
         text = encodable(text)
         if folded:
             in_use = "".join([self.shown, self._killed, *(shown for shown, _ in self._earlier)])
             self._folds = {code: paste for code, paste in self._folds.items() if chr(code) in in_use}
             if free := next((code for code in _FOLDS if code not in self._folds), None):
-                self._folds[free], text = text, chr(free)
-        self.replace(self.cursor, self.cursor, text)
+                self._folds[free], self._labels[free], text = text, label or _summary(text), chr(free)
+        self.replace(self.selection.start, self.selection.stop, text)
 
     def replace(self, start: int, end: int, text: str) -> None:
-        if end - start > 1 or len(text) > 1 or text.isspace():
+        if self.selection or end - start > 1 or len(text) > 1 or text.isspace():
             self._remember()
         self.shown, self.cursor = self.shown[:start] + text + self.shown[end:], start + len(text)
 
     def label(self, character: str) -> str | None:
         """What stands for a fold."""
-        if (paste := self._folds.get(ord(character))) is None:
-            return None
-        return f"[pasted {count(paste.rstrip().count(chr(10)) + 1, 'line')}, {count(len(paste), 'character')}]"
+        return self._labels[ord(character)] if ord(character) in self._folds else None
 
     def reach(self, unit: str, direction: int) -> int:
         """Where the cursor would land."""
@@ -70,6 +100,11 @@ class Draft:
 
     def delete(self, unit: str, direction: int) -> None:
         """More than a character is kept for `yank`, and kills in a row add up."""
+        if selection := self.selection:
+            if unit != "character":
+                self._killed = self.shown[selection.start : selection.stop]
+            self.insert("")
+            return
         at = self.reach(unit, direction)
         start, end = sorted((self.cursor, self.reach("character", direction) if at == self.cursor else at))
         gone, adds = self.shown[start:end], self._after_kill == (self.shown, self.cursor)
@@ -80,7 +115,7 @@ class Draft:
             self._after_kill = (self.shown, self.cursor)
 
     def yank(self) -> None:
-        self.replace(self.cursor, self.cursor, self._killed)
+        self.replace(self.selection.start, self.selection.stop, self._killed)
 
     def undo(self) -> None:
         if self._earlier:
@@ -92,3 +127,7 @@ class Draft:
     def _remember(self) -> None:
         if not self._earlier or self._earlier[-1][0] != self.shown:
             self._earlier = [*self._earlier[-_UNDO_STEPS:], (self.shown, self.cursor)]
+
+
+def _summary(paste: str) -> str:
+    return f"[pasted {count(paste.rstrip().count(chr(10)) + 1, 'line')}, {count(len(paste), 'character')}]"

@@ -27,6 +27,12 @@ class Layout:
 
     def spans(self, row: int, with_cursor: bool) -> Spans:
         start, end = self.rows[row]
+        if selection := self._draft.selection:
+            first, last = (max(start, min(end, at)) for at in (selection.start, selection.stop))
+            has_line_end = end in selection and self._draft.shown[end] == "\n"
+            chosen = (*self._spans(first, last), *[Span(" ", "")] * has_line_end)
+            marked = tuple(Span(text, f"{role} selected") for text, role, _ in chosen)
+            return self._spans(start, first) + marked + self._spans(last, end)
         if not with_cursor or row != self.cursor_row:
             return self._spans(start, end)
         cursor, after = self._draft.cursor, min(end, self._draft.reach("character", 1))

@@ -56,7 +56,7 @@ class Popup:
         typed = _TRIGGER.search(draft.shown, max(0, draft.cursor - 201), draft.cursor)
         if draft.shown != self._dismissed:
             self._dismissed = None
-        word = typed[0] if typed and self._dismissed is None else ""
+        word = typed[0] if typed and self._dismissed is None and not draft.selection else ""
         if word[:1] != self.word[:1]:
             self.matches, self._offer, self._matched = [], None, ""
         self.word = word

@@ -75,19 +75,50 @@ class DraftView(Widget, can_focus=True):
                 paint_now(self)
                 self._echoed_at = time.monotonic()
 
+    def copy_selection(self) -> bool:
+        if text := self._draft.selected_text:
+            self.app.copy_to_clipboard(text)
+        return bool(text)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        at = event.get_content_offset(self)
+        if at is not None and event.button == 1 and at.y + self._hidden() >= self._listed:
+            index = self._index_under(event)
+            self._draft.select(index, start=None if event.shift else index)
+            self.capture_mouse()
+            self._repaint()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self.app.mouse_captured is self:
+            self._draft.select(self._index_under(event))
+            self._repaint()
+
+    def on_mouse_up(self) -> None:
+        """What the mouse selects is copied, as in the chat."""
+        if self.app.mouse_captured is self:
+            self.release_mouse()
+            self.copy_selection()
+            self._popup.follow()
+
     def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) is None:
             return
-        y = at.y + self._hidden()
-        if y < self._listed:
+        draft = self._draft
+        if (y := at.y + self._hidden()) < self._listed:
             self._popup.selected = self._popup.first_shown(self._listed) + y
             self._popup.accept()
-        else:
-            layout = self._laid_out(self.size.width)
-            row = min(len(layout.rows) - 1, self._first_row + y - self._listed)
-            self._draft.cursor = layout.index_at(row, at.x - len(self._sign()))
+        elif event.chain > 1:
+            draft.select_around("letters" if event.chain == 2 else "line")
+            self.copy_selection()
         self._popup.follow()
         self._repaint()
+
+    def _index_under(self, event: events.MouseEvent) -> int:
+        at, layout = event.get_content_offset_capture(self), self._laid_out(self.size.width)
+        row = self._first_row + at.y + self._hidden() - self._listed
+        if not 0 <= row < len(layout.rows):
+            return 0 if row < 0 else len(self._draft.shown)
+        return layout.index_at(row, at.x - len(self._sign()))
 
     def _repaint(self) -> None:
         self._stale = True

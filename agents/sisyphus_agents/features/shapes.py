@@ -1,4 +1,4 @@
-"""Checks values against the JSON schemas that a model writes. These load jsonschema, so call them in a thread."""
+"""Checks values against the JSON schemas. These load jsonschema, so call them in a thread."""
 
 import contextlib
 import json
@@ -17,22 +17,21 @@ class Misfit(Exception):
 
 
 def check_schema(schema: dict[str, Any]) -> None:
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import SchemaError
 
     try:
-        Draft202012Validator.check_schema(schema)
+        _validator(schema).check_schema(schema)
     except SchemaError as error:
         raise Refusal(f"That is no JSON schema: {error.json_path}: {headline(error.message, 200)}. Mend it.") from None
 
 
 def check_value(value: Any, schema: dict[str, Any]) -> None:
-    from jsonschema import Draft202012Validator
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     try:
         # With no registry of ours, it would fetch any address that a $ref names.
-        errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(value))
+        errors = list(_validator(schema)(schema, registry=Registry()).iter_errors(value))
     except (Unresolvable, RecursionError):
         raise Refusal("A $ref in the schema leads outside it or in a circle. Write the schema out.") from None
     if errors:
@@ -43,9 +42,21 @@ def read_answer(text: str, schema: dict[str, Any]) -> Any:
     """The JSON of an answer, which may be in a code fence or have words around it."""
     for candidate in (text, *_FENCED.findall(text)[-1:], *_BRACKETED.findall(text)):
         with contextlib.suppress(ValueError, RecursionError):
-            value = json.loads(candidate, strict=False)
+            value = json.loads(candidate, strict=False, parse_constant=_no_number)
             break
     else:
         raise Misfit("it is not valid JSON")
     check_value(value, schema)
     return value
+
+
+def _no_number(word: str) -> None:
+    raise ValueError(f"JSON has no {word}")
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    """Of the draft that the schema names, else the latest."""
+    from jsonschema.validators import Draft202012Validator, validator_for
+
+    is_named = isinstance(schema.get("$schema"), str)
+    return validator_for(schema, default=Draft202012Validator) if is_named else Draft202012Validator

@@ -1,0 +1,67 @@
+"""Searches all that the user and the agents said in stored sessions."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.messages import text_of
+from sisyphus_agents.protocol.records import SessionInfo
+from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.store import index, log
+
+_SPEECH = (ev.Named, ev.TurnStarted, ev.MessageQueued, ev.Replied, ev.Asked, ev.Answered)
+_LEAD, _EXCERPT = 16, 160  # characters before the match, and in all
+
+
+def search(paths: list[Path], query: str) -> list[SessionInfo]:
+    """The sessions that hold every word. Those with them all in the title come first; else the order stays."""
+    words = [re.compile(re.escape(word), re.IGNORECASE) for word in query.split()]
+    phrase = re.compile(re.escape(" ".join(query.split())), re.IGNORECASE)
+    found = []
+    for path in paths:
+        try:
+            about, said = _read(path, (status := path.stat()).st_size, status.st_mtime)
+        except FileNotFoundError:  # it has just been deleted
+            continue
+        missing = [word for word in words if not (word.search(about.title) or word.match(about.id))]
+        if not missing:
+            found.append(about)
+        elif all(word.search(said) for word in missing) and (hit := phrase.search(said) or missing[0].search(said)):
+            found.append(replace(about, excerpt=_around(said, hit.start())))
+    return sorted(found, key=lambda about: bool(about.excerpt))
+
+
+@lru_cache(maxsize=2000)
+def _read(path: Path, size: int, changed: float) -> tuple[SessionInfo, str]:
+    """Kept, since each key that is typed asks again."""
+    about, name, said = index.describe(path), "", []
+    try:
+        for event in log.LogReader(path, only=_SPEECH).read():
+            name = event.name if isinstance(event, ev.Named) else name
+            said.append(" ".join(_words_of(event).split()))
+    except UsageError:
+        return about, ""
+    return replace(about, title=name or about.title), "\n".join(filter(None, said))
+
+
+def _words_of(event: ev.Event) -> str:
+    match event:
+        case ev.TurnStarted():
+            return event.command
+        case ev.MessageQueued(source="user" | "parent") | ev.Answered():
+            return event.text
+        case ev.Replied():
+            return text_of(event.parts)
+        case ev.Asked(kind="question"):
+            return event.title
+    return ""
+
+
+def _around(said: str, at: int) -> str:
+    begins = said.rfind("\n", 0, at) + 1
+    start = begins if at - begins <= _LEAD else said.find(" ", at - _LEAD, at) + 1 or at
+    return "…" * (start > begins) + headline(said[start : at + _EXCERPT].partition("\n")[0], _EXCERPT)
