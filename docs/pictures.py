@@ -102,9 +102,11 @@ async def play(app: SisyphusApp) -> None:
         await pilot.pause(0.1)
         save(app, "busy")
         await until(lambda: app.ctx.view.ended)
-        await pilot.resize_terminal(100, 30)
+        await pilot.resize_terminal(140, 38)
         await pilot.press("f5", "d")
         await until(lambda: app.screen is not app.cockpit)
+        await pilot.pause(0.3)
+        await pilot.press("c", *"Say why this call stays: it issues the first token.", "enter")
         await pilot.pause(0.3)
         save(app, "diff")
 
