@@ -13,10 +13,10 @@ import sisyphus_tui.app
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_tui.app.dialogs.form import Field, Form
-from sisyphus_tui.app.dialogs.job_viewer import JobViewer
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
+from sisyphus_tui.app.panels.job_viewer import JobViewer
 from support.screens import BUSY, EVIDENCE, staged
 
 PRINTABLE = string.ascii_letters + string.digits + string.punctuation + " éж第"

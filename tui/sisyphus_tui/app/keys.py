@@ -33,6 +33,9 @@ LIST_KEYS: list[BindingType] = [
 ]
 
 
+APPROVE_PLAN = key("plan.approve", "y", "decide('approve')", "approve", "Approve the plan")  # in a panel and a dialog
+
+
 def with_ids(bindings: Iterable[BindingType]) -> dict[str, Binding]:
     return {binding.id: binding for binding in bindings if isinstance(binding, Binding) and binding.id}
 

@@ -10,12 +10,11 @@ from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
-from sisyphus_tui.app.keys import with_ids
-from sisyphus_tui.app.panels.plan import PlanPanel
+from sisyphus_tui.app.keys import APPROVE_PLAN
 
 
 class PlanHistory(TextViewer):
-    BINDINGS: ClassVar[list[BindingType]] = [with_ids(PlanPanel.BINDINGS)["plan.approve"]]
+    BINDINGS: ClassVar[list[BindingType]] = [APPROVE_PLAN]
 
     def __init__(self, ctx: AppContext, plan: Plan, *texts: ViewerText) -> None:
         super().__init__(f"Plan, draft {plan.revision}" if plan.revision else "Plan", *texts)

@@ -126,8 +126,8 @@ class LanesPanel(Panel):
         return action != "open" or bool(self.lane or self.job)
 
     async def action_open(self) -> None:
-        from sisyphus_tui.app.dialogs.job_viewer import JobViewer
         from sisyphus_tui.app.dialogs.viewer import AgentViewer
+        from sisyphus_tui.app.panels.job_viewer import JobViewer
 
         if self.lane:
             await self.app.push_screen(AgentViewer(self.ctx, self.lane))

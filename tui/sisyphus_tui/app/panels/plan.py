@@ -11,7 +11,7 @@ from sisyphus_agents.protocol.records import ALREADY_PASSES, MAIN, Goal, Plan, P
 from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
-from sisyphus_tui.app.keys import hint, key
+from sisyphus_tui.app.keys import APPROVE_PLAN, hint, key
 from sisyphus_tui.app.panels.panel import Panel
 
 VERDICTS = {
@@ -34,7 +34,7 @@ class PlanPanel(Panel):
     TITLE = "Plan"
     EMPTY = "No plan yet. /plan asks for one: nothing is changed until you approve it."
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("plan.approve", "y", "decide('approve')", "approve", "Approve the plan"),
+        APPROVE_PLAN,
         key("plan.reject", "n", "decide('reject')", "reject", "Reject the plan"),
         key("plan.revise", "r", "decide('revise')", "send back", "Send the plan back with comments"),
         key("plan.comment", "c", "comment", "comment", "Comment on the step"),
