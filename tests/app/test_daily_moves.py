@@ -67,5 +67,5 @@ async def test_an_image_is_pasted_and_a_selection_is_copied(harness, launch, tmp
         await terminal.press("ctrl+c")
         assert terminal.app.clipboard == "here"
         await terminal.press("enter")
-        await terminal.see("Done.")
+        await terminal.see("See [image] here", "Done.")
     assert "data:image/png;base64," in harness.asked()[0].news

@@ -7,7 +7,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive, cards, deletion, landing
 from sisyphus_agents.protocol.commands import NameSession, Undo
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.store import index
+from sisyphus_agents.store import index, search
 from support.harness import write
 from support.model import call
 
@@ -34,6 +34,7 @@ async def test_search_finds_what_either_side_said_and_not_what_tools_gave(harnes
     assert found('ärger "FEE(') == [(first, 'The ÄRGER is in "fee(s)".')]
     assert found("look quince") == [(first, "And the quince?")]
     assert [id for id, _ in found("fee")] == [second, first] and [id for id, _ in found("")] == [first, second]
+    assert search.talk(index.find(places, first), "QUINCE fine") == "**You:** And the quince?\n\n**Agent:** Fine."
     assert found("small project") == found("quince mend") == []
 
 

@@ -13,7 +13,7 @@ from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.engine import archive, cards, deletion, landing, roster, setup
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.store import index
+from sisyphus_agents.store import index, search
 from sisyphus_agents.store.journal import Journal
 
 
@@ -48,6 +48,8 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
             return cards.read_card(places, index.find_anywhere(places, query.id))
         case q.Export():
             return archive.export(places, query.id)
+        case q.Talk():
+            return search.talk(index.find_anywhere(places, query.id), query.words)
         case q.SessionDiff():
             return archive.file_diffs(places, query.id)
         case q.LatestOutcome():

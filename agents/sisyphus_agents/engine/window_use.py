@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
-from sisyphus_agents.engine import memory
 from sisyphus_agents.loop import compaction
 from sisyphus_agents.loop.agent import Prefix
+from sisyphus_agents.loop.instructions import HEADING
 from sisyphus_agents.loop.prefix import build_prefix
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol.context import Share, WindowUse
@@ -28,7 +28,7 @@ def window_use(runtime: Runtime) -> WindowUse:
         (twin := copy.copy(top)).instructed = set()
         prefix = build_prefix(runtime, twin)
     sizes: Sizes = defaultdict(Counter)
-    _measure_prefix(sizes, runtime, prefix)
+    _measure_prefix(sizes, prefix)
     _measure_history(sizes, thread.history)
     scale = compaction.tokens_in_use(thread, prefix) / max(1, sum(parts.total() for parts in sizes.values()))
     shares = tuple(
@@ -44,12 +44,11 @@ def window_use(runtime: Runtime) -> WindowUse:
     return WindowUse(top.current_model, window, int(window * compaction.FULL), shares, bool(thread.tokens))
 
 
-def _measure_prefix(sizes: Sizes, runtime: Runtime, prefix: Prefix) -> None:
-    sizes["System prompt"][""] = len(prefix.system.encode())
-    for file in memory.files(runtime):
-        if file.text and file.text in prefix.system:
-            sizes["Instruction files"][file.name] = size = len(file.text.encode())
-            sizes["System prompt"][""] -= size
+def _measure_prefix(sizes: Sizes, prefix: Prefix) -> None:
+    prompt, *files = HEADING.split(prefix.system)
+    sizes["System prompt"][""] = len(prompt.encode())
+    for name, text in zip(files[::2], files[1::2], strict=True):
+        sizes["Instruction files"][name] += len(text.encode())
     for tool in prefix.tools:
         sizes["Tool definitions"][tool.name] = len(msgspec.json.encode(tool))
 

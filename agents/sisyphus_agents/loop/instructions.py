@@ -16,6 +16,7 @@ from sisyphus_agents.workspace.files.globs import matcher
 from sisyphus_agents.workspace.files.textfile import TextFile
 from sisyphus_agents.workspace.secrets import Secrets
 
+HEADING = re.compile(r"^# (?:The user's own|Project) instructions from (.+)$", re.MULTILINE)  # in a prompt
 _CODE = re.compile(r"^ *```.*?^ *```|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:~/)?(?:[\w./+-]|\\ ){0,200}\w)")
 _IMPORTS = 50  # for one file, with those that they import

@@ -112,6 +112,13 @@ class Export(FolderQuery[str], frozen=True):
     id: str
 
 
+class Talk(FolderQuery[str], frozen=True):
+    """What was said, as Markdown."""
+
+    id: str
+    words: str = ""  # only the messages that hold one of them
+
+
 class SessionDiff(FolderQuery[list[FileDiff]], frozen=True):
     id: str
 

@@ -9,6 +9,12 @@ _CONTROL = re.compile(
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
     r"|[\u202a-\u202e\u2066-\u2069]"  # direction overrides, which could make a command read as another
 )
+_PASTED_IMAGE = re.compile(r'(?<!\S)@(?:"[^"\n]*/pasted/[0-9a-f]{10}\.png"|\S*/pasted/[0-9a-f]{10}\.png)')
+
+
+def as_typed(prompt: str) -> str:
+    """Without the paths under which images from the clipboard were saved."""
+    return _PASTED_IMAGE.sub("[image]", prompt)
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import SessionInfo, TurnInfo
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import as_typed, headline
 from sisyphus_agents.store import log
 
 
@@ -88,7 +88,7 @@ def describe(path: Path) -> SessionInfo:
                 title = headline(event.command)
                 break
             elif isinstance(event, ev.MessageQueued) and event.source in ("user", "parent"):
-                title = headline(event.label or event.text)
+                title = headline(event.label or as_typed(event.text))
                 break
     except UsageError as error:
         return SessionInfo(path.stem, "", "", updated, problem=str(error))

@@ -9,17 +9,19 @@ from msgspec.structs import replace
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.messages import text_of
-from sisyphus_agents.protocol.records import SessionInfo
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.records import MAIN, SessionInfo
+from sisyphus_agents.protocol.text import as_typed, clip, headline
 from sisyphus_agents.store import index, log
 
 _SPEECH = (ev.Named, ev.TurnStarted, ev.MessageQueued, ev.Replied, ev.Asked, ev.Answered)
+_PASSAGE_BYTES = 4_000
 _LEAD, _EXCERPT = 16, 160  # characters before the match, and in all
 
 
 def search(paths: list[Path], query: str) -> list[SessionInfo]:
     """The sessions that hold every word. Those with them all in the title come first; else the order stays."""
-    words = [re.compile(re.escape(word), re.IGNORECASE) for word in query.split()]
+    if not (words := _patterns(query)):
+        return [replace(about := index.describe(path), title=index.name_of(path) or about.title) for path in paths]
     phrase = re.compile(re.escape(" ".join(query.split())), re.IGNORECASE)
     found = []
     for path in paths:
@@ -33,6 +35,29 @@ def search(paths: list[Path], query: str) -> list[SessionInfo]:
         elif all(word.search(said) for word in missing) and (hit := phrase.search(said) or missing[0].search(said)):
             found.append(replace(about, excerpt=_around(said, hit.start())))
     return sorted(found, key=lambda about: bool(about.excerpt))
+
+
+def talk(path: Path, query: str) -> str:
+    """What was said, as Markdown with no tool calls. With a query, what holds one of its words, if anything does."""
+    passages, words = [], _patterns(query)
+    for event in log.LogReader(path, only=_SPEECH).read():
+        if text := _words_of(event):
+            passages.append((_speaker(event), text))
+    chosen = [(speaker, text) for speaker, text in passages if any(word.search(text) for word in words)]
+    return "\n\n".join(f"**{speaker}:** {clip(text, _PASSAGE_BYTES)}" for speaker, text in chosen or passages)
+
+
+def _patterns(query: str) -> list[re.Pattern[str]]:
+    return [re.compile(re.escape(word), re.IGNORECASE) for word in query.split()]
+
+
+def _speaker(event: ev.Event) -> str:
+    match event:
+        case ev.Replied() | ev.Asked():
+            return "Agent" if event.agent == MAIN else event.agent
+        case ev.MessageQueued(source="parent"):
+            return f"To {event.agent}"
+    return "You"
 
 
 @lru_cache(maxsize=2000)
@@ -53,7 +78,7 @@ def _words_of(event: ev.Event) -> str:
         case ev.TurnStarted():
             return event.command
         case ev.MessageQueued(source="user" | "parent") | ev.Answered():
-            return event.text
+            return as_typed(event.text)
         case ev.Replied():
             return text_of(event.parts)
         case ev.Asked(kind="question"):

@@ -4,7 +4,7 @@ import math
 
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.messages import Reasoning, ToolCall
-from sisyphus_agents.protocol.text import headline, printable
+from sisyphus_agents.protocol.text import as_typed, headline, printable
 from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
 
 TAIL_CHARS = 400
@@ -55,14 +55,15 @@ class Transcript:
 
     def deliver(self, message: events.MessageQueued, stand_in: Said | None = None) -> None:
         last = self.entries[-1] if self.entries else None
+        text = as_typed(message.text) if message.images else message.text
         if stand_in:
-            stand_in.text, stand_in.label, stand_in.images = message.text, message.label, len(message.images)
+            stand_in.text, stand_in.label, stand_in.images = text, message.label, len(message.images)
             self._touch(stand_in)
         elif message.source == "program" and isinstance(last, Note) and last.kind == "round" and not last.detail:
             last.detail = message.text  # the round's line has already said why
             self._touch(last)
         elif message.source != "context":
-            self.add(Said(message.source, message.text, message.label, len(message.images)))
+            self.add(Said(message.source, text, message.label, len(message.images)))
 
     def request(self) -> None:
         self._void(self._live)

@@ -10,7 +10,7 @@ from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.plans import DECISIONS, plan_text
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.text import as_typed, count, headline
 from sisyphus_tui.state.entries import Note, Said
 from sisyphus_tui.state.lanes import LaneView, in_tree_order
 from sisyphus_tui.state.spend import Spend
@@ -189,7 +189,7 @@ class View:
     def _deliver(self, message: events.MessageQueued, stand_in: Said | None = None) -> set[str]:
         self.transcripts[message.agent].deliver(message, stand_in)
         if not self.title and message.source == "user":
-            self.title = headline(message.label or message.text)
+            self.title = headline(message.label or as_typed(message.text))
         return _parts(message.agent) | {"queue", "header"}
 
     def _session(self, event: events.Event) -> set[str]:

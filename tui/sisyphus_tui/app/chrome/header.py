@@ -54,8 +54,9 @@ class StatusHeader(Canvas):
         worktree = Span(
             view.worktree and f"worktree {headline(view.worktree, 24)}", "accent", "screen.command('board')"
         )
+        name = Span(headline(view.name, 16 if short else 40), "", "screen.command('rename')")
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
-        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), worktree, intent])
+        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), name, worktree, intent])
 
     def _settings(self, short: bool) -> Spans:
         view = self.ctx.view

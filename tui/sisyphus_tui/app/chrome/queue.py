@@ -1,7 +1,7 @@
 """The lines above the prompt: messages that no agent has read yet, and what the user could set going."""
 
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.text import as_typed, count, headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import fit, line
@@ -30,7 +30,7 @@ class QueueStrip(Canvas):
         return [fit(text, width) for text in self._lines]
 
     def _messages(self) -> list[Line]:
-        messages = [(one.agent, one.label or one.text) for one in self.ctx.view.queued]
+        messages = [(one.agent, one.label or as_typed(one.text)) for one in self.ctx.view.queued]
         messages += [(one.agent, one.text) for one in self.ctx.connection.early_prompts]
         lines = [
             line(Span("queued  " if agent == MAIN else f"queued for {agent}  ", "accent"), headline(text, 300))

@@ -35,7 +35,7 @@ async def memory(ctx: AppContext, line: str) -> None:
 
     items = [Item(file.path, file.name, note=_about(file)) for file in files.values()]
     if not line:
-        intro = "Every session is told what these files say. Enter opens one in your editor."
+        intro = "Every session reads these files. Enter opens one in your editor."
         chosen = await ctx.choose(Picker("Memory", [*items, Item(ADD, "Add a line…")], intro=intro, preview=preview))
         if chosen != ADD:
             return await _edit(ctx, Path(chosen)) if chosen else None

@@ -33,9 +33,11 @@ def carried_over(ctx: AppContext) -> Options:
 
 
 def _reopened(ctx: AppContext) -> Options:
-    return replace(
-        carried_over(ctx), resume=ctx.view.session_id if ctx.view.turn else None, worktree=ctx.view.worktree or None
-    )
+    view = ctx.view
+    again = replace(carried_over(ctx), worktree=view.worktree or None)
+    if view.turn:
+        return replace(again, resume=view.session_id, folders=())
+    return replace(again, folders=view.configured.folders) if view.configured else again
 
 
 async def switch(ctx: AppContext, options: Options) -> None:

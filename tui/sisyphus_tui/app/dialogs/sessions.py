@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import ClassVar
 
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.worker import Worker
 
 from sisyphus_agents.protocol import queries as q
@@ -14,6 +14,7 @@ from sisyphus_agents.protocol.records import SessionInfo
 from sisyphus_agents.protocol.text import clip
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
+from sisyphus_tui.app.dialogs.inputs import SearchBox
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.drawing.lines import line
 from sisyphus_tui.app.drawing.spans import Line, Span
@@ -21,6 +22,12 @@ from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.words import ago
 
 PREVIEW_BYTES = 20_000
+_NO_ROW = " "  # so that the preview is made again
+
+
+class _Search(SearchBox):
+    # Ctrl+D is the dialog's. A search box has "submit" turned off, so the key bar lists it in the dialog's order.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+d", "submit", show=False)]
 
 
 class SessionPicker(Picker):
@@ -31,8 +38,8 @@ class SessionPicker(Picker):
 
     def __init__(self, ctx: AppContext, found: list[SessionInfo]) -> None:
         self._ctx = ctx
-        super().__init__("Sessions", self._as_items(found), preview=self._export)
-        self._search.placeholder = "Search all that was said"
+        super().__init__("Sessions", self._as_items(found), preview=self._talk)
+        self._search = _Search(placeholder="Search all that was said")
         self._searching: Worker[None] | None = None
         self._answered = ""  # the query whose matches are shown
 
@@ -55,7 +62,7 @@ class SessionPicker(Picker):
                 found = await self._ctx.query(q.StoredSessions(query))
             except Exception as error:
                 return self._ctx.report(error)
-            self._answered, self._list.cursor = query, None
+            self._answered, self._list.cursor, self._shown = query, None, _NO_ROW
             self._show(self._as_items(found))
         return None
 
@@ -81,8 +88,8 @@ class SessionPicker(Picker):
         parts = re.split(f"({words})", text, flags=re.IGNORECASE) if words else [text]
         return [Span(part, "match" if at % 2 else tone) for at, part in enumerate(parts)]
 
-    async def _export(self, id: str) -> str:
-        return clip(await self._ctx.query(q.Export(id)), PREVIEW_BYTES)
+    async def _talk(self, id: str) -> str:
+        return clip(await self._ctx.query(q.Talk(id, self._answered)), PREVIEW_BYTES)
 
     async def _rename(self, item: Item) -> None:
         if (name := await ask_name(self._ctx, item.label)) is None:
@@ -102,11 +109,13 @@ class SessionPicker(Picker):
             await self._reload()
 
     async def _reload(self) -> None:
-        self._items, self._shown = self._as_items(await self._ctx.query(q.StoredSessions())), " "
+        self._items, self._shown = self._as_items(await self._ctx.query(q.StoredSessions())), _NO_ROW
         self._show(self._as_items(await self._ctx.query(q.StoredSessions(self._query))))
 
 
 async def ask_name(ctx: AppContext, now: str) -> str | None:
     field = Field(placeholder=now or "A name")
-    texts = await ctx.choose(Form("Name the session", field, intro="The lists show it, and sisyphus -r NAME opens it."))
+    texts = await ctx.choose(
+        Form("Name the session", field, intro="Lists will show the name, and sisyphus -r NAME opens the session.")
+    )
     return texts[0] if texts and texts[0] else None

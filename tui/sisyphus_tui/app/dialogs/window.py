@@ -28,7 +28,7 @@ def window_rows(use: WindowUse, width: int) -> list[Row]:
                 line(Span(f"    {part.name}", "muted"), right=[Span(f"{tokens(part.tokens):>8}{'':7}", "muted")])
             )
     free = _figures(max(0, use.window - total), use.window)
-    advice = f"Shares are estimated by size. At {tokens(use.compacts_at)} the history is shrunk; /compact does it now."
+    advice = f"Shares are estimates. It is compacted at {tokens(use.compacts_at)}, or now with /compact."
     lines = [
         line(Span(use.model, "bold"), right=[Span(summary), Span(f"{_percent(total, use.window):>7}", "bold")]),
         line(*bar, Span("░" * (width - drawn), "rule")),
