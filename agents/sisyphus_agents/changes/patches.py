@@ -23,9 +23,15 @@ def by_path(edits: Iterable[FileEdit]) -> dict[str, list[FileEdit]]:
     return dict(sorted(grouped.items()))
 
 
+def in_order(logged: Iterable[LoggedEdit]) -> list[LoggedEdit]:
+    """As they happened, which is not by turn: a revert joins an earlier one."""
+    return sorted(logged, key=lambda one: one.index)
+
+
 def agents_work(logged: Iterable[LoggedEdit]) -> dict[str, list[FileEdit]]:
     """By path, the edits that stand. What a check did counts only in files that an agent changed too."""
-    grouped = by_path(one.edit for one in logged if not (one.taken_back or one.edit.ignored or one.edit.by == BY_USER))
+    standing = (one for one in in_order(logged) if not (one.taken_back or one.edit.ignored or one.edit.by == BY_USER))
+    grouped = by_path(one.edit for one in standing)
     return {
         path: edits for path, edits in grouped.items() if any(edit.how != "check" for edit in edits) and runs(edits)
     }

@@ -142,7 +142,7 @@ def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposa
 def _taking_back(
     snapshots: Snapshots, log: Path, title: str, turns: Sequence[TurnFiles], picked: Collection[str]
 ) -> _Proposal:
-    standing = [one for turn in turns for one in turn.edits if not one.taken_back]
+    standing = patches.in_order(one for turn in turns for one in turn.edits if not one.taken_back)
     reversal = _reverse(snapshots, [one.edit for one in standing], picked, "the agent's change")
     taken = [one.index for one in standing if _is_chosen(one.edit, picked) and one.edit.path not in reversal.blocked]
     folders = sorted({folder for turn in turns for folder in turn.folders if os.path.isdir(snapshots.root / folder)})

@@ -59,9 +59,7 @@ async def commit(runtime: Runtime, command: cmd.Commit) -> None:
     if not (message := command.message.strip()):
         raise Refusal("The commit message is empty.")
     if command.paths:
-        await _git(
-            runtime, "--literal-pathspecs add -A --pathspec-from-file=- --pathspec-file-nul", listed(command.paths)
-        )
+        await _git(runtime, "update-index --add --remove --replace -z --stdin", listed(command.paths))
     await _git(runtime, "commit -q --cleanup=whitespace -F -", encodable(message).encode())
     made = await read(
         runtime, lambda scopes: scopes.repository().git("log", "-1", "--no-show-signature", "--format=%h %s")

@@ -32,13 +32,17 @@ class Reviewing:
         self._hub, self._runtime, self._ledger = hub, hub.runtime, hub.runtime.workspace.ledger
         self._files_moved = files_moved
         self._reverts: list[_Revert] = []
+        self._commit: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
 
     def start(self, command: cmd.ReviewCommand) -> Awaitable[None]:
         """It runs to its end even if whoever waits for it goes."""
+        if self._commit and not self._commit.done():  # its hooks may take minutes, which no key should wait for
+            raise Refusal("A commit is under way. Try again once it has ended.")
         task = asyncio.create_task(self._carry_out(command))
         self._runtime.tasks.add(task)
         task.add_done_callback(self._runtime.tasks.discard)
+        self._commit = task if isinstance(command, cmd.Commit) else None
         return asyncio.shield(task)
 
     async def _carry_out(self, command: cmd.ReviewCommand) -> None:
@@ -76,6 +80,7 @@ class Reviewing:
 
     async def _bring_back(self) -> None:
         runtime, logged = self._runtime, self._ledger.history.edits
+        runtime.journal.catch_up()  # an undo may have been run from another terminal
         self._reverts = [one for one in self._reverts if not logged[one.done.logged_at].taken_back]
         if not self._reverts:
             raise Refusal("There is no revert to take back.")

@@ -17,6 +17,7 @@ class Scope(Data, frozen=True):
 
     kind: ScopeKind = "turn"  # the latest in which agents changed files
     base: str = ""  # of a branch; empty for the repository's main one
+    split: bool = False  # each unbroken run of changed lines is a hunk of its own
 
 
 class ChangedFile(Data, frozen=True):
@@ -31,6 +32,7 @@ class ChangedFile(Data, frozen=True):
 class ChangeList(Data, frozen=True):
     files: tuple[ChangedFile, ...] = ()
     turn: int = 0  # the latest in which agents changed files
+    root: str = ""  # the folder that the paths start from
     in_git: bool = False
     base: str = ""  # the branch that was asked for, else the main one if HEAD has left it
 

@@ -54,7 +54,13 @@ class Comparison:
 
 
 def compare(
-    objects: Objects, path: str, old_path: str, old: Version | None, new: Version | None, filter: str = ""
+    objects: Objects,
+    path: str,
+    old_path: str,
+    old: Version | None,
+    new: Version | None,
+    filter: str = "",
+    split: bool = False,
 ) -> Comparison:
     found = Comparison(path, old_path if old and new else "", old, new, filter=filter)
 
@@ -72,7 +78,7 @@ def compare(
     if old and new and not is_link and git_mode(old.mode) != git_mode(new.mode):
         add("mode", "now executable" if new.mode & 0o100 else "no longer executable", new.mode)
     if old and new and blocks is not None and not is_link:
-        for block in blocks:
+        for block in [one for whole in blocks for one in lines.split(whole)] if split else blocks:
             add("lines", block.heading.decode(errors="replace"), (block.old_start, block.lines), block)
     elif is_link or (old and old.blob) != (new and new.blob):
         what = "link" if is_link else "binary file" if blocks is None else "file" if blocks else "empty file"

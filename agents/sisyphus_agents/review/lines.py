@@ -4,7 +4,7 @@ import bisect
 import io
 import re
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from sisyphus_agents.changes.objects import Objects
@@ -44,6 +44,19 @@ def blocks(objects: Objects, old: Version | None, new: Version | None) -> list[B
 def edits(objects: Objects, old: Version | None, new: Version | None) -> list[Edit] | None:
     found = blocks(objects, old, new)
     return None if found is None else [edit for block in found for edit in block.edits]
+
+
+def split(block: Block) -> list[Block]:
+    """One for each edit. The unchanged lines between two are shared out."""
+    signs = [line[:1] for line in block.lines]
+    runs = [list(run) for _, run in groupby(range(len(signs)), lambda at: signs[at] == b" ")]
+    cuts = [run[len(run) // 2] for run in runs[1:-1] if signs[run[0]] == b" "][: len(block.edits) - 1]
+    found, old, new = [], block.old_start, block.new_start
+    for (start, end), edit in zip(pairwise([0, *cuts, len(signs)]), block.edits, strict=True):
+        found.append(Block(old, new, b"" if start else block.heading, block.lines[start:end], [edit]))
+        same = signs[start:end].count(b" ")
+        old, new = old + same + len(edit.old), new + same + len(edit.new)
+    return found
 
 
 def flipped(edits: Iterable[Edit]) -> list[Edit]:

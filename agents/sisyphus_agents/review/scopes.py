@@ -49,7 +49,7 @@ class Scopes:
     def listing(self, scope: Scope) -> ChangeList:
         files = self.files(scope)
         if not self.stored:
-            return ChangeList(tuple(files), self._turn)
+            return ChangeList(tuple(files), self._turn, str(self.root))
         git = self.stored.git
         if staged := set(names(git("diff-index", "--cached", "--name-only", "-z", self.stored.head, "--"))):
             waiting = {file.path for file in counted(git("diff-files", *_NUMSTAT, *PLAIN_DIFF))}
@@ -59,7 +59,7 @@ class Scopes:
                 else file
                 for file in files
             ]
-        return ChangeList(tuple(files), self._turn, True, scope.base or self._main_branch)
+        return ChangeList(tuple(files), self._turn, str(self.root), True, scope.base or self._main_branch)
 
     def files(self, scope: Scope) -> list[ChangedFile]:
         if scope.kind in ("turn", "session"):
@@ -77,13 +77,12 @@ class Scopes:
         if scope.kind in ("turn", "session"):
             edits = self._work(scope, old_path or path).get(old_path or path)
             old = patches.sides(self.objects, edits, None if old_path else new)[0] if edits else new
-            return compare(self.objects, path, old_path, old, new)
+            return compare(self.objects, path, old_path, old, new, split=scope.split)
         stored = self.repository()
         stored.require_inside(path)
         entry = stored.in_commit(self._commit(scope), old_path or path)
-        return compare(
-            self.objects, path, old_path, stored.version(entry, path, new), new, stored.filter_of(path) if entry else ""
-        )
+        old, filter = stored.version(entry, path, new), stored.filter_of(path) if entry else ""
+        return compare(self.objects, path, old_path, old, new, filter, scope.split)
 
     def holding(self, scope: Scope, text: str) -> list[str]:
         """The changed files that have the text on either side, in any letter case."""

@@ -41,6 +41,7 @@ class AppContext:
         self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
         self.comments: dict[str, list[Comment]] = {}  # on the diff and not yet sent, by session
+        self.refused_commit = ""  # its message, for the next try
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
 
     @property

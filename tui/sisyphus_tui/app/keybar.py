@@ -7,7 +7,7 @@ from sisyphus_tui.app.drawing.lines import fit
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import display, hint
 
-PINNED = ("panel.back", "app.help", "dialog.close")  # kept at the right end, however narrow the screen
+PINNED = ("panel.back", "app.help", "diff.help", "dialog.close")  # kept at the right end, however narrow the screen
 MORE = " »"  # a click on it brings the keys that did not fit
 
 

@@ -17,7 +17,9 @@ _LIKELIEST = (Scope("turn"), Scope("uncommitted"), Scope("session"), Scope("bran
 async def diff(ctx: AppContext, argument: str) -> None:
     """The argument is a changed file or folder, or else a base."""
     if not argument:
-        if not await open_diff(ctx):
+        # Once the agents' work is committed, the user's own is the news.
+        is_users = ctx.view.git and ctx.view.git.files and not ctx.view.authors
+        if not await open_diff(ctx, first=Scope("uncommitted" if is_users else "turn")):
             raise UsageError("Nothing has changed.")
         return None
     places, name = ctx.config.places, argument.removeprefix("@")

@@ -9,7 +9,7 @@ from sisyphus_tui.app.diff.rows import DiffRow
 from sisyphus_tui.app.drawing.spans import Spans, marked, split_lines
 from sisyphus_tui.app.transcript.syntax import highlight
 
-_TOKEN = re.compile(r"\w+|\s+|.")
+_TOKEN = re.compile(r"\d+\.\d+|\w+|\s+|[-+*/<>=!&|]+|.")
 _UNSEEN = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]")
 _ALIKE = 0.5  # of two lines' tokens; below that, marks would cover most of both
 _REACH = 4  # how many added lines are tried as the new form of a removed one

@@ -30,10 +30,11 @@ async def write(ctx: AppContext, document: Document, comments: list[Comment], ch
     await ctx.ask(form, keep)
 
 
-def send(ctx: AppContext, document: Document, comments: list[Comment]) -> None:
+async def send(ctx: AppContext, document: Document, comments: list[Comment]) -> None:
     """If the message is refused, it is left in the prompt."""
-    for file in {document.index(one.path) for one in comments}:
-        for row in () if file is None else document.page(file).rows:
+    for file in {at for one in comments if (at := document.index(one.path)) is not None}:
+        await document.load(file)  # its lines may have moved
+        for row in document.page(file).rows:
             if isinstance(row.item, Comment) and row.hunk >= 0:
                 row.item.line = row.number
     ctx.send(Prompt(message_of(comments)))

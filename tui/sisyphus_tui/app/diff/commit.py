@@ -5,12 +5,9 @@ from collections.abc import Awaitable, Callable
 from textual.app import ComposeResult
 from textual.content import Content
 
-from sisyphus_agents.protocol import queries as q
-from sisyphus_agents.protocol.commands import Commit
-from sisyphus_agents.protocol.diffs import CommitPreview, Scope
+from sisyphus_agents.protocol.diffs import CommitPreview
 from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
 from sisyphus_agents.protocol.text import count, headline
-from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.dialog import Passage
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.inputs import Editor
@@ -27,6 +24,8 @@ class CommitForm(Form):
 
     def __init__(self, preview: CommitPreview, draft: Callable[[], Awaitable[str]], text: str, problem: str) -> None:
         title = f"Commit to {preview.branch}" if preview.branch else "Commit"
+        first, *rest = problem.split("\n")
+        problem = "\n".join([first, *rest[1 - _PROBLEM_LINES :]])  # a hook says what matters last
         super().__init__(title, Field("Message", text, "Drafting a message… or type your own"), problem=problem)
         self._preview, self._draft, self._has_problem = preview, draft, bool(problem)
 
@@ -66,34 +65,3 @@ class CommitForm(Form):
             for file in files[:listed]
         ]
         return lines + [line(Span(f"and {len(files) - listed:,} more", "muted"))] * (0 < listed < len(files))
-
-
-async def offer_commit(
-    ctx: AppContext,
-    scope: Scope,
-    say: Callable[[str], object],
-    done: Callable[[], Awaitable[object]],
-    text: str = "",
-    problem: str = "",
-) -> None:
-    """Where git or a hook refuses, the dialog comes back with the message and the reason."""
-    if ctx.view.running and not text:
-        raise Refusal("A turn is running. Commit once it has ended.")
-    preview = await ctx.query(q.PreviewCommit(scope))
-    paths = (
-        () if preview.is_staged else tuple(filter(None, (p for one in preview.files for p in (one.path, one.old_path))))
-    )
-
-    async def commit(message: str) -> None:
-        say("Committing…")
-        try:
-            await ctx.perform(Commit(message, paths))
-        except Refusal as refusal:
-            say("")
-            first, *rest = str(refusal).split("\n")
-            await offer_commit(ctx, scope, say, done, message, "\n".join([first, *rest[1 - _PROBLEM_LINES :]]))
-        else:
-            await done()
-
-    form = CommitForm(preview, lambda: ctx.query(q.DraftCommit(scope)), text, problem)
-    await ctx.ask(form, lambda texts: ctx.start(lambda: commit(texts[0])))

@@ -58,9 +58,10 @@ class Document:
         stays = path is None and self.files and self.file.path in paths
         top = self.files[self.top.file].path if self.files else None
         self.cursor = Spot(paths.index(self.file.path), self.cursor.row) if stays else Spot(at)
-        self.top = (
-            Spot(paths.index(top), self.top.row) if path is None and top in paths else Spot(0 if at == first else at)
-        )
+        if path is not None or top not in paths:
+            self.top = Spot(0 if at == first else at)
+        elif self.top != Spot():
+            self.top = Spot(paths.index(top), self.top.row)
         self.files, self._edition = list(files), self._edition + 1
         self._fresh.clear()
         if path is not None:
@@ -158,4 +159,7 @@ class Document:
 
 
 def _is_same_hunk(old: Page, was: DiffRow, new: Page, row: DiffRow) -> bool:
-    return row.hunk < 0 or old.diff.hunks[was.hunk].old_start == new.diff.hunks[row.hunk].old_start
+    """Or a part of it, after a split."""
+    if row.hunk < 0 or row.sign in ("+", "-"):
+        return True
+    return old.diff.hunks[was.hunk].old_start == new.diff.hunks[row.hunk].old_start

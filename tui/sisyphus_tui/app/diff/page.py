@@ -56,11 +56,11 @@ class Page:
             about = Span(f" {hunk.heading} " if hunk.heading else "", "muted" if hunk.kind == "lines" else "accent")
             state = STAGING[hunk.staging]
             whole = line(
-                Span("╌" * (len(indent.text) + 2), "rule"),
+                Span("─" * (len(indent.text) + 2), "rule"),
                 about,
                 right=[state._replace(text=f" {state.text} ")] if state.text else (),
             )
-            drawn = [fit(whole, width, Span("╌", "rule"))]
+            drawn = [fit(whole, width, Span("─", "rule"))]
         elif isinstance(row.item, Finding):
             drawn = _callout(indent, *self._finding(row, row.item), width)
         elif isinstance(row.item, Comment):

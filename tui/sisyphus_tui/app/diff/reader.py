@@ -29,17 +29,20 @@ from sisyphus_tui.app.styles import stylesheet
 from sisyphus_tui.app.words import line_counts
 from sisyphus_tui.state.comments import Comment
 
-NEXT_HUNK = key("diff.next", "right_square_bracket", "hunk(1)", "next hunk", "Next hunk")
+HUNK_KEYS: list[BindingType] = [
+    key("diff.next", "right_square_bracket", "hunk(1)", "next", "Next hunk"),
+    key("diff.previous", "left_square_bracket", "hunk(-1)", "previous", "Previous hunk", show=False),
+]
 READING_KEYS: list[BindingType] = [
-    key("diff.previous", "left_square_bracket", "hunk(-1)", "previous hunk", "Previous hunk", show=False),
-    key("diff.next_file", "right,l", "file(1)", "next file", "Next file"),
+    key("diff.next_file", "right,l", "file(1)", "file", "Next file"),
     key("diff.previous_file", "left,h", "file(-1)", "previous file", "Previous file", show=False),
-    key("diff.file", "g", "pick_file", "go to file", "Go to a file by its name"),
+    key("diff.file", "g", "pick_file", "go to", "Go to a file by its name"),
     key("diff.page", "space", "page(1)", "page down", "A page down", show=False),
     key("diff.copy", "y", "copy", "copy", "Copy the hunk", show=False),
     key("diff.help", "question_mark,f1", "help", "keys", "List these keys"),
     key("diff.close", "q", "close", "close", "Close the diff", show=False),
 ]
+SHARED_KEYS: list[BindingType] = [*LIST_KEYS, *Viewer.BINDINGS, *Dialog.BINDINGS]
 
 
 class DiffReader(Dialog[None]):
@@ -48,7 +51,7 @@ class DiffReader(Dialog[None]):
     DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [NEXT_HUNK, *READING_KEYS, *LIST_KEYS, *Viewer.BINDINGS]
+    BINDINGS: ClassVar[list[BindingType]] = [*HUNK_KEYS, *READING_KEYS, *SHARED_KEYS]
 
     def __init__(
         self,
@@ -190,11 +193,11 @@ class DiffReader(Dialog[None]):
             self.moved(said="Copied the hunk.")
 
     async def action_help(self) -> None:
-        keys = with_ids([*type(self).BINDINGS, *DiffReader.BINDINGS])
+        keys = with_ids(type(self).BINDINGS)
         lines = [
             line(Span(display(keys_of(self.app, one)).ljust(10), "primary bold"), one.tooltip)
             for id, one in keys.items()
-            if id not in ("view.search", "diff.help")
+            if id not in ("view.search", "diff.help", "diff.page", "dialog.close")
         ]
         await self.app.push_screen(Sheet[None]("Keys of the diff", lambda _: [Row(lines)]))
 

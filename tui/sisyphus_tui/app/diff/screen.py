@@ -1,39 +1,42 @@
 """The diff of the open session: its scopes, its proof, and the keys that act on a hunk."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from pathlib import Path
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import queries as q
-from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, FileDiff, Hunk, Scope
+from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPreview, FileDiff, Hunk, Scope
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.slash import BUILT_IN
-from sisyphus_agents.protocol.text import encodable
+from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.diff import commenting, status
-from sisyphus_tui.app.diff.commit import offer_commit
+from sisyphus_tui.app.diff.commit import CommitForm
 from sisyphus_tui.app.diff.page import Page
-from sisyphus_tui.app.diff.reader import NEXT_HUNK, DiffReader
+from sisyphus_tui.app.diff.reader import HUNK_KEYS, READING_KEYS, SHARED_KEYS, DiffReader
 from sisyphus_tui.app.drawing.spans import Line, Spans
 from sisyphus_tui.app.keys import key, key_name
 from sisyphus_tui.app.prompt.editor import edit_file
 
 _ELSEWHERE = ChangedFile("")  # stands for the findings that are in none of the files
 ACTING_KEYS: list[BindingType] = [
-    NEXT_HUNK,
+    *HUNK_KEYS,
     key("diff.comment", "c", "comment", "comment", "Comment on the line, or change a comment"),
-    key("diff.send", "S", "send", "send", "Send the comments as one message"),
+    key("diff.send", "S", "send", "send", "Send the comments as one message", show=False),
     key("diff.revert", "x", "revert(False)", "revert", "Revert the hunk; on a comment, delete that"),
     key("diff.take_back", "u", "take_back", "take back", "Take back the latest revert", show=False),
     key("diff.stage", "s", "stage(False)", "stage", "Stage the hunk, or unstage it"),
     key("diff.commit", "C", "commit", "commit", "Commit, with a drafted message to edit"),
     key("diff.scope", "tab", "scope", "scope", "Next of turn, session, uncommitted and branch"),
+    key("diff.split", "v", "split", "split", "Split the hunks at every unchanged line, or join them again"),
     key("diff.edit", "e", "edit", "edit", "Open the line in your editor"),
-    key("diff.finding", "f", "finding", "next finding", "Next finding, or line that no test ran"),
+    key("diff.finding", "f", "finding", "finding", "Next finding, or line that no test ran"),
     key("diff.waive", "w", "waive", "waive", "Waive the finding", show=False),
     key("diff.review", "r", "review", "review", "Run the checks and the reviewer, as /review does"),
     key("diff.revert_file", "X", "revert(True)", "revert file", "Revert the whole file", show=False),
@@ -42,8 +45,8 @@ ACTING_KEYS: list[BindingType] = [
 ]
 
 
-class DiffScreen(DiffReader):
-    BINDINGS: ClassVar[list[BindingType]] = ACTING_KEYS
+class DiffScreen(DiffReader, inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [*ACTING_KEYS, *READING_KEYS, *SHARED_KEYS]  # as the key bar has them
 
     def __init__(self, ctx: AppContext) -> None:
         self.comments = ctx.comments.setdefault(ctx.view.session_id, [])
@@ -56,6 +59,7 @@ class DiffScreen(DiffReader):
 
     async def show(self, scope: Scope, listing: ChangeList | None = None, path: str = "") -> None:
         """Raises Refusal or UsageError, and then nothing has changed."""
+        scope = replace(scope, split=self.scope.split)
         known, listing = self._news(), listing or await self.ctx.query(q.ChangedFiles(scope))
         self.scope, self._base = scope, scope.base or self._base
         await self._adopt(known, listing, path)
@@ -93,6 +97,15 @@ class DiffScreen(DiffReader):
         path = self.document.file.path if self.document.files else ""
         await self.act(lambda: self.show(scopes[at % len(scopes)], path=path))
 
+    async def action_split(self) -> None:
+        async def split() -> None:
+            self.scope = replace(self.scope, split=not self.scope.split)
+            await self._read_again()
+            said = "Each run of changed lines is now a hunk." if self.scope.split else "The hunks are git's again."
+            self.moved(to_hunk=True, said=said)
+
+        await self.act(split)
+
     async def action_base(self) -> None:
         def compare(texts: list[str]) -> None:
             if texts[0]:
@@ -121,13 +134,15 @@ class DiffScreen(DiffReader):
 
     def action_review(self) -> None:
         self.ctx.send(review_prompt(self.ctx, self.listing.base if self.scope.kind == "branch" else ""))
+        self.moved()
 
     async def action_comment(self) -> None:
         await commenting.write(self.ctx, self.document, self.comments, self._comments_changed)
 
-    def action_send(self) -> None:
-        commenting.send(self.ctx, self.document, self.comments)
+    async def action_send(self) -> None:
+        await self.act(lambda: commenting.send(self.ctx, self.document, self.comments))
         self.finish(None)
+        await self.app.screen_stack[0].run_action("show('prompt')")  # what is typed next is meant for the agent
 
     async def action_revert(self, whole_file: bool) -> None:
         if not whole_file and (item := self.document.row.item):
@@ -169,13 +184,12 @@ class DiffScreen(DiffReader):
         await self._change(stage, whole_file)
 
     async def action_commit(self) -> None:
-        async def done() -> None:
-            await self._read_again()
-            self.moved(said="Committed.", tone="success")
+        async def offer() -> None:
+            if self.ctx.view.running:
+                raise Refusal("A turn is running. Commit once it has ended.")
+            await self._ask_message(await self.ctx.query(q.PreviewCommit(self.scope)))
 
-        await self.act(
-            lambda: offer_commit(self.ctx, self.scope, lambda text: self.moved(said=text), lambda: self.act(done))
-        )
+        await self.act(offer)
 
     def action_edit(self) -> None:
         row, path = self.document.row, self.document.file.path
@@ -183,7 +197,7 @@ class DiffScreen(DiffReader):
             path, row = path or row.item.path, row._replace(new=row.item.line)
 
         async def edit() -> None:
-            if not (file := self.ctx.config.places.root / path).is_file():
+            if not (file := Path(self.listing.root, path)).is_file():
                 raise UsageError(f"{path} is not there to edit." if path else "That finding has no file.")
             await edit_file(self.app, file, line=max(1, row.new))
             await self.act(self._read_again)
@@ -205,6 +219,27 @@ class DiffScreen(DiffReader):
             self.moved(to_hunk=True, said=said, tone="success")
 
         return await self.act(change)
+
+    async def _ask_message(self, preview: CommitPreview, problem: str = "") -> None:
+        ctx = self.ctx
+        form = CommitForm(preview, lambda: ctx.query(q.DraftCommit(self.scope)), ctx.refused_commit, problem)
+        await ctx.ask(form, lambda texts: ctx.start(lambda: self._commit(preview, texts[0])))
+
+    async def _commit(self, preview: CommitPreview, message: str) -> None:
+        """Where git or a hook refuses, the dialog comes back with the message and the reason."""
+        paths = [path for file in preview.files for path in (file.path, file.old_path) if path]
+        self.moved(said="Committing…")
+        try:
+            await self.ctx.perform(cmd.Commit(message, () if preview.is_staged else tuple(paths)))
+        except Refusal as refusal:
+            self.ctx.refused_commit = message
+            if not self.is_active:
+                raise
+            self.moved()
+            return await self._ask_message(preview, str(refusal))
+        self.ctx.refused_commit = ""
+        await self.act(self._read_again)
+        return self.moved(said=f"Committed {count(len(preview.files), 'file')}.", tone="success")
 
     def _comments_changed(self) -> None:
         self.document.place_comments()
@@ -229,7 +264,10 @@ class DiffScreen(DiffReader):
     async def _fetch(self, file: ChangedFile) -> FileDiff:
         if not file.path:
             return FileDiff(file, findings=self._findings_elsewhere())
-        return await self.ctx.query(q.DiffOfFile(self.scope, file))
+        try:
+            return await self.ctx.query(q.DiffOfFile(self.scope, file))
+        except (Refusal, UsageError) as error:
+            return FileDiff(file, note=str(error))
 
     async def _adopt(self, known: object, listing: ChangeList, path: str | None) -> None:
         self._known, self.listing = known, listing

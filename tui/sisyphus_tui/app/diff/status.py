@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sisyphus_agents.protocol.diffs import ChangeList, Scope, ScopeKind
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.diff.page import COMMENT, MISSED, RAN, Page
-from sisyphus_tui.app.drawing.lines import joined, line
+from sisyphus_tui.app.drawing.lines import line
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.words import STATUS
 from sisyphus_tui.state import View
@@ -34,19 +34,10 @@ def status_line(view: View, said: Span, page: Page | None, comments: int, send_k
     waiting = [Span(f"{COMMENT.text} {count(comments, 'comment')}, {send_key} sends", COMMENT.tone)] * bool(comments)
     if said.text:
         return line(said, right=waiting if width > 100 else ())
-    legend = [
-        Span(f"{mark.text} {words}", mark.tone.split()[0])
-        for mark, words, lines in (
-            (RAN, "a test ran it", page and page.ran),
-            (MISSED, "none did", page and page.missed),
-        )
-        if lines
-    ]
-    if page and page.missed and not page.ran:
-        legend = [legend[0]._replace(text=f"{MISSED.text} no test ran it")]
-    return line(
-        *_state(view), right=(Span(" "), *joined([*(legend if width > 100 or not waiting else ()), *waiting], "  "))
-    )
+    coverage = view.evidence.proof.coverage if view.evidence.proof else ()
+    is_marked = bool(coverage) if width > 100 else bool(page and (page.ran or page.missed) and not waiting)
+    legend = [RAN, Span(" a test ran it  ", "muted"), MISSED, Span(" none did", "muted")] * is_marked
+    return line(*_state(view), right=(Span(" "), *legend, *[Span("   ")] * bool(legend and waiting), *waiting))
 
 
 def _state(view: View) -> Spans:
