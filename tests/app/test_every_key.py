@@ -14,6 +14,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker
+from sisyphus_tui.app.dialogs.sessions import SessionPicker
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
 from sisyphus_tui.app.panels.job_viewer import JobViewer
@@ -60,6 +61,7 @@ async def test_every_printable_key_in_every_focusable_widget(launch, monkeypatch
         for dialog in (
             Form("Why?", Field(), Field(secret=True)),
             Picker("Fruit", [Item("a", "Quince")]),
+            SessionPicker(terminal.ctx, []),
             Sheet("Help", lambda _: []),
             TextViewer("Diff", ViewerText("a line")),
             AgentViewer(terminal.ctx, terminal.view.lanes["explore-1"]),

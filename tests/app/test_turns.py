@@ -93,7 +93,7 @@ async def test_plan_is_approved_then_evidence_git_and_undo(harness, launch, size
         await terminal.press("escape", "f5")
         await terminal.see("This turn", "value.txt", "by-hand.txt")
         await terminal.press("home", "enter")
-        await terminal.see("+ quince", "/ find")
+        await terminal.see("+ quince", "x revert")
         await terminal.press("escape", "u")
         await terminal.see("delete  value.txt")
         await terminal.press("enter")
