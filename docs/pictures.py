@@ -12,7 +12,7 @@ from rich.color import Color
 from rich.style import Style
 from textual.strip import Strip
 
-from sisyphus_agents.config.layers import load
+from sisyphus_agents.config.sources import read_sources
 from sisyphus_tui.app.application import SisyphusApp
 from sisyphus_tui.demo import PROMPT, stage
 
@@ -114,7 +114,7 @@ async def play(app: SisyphusApp) -> None:
 async def main() -> None:
     os.environ.pop("NO_COLOR", None)
     with stage() as options:
-        app = SisyphusApp(options, load(options), PROMPT, demo=True)
+        app = SisyphusApp(options, read_sources(options), PROMPT, demo=True)
         try:
             await play(app)
         finally:

@@ -10,7 +10,7 @@ import pytest
 from textual import events
 from textual.keys import _character_to_key
 
-from sisyphus_agents.config.layers import load
+from sisyphus_agents.config.sources import read_sources
 from sisyphus_tui.app.application import SisyphusApp
 from support.harness import PATIENCE
 
@@ -125,7 +125,7 @@ def launch(harness, rare_collections):
     @contextlib.asynccontextmanager
     async def launched(prompt=None, size=(160, 48), options=None, opens=True, demo=False, kind=SisyphusApp, **more):
         options = options or harness.options(**more)
-        app = kind(options, load(options), prompt, demo)
+        app = kind(options, read_sources(options), prompt, demo)
         try:
             async with app.run_test(size=size, notifications=True) as pilot:
                 terminal = Terminal(app, pilot)

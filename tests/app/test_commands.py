@@ -149,8 +149,20 @@ async def test_folder_is_trusted_on_request(harness, launch):
         await terminal.see("/trust")
         await terminal.submit("/trust ")
         await terminal.click("Trust it from now on")
-        await terminal.until(lambda: terminal.ctx.config.settings.limits.lanes == 2)
-        await terminal.until(lambda: terminal.view.configured.permissions == "ask")
+        await terminal.until(lambda: terminal.ctx.config.trusted)
+        await terminal.until(lambda: terminal.view.configured and terminal.view.configured.permissions == "ask")
+
+
+@pytest.mark.parametrize("fault", ["theme = 3", 'keys = { "app.help" = 3 }', "notifications = []"])
+async def test_fault_in_the_config_is_named_and_can_be_mended_without_quitting(harness, launch, fault):
+    harness.config = fault
+    async with launch(opens=False) as terminal:
+        await terminal.see("did not open", fault.split()[0], "Try again")
+        assert "Set up a model" not in terminal.text
+        harness.config = ""
+        harness.options()
+        await terminal.press("enter")
+        await terminal.see("○ ready")
 
 
 async def test_session_that_will_not_open_offers_a_way_on(harness, launch):

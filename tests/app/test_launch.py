@@ -55,5 +55,6 @@ async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness
 def test_first_frame_needs_neither_the_engine_nor_a_dialog():
     code = "import sys, sisyphus_tui.app.launch; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = ("pydantic", "sisyphus_agents.engine", "sisyphus_tui.app.dialogs")
     assert "sisyphus_tui.app.cockpit" in loaded
-    assert not [name for name in loaded if name.startswith(("sisyphus_agents.engine", "sisyphus_tui.app.dialogs"))]
+    assert not [name for name in loaded if name.startswith(heavy)]

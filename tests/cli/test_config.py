@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from sisyphus_agents.config.layers import load, save_choice
+from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.schema import McpServer
+from sisyphus_agents.config.sources import save_choice
 from sisyphus_agents.config.trust import trust
 from sisyphus_agents.protocol.errors import UsageError
 

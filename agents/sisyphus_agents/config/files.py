@@ -1,17 +1,18 @@
 """Reads and writes files so that faults are named and a crash leaves no half of one."""
 
 import os
-import secrets
 import stat
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomli_w
-from pydantic import ValidationError
 
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.protocol.errors import UsageError
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 def read_text(path: Path) -> str:
@@ -50,7 +51,7 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode is None and path.exists():
         mode = stat.S_IMODE(path.stat().st_mode)
-    draft = path.with_name(f".sisyphus-{secrets.token_hex(4)}.tmp")
+    draft = path.with_name(f".sisyphus-{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600), "wb") as file:
             file.write(content)
@@ -63,7 +64,7 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
         draft.unlink(missing_ok=True)
 
 
-def faults(error: ValidationError) -> list[str]:
+def faults(error: "ValidationError") -> list[str]:
     """Each fault as `a.b[0].c: what is wrong`."""
     wording = {"extra_forbidden": "unknown key", "missing": "missing"}
     lines = []

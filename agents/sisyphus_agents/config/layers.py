@@ -1,24 +1,19 @@
-"""Merges the settings: built-in providers, the user's file, choices made in the app, then a trusted project's."""
+"""Checks the merged settings, and names the file of each fault."""
 
 import difflib
-from functools import reduce
 from pathlib import Path
-from typing import Any
 
 from msgspec import field
 from pydantic import ValidationError
 
-from sisyphus_agents.config.files import faults, read_toml, write_toml
+from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
-from sisyphus_agents.config.tables import Tree, merged, nested
-from sisyphus_agents.config.trust import is_trusted, left_by_commands, own_settings
+from sisyphus_agents.config.sources import BUILT_IN, read_sources
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.masking import Mask
-
-BUILT_IN = Path(__file__).with_name("providers.toml")
 
 
 class Config(Data, frozen=True):
@@ -40,27 +35,12 @@ class Config(Data, frozen=True):
 
 
 def load(options: Options) -> Config:
-    places = Places.find(options.cwd, options.home)
-    trusted = options.trust or is_trusted(places)
-    written = read_toml(places.config / "config.toml")
-    layers = {BUILT_IN: read_toml(BUILT_IN), places.config / "config.toml": written}
-    layers[_choices_file(places)] = _choices(places, written)
-    warnings = []
-    if trusted and not options.trust and (left := left_by_commands(places)):
-        trusted = False
-        warnings.append(
-            f"{', '.join(left)} appeared while a command was writing. Read it, then /trust the folder again."
-        )
-    if trusted and places.project_config != places.config:
-        project_file = places.project_config / "config.toml"
-        layers[project_file] = read_toml(project_file)
-        if layers[project_file].pop("providers", None):
-            warnings.append(f"{project_file}: [providers] is ignored. Only your own config.toml can set a provider.")
+    sources = read_sources(options)
     try:
-        settings = Settings.model_validate(reduce(merged, layers.values()))
+        settings = Settings.model_validate(sources.values)
     except ValidationError as error:
         lines = (
-            f"{_source(layers, fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
+            f"{sources.file_of(fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
             for fault, line in zip(error.errors(), faults(error), strict=True)
         )
         raise UsageError("\n".join(lines)) from None
@@ -73,10 +53,11 @@ def load(options: Options) -> Config:
     settings = settings.model_copy(update={"checks": settings.checks | given})
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
-            raise UsageError(f"{_source(layers, key)}: {'.'.join(key)}: {problem}")
-    chosen = (name for name in settings.providers if _source(layers, ("providers", name, "base_url")) != BUILT_IN)
-    ignored = () if trusted else own_settings(places)
-    return Config(places, settings, trusted, ignored, tuple(warnings), editors, frozenset(chosen))
+            raise UsageError(f"{sources.file_of(key)}: {'.'.join(key)}: {problem}")
+    chosen = (name for name in settings.providers if sources.file_of(("providers", name, "base_url")) != BUILT_IN)
+    return Config(
+        sources.places, settings, sources.trusted, sources.ignored, sources.warnings, editors, frozenset(chosen)
+    )
 
 
 def model_problem(settings: Settings, model: str) -> str | None:
@@ -89,47 +70,9 @@ def model_problem(settings: Settings, model: str) -> str | None:
     return None
 
 
-def save_choice(places: Places, key: tuple[str, ...], value: object) -> None:
-    """Keeps a choice made in the app apart from config.toml. It holds until that key is edited there."""
-    choice = {"key": list(key), "value": value}
-    if (written := _lookup(read_toml(places.config / "config.toml"), key)) is not None:
-        choice["instead_of"] = written
-    others = [other for other in _saved(places) if other["key"] != choice["key"]]
-    write_toml(_choices_file(places), {"choice": [*others, choice]})
-
-
 def _servers(offered: dict[str, McpServer], own: dict[str, McpServer]) -> dict[str, McpServer]:
     adding = {name: table for name, table in own.items() if name in offered and table.only_adds}
     return offered | own | {name: offered[name].with_additions(table) for name, table in adding.items()}
-
-
-def _choices_file(places: Places) -> Path:
-    return places.config / "choices.toml"
-
-
-def _saved(places: Places) -> list[Tree]:
-    saved = read_toml(_choices_file(places)).get("choice", [])
-    if not all(isinstance(one, dict) and one.get("key") and "value" in one for one in saved):
-        raise UsageError(f"{_choices_file(places)} is damaged. Delete it to forget the choices made in the app.")
-    return list(saved)
-
-
-def _choices(places: Places, written: Tree) -> Tree:
-    tree: Tree = {}
-    for choice in _saved(places):
-        if _lookup(written, choice["key"]) == choice.get("instead_of"):
-            tree = merged(tree, nested(choice["key"], choice["value"]))
-    return tree
-
-
-def _lookup(tree: Any, key: tuple[str | int, ...]) -> Any:
-    return reduce(lambda node, part: node.get(part) if isinstance(node, dict) else None, key, tree)
-
-
-def _source(layers: dict[Path, Tree], key: tuple[str | int, ...]) -> Path:
-    """The topmost file that sets the key, or failing that the table around it."""
-    setting = [path for path, tree in layers.items() if _lookup(tree, key) is not None]
-    return setting[-1] if setting else _source(layers, key[:-1])
 
 
 def _hint(kind: str, key: tuple[str | int, ...]) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from sisyphus_agents.config.sources import DEFAULT_PRESET
 from sisyphus_agents.protocol.records import Effort, Mode
 
 ReviewMode = Literal["always", "findings", "off"]
@@ -122,7 +123,7 @@ class Web(Table):
 
 class Settings(Table):
     model: str | None = None
-    preset: str = "sisyphus"
+    preset: str = DEFAULT_PRESET
     permissions: Mode = "workspace"
     review: ReviewMode | None = None  # None: as the preset has it
     theme: str = "sisyphus"

@@ -3,7 +3,8 @@
 from collections.abc import Awaitable
 from contextlib import suppress
 
-from sisyphus_agents.config.layers import model_problem, save_choice
+from sisyphus_agents.config.layers import model_problem
+from sisyphus_agents.config.sources import save_choice
 from sisyphus_agents.engine import added_folders, landing, memory, user_actions
 from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor

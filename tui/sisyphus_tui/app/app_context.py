@@ -10,8 +10,8 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.sources import DEFAULT_PRESET, Sources
 from sisyphus_agents.protocol.commands import Command, Prompt, RunShell
 from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
 from sisyphus_agents.protocol.queries import FolderQuery, Query
@@ -28,7 +28,7 @@ Chosen = TypeVar("Chosen")
 
 
 class AppContext:
-    def __init__(self, app: App[Any], options: Options, config: Config, demo: bool) -> None:
+    def __init__(self, app: App[Any], options: Options, config: Sources, demo: bool) -> None:
         self.app, self.options, self.config, self.demo = app, options, config, demo
         self.themes = load_themes(config.places.config / "themes")
         self.frames = Frames(lambda: self.busy() or bool(self.view.running_jobs))
@@ -47,6 +47,10 @@ class AppContext:
     @property
     def view(self) -> View:
         return self.connection.view
+
+    def preset(self, options: Options) -> str:
+        """That of a new session."""
+        return options.preset or self.config.get("preset", default=DEFAULT_PRESET)
 
     def send(self, command: Command, then: Then = None, otherwise: Then = None) -> None:
         self.connection.send(command, then, otherwise)

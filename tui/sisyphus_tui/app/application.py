@@ -7,8 +7,8 @@ from typing import ClassVar, Literal
 
 from textual.binding import Binding, BindingType
 
-from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.sources import Sources
 from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_tui.app.app_context import AppContext
@@ -43,7 +43,7 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
     ]
 
     def __init__(
-        self, options: Options, config: Config, prompt: str | None = None, demo: bool = False, start: Start = ""
+        self, options: Options, config: Sources, prompt: str | None = None, demo: bool = False, start: Start = ""
     ) -> None:
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)  # an empty one means nothing, but Textual would obey it
@@ -123,7 +123,7 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         return key_groups(type(self))
 
     def _adopt_theme(self) -> list[str]:
-        themes, written = self.ctx.themes, self.ctx.config.settings.theme
+        themes, written = self.ctx.themes, self.ctx.config.get("theme", default=DEFAULT)
         for theme in themes.by_name.values():
             self.register_theme(theme)
         known = written.lower() in themes.by_name
@@ -132,7 +132,8 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         return themes.faults + ([] if known else [unknown])
 
     def _adopt_keys(self) -> list[str]:
-        if not (wanted := self.ctx.config.settings.keys):
+        written = self.ctx.config.get("keys", default=dict[str, object]())
+        if not (wanted := {id: keys for id, keys in written.items() if isinstance(keys, str)}):
             return []
         from sisyphus_tui.app.key_groups import all_keys
 

@@ -29,7 +29,7 @@ class Attention:
             write_to_terminal(app, title(text))
         if news := self._news(ctx.view, ctx.clock(), app.app_focus):
             app.bell()
-            if ctx.config.settings.notifications and not (self.knows_focus and app.app_focus):
+            if ctx.config.get("notifications", default=True) and not (self.knows_focus and app.app_focus):
                 write_to_terminal(app, notification(f"sisyphus in {folder}", news, os.environ))
 
     def show_title_again(self) -> None:

@@ -8,15 +8,15 @@ import signal
 import socket
 import threading
 
-from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.sources import Sources
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.application import Ending, SisyphusApp, Start
 
 
 def run(
     options: Options,
-    config: Config,
+    config: Sources,
     prompt: str | None,
     demo: bool = False,
     start: Start = "",

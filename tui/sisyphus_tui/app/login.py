@@ -11,7 +11,7 @@ class LoginApp(SisyphusApp):
         self.ctx.start(self._log_in, group="session")
 
     async def _log_in(self) -> None:
-        wanted = self.ctx.options.model or self.ctx.config.settings.model or ""
+        wanted = self.ctx.options.model or self.ctx.config.get("model", default="")
         incomplete = await lacks_setup(self.ctx, wanted.partition("/")[0])
         self.model = await connect(self.ctx, wanted=wanted if incomplete else "")
         await self.ctx.connection.end()

@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 from textual.screen import Screen
 
 from sisyphus_agents.config.gateways import VARIABLES, unchosen_gateway
-from sisyphus_agents.config.layers import save_choice
+from sisyphus_agents.config.layers import Config, load
 from sisyphus_agents.config.schema import Provider
+from sisyphus_agents.config.sources import save_choice
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.app_context import AppContext
@@ -50,15 +51,16 @@ class Trial:
 
 
 async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") -> str | None:
-    """The model that was set up; None if the user gave up, or left for the tour."""
+    """The model that was set up; None if the user gave up, or left for the tour. Raises UsageError."""
     name, _, model = wanted.partition("/")
-    provider = ctx.config.settings.providers.get(name)
+    config = load(ctx.options)
+    provider = config.settings.providers.get(name)
     backdrop: Screen[None] = Screen()  # between two dialogs, a pasted key must not land in the prompt
     await ctx.app.push_screen(backdrop)
     try:
-        while trial := Trial(name, provider, model) if provider else await _choose_provider(ctx, first_run):
-            if await _make_it_work(ctx, trial):
-                return await _save(ctx, trial)
+        while trial := Trial(name, provider, model) if provider else await _choose_provider(ctx, config, first_run):
+            if await _make_it_work(ctx, config, trial):
+                return await _save(ctx, config, trial)
             if provider:
                 break
         return None
@@ -68,7 +70,7 @@ async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") ->
 
 
 async def lacks_setup(ctx: AppContext, name: str) -> bool:
-    return bool(unchosen_gateway(ctx.config, name)) or await ctx.query(q.LacksKey(name))
+    return bool(unchosen_gateway(load(ctx.options), name)) or await ctx.query(q.LacksKey(name))
 
 
 async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
@@ -83,8 +85,8 @@ async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
     return bool(chosen)
 
 
-async def _choose_provider(ctx: AppContext, first_run: bool) -> Trial | None:
-    providers = ctx.config.settings.providers
+async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> Trial | None:
+    providers = config.settings.providers
     tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
     ready = [
         Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
@@ -144,8 +146,8 @@ async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
     return False
 
 
-async def _make_it_work(ctx: AppContext, trial: Trial) -> bool:
-    if (gateway := unchosen_gateway(ctx.config, trial.name)) and not await _choose_address(ctx, trial, gateway):
+async def _make_it_work(ctx: AppContext, config: Config, trial: Trial) -> bool:
+    if (gateway := unchosen_gateway(config, trial.name)) and not await _choose_address(ctx, trial, gateway):
         return False
     provider, problem = trial.provider, ""
     if await ctx.query(q.LacksKey(trial.name, trial.table)) and not await _ask_key(ctx, trial):
@@ -190,12 +192,12 @@ async def _patiently(ctx: AppContext, words: str, work: Awaitable[Result]) -> Re
     return task.result()
 
 
-async def _save(ctx: AppContext, trial: Trial) -> str:
-    places, model = ctx.config.places, f"{trial.name}/{trial.model}"
+async def _save(ctx: AppContext, config: Config, trial: Trial) -> str:
+    places, model = config.places, f"{trial.name}/{trial.model}"
     try:
         if trial.addressed:
             await asyncio.to_thread(save_choice, places, ("providers", trial.name, "base_url"), trial.provider.base_url)
-        elif trial.provider != ctx.config.settings.providers.get(trial.name):
+        elif trial.provider != config.settings.providers.get(trial.name):
             await asyncio.to_thread(save_choice, places, ("providers", trial.name), trial.table)
         if trial.key:
             ctx.tell(f"The key is kept in {await ctx.query(q.SaveKey(trial.name, trial.key))}.")

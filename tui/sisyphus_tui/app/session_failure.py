@@ -1,9 +1,13 @@
 """Asks what to do about a session that did not open."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from sisyphus_agents.config.gateways import unchosen_gateway
+from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.provider_setup import connect, lacks_setup
@@ -11,13 +15,16 @@ from sisyphus_tui.app.provider_setup import connect, lacks_setup
 
 async def recover(ctx: AppContext, options: Options, problem: str) -> Options | None:
     """What to open instead of a session that would not. None quits."""
-    model = options.model or ctx.config.settings.model or ""
-    incomplete = await lacks_setup(ctx, provider := model.partition("/")[0])
-    mend = "Choose the address" if unchosen_gateway(ctx.config, provider) else "Enter the key"
-    items = [Item("key", f"{mend} for {provider}")] if incomplete else []
-    if options.resume or options.latest or options.preset or options.worktree:
-        items.append(Item("new", "Start a new session", "With your usual preset"))
-    items += [Item("again", "Try again", "After you have mended it"), Item("connect", "Set up a model")]
+    model = options.model or ctx.config.get("model", default="")
+    items = [Item("again", "Try again", "After you have mended it")]
+    with suppress(UsageError):  # a fault in the config, which only an edit mends
+        config, provider = load(options), model.partition("/")[0]
+        if options.resume or options.latest or options.preset or options.worktree:
+            items.insert(0, Item("new", "Start a new session", "With your usual preset"))
+        if await lacks_setup(ctx, provider):
+            mend = "Choose the address" if unchosen_gateway(config, provider) else "Enter the key"
+            items.insert(0, Item("key", f"{mend} for {provider}"))
+        items.append(Item("connect", "Set up a model"))
     while True:
         match await ctx.choose(Picker("The session did not open", [*items, Item("quit", "Quit")], problem=problem)):
             case "again":

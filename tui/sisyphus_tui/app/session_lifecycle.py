@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.sources import read_sources
 from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.errors import HostGone, UsageError
 from sisyphus_agents.protocol.queries import FindSession
@@ -52,8 +52,9 @@ async def _run_session(ctx: AppContext, options: Options, warnings: tuple[str, .
     if _lacks_model(ctx, options):
         from sisyphus_tui.app.provider_setup import connect
 
-        model = await connect(ctx, first_run=True)
-        chosen = replace(options, model=model) if model else None
+        with suppress(UsageError):  # the config has a fault, which opening names
+            model = await connect(ctx, first_run=True)
+            chosen = replace(options, model=model) if model else None
     while chosen:
         try:
             await ctx.connection.open(chosen)
@@ -69,7 +70,7 @@ async def _run_session(ctx: AppContext, options: Options, warnings: tuple[str, .
     if chosen.cwd != ctx.options.cwd:
         ctx.options = replace(chosen, resume=None)
     with suppress(UsageError):  # it was edited a moment ago, and the session has its own
-        ctx.config = await asyncio.to_thread(load, chosen)
+        ctx.config = await asyncio.to_thread(read_sources, chosen)
     if ignored := ctx.config.ignored:
         warnings += (f"This folder's own settings ({', '.join(ignored)}) are ignored until you /trust it.",)
     session = await ctx.connection.ready()
@@ -90,6 +91,5 @@ async def _run_session(ctx: AppContext, options: Options, warnings: tuple[str, .
 
 
 def _lacks_model(ctx: AppContext, options: Options) -> bool:
-    settings = ctx.config.settings
-    pin = settings.agents.get(options.preset or settings.preset)
-    return not (options.model or settings.model or options.resume or options.latest or (pin and pin.model))
+    named = ctx.config.get("model", default="") or ctx.config.get("agents", ctx.preset(options), "model", default="")
+    return not (options.model or named or options.resume or options.latest)

@@ -30,15 +30,15 @@ def _run(
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. For scripts and pipes, use `sisyphus exec PROMPT`.")
     host = None if demo or start == "attach" else start_host()  # it loads on another core while the app does
-    from sisyphus_agents.config.layers import load
+    from sisyphus_agents.config.sources import read_sources
     from sisyphus_tui.app.launch import run
 
     options = options_of(args, watch=True)
-    if demo or run(options, load(options), prompt, start=start, host=host) == "demo":
+    if demo or run(options, read_sources(options), prompt, start=start, host=host) == "demo":
         from sisyphus_tui.demo import PROMPT, stage
 
         with stage() as scratch:
-            run(scratch, load(scratch), PROMPT, demo=True)
+            run(scratch, read_sources(scratch), PROMPT, demo=True)
     return 0
 
 
@@ -46,10 +46,11 @@ def log_in(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("--login needs a terminal. Without one, set `model` in config.toml and the key's variable.")
     from sisyphus_agents.config.layers import load
+    from sisyphus_agents.config.sources import read_sources
     from sisyphus_tui.app.login import LoginApp
 
-    options = options_of(args)
-    (app := LoginApp(options, load(options))).run()
+    load(options := options_of(args))  # a fault in it is named before the screen is taken
+    (app := LoginApp(options, read_sources(options))).run()
     print(f"{app.model} is set up." if app.model else "Nothing was set up.")
     return 0 if app.model else 1
 

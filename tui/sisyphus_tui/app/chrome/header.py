@@ -48,7 +48,7 @@ class StatusHeader(Canvas):
 
     def _identity(self, short: bool) -> Spans:
         ctx, view = self.ctx, self.ctx.view
-        preset = view.configured.preset if view.configured else ctx.options.preset or ctx.config.settings.preset
+        preset = view.configured.preset if view.configured else ctx.preset(ctx.options)
         is_told = view.running and not short and not (view.plan and view.plan.locks)
         intent = Span(INTENTS.get(view.rights.intent, "") if view.rights and is_told else "")
         worktree = Span(

@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
-from sisyphus_agents.config.layers import save_choice
+from sisyphus_agents.config.sources import save_choice
 from sisyphus_agents.protocol.commands import AddFolder, Prompt, SetEffort, SetModel, SetPermissions, SetPreset
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.queries import Listing
