@@ -60,6 +60,8 @@ def learnt(root, files, settings=""):
         ("secrets/db", f"{VALUE}\n"),
         ("local.config", f'<add key="ClearTextPassword" value="{VALUE}" />'),
         ("local-config.php", f"<?php define('DB_PASSWORD', '{VALUE}'); return ['secret' => '{RANDOM}'];"),
+        ("~/.bundle/config", f'BUNDLE_GEMS__EXAMPLE__COM: "me:{VALUE}"'),
+        ("~/.composer/auth.json", f'{{"github-oauth": {{"github.com": "{VALUE}"}}}}'),
         ("~/.m2/settings.xml", f"<server><password>{VALUE}</password></server>"),
         ("~/.claude/settings.json", json.dumps({"env": {"ANTHROPIC_AUTH_TOKEN": VALUE}})),
         ("~/sisyphus/keys.toml", f'other = "{VALUE}"\n'),

@@ -28,6 +28,7 @@ _IN_HOME = (
     *(".docker/config.json", ".config/gh/hosts.yml", ".vault-token", ".cache/huggingface/token", ".pgpass", ".my.cnf"),
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
     *(".m2/settings.xml", ".nuget/NuGet/NuGet.Config", ".config/composer/auth.json", ".kube/config"),
+    *(".composer/auth.json", ".bundle/config"),
 )
 _HOLDS_SECRETS = re.compile(
     r"\.(?:env|envrc|secrets?)(?:\..*)?|.*\.(?:env|tfvars|key)|\.(?:npmrc|pypirc|netrc|pgpass|flaskenv|dev\.vars)"

@@ -12,6 +12,8 @@ _SECRET_NAME = re.compile(
     r"|(?:^|[_.-])(?:pass|pat|auth|salt)|_pwd?)(?:_?\d+|_(?:PROD|DEV|TEST|LIVE|STAGING))?$|^KEY$"
 )
 _PARTLY_SECRET_NAME = re.compile(r"(?i)(?:^|[_.-])(?:token|secret|password|api_?key)[_.-]")
+# Composer and Bundler keep a login under the name of its host.
+_HOST_NAME = re.compile(r"(?i)(?!BUNDLE_(?:BUILD|MIRROR|LOCAL)__)[\w.-]+(?:\.|__)(?:com|org|net|io|dev)")
 _PUBLIC_NAME = re.compile(
     r"(?i)public|publishable|(?:cache|sort|primary|foreign|partition|hot)[_-]?key$|^signingkey$|^GPG_KEY$"
     r"|_(?:id|arn|name|type|sha|commit|hash|version|address|path|file|dir|image|prefix|algorithm|expir[a-z]*)$"
@@ -64,6 +66,8 @@ def named(name: str, value: str, before: str = "") -> Iterator[Found]:
     for key, part in _PARAMETER.findall(value):
         yield from _by_name("password" if key.lower() == "pwd" else key, part, f"{key}=")
     yield from _by_name(name, value, before)
+    if _HOST_NAME.fullmatch(name) and (login := re.fullmatch(r"(?:[\w.@-]+:)?([\w-]{12,})", value)):
+        yield from [Found(login[1], name)] if _is_random(login[1]) else ()
 
 
 def _by_name(name: str, value: str, before: str) -> Iterator[Found]:
