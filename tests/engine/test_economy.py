@@ -15,9 +15,10 @@ STEPS = [{"id": "1", "title": "Pick", "details": "FIRST-DETAIL"}, {"id": "2", "t
 
 async def test_the_first_request_has_the_tree_the_environment_and_each_parts_checks(harness):
     harness.repo.commit({"Makefile": "test:\n\ttrue\n", "web/justfile": "test:\n  true\n", "src/shop/fee.py": ""})
+    harness.repo.commit({"api/Makefile": "test:\n\ttrue\n"})
     harness.repo.write({".venv/pyvenv.cfg": "", ".venv/bin/python": "", ".venv/lib/python3.12/site-packages/a": ""})
     await harness.turn()
-    facts = ("src/shop/: fee.py", ".venv (python3.12)", "`make test`", "`just test` in web", "`propose_check`")
+    facts = ("src/shop/: fee.py", ".venv (python3.12)", "`make test` in api", "`just test` in web", "`propose_check`")
     assert [fact for fact in facts if fact not in harness.asked()[0].news] == []
 
 

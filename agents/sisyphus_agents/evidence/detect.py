@@ -114,7 +114,7 @@ def _dependants(folder: Folder, ecosystem: Ecosystem) -> list[Folder]:
 
 
 def _parts(top: Folder) -> Iterator[Folder]:
-    manifests = {name for one in ECOSYSTEMS for name in one.manifests} | {one.files[0] for one in RUNNERS}
+    manifests = {name for one in ECOSYSTEMS for name in one.manifests} | {name for one in RUNNERS for name in one.files}
     found = {part for name in manifests for part in top.below(["*", "*/*"], name) if not part.name.startswith(".")}
     outermost = (part for part in found if found.isdisjoint(part.upwards()[1:]))
     yield from sorted(outermost, key=lambda part: part.name)[:_MOST_PARTS]
