@@ -21,7 +21,7 @@ async def test_a_command_and_jobs_show_their_output_and_are_stopped(harness, lau
     harness.script("main", [intent("operate"), *jobs, wait])
     async with launch("Serve it.", watch=True) as terminal:
         await terminal.see("│ tick-42", "│ serving-41", "│ serving-42", "2 jobs", "Nothing uncommitted")
-        assert not [word for word in ("declare_intent", "Orchestrate", "$?", "Commits") if word in terminal.text]
+        assert not [word for word in ("declare_intent", "$?", "Commits") if word in terminal.text]
         harness.repo.write({"go": ""})
         await terminal.see("└ exit 3", "bye-2", "○ ready")
         await terminal.press("f2", "enter")

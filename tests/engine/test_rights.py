@@ -27,8 +27,8 @@ async def test_the_right_lasts_one_turn_and_is_shown(harness):
     await driver.turn()
     await driver.turn()
     assert harness.repo.has("a") and not harness.repo.has("b")
-    shown = [(event.may_write, event.mode) for event in driver.all(ev.RightsChanged)]
-    assert shown == [(False, ""), (True, "Orchestrate"), (False, "")]
+    shown = [(event.may_write, event.intent) for event in driver.all(ev.RightsChanged)]
+    assert shown == [(False, ""), (True, "fix"), (False, "")]
 
 
 async def test_a_change_of_mind_asks_the_user(harness):

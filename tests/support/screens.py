@@ -63,7 +63,7 @@ BUSY = [
     ev.TurnStarted(1),
     ev.MessageQueued("main", 1, "user", "Login fails after a refresh"),
     ev.MessageDelivered("main", 1),
-    ev.RightsChanged(True, "", "fix", "Orchestrate"),
+    ev.RightsChanged(True, "", "fix"),
     ev.ToolStarted("main", "a", "read", "auth/store.py"),
     ev.ToolFinished("main", "a", "class TokenStore:\n    ..."),
     reply("main", "The refresh races with the cache, so two writers can store different tokens.", 0.33),

@@ -145,7 +145,7 @@ class Prover:
 
     async def _unexercised(self, ran: dict[str, set[int]], has_fixed: bool) -> list[Finding]:
         subject = self.subject
-        paths = [path for path in exercise.in_question(subject, self.vouched) if not os.path.isabs(path)]
+        paths = exercise.in_question(subject, self.vouched)
         findings = list(exercise.unrun_functions(subject, paths, ran))
         if has_fixed and len(subject.changed_code) == 1:  # a test that fails without it has read it
             return findings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from sisyphus_agents.config.places import Places
+from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.records import MAIN
@@ -30,7 +30,7 @@ class SessionSearch(HubTool[Query]):
     parallel = harmless = True
 
     async def run(self, args: Query, call: CallContext) -> Result:
-        hits = await asyncio.to_thread(_search, self.runtime.config.places, args.query.casefold().split())
+        hits = await asyncio.to_thread(_search, self.runtime, args.query.casefold().split())
         if not hits:
             return Result("Nothing matches. Try fewer or other words.")
         return Result("\n".join([*hits, "`session_read` shows an entry with those after it."]))
@@ -77,10 +77,11 @@ def _narrative(path: Path) -> Narrative:
     return story
 
 
-def _search(places: Places, words: list[str]) -> list[str]:
+def _search(runtime: Runtime, words: list[str]) -> list[str]:
     """Newest first."""
     hits = []
-    for path in index.paths(places) if words else ():
+    for path in index.paths(runtime.config.places) if words else ():
+        session = f"session {path.stem}{' (this one)' if path == runtime.journal.path else ''}"
         try:
             story = _narrative(path)
         except UsageError:  # a damaged session hides no other
@@ -90,7 +91,7 @@ def _search(places: Places, words: list[str]) -> list[str]:
                 folded = text.casefold()
                 if all(word in folded for word in words) and not text.startswith(f"```\n{SessionSearch.name} "):
                     start = max(0, folded.index(words[0]) - 100)
-                    hits.append(f"session {path.stem}, agent {agent}, entry {number}: {headline(text[start:], 300)}")
+                    hits.append(f"{session}, agent {agent}, entry {number}: {headline(text[start:], 300)}")
                     if len(hits) == _HITS:
                         return [*hits, "There may be more; add words to narrow it."]
     return hits

@@ -42,7 +42,6 @@ class TurnRights(Data, frozen=True):
     """What the current turn has earned."""
 
     intent: str = ""
-    mode: str = ""  # Advise, Execute or Orchestrate; only a label
     granted: bool = False  # by a writing intent, an approved plan or the user's word to a writing lane
     steered: bool = False  # the user has spoken since the intent was declared
     rejected: bool = False  # the user rejected a plan, and has said nothing since
@@ -68,10 +67,10 @@ class Rights:
     def user_spoke(self, *, grants: bool = False) -> None:
         self._become(replace(self._now, granted=self._now.granted or grants, steered=True, rejected=False))
 
-    def intent_declared(self, intent: str, mode: str, *, writes: bool) -> None:
+    def intent_declared(self, intent: str, *, writes: bool) -> None:
         # A message that the agent has not read yet comes after this declaration.
         steered = self._journal.state.threads[self._top.id].is_addressed
-        self._become(replace(self._now, intent=intent, mode=mode, granted=writes, steered=steered))
+        self._become(replace(self._now, intent=intent, granted=writes, steered=steered))
 
     def plan_approved(self) -> None:
         self._become(replace(self._now, granted=True, rejected=False))
@@ -96,8 +95,8 @@ class Rights:
         """Also due when the plan, the permissions or the preset change, since the lock depends on them."""
         lock = self.lock(self._top, through_lane=True)
         shown = self._journal.state.rights
-        value = (lock is None, lock.label if lock else "", self._now.intent, self._now.mode)
-        if not shown or value != (shown.may_write, shown.reason, shown.intent, shown.mode):
+        value = (lock is None, lock.label if lock else "", self._now.intent)
+        if not shown or value != (shown.may_write, shown.reason, shown.intent):
             self._journal.emit(ev.RightsChanged(*value))
 
     def _become(self, rights: TurnRights) -> None:

@@ -16,9 +16,8 @@ from sisyphus_agents.tools.base import Arguments, CallContext, Result
 _WRITING = ("implement", "fix", "refactor", "operate")
 
 
-class Intent(Arguments):
+class Intent(Arguments, extra="ignore"):  # a refusal here would cost every other call of the reply
     intent: Literal["explain", "investigate", "evaluate", "implement", "fix", "refactor", "operate"]
-    mode: str = Field(default="", description="Optional: execute, for trivial work")
 
 
 class DeclareIntent(HubTool[Intent]):
@@ -35,14 +34,11 @@ class DeclareIntent(HubTool[Intent]):
             answer = await self.runtime.asker.ask(ev.Asked(0, call.agent, "permission", title, call_id=call.id))
             if not answer.granted:
                 raise Refusal("The user has not agreed to changes. Answer the question, and offer the change in words.")
-        mode = "Execute" if args.mode.lower() == "execute" else "Orchestrate"
-        rights.intent_declared(args.intent, mode if writes else "Advise", writes=writes)
+        rights.intent_declared(args.intent, writes=writes)
         if not writes:
             return Result("This turn is read-only.")
         lock = rights.lock(self.caller(call), through_lane=True)
-        return Result(
-            f"Noted. {lock.advice}" if lock else "Noted. Changes are allowed, except while a plan awaits approval."
-        )
+        return Result(f"Noted. {lock.advice}" if lock else "Noted.")
 
 
 class PlanRequest(Arguments):

@@ -134,7 +134,8 @@ class Plans:
         edits = step_changes(self._submitted or (), plan.steps)
         edits = edits and f"The user edited it.\n\n{edits}" if self._submitted else plan_text(plan)
         if decision == "approve":
-            said = [f"The user approved the plan. {self._how_to_go_on()}", edits]
+            when = " in advance" if self._runtime.options.approve_plan else ""
+            said = [f"The user approved the plan{when}. {self._how_to_go_on()}", edits]
             notes = (*plan.notes, f"The user, on approving the plan: {comment}") if comment else plan.notes
             self.update(stage="approved", notes=notes)
             self._runtime.rights.plan_approved()

@@ -65,7 +65,6 @@ class RightsChanged(Event, frozen=True):
     may_write: bool
     reason: str  # a few words, for the header
     intent: str = ""
-    mode: str = ""  # Advise, Execute or Orchestrate
 
 
 class Notice(Event, frozen=True):

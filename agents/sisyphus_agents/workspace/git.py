@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
@@ -28,6 +28,15 @@ def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None 
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git failed"]
         raise GitError(next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: "))
     return done.stdout
+
+
+def config_variables(env: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    """The variables that give git these settings, after any that `env` gives it."""
+    first = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
 def git_folders(root: Path) -> list[Path]:

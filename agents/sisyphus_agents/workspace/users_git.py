@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from sisyphus_agents.workspace.git import GitError, git, names
+from sisyphus_agents.workspace.git import GitError, config_variables, git, names
 
 PLAIN_DIFF = ("-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 _USERS_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "SUDO_UID")
@@ -48,6 +48,4 @@ class UsersGit:
         own = [key for scope, key in zip(rows[::2], rows[1::2], strict=True) if scope not in ("system", "global")]
         filters = {key.rpartition(".")[0] for key in own if key.startswith("filter.")}
         blanked = [f"{name}.{key}" for name in filters for key in ("clean", "smudge", "process", "required")]
-        self._env["GIT_CONFIG_COUNT"] = str(len(blanked))
-        for n, key in enumerate(blanked):
-            self._env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": ""}
+        self._env |= config_variables({}, dict.fromkeys(blanked, ""))

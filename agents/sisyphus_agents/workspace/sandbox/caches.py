@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from sisyphus_agents.workspace.git import git_folders
+from sisyphus_agents.workspace.git import config_variables, git_folders
 
 _CACHES = {
     "XDG_CACHE_HOME": "",
@@ -133,6 +133,4 @@ def _for_lfs(root: Path, temp: Path, env: dict[str, str]) -> dict[str, str]:
     """Even `git status` has LFS store a changed file, and the repository is read-only."""
     if not any(os.path.isdir(folder / "lfs") for folder in git_folders(root)):
         return {}
-    count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
-    setting = {f"GIT_CONFIG_KEY_{count}": "lfs.storage", f"GIT_CONFIG_VALUE_{count}": str(temp / "lfs")}
-    return setting | {"GIT_CONFIG_COUNT": str(count + 1)}
+    return config_variables(env, {"lfs.storage": str(temp / "lfs")})

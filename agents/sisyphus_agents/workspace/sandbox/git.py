@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sisyphus_agents.workspace.git import git, git_folders, lines_of
+from sisyphus_agents.workspace.git import config_variables, git, git_folders, lines_of
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secret_sources import TEMPLATES
 
@@ -60,13 +60,7 @@ class Attributes:
             self._users = lines_of(_global_attributes(root, env))
         content = os.fsencode("\n".join([*self._users, *lines, ""]))
         file = self._scratch.fixed(f"attributes-{hashlib.sha256(content).hexdigest()[:12]}", content)
-        given = env.get("GIT_CONFIG_COUNT", "")
-        count = int(given) if given.isdecimal() else 0
-        return {
-            "GIT_CONFIG_COUNT": str(count + 1),
-            f"GIT_CONFIG_KEY_{count}": "core.attributesFile",
-            f"GIT_CONFIG_VALUE_{count}": str(file),
-        }
+        return config_variables(env, {"core.attributesFile": str(file)})
 
 
 def _global_attributes(root: Path, env: Mapping[str, str]) -> Path:
