@@ -147,6 +147,9 @@ async def test_review_puts_the_proof_of_anybodys_change_at_its_lines(harness, mo
     desk = Desk(harness, await harness.open())
     assert (await desk.driver.turn("/review main")).status == "unverified" and not harness.asked()
     last = code.count("\n") + 4
+    for finding in (await desk.diff(Scope("branch", "main"), path)).findings:
+        desk.submit(cmd.Waive(finding.id))
+    await desk.driver.next(ev.TurnEnded, status="verified")
     for moved in (0, 1):
         diff = await desk.diff(Scope("branch", "main"), path)
         assert (diff.ran, diff.missed) == ((line + moved,), (last + moved,))

@@ -31,7 +31,9 @@ async def run_checks(hub: Hub) -> None:
 
 def revise_status(hub: Hub) -> None:
     state = hub.runtime.state
-    if state.in_turn or state.evidence.stale or not (state.ended and state.changes):
+    proof = state.evidence.proof
+    is_judged = state.changes or (proof and proof.reviewed_tree)  # `/review` judges a change, but makes none
+    if state.in_turn or state.evidence.stale or not (state.ended and is_judged):
         return
     verdict = hub.turns.verdict(Facts(state.evidence))
     if state.ended.status in get_args(ProofStatus) and verdict.status != state.ended.status:
