@@ -120,6 +120,7 @@ async def test_commit(harness):
     repo = harness.repo
     repo.write({"mine": "my own\n", ".git/hooks/pre-commit": "#!/bin/sh\ntest -e ok || { echo too soon; exit 1; }\n"})
     (repo.path / ".git/hooks/pre-commit").chmod(0o755)
+    repo.write({"AGENTS.md": "End each commit message with a ticket.\n"})
     harness.script("commit-drafter", "```\nAdd a note\n```")
     desk = Desk(harness, await harness.open(preset="standard", permissions="full"))
     await desk.turn("echo noted > note; echo PIN=12 > .env")
@@ -127,6 +128,7 @@ async def test_commit(harness):
     assert ([file.path for file in preview.files], preview.is_staged) == ([".env", "note"], False)
     assert await desk.ask(q.DraftCommit(TURN)) == "Add a note"
     assert "+noted" in (brief := harness.asked("commit-drafter")[0].text) and "PIN" not in brief
+    assert "with a ticket" in brief
     with pytest.raises(Refusal, match="too soon"):
         await desk.submit(command := cmd.Commit("Add a note\n\n#1 is why", ("note",)))
     repo.write({"ok": ""})

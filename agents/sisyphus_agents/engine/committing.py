@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from sisyphus_agents.engine import memory
 from sisyphus_agents.engine.reviewing import is_hidden, read
 from sisyphus_agents.loop.agent import Agent, Prefix, Stop
 from sisyphus_agents.loop.requests import record, request
@@ -106,7 +107,9 @@ def _brief(runtime: Runtime, scopes: Scopes, wanted: CommitPreview, room: int) -
         for turn in runtime.state.files.turns_since(0)
         if any(one.edit.path in paths_now and not (one.taken_back or one.committed) for one in turn.edits)
     ]
+    instructions = [file.text for file in memory.files(runtime) if file.text and runtime.top.spec.context != "none"]
     sections = {
+        "The instructions of this project and this user": clip("\n\n".join(instructions), room // 2),
         "The latest subjects in this repository": os.fsdecode(log),
         "What the user asked for": "\n".join(turns[-8:]),
         "The change": clip("\n".join(diffs), room),
