@@ -12,6 +12,7 @@ from sisyphus_tui.app.diff.code import changed_words
 from sisyphus_tui.app.diff.page import Page
 from sisyphus_tui.app.diff.reader import DiffReader
 from sisyphus_tui.app.prompt.editor import place_arguments
+from sisyphus_tui.app.transcript.syntax import highlight_excerpt
 from support.model import call
 from support.screens import DIFF, staged
 
@@ -64,6 +65,21 @@ async def test_picture(launch, monkeypatch, size):
 def test_changed_words():
     assert changed_words("fee = rate * 0.01 + base", "fee = rate * 0.015 + base") == ([(13, 17)], [(13, 18)])
     assert changed_words("return x", "import os") is None
+
+
+@pytest.mark.parametrize(
+    ("language", "above"),
+    [
+        ("python", ["    The end of a docstring.", '    """']),
+        ("python", ["def f():", '    """', "    A whole one.", '    """']),
+        ("python", ['text = r"""', "it's", '"""']),
+        ("c", [" * the comment's end", " */"]),
+        ("python", ["# src/*/"]),
+    ],
+)
+def test_a_hunk_may_begin_inside_a_string_or_a_comment(language, above):
+    *_, last = highlight_excerpt([*above, "return x"], language)
+    assert (last[0].text, last[0].tone) == ("return", "accent")
 
 
 def test_any_line_fills_its_row_and_hides_nothing():

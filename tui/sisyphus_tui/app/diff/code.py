@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from sisyphus_tui.app.diff.rows import DiffRow
-from sisyphus_tui.app.drawing.spans import Spans, marked, split_lines
-from sisyphus_tui.app.transcript.syntax import highlight
+from sisyphus_tui.app.drawing.spans import Spans, marked
+from sisyphus_tui.app.transcript.syntax import highlight_excerpt
 
 _TOKEN = re.compile(r"\d+\.\d+|\w+|\s+|[-+*/<>=!&|]+|.")
 _UNSEEN = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]")
@@ -30,7 +30,7 @@ def coloured(rows: Sequence[DiffRow], language: str) -> list[Spans]:
     # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
     for sides in (" -", " +") if any(row.sign == "-" for row in rows) else (" +",):
         places = [at for at, row in enumerate(rows) if row.sign in sides]
-        lexed = split_lines(highlight("\n".join(texts[at] for at in places), language))
+        lexed = highlight_excerpt([texts[at] for at in places], language)
         for at, line in zip(places, lexed, strict=False):
             spans[at] = line
     for _, group in groupby(range(len(rows)), lambda at: rows[at].sign == " "):

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from sisyphus_tui.app.drawing.spans import Line, Span, indented, safe, split_lines, wrap
+from sisyphus_tui.app.drawing.spans import Line, Span, indented, safe, wrap
 from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
-from sisyphus_tui.app.transcript.syntax import highlight, language_of
+from sisyphus_tui.app.transcript.syntax import highlight_excerpt, language_of
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error"), " ": ("", "faint")}
@@ -25,7 +25,7 @@ class Hunk(Block):
         language = language_of(self.path)
         # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
         old, new = (
-            iter(split_lines(highlight("\n".join(safe(c[2]) for c in self.changes if c[0] != other), language)))
+            iter(highlight_excerpt([safe(c[2]) for c in self.changes if c[0] != other], language))
             for other in "+-"
         )
         lines = []

@@ -1,10 +1,11 @@
 """Highlights code with Pygments, which is loaded on first use."""
 
+import re
 from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from sisyphus_tui.app.drawing.spans import Span
+from sisyphus_tui.app.drawing.spans import Span, Spans, split_lines
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -32,6 +33,8 @@ _ROLES = {
     "Name.Variable": "secondary",
     "Operator.Word": "accent",
 }
+_DELIMITER = re.compile(r"\"{3}|'{3}|/\*|\*/")
+_LEADS_TO_A_VALUE = re.compile(r"[:=(\[{,]$|\breturn$")
 
 
 def highlight(code: str, language: str) -> list[Span]:
@@ -48,6 +51,28 @@ def highlight(code: str, language: str) -> list[Span]:
     if "".join([text for text, _, _ in spans]) != code + "\n":  # a few lexers drop or rewrite text
         return [Span(code, "")]
     return [*spans[:-1], Span(spans[-1].text[:-1], spans[-1].tone)]
+
+
+def highlight_excerpt(lines: list[str], language: str) -> list[Spans]:
+    """For lines from the middle of a file, which may begin inside a long string or comment."""
+    code = "\n".join(lines)
+    if opener := _missing_opener(code, language):
+        return split_lines(highlight(f"{opener}\n{code}", language))[1:]
+    return split_lines(highlight(code, language))
+
+
+def _missing_opener(code: str, language: str) -> str:
+    """A guess from the first delimiter: one that closes ends its line, and does not stand where a value is due."""
+    if not (first := _DELIMITER.search(code)) or first[0] == "/*":
+        return ""
+    before, after = code[: first.start()], code[first.end() :].partition("\n")[0]
+    if after.strip()[:1] not in ("", ")", ",", ";"):
+        return ""
+    if first[0] != "*/" and _LEADS_TO_A_VALUE.search(before.rstrip("rbfuRBFU").rstrip()[-10:]):
+        return ""
+    opener = first[0][::-1]
+    tones = {span.tone for span in highlight(f"{opener}\nx\n{first[0]}", language) if span.text}
+    return opener if tones in ({_ROLES["Comment"]}, {_ROLES["Literal.String"]}) else ""
 
 
 def language_of(path: str) -> str:
