@@ -98,7 +98,9 @@ class EvidencePanel(Panel):
         if evidence.claimed:
             claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
             rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
-        return rows + tests[notable:]
+        if self.shows_cursor and tests[notable:]:  # at rest they would take the other panels' room
+            rows += [Row([line(Span("Also passing", "muted italic"))]), *tests[notable:]]
+        return rows
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "waive":
