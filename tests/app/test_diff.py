@@ -34,7 +34,7 @@ async def test_a_review_from_first_key_to_commit(harness, launch):
         await terminal.see("● staged")
         assert repo.git("show", ":a.txt") == LINES.replace("line 38\n", "SLOE\n")
         await terminal.press("C")
-        await terminal.see("Name the fruit", "what is staged")
+        await terminal.see("Name the fruit", "what is staged", "It leaves out 1 file: b.txt")
         await terminal.press("s", "enter")
         await terminal.see("Committed 1 file.")
         assert repo.git("log", "-1", "--format=%s") == "Name the fruits\n"

@@ -137,3 +137,13 @@ def test_a_file_keeps_its_author_until_it_is_committed():
     changes = (Change("a", "added", "implementer-1"), Change("b", "added", MAIN))
     view = fold(e.FilesChanged(changes), e.TurnStarted(2), e.GitChanged(GitStatus(files=(GitFile("a", "?"),))))
     assert view.authors == {"a": "implementer-1"}
+
+
+def test_a_change_is_open_until_a_commit_takes_it():
+    def git(paths, *commits):
+        return e.GitChanged(GitStatus(files=tuple(GitFile(path, "M") for path in paths), commits=commits))
+
+    view = fold(e.FilesChanged(tuple(Change(path, "modified", MAIN) for path in "ab")), git("", "1"))
+    for status, left in [(git("ab", "1"), "ab"), (git("b", "2", "1"), "b"), (git("ab", "2", "1"), "ab")]:
+        view.apply(status)
+        assert [change.path for change in view.open_changes] == list(left)

@@ -93,7 +93,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
             self.header.redraw()
         if parts - {"chat", "clock"}:
             self.tabs.redraw()
-        if parts & {"header", "queue", "asks"}:
+        if parts & {"header", "queue", "asks", "git"}:
             self.queue.refill()
             self.composer.repaint(self.asks.ask)
             self._notice_needs()

@@ -12,7 +12,7 @@ from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.queries import Files
 from sisyphus_agents.protocol.records import Choice
 from sisyphus_agents.protocol.slash import parse_slash
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.prompt import PromptBox
@@ -97,7 +97,11 @@ class Composer(Widget):
             return "Your answer, or an option's number" if self._ask.options else "Your answer"
         if view.waiting_plan:
             return "Say yes, or what should change in the plan"
-        return "Steer the work: it reads this at its next step" if view.running else "Ask anything"
+        if view.running:
+            return "Steer the work: it reads this at its next step"
+        if changes := view.open_changes:
+            return f"Ask anything, or /diff to review {count(len(changes), 'changed file')}"
+        return "Ask anything"
 
     async def _completions(self, trigger: str) -> list[Choice]:
         if trigger == "/":

@@ -50,6 +50,7 @@ class View:
         self.known_checks: tuple[KnownCheck, ...] = ()
         self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
+        self.committed: set[str] = set()  # the files that a commit was seen to take, while they stay so
         self.git: GitStatus | None = None
         self.jobs: dict[str, JobInfo] = {}
         self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
@@ -86,6 +87,11 @@ class View:
     @property
     def running_jobs(self) -> list[JobInfo]:
         return [job for job in self.jobs.values() if job.state == "running"]
+
+    @property
+    def open_changes(self) -> list[Change]:
+        """Those of this turn that are not known to be committed."""
+        return [change for change in self.changes if change.path not in self.committed]
 
     @property
     def waiting_plan(self) -> Plan | None:
@@ -204,7 +210,7 @@ class View:
                 self.rights = event
             case events.TurnStarted():
                 self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
-                self._opening, self._stand_in = True, None
+                self._opening, self._stand_in, self.committed = True, None, set()
                 if event.command:
                     self._stand_in = Said("user", event.command)
                     self.transcripts[MAIN].add(self._stand_in)
@@ -263,11 +269,17 @@ class View:
                 self.known_checks = event.checks
                 return {"evidence"}
             case events.GitChanged():
+                self._note_commit(event.status)
                 self.git = event.status
                 paths = {file.path for file in event.status.files} | {change.path for change in self.changes}
                 self.authors = {path: by for path, by in self.authors.items() if path in paths}
                 return {"git"}
         return set()
+
+    def _note_commit(self, status: GitStatus) -> None:
+        if (before := self.git) and before.commits and before.commits[0] in status.commits[1:]:
+            self.committed |= {file.path for file in before.files}
+        self.committed -= {file.path for file in status.files}
 
     def _revise(self, plan: Plan) -> None:
         if old := self.plan:

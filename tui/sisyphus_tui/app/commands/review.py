@@ -17,9 +17,9 @@ _LIKELIEST = (Scope("turn"), Scope("uncommitted"), Scope("session"), Scope("bran
 async def diff(ctx: AppContext, argument: str) -> None:
     """The argument is a changed file or folder, or else a base."""
     if not argument:
-        # Once the agents' work is committed, the user's own is the news.
-        is_users = ctx.view.git and ctx.view.git.files and not ctx.view.authors
-        if not await open_diff(ctx, first=Scope("uncommitted" if is_users else "turn")):
+        # An earlier turn is only a part of what waits to be committed.
+        is_earlier = ctx.view.git and ctx.view.git.files and not ctx.view.open_changes
+        if not await open_diff(ctx, first=Scope("uncommitted" if is_earlier else "turn")):
             raise UsageError("Nothing has changed.")
         return None
     places, name = ctx.config.places, argument.removeprefix("@")

@@ -1,13 +1,13 @@
 """The commit dialog: what goes in, and a drafted message to edit."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.content import Content
 
 from sisyphus_agents.protocol.diffs import CommitPreview
 from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.text import count, encodable, headline
 from sisyphus_tui.app.dialogs.dialog import Passage
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.inputs import Editor
@@ -22,12 +22,21 @@ _PROBLEM_LINES = 6
 class CommitForm(Form):
     """The draft comes while it is open, and never replaces what the user has typed."""
 
-    def __init__(self, preview: CommitPreview, draft: Callable[[], Awaitable[str]], text: str, problem: str) -> None:
+    def __init__(
+        self,
+        preview: CommitPreview,
+        uncommitted: Sequence[str],
+        draft: Callable[[], Awaitable[str]],
+        text: str,
+        problem: str,
+    ) -> None:
         title = f"Commit to {preview.branch}" if preview.branch else "Commit"
         first, *rest = problem.split("\n")
         problem = "\n".join([first, *rest[1 - _PROBLEM_LINES :]])  # a hook says what matters last
         super().__init__(title, Field("Message", text, "Drafting a message… or type your own"), problem=problem)
         self._preview, self._draft, self._has_problem = preview, draft, bool(problem)
+        taken = {encodable(path) for file in preview.files for path in (file.path, file.old_path)}
+        self._left_out = [path for path in uncommitted if path not in taken]
 
     def body(self) -> ComposeResult:
         yield Passage(self._contents)
@@ -54,7 +63,7 @@ class CommitForm(Form):
 
     def _contents(self, width: int) -> list[Line]:
         files, listed = self._preview.files, 0 if self._has_problem else _LISTED
-        whole = f"Nothing is staged, so this commits all of {count(len(files), 'file')} in this diff."
+        whole = f"Nothing is staged, so this commits {count(len(files), 'file')} of this diff, whole."
         lines = wrapped(
             f"This commits what is staged, in {count(len(files), 'file')}." if self._preview.is_staged else whole,
             width,
@@ -64,4 +73,8 @@ class CommitForm(Form):
             line(Span(f"{file.code} ", FILE_TONES[file.code]), file.path, *line_counts(file.added, file.removed))
             for file in files[:listed]
         ]
-        return lines + [line(Span(f"and {len(files) - listed:,} more", "muted"))] * (0 < listed < len(files))
+        if 0 < listed < len(files):
+            lines.append(line(Span(f"and {len(files) - listed:,} more", "muted")))
+        if listed and (left := self._left_out):
+            lines.append(line(Span(f"It leaves out {count(len(left), 'file')}: {', '.join(left[:20])}", "warning")))
+        return lines

@@ -25,7 +25,7 @@ class GitPanel(Panel):
     EMPTY = "The files that a turn changes show here."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("git.open", "enter", "open", "diff", "Open the file's diff"),
-        key("git.diff", "d", "diff", "all diffs", "Open the diff of every file"),
+        key("git.diff", "d", "diff", "review, commit", "Open the diff of every file"),
         *WORK_KEYS,
     ]
 
@@ -56,7 +56,7 @@ class GitPanel(Panel):
         return joined([Span(status.branch + apart, "accent"), *(Span(note, "warning") for note in status.notes)])
 
     def brief(self) -> Spans:
-        files = {file.path for file in self.status.files} | {change.path for change in self.ctx.view.changes}
+        files = {file.path for file in self.status.files} | {change.path for change in self.ctx.view.open_changes}
         return (Span(f"±{len(files)}", "warning"),) if files else ()
 
     def rows(self, width: int) -> list[Row]:
@@ -65,7 +65,8 @@ class GitPanel(Panel):
         others = [file for file in status.files if file.path not in ours]
         rows = []
         if changes:
-            rows += [_heading("This turn"), *(_change_row(change, width) for change in changes[:MOST_FILES])]
+            rows.append(_heading("This turn"))
+            rows += [_change_row(one, one.path in self.ctx.view.committed, width) for one in changes[:MOST_FILES]]
         if others:
             authors = self.ctx.view.authors
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
@@ -102,8 +103,8 @@ def _heading(text: str) -> Row:
     return Row([line(Span(text, "muted italic"))])
 
 
-def _change_row(change: Change, width: int) -> Row:
-    by = author(change.by) + (" or you" if change.how == "background" else "")
+def _change_row(change: Change, is_committed: bool, width: int) -> Row:
+    by = "committed" if is_committed else author(change.by) + (" or you" if change.how == "background" else "")
     return _file_row(GitFile(change.path, CODES[change.kind], change.added, change.removed), by, "turn", width)
 
 
