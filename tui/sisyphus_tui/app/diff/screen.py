@@ -1,6 +1,7 @@
 """The diff of the open session: its scopes, its proof, and the keys that act on a hunk."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -34,7 +35,7 @@ ACTING_KEYS: list[BindingType] = [
     key("diff.stage", "s", "stage(False)", "stage", "Stage the hunk, or unstage it"),
     key("diff.commit", "C", "commit", "commit", "Commit, with a drafted message to edit"),
     key("diff.scope", "tab", "scope", "scope", "Next of turn, session, uncommitted and branch"),
-    key("diff.split", "v", "split", "split", "Split the hunks at every unchanged line, or join them again"),
+    key("diff.split", "v", "split", "split hunks", "Split the hunks at every unchanged line, or join them again"),
     key("diff.edit", "e", "edit", "edit", "Open the line in your editor"),
     key("diff.finding", "f", "finding", "finding", "Next finding, or line that no test ran"),
     key("diff.waive", "w", "waive", "waive", "Waive the finding", show=False),
@@ -70,8 +71,9 @@ class DiffScreen(DiffReader, inherit_bindings=False):
 
     def status(self, width: int) -> Line:
         page = self.document.page(self.document.cursor.file) if self.document.files else None
-        send = key_name(self.app, DiffScreen, "diff.send")
-        return status.status_line(self.ctx.view, self.said, page, len(self.comments), send, width)
+        keys = partial(key_name, self.app, DiffScreen)
+        waiting = status.waiting(self.findings(), self.document.row.item, len(self.comments), keys)
+        return status.status_line(self.ctx.view, self.said, page, waiting, width)
 
     def findings(self) -> Sequence[Finding]:
         return self.ctx.view.evidence.findings

@@ -1,11 +1,12 @@
 """The lines above and below the diff: its scopes, and what the proof and the agent are at."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sisyphus_agents.protocol.diffs import ChangeList, Scope, ScopeKind
+from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.diff.page import COMMENT, MISSED, RAN, Page
-from sisyphus_tui.app.drawing.lines import line
+from sisyphus_tui.app.drawing.lines import joined, line
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.words import STATUS
 from sisyphus_tui.state import View
@@ -30,8 +31,19 @@ def tabs(scopes: Sequence[Scope], shown: Scope, listing: ChangeList, turn: int) 
     )
 
 
-def status_line(view: View, said: Span, page: Page | None, comments: int, send_key: str, width: int) -> Line:
-    waiting = [Span(f"{COMMENT.text} {count(comments, 'comment')}, {send_key} sends", COMMENT.tone)] * bool(comments)
+def waiting(findings: Sequence[Finding], at_cursor: object, comments: int, key_of: Callable[[str], str]) -> Spans:
+    """The open findings and unsent comments with their keys, for which the key bar may have no room."""
+    parts = []
+    if isinstance(at_cursor, Finding) and at_cursor.is_open and at_cursor.kind != "broken":
+        parts.append(Span(f"{key_of('diff.comment')} answers it, {key_of('diff.waive')} waives it", "warning"))
+    elif found := sum(one.is_open for one in findings):
+        parts.append(Span(f"{count(found, 'finding')}, {key_of('diff.finding')} goes there", "warning"))
+    if comments:
+        parts.append(Span(f"{COMMENT.text} {count(comments, 'comment')}, {key_of('diff.send')} sends", COMMENT.tone))
+    return joined(parts)
+
+
+def status_line(view: View, said: Span, page: Page | None, waiting: Spans, width: int) -> Line:
     if said.text:
         return line(said, right=waiting if width > 100 else ())
     coverage = view.evidence.proof.coverage if view.evidence.proof else ()
