@@ -12,7 +12,10 @@ from sisyphus_tui.app.diff.code import changed_words
 from sisyphus_tui.app.diff.page import Page
 from sisyphus_tui.app.diff.reader import DiffReader
 from sisyphus_tui.app.prompt.editor import place_arguments
+from sisyphus_tui.app.transcript.entries import blocks_of
 from sisyphus_tui.app.transcript.syntax import highlight_excerpt
+from sisyphus_tui.state.comments import Comment, message_of
+from sisyphus_tui.state.entries import Said
 from support.model import call
 from support.screens import DIFF, staged
 
@@ -60,6 +63,12 @@ async def test_picture(launch, monkeypatch, size):
     async with staged(launch, monkeypatch, size) as terminal:
         await terminal.app.push_screen(await DiffReader.of(terminal.ctx, "Login fails", diffs))
         await terminal.snapshot("diff")
+
+
+def test_the_chat_shows_each_sent_comment_and_folds_its_code():
+    comments = [Comment("a.py", line, excerpt="+code\n" * 5, text=f"why {line}?") for line in (1, 2, 3)]
+    shown = "\n".join(block.text for block in blocks_of(Said("user", message_of(comments)), unfolded=False))
+    assert all(f"a.py:{line}: why {line}? …" in shown for line in (1, 2, 3)) and "code" not in shown
 
 
 def test_changed_words():

@@ -1,6 +1,7 @@
 """How each kind of transcript entry looks, folded and unfolded."""
 
 import json
+import re
 
 from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.protocol.records import Status
@@ -14,6 +15,8 @@ from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, T
 
 _SHORT_MESSAGE_LINES, _SHORT_MESSAGE_CHARS, _SHORT_DIFF_LINES, _SHORT_DIFF_CHARS = 12, 1_500, 24, 3_000
 _LIVE_LINES = 5
+_FOLDED_CHARS = 10_000  # of a long message, in which its words are looked for
+_FENCED = re.compile(r"\n(`{3,}+)[^\n]*+\n.*?\n\1$", re.DOTALL | re.MULTILINE)
 _INDENT: Span = Span("  ", "")
 _QUOTED: Span = Span("  │ ", "faint")
 _NOTES = {
@@ -88,11 +91,23 @@ def _message(said: Said, unfolded: bool) -> list[Block]:
     if not unfolded:
         if said.label:
             shown = said.label
-        elif text.count("\n") >= _SHORT_MESSAGE_LINES or len(text) > _SHORT_MESSAGE_CHARS:
-            shown = "\n".join(text[: _SHORT_MESSAGE_CHARS // 3].split("\n")[: _SHORT_MESSAGE_LINES // 2]) + " …"
+        elif _is_long(text):
+            shown = _folded(text)
             notes.insert(0, f"▸ {count(len(text.splitlines()), 'line')}, {count(len(text), 'character')}")
     blocks = plain_blocks(shown, "", bar, "band")
     return blocks + plain_blocks(" · ".join(notes), "muted", bar, "band") if notes else blocks
+
+
+def _is_long(text: str) -> bool:
+    return text.count("\n") >= _SHORT_MESSAGE_LINES or len(text) > _SHORT_MESSAGE_CHARS
+
+
+def _folded(text: str) -> str:
+    """Quoted code gives way first, so that the user's own words stay."""
+    words = _FENCED.sub(" …", text[:_FOLDED_CHARS])
+    if _is_long(words) or len(text) > _FOLDED_CHARS:
+        return "\n".join(words[: _SHORT_MESSAGE_CHARS // 3].split("\n")[: _SHORT_MESSAGE_LINES // 2]) + " …"
+    return words
 
 
 def _reasoning(thought: Streamed, unfolded: bool) -> list[Block]:
