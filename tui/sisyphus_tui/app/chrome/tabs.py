@@ -14,16 +14,17 @@ class TabBar(Canvas):
         self._side = side
 
     def draw(self, width: int, height: int) -> list[Spans]:
-        tabs = self._tabs(keys=True)
-        return [fit(Line(tabs if width_of(tabs) <= width else self._tabs(keys=False)), width)]
+        forms = [self._tabs(keys=True, gap=" "), self._tabs(keys=True, gap=""), self._tabs(keys=False, gap=" ")]
+        return [fit(Line(next((tabs for tabs in forms if width_of(tabs) <= width), forms[-1])), width)]
 
-    def _tabs(self, keys: bool) -> Spans:
+    def _tabs(self, keys: bool, gap: str) -> Spans:
         side = self._side
-        spans = [Span(" Chat ", "muted" if side.alone else OPEN, "screen.show('prompt')")]
+        spans = [Span(f" Chat{gap}", "muted" if side.alone else OPEN, "screen.show('prompt')")]
         for panel in side.panels:
             action = f"screen.show({panel.id!r})"
-            name = f" {panel.reach()} {panel.TITLE} " if keys else f" {panel.TITLE} "
+            name = f"{panel.reach()} {panel.TITLE}" if keys else panel.TITLE
             tone = OPEN if panel is side.alone else ""
-            spans += [Span("│", "rule"), Span(name, tone or "muted", action)]
-            spans += [Span(f"{span.text} ", tone or span.tone, action) for span in panel.brief()]
+            spans += [Span("│", "rule"), Span(gap + name, tone or "muted", action)]
+            spans += [Span(f" {span.text}", tone or span.tone, action) for span in panel.brief()]
+            spans.append(Span(gap, tone, action))
         return tuple(spans)

@@ -55,7 +55,7 @@ class LanesPanel(Panel):
 
     def brief(self) -> Spans:
         lanes = [Span(f"{STATES[state][0]} {number}", STATES[state][1]) for state, number in self._tally()[:1]]
-        return tuple(span for span in (*lanes, self._jobs()) if span.text)
+        return joined([*lanes, self._jobs()], "·")
 
     def _jobs(self) -> Span:
         running = self.ctx.view.running_jobs
