@@ -116,6 +116,8 @@ class PlanPanel(Panel):
             verdict, tone = VERDICTS[review.verdict]
             head += wrapped(f"Review of draft {review.revision} by Momus, the plan's reviewer: {verdict}.", width, tone)
         head += _finding_lines((one for one in findings if one.step not in ids), width, "", WHOLE)
+        if news := _news(self.ctx.view.earlier_plans, plan):
+            head += wrapped(news, width, "accent", most=WHOLE)
         rows, gap = [Row(head)], Row([Line()])
         for step in plan.steps:
             rows += [gap, _step_row(plan, step, findings, width, opened=True, most=WHOLE)]
@@ -235,6 +237,24 @@ def without(steps: tuple[Step, ...], dropped: Step) -> tuple[Step, ...]:
         return tuple(dict.fromkeys(ids))
 
     return tuple(replace(step, depends_on=needs(step)) for step in steps if step.id != dropped.id)
+
+
+def _news(earlier: list[Plan], plan: Plan) -> str:
+    """Which steps differ from the draft before, so that the others need no second reading."""
+    if not earlier:
+        return ""
+
+    def words(draft: Plan) -> dict[str, object]:
+        return {one.id: (one.title, one.details, one.files, one.depends_on, one.check) for one in draft.steps}
+
+    old, new = words(earlier[-1]), words(plan)
+    kinds = {
+        "changed": [id for id in new if id in old and old[id] != new[id]],
+        "added": [id for id in new if id not in old],
+        "dropped": [id for id in old if id not in new],
+    }
+    said = "; ".join(f"{kind} {', '.join(ids)}" for kind, ids in kinds.items() if ids)
+    return f"Steps since draft {earlier[-1].revision}: {said or 'none changed'}."
 
 
 def _progress(plan: Plan) -> Span:
