@@ -108,3 +108,17 @@ def test_any_line_fills_its_row_and_hides_nothing():
 )
 def test_each_editor_is_told_the_line_in_its_own_way(editor, arguments):
     assert place_arguments(editor, Path("a b"), 7) == arguments
+
+
+async def test_after_a_turn_without_changes_the_diff_holds_all_that_is_uncommitted(harness, launch):
+    harness.script(
+        "main", call("bash", command="echo a > a"), "One.", call("bash", command="echo b > b"), "Two.", "So."
+    )
+    async with launch("Go.", (80, 24), preset="standard", permissions="full", watch=True) as terminal:
+        for turn in (1, 2):
+            await terminal.until(lambda turn=turn: terminal.view.turn == turn and not terminal.view.running)
+            await terminal.see("/diff to review 1 changed file")
+            await terminal.press("x", "enter")
+        await terminal.see("So.", "○ ready", "Git ±2")
+        await terminal.press("f5", "d")
+        await terminal.see("2 files +2")

@@ -225,7 +225,9 @@ class DiffScreen(DiffReader, inherit_bindings=False):
     async def _ask_message(self, preview: CommitPreview, problem: str = "") -> None:
         ctx = self.ctx
         uncommitted = [file.path for file in ctx.view.git.files] if ctx.view.git else []
-        form = CommitForm(preview, uncommitted, lambda: ctx.query(q.DraftCommit(self.scope)), ctx.refused_commit, problem)
+        form = CommitForm(
+            preview, uncommitted, lambda: ctx.query(q.DraftCommit(self.scope)), ctx.refused_commit, problem
+        )
         await ctx.ask(form, lambda texts: ctx.start(lambda: self._commit(preview, texts[0])))
 
     async def _commit(self, preview: CommitPreview, message: str) -> None:

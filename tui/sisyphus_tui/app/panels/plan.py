@@ -253,8 +253,8 @@ def _news(earlier: list[Plan], plan: Plan) -> str:
         "added": [id for id in new if id not in old],
         "dropped": [id for id in old if id not in new],
     }
-    said = "; ".join(f"{kind} {', '.join(ids)}" for kind, ids in kinds.items() if ids)
-    return f"Steps since draft {earlier[-1].revision}: {said or 'none changed'}."
+    said = "; ".join(f"{kind} step{'s' * (len(ids) > 1)} {', '.join(ids)}" for kind, ids in kinds.items() if ids)
+    return f"Since draft {earlier[-1].revision}: {said or 'no step changed'}."
 
 
 def _progress(plan: Plan) -> Span:

@@ -25,8 +25,7 @@ class Hunk(Block):
         language = language_of(self.path)
         # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
         old, new = (
-            iter(highlight_excerpt([safe(c[2]) for c in self.changes if c[0] != other], language))
-            for other in "+-"
+            iter(highlight_excerpt([safe(c[2]) for c in self.changes if c[0] != other], language)) for other in "+-"
         )
         lines = []
         for sign, number, _ in self.changes:
