@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+import stat
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -25,22 +26,55 @@ _NAMES_PATHS = re.compile(
 def furnish(origin: Path, root: Path, ignored: Iterable[str]) -> None:
     """What names the origin, such as an editable install, names the worktree in the copy. Raises OSError."""
     moves = {origin: root}
-    for path in sorted(ignored):
+    for path in sorted({_whole(origin, path) for path in ignored}):
         source, target = origin / path, root / path
         if os.path.lexists(target) or not os.path.lexists(source):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_symlink():
+        if _is_venv(source) and not source.resolve().is_relative_to(origin):
+            _adopt(source.resolve(), target, moves)
+        elif source.is_symlink():
             target.symlink_to(_moved(source.resolve(), moves))
-        elif source.is_dir() and (_ENVIRONMENT.fullmatch(source.name) or os.path.exists(source / "pyvenv.cfg")):
-            _clone(source, target, moves)
+        elif _is_environment(source):
+            _clone(source, target, moves, _link_or_copy)
         elif not is_disposable(path) and _is_small_and_plain(source):
-            shutil.copytree(source, target, symlinks=True) if source.is_dir() else shutil.copy2(source, target)
+            _clone(source, target, moves, shutil.copy2) if source.is_dir() else shutil.copy2(source, target)
     outside = find_environment(origin, origin)
-    if outside and not outside.is_relative_to(origin) and os.path.exists(outside / "pyvenv.cfg"):
-        _clone(outside, root / ".venv", {outside: root / ".venv"} | moves)
-        (root / ".venv/.gitignore").unlink(missing_ok=True)
-        (root / ".venv/.gitignore").write_text("*\n")
+    if outside and not outside.is_relative_to(origin) and _is_venv(outside) and not os.path.lexists(root / ".venv"):
+        _adopt(outside, root / ".venv", moves)
+
+
+def changed_since(root: Path, ignored: Iterable[str], moment: int) -> Iterator[str]:
+    """The files in these that were written after a time in nanoseconds. Environments and caches are passed over."""
+    for path in ignored:
+        with suppress(FileNotFoundError):  # it has gone meanwhile
+            if is_disposable(path) or _is_environment(root / _whole(root, path)):
+                continue
+            if stat.S_ISDIR((status := os.lstat(root / path)).st_mode):
+                yield from changed_since(root, (f"{path}/{name}" for name in os.listdir(root / path)), moment)
+            elif status.st_ctime_ns > moment:
+                yield path
+
+
+def _whole(root: Path, path: str) -> str:
+    """Git lists each part of an environment that is ignored only by a .gitignore of its own."""
+    folder = os.path.dirname(path)
+    return folder if folder and _is_venv(root / folder) else path
+
+
+def _is_venv(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg")
+
+
+def _is_environment(folder: Path) -> bool:
+    return _is_venv(folder) or bool(_ENVIRONMENT.fullmatch(folder.name) and folder.is_dir())
+
+
+def _adopt(outside: Path, target: Path, moves: dict[Path, Path]) -> None:
+    """Copies an environment that lies outside the project."""
+    _clone(outside, target, {outside: target} | moves, _link_or_copy)
+    (target / ".gitignore").unlink(missing_ok=True)
+    (target / ".gitignore").write_text("*\n")
 
 
 def _is_small_and_plain(source: Path) -> bool:
@@ -51,7 +85,7 @@ def _is_small_and_plain(source: Path) -> bool:
     return is_plain and sum(one.lstat().st_size for one in inside) <= _SMALL_BYTES
 
 
-def _clone(source: Path, target: Path, moves: dict[Path, Path]) -> None:
+def _clone(source: Path, target: Path, moves: dict[Path, Path], copy: Callable[[Path, Path], object]) -> None:
     renamed = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
     named = re.compile(rb"(?:%s)(?![\w.-])" % b"|".join(map(re.escape, renamed)))
     for folder, folders, files in os.walk(source):
@@ -71,10 +105,10 @@ def _clone(source: Path, target: Path, moves: dict[Path, Path]) -> None:
                 new.write_bytes(named.sub(lambda found: renamed[found[0]], text))
                 shutil.copymode(old, new)
             elif not name.startswith("__editable__"):  # the bytecode of what was rewritten
-                _copy(old, new)
+                copy(old, new)
 
 
-def _copy(old: Path, new: Path) -> None:
+def _link_or_copy(old: Path, new: Path) -> None:
     """Large programs are linked to save the disk. A patch in place of any other file must not reach the origin."""
     if old.stat().st_size > _LINKED_BYTES and (os.access(old, os.X_OK) or _LIBRARY.search(old.name)):
         with suppress(OSError):  # it is on another disk

@@ -15,6 +15,7 @@ from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 from sisyphus_agents.workspace.environment import project_variables, with_extra
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
+from sisyphus_agents.workspace.redirection import redirected
 from sisyphus_agents.workspace.sandbox import remedies, seatbelt
 from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
 from sisyphus_agents.workspace.sandbox.caches import cache_variables
@@ -67,8 +68,10 @@ class Sandbox:
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             if confinement.sandboxed or confinement.project_programs:
-                env = await asyncio.to_thread(project_variables, root, cwd, env)
-            env = with_extra(env, extra)
+                env = with_extra(await asyncio.to_thread(project_variables, root, cwd, env), extra)
+                env = await asyncio.to_thread(redirected, env, self._config.places.project, root)
+            else:
+                env = with_extra(env, extra)
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, env, own_network)
         except OSError as error:
             raise Refusal(f"The sandbox could not be set up: {error}. Tell the user.") from None
