@@ -6,7 +6,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from sisyphus_agents.protocol.errors import Refusal
-from support.harness import write
+from support.harness import eventually, write
 from support.model import Cut, call
 from support.projects import PYTEST, set_up
 
@@ -61,8 +61,23 @@ async def test_attempts_share_the_budget_and_can_be_stopped(harness):
     driver.submit(Interrupt(everything=True))
     assert (await driver.rest()).status == "interrupted" and not harness.repo.git("status", "--porcelain")
     assert not list(driver.session.config.places.project_data.glob("worktrees/*"))
+    await driver.turn("/attempts take attempt-1")
+    assert harness.repo.read("a.txt")
 
     harness.config += '\n[models."local/model-0"]\ninput_price = 1e6\noutput_price = 1e6'
     harness.script("model-0", then=call("read", path="README.md"))
     harness.script("model-1", then=call("glob", pattern="*"))
     assert (await harness.turn("/attempts 2 Go.", max_cost=1)).status == "limit"
+
+
+async def test_an_attempt_that_a_kill_cut_off_can_be_taken_with_its_edit_of_an_ignored_file(harness):
+    harness.repo.commit({".gitignore": "local.cfg\n"})
+    harness.repo.write({"local.cfg": "old\n"})
+    script(harness, [*edit("local.cfg", "old", "new"), Cut("so", silent=True)], [Cut("so", silent=True)])
+    child = harness.start("exec", "--attempts", "2", "Go.")
+    await eventually(lambda: len(harness.asked("model-0")) == 3 and harness.asked("model-1"))
+    child.kill()
+    child.wait()
+    await harness.turn("/attempts take attempt-1", latest=True)
+    assert harness.repo.read("local.cfg") == b"new\n"
+    assert not list(harness.last.session.config.places.project_data.glob("worktrees/*"))

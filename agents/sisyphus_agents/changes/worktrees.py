@@ -129,11 +129,14 @@ class Worktree:
         """The lane's work, and the ignored files and folders that it made besides."""
         if not (now := recorder.observe()):
             raise OSError(recorder.problem)
-        pairs = recorder.snapshots.differences(Snapshot.decode(self._base.read_bytes()), now)
+        base, work = Snapshot.decode(self._base.read_bytes()), agents_work(self.ledger.history.edits)
+        pairs = recorder.snapshots.differences(base, now)
         # What the tree leaves out is still the lane's work if it is huge, or if a file tool wrote it.
-        for path in {*self.edited_paths(), *now.huge, *pairs}:
+        huge = (path for path, changed_at in now.huge.items() if base.huge.get(path) != changed_at)
+        for path in {*self.edited_paths(), *huge, *pairs}:
             if now.skips(path):
-                pairs[path] = pairs.get(path, (None, None))[0], recorder.capture(path)
+                furnished = work[path][0].before if path in work and base.skips(path) else None
+                pairs[path] = pairs.get(path, (furnished, None))[0], recorder.capture(path)
         leftovers = sorted(path for path in now.skipped - pairs.keys() if not is_disposable(path))
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}, leftovers
 

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -11,10 +11,12 @@ from msgspec.structs import replace
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.merging import merge_into
 from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.evidence.verdict import Facts, Verdict, concluded
 from sisyphus_agents.loop.runtime import to_the_end
-from sisyphus_agents.orchestration.attempt import AttemptLane
+from sisyphus_agents.orchestration.attempt import AGENT, AttemptLane
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
+from sisyphus_agents.orchestration.isolation import worktree_of
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.errors import Refusal
@@ -51,15 +53,18 @@ def start(hub: Hub, number: int, request: str, images: tuple[Image, ...] = (), f
 
 def take(hub: Hub, id: str) -> None:
     """Puts another attempt's change in the place of the one that was kept."""
-    runtime, ranked = hub.runtime, hub.runtime.state.attempts
-    changes = msgspec.convert(json.loads(runtime.state.remembered.get(_KEY, "{}")), Changes)
-    if not (ranked and changes.get(id)):
-        known = ", ".join(name for name, pairs in changes.items() if pairs) or "none"
-        raise Refusal(f"There is no attempt {id} that changed anything. Those that did: {known}.")
+    known = [*_cut_off(hub)] or [name for name, pairs in _shelved(hub).items() if pairs]
+    if id not in known:
+        those = ", ".join(known) or "none"
+        raise Refusal(f"There is no attempt {id} that changed anything. Those that did: {those}.")
     _require_writing(hub)
 
     async def work() -> Facts:
-        runtime.rights.user_spoke(grants=True)
+        await to_the_end(_rescue(hub))
+        ranked, changes = hub.runtime.state.attempts, _shelved(hub)
+        if not (ranked and changes.get(id)):
+            return Facts(summary=f"{id} changed nothing")
+        hub.runtime.rights.user_spoke(grants=True)
         return await _keep(hub, replace(ranked, kept=id), changes, ranked.kept)
 
     hub.turns.perform(f"Take {id}", work)
@@ -83,40 +88,70 @@ def _require_writing(hub: Hub) -> None:
 
 async def _compete(hub: Hub, number: int, request: str, images: tuple[Image, ...], files: Sequence[str]) -> Facts:
     runtime = hub.runtime
+    await to_the_end(_rescue(hub))
     runtime.rights.user_spoke(grants=True)
+    runtime.tell(MAIN, "context", f"The user had {number} agents try this request apart:\n{request}")
     models = runtime.settings.attempts.models or (runtime.top.current_model,)
     lanes = [AttemptLane(hub, models[n % len(models)], request, images, files) for n in range(number)]
-    changes: Changes = {}
     try:
         await asyncio.gather(*(hub.lanes.wait(runtime.top, one.id, cancel_with_waiter=True) for one in lanes))
         rivals = [one for one in lanes if _verdict(hub, one).status in ("verified", "improved", "unverified")]
-        scores = await asyncio.gather(*(_score(one, lanes, request) for one in rivals))
-    finally:
-        await to_the_end(_shelve(hub, lanes, changes))
-    objects, scored = Objects(runtime.config.places), dict(zip(rivals, scores, strict=True))
-    rows = {one: await asyncio.to_thread(_row, hub, objects, one, scored.get(one), changes) for one in lanes}
-    order = sorted(lanes, key=lambda one: _rank(one.evidence, rows[one]))
-    ranked = ev.AttemptsRanked(tuple(rows[one] for one in order))
-    runtime.tell(MAIN, "context", f"The user had {number} agents try this request apart:\n{request}")
-    if winner := next((one for one in order if _is_proved(one.evidence, rows[one])), None):
-        return await _keep(hub, replace(ranked, kept=winner.id), changes, "")
+        # Each must have ended before the copies go, also if another fails.
+        for fault in await asyncio.gather(*(_score(one, lanes, request) for one in rivals), return_exceptions=True):
+            if fault:
+                raise fault
+    except BaseException:
+        await to_the_end(_rank(hub, lanes, announce=True))
+        raise
+    ranked = await to_the_end(_rank(hub, lanes))
+    evidence = {one.id: one.evidence for one in lanes}
+    if winner := next((row for row in ranked.attempts if _is_proved(evidence[row.id], row)), None):
+        return await _keep(hub, replace(ranked, kept=winner.id), _shelved(hub), "")
     _announce(hub, ranked)
     best = ranked.attempts[0]
     status = best.status if best.status in ("limit", "error", "interrupted") else "failed"
     return Facts(stop=Verdict(status, f"no attempt is proved, so nothing was kept. {best.id}: {best.reason}"))
 
 
-async def _score(lane: AttemptLane, lanes: list[AttemptLane], request: str) -> tuple[int, int]:
-    results = [await lane.try_tests_of(other) for other in lanes if other is not lane]
+async def _score(lane: AttemptLane, lanes: list[AttemptLane], request: str) -> None:
+    for other in lanes:
+        if other is not lane:
+            await lane.try_tests_of(other)
     await lane.review([request])
-    return sum(passed for passed, _ in results), sum(failed for _, failed in results)
 
 
-async def _shelve(hub: Hub, lanes: list[AttemptLane], changes: Changes) -> None:
+async def _rank(hub: Hub, lanes: list[AttemptLane], *, announce: bool = False) -> ev.AttemptsRanked:
     await hub.runtime.journal.until(lambda: not any(hub.runtime.state.lanes[one.id].live for one in lanes))
-    for one in lanes:
-        changes[one.id] = await one.worktree.shelve() if one.worktree else {}
+    changes = await _shelve(hub, {one.id: one.worktree for one in lanes})
+    rows = {one: await _with_size(hub, _row(hub, one), changes) for one in lanes}
+    ranked = ev.AttemptsRanked(tuple(rows[one] for one in sorted(lanes, key=lambda it: _order(it.evidence, rows[it]))))
+    if announce:
+        _announce(hub, ranked)
+    return ranked
+
+
+def _cut_off(hub: Hub) -> dict[str, Worktree]:
+    """The copies that a kill left behind, by their lanes."""
+    runtime = hub.runtime
+    ids = (id for id, lane in runtime.state.lanes.items() if lane.started.name == AGENT and not lane.live)
+    return {id: worktree for id in ids if (worktree := worktree_of(runtime, id)).is_kept}
+
+
+async def _rescue(hub: Hub) -> None:
+    if left := _cut_off(hub):
+        changes, lanes = await _shelve(hub, left), hub.runtime.state.lanes
+        rows = [Attempt(id, lanes[id].started.model, "interrupted", "the program stopped") for id in left]
+        _announce(hub, ev.AttemptsRanked(tuple([await _with_size(hub, row, changes) for row in rows])))
+
+
+async def _shelve(hub: Hub, worktrees: Mapping[str, Worktree | None]) -> Changes:
+    changes = {id: await worktree.shelve() if worktree else {} for id, worktree in worktrees.items()}
     hub.runtime.emit(ev.Remembered(_KEY, json.dumps(msgspec.to_builtins(changes))))
+    return changes
+
+
+def _shelved(hub: Hub) -> Changes:
+    return msgspec.convert(json.loads(hub.runtime.state.remembered.get(_KEY, "{}")), Changes)
 
 
 def _verdict(hub: Hub, lane: AttemptLane) -> Verdict:
@@ -129,19 +164,19 @@ def _verdict(hub: Hub, lane: AttemptLane) -> Verdict:
     return Verdict(status, ended.reason)
 
 
-def _row(hub: Hub, objects: Objects, lane: AttemptLane, score: tuple[int, int] | None, changes: Changes) -> Attempt:
+def _row(hub: Hub, lane: AttemptLane) -> Attempt:
     verdict, proof = _verdict(hub, lane), lane.evidence.proof
-    defects = (
-        sum(one.kind == "disputed" for one in proof.findings)
-        if proof and proof.review.startswith("The reviewer")
-        else None
-    )
-    lines = "\n".join(patches.hunks(objects, list(changes[lane.id].values()))).split("\n")
-    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-    return Attempt(lane.id, lane.model, verdict.status, verdict.reason, *(score or (0, 0)), defects, added, removed)
+    defects = sum(one.kind == "disputed" for one in proof.findings) if proof and lane.is_reviewed else None
+    return Attempt(lane.id, lane.model, verdict.status, verdict.reason, lane.others_passed, lane.others_failed, defects)
 
 
-def _rank(evidence: Evidence, row: Attempt) -> tuple[int, int, int, int]:
+async def _with_size(hub: Hub, row: Attempt, changes: Changes) -> Attempt:
+    hunks = await asyncio.to_thread(patches.hunks, Objects(hub.runtime.config.places), list(changes[row.id].values()))
+    added, removed = (sum(line.startswith(sign) for line in "\n".join(hunks).split("\n")) for sign in "+-")
+    return replace(row, added=added, removed=removed)
+
+
+def _order(evidence: Evidence, row: Attempt) -> tuple[int, int, int, int]:
     """The reviewer's defects count after the others' tests, so they are left out of the verdict here."""
     status = row.status
     if row.defects and evidence.proof:
@@ -172,13 +207,8 @@ async def _keep(hub: Hub, ranked: ev.AttemptsRanked, changes: Changes, instead_o
     runtime.tell(MAIN, "context", f"The change of {ranked.kept} is now in the workspace. It reported:\n{report}")
     runtime.state.threads[MAIN].last_text = report
     # The user's own pick may be one that the reviewer has not passed.
-    return await hub.evidence.verify(regardless=True, review=not _has_passed(ranked))
-
-
-def _has_passed(ranked: ev.AttemptsRanked) -> bool:
-    return any(
-        one.id == ranked.kept and one.status in ("verified", "improved") and not one.defects for one in ranked.attempts
-    )
+    has_passed = any(one.id == ranked.kept and one.defects == 0 for one in ranked.attempts)
+    return await hub.evidence.verify(regardless=True, review=not has_passed)
 
 
 def _announce(hub: Hub, ranked: ev.AttemptsRanked) -> None:

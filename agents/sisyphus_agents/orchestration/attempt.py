@@ -13,9 +13,12 @@ from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.isolation import enter_worktree
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.orchestration.proving import LaneProving
+from sisyphus_agents.orchestration.review import REVIEWED
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import Evidence
+
+AGENT = "attempt"
 
 
 class AttemptLane:
@@ -23,13 +26,19 @@ class AttemptLane:
         self._hub, self._runtime, self.model = hub, hub.runtime, model
         self.worktree: Worktree | None = None
         self.subject: Subject | None = None  # its change, once it is proved
+        self.others_passed = self.others_failed = 0  # of the tests that the other attempts wrote
         self._proving: LaneProving | None = None
-        job = Assignment(hub.runtime.catalog.agents["attempt"], request, request, model=model, group="attempts")
+        job = Assignment(hub.runtime.catalog.agents[AGENT], request, request, model=model, group="attempts")
         self.id = hub.lanes.start(hub.runtime.top, job, functools.partial(self._work, request, images, files))
 
     @property
     def evidence(self) -> Evidence:
         return self._proving.evidence if self._proving else Evidence()
+
+    @property
+    def is_reviewed(self) -> bool:
+        proof = self.evidence.proof
+        return bool(proof and proof.review.startswith(REVIEWED))
 
     async def review(self, words: Sequence[str]) -> None:
         reviewer = self._hub.evidence.reviewer
@@ -37,10 +46,10 @@ class AttemptLane:
             claim = self._runtime.state.lanes[self.id].report
             self._proving.update(proof=await reviewer.review(self.subject, self.evidence, words, claim))
 
-    async def try_tests_of(self, other: "AttemptLane") -> tuple[int, int]:
-        """How many of the other's tests pass and fail here. One that needs the other's own names does neither."""
+    async def try_tests_of(self, other: "AttemptLane") -> None:
+        """Counts the other's tests that pass and fail here. One that needs the other's own names does neither."""
         if not (self._proving and self.subject and other.subject and other.evidence.proof):
-            return 0, 0
+            return
         written = {one.name for one in other.evidence.proof.tests if one.effect in ("fixed", "changed", "added")}
         written &= {
             test.name
@@ -50,13 +59,12 @@ class AttemptLane:
         }
         overlay = {path: other.subject.texts[path][1] for path in other.subject.tests}
         trial = Trial(f"with the tests of {other.id}", overlay, other.subject.touched_tests(as_they_were=False))
-        passed = failed = 0
         for wanted, own in self._proving.runs.items() if written and overlay else ():
             if own.check.by_test and (done := await self._proving.runner.run_trial(wanted, trial)):
                 results = [test for test in done.report.tests.values() if test.name in written]
-                passed += sum(test.state == "passed" for test in results)
-                failed += sum(test.state == "failed" and not names_what_is_not_there(test) for test in results)
-        return passed, failed
+                self.others_passed += sum(test.state == "passed" for test in results)
+                failed = [test for test in results if test.state == "failed"]
+                self.others_failed += sum(not names_what_is_not_there(test) for test in failed)
 
     async def _work(self, request: str, images: tuple[Image, ...], files: Sequence[str], agent: Agent) -> Outcome:
         runtime = self._runtime

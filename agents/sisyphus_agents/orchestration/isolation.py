@@ -44,17 +44,21 @@ async def merge_worktree(runtime: Runtime, agent: Agent, worktree: Worktree) -> 
 
 async def unmerged_lanes(runtime: Runtime) -> tuple[str, ...]:
     """The isolated lanes whose work has not reached the workspace, by a merge or by an agent's own edits."""
-    state, ledger = runtime.state, runtime.workspace.ledger
+    state = runtime.state
     # A lane is given up when it is cancelled, or when a later turn goes on without it.
     since = max((turn.number for turn in list(state.files.turns.values()) if turn.edits), default=0)
     found = []
     for id, lane in list(state.lanes.items()):
         if lane.started.isolated and not lane.live and lane.state != "cancelled" and lane.turn >= since:
-            worktree = Worktree(runtime.config.places, ledger, worktree_name(runtime.journal.path.stem, id))
+            worktree = worktree_of(runtime, id)
             applied = {one.edit.path for one in state.files.edits if one.at >= lane.ended_at and not one.taken_back}
             if worktree.is_kept and not applied.issuperset(await asyncio.to_thread(worktree.edited_paths)):
                 found.append(id)
     return tuple(found)
+
+
+def worktree_of(runtime: Runtime, lane: str) -> Worktree:
+    return Worktree(runtime.config.places, runtime.workspace.ledger, worktree_name(runtime.journal.path.stem, lane))
 
 
 def worktree_name(session: str, lane: str) -> str:

@@ -20,6 +20,7 @@ from sisyphus_agents.protocol.text import clip, count, fenced, headline
 from sisyphus_agents.workspace.files.diffs import unified
 
 REVIEWER = "reviewer"
+REVIEWED = "The reviewer found"  # how a proof tells of a review that gave a verdict
 _DIFF_BYTES = 80_000
 _FILE_BYTES = 30_000
 _SHORTEST_QUOTE = 3  # words, unless it is a whole message
@@ -74,7 +75,7 @@ class Reviewer:
             if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
                 runtime.state.excused[one.id] = headline(quote, 300)
         disputed = [finding("disputed", one.path, one.line, one.problem, one.problem) for one in review.defects]
-        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
+        said = f"{REVIEWED} {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
         return replace(proof, findings=(*proof.findings, *disputed), review=said)
 
     def _fitted(self, words: Sequence[str], room: int) -> list[str]:

@@ -12,7 +12,9 @@ def ranking_text(ranked: AttemptsRanked) -> str:
     widths = [max(len(row[column]) for row in rows) for column in range(len(_HEADINGS))]
     lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
     reasons = [f"{one.id} on {one.model}: {headline(one.reason, 160)}" for one in ranked.attempts]
-    return "\n".join([*lines, "", *reasons])
+    spare = next((one.id for one in ranked.attempts if one.added or one.removed), "")
+    advice = [f"`/attempts take {spare}` brings that one in all the same."] if spare and not ranked.kept else []
+    return "\n".join([*lines, "", *reasons, *advice])
 
 
 def grounds(one: Attempt) -> tuple[str, str, str, str]:
