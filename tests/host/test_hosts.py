@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sisyphus_agents.client.client import Client
+from sisyphus_agents.client.detached import start_detached
 from sisyphus_agents.config import sockets
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
@@ -93,6 +94,13 @@ async def test_a_late_viewer_sees_the_reply_in_progress(harness, opened):
         await viewer.submit(Prompt(" "))
     await viewer.close()
     assert (await first(owner, ev.TurnEnded)).status == "interrupted"
+
+
+async def test_a_limit_that_comes_too_late_is_refused(harness, opened):
+    owner = await opened()
+    await owner.submit(Prompt("Think."))
+    with pytest.raises(UsageError, match="does not take --max-cost"):
+        await start_detached(harness.options(resume=owner.id, max_cost=1), Prompt("More."))
 
 
 async def test_a_scripts_session_asks_only_while_somebody_is_attached(harness, opened):

@@ -19,6 +19,17 @@ from sisyphus_agents.protocol.events import Event
 from sisyphus_agents.protocol.queries import FolderQuery, Query, T
 
 _PATIENCE = 20  # seconds for a running host's greeting
+_ONLY_AT_OPENING = {
+    "max_cost": "--max-cost",
+    "checks": "--check",
+    "allow": "--allow",
+    "allow_failing": "--allow-failing",
+    "require_verified": "--require-verified",
+    "approve_plan": "--approve-plan",
+    "output_schema": "--output-schema",
+    "attempts": "--attempts",
+    "worktree": "--worktree",
+}
 
 
 class Client:
@@ -26,6 +37,7 @@ class Client:
         self.options = options
         self.id = ""  # of its session, once it has one
         self.opened_at = 0  # the last event from before it came
+        self.unapplied = ""  # a sentence on the options that came too late for a session that it joined
         self._link, self._hosting = link, hosting
         self._closing: asyncio.Task[None] | None = None
 
@@ -81,6 +93,8 @@ class Client:
     async def apply_options(self) -> None:
         """For a session that was running already."""
         options = self.options
+        if late := [flag for field, flag in _ONLY_AT_OPENING.items() if getattr(options, field)]:
+            self.unapplied = f"This session is running already, so it does not take {', '.join(late)}."
         try:
             if options.permissions:
                 await self.submit(SetPermissions(options.permissions))

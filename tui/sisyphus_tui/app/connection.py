@@ -74,7 +74,8 @@ class Connection:
 
     async def follow(self, warnings: Iterable[str]) -> None:
         """The app's own warnings come after the history, where they are seen. Raises HostGone."""
-        session, notices = await self.ready(), [Notice(text, "warning") for text in warnings]
+        session = await self.ready()
+        notices = [Notice(text, "warning") for text in (*warnings, session.unapplied) if text]
         async for batch in session.events():
             last = max(event.seq for event in batch)
             if any(map(moves_conversation, batch)):
