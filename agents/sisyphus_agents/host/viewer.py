@@ -1,7 +1,6 @@
 """One client's connection to a host."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, Protocol
@@ -10,13 +9,12 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine import folder_answers
 from sisyphus_agents.engine.session import Session
 from sisyphus_agents.host import wire
+from sisyphus_agents.loop.runtime import explain
 from sisyphus_agents.protocol.commands import Command, Interrupt
 from sisyphus_agents.protocol.errors import Refusal, SetupNeeded, UsageError
 from sisyphus_agents.protocol.queries import FolderQuery, Query
 
 STALLED_SECONDS = 60.0  # without reading, after which a viewer is dropped; it can come back
-
-log = logging.getLogger(__name__)
 
 
 class Hosting(Protocol):
@@ -149,8 +147,7 @@ class Viewer:
         if isinstance(error, Refusal | UsageError):
             fault = "refusal" if isinstance(error, Refusal) else "setup" if isinstance(error, SetupNeeded) else "usage"
             return self._send(id, str(error), fault=fault)
-        log.error("a request failed", exc_info=error)
-        return self._send(id, f"{type(error).__name__}: {error}", fault="internal")
+        return self._send(id, explain(error), fault="internal")
 
     def _send(self, id: int, body: object, **more: Any) -> None:
         if session := self._host.session:

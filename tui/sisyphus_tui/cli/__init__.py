@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from sisyphus_agents.config import debug_log
-from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
 from sisyphus_agents.protocol.text import printable
 from sisyphus_tui.cli.arguments import parse
 
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
+    except (OSError, HostFault) as error:
         print(f"sisyphus: {printable(str(error))}", file=sys.stderr)
         return 1
     return code

@@ -22,7 +22,7 @@ from sisyphus_tui.http.sessions import Sessions, view_of
 from sisyphus_tui.state.view import View
 
 T = TypeVar("T")
-_FOR_SET_UP = (q.ListModels, q.TryModel, q.SaveKey)
+_FOR_SET_UP = (q.LacksKey, q.CheckKey, q.ListModels, q.TryModel, q.SaveKey)
 Handler = Callable[[Sessions, Any], Awaitable[object]]
 
 

@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.files import faults
-from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.errors import HostFault, Refusal, UsageError
 from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.http.envelope import ClientRequest, Fault, encode, failure, success
@@ -100,4 +100,5 @@ def _as_fault(error: Exception) -> Fault:
         case ClientDisconnect():
             return Fault("bad-request", "The body was cut short.")
     log.error("A request failed", exc_info=error)
-    return Fault("internal", f"{type(error).__name__}: {error}. `sisyphus serve --debug FILE` records the details.")
+    kind = "" if isinstance(error, HostFault) else f"{type(error).__name__}: "
+    return Fault("internal", f"{kind}{str(error).rstrip('.')}. `sisyphus serve --debug FILE` records the details.")
