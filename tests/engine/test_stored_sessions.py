@@ -57,7 +57,7 @@ async def test_a_name_is_listed_and_serves_as_the_id(harness, places):
 
 async def test_deleting_spares_the_files_and_other_sessions(harness, places):
     first = await session(harness, "One", write("a.txt"), "Done.")
-    with pytest.raises(UsageError, match="whole id"):  # as from a variable that is not set
+    with pytest.raises(UsageError, match="no session"):  # as from a variable that is not set
         deletion.delete(places, "")
     fork = archive.fork(places, first)
     driver = await harness.open(resume=first)

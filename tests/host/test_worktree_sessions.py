@@ -15,6 +15,7 @@ from sisyphus_agents.protocol.commands import Land, Undo
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from support.harness import write
 from support.model import call
+from support.repo import Repo
 
 LINES = "".join(f"{n}\n" for n in range(9))
 
@@ -58,6 +59,7 @@ async def test_landing_spares_the_users_edits_and_can_be_undone_and_repeated(har
 
     archive.restore(places(harness), Undo(), None)
     assert harness.repo.git("status", "--porcelain") == " M a.txt\n" and harness.repo.read("a.txt").decode() == mine
+    assert cards.board(places(harness))[0].landing == "unlanded"
     assert (await land(harness, worked)).status == "verified"
 
     harness.script("main", *edit("two", "twofold"))
@@ -68,8 +70,8 @@ async def test_landing_spares_the_users_edits_and_can_be_undone_and_repeated(har
 
 async def test_a_conflict_lands_nothing_and_can_be_handed_back(harness, worked):
     harness.repo.write({"a.txt": LINES.replace("2", "zwei")})
-    ran = harness.sisyphus("land", worked)
-    assert ran.code == 3 and "a.txt" in ran.stderr
+    ran = harness.sisyphus("land", worked, "--json")
+    assert ran.code == 3 and "a.txt" in ran.stderr and ran.result["status"] == "failed"
     assert (await land(harness, worked)).status == "failed" and not (harness.repo.path / "b.txt").exists()
 
     harness.script("main", call("read", path="a.txt"), write("a.txt", LINES.replace("2", "two, zwei")))
@@ -86,20 +88,86 @@ async def test_unlanded_work_is_not_deleted_unasked_and_one_landing_runs_at_a_ti
         await land(harness, worked)
     await land(harness, worked)
     (branch.root / "made.db").write_text("rows")
-    with pytest.raises(Refusal, match=r"made\.db"):
+    (branch.root / "local.cfg").write_text("changed")
+    with pytest.raises(UsageError, match="no session ''"):
+        landing.discard(places(harness), "", True)
+    with pytest.raises(Refusal, match=r"local\.cfg, made\.db"):
         landing.discard(places(harness), worked, False)
     assert harness.sisyphus("discard", worked, "--force").code == 0
     assert "fees" not in harness.repo.git("branch") + harness.repo.git("worktree", "list")
 
 
 async def test_a_worktree_that_was_deleted_by_hand_is_named(harness, worked):
-    shutil.rmtree(Branch(places(harness), "fees").root)
+    (root := Branch(places(harness), "fees").root).joinpath(".git").unlink()
+    with pytest.raises(UsageError, match=r"lost its \.git"):
+        await harness.open(worktree="fees")
+    with pytest.raises(Refusal, match=r"b\.txt"):
+        landing.discard(places(harness), worked, False)
+    shutil.rmtree(root)
     with pytest.raises(UsageError, match="fees is gone"):
         await harness.open(resume=worked)
     with pytest.raises(UsageError, match="fees is gone"):
         landing.inspect(places(harness), worked)
     assert b"+two" in archive.diff(places(harness), worked)
     assert (await harness.open(worktree="fees")).session.config.places.root.exists()
+
+
+async def test_the_worktree_of_a_project_that_has_gone_is_named_and_can_be_discarded(harness, worked):
+    before = places(harness)
+    shutil.rmtree(harness.repo.path)
+    with pytest.raises(UsageError, match="moved or deleted"):
+        landing.inspect(before, worked)
+    assert "deleted" in landing.discard(before, worked, True) and not Branch(before, "fees").root.exists()
+
+
+@pytest.mark.parametrize(("options", "doubt"), [({}, "too narrow"), ({"checks": ("false",)}, "`false` failed")])
+async def test_landing_does_not_verify_what_was_in_doubt(harness, options, doubt):
+    harness.config = 'review = "always"\n[checks]\nt = "true"'
+    harness.script("main", write("a.sh"))
+    harness.script("reviewer", then=call("submit_review", verdict="FAIL", findings=[{"problem": "too narrow"}]))
+    await harness.turn(preset="standard", worktree="fees", **options)
+    ended = await land(harness, harness.last.session.id)
+    assert ended.status == "unverified" and doubt in ended.reason
+
+
+async def test_a_worktree_that_nobody_used_is_not_left_behind(harness):
+    with pytest.raises(UsageError, match="--model"):
+        await harness.open(worktree="fees", model="no/such")
+    await (await harness.open(worktree="idle")).close()
+    assert harness.repo.git("branch").count("\n") == 1
+    driver = await harness.open(worktree="mine")
+    (mine := driver.session.config.places.root / "mine.txt").write_text("by hand")
+    await driver.close()
+    assert mine.exists()
+
+
+async def test_a_worktree_has_the_submodules_and_loads_its_own_code(harness, monkeypatch):
+    Repo(harness.root / "parts", {"parts.py": ""})
+    harness.repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(harness.root / "parts"))
+    harness.repo.commit({"code/shop.py": "import parts\nprice = 1\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", harness.root / "env"], check=True)
+    site = next((harness.root / "env").glob("lib/*/site-packages"))
+    (site / "shop.pth").write_text(f"{harness.repo.path}/code")
+    monkeypatch.setenv("PATH", f"{harness.root}/env/bin", prepend=":")
+    monkeypatch.setenv("PYTHONPATH", f"{harness.repo.path}/parts")
+    harness.script("main", call("read", path="code/shop.py"), write("code/shop.py", "import parts\nprice = 2\n"))
+    check = "python -c 'import shop; assert shop.price == 2 and \"fees\" in shop.parts.__file__'"
+    assert (await harness.turn(preset="standard", worktree="fees", checks=(check,))).status == "verified"
+
+
+@pytest.mark.parametrize("how", ["ignores itself", "is a link"])
+def test_an_environment_is_copied_whole_however_it_is_ignored(tmp_path, how):
+    origin, copy = tmp_path / "shop", tmp_path / "copy"
+    real = tmp_path / "elsewhere" if how == "is a link" else origin / "venv"
+    origin.mkdir()
+    (real / "lib").mkdir(parents=True)
+    (real / "pyvenv.cfg").touch()
+    (real / "lib/shop.pth").write_text(f"{origin}/src")
+    if how == "is a link":
+        (origin / "venv").symlink_to(real)
+    furnish(origin, copy, ["venv"] if how == "is a link" else ["venv/lib", "venv/pyvenv.cfg"])
+    assert (copy / "venv/lib/shop.pth").read_text() == f"{copy}/src"
+    assert (real / "lib/shop.pth").read_text() == f"{origin}/src"
 
 
 @pytest.mark.parametrize("name", ["a b", "../x", "-f", "", "HEAD", "main", "x.lock"])
@@ -131,7 +199,6 @@ def test_a_copied_environment_runs_the_worktrees_code(tmp_path):
     (copy / "node_modules/lib.js").write_text("patched")
     assert (origin / "node_modules/lib.js").read_text() == "theirs"
     assert Path(subprocess.check_output([copy / ".venv/bin/shop"], text=True).strip()) == copy / "src/shop.py"
-    assert (copy / link.relative_to(origin)).read_text().endswith(f"{origin}-other\n") and str(
-        copy
-    ) not in link.read_text()
+    assert (copy / link.relative_to(origin)).read_text().endswith(f"{origin}-other\n")
+    assert str(copy) not in link.read_text()
     assert (copy / "node_modules/core").resolve() == copy / "packages/core"

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.furnishing import furnish
+from sisyphus_agents.changes.furnishing import changed_since, furnish
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
 from sisyphus_agents.config.files import write_atomically
@@ -22,18 +22,19 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace.files.disposable import is_disposable
-from sisyphus_agents.workspace.git import GitError, git
+from sisyphus_agents.workspace.files.disposable import DISPOSABLE, is_disposable
+from sisyphus_agents.workspace.git import GitError, git, names
 
 _CHECKOUT_SECONDS = 1800
+_SUBMODULE = "160000 "
 
 
 class BranchRecord(Data, frozen=True):
     sessions: tuple[str, ...] = ()
-    brought: dict[str, Version | None] = msgspec.field(
-        default_factory=dict
-    )  # each file as both sides last agreed on it
+    # Each file as both sides last agreed on it.
+    brought: dict[str, Version | None] = msgspec.field(default_factory=dict)
     landed_at: float = 0.0
+    landed_by: str = ""  # the log of the session that changed the project's files
 
 
 def read_record(path: Path) -> BranchRecord:
@@ -63,7 +64,14 @@ class Branch:
     def record(self) -> BranchRecord:
         return read_record(self._record)
 
+    @property
+    def remains(self) -> list[str]:
+        """What is left in the folder of one that was deleted in part."""
+        is_broken = self._record.exists() and not self.exists and self.root.is_dir()
+        return sorted(os.listdir(self.root)) if is_broken else []
+
     def require(self) -> None:
+        self._require_no_remains()
         if not self.exists:
             raise UsageError(
                 f"The worktree {self.name} is gone from {self.root}. `sisyphus diff -r ID` has its agents' changes."
@@ -81,8 +89,16 @@ class Branch:
             except (OSError, NoSnapshot, subprocess.TimeoutExpired) as error:
                 raise UsageError(f"The worktree {self.name} could not be made: {error}.") from None
 
+    def leave(self, session: str) -> None:
+        """For a session that has no log, by which one could land or discard it. One that nobody has used goes."""
+        with suppress(OSError, UsageError), self._locked("branches", wait=True):  # its name still opens it
+            others = tuple(one for one in self.record.sessions if one != session)
+            self._save(replace(self.record, sessions=others))
+            if not (others or any(self.changes())):
+                self._remove()
+
     def changes(self) -> tuple[dict[str, Pair], list[str]]:
-        """Its work, by whomever, and the ignored files that were made in it. Raises UsageError."""
+        """Its work, by whomever, and the ignored or huge files that were made or changed. Raises UsageError."""
         self.require()
         snapshots = Snapshots(self.places, self.root)
         try:
@@ -91,15 +107,15 @@ class Branch:
             # A file that is back as it was at first may have been landed otherwise.
             for path in self.record.brought.keys() - pairs.keys():
                 pairs[path] = (version := self.objects.capture(self.root / path)), version
+            made = {path for path in now.skipped - base.skipped if not is_disposable(path)}
+            changed = set(changed_since(self.root, now.skipped & base.skipped, base.time))
         except (OSError, NoSnapshot) as error:
             raise UsageError(f"The worktree {self.name} cannot be read: {error}.") from None
-        return pairs, sorted(path for path in now.skipped - base.skipped if not is_disposable(path))
+        return pairs, sorted((made | changed) - pairs.keys())
 
-    def note_agreed(self, versions: dict[str, Version | None], *, landed: bool) -> None:
-        record = self.record
-        self._save(
-            replace(record, brought=record.brought | versions, landed_at=time.time() if landed else record.landed_at)
-        )
+    def note_agreed(self, versions: dict[str, Version | None], *, landed_by: Path | None = None) -> None:
+        record = replace(self.record, brought=self.record.brought | versions)
+        self._save(replace(record, landed_at=time.time(), landed_by=str(landed_by)) if landed_by else record)
 
     @contextmanager
     def landing(self) -> Iterator[None]:
@@ -110,6 +126,13 @@ class Branch:
         """The branch stays if it holds commits of its own."""
         with self._locked("branches", wait=True):
             self._remove()
+
+    def _require_no_remains(self) -> None:
+        if self.remains:
+            raise UsageError(
+                f"The worktree {self.name} has lost its .git file, so it may not be whole. "
+                f"Take what you need from {self.root}, and then delete that folder."
+            )
 
     def _check_name(self) -> None:
         if not os.path.exists(self.origin.root / ".git"):
@@ -128,14 +151,28 @@ class Branch:
             ) from None
 
     def _make(self) -> None:
-        origin, was_ours = self.origin.root, self._base.exists()
-        if was_ours:  # deleted by hand, or cut short
+        origin = self.origin.root
+        self._require_no_remains()
+        if self._base.exists():  # deleted by hand, or cut short
             self._remove()
         if git(origin, "for-each-ref", f"refs/heads/{self.name}"):
             raise UsageError(f"--worktree: there is a branch {self.name} already. Choose another name.")
         write_atomically(self._base, b"")
+        try:
+            self._fill()
+        except BaseException:  # half a copy may be what fills the disk
+            self._remove()
+            raise
+
+    def _fill(self) -> None:
+        origin = self.origin.root
         self.root.parent.mkdir(mode=0o700, exist_ok=True)
         git(origin, "worktree", "add", "-q", "-b", self.name, str(self.root), "HEAD", timeout=_CHECKOUT_SECONDS)
+        # Git leaves a submodule's folder empty, and would need the network to fill it.
+        for row in names(git(self.root, "ls-files", "--stage", "-z")):
+            if row.startswith(_SUBMODULE) and (origin / (path := row.partition("\t")[2])).is_dir():
+                skip = shutil.ignore_patterns(".git", *DISPOSABLE)
+                shutil.copytree(origin / path, self.root / path, symlinks=True, ignore=skip, dirs_exist_ok=True)
         furnish(origin, self.root, Snapshots(self.origin, origin).take().skipped)
         base = Snapshots(self.places, self.root).take()
         write_atomically(self._pin, base.tree.encode())
@@ -146,7 +183,7 @@ class Branch:
         self._record.unlink(missing_ok=True)
         shutil.rmtree(self.root, ignore_errors=True)
         for step in (("worktree", "remove", "--force", str(self.root)), ("branch", "-d", self.name)):
-            with suppress(GitError):
+            with suppress(OSError):  # git has nothing to do, or the project has gone
                 git(self.origin.root, *step)
         self._pin.unlink(missing_ok=True)
         self._base.unlink(missing_ok=True)

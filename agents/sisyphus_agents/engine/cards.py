@@ -122,9 +122,10 @@ def _with_landing(places: Places, log: Path, card: Card) -> Card:
     branch = Branch(places_of(places, log), card.worktree)
     if not (branch.exists and card.id in (record := branch.record).sessions):
         return replace(card, landing="gone")
-    return replace(
-        card, landing="unlanded" if card.changed_at > record.landed_at else "landed" if record.landed_at else ""
-    )
+    was_undone = os.path.isfile(record.landed_by) and not read_card(places, Path(record.landed_by)).files
+    if card.changed_at > record.landed_at or was_undone:
+        return replace(card, landing="unlanded")
+    return replace(card, landing="landed" if record.landed_at else "")
 
 
 def _kept(places: Places, log: Path) -> _Kept | None:

@@ -21,7 +21,7 @@ from sisyphus_agents.store.log import FutureFormat
 def delete(places: Places, id: str) -> str:
     """Says what it did. Raises Refusal or UsageError."""
     log = index.find_anywhere(places, id)
-    if not id or id.casefold() not in (log.stem, index.name_of(log).casefold()):
+    if id.casefold() not in (log.stem, index.name_of(log).casefold()):
         raise UsageError(f"Deleting takes a session's name or its whole id, such as {log.stem}.")
     with locked(log) as is_closed:  # the owner's lock, so nobody opens it meanwhile
         if not is_closed:

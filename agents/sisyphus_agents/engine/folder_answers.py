@@ -65,8 +65,7 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.InspectWorktree():
             return landing.inspect(places, query.id, query.even_if_gone)
         case q.DiscardWorktree():
-            landing.discard(places, query.id, query.unlanded_too)
-            return None
+            return landing.discard(places, query.id, query.unlanded_too)
         case q.LacksKey():
             provider = _config(options, query.provider, query.table).settings.providers.get(query.provider)
             if not provider or not provider.api_key_env or provider.api_key_command:

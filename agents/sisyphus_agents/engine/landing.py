@@ -4,12 +4,15 @@ import asyncio
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.changes.merging import common_base, merge_into, plan_merge
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine.cards import read_card
 from sisyphus_agents.engine.located import places_of
+from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.hub import Hub
@@ -17,7 +20,8 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.board import WorktreeState, some
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.files import FileEdit
-from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.records import MAIN, Evidence
 from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
@@ -27,18 +31,21 @@ def inspect(places: Places, id: str, even_if_gone: bool = False) -> WorktreeStat
     branch, _ = _resting_branch(places, id)
     where = branch.name, str(branch.origin.root), str(branch.origin.cwd)
     if even_if_gone and not branch.exists:
-        return WorktreeState(*where)
+        return WorktreeState(*where, ignored=tuple(map(encodable, branch.remains)))
+    if not (even_if_gone or branch.origin.root.is_dir()):
+        raise UsageError(f"The project {branch.origin.root} was moved or deleted. The work is in {branch.root}.")
     pairs, ignored = branch.changes()
     edits, conflicts = plan_merge(branch.objects, branch.origin.root, pairs, MAIN, branch.record.brought)
-    paths = (tuple(map(encodable, some)) for some in (sorted(edit.path for edit in edits), conflicts, ignored))
+    paths = (tuple(map(encodable, kind)) for kind in (sorted(edit.path for edit in edits), conflicts, ignored))
     return WorktreeState(*where, *paths)
 
 
-def discard(places: Places, id: str, unlanded_too: bool) -> None:
+def discard(places: Places, id: str, unlanded_too: bool) -> str:
     branch, _ = _resting_branch(places, id, closed=True)
     if not unlanded_too and (loss := inspect(places, id, even_if_gone=True).loss_text):
         raise Refusal(loss)
     branch.discard()
+    return encodable(f"The worktree {branch.name} is deleted.")
 
 
 def land(hub: Hub, id: str) -> None:
@@ -52,15 +59,18 @@ def land(hub: Hub, id: str) -> None:
     hub.turns.require_rest()
     held = ExitStack()
     held.enter_context(branch.landing())
+    notes: list[str] = []
 
     def merge(recorder: Recorder) -> Verdict | None:
         pairs, ignored = branch.changes()
         merged = merge_into(recorder, pairs, branch.name, branch.record.brought)
         if merged.conflicts:
             return Verdict("failed", WorktreeState(branch.name, "", "", conflicts=merged.conflicts).conflict_text)
-        branch.note_agreed({path: theirs for path, (_, theirs) in pairs.items()}, landed=True)
+        agreed = {path: theirs for path, (_, theirs) in pairs.items()}
+        branch.note_agreed(agreed, landed_by=runtime.journal.path if merged.paths else None)
         notes.append(f"Landed {count(len(merged.paths), 'file')} of {branch.name}. `sisyphus undo` takes that back.")
-        notes.extend([f"Not landed, since git ignores them or they are huge: {some(ignored)}."] * bool(ignored))
+        if ignored:
+            notes.append(WorktreeState(branch.name, "", "", ignored=tuple(ignored)).ignored_text)
         return None
 
     async def work() -> Facts:
@@ -73,10 +83,25 @@ def land(hub: Hub, id: str) -> None:
             runtime.state.waived |= theirs.waived
             runtime.state.excused |= theirs.excused
             runtime.rights.user_spoke(grants=True)
-            return await hub.evidence.verify(regardless=True, review=False)
+            facts = await hub.evidence.verify(regardless=True, review=False)
+            if not (facts.evidence and (proof := facts.evidence.proof)):
+                return facts
+            doubts = _unanswered(theirs.evidence, facts.evidence)
+            hub.evidence.proving.update(proof=replace(proof, findings=(*proof.findings, *doubts)))
+            return replace(facts, evidence=runtime.state.evidence)
 
-    notes: list[str] = []
     hub.turns.perform(f"Land {branch.name}", work)
+
+
+def _unanswered(there: Evidence, here: Evidence) -> list[Finding]:
+    """What stood against the change in its worktree, and what the proof here has not looked at again."""
+    doubts = [one for one in there.findings if one.kind in ("disputed", "unfinished")]
+    run = {word for check in here.checks for word in (check.name, check.command)}
+    for check in there.checks:
+        if check.state == "failed" and not check.waived and run.isdisjoint((check.name, check.command)):
+            text = f"`{check.command}` failed in the worktree, and is no check here"
+            doubts.append(finding("unfinished", "", 0, text, check.command))
+    return doubts
 
 
 def catch_up(hub: Hub) -> None:
@@ -98,7 +123,7 @@ def catch_up(hub: Hub) -> None:
                 stuck.append(path)
         if edits:
             recorder.write_all(edits)
-            branch.note_agreed(agreed, landed=False)
+            branch.note_agreed(agreed)
         return list(agreed), stuck
 
     async def work() -> Facts | None:

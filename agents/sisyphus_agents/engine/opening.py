@@ -54,8 +54,26 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
     if for_work:
         check_writable(config.places.sessions)
     path = log_path(config.places, options)
-    if worktree := _worktree_name(path, options):
-        config = _in_worktree(config, worktree, path)
+    if not (name := _worktree_name(path, options)):
+        return _hub(config, options, path, for_work)
+    branch = Branch(config.places, name)
+    if path.exists():
+        branch.require()
+    branch.enter(path.stem)
+    try:
+        return _hub(replace(config, places=branch.places), options, path, for_work)
+    except BaseException:
+        leave_unused_worktree(config.places, options, path)
+        raise
+
+
+def leave_unused_worktree(places: Places, options: Options, log: Path) -> None:
+    """There is no log before the first message. Blocks."""
+    if options.worktree and not log.exists():
+        Branch(places, options.worktree).leave(log.stem)
+
+
+def _hub(config: Config, options: Options, path: Path, for_work: bool) -> Hub:
     catalog, models, places = Catalog.load(config), Models(config), config.places
     if path.exists():  # its record of files is completed before it is read
         with suppress(OSError):  # tried again, and reported, before the first write
@@ -167,7 +185,8 @@ def check_writable(folder: Path) -> None:
     try:
         os.makedirs(folder.parent.parent, mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(b"\n")  # a full disk still takes an empty file
     except OSError as error:
         raise unwritable(folder, error) from None
 
@@ -182,14 +201,6 @@ def _worktree_name(log: Path, options: Options) -> str:
         where = f"the worktree {own}" if own else "this folder itself"
         raise UsageError(f"This session works in {where}. Leave --worktree out, or start a new session.")
     return own
-
-
-def _in_worktree(config: Config, name: str, log: Path) -> Config:
-    branch = Branch(config.places, name)
-    if log.exists():
-        branch.require()
-    branch.enter(log.stem)
-    return replace(config, places=branch.places)
 
 
 def log_path(places: Places, options: Options) -> Path:

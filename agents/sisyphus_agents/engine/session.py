@@ -118,6 +118,7 @@ class Session:
             for closers in (runtime.hooks.closing, [runtime.workspace.shell.close, runtime.models.close]):
                 await asyncio.gather(*(close() for close in closers), return_exceptions=True)
             await runtime.workspace.ledger.end()
+            await asyncio.to_thread(opening.leave_unused_worktree, self.config.places, runtime.options, self.log)
         finally:
             last()
             runtime.journal.close()

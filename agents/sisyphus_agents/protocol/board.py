@@ -49,13 +49,21 @@ class WorktreeState(Data, frozen=True):
     cwd: str
     paths: tuple[str, ...] = ()  # that would change
     conflicts: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()  # made in it, and never landed
+    ignored: tuple[str, ...] = ()  # made or changed in it, and never landed
 
     @property
     def conflict_text(self) -> str:
         return (
             f"Nothing was landed, because these have changed on both sides, in the same places: {some(self.conflicts)}."
         )
+
+    @property
+    def ignored_text(self) -> str:
+        return f"Not landed, since git ignores them or they are huge: {some(self.ignored)}." if self.ignored else ""
+
+    @property
+    def nothing_text(self) -> str:
+        return f"The worktree {self.name} holds nothing to land. {self.ignored_text}".strip()
 
     @property
     def loss_text(self) -> str:

@@ -1,6 +1,8 @@
 """Everything that a front end can ask to know. The type in brackets is that of the answer."""
 
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
+
+from msgspec import Meta
 
 from sisyphus_agents.protocol.board import Card, TurnOutcome, WorktreeState
 from sisyphus_agents.protocol.commands import Rewind, Undo
@@ -58,7 +60,7 @@ class History(Query[list[Event]], frozen=True):
     """Logged events, with no wait for new ones."""
 
     after: int = 0
-    limit: int | None = None
+    limit: Annotated[int, Meta(ge=0)] | None = None
 
 
 class Preview(Query[Restoration], frozen=True):
@@ -150,7 +152,9 @@ class InspectWorktree(FolderQuery[WorktreeState], frozen=True):
     even_if_gone: bool = False
 
 
-class DiscardWorktree(FolderQuery[None], frozen=True):
+class DiscardWorktree(FolderQuery[str], frozen=True):
+    """Says what it did."""
+
     id: str
     unlanded_too: bool = False
 

@@ -43,7 +43,9 @@ def find_anywhere(places: Places, id: str) -> Path:
 
 def _called(logs: list[Path], id: str) -> list[Path]:
     """By name, or by the start of the id. A name comes first, since a short one such as "2" begins every id."""
-    may_be_name = id and not re.match(r"\d{8}-\d", id)
+    if not id:  # as from a variable that was not set; it begins every id
+        return []
+    may_be_name = not re.match(r"\d{8}-\d", id)
     named = [path for path in logs if may_be_name and name_of(path).casefold() == id.casefold()]
     return named or [path for path in logs if path.stem.startswith(id)]
 

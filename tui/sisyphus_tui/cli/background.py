@@ -12,9 +12,12 @@ from msgspec.structs import replace
 
 from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import queries as q
+from sisyphus_agents.protocol.board import TurnOutcome
 from sisyphus_agents.protocol.commands import Interrupt, Land
 from sisyphus_agents.protocol.errors import HostGone, Refusal
+from sisyphus_agents.protocol.records import Status
 from sisyphus_agents.protocol.text import printable
 from sisyphus_tui.cli.arguments import options_of
 from sisyphus_tui.cli.headless import exit_code
@@ -51,13 +54,15 @@ def wait(args: argparse.Namespace) -> int:
 def land(args: argparse.Namespace) -> int:
     options = options_of(args, unattended=True, lands=True)
     state = asyncio.run(_ask(options, q.InspectWorktree(args.id)))
-    if state.conflicts:
-        print(printable(state.conflict_text), file=sys.stderr)
-        print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {args.id} /catch-up", file=sys.stderr)
-        return 3
-    if not state.paths:
-        print(f"The worktree {printable(state.name)} holds nothing that is not here already.", file=sys.stderr)
-        return 0
+    if state.conflicts or not state.paths:
+        status: Status = "failed" if state.conflicts else "answered"
+        reason = state.conflict_text if state.conflicts else state.nothing_text
+        print(printable(reason), file=sys.stderr)
+        id = asyncio.run(_ask(options, q.FindSession(args.id))).id
+        if state.conflicts:
+            print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {id} /catch-up", file=sys.stderr)
+        print_outcome(TurnOutcome(id, status, reason=reason), args.json)
+        return exit_code(status, args.require_verified)
     if not options.cwd.resolve().is_relative_to(state.root):  # `--trust` covers only the folder that it was typed in
         options = replace(options, cwd=Path(state.cwd), trust=False)
     return exit_code(asyncio.run(run_turn(options, Land(args.id), args.json)), args.require_verified)
@@ -65,16 +70,15 @@ def land(args: argparse.Namespace) -> int:
 
 def discard(args: argparse.Namespace) -> int:
     options = options_of(args)
-    state = asyncio.run(_ask(options, q.InspectWorktree(args.id, even_if_gone=True)))
-    if state.loss_text and not args.force:
+    # --force does not look first, so it works on a full disk.
+    if not args.force and (loss := asyncio.run(_ask(options, q.InspectWorktree(args.id, even_if_gone=True))).loss_text):
         if not sys.stdin.isatty():
-            raise Refusal(f"{state.loss_text} Add --force to delete it all the same.")
+            raise Refusal(f"{loss} Add --force to delete it all the same.")
         with suppress(EOFError):
-            args.force = input(f"{printable(state.loss_text)} Delete it? [y/N] ").strip().lower() in ("y", "yes")
+            args.force = input(f"{printable(loss)} Delete it? [y/N] ").strip().lower() in ("y", "yes")
         if not args.force:
             return 1
-    asyncio.run(_ask(options, q.DiscardWorktree(args.id, args.force)))
-    print(f"The worktree {printable(state.name)} is deleted.")
+    print(printable(asyncio.run(_ask(options, q.DiscardWorktree(args.id, args.force)))))
     return 0
 
 
@@ -101,6 +105,14 @@ async def _rest(host: Client) -> None:
     """The log tells how a turn ended whose host has gone."""
     with suppress(HostGone):
         if host.in_turn:
-            async for _ in host.events(host.opened_at):
+            await _say_if_waiting(host)
+            async for batch in host.events(host.opened_at):
+                if any(isinstance(event, ev.Asked | ev.PlanChanged) for event in batch):
+                    await _say_if_waiting(host)
                 if not host.in_turn:
                     break
+
+
+async def _say_if_waiting(host: Client) -> None:
+    if (card := await host.ask(q.FindSession(host.id))).state == "waiting":
+        print(printable(f"It waits for you, in `sisyphus attach {host.id}`: {card.reason}"), file=sys.stderr)

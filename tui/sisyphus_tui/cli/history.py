@@ -52,9 +52,9 @@ def delete(args: argparse.Namespace) -> int:
 
 
 def _doing(card: Card) -> str:
-    notes = [card.state] * (card.state in ("working", "waiting")) + [f"{card.worktree} {card.landing}".strip()] * bool(
-        card.worktree
-    )
+    notes: list[str] = [card.state] if card.state in ("working", "waiting") else []
+    if card.worktree:
+        notes.append(f"{card.worktree} {card.landing}".strip())
     return f"  ({', '.join(notes)})" if notes else ""
 
 

@@ -94,19 +94,11 @@ async def _land(ctx: AppContext, card: Card) -> None:
         if await ctx.choose(confirmation("A conflict", state.conflict_text, "Have its agent settle it")) == "yes":
             await _start(ctx, options_for(ctx, card), Prompt("/catch-up"))
     elif not state.paths:
-        ctx.tell(f"The worktree {state.name} holds nothing that is not landed.")
+        ctx.tell(state.nothing_text)
     else:
         effect = f"It ended {card.status}, and changes {count(len(state.paths), 'file')}: {some(state.paths)}."
-        if (
-            await ctx.choose(
-                Picker(
-                    f"Land {state.name}?",
-                    [Item("yes", "Land it, and prove it there"), Item("no", "Cancel")],
-                    intro=effect,
-                )
-            )
-            == "yes"
-        ):
+        items = [Item("yes", "Land it, and prove it there"), Item("no", "Cancel")]
+        if await ctx.choose(Picker(f"Land {state.name}?", items, intro=effect)) == "yes":
             own = replace(ctx.options, resume=None, latest=False, worktree=None, attempts=None)
             is_here = ctx.config.places.root == Path(state.root)
             await _start(
@@ -121,8 +113,7 @@ async def _discard(ctx: AppContext, card: Card) -> None:
         and await ctx.choose(confirmation(f"Delete {state.name}?", state.loss_text, "Delete it")) != "yes"
     ):
         return
-    await ctx.query(q.DiscardWorktree(card.id, unlanded_too=bool(state.loss_text)))
-    ctx.tell(f"The worktree {state.name} is deleted.")
+    ctx.tell(await ctx.query(q.DiscardWorktree(card.id, unlanded_too=bool(state.loss_text))))
 
 
 async def _start(ctx: AppContext, options: Options, command: Command) -> None:
