@@ -41,7 +41,7 @@ class Session:
         try:
             if not options.lands:
                 await runtime.models.check(runtime.top.model)
-                # The SDK loads while the user types.
+                # The HTTP client and the prices load while the user types.
                 runtime.spawn(runtime.models.prepare(runtime.top.model))
             opening.begin(session._hub, await runtime.workspace.shell.sandbox())
         except BaseException as error:
@@ -99,7 +99,7 @@ class Session:
     def warn(self, text: str) -> None:
         self._runtime.warn_once(text)
 
-    async def close(self, last: Callable[[], object] = bool) -> None:
+    async def close(self, last: Callable[[], object] = lambda: None) -> None:
         """`last` is called just before the log is let go."""
         self._closing = self._closing or asyncio.create_task(self._close(last))
         await asyncio.shield(self._closing)

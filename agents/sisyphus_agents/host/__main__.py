@@ -1,10 +1,11 @@
 """The host's process. Its one argument is the descriptor of its first client's socket."""
 
 import asyncio
-import gc
 import signal
 import socket
 import sys
+
+from sisyphus_agents.config.garbage import pause_collection
 
 
 async def main(descriptor: int) -> None:
@@ -20,5 +21,5 @@ async def main(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # loading makes many objects and no garbage
+    pause_collection()
     asyncio.run(main(int(sys.argv[1])))

@@ -5,8 +5,8 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -28,6 +28,7 @@ from sisyphus_agents.providers.inline_thinking import with_unopened_thinking
 from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
 from sisyphus_agents.providers.reader import StreamReader
 from sisyphus_agents.providers.request_fallbacks import conceded
+from sisyphus_agents.providers.streams import Streams
 from sisyphus_agents.providers.windows import SMALL, Windows
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20
 KEPT_ALIVE = 10  # times the allowed silence, for a line that carries nothing but keep-alives
-TRAILER_SECONDS = 3  # for the usage that follows a reply's ending
 REMOVED = Provider(api="openai-chat", base_url="http://localhost")  # for a model in an old session's log
 STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
@@ -59,6 +59,7 @@ class Models:
         self._config = config
         self._credentials = Credentials(config, trial_keys or {})
         self._windows = Windows()
+        self._streams = Streams()
         self._providers = config.settings.providers
         self._clients: dict[str, Client] = {}
         self._opened: list[Client] = []
@@ -198,7 +199,7 @@ class Models:
         headers = {quirks.cache_header: quote(request.cache_key)} if quirks.cache_header and request.cache_key else {}
         reader = adapter.reader(on_delta)
         try:
-            await _read(client.events(content, headers), reader, self._patience * KEPT_ALIVE)
+            await self._streams.read(client.events(content, headers), reader, self._patience * KEPT_ALIVE)
             await self._windows.check_whole(request, shown, reader.usage.input, client)
             if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
                 check_ending("model_length")
@@ -251,23 +252,6 @@ class Models:
                 message += f" Check the model's name, and that {url} is the right base_url."
             failure.args = (self._config.mask.hide(message),)
             raise failure from None
-
-
-async def _read(events: AsyncGenerator[Json], reader: StreamReader, longest_gap: float) -> None:
-    now = asyncio.get_running_loop().time
-    try:
-        async with asyncio.timeout(longest_gap) as gap, aclosing(events):
-            async for event in events:
-                reader.read(event)
-                gap.reschedule(now() + (min(longest_gap, TRAILER_SECONDS) if reader.ended else longest_gap))
-    except Exception as error:
-        if gap.expired() and not reader.ended:
-            raise ProviderError("transient", f"The server sent only keep-alives for {longest_gap:g} s.") from None
-        # A line that breaks or falls silent after the reply's end costs nothing.
-        if not reader.ended or isinstance(error, ProviderError) or getattr(error, "body", None):
-            raise
-    if not reader.ended:
-        raise ProviderError("transient", "The stream stopped before the reply's end.")
 
 
 def _reasoning_marks(message: Message) -> set[str]:

@@ -21,6 +21,7 @@ from sisyphus_agents.store.state import State
 
 # These must be on disk before they count. Others can wait in memory while the disk is full.
 _STEPS = (ev.MessageDelivered, ev.Replied, ev.ToolStarted, ev.ToolFinished, ev.LaneStarted, ev.Compacted)
+_FRAME_SECONDS = 1 / 16  # for a reply that streams; its end is sent at once
 
 
 class StorageError(Exception):
@@ -33,6 +34,20 @@ class _Follower:
     arrived: asyncio.Event = field(default_factory=asyncio.Event)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     thread: int = field(default_factory=threading.get_ident)
+    taken_at: float = 0.0
+    timer: asyncio.TimerHandle | None = None
+
+    def take(self) -> list[ev.Event]:
+        if self.timer:
+            self.timer.cancel()
+        fresh, self.batch, self.timer = self.batch, [], None
+        if fresh:
+            self.taken_at = self.loop.time()
+        return fresh
+
+    def wake_in_a_frame(self) -> None:
+        """Waking costs more than a few words of a reply do, above all in another process."""
+        self.timer = self.timer or self.loop.call_at(self.taken_at + _FRAME_SECONDS, self.arrived.set)
 
     def wake(self) -> None:
         if threading.get_ident() == self.thread:
@@ -170,7 +185,7 @@ class Journal:
             while follower.batch or not self._closed:
                 follower.arrived.clear()
                 with self._lock:
-                    fresh, follower.batch = follower.batch, []
+                    fresh = follower.take()
                 if fresh:
                     yield fresh
                 else:
@@ -291,4 +306,7 @@ class Journal:
                 self._streams.clear()
         for follower in self._followers:
             follower.batch.append(event)
-            follower.wake()
+            if isinstance(event, ev.Delta):
+                follower.wake_in_a_frame()
+            else:
+                follower.wake()

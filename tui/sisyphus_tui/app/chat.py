@@ -7,6 +7,7 @@ from sisyphus_agents.protocol.records import MAIN
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.chrome.welcome import Welcome
 from sisyphus_tui.app.drawing.spans import safe
+from sisyphus_tui.app.textual_private import paint_now
 from sisyphus_tui.app.transcript import TranscriptView
 from sisyphus_tui.state.entries import Note
 
@@ -28,5 +29,7 @@ class Chat(Widget):
         if self.transcript.display or view.turn or not all(isinstance(entry, Note) for entry in chat.entries):
             self.transcript.display, self.welcome.display = True, False
             self.transcript.sync()
+            if self.transcript.size:
+                paint_now(self.transcript)
         else:
             self.welcome.redraw()

@@ -5,6 +5,7 @@ import sys
 from typing import Literal
 
 from sisyphus_agents.client.process import start_host
+from sisyphus_agents.config.garbage import pause_collection
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app import typeahead
 from sisyphus_tui.cli.arguments import options_of
@@ -29,6 +30,7 @@ def _run(
 ) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal. For scripts and pipes, use `sisyphus exec PROMPT`.")
+    pause_collection()
     host = None if demo or start == "attach" else start_host()  # it loads on another core while the app does
     from sisyphus_agents.config.sources import read_sources
     from sisyphus_tui.app.launch import run

@@ -1,12 +1,9 @@
 """The view of a transcript, and the view of one long text."""
 
-import asyncio
-import time
 from itertools import islice
 
 from textual.geometry import Size
 
-from sisyphus_tui.app.textual_private import paint_now
 from sisyphus_tui.app.transcript.blocks import Block, CodeBlock, pieces, plain_blocks
 from sisyphus_tui.app.transcript.diffs import diff_blocks
 from sisyphus_tui.app.transcript.pager import Pager, Place
@@ -14,9 +11,6 @@ from sisyphus_tui.app.transcript.reader import Reader
 from sisyphus_tui.app.transcript.sources import DocumentSource, TranscriptSource
 from sisyphus_tui.app.transcript.splitter import Splitter
 from sisyphus_tui.state import Transcript
-from sisyphus_tui.state.entries import Streamed
-
-FRAME_SECONDS = 1 / 24
 
 
 class TranscriptView(Reader):
@@ -28,10 +22,7 @@ class TranscriptView(Reader):
         self._conversation = TranscriptSource(transcript)
         super().__init__(Pager(self._conversation, follows=True), id, classes)
         self._revision = -1
-        self._framed_at = 0.0
-        self._streaming = False
         self._followed = True
-        self._next_frame: asyncio.TimerHandle | None = None
 
     @property
     def transcript(self) -> Transcript:
@@ -46,19 +37,9 @@ class TranscriptView(Reader):
         self._replace(Pager(self._conversation, follows=True))
 
     def sync(self) -> None:
-        """Shows what changed: at once, unless a reply streams faster than the frames."""
-        transcript = self.transcript
-        if transcript.revision == self._revision:
-            return
-        last = transcript.entries[-1] if transcript.entries else None
-        wait = self._framed_at + FRAME_SECONDS - time.monotonic()
-        streamed, self._streaming = self._streaming, isinstance(last, Streamed) and last.live
-        if wait <= 0 or not self._streaming:
-            self._frame()
-            if streamed and not self._streaming:
-                paint_now(self)
-        elif self._next_frame is None:
-            self._next_frame = asyncio.get_running_loop().call_later(wait, self._frame)
+        if self.transcript.revision != self._revision:
+            self._revision = self.transcript.revision
+            self._draw()
 
     def toggle_expanded(self) -> None:
         self._conversation.toggle_all()
@@ -69,12 +50,6 @@ class TranscriptView(Reader):
         if self._followed != self.following and self.is_attached:
             self._followed = self.following
             self.refresh_bindings()
-
-    def _frame(self) -> None:
-        if self._next_frame:
-            self._next_frame.cancel()
-        self._next_frame, self._revision, self._framed_at = None, self.transcript.revision, time.monotonic()
-        self._draw()
 
 
 class DocumentView(Reader):
