@@ -102,7 +102,7 @@ async def play(app: SisyphusApp) -> None:
         await pilot.pause(0.1)
         save(app, "busy")
         await until(lambda: app.ctx.view.ended)
-        await pilot.resize_terminal(140, 38)
+        await pilot.resize_terminal(164, 46)
         await pilot.press("f5", "d")
         await until(lambda: app.screen is not app.cockpit)
         await pilot.pause(0.3)
