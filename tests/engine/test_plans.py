@@ -1,5 +1,7 @@
 """The plan loop, from Metis through Momus and the user to checked steps."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -174,6 +176,16 @@ async def test_plan_mode_is_entered_and_left_by_the_user(harness):
     assert (await driver.turn()).status == "answered"
     driver.submit(cmd.SetPlanMode(False))
     assert (await driver.turn()).status == "unverified"
+
+
+async def test_going_round_the_modes_tells_the_model_only_where_that_ended(harness):
+    driver = await harness.open(preset="standard")
+    await driver.turn()
+    for _ in range(8):
+        driver.submit(cmd.CycleMode())
+    await driver.turn()
+    told = re.findall(r"The user (?:set permissions to|turned plan mode) [\w-]+", harness.asked()[-1].text)
+    assert told == ["The user turned plan mode off", "The user set permissions to workspace"]
 
 
 @pytest.mark.parametrize("session", [{"latest": True}, {"preset": "atlas"}], ids=["same session", "new session"])

@@ -83,7 +83,7 @@ class Controls:
             case cmd.SetPermissions():
                 announce(runtime, command.mode)
                 if runtime.state.turn:
-                    runtime.tell(MAIN, "context", f"The user set permissions to {command.mode}.")
+                    runtime.tell_setting("The user set permissions to", f"{command.mode}.")
                 runtime.spawn(runtime.asker.reconsider())
             case cmd.CycleMode():
                 self._cycle_mode()

@@ -125,6 +125,13 @@ class Runtime:
         """Queues a message for the agent's next step."""
         self.emit(ev.MessageQueued(agent, self.state.last_id + 1, source, text, images, label))
 
+    def tell_setting(self, opening: str, rest: str) -> None:
+        """Tells the top agent of a setting. Unread news with the same opening is outdated, and goes."""
+        for message in list(self.thread(self.top).inbox.values()):
+            if message.source == "context" and message.text.startswith(opening):
+                self.emit(ev.MessageWithdrawn(MAIN, message.id))
+        self.tell(MAIN, "context", f"{opening} {rest}")
+
     def warn_once(self, text: str | None) -> None:
         if text and text not in self._warned:
             self._warned.add(text)

@@ -59,8 +59,8 @@ class Plans:
             if self._runtime.state.in_turn and self.plan.steps:
                 self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
-        news = "entered plan mode: changes are locked. Begin with `start_plan`" if on else "left plan mode"
-        self._runtime.tell(MAIN, "context", f"The user has {news}.")
+        news = "on: changes are locked. Begin with `start_plan`." if on else "off."
+        self._runtime.tell_setting("The user turned plan mode", news)
 
     def lock(self, request: str) -> None:
         """Enters plan mode. Planning that is under way goes on, with the reviews that it has used."""
