@@ -9,13 +9,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.workspace.files.disposable import is_disposable, is_environment, is_venv
 from sisyphus_agents.workspace.python_environments import find_environment
 
 _SMALL_BYTES, _SMALL_FILES = 50_000_000, 2_000
 _LINKED_BYTES = 1_000_000
 _LIBRARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|node|a|jar|wasm)$")
-_ENVIRONMENT = re.compile(r"node_modules|vendor|\.tox|\.nox|\.yarn|\.bundle")
 # They name the folder that they were made in, and would build its code.
 _BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "project.assets.json")
 _NAMES_PATHS = re.compile(
@@ -31,16 +30,16 @@ def furnish(origin: Path, root: Path, ignored: Iterable[str]) -> None:
         if os.path.lexists(target) or not os.path.lexists(source):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
-        if _is_venv(source) and not source.resolve().is_relative_to(origin):
+        if is_venv(source) and not source.resolve().is_relative_to(origin):
             _adopt(source.resolve(), target, moves)
         elif source.is_symlink():
             target.symlink_to(_moved(source.resolve(), moves))
-        elif _is_environment(source):
+        elif is_environment(source):
             _clone(source, target, moves, _link_or_copy)
         elif not is_disposable(path) and _is_small_and_plain(source):
             _clone(source, target, moves, shutil.copy2) if source.is_dir() else shutil.copy2(source, target)
     outside = find_environment(origin, origin)
-    if outside and not outside.is_relative_to(origin) and _is_venv(outside) and not os.path.lexists(root / ".venv"):
+    if outside and not outside.is_relative_to(origin) and is_venv(outside) and not os.path.lexists(root / ".venv"):
         _adopt(outside, root / ".venv", moves)
 
 
@@ -48,7 +47,7 @@ def changed_since(root: Path, ignored: Iterable[str], moment: int) -> Iterator[s
     """The files in these that were written after a time in nanoseconds. Environments and caches are passed over."""
     for path in ignored:
         with suppress(FileNotFoundError):  # it has gone meanwhile
-            if is_disposable(path) or _is_environment(root / _whole(root, path)):
+            if is_disposable(path) or is_environment(root / _whole(root, path)):
                 continue
             if stat.S_ISDIR((status := os.lstat(root / path)).st_mode):
                 yield from changed_since(root, (f"{path}/{name}" for name in os.listdir(root / path)), moment)
@@ -59,15 +58,7 @@ def changed_since(root: Path, ignored: Iterable[str], moment: int) -> Iterator[s
 def _whole(root: Path, path: str) -> str:
     """Git lists each part of an environment that is ignored only by a .gitignore of its own."""
     folder = os.path.dirname(path)
-    return folder if folder and _is_venv(root / folder) else path
-
-
-def _is_venv(folder: Path) -> bool:
-    return os.path.exists(folder / "pyvenv.cfg")
-
-
-def _is_environment(folder: Path) -> bool:
-    return _is_venv(folder) or bool(_ENVIRONMENT.fullmatch(folder.name) and folder.is_dir())
+    return folder if folder and is_venv(root / folder) else path
 
 
 def _adopt(outside: Path, target: Path, moves: dict[Path, Path]) -> None:

@@ -1,7 +1,6 @@
 """Lays another version of the project out in a folder, with the ignored files that it needs to run."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,7 @@ from sisyphus_agents.changes.snapshots import BYTE_FOR_BYTE, Snapshot
 from sisyphus_agents.evidence.subject import Overlay
 from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.workspace.confinement import StandIn
-from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.workspace.files.disposable import is_disposable, is_environment
 from sisyphus_agents.workspace.git import git, names
 
 _COPIED_BYTES = 50_000_000
@@ -21,7 +20,6 @@ _COPIED_FILES = 2_000
 _BUILD_FILES, _BUILD_BYTES = 30_000, 2_000_000_000
 _BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
 _MOST_SHARED = 500  # bubblewrap takes a limited number of arguments
-_ENVIRONMENT = re.compile(r"node_modules|\.?venv|vendor|\.tox|\.nox|\.yarn")
 _CACHES_INSIDE = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
@@ -90,21 +88,20 @@ class OtherTree:
 
     def _bring(self, path: str) -> list[Path]:
         """Copies an ignored file or folder, or gives it as one to share. Caches are left out."""
-        source, name = self._root / path, os.path.basename(path)
-        is_environment = _ENVIRONMENT.fullmatch(name) or os.path.exists(source / "pyvenv.cfg")
-        is_build = _is_build(source)
+        source = self._root / path
+        is_installed, is_build = is_environment(source), _is_build(source)
         is_cache = not is_build and (is_disposable(path) or os.path.exists(source / "CACHEDIR.TAG"))
         most_files, most_bytes = (_BUILD_FILES, _BUILD_BYTES) if is_build else (_COPIED_FILES, _COPIED_BYTES)
-        if not os.path.lexists(source) or (is_cache and not is_environment):
+        if not os.path.lexists(source) or (is_cache and not is_installed):
             return []
         target = self.folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_symlink():
             target.symlink_to(os.readlink(source))
             return []
-        inside = [] if is_environment else list(islice(source.rglob("*"), most_files)) or [source]
+        inside = [] if is_installed else list(islice(source.rglob("*"), most_files)) or [source]
         too_large = len(inside) == most_files or sum(one.lstat().st_size for one in inside) > most_bytes
-        if is_environment or too_large or any(self._is_secret(one) or _is_special(one) for one in inside):
+        if is_installed or too_large or any(self._is_secret(one) or _is_special(one) for one in inside):
             return [source]
         # Their times are kept, so that a build takes the freshly written sources for newer.
         if source.is_dir():
@@ -116,7 +113,7 @@ class OtherTree:
 
 def _is_build(folder: Path) -> bool:
     """One that a check must be able to write."""
-    return not _ENVIRONMENT.fullmatch(folder.name) and any(any(folder.glob(mark)) for mark in _BUILD_MARKS)
+    return not is_environment(folder) and any(any(folder.glob(mark)) for mark in _BUILD_MARKS)
 
 
 def _is_special(path: Path) -> bool:

@@ -11,6 +11,7 @@ from sisyphus_agents.protocol.commands import Command, Prompt
 from sisyphus_agents.protocol.events import Event, Notice
 from sisyphus_agents.protocol.queries import History, Listing
 from sisyphus_agents.protocol.records import Choice
+from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.state import View
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Connection:
     @property
     def early_prompts(self) -> list[Prompt]:
         return [command for command in self.waiting if isinstance(command, Prompt)]
+
+    def built_in(self, name: str) -> str:
+        """The name under which a built-in command is reached."""
+        return BUILT_IN + name if name in self.users_commands else name
 
     async def host(self, options: Options) -> "Client":
         """For what needs no session."""

@@ -33,7 +33,7 @@ def sessions(args: argparse.Namespace) -> int:
         return 0
     for one in readable:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
-        print(f"{one.id}  {when}  {one.preset:<10} {one.title}{_doing(one)}")
+        print(f"{one.id}  {when}  {one.preset:<10} {one.title}{_state_and_worktree(one)}")
         if excerpt := excerpts.get(one.id):
             print(f"    {excerpt}")
     if not found:
@@ -51,7 +51,7 @@ def delete(args: argparse.Namespace) -> int:
     return 0
 
 
-def _doing(card: Card) -> str:
+def _state_and_worktree(card: Card) -> str:
     notes: list[str] = [card.state] if card.state in ("working", "waiting") else []
     if card.worktree:
         notes.append(f"{card.worktree} {card.landing}".strip())

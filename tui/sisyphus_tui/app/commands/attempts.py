@@ -3,13 +3,12 @@
 from sisyphus_agents.protocol.attempts import grounds
 from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 
 
 async def run(ctx: AppContext, argument: str) -> None:
-    name = f"/{BUILT_IN * ('attempts' in ctx.connection.users_commands)}attempts"
+    name = f"/{ctx.connection.built_in('attempts')}"
     if argument:
         return ctx.send(Prompt(f"{name} {argument}"))
     if not (ranked := ctx.view.attempts):

@@ -135,8 +135,7 @@ async def _run(ctx: AppContext, slash: Slash, argument: str, typed: Prompt) -> N
 
 def _own(ctx: AppContext) -> dict[str, Slash]:
     """The app's commands, by the names that the user's commands leave them."""
-    taken = ctx.connection.users_commands
-    return {BUILT_IN + name if name in taken else name: slash for name, slash in COMMANDS.items()}
+    return {ctx.connection.built_in(name): slash for name, slash in COMMANDS.items()}
 
 
 def _known(ctx: AppContext) -> list[Choice]:

@@ -22,7 +22,7 @@ class Page(RowList, can_focus=True):
     def __init__(self, rows: Callable[[int], list[Row]]) -> None:
         super().__init__()
         self._rows = rows
-        self.after_select: Callable[[], object] = bool
+        self.after_select: Callable[[], object] = lambda: None
 
     def select(self, key: str | None) -> None:
         super().select(key)

@@ -13,7 +13,6 @@ from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPreview, FileDiff, Hunk, Scope
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.proof import Finding
-from sisyphus_agents.protocol.slash import BUILT_IN
 from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
@@ -311,7 +310,7 @@ class DiffScreen(DiffReader, inherit_bindings=False):
 
 
 def review_prompt(ctx: AppContext, base: str) -> cmd.Prompt:
-    return cmd.Prompt(f"/{BUILT_IN * ('review' in ctx.connection.users_commands)}review {base}".strip())
+    return cmd.Prompt(f"/{ctx.connection.built_in('review')} {base}".strip())
 
 
 def _named(file: ChangedFile, whole_file: bool) -> str:
