@@ -114,7 +114,6 @@ PYTEST = PROJECTS["pytest"]
 def set_up(harness, monkeypatch, project, files=()):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:asyncio")  # they load slowly
     if not (program := shutil.which(project.program)):
         pytest.skip(f"{project.program} is not installed")
     harness.repo.commit(project.files | dict(files))
