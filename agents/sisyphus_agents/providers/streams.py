@@ -41,6 +41,5 @@ class Streams:
             raise ProviderError("transient", "The stream stopped before the reply's end.")
 
     async def _let_more_arrive(self) -> None:
-        """A read from a socket costs far more than one event does, so many streams are each read less often."""
-        if others := len(self._flowing) - 1:
-            await asyncio.sleep(min(_LONGEST_PAUSE, others * _PAUSE_SECONDS))
+        """A read from a socket costs far more than one event does, and more streams are each read less often."""
+        await asyncio.sleep(min(_LONGEST_PAUSE, len(self._flowing) * _PAUSE_SECONDS))
