@@ -8,6 +8,7 @@ from sisyphus_agents.client.process import start_host
 from sisyphus_agents.config.garbage import pause_collection
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app import typeahead
+from sisyphus_tui.app.without_palette import load_textual
 from sisyphus_tui.cli.arguments import options_of
 
 
@@ -32,6 +33,7 @@ def _run(
         raise UsageError("The app needs a terminal. For scripts and pipes, use `sisyphus exec PROMPT`.")
     pause_collection()
     host = None if demo or start == "attach" else start_host()  # it loads on another core while the app does
+    load_textual()
     from sisyphus_agents.config.sources import read_sources
     from sisyphus_tui.app.launch import run
 

@@ -10,7 +10,8 @@ from sisyphus_agents.protocol.text import encodable, printable
 
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 # A line may break after a space or around an ideograph, but not before closing punctuation.
-_WORD = re.compile(rf"(?:[{_WIDE}][，。、；：！？）」』】》]*|[^ {_WIDE}]+[，。、；：！？）」』】》]*) *| +")
+_WORD = rf"(?:[{_WIDE}][，。、；：！？）」』】》]*|[^ {_WIDE}]+[，。、；：！？）」』】》]*) *| +"
+_NARROW_WORD = r"[^ ]+ *| +"  # the same without ideographs, whose ranges are slow to compile at launch
 
 
 class Span(NamedTuple):
@@ -111,7 +112,7 @@ def wrap(spans: Iterable[Span], width: int, fill: str = "", hanging: bool = Fals
 def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
     """Where each row of one line ends. All but the first are `hang` narrower, and spaces may pass the edge."""
     used = 0
-    for match in _WORD.finditer(text):
+    for match in re.finditer(_WORD if max(text, default="") >= _WIDE[0] else _NARROW_WORD, text):
         word, at = match[0].rstrip(" "), match.start()
         size = len(word) if word.isascii() else cell_len(word)
         if at and word and used + size > width and (size <= width - hang or used > width - 2):
