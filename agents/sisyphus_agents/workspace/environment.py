@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from sisyphus_agents.workspace.files.disposable import is_venv
 from sisyphus_agents.workspace.python_environments import find_environment
 from sisyphus_agents.workspace.tool_versions import pinned_programs
 
@@ -11,7 +12,7 @@ from sisyphus_agents.workspace.tool_versions import pinned_programs
 def project_variables(root: Path, cwd: Path, env: dict[str, str]) -> dict[str, str]:
     """As if its Python environment were activated, and its version manager had switched to it."""
     venv, extra = find_environment(root, cwd), {}
-    if venv and os.path.exists(venv / "pyvenv.cfg"):
+    if venv and is_venv(venv):
         extra["VIRTUAL_ENV"] = str(venv)
     programs = [*([venv / "bin"] if venv else []), *pinned_programs(root, cwd)]
     return with_extra(env, extra | {"PATH": os.pathsep.join(map(str, programs))})

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+from sisyphus_agents.workspace.files.disposable import is_venv
+
 
 def find_environment(root: Path, cwd: Path) -> Path | None:
     """The nearest. Of several that one tool made, one with pytest comes first."""
@@ -28,7 +30,7 @@ def _in_project(folder: Path) -> Iterator[Path]:
 
 def _of_pdm(folder: Path) -> Iterator[Path]:
     if (place := Path(_text(folder / ".pdm-python").strip()).parent.parent).is_absolute():
-        yield from [place] * os.path.exists(place / "pyvenv.cfg")
+        yield from [place] * is_venv(place)
 
 
 def _of_poetry(folder: Path) -> Iterator[Path]:

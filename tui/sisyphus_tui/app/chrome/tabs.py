@@ -14,8 +14,10 @@ class TabBar(Canvas):
         self._side = side
 
     def draw(self, width: int, height: int) -> list[Spans]:
-        forms = [self._tabs(keys=True, gap=" "), self._tabs(keys=True, gap=""), self._tabs(keys=False, gap=" ")]
-        return [fit(Line(next((tabs for tabs in forms if width_of(tabs) <= width), forms[-1])), width)]
+        for keys, gap in ((True, " "), (True, ""), (False, " ")):  # the last is used even if it must be cut
+            if width_of(tabs := self._tabs(keys, gap)) <= width:
+                break
+        return [fit(Line(tabs), width)]
 
     def _tabs(self, keys: bool, gap: str) -> Spans:
         side = self._side

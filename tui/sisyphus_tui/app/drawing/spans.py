@@ -112,7 +112,8 @@ def wrap(spans: Iterable[Span], width: int, fill: str = "", hanging: bool = Fals
 def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
     """Where each row of one line ends. All but the first are `hang` narrower, and spaces may pass the edge."""
     used = 0
-    for match in re.finditer(_WORD if max(text, default="") >= _WIDE[0] else _NARROW_WORD, text):
+    is_narrow = text.isascii() or max(text) < _WIDE[0]  # the first test reads no character
+    for match in re.finditer(_NARROW_WORD if is_narrow else _WORD, text):
         word, at = match[0].rstrip(" "), match.start()
         size = len(word) if word.isascii() else cell_len(word)
         if at and word and used + size > width and (size <= width - hang or used > width - 2):
