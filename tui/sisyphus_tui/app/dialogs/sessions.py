@@ -105,8 +105,9 @@ class SessionPicker(Picker):
             raise UsageError("You are in this session. Leave it with /new, and then delete it.")
         effect = f"“{item.label}” goes for good, and its turns can no longer be undone. The project's files stay."
         if await self._ctx.choose(confirmation("Delete this session?", effect, "Delete it")) == "yes":
-            self._ctx.tell(await self._ctx.query(q.DeleteSession(item.value)))
-            await self._reload()
+            said = await self._ctx.query(q.DeleteSession(item.value))
+            await self._reload()  # first, or the next key could act on the deleted row
+            self._ctx.tell(said)
 
     async def _reload(self) -> None:
         self._items, self._shown = self._as_items(await self._ctx.query(q.StoredSessions())), _NO_ROW
