@@ -59,7 +59,8 @@ class Editor:
 
     async def say(self, *blocks):
         blocks = [schema.TextContentBlock(text=one) if isinstance(one, str) else one for one in blocks]
-        return await asyncio.wait_for(self.agent.prompt(session_id=self.id, prompt=blocks), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            return await self.agent.prompt(session_id=self.id, prompt=blocks)
 
 
 @contextlib.asynccontextmanager

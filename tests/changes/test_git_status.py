@@ -76,7 +76,8 @@ async def test_watcher_follows_files_new_folders_and_git(project):
         await anext(changes)
         for script in ("echo x > 'sub/a b'", "mkdir -p new/deep", "touch new/deep/a", "git branch other"):
             project.sh(script)
-            await asyncio.wait_for(anext(changes), 30)
+            async with asyncio.timeout(30):
+                await anext(changes)
 
 
 def test_watcher_leaves_ignored_folders_out(project):

@@ -44,7 +44,8 @@ async def test_each_fault_is_named_with_no_secret(harness, monkeypatch):
         harness.repo.write({".sisyphus/agents/bad.md": "+++\ndescription = 1\n+++", ".claude/settings.json": "{"})
         said = await findings(harness, "fault", trust=True)
     parts = ("bad.md", "settings.json", "Cannot connect", "Set ABSENT_KEY", "db: has stopped (bad token [hidden])")
-    assert all(part in line for part, line in zip(parts, said, strict=True)) and KEY not in str(said)
+    for part, line in zip(parts, said, strict=True):
+        assert part in line and KEY not in line
 
 
 async def test_missing_programs_come_with_their_remedy(harness, monkeypatch):

@@ -109,7 +109,8 @@ class Session:
         try:
             self._hub.turns.interrupt(everything=True)
             with contextlib.suppress(TimeoutError):  # what is left is closed as interrupted on resume
-                await asyncio.wait_for(self.rest(), _GRACE)
+                async with asyncio.timeout(_GRACE):
+                    await self.rest()
             for task in runtime.tasks:
                 task.cancel()
             if runtime.tasks:

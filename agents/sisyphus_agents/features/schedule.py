@@ -52,7 +52,8 @@ class Timetable:
                 self._fire(entry)
             else:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._change(), min(wait, _LONGEST_SLEEP))
+                    async with asyncio.timeout(min(wait, _LONGEST_SLEEP)):
+                        await self._change()
 
     async def _change(self) -> None:
         before = self._stored

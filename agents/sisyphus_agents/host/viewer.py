@@ -130,7 +130,8 @@ class Viewer:
         if stop and host.session and host.session.in_turn:
             host.session.submit(Interrupt(everything=True))
             with suppress(TimeoutError):  # it goes on stopping without us
-                await asyncio.wait_for(host.session.rest(), 10)
+                async with asyncio.timeout(10):
+                    await host.session.rest()
         self.holds = self.answers = False
         host.reconsider()
         if host.is_closing:  # so that the client gets the last events, and can open the session again at once

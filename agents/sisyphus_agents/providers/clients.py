@@ -107,7 +107,8 @@ async def _server_events(response: httpx2.Response) -> AsyncGenerator[object]:
     async for event in events:
         if event.data.startswith("[DONE]"):
             with contextlib.suppress(TimeoutError, httpx2.HTTPError):
-                await asyncio.wait_for(anext(events, None), _DRAIN_SECONDS)
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await anext(events, None)
             return
         if event.event == "error":
             raise classify(None, _json_or_text(event.data))

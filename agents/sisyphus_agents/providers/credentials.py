@@ -81,7 +81,8 @@ async def _printed_key(name: str, command: str, folder: Path) -> str:
     except (OSError, ValueError) as error:
         raise UsageError(f"{what} cannot be started: {error}.") from None
     try:
-        out, err = await asyncio.wait_for(child.communicate(), COMMAND_SECONDS)
+        async with asyncio.timeout(COMMAND_SECONDS):
+            out, err = await child.communicate()
     except TimeoutError:
         raise UsageError(f"{what} did not end within {COMMAND_SECONDS} s. It cannot ask you for input.") from None
     finally:

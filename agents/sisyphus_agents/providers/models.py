@@ -139,7 +139,8 @@ class Models:
         with self._explained(provider, LIST_SECONDS):
             client = await self._client(provider)
         with self._explained(provider, LIST_SECONDS, client):
-            return await asyncio.wait_for(client.models(), LIST_SECONDS)
+            async with asyncio.timeout(LIST_SECONDS):
+                return await client.models()
 
     async def close(self) -> None:
         self._clients.clear()

@@ -80,6 +80,7 @@ async def _ask_public_engines(query: str) -> list[_Hit]:
         return [_Hit(row.get("href"), row.get("title"), row.get("body")) for row in rows]
 
     try:
-        return await asyncio.wait_for(asyncio.to_thread(search), SECONDS)
+        async with asyncio.timeout(SECONDS):
+            return await asyncio.to_thread(search)
     except TimeoutError:
         raise Refusal(f"No search engine answered within {SECONDS:g} seconds. Fetch a page that you know.") from None

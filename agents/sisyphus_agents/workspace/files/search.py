@@ -42,7 +42,8 @@ class Search:
     async def run(self, consume: Callable[["Search"], T]) -> T:
         """Calls `consume` in a thread. The program that it reads from ends with this call, also on a cancel."""
         try:
-            return await asyncio.wait_for(asyncio.to_thread(consume, self), SECONDS)
+            async with asyncio.timeout(SECONDS):
+                return await asyncio.to_thread(consume, self)
         except TimeoutError:
             raise Refusal(f"The search was stopped after {SECONDS} seconds. Give a narrower `path`.") from None
         finally:

@@ -111,7 +111,8 @@ class BoardScreen(Dialog[Card]):
                 if cards != self._cards:
                     self._show(cards)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), REFRESH_SECONDS)
+                async with asyncio.timeout(REFRESH_SECONDS):
+                    await self._due.wait()
 
     def _show(self, cards: list[Card]) -> None:
         old, self._cards = self._cards, cards
