@@ -4,6 +4,8 @@ import re
 import shutil
 import socket
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -141,6 +143,19 @@ async def test_pytest_runs(bench, repo, confinement):
 async def test_npm_test_runs(bench, repo):
     repo.write({"package.json": '{"scripts": {"test": "node -p 6*7"}}'})
     assert (await bench.run("npm test --silent")).output == "42\n"
+
+
+def test_commands_that_start_together_get_one_temporary_folder():
+    scratch, line = Scratch(), threading.Barrier(8)
+
+    def start(number):
+        line.wait()
+        return scratch.temp, scratch.fixed("attributes", b"x").stat().st_ino
+
+    with ThreadPoolExecutor(8) as pool:
+        [(temp, _)] = set(pool.map(start, range(8)))
+    assert temp.is_dir()
+    scratch.remove()
 
 
 @pytest.fixture

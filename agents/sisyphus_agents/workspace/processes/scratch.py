@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import tempfile
+import threading
 from collections import deque
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class Scratch:
     """Commands may write in `temp`. The files beside it are ours, and they can only read them."""
 
     def __init__(self) -> None:
+        self._lock = threading.RLock()  # commands are prepared in threads, several at once
         self._root: Path | None = None
         self._cleanup: CrashCleanup | None = None
         self._numbers = itertools.count(1)
@@ -25,12 +27,13 @@ class Scratch:
 
     @property
     def root(self) -> Path:
-        if self._root is None or not self._root.is_dir():  # the system may sweep it away in a long session
-            self.remove()
-            self._root = Path(tempfile.mkdtemp(prefix="sisyphus-")).resolve()
-            (self._root / "tmp").mkdir()
-            self._cleanup = CrashCleanup(_AFTER_DEATH, self._root)
-        return self._root
+        with self._lock:
+            if self._root is None or not self._root.is_dir():  # the system may sweep it away in a long session
+                self.remove()
+                self._root = Path(tempfile.mkdtemp(prefix="sisyphus-")).resolve()
+                (self._root / "tmp").mkdir()
+                self._cleanup = CrashCleanup(_AFTER_DEATH, self._root)
+            return self._root
 
     @property
     def temp(self) -> Path:
@@ -38,20 +41,23 @@ class Scratch:
 
     def new_file(self, kind: str = "output") -> Path:
         """A fresh name. The oldest file of its kind makes way, so that the folder stays bounded."""
-        files = self._files.setdefault(kind, deque())
-        files.append(self.root / f"{kind}-{next(self._numbers)}")
-        if len(files) > _FILES_KEPT:
-            files.popleft().unlink(missing_ok=True)
-        return files[-1]
+        with self._lock:
+            files = self._files.setdefault(kind, deque())
+            files.append(self.root / f"{kind}-{next(self._numbers)}")
+            if len(files) > _FILES_KEPT:
+                files.popleft().unlink(missing_ok=True)
+            return files[-1]
 
     def fixed(self, name: str, content: bytes) -> Path:
         """A file that is written once."""
-        if not (path := self.root / name).exists():
-            write_atomically(path, content)
-        return path
+        with self._lock:
+            if not (path := self.root / name).exists():
+                write_atomically(path, content)
+            return path
 
     def remove(self) -> None:
-        cleanup, self._cleanup = self._cleanup, None
-        if self._root and cleanup:
-            shutil.rmtree(self._root, ignore_errors=True)
-            cleanup.dismiss()
+        with self._lock:
+            cleanup, self._cleanup = self._cleanup, None
+            if self._root and cleanup:
+                shutil.rmtree(self._root, ignore_errors=True)
+                cleanup.dismiss()
