@@ -8,6 +8,7 @@ import re
 import string
 
 from textual.message_pump import MessagePump
+from textual.screen import Screen
 
 import sisyphus_tui.app
 from sisyphus_agents.protocol import events as ev
@@ -18,6 +19,7 @@ from sisyphus_tui.app.dialogs.sessions import SessionPicker
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import AgentViewer, TextViewer, ViewerText
 from sisyphus_tui.app.panels.job_viewer import JobViewer
+from sisyphus_tui.app.textual_private import FirstScreen
 from support.screens import BUSY, EVIDENCE, staged
 
 PRINTABLE = string.ascii_letters + string.digits + string.punctuation + " éж第"
@@ -35,7 +37,8 @@ def test_no_name_is_a_handler_by_accident():
     for widget in widget_classes():
         nodes = ast.walk(ast.parse(inspect.getsource(widget)))
         assigned = [node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
-        assert not [name for name in (*vars(widget), *assigned) if magic.match(name)], widget
+        new = [name for name in vars(widget) if widget is not FirstScreen or name not in vars(Screen)]
+        assert not [name for name in (*new, *assigned) if magic.match(name)], widget
         assert not [name for name in assigned if name.startswith(("on_", "watch_", "action_"))], widget
 
 

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+import traceback
 
 from textual.app import App
 from textual.widgets import Static
 
-from sisyphus_tui.app.textual_private import keymap_of, paint_now, parse_keys
+from sisyphus_tui.app.textual_private import FirstScreen, keymap_of, paint_now, parse_keys
+from support.harness import eventually
 
 
 async def test_private_names():
@@ -24,10 +26,32 @@ async def test_private_names():
     assert [event.key for event in parse_keys("a\r")] == ["a", "enter"]
 
 
-def test_textual_loads_without_its_palette_which_can_still_be_imported():
+async def test_the_first_screen_is_painted_first_by_the_frame_timer_and_then_as_usual():
+    painters = []
+
+    class Launched(App):
+        def get_default_screen(self):
+            return FirstScreen()
+
+        def post_display_hook(self):
+            painters.append([frame.name for frame in traceback.extract_stack()])
+
+    async with Launched().run_test() as pilot:
+        await eventually(lambda: painters)
+        assert "_on_timer_update" in painters[0] and "_refresh_layout" not in painters[0]
+        await pilot.resize_terminal(50, 20)
+        await eventually(lambda: any("_refresh_layout" in callers for callers in painters))
+
+
+def test_what_is_left_out_of_textual_can_still_be_imported():
     script = (
-        "import sys; from sisyphus_tui.app.without_palette import load_textual; load_textual()\n"
-        "import sisyphus_tui.app.launch; print('textual.command' in sys.modules)\n"
-        "from textual.command import CommandPalette; print(CommandPalette.__name__)"
+        "import sys; from sisyphus_tui.app.textual_loading import load_textual; load_textual()\n"
+        "import sisyphus_tui.app.launch\n"
+        "print(*{'textual.command', 'ssl', 'sisyphus_tui.app.transcript'} & sys.modules.keys())\n"
+        "from textual.command import CommandPalette; from ssl import SSLContext\n"
+        "print(CommandPalette.__name__, SSLContext.__name__)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "CommandPalette"]
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
+        "CommandPalette",
+        "SSLContext",
+    ]

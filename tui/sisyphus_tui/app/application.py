@@ -89,6 +89,12 @@ class SisyphusApp(DiscreetApp[Ending], inherit_bindings=False):
         else:
             open_session(ctx, ctx.options, warnings)
 
+    def refresh_css(self, animate: bool = True) -> None:
+        if self.screen_stack:
+            super().refresh_css(animate)
+        else:  # the theme is chosen before there is anything to style, so parsing can wait
+            self.stylesheet.set_variables(self.get_css_variables())
+
     def action_clear_or_quit(self) -> None:
         if self.focused is (box := self.cockpit.composer.box) and box.copy_selection():
             box.drop_selection()

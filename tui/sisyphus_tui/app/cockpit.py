@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.screen import Screen
 from textual.widget import Widget
 
 from sisyphus_agents.protocol.commands import CycleMode
@@ -24,12 +23,18 @@ from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.asks import AsksPanel
 from sisyphus_tui.app.panels.side import Side
 from sisyphus_tui.app.styles import stylesheet
+from sisyphus_tui.app.textual_private import FirstScreen
 
 WIDE_COLUMNS, TALL_LINES = 100, 12
 
 
-class Cockpit(Screen[None], inherit_bindings=False):
+class Body(Widget):
+    BLANK = True
+
+
+class Cockpit(FirstScreen, inherit_bindings=False):
     DEFAULT_CSS = stylesheet(__file__)
+    BLANK = True  # its parts cover it, and painting under them would slow each frame
     AUTO_FOCUS = "PromptBox"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("app.help", "f1", "command('help')", "help", "Help"),
@@ -62,7 +67,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield self.header
         yield self.tabs
-        yield Widget(self.side, self.chat, self.asks, self.queue, self.composer, id="body")
+        yield Body(self.side, self.chat, self.asks, self.queue, self.composer)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -119,7 +124,7 @@ class Cockpit(Screen[None], inherit_bindings=False):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "latest":
-            return not self.chat.transcript.following
+            return self.chat.is_scrolled_up
         return (action, parameters) != ("show", ("waiting",)) or self._waiting() not in (None, self.focused)
 
     def action_show(self, name: str) -> None:

@@ -9,8 +9,9 @@ from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import Keymap
 from textual.drivers import linux_driver
-from textual.events import Key
+from textual.events import Key, ScreenResume
 from textual.message import Message
+from textual.screen import Screen
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.spans import safe
@@ -23,6 +24,25 @@ class DiscreetApp(App[ExitValue]):
     def _fatal_error(self) -> None:
         """Textual's own crash report prints every variable, a typed API key too."""
         self.panic(Text(safe(traceback.format_exc())))
+
+
+class FirstScreen(Screen[None], inherit_bindings=False):
+    """Painted once at launch. Textual would paint it at each step of its layout, and again for an early key."""
+
+    _is_painted = False
+
+    def _compositor_refresh(self) -> None:
+        if self._is_painted:
+            super()._compositor_refresh()
+
+    def _on_timer_update(self) -> None:
+        super()._on_timer_update()
+        if not self._is_painted:
+            self._is_painted = True
+            self._compositor_refresh()
+
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        event.refresh_styles &= self._is_painted  # at launch they have just been applied
 
 
 def paint_now(widget: Widget) -> None:

@@ -1,6 +1,5 @@
 """Loads and validates themes: the shipped TOML files, then the user's own."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -36,11 +35,10 @@ class ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
     description: str = ""
 
 
-@dataclass
-class Themes:
-    by_name: dict[str, Theme] = field(default_factory=dict)
-    descriptions: dict[str, str] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)
+class Themes(msgspec.Struct):
+    by_name: dict[str, Theme] = msgspec.field(default_factory=dict)
+    descriptions: dict[str, str] = msgspec.field(default_factory=dict)
+    faults: list[str] = msgspec.field(default_factory=list)
 
 
 def load_themes(own_folder: Path) -> Themes:

@@ -8,7 +8,7 @@ from sisyphus_agents.client.process import start_host
 from sisyphus_agents.config.garbage import pause_collection
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.app import typeahead
-from sisyphus_tui.app.without_palette import load_textual
+from sisyphus_tui.app.textual_loading import load_textual
 from sisyphus_tui.cli.arguments import options_of
 
 

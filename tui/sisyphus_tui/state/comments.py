@@ -1,13 +1,13 @@
 """The user's comments on a change, and the one message that carries them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sisyphus_agents.protocol.text import encodable, fenced
 
 
-@dataclass(eq=False)
-class Comment:
+class Comment(Struct, eq=False):
     path: str
     line: int = 0  # 0 for the whole file
     is_removed: bool = False  # the line counts in the old file

@@ -1,18 +1,17 @@
 """The things that a transcript lists. Their text is as it came, so not yet safe to print."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.protocol.records import Source, Status
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
-    revision: int = field(default=0, kw_only=True)  # grows whenever the entry changes
+class Entry(Struct, eq=False, kw_only=True):
+    revision: int = 0  # grows whenever the entry changes
 
 
-@dataclass(slots=True, eq=False)
 class Said(Entry):
     """A message to the agent."""
 
@@ -22,7 +21,6 @@ class Said(Entry):
     images: int = 0
 
 
-@dataclass(slots=True, eq=False)
 class Streamed(Entry):
     """A reply or its reasoning. The text of a void attempt is empty."""
 
@@ -32,7 +30,6 @@ class Streamed(Entry):
     bad_citations: tuple[str, ...] = ()
 
 
-@dataclass(slots=True, eq=False)
 class CallEntry(Entry):
     name: str
     summary: str
@@ -50,7 +47,6 @@ class CallEntry(Entry):
         return self.name == "shell"
 
 
-@dataclass(slots=True, eq=False)
 class Note(Entry):
     """What the program has to say."""
 
@@ -59,7 +55,6 @@ class Note(Entry):
     detail: str = ""
 
 
-@dataclass(slots=True, eq=False)
 class TurnResult(Entry):
     status: Status
     reason: str = ""

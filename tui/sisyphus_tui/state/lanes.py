@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sisyphus_agents.protocol.events import LaneChanged, LaneStarted
 from sisyphus_agents.protocol.records import LIVE, LaneState
@@ -10,8 +11,7 @@ from sisyphus_tui.state.spend import Spend
 from sisyphus_tui.state.transcript import Transcript
 
 
-@dataclass(slots=True, eq=False)
-class LaneView:
+class LaneView(Struct, eq=False):
     started: LaneStarted  # name, parent, group, task, writes and the rest that never changes
     transcript: Transcript
     spend: Spend

@@ -1,12 +1,11 @@
 """Tokens and money, summed over requests."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sisyphus_agents.protocol.events import Charged, Replied
 
 
-@dataclass(slots=True)
-class Spend:
+class Spend(Struct):
     requests: int = 0
     input: int = 0  # cached tokens included
     output: int = 0

@@ -15,8 +15,6 @@ from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.transcript.blocks import lines_of
-from sisyphus_tui.app.transcript.diffs import diff_blocks
 
 OWN_WORDS = "own"
 MOST_LINES = 200
@@ -147,6 +145,9 @@ def _detail(ask: Asked, width: int) -> list[Line]:
     if ask.syntax != "diff":
         lead = (Span("$ ", "muted"),) if ask.syntax == "bash" else ()
         return wrapped(ask.detail, width, "secondary" if lead else "", lead, MOST_LINES) if ask.detail else []
+    from sisyphus_tui.app.transcript.blocks import lines_of
+    from sisyphus_tui.app.transcript.diffs import diff_blocks
+
     diff = "\n".join(ask.detail.split("\n", MOST_LINES)[:MOST_LINES])
     blocks = diff_blocks(diff, name_files=diff.count("\n+++ ") > 1)
     lines = islice((one for block in blocks for one in lines_of(block, width)), MOST_LINES)

@@ -13,6 +13,8 @@ FOCUS_WEIGHT = 3
 
 
 class Side(Widget):
+    BLANK = True  # the panels cover it
+
     def __init__(self, ctx: AppContext) -> None:
         self.lanes, self.plan = LanesPanel(ctx), PlanPanel(ctx)
         self.panels: list[Panel] = [self.lanes, self.plan, EvidencePanel(ctx), GitPanel(ctx)]

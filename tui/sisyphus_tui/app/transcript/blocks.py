@@ -1,8 +1,9 @@
 """Blocks: pieces of a text that are small enough to lay out at once, each without its neighbours."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans, indented, plain, safe, shortened, width_of, wrap
 from sisyphus_tui.app.transcript.syntax import highlight
@@ -12,8 +13,7 @@ _MOST_PIECES = 2_000
 _NOTHING = Span("")
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(Struct, frozen=True):
     """By itself, an empty line."""
 
     text: str = ""  # its source, by which a search rules it out without laying it out
@@ -30,8 +30,7 @@ def lines_of(block: Block, width: int) -> list[Line]:
     return block.lay_out(width)
 
 
-@dataclass(frozen=True, slots=True)
-class OneLiner(Block):
+class OneLiner(Block, frozen=True):
     """One line, whose middle gives way where it is too long."""
 
     mark: Span = _NOTHING
@@ -47,8 +46,7 @@ def row(mark: Span, *spans: Span, end: Spans = ()) -> OneLiner:
     return OneLiner(plain(spans + end), mark, spans, end)
 
 
-@dataclass(frozen=True, slots=True)
-class Plain(Block):
+class Plain(Block, frozen=True):
     role: str = ""
     margin: Span = _NOTHING
     fill: str = ""
@@ -59,8 +57,7 @@ class Plain(Block):
         return indented(lines, self.mark or self.margin, self.margin)
 
 
-@dataclass(frozen=True, slots=True)
-class CodeBlock(Block):
+class CodeBlock(Block, frozen=True):
     language: str = ""
     indent: int = 0
 

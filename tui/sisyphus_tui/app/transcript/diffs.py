@@ -1,7 +1,6 @@
 """Unified diffs as blocks, with line numbers and each file's own highlighting."""
 
 import re
-from dataclasses import dataclass
 
 from sisyphus_tui.app.drawing.spans import Line, Span, indented, safe, wrap
 from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
@@ -14,8 +13,7 @@ _HUNK_ROWS = 40
 DiffRow = tuple[str, int, str]  # sign, line number or 0, text
 
 
-@dataclass(frozen=True, slots=True)
-class Hunk(Block):
+class Hunk(Block, frozen=True):
     changes: tuple[DiffRow, ...] = ()
     path: str = ""
     indent: int = 0

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -20,8 +19,7 @@ _BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _HARD_WRAPPED = 60  # a source line this long was broken to fit, and a shorter one on purpose
 
 
-@dataclass(frozen=True, slots=True)
-class Prose(Block):
+class Prose(Block, frozen=True):
     indent: int = 0  # above 0, it continues a list item
     number: int | None = None  # of its first item, where it continues a numbered list
     bad_citations: tuple[str, ...] = ()
