@@ -152,7 +152,8 @@ async def test_a_worktree_has_the_submodules_and_loads_its_own_code(harness, mon
     monkeypatch.setenv("PYTHONPATH", f"{harness.repo.path}/parts")
     harness.script("main", call("read", path="code/shop.py"), write("code/shop.py", "import parts\nprice = 2\n"))
     check = "python -c 'import shop; assert shop.price == 2 and \"fees\" in shop.parts.__file__'"
-    assert (await harness.turn(preset="standard", worktree="fees", checks=(check,))).status == "verified"
+    own_path = "PYTHONPATH=parts python -c 'import shop; assert shop.price == 2'"
+    assert (await harness.turn(preset="standard", worktree="fees", checks=(check, own_path))).status == "verified"
 
 
 @pytest.mark.parametrize("how", ["ignores itself", "is a link"])

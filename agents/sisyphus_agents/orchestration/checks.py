@@ -30,7 +30,9 @@ from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.confinement import Confinement
+from sisyphus_agents.workspace.environment import project_path
 from sisyphus_agents.workspace.processes.output import Output
+from sisyphus_agents.workspace.redirection import editable_copies
 from sisyphus_agents.workspace.sandbox.caches import cargo_target
 from sisyphus_agents.workspace.shell import Finished
 
@@ -234,8 +236,7 @@ class CheckRunner:
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
                 target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / f"other-target-{root.name}")
                 env |= {"PYTHONDONTWRITEBYTECODE": "1", "CARGO_TARGET_DIR": target, "UV_NO_SYNC": "1"}
-            # A command that sets the path itself would leave our script out.
-            command = re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: f"PYTHONPATH={shlex.quote(str(setup))}:", wanted.command)
+            command = await asyncio.to_thread(self._with_our_imports, wanted, setup)
             async with self._showing_progress(wanted.name, trial.stage, out, watch) as on_start:
                 finished = await shell.run(
                     command,
@@ -253,6 +254,16 @@ class CheckRunner:
         unseen = [test for test in report.of("failed") if not test.file][:20]  # Go and Rust print none of them
         output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
         return replace(finished, output=clip(output, 40_000)), report
+
+    def _with_our_imports(self, wanted: Wanted, setup: Path) -> str:
+        """A command that sets PYTHONPATH itself would leave out our script, and a worktree's own code. Blocks."""
+        root, project = self._workspace.root, self._runtime.config.places.project
+
+        def extended(_: re.Match[str]) -> str:
+            folders = [str(setup), *editable_copies(project_path(root, wanted.cwd), project, root)]
+            return f"PYTHONPATH={shlex.quote(os.pathsep.join(folders))}:"
+
+        return re.sub(r"\bPYTHONPATH=(?=\S)", extended, wanted.command)
 
     @asynccontextmanager
     async def _showing_progress(

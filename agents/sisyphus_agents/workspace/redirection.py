@@ -12,20 +12,30 @@ _SITES = ("lib/python*/*-packages", "local/lib/python*/*-packages", "versions/*/
 
 def redirected(env: dict[str, str], project: Path, root: Path) -> dict[str, str]:
     """Covers search paths, and editable installs in a Python that was not copied, such as Conda's. Blocks."""
-
-    def moved(entry: str) -> str:
-        path = Path(os.path.realpath(entry))
-        if not (os.path.isabs(entry) and path.is_relative_to(project)) or path.is_relative_to(root):
-            return entry
-        return str(there) if os.path.exists(there := root / path.relative_to(project)) else entry
-
     if root == project:
         return env
-    paths = {name: [*map(moved, value.split(os.pathsep))] for name, value in env.items() if name.endswith("PATH")}
-    for folder in _editable_folders(os.pathsep.join(paths.get("PATH", ()))):
-        if moved(folder) not in (folder, *paths.get("PYTHONPATH", ())):
-            paths.setdefault("PYTHONPATH", []).append(moved(folder))
+    paths = {
+        name: [_moved(entry, project, root) for entry in value.split(os.pathsep)]
+        for name, value in env.items()
+        if name.endswith("PATH")
+    }
+    for folder in editable_copies(os.pathsep.join(paths.get("PATH", ())), project, root):
+        if folder not in paths.setdefault("PYTHONPATH", []):
+            paths["PYTHONPATH"].append(folder)
     return env | {name: os.pathsep.join(entries) for name, entries in paths.items()}
+
+
+def editable_copies(search_path: str, project: Path, root: Path) -> list[str]:
+    """The worktree's folders that stand for the project's editable installs. Blocks."""
+    folders = _editable_folders(search_path) if root != project else ()
+    return [copy for folder in folders if (copy := _moved(folder, project, root)) != folder]
+
+
+def _moved(entry: str, project: Path, root: Path) -> str:
+    path = Path(os.path.realpath(entry))
+    if not (os.path.isabs(entry) and path.is_relative_to(project)) or path.is_relative_to(root):
+        return entry
+    return str(there) if os.path.exists(there := root / path.relative_to(project)) else entry
 
 
 def _editable_folders(search_path: str) -> Iterator[str]:
