@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
+from sisyphus_agents.protocol.plans import substance
 from sisyphus_agents.protocol.records import ALREADY_PASSES, MAIN, Goal, Plan, PlanDefect, Step, Todo
 from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
@@ -243,11 +244,7 @@ def _news(earlier: list[Plan], plan: Plan) -> str:
     """Which steps differ from the draft before, so that the others need no second reading."""
     if not earlier:
         return ""
-
-    def words(draft: Plan) -> dict[str, object]:
-        return {one.id: (one.title, one.details, one.files, one.depends_on, one.check) for one in draft.steps}
-
-    old, new = words(earlier[-1]), words(plan)
+    old, new = ({step.id: substance(step) for step in draft.steps} for draft in (earlier[-1], plan))
     kinds = {
         "changed": [id for id in new if id in old and old[id] != new[id]],
         "added": [id for id in new if id not in old],
