@@ -2,6 +2,8 @@
 
 import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -158,3 +160,18 @@ async def test_a_marker_is_never_written_but_its_line_can_be_edited(user):
     assert user.repo.read("app.py").decode() == source and not user.repo.has("b")
     await user.turn(call("edit", path="app.py", old=shown, new="token = None\n"))
     assert user.repo.read("app.py") == b"token = None\nsize = 1\n" and VALUE not in everything_kept(user)
+
+
+def test_a_file_that_two_calls_read_at_once_is_masked_for_both(tmp_path):
+    file, line = tmp_path / "secrets.json", threading.Barrier(4)
+    file.write_text(json.dumps({f"password_{n}": f"{VALUE}-{n}" for n in range(100)}, indent=1))
+    config = configured(tmp_path, "")
+    sources = Secrets(config).sources
+
+    def shown(_):
+        line.wait()
+        sources.learn_file(file)
+        return config.mask.hide(f"{VALUE}-99")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert VALUE not in "".join(pool.map(shown, range(4)))

@@ -49,6 +49,7 @@ class SecretSources:
     def __init__(self, config: Config, survey: Survey, is_opened: Callable[[Path], bool]) -> None:
         self._config, self._survey, self._is_opened = config, survey, is_opened
         self._lock = threading.Lock()
+        self._reading = threading.Lock()  # whoever finds a file marked as read must find its values masked too
         self._read: dict[str, tuple[int, int, int]] = {}  # how each file stood when it was read
         self._ignored: dict[Path, tuple[list[str], list[str]]] = {}  # by root: the files asked about, and the answer
         self._surveyed: dict[Path, float] = {}
@@ -115,19 +116,24 @@ class SecretSources:
         return before != self._read[path]
 
     def _read_all(self, paths: Iterable[str]) -> None:
-        for path in filter(self._has_changed, paths):
-            if path.lower().endswith(TEMPLATES) or self._is_opened(Path(os.path.realpath(path))):
-                continue
-            name, text = os.path.basename(path), _text(path)
-            if name.endswith(_CODE):
-                found = secret_values.in_settings(text, is_code=True)
-            elif _holds_secrets(path) or name == ".authinfo" or _NAMES_A_SECRET.search(name) or _among_secrets(path):
-                found = secret_values.in_secret_file(name, text)
-            else:
-                found = secret_values.in_settings(text)
-            # What was copied from a template is as public as that is.
-            templates = "\n".join(_text(path + end) for end in TEMPLATES)
-            self._add(one for one in found if one.value not in templates)
+        for path in paths:
+            with self._reading:
+                if self._has_changed(path):
+                    self._read_file(path)
+
+    def _read_file(self, path: str) -> None:
+        if path.lower().endswith(TEMPLATES) or self._is_opened(Path(os.path.realpath(path))):
+            return
+        name, text = os.path.basename(path), _text(path)
+        if name.endswith(_CODE):
+            found = secret_values.in_settings(text, is_code=True)
+        elif _holds_secrets(path) or name == ".authinfo" or _NAMES_A_SECRET.search(name) or _among_secrets(path):
+            found = secret_values.in_secret_file(name, text)
+        else:
+            found = secret_values.in_settings(text)
+        # What was copied from a template is as public as that is.
+        templates = "\n".join(_text(path + end) for end in TEMPLATES)
+        self._add(one for one in found if one.value not in templates)
 
     def _add(self, found: Iterable[Found]) -> None:
         for one in list(dict.fromkeys(found))[:_MOST_VALUES]:
