@@ -4,8 +4,11 @@ import asyncio
 import contextlib
 import datetime
 import ipaddress
+import os
+import signal
 import socket
 import ssl
+import sys
 import time
 
 import pytest
@@ -21,7 +24,7 @@ from sisyphus_agents.protocol.errors import Refusal, SetupNeeded, UsageError
 from sisyphus_agents.protocol.messages import text_of
 from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.providers.models import Models
-from support.harness import intent
+from support.harness import eventually, intent
 from support.model import Failure, call
 from support.site import STREAM, as_stream, site
 
@@ -122,13 +125,13 @@ async def test_an_untrusted_certificate_is_named_and_its_remedy_works(wire, tmp_
 )
 async def test_keep_alives_are_not_silence(wire, api, dialect, beat):
     def slowly():
-        for _ in range(35):
-            time.sleep(0.02)
+        for _ in range(70):
+            time.sleep(0.05)
             yield beat
         yield from as_stream(dialect)
 
     with site(lambda visit: (200, STREAM, slowly()) if visit.method == "POST" else (404, {}, {})) as server:
-        wire.configure(api, "[limits]\nstall_seconds = 0.6", url=server.url)
+        wire.configure(api, "[limits]\nstall_seconds = 3", url=server.url)
         assert text_of((await wire.ask()).parts) == "Hi."
 
 
@@ -176,6 +179,19 @@ async def test_a_key_command_that_fails_is_named_without_its_output(wire, monkey
     with pytest.raises(UsageError, match=words) as caught:
         await wire.configure("openai-chat", f'api_key_command = "{command}"').check("local/main")
     assert "dummy-key" not in str(caught.value)
+
+
+async def test_a_key_command_is_cancelled_though_a_helper_of_it_lives_on(wire, tmp_path):
+    helper, pid = tmp_path / "helper.py", tmp_path / "pid"
+    helper.write_text(f"import os, time; os.setsid(); open({str(pid)!r}, 'w').write(str(os.getpid())); time.sleep(600)")
+    models = wire.configure("openai-chat", f'api_key_command = "{sys.executable} {helper} & sleep 600"')
+    asking = asyncio.create_task(models.check("local/main"))
+    await eventually(lambda: pid.exists() and pid.read_text())
+    asking.cancel()
+    try:
+        await eventually(asking.cancelled)
+    finally:
+        os.kill(int(pid.read_text()), signal.SIGKILL)
 
 
 async def test_a_commands_key_is_a_secret_and_no_project_can_set_the_command(harness, monkeypatch):

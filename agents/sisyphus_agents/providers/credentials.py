@@ -89,7 +89,9 @@ async def _printed_key(name: str, command: str, folder: Path) -> str:
         if child.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
-            await child.wait()
+            with suppress(TimeoutError):  # this waits for the pipes too, which a detached helper may keep open
+                async with asyncio.timeout(1):
+                    await child.wait()
     key = out.decode("utf-8-sig", "replace").strip()
     if child.returncode:
         said = err.decode(errors="replace")
