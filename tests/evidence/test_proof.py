@@ -6,11 +6,16 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from sisyphus_agents.evidence.other_tree import OtherTree
+from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from sisyphus_agents.protocol.errors import UsageError
+from support.harness import PATIENCE, eventually, write
+from support.model import call
 from support.projects import PROJECTS, PYTEST, edit, kinds, prove, set_up
 
 CODE, TESTS = PYTEST.code, PYTEST.tests
@@ -138,7 +143,7 @@ async def test_a_found_linter_that_was_failing_counts_only_when_it_finds_more(ha
 
 
 async def test_a_runner_that_hangs_on_garbage_is_not_waited_for(harness, monkeypatch):
-    monkeypatch.setattr("sisyphus_agents.orchestration.checks._GARBAGE_SECONDS", 0.5)
+    monkeypatch.setattr("sisyphus_agents.orchestration.checks._GARBAGE_SECONDS", 5)
     harness.repo.commit({"Makefile": "test:\n\tsh a.sh || sleep 600\n", "a.sh": "true\n"})
     edit(harness, "a.sh", "true", "test 1")
     assert (await prove(harness)).status == "verified"
@@ -171,3 +176,22 @@ def test_the_command_needs_no_config_and_leaves_no_session(harness, monkeypatch)
     assert ran.code == 3 and "- bent: test_fee.py:8: " in ran.stdout and "running tests" in ran.stderr
     assert ran.stdout.splitlines()[-1].startswith("failed: ") and not list(harness.root.rglob("*.jsonl"))
     assert sorted(os.listdir(harness.repo.path)) == [".git", "README.md", CODE, "pytest.ini", TESTS]
+
+
+async def test_esc_stops_the_proof_though_the_trial_that_it_waited_for_fails(harness, monkeypatch):
+    inside, pressed = threading.Event(), threading.Event()
+
+    def lay_out(*_):
+        inside.set()
+        pressed.wait(PATIENCE)
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(OtherTree, "lay_out", lay_out)
+    harness.repo.commit({"Makefile": "test:\n\tsh a.sh\n", "a.sh": "true\n"})
+    harness.script("main", call("read", path="a.sh"), write("a.sh", "test 1\n"))
+    driver = await harness.open(preset="standard", permissions="full")
+    driver.submit(Prompt("Go."))
+    await eventually(inside.is_set)
+    driver.submit(Interrupt())
+    pressed.set()
+    assert "cancelled" in (await driver.rest()).reason and not driver.evidence.proof

@@ -133,6 +133,8 @@ class CheckRunner:
             if run.check.state == "blocked" or run.report.leaked:
                 raise OSError("it loaded the workspace's own code" if run.report.leaked else run.check.summary)
         except (OSError, Refusal) as error:
+            if (task := asyncio.current_task()) and task.cancelling():  # it failed while Esc waited for it
+                raise asyncio.CancelledError from error
             self.not_run.append(f"{wanted.name} {trial.stage}: {error}.")
             return None
         kept.trials.append((trial, run))
