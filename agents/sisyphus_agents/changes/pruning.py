@@ -107,8 +107,8 @@ def _live(objects: Objects, histories: dict[Path, FileHistory]) -> set[str]:
 
 
 def _needs(history: FileHistory) -> list[_Need]:
-    turns = [_Need(turn.at, _blobs(one.edit for one in turn.edits), turn.tree) for turn in history.turns.values()]
-    return turns + [_Need(undo.at, _blobs(undo.edits)) for undo in history.undos.values()]
+    turns = [_Need(turn.at, _blobs(one.edit for one in turn.edits), turn.tree) for turn in list(history.turns.values())]
+    return turns + [_Need(undo.at, _blobs(undo.edits)) for undo in list(history.undos.values())]
 
 
 def _blobs(edits: Iterable[FileEdit]) -> set[str]:

@@ -115,7 +115,9 @@ def _undos(
 
 def _redos(snapshots: Snapshots, histories: dict[Path, FileHistory]) -> Iterator[_Proposal]:
     horizon = snapshots.objects.horizon()
-    undos = [(undo, log) for log, history in histories.items() for undo in history.undos.values() if undo.at >= horizon]
+    undos = [
+        (undo, log) for log, history in histories.items() for undo in list(history.undos.values()) if undo.at >= horizon
+    ]
     for undo, log in sorted(undos, key=lambda row: (row[0].at, row[0].seq), reverse=True):
         reversal = _reverse(snapshots, undo.edits, {encodable(edit.path) for edit in undo.edits}, "the undo")
         # A conversation that has gone on since the rewind is not given up for the old one.

@@ -46,7 +46,8 @@ class FileHistory:
         self.swap: ev.SwapPending | None = None
 
     def turns_since(self, time: float) -> list[TurnFiles]:
-        return sorted((turn for turn in self.turns.values() if turn.at >= time), key=lambda turn: turn.number)
+        turns = list(self.turns.values())  # in one step, since another thread may add one
+        return sorted((turn for turn in turns if turn.at >= time), key=lambda turn: turn.number)
 
     def unproved(self, since: float) -> list[LoggedEdit]:
         """The edits that no `verified` has covered, and that the user has not committed."""
