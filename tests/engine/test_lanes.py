@@ -169,8 +169,8 @@ async def test_a_lane_three_levels_down_asks_by_name(harness):
 
 
 async def test_a_quiet_command_is_not_taken_for_a_stall(harness):
-    harness.config = "[limits]\nstall_seconds = 1"
-    harness.script("general", call("bash", command="sleep 1.5; echo QUIET-$((1+1))"))
+    harness.config = "[limits]\nstall_seconds = 3"
+    harness.script("general", call("bash", command="sleep 3.5; echo QUIET-$((1+1))"))
     harness.script("main", [intent(), delegate("general")])
     await harness.turn(permissions="full")
     assert "QUIET-2" in harness.asked("general")[-1].news and harness.last.lane("general-1").state == "finished"
