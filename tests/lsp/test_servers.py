@@ -1,6 +1,3 @@
-import contextlib
-
-import psutil
 import pytest
 
 from sisyphus_agents.config.layers import load
@@ -8,17 +5,13 @@ from sisyphus_agents.features.lsp.servers import find, report
 from sisyphus_agents.protocol import events as ev
 from support.harness import eventually, write
 from support.model import call
+from support.processes import descendants
 
 ASK = call("lsp", operation="diagnostics", path="a.py")
 
 
 def running(word):
-    found = []
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.NoSuchProcess):  # it ended after it was listed
-            if word in child.cmdline():
-                found.append(child)
-    return found
+    return descendants(lambda child: word in child.cmdline())
 
 
 def program(path):

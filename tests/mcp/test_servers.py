@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from sisyphus_agents.protocol import events as ev
@@ -13,6 +12,7 @@ from support import mcp_server
 from support.harness import KEY, delegate, eventually, intent, wait_until
 from support.mcp_server import table
 from support.model import call
+from support.processes import descendants, is_gone
 
 TRUSTING = "read_only = true"
 
@@ -23,13 +23,6 @@ def results(harness):
 
 def notices(harness):
     return [notice.text for notice in harness.last.all(ev.Notice) if "MCP" in notice.text]
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def test_a_server_that_is_not_ours(harness):
@@ -161,7 +154,7 @@ async def test_a_hung_or_missing_server_costs_only_itself(harness, monkeypatch):
     await driver.turn()
     missing, hung = notices(harness)
     assert results(harness)[0].ok and "nope: No such file" in missing and "hung is slow to start" in hung
-    (sleeper,) = [child for child in psutil.Process().children(recursive=True) if child.cmdline() == ["sleep", "600"]]
+    (sleeper,) = await eventually(lambda: descendants(lambda child: child.cmdline() == ["sleep", "600"]))
     await driver.close()
     assert is_gone(sleeper.pid)
 

@@ -2,17 +2,17 @@ import asyncio
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from sisyphus_agents.features.scripts import interpreter
 from sisyphus_agents.features.scripts.interpreter import Script, run_script
 from sisyphus_agents.features.scripts.worker import quiet_launcher
 from support.harness import eventually
+from support.processes import descendants, is_gone
 
 
-def workers(process):
-    return [child for child in process.children(recursive=True) if child.name() == "monty"]
+def workers(of=None):
+    return descendants(lambda child: child.name() == "monty", of)
 
 
 @pytest.fixture
@@ -87,11 +87,11 @@ async def test_cancelling_ends_its_calls_and_its_worker(run):
 
     script = asyncio.create_task(run("await asyncio.gather(forever(), forever())", forever=forever))
     await eventually(lambda: len(calls) == 2)
-    (worker,) = workers(psutil.Process())
+    (worker,) = workers()
     script.cancel()
     await asyncio.wait([script])
     assert all(call.cancelled() for call in calls)
-    await eventually(lambda: not worker.is_running())
+    await eventually(lambda: is_gone(worker.pid))
 
 
 async def test_a_busy_worker_dies_when_we_are_killed(tmp_path):
@@ -103,15 +103,11 @@ async def test_a_busy_worker_dies_when_we_are_killed(tmp_path):
     )
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as host:
         try:
-            (worker,) = await eventually(lambda: workers(psutil.Process(host.pid)))
+            (worker,) = await eventually(lambda: workers(host.pid))
             await eventually(lambda: worker.cpu_times().user > 0.1)
         finally:
             host.kill()
-    await eventually(lambda: worker.pid not in {p.pid for p in psutil.process_iter(["status"]) if is_alive(p)})
-
-
-def is_alive(process):
-    return process.info["status"] != psutil.STATUS_ZOMBIE
+    await eventually(lambda: is_gone(worker.pid))
 
 
 def test_launch_loads_neither_the_interpreter_nor_the_validator():

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.workspace.processes.piped import start_piped
+from support.harness import wait_until
 from support.shells import BARE, READING, WRITING, running, sleeper, until
 
 both = pytest.mark.parametrize("confinement", [BARE, WRITING], ids=["bare", "sandboxed"])
@@ -118,3 +120,13 @@ async def test_without_a_sandbox_nothing_runs_bare(bench, monkeypatch, tmp_path)
     with pytest.raises(Refusal, match="no namespaces"):
         await bench.shell.run("touch made", cwd=bench.root, confinement=READING, timeout=9, owner="main")
     assert await bench.shell.sandbox() == "" and not (bench.root / "made").exists()
+
+
+async def test_a_cancel_while_a_piped_program_starts_ends_its_children_too(tmp_path):
+    sleep = sleeper()
+    starting = asyncio.create_task(start_piped(["sh", "-c", f"{sleep} & wait"], tmp_path))
+    for _ in range(2):
+        await asyncio.sleep(0)
+    wait_until(lambda: running(sleep))  # blocks the loop, so that the pipes are not yet connected
+    assert starting.cancel()
+    await until(lambda: starting.cancelled() and not running(sleep))

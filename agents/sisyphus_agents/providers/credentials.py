@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import signal
-from asyncio.subprocess import DEVNULL, PIPE
+from asyncio.subprocess import DEVNULL
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.variables import Filler
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.workspace.processes.piped import start_piped
 
 COMMAND_SECONDS = 60
 _SECRET_HEADER = re.compile(r"key|token|secret|auth|passw|cookie", re.IGNORECASE)
@@ -75,9 +76,7 @@ async def _printed_key(name: str, command: str, folder: Path) -> str:
     """It runs in the config folder, so that no file of a project can stand in for a program that it names."""
     what = f"The api_key_command of [providers.{name}]"
     try:
-        child = await asyncio.create_subprocess_shell(
-            command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, cwd=folder, start_new_session=True
-        )
+        child = await start_piped(["/bin/sh", "-c", command], folder, stdin=DEVNULL)
     except (OSError, ValueError) as error:
         raise UsageError(f"{what} cannot be started: {error}.") from None
     try:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any
 
 from sisyphus_agents.features.lsp import documents
@@ -15,6 +14,7 @@ from sisyphus_agents.features.lsp.servers import Found
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.files.search import Search
+from sisyphus_agents.workspace.processes.piped import start_piped
 
 START_SECONDS = 8.0
 _SETTLE_SECONDS = 0.2  # a server may publish a file's errors in several goes
@@ -154,10 +154,7 @@ class LanguageServer:
             "initializationOptions": self.kind.options,
         }
         try:
-            process = await asyncio.create_subprocess_exec(
-                *argv, env=env, cwd=self.folder, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
-            )
-            self._connection = LspConnection(self.name, process, self._hear)
+            self._connection = LspConnection(self.name, await start_piped(argv, self.folder, env), self._hear)
             async with asyncio.timeout(START_SECONDS):
                 self._capabilities = (await self._live.request("initialize", greeting) or {}).get("capabilities", {})
         except BaseException as error:

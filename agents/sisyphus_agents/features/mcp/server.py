@@ -94,7 +94,8 @@ class McpServer:
         if self._client:
             self._line.ended.set()
         elif not self._line.ended.is_set():  # a second cancellation would cut its clean-up short
-            self._task.cancel()
+            async with self._line.spawning:
+                self._task.cancel()
         await asyncio.wait([self._task])
 
     def _connect(self) -> None:

@@ -30,6 +30,7 @@ class Channel:
         self._definition, self._table, self._shell = definition, definition.table, shell
         self._config, self._cwd = config, config.places.root
         self.ended = asyncio.Event()
+        self.spawning = asyncio.Lock()  # a cancel meanwhile would wait for the server's children to end by themselves
         self.stderr = b""  # its end
         self.status = 0  # of the latest HTTP reply to a message
 
@@ -59,7 +60,9 @@ class Channel:
         env |= {"CLAUDE_PROJECT_DIR": str(self._cwd)} | table.env
         server = StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=self._cwd)
         with self._errlog() as errlog:
-            async with stdio_client(server, errlog) as streams:
+            async with contextlib.AsyncExitStack() as stack:
+                async with self.spawning:
+                    streams = await stack.enter_async_context(stdio_client(server, errlog))
                 yield streams
 
     @contextlib.contextmanager
