@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from textual import events
+from textual._context import visible_screen_stack
 from textual.keys import _character_to_key
 
 from sisyphus_agents.config.sources import read_sources
@@ -44,7 +45,13 @@ class Terminal:
     @property
     def text(self):
         if self._text is None:
-            strips = self.app.screen._compositor.render_strips()
+            screen = self.app.screen
+            if screen.is_modal:  # or what lies behind a dialog would be read only if the app had painted it first
+                visible_screen_stack.set([])
+                screen._layout_cache.clear()
+                screen._styles_cache.clear()
+                screen._dirty_regions.add(screen.size.region)
+            strips = screen._compositor.render_strips()
             self._text = "\n".join(strip.text.rstrip() for strip in strips) + "\n"
         return self._text
 
