@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import termios
+from functools import partial
 
 import pytest
 
@@ -58,3 +59,24 @@ def test_first_frame_needs_neither_the_engine_nor_a_dialog():
     heavy = ("pydantic", "sisyphus_agents.engine", "sisyphus_tui.app.dialogs")
     assert "sisyphus_tui.app.cockpit" in loaded
     assert not [name for name in loaded if name.startswith(heavy)]
+
+
+def test_a_lone_esc_is_a_key_and_a_letter_may_come_in_two_reads(harness):
+    harness.script("main", Cut("midstream", silent=True), "SECOND-ANSWER")
+    terminal, inner = pty.openpty()
+    app, shown = harness.start("Begin.", stdin=inner, stdout=inner, stderr=inner), bytearray()
+
+    def shows(text):
+        while select.select([terminal], [], [], 0)[0]:
+            shown.extend(os.read(terminal, 65536))
+        return text.encode() in shown
+
+    wait_until(lambda: shows("midstream"))
+    for keys, text in ((b"\x1b", "interrupted"), ("Ѫ".encode() + b"\xff\xc3", "Ѫ"), (b"\xa9", "é"), (b"\r", "SECOND")):
+        os.write(terminal, keys)
+        wait_until(partial(shows, text))
+    assert "Ѫ\ufffdé" in harness.asked()[1].news
+    app.terminate()
+    wait_until(lambda: shows("--resume"))
+    os.close(terminal)
+    os.close(inner)

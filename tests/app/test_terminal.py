@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from sisyphus_tui.app.clipboard import copy_on_desktop
-from sisyphus_tui.app.textual_private import parse_keys
+from sisyphus_tui.app.textual_private import KeyParser
 from support.harness import wait_until
 
 
@@ -33,7 +33,7 @@ from support.harness import wait_until
     ],
 )
 def test_a_shortcut_is_the_same_in_any_layout_and_text_stays_text(report, key, character):
-    assert [(event.key, event.character) for event in parse_keys(f"\x1b[{report}u")] == [(key, character)]
+    assert [(event.key, event.character) for event in KeyParser().feed(f"\x1b[{report}u")] == [(key, character)]
 
 
 def test_ctrl_z_gives_the_shell_back_from_under_a_wrapper_and_fg_resumes(harness):

@@ -7,7 +7,7 @@ import traceback
 from textual.app import App
 from textual.widgets import Static
 
-from sisyphus_tui.app.textual_private import FirstScreen, keymap_of, paint_now, parse_keys
+from sisyphus_tui.app.textual_private import FirstScreen, KeyParser, keymap_of, paint_now
 from support.harness import eventually
 
 
@@ -23,7 +23,7 @@ async def test_private_names():
         app.set_keymap({"some.id": "x"})
         assert keymap_of(app) == {"some.id": "x"}
     assert callable(App._fatal_error)
-    assert [event.key for event in parse_keys("a\r")] == ["a", "enter"]
+    assert [event.key for event in KeyParser().feed("a\r")] == ["a", "enter"]
 
 
 async def test_the_first_screen_is_painted_first_by_the_frame_timer_and_then_as_usual():

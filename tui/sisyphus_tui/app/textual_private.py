@@ -1,16 +1,13 @@
 """Every use of Textual's private names. `tests/app/test_textual_private.py` notices when one changes."""
 
 import traceback
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from rich.text import Text
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import Keymap
-from textual.drivers import linux_driver
 from textual.events import Key, ScreenResume
-from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -61,15 +58,8 @@ def keymap_of(app: App[Any]) -> Keymap:
     return app._keymap
 
 
-class _AnyLayoutParser(XTermParser):
+class KeyParser(XTermParser):
+    """Reads a shortcut the same in any keyboard layout."""
+
     def _parse_extended_key(self, sequence: str) -> list[Key] | None:  # type: ignore[override]
         return super()._parse_extended_key(in_latin(sequence))
-
-
-def read_any_layout() -> None:
-    """The driver makes its parser itself, by this name."""
-    vars(linux_driver)["XTermParser"] = _AnyLayoutParser
-
-
-def parse_keys(typed: str) -> Iterable[Message]:
-    return _AnyLayoutParser().feed(typed)
