@@ -262,8 +262,8 @@ class CheckRunner:
         root, project = self._workspace.root, self._runtime.config.places.project
 
         def extended(_: re.Match[str]) -> str:
-            folders = [str(setup), *editable_copies(project_path(root, wanted.cwd), project, root)]
-            return f"PYTHONPATH={shlex.quote(os.pathsep.join(folders))}:"
+            copies = editable_copies(project_path(root, wanted.cwd), project, root) if root != project else []
+            return f"PYTHONPATH={shlex.quote(os.pathsep.join([str(setup), *copies]))}:"
 
         return re.sub(r"\bPYTHONPATH=(?=\S)", extended, wanted.command)
 

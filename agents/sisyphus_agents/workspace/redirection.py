@@ -27,8 +27,7 @@ def redirected(env: dict[str, str], project: Path, root: Path) -> dict[str, str]
 
 def editable_copies(search_path: str, project: Path, root: Path) -> list[str]:
     """The worktree's folders that stand for the project's editable installs. Blocks."""
-    folders = _editable_folders(search_path) if root != project else ()
-    return [copy for folder in folders if (copy := _moved(folder, project, root)) != folder]
+    return [copy for folder in _editable_folders(search_path) if (copy := _moved(folder, project, root)) != folder]
 
 
 def _moved(entry: str, project: Path, root: Path) -> str:
