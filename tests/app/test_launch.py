@@ -2,7 +2,6 @@
 
 import os
 import pty
-import select
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import pytest
 from sisyphus_agents.config.layers import load
 from support.harness import PATIENCE, wait_until
 from support.model import Cut
+from support.terminals import has_shown
 
 
 @pytest.mark.parametrize("how", ["keys", signal.SIGTERM, signal.SIGHUP])
@@ -23,13 +23,9 @@ async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness
     usual = termios.tcgetattr(inner)
     os.write(terminal, b"\x1b[Z\x1b[ZBegin.\r")  # typed before the app has started, after Shift+Tab twice
     app, shown = harness.start(stdin=inner, stdout=inner, stderr=inner), bytearray()
+    shows = partial(has_shown, terminal, shown)
 
-    def shows(text):
-        while select.select([terminal], [], [], 0)[0]:
-            shown.extend(os.read(terminal, 65536))
-        return text in shown
-
-    wait_until(lambda: shows(b"midstream"))
+    wait_until(lambda: shows("midstream"))
     assert "Begin." in harness.asked()[0].news
     if how == signal.SIGHUP:
         os.close(terminal)
@@ -40,7 +36,7 @@ async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness
     [log] = load(harness.options()).places.sessions.glob("*.jsonl")
     assert '"permissions":"ask"' in log.read_text().partition("turn_started")[0]
     if how != signal.SIGHUP:
-        wait_until(lambda: shows(f"--resume {log.stem}".encode()))
+        wait_until(lambda: shows(f"--resume {log.stem}"))
         assert "\x1b]2;● working · Begin. · repo".encode() in shown and shown.count(b"\x1b[23;2t") == 1
         assert termios.tcgetattr(inner) == usual
         assert b"Traceback" not in shown
@@ -65,11 +61,7 @@ def test_a_lone_esc_is_a_key_and_a_letter_may_come_in_two_reads(harness):
     harness.script("main", Cut("midstream", silent=True), "SECOND-ANSWER")
     terminal, inner = pty.openpty()
     app, shown = harness.start("Begin.", stdin=inner, stdout=inner, stderr=inner), bytearray()
-
-    def shows(text):
-        while select.select([terminal], [], [], 0)[0]:
-            shown.extend(os.read(terminal, 65536))
-        return text.encode() in shown
+    shows = partial(has_shown, terminal, shown)
 
     wait_until(lambda: shows("midstream"))
     for keys, text in ((b"\x1b", "interrupted"), ("Ѫ".encode() + b"\xff\xc3", "Ѫ"), (b"\xa9", "é"), (b"\r", "SECOND")):

@@ -3,10 +3,10 @@
 import contextlib
 import os
 import pty
-import select
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -14,6 +14,7 @@ import pytest
 from sisyphus_tui.app.clipboard import copy_on_desktop
 from sisyphus_tui.app.textual_private import KeyParser
 from support.harness import wait_until
+from support.terminals import has_shown
 
 
 @pytest.mark.parametrize(
@@ -43,11 +44,7 @@ def test_ctrl_z_gives_the_shell_back_from_under_a_wrapper_and_fg_resumes(harness
     login = "import os; os.login_tty(0); os.execlp('bash', 'bash', '--norc', '-ib')"
     shell = subprocess.Popen([sys.executable, "-c", login], stdin=inner, cwd=harness.repo.path)
     shown = bytearray()
-
-    def shows(text):
-        while select.select([terminal], [], [], 0)[0]:
-            shown.extend(os.read(terminal, 65536))
-        return text.encode() in shown
+    shows = partial(has_shown, terminal, shown)
 
     def answer(keys, text):
         shown.clear()

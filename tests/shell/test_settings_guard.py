@@ -12,6 +12,7 @@ from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.trust import trust
 from sisyphus_agents.workspace.processes import process
+from support.processes import is_gone
 from support.shells import WRITING, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these describe bubblewrap")
@@ -68,7 +69,7 @@ async def test_a_command_that_outlives_its_supervisor_makes_none(bench, repo):
     os.kill(job.process.pid, signal.SIGKILL)
     await job.process.gone.wait()
     repo.write({"go": ""})
-    await until(lambda: not any(map(is_running, tree)))
+    await until(lambda: all(is_gone(one.pid) for one in tree))
     assert sorted(os.listdir(repo.path)) == [".git", "README.md", "go"]
 
 
@@ -86,14 +87,7 @@ async def test_where_the_kernel_cannot_refuse_them_they_need_trust_again(bench, 
         os.kill(job.process.pid, signal.SIGKILL)
     repo.write({"go": ""})
     await job.process.gone.wait()
-    await until(lambda: not any(map(is_running, tree)))
+    await until(lambda: all(is_gone(one.pid) for one in tree))
     assert config(repo).settings.permissions == "workspace" and ".sisyphus appeared" in config(repo).warnings[0]
     trust(bench.config.places)
     assert config(repo).settings.permissions == "full"
-
-
-def is_running(one):
-    try:
-        return one.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
