@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from sisyphus_agents.project.python_environments import find_environment
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.workspace.python_environments import find_environment
 from support.model import call
 from support.projects import edit, kinds, prove
 

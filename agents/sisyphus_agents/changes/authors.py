@@ -10,11 +10,11 @@ from sisyphus_agents.changes.logs import HistoryReader, links
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.patches import by_path
 from sisyphus_agents.changes.snapshots import Snapshot, Snapshots
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import FileEdit, Pair
 from sisyphus_agents.store.file_history import FileHistory
-from sisyphus_agents.workspace.files.disposable import is_disposable
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
 _STAMP = re.compile(rb"[0-9a-f]{7,}|\d+")

@@ -1,48 +1,25 @@
 """A session's own git worktree and branch."""
 
 import fcntl
-import json
 import os
 import shutil
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.furnishing import changed_since, furnish
-from sisyphus_agents.changes.objects import Objects
-from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
-from sisyphus_agents.config.files import write_atomically
+from sisyphus_agents.changes.branch_work import BranchRecord, BranchWork
+from sisyphus_agents.changes.furnishing import furnish
+from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshots
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.git.run import GitError, git, names
+from sisyphus_agents.project.generated import DISPOSABLE
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.workspace.files.disposable import DISPOSABLE, is_disposable
-from sisyphus_agents.workspace.git import GitError, git, names
 
 _CHECKOUT_SECONDS = 1800
 _SUBMODULE = "160000 "
-
-
-class BranchRecord(Data, frozen=True):
-    sessions: tuple[str, ...] = ()
-    # Each file as both sides last agreed on it.
-    brought: dict[str, Version | None] = msgspec.field(default_factory=dict)
-    landed_at: float = 0.0
-    landed_by: str = ""  # the log of the session that changed the project's files
-
-
-def read_record(path: Path) -> BranchRecord:
-    """By the standard decoder, which takes file names that are not UTF-8."""
-    try:
-        return msgspec.convert(json.loads(path.read_bytes()), BranchRecord)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise UsageError(f"The record of a worktree cannot be read: {error}.") from None
 
 
 class Branch:
@@ -51,23 +28,20 @@ class Branch:
         key, home = name.replace("/", "+"), self.origin.project_data.resolve()
         self.root = home / "branches" / key
         self.places = self.origin.in_worktree(self.root)
-        self.objects = Objects(self.origin)
-        self._record = home / "branch-records" / f"{key}.json"  # written last, so it marks a complete worktree
-        self._base = home / "branch-records" / f"{key}.base"
-        self._pin = self.objects.home / "bases" / f"branch-{key}"
+        self.work = BranchWork(self.places, name, key)
 
     @property
     def exists(self) -> bool:
-        return self._record.exists() and os.path.exists(self.root / ".git")
+        return self.work.is_recorded and os.path.exists(self.root / ".git")
 
     @property
     def record(self) -> BranchRecord:
-        return read_record(self._record)
+        return self.work.record
 
     @property
     def remains(self) -> list[str]:
         """What is left in the folder of one that was deleted in part."""
-        is_broken = self._record.exists() and not self.exists and self.root.is_dir()
+        is_broken = self.work.is_recorded and not self.exists and self.root.is_dir()
         return sorted(os.listdir(self.root)) if is_broken else []
 
     def require(self) -> None:
@@ -84,7 +58,7 @@ class Branch:
             try:
                 if not self.exists:
                     self._make()
-                self._save(replace(self.record, sessions=tuple(dict.fromkeys([*self.record.sessions, session]))))
+                self.work.save(replace(self.record, sessions=tuple(dict.fromkeys([*self.record.sessions, session]))))
                 self.places.cwd.mkdir(parents=True, exist_ok=True)
             except (OSError, NoSnapshot, subprocess.TimeoutExpired) as error:
                 raise UsageError(f"The worktree {self.name} could not be made: {error}.") from None
@@ -93,29 +67,10 @@ class Branch:
         """For a session that has no log, by which one could land or discard it. One that nobody has used goes."""
         with suppress(OSError, UsageError), self._locked("branches", wait=True):  # its name still opens it
             others = tuple(one for one in self.record.sessions if one != session)
-            self._save(replace(self.record, sessions=others))
-            if not (others or any(self.changes())):
+            self.work.save(replace(self.record, sessions=others))
+            self.require()
+            if not (others or self.work.holds_anything()):
                 self._remove()
-
-    def changes(self) -> tuple[dict[str, Pair], list[str]]:
-        """Its work, by whomever, and the ignored or huge files that were made or changed. Raises UsageError."""
-        self.require()
-        snapshots = Snapshots(self.places, self.root)
-        try:
-            base, now = Snapshot.decode(self._base.read_bytes()), snapshots.take()
-            pairs = snapshots.between(base, now)
-            # A file that is back as it was at first may have been landed otherwise.
-            for path in self.record.brought.keys() - pairs.keys():
-                pairs[path] = (version := self.objects.capture(self.root / path)), version
-            made = {path for path in now.skipped - base.skipped if not is_disposable(path)}
-            changed = set(changed_since(self.root, now.skipped & base.skipped, base.time))
-        except (OSError, NoSnapshot) as error:
-            raise UsageError(f"The worktree {self.name} cannot be read: {error}.") from None
-        return pairs, sorted((made | changed) - pairs.keys())
-
-    def note_agreed(self, versions: dict[str, Version | None], *, landed_by: Path | None = None) -> None:
-        record = replace(self.record, brought=self.record.brought | versions)
-        self._save(replace(record, landed_at=time.time(), landed_by=str(landed_by)) if landed_by else record)
 
     @contextmanager
     def landing(self) -> Iterator[None]:
@@ -153,11 +108,11 @@ class Branch:
     def _make(self) -> None:
         origin = self.origin.root
         self._require_no_remains()
-        if self._base.exists():  # deleted by hand, or cut short
+        if self.work.is_begun:  # deleted by hand, or cut short
             self._remove()
         if git(origin, "for-each-ref", f"refs/heads/{self.name}"):
             raise UsageError(f"--worktree: there is a branch {self.name} already. Choose another name.")
-        write_atomically(self._base, b"")
+        self.work.reserve()
         try:
             self._fill()
         except BaseException:  # half a copy may be what fills the disk
@@ -174,22 +129,15 @@ class Branch:
                 skip = shutil.ignore_patterns(".git", *DISPOSABLE)
                 shutil.copytree(origin / path, self.root / path, symlinks=True, ignore=skip, dirs_exist_ok=True)
         furnish(origin, self.root, Snapshots(self.origin, origin).take().skipped)
-        base = Snapshots(self.places, self.root).take()
-        write_atomically(self._pin, base.tree.encode())
-        write_atomically(self._base, base.encode())
-        self._save(BranchRecord())
+        self.work.begin()
 
     def _remove(self) -> None:
-        self._record.unlink(missing_ok=True)
+        self.work.drop_record()
         shutil.rmtree(self.root, ignore_errors=True)
         for step in (("worktree", "remove", "--force", str(self.root)), ("branch", "-d", self.name)):
             with suppress(OSError):  # git has nothing to do, or the project has gone
                 git(self.origin.root, *step)
-        self._pin.unlink(missing_ok=True)
-        self._base.unlink(missing_ok=True)
-
-    def _save(self, record: BranchRecord) -> None:
-        write_atomically(self._record, json.dumps(msgspec.to_builtins(record)).encode())
+        self.work.forget()
 
     @contextmanager
     def _locked(self, purpose: str, *, wait: bool) -> Iterator[None]:

@@ -9,14 +9,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from sisyphus_agents.workspace.files.disposable import is_disposable, is_environment, is_venv
-from sisyphus_agents.workspace.python_environments import find_environment
+from sisyphus_agents.project.generated import is_build_folder, is_disposable, is_environment, is_tagged_cache, is_venv
+from sisyphus_agents.project.python_environments import find_environment
 
 _SMALL_BYTES, _SMALL_FILES = 50_000_000, 2_000
 _LINKED_BYTES = 1_000_000
 _LIBRARY = re.compile(r"\.(so(\.[\d.]+)?|dylib|node|a|jar|wasm)$")
-# They name the folder that they were made in, and would build its code.
-_BUILD_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "project.assets.json")
 _NAMES_PATHS = re.compile(
     r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/(__editable__[^/]*\.py|_[^/]*editable[^/]*\.py|direct_url\.json)$"
 )
@@ -70,7 +68,7 @@ def _adopt(outside: Path, target: Path, moves: dict[Path, Path]) -> None:
 
 def _is_small_and_plain(source: Path) -> bool:
     inside = list(islice(source.rglob("*"), _SMALL_FILES)) or [source]
-    if len(inside) == _SMALL_FILES or any(any(source.glob(mark)) for mark in _BUILD_MARKS):
+    if len(inside) == _SMALL_FILES or is_build_folder(source) or is_tagged_cache(source):
         return False
     is_plain = all((one.is_symlink() or one.is_dir() or one.is_file()) and os.access(one, os.R_OK) for one in inside)
     return is_plain and sum(one.lstat().st_size for one in inside) <= _SMALL_BYTES

@@ -1,8 +1,6 @@
 """Stores the small files that git ignores and no tool would make again, such as a local database or `.env`."""
 
-import fnmatch
 import os
-import re
 import stat
 import time
 from collections.abc import Collection, Iterator
@@ -10,24 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.project.generated import is_venv, kind_of_name
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Version
-from sisyphus_agents.workspace.files.disposable import DISPOSABLE
 
 FILE_BYTES = 10_000_000
 TOTAL_BYTES = 100_000_000
 TOTAL_FILES = 2_000
 FOLDER_ENTRIES = 300  # a larger ignored folder is taken to be installed or generated
 _SETTLED_NANOSECONDS = 2 * 10**9  # until then, a file could change again within one tick of the file system's clock
-
-# Environments, caches, logs and build output.
-_REBUILT = (
-    *DISPOSABLE,
-    *("venv", "vendor", "build", "_build", "dist", "out", "target", "obj", "cmake-build-*", "*.egg-info", "*cache*"),
-    *("coverage", "htmlcov", ".coverage*", ".nyc_output", ".nuxt", ".svelte-kit", ".idea", ".git", "logs", "*.log"),
-    *("*.py[co]", "*.[oa]", "*.so", "*.dylib", "*.class", "*.tsbuildinfo", "*.pid"),
-)
-_REBUILT_NAME = re.compile("|".join(map(fnmatch.translate, _REBUILT)), re.IGNORECASE)
 
 
 class IgnoredFiles(Data, frozen=True):
@@ -66,7 +55,8 @@ class IgnoredStore:
 
     def _walk(self, path: str) -> Iterator[tuple[str, os.stat_result]]:
         full = f"{self._root}/{path}"
-        if _REBUILT_NAME.match(os.path.basename(path)) or path in self._ours or os.path.exists(f"{full}/pyvenv.cfg"):
+        name = os.path.basename(path)
+        if name == ".git" or kind_of_name(name) or path in self._ours or is_venv(Path(full)):
             return
         status = os.lstat(full)
         yield path, status

@@ -15,13 +15,13 @@ from sisyphus_agents.changes.serial import SerialExecutor
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.config.paths import real_path, seen_from
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import FileEdit, Pair, Texts
 from sisyphus_agents.protocol.records import MAIN, Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store.file_history import LoggedEdit
 from sisyphus_agents.store.journal import Journal
-from sisyphus_agents.workspace.files.disposable import is_disposable
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a large folder

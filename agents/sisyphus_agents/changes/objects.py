@@ -13,9 +13,9 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.run import GitError, git, names
 from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.files.diffs import interleaved
-from sisyphus_agents.workspace.git import GitError, git, names
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 CAPTURE_BYTES = 200_000_000

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from sisyphus_agents.changes.objects import FILE, Conflict, Objects, git_mode
+from sisyphus_agents.git.run import listed
 from sisyphus_agents.protocol.events import BY_USER
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store.file_history import LoggedEdit
-from sisyphus_agents.workspace.git import listed
 
 
 def by_path(edits: Iterable[FileEdit]) -> dict[str, list[FileEdit]]:

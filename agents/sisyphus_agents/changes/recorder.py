@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.changes.added_folder import AddedFolder
 from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, is_new_stamp, losses
+from sisyphus_agents.changes.commits import commits_since_last_turn
 from sisyphus_agents.changes.logs import WritingMark, locked
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
@@ -85,20 +86,9 @@ class Recorder:
         self.added.append(AddedFolder(self.snapshots.places, folder, self._journal.path, watched))
 
     def note_commits(self) -> None:
-        """A commit between turns is the user's."""
-        history, repository = self.history, self.snapshots.repository
-        if history.edits and not self._mark and (head := repository.head()) != history.head:
-            latest = {one.edit.path: one.edit.after for one in history.edits if not one.committed}
-            moved = latest.keys() & repository.changed_since(history.head) if history.head else latest.keys()
-            blobs = repository.committed_blobs()
-
-            def is_committed(path: str) -> bool:
-                """As the agent left it, or as it now stands."""
-                with suppress(OSError):  # it cannot be read
-                    return any(blobs.get(path) == (one and one.blob) for one in (latest[path], self.capture(path)))
-                return False
-
-            self._journal.emit(ev.HeadMoved(head, tuple(sorted(filter(is_committed, moved))) if head else ()))
+        """Log the agents' files that were committed between turns, since such a commit is the user's."""
+        if not self._mark and (moved := commits_since_last_turn(self.snapshots, self.history)):
+            self._journal.emit(moved)
 
     def follows(self, path: str) -> bool:
         """Whether a file is checkpointed because a file tool wrote it."""

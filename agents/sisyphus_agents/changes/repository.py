@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from sisyphus_agents.changes.objects import Objects, raw_diff
+from sisyphus_agents.git.run import GitError, git, names
 from sisyphus_agents.protocol.files import Pair, Version
-from sisyphus_agents.workspace.git import GitError, git, names
 
 _REGULAR_OR_LINK = (0o100644, 0o100755, 0o120000)
 

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from sisyphus_agents.changes.snapshots import HUGE_BYTES
+from sisyphus_agents.git.run import GitError, git, names
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.text import encodable, headline
-from sisyphus_agents.workspace.files.disposable import is_disposable
-from sisyphus_agents.workspace.git import GitError, git, names
 
 
 def find_base(root: Path, ref: str | None) -> str:

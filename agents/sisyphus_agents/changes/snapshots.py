@@ -23,10 +23,10 @@ from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_o
 from sisyphus_agents.changes.repository import Repository
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.run import git, listed, names
+from sisyphus_agents.project.generated import DISPOSABLE
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Pair, Version
-from sisyphus_agents.workspace.files.disposable import DISPOSABLE
-from sisyphus_agents.workspace.git import git, listed, names
 
 HUGE_BYTES = 10_000_000
 TREE_BYTES = 2_000_000_000

@@ -22,11 +22,11 @@ from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import BYTE_FOR_BYTE, Snapshot, Snapshots, state_folder
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.run import git
+from sisyphus_agents.project.generated import DISPOSABLE, is_disposable
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.text import encodable
-from sisyphus_agents.workspace.files.disposable import DISPOSABLE, is_disposable
-from sisyphus_agents.workspace.git import git
 
 _SHELVED_SECONDS = 30 * 86400
 

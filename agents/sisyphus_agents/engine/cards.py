@@ -8,7 +8,8 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.branches import Branch, read_record
+from sisyphus_agents.changes.branch_work import read_record
+from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.sockets import is_listening, socket_path
 from sisyphus_agents.engine.located import places_of

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from sisyphus_agents.engine import memory
 from sisyphus_agents.engine.reviewing import is_hidden, read
+from sisyphus_agents.git.repository import PLAIN_DIFF
+from sisyphus_agents.git.run import GitError, listed
 from sisyphus_agents.loop.agent import Agent, Prefix, Stop
 from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
@@ -18,8 +20,6 @@ from sisyphus_agents.protocol.text import clip, encodable, fenced, headline, pri
 from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.review.scopes import Scopes, counted
 from sisyphus_agents.workspace.confinement import AS_THE_USER
-from sisyphus_agents.workspace.git import GitError, listed
-from sisyphus_agents.workspace.users_git import PLAIN_DIFF
 
 DRAFTER = "commit-drafter"
 _COMMIT_SECONDS = 600  # hooks may run the tests

@@ -34,8 +34,9 @@ def inspect(places: Places, id: str, even_if_gone: bool = False) -> WorktreeStat
         return WorktreeState(*where, ignored=tuple(map(encodable, branch.remains)))
     if not (even_if_gone or branch.origin.root.is_dir()):
         raise UsageError(f"The project {branch.origin.root} was moved or deleted. The work is in {branch.root}.")
-    pairs, ignored = branch.changes()
-    edits, conflicts = plan_merge(branch.objects, branch.origin.root, pairs, MAIN, branch.record.brought)
+    branch.require()
+    pairs, ignored = branch.work.changes()
+    edits, conflicts = plan_merge(branch.work.objects, branch.origin.root, pairs, MAIN, branch.record.brought)
     paths = (tuple(map(encodable, kind)) for kind in (sorted(edit.path for edit in edits), conflicts, ignored))
     return WorktreeState(*where, *paths)
 
@@ -62,12 +63,13 @@ def land(hub: Hub, id: str) -> None:
     notes: list[str] = []
 
     def merge(recorder: Recorder) -> Verdict | None:
-        pairs, ignored = branch.changes()
+        branch.require()
+        pairs, ignored = branch.work.changes()
         merged = merge_into(recorder, pairs, branch.name, branch.record.brought)
         if merged.conflicts:
             return Verdict("failed", WorktreeState(branch.name, "", "", conflicts=merged.conflicts).conflict_text)
         agreed = {path: theirs for path, (_, theirs) in pairs.items()}
-        branch.note_agreed(agreed, landed_by=runtime.journal.path if merged.paths else None)
+        branch.work.note_agreed(agreed, landed_by=runtime.journal.path if merged.paths else None)
         notes.append(f"Landed {count(len(merged.paths), 'file')} of {branch.name}. `sisyphus undo` takes that back.")
         if ignored:
             notes.append(WorktreeState(branch.name, "", "", ignored=tuple(ignored)).ignored_text)
@@ -111,7 +113,7 @@ def catch_up(hub: Hub) -> None:
     branch = Branch(runtime.config.places, name)
 
     def mark(recorder: Recorder) -> tuple[list[str], list[str]]:
-        objects, pairs, brought = recorder.objects, branch.changes()[0], branch.record.brought
+        objects, pairs, brought = recorder.objects, branch.work.changes()[0], branch.record.brought
         edits, agreed, stuck = [], {}, []
         for path in plan_merge(objects, branch.origin.root, pairs, MAIN, brought)[1]:
             base, mine = pairs.get(path, (None, None))
@@ -123,7 +125,7 @@ def catch_up(hub: Hub) -> None:
                 stuck.append(path)
         if edits:
             recorder.write_all(edits)
-            branch.note_agreed(agreed)
+            branch.work.note_agreed(agreed)
         return list(agreed), stuck
 
     async def work() -> Facts | None:

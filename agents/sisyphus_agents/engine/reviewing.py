@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.diffs import FileDiff
@@ -17,7 +18,6 @@ from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.review.margin import with_proof
 from sisyphus_agents.review.scopes import Scopes
 from sisyphus_agents.review.staging import StagedFile
-from sisyphus_agents.workspace.git import GitError
 
 T = TypeVar("T")
 

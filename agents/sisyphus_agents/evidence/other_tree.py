@@ -10,15 +10,14 @@ from pathlib import Path
 from sisyphus_agents.changes.objects import FILE, PROGRAM, Objects, mode_of
 from sisyphus_agents.changes.snapshots import BYTE_FOR_BYTE, Snapshot
 from sisyphus_agents.evidence.subject import Overlay
+from sisyphus_agents.git.run import git, names
+from sisyphus_agents.project.generated import is_build_folder, is_disposable, is_environment, is_tagged_cache
 from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.workspace.confinement import StandIn
-from sisyphus_agents.workspace.files.disposable import is_disposable, is_environment
-from sisyphus_agents.workspace.git import git, names
 
 _COPIED_BYTES = 50_000_000
 _COPIED_FILES = 2_000
 _BUILD_FILES, _BUILD_BYTES = 30_000, 2_000_000_000
-_BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
 _MOST_SHARED = 500  # bubblewrap takes a limited number of arguments
 _CACHES_INSIDE = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
@@ -49,7 +48,7 @@ class OtherTree:
                 shared.append(self._root / path)
         for path in sorted(snapshot.skipped):
             shared += self._bring(path)
-        if any(_is_build(self._root / path) for path in snapshot.skipped):
+        if any(is_build_folder(self._root / path) for path in snapshot.skipped):
             self._copy_times(names(git(self.folder, "ls-files", "-z", env=env)))
         for path, content in sorted(overlay.items(), key=lambda item: item[1] is not None):
             if not (os.path.isabs(path) or any((self._root / path).is_relative_to(one) for one in shared)):
@@ -89,8 +88,8 @@ class OtherTree:
     def _bring(self, path: str) -> list[Path]:
         """Copies an ignored file or folder, or gives it as one to share. Caches are left out."""
         source = self._root / path
-        is_installed, is_build = is_environment(source), _is_build(source)
-        is_cache = not is_build and (is_disposable(path) or os.path.exists(source / "CACHEDIR.TAG"))
+        is_installed, is_build = is_environment(source), is_build_folder(source)
+        is_cache = not is_build and (is_disposable(path) or is_tagged_cache(source))
         most_files, most_bytes = (_BUILD_FILES, _BUILD_BYTES) if is_build else (_COPIED_FILES, _COPIED_BYTES)
         if not os.path.lexists(source) or (is_cache and not is_installed):
             return []
@@ -109,11 +108,6 @@ class OtherTree:
         else:
             shutil.copy2(source, target)
         return []
-
-
-def _is_build(folder: Path) -> bool:
-    """One that a check must be able to write."""
-    return not is_environment(folder) and any(any(folder.glob(mark)) for mark in _BUILD_MARKS)
 
 
 def _is_special(path: Path) -> bool:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.workspace import Workspace
-from sisyphus_agents.workspace.files.disposable import is_disposable
 from sisyphus_agents.workspace.sandbox.policy import PROTECTED
 from sisyphus_agents.workspace.secrets import granted_paths
 

@@ -9,6 +9,7 @@ from sisyphus_agents.evidence.wanted import known_checks
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.instructions import Instruction, Instructions
 from sisyphus_agents.loop.runtime import Invocation, Runtime
+from sisyphus_agents.project.python_environments import find_environment
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.text import at_most, clip, encodable, printable
@@ -16,7 +17,6 @@ from sisyphus_agents.tools.base import Result
 from sisyphus_agents.tools.effects import Edits, Reads
 from sisyphus_agents.workspace import git_status
 from sisyphus_agents.workspace.files.outline import outline
-from sisyphus_agents.workspace.python_environments import find_environment
 
 _LISTED_FILES = 20
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.git.run import git as run_git
 from sisyphus_agents.loop.decisions import Standing
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.effects import Runs
@@ -14,7 +15,6 @@ from sisyphus_agents.workspace.commands import git, reach
 from sisyphus_agents.workspace.commands.words import ShellScript
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.denied import MOST_HIDDEN
-from sisyphus_agents.workspace.git import git as run_git
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.objects import FILE, Objects
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.diffs import FileDiff
 from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.protocol.records import Evidence
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.review import lines
-from sisyphus_agents.workspace.git import GitError
 
 
 def with_proof(objects: Objects, diff: FileDiff, current: Version | None, evidence: Evidence) -> FileDiff:

@@ -12,13 +12,13 @@ from sisyphus_agents.changes.objects import remove_empty
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.changes.swap import obstacles
 from sisyphus_agents.config.paths import folders_of
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.events import BY_USER
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.review import lines
 from sisyphus_agents.review.comparison import Comparison, Part
 from sisyphus_agents.review.staging import Entries, StagedFile
 from sisyphus_agents.review.stored import Stored
-from sisyphus_agents.workspace.git import GitError
 
 
 @dataclass

@@ -12,15 +12,15 @@ from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.objects import Objects, raw_diff
 from sisyphus_agents.changes.since_commit import contents, find_base
 from sisyphus_agents.changes.snapshots import HUGE_BYTES
+from sisyphus_agents.git.repository import PLAIN_DIFF
+from sisyphus_agents.git.run import GitError, names
 from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, FileCode, Scope
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.review.comparison import Comparison, compare
 from sisyphus_agents.review.stored import Stored
 from sisyphus_agents.store.file_history import FileHistory
-from sisyphus_agents.workspace.git import GitError, names
 from sisyphus_agents.workspace.git_status import new_lines
-from sisyphus_agents.workspace.users_git import PLAIN_DIFF
 
 _MAIN_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
 _RENAME_CANDIDATES = 1_000  # new files, each of which must be stored to be compared

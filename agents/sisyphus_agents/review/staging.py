@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from sisyphus_agents.changes.objects import git_mode
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.diffs import Staging
 from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.review import lines
 from sisyphus_agents.review.comparison import Comparison, Part
 from sisyphus_agents.review.lines import Edit
 from sisyphus_agents.review.stored import Entry, Stored
-from sisyphus_agents.workspace.git import GitError
 
 Entries = dict[str, Entry | None]
 

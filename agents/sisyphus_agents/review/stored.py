@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from sisyphus_agents.changes.objects import FILE, LINK, Objects, git_mode
 from sisyphus_agents.config.paths import folders_of
+from sisyphus_agents.git.repository import Repository
+from sisyphus_agents.git.run import GitError, listed, names
 from sisyphus_agents.protocol.files import Version
-from sisyphus_agents.workspace.git import GitError, listed, names
-from sisyphus_agents.workspace.users_git import UsersGit
 
 _SUBMODULE = 0o160000
 
@@ -27,7 +27,7 @@ class Stored:
 
     def __init__(self, root: Path, objects: Objects) -> None:
         self.root, self.objects = root, objects
-        self.git = UsersGit(root)
+        self.git = Repository(root)
         self._filters: dict[str, str] = {}
         self._versions: dict[tuple[Entry, str], Version] = {}
 
@@ -87,7 +87,7 @@ class Stored:
         # Git leaves the line endings alone in a file that was committed with CRLF.
         is_raw = mode == LINK or (held and not self.filter_of(path) and b"\r\n" in self._raw(held))
         how = "--no-filters" if is_raw else f"--path={path}"
-        git = UsersGit(self.root, filters=True)
+        git = Repository(self.root, filters=True)
         blob = git("hash-object", "-w", "--stdin", how, feed=self.objects.get(version.blob))
         return Entry(mode, blob.decode().strip())
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.files.disposable import is_disposable
+from sisyphus_agents.project.generated import Generated, kind_of_name
 from sisyphus_agents.workspace.files.globs import alternatives, matcher, parts_of
 from sisyphus_agents.workspace.survey import Survey
 
 MOST_HIDDEN = 500  # bubblewrap takes a limited number of arguments
 # People deny these to save tokens, and their builds and tests must still read them.
-_BUILDS_NEED = re.compile(r"venv|vendor|dist|build|target|out|coverage|go\.sum|.*[.-]lock(?:b|\.json|\.yaml)?")
+_BUILDS_NEED = (Generated.ENVIRONMENT, Generated.CACHE, Generated.BUILD)
+_LOCK_FILE = re.compile(r"go\.sum|.*[.-]lock(?:b|\.json|\.yaml)?")
 
 
 def anchored(scope: str, root: Path, cwd: Path) -> tuple[list[Path], str]:
@@ -106,4 +107,4 @@ def _in_either_case(found: re.Match[str]) -> str:
 
 def _builds_need(path: Path, *roots: Path) -> bool:
     names = next((path.relative_to(root).parts for root in roots if path.is_relative_to(root)), ())
-    return any(name == ".git" or is_disposable(name) or _BUILDS_NEED.fullmatch(name) for name in names)
+    return any(name == ".git" or kind_of_name(name) in _BUILDS_NEED or _LOCK_FILE.fullmatch(name) for name in names)

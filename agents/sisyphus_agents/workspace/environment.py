@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from sisyphus_agents.workspace.files.disposable import is_venv
-from sisyphus_agents.workspace.python_environments import find_environment
+from sisyphus_agents.project.generated import is_venv
+from sisyphus_agents.project.python_environments import find_environment
 from sisyphus_agents.workspace.tool_versions import pinned_programs
 
 

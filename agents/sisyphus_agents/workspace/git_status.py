@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.repository import PLAIN_DIFF, Repository
+from sisyphus_agents.git.run import GitError, names
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import count, encodable, headline
-from sisyphus_agents.workspace.files.disposable import is_disposable
-from sisyphus_agents.workspace.git import GitError, names
-from sisyphus_agents.workspace.users_git import PLAIN_DIFF, UsersGit
 
 SHOWN_FILES = 2_000
 LISTED_FILES = 100_000
@@ -43,7 +43,7 @@ async def files(places: Places) -> list[str]:
 
 def list_files(root: Path, folder: Path) -> list[str]:
     try:
-        git = UsersGit(root, folder)
+        git = Repository(root, folder)
         found = set(names(git("ls-files", "-z", "--cached", "--others", "--exclude-standard")))
         found.difference_update(names(git("ls-files", "-z", "--deleted")))
     except GitError:
@@ -54,13 +54,13 @@ def list_files(root: Path, folder: Path) -> list[str]:
 def git_folders(root: Path) -> list[Path]:
     """This worktree's own git folder, and the one that all worktrees share."""
     try:
-        return UsersGit(root).folders()
+        return Repository(root).folders()
     except GitError:
         return []
 
 
 def _status(places: Places) -> GitStatus:
-    git = UsersGit(places.root)
+    git = Repository(places.root)
     heads, codes = _parse(
         names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
     )
@@ -110,7 +110,7 @@ def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     return heads, codes
 
 
-def _line_counts(git: UsersGit) -> dict[str, tuple[int, int]]:
+def _line_counts(git: Repository) -> dict[str, tuple[int, int]]:
     # Unlike `git diff`, diff-index never refreshes the index.
     rows, counts = iter(names(git("diff-index", "--numstat", "-z", *PLAIN_DIFF, git.base(), "--"))), {}
     for row in rows:

@@ -13,10 +13,10 @@ from pathlib import Path
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.places import claude_home
+from sisyphus_agents.git.run import git, git_folders, listed, names
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace import secret_values
 from sisyphus_agents.workspace.files.textfile import TextFile
-from sisyphus_agents.workspace.git import git, git_folders, listed, names
 from sisyphus_agents.workspace.secret_values import Found
 from sisyphus_agents.workspace.survey import SECRETS_FOLDER, Survey
 

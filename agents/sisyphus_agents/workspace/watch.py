@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.workspace.files.disposable import is_disposable
-from sisyphus_agents.workspace.git import GitError, git, listed, names
+from sisyphus_agents.git.run import GitError, git, listed, names
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.workspace.git_status import git_folders, list_files
 
 WATCHED_FOLDERS = 4_000  # the system's allowance is shared with the user's editor

@@ -15,7 +15,7 @@ from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
 from sisyphus_agents.evidence.folder import Commands, Folder
 from sisyphus_agents.evidence.reports import Probe, Report, json_lines
 from sisyphus_agents.evidence.tree import content_of, decoded, files_under
-from sisyphus_agents.workspace.python_environments import find_environment
+from sisyphus_agents.project.python_environments import find_environment
 
 FILES = r"\.pyi?$|(^|/)(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt)$"
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "pytest.toml", "manage.py")

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.git.run import git, names
 from sisyphus_agents.workspace.commands.git import shows_binary
 from sisyphus_agents.workspace.commands.programs import known, only_reads, shows_contents, sweeps
 from sisyphus_agents.workspace.commands.targets import targets
 from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Target, Word
-from sisyphus_agents.workspace.git import git, names
 from sisyphus_agents.workspace.secrets import is_env_file
 
 MAX_MATCHES = 2_000

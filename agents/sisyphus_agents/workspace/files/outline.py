@@ -4,8 +4,8 @@ import os
 from collections import deque
 from pathlib import Path
 
+from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.text import at_most, encodable, printable
-from sisyphus_agents.workspace.files.disposable import is_disposable
 
 _BYTES, _NAMES, _DEPTH = 1200, 40, 3
 _SOURCES = ("src", "lib", "app", "packages", "tests", "test")  # opened before their neighbours

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from sisyphus_agents.workspace.git import config_variables, git_folders
+from sisyphus_agents.git.run import config_variables, git_folders
 
 _CACHES = {
     "XDG_CACHE_HOME": "",

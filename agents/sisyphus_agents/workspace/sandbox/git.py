@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sisyphus_agents.workspace.git import config_variables, git, git_folders, lines_of
+from sisyphus_agents.git.run import config_variables, git, git_folders, lines_of
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secret_sources import TEMPLATES
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.trust import new_note
+from sisyphus_agents.git.run import without_repository
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
@@ -63,7 +64,7 @@ class Sandbox:
     ) -> tuple[Launch, Policy | None]:
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
-        env = self._secrets.environment(confinement.secrets) | _UNATTENDED | {"PWD": str(cwd)}
+        env = without_repository(self._secrets.environment(confinement.secrets)) | _UNATTENDED | {"PWD": str(cwd)}
         if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:

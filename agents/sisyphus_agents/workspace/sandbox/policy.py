@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.git.run import git_folders
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.denied import MOST_HIDDEN
-from sisyphus_agents.workspace.git import git_folders
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.sandbox.git import Attributes, Indexes
 from sisyphus_agents.workspace.secrets import REGISTRY_LOGINS, Secrets, granted_paths, is_env_file

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sisyphus_agents.workspace.git import lines_of
+from sisyphus_agents.git.run import lines_of
 
 INSTALL = "Install bubblewrap (apt install bubblewrap, dnf install bubblewrap or pacman -S bubblewrap)."
 _RESTRICTED = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")

@@ -5,13 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from sisyphus_agents.workspace.git import GitError, config_variables, git, names
+from sisyphus_agents.git.run import GitError, config_variables, git, names
 
 PLAIN_DIFF = ("-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
 _USERS_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "SUDO_UID")
 
 
-class UsersGit:
+class Repository:
     """Runs none of the repository's programs, but for its `filters` where the user stages a file."""
 
     def __init__(self, root: Path, folder: Path | None = None, *, filters: bool = False) -> None:
@@ -25,9 +25,10 @@ class UsersGit:
         if not filters:
             self._switch_off_filters()
 
-    def __call__(self, *args: str, feed: bytes = b"") -> bytes:
+    def __call__(self, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
         try:
-            return git(self._folder, "-c", "core.quotePath=false", *args, feed=feed, env=self._env)
+            variables = self._env | (env or {})
+            return git(self._folder, "-c", "core.quotePath=false", *args, feed=feed, env=variables, timeout=timeout)
         except (FileNotFoundError, subprocess.TimeoutExpired):
             raise GitError("the folder is gone, or git took too long") from None
 

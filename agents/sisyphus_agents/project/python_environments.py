@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from sisyphus_agents.workspace.files.disposable import is_venv
+from sisyphus_agents.project.generated import is_venv
 
 
 def find_environment(root: Path, cwd: Path) -> Path | None:

@@ -7,6 +7,13 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
 
+# What `git rev-parse --local-env-vars` lists, less the settings, which name no repository.
+_NAMING_A_REPOSITORY = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_CONFIG", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE"),
+    *("GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_QUARANTINE_PATH"),
+)
+
 
 class GitError(OSError):
     pass
@@ -61,3 +68,8 @@ def names(output: bytes) -> list[str]:
 
 def listed(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def without_repository(env: Mapping[str, str]) -> dict[str, str]:
+    """Drop the variables with which git points a hook at its repository, so that no other git command obeys them."""
+    return {name: value for name, value in env.items() if name not in _NAMING_A_REPOSITORY}

@@ -1,0 +1,79 @@
+"""Tells the files that tools make, and would make again, from those that people write."""
+
+import fnmatch
+import os
+import re
+from enum import Enum
+from pathlib import Path
+
+
+class Generated(Enum):
+    """What a tool made a file or a folder for."""
+
+    ENVIRONMENT = "environment"
+    CACHE = "cache"
+    BUILD = "build output"
+    LOG = "log"
+
+
+# No project keeps its own work under these names, whether git ignores them or not.
+_ALWAYS = {
+    Generated.ENVIRONMENT: (".venv", "node_modules", ".tox", ".nox"),
+    Generated.CACHE: (
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
+        *(".gradle", ".next", ".turbo", ".parcel-cache", ".DS_Store", ".sisyphus-*.tmp", ".*.sw[op]"),
+    ),
+}
+# Some projects do keep their work under these names, so each counts only where git ignores it.
+_USUALLY = {
+    Generated.ENVIRONMENT: ("venv", "site-packages", "vendor", ".yarn", ".bundle"),
+    Generated.CACHE: (
+        *("cache", ".cache", "*[._-]cache", ".eslintcache", ".stylelintcache", ".vite", ".vite-temp", ".vitest"),
+        *(".tmp", ".nuxt", ".svelte-kit", ".idea", "*.tsbuildinfo", "*.py[co]"),
+    ),
+    Generated.BUILD: (
+        *("build", "_build", "dist", "out", "target", "obj", "cmake-build-*", "*.egg-info"),
+        *("coverage", "htmlcov", ".coverage*", ".nyc_output", "*.[oa]", "*.so", "*.dylib", "*.class"),
+    ),
+    Generated.LOG: ("logs", "*.log", "*.pid"),
+}
+_BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
+
+DISPOSABLE = tuple(pattern for patterns in _ALWAYS.values() for pattern in patterns)
+
+
+def _any_of(patterns: tuple[str, ...], flags: int = 0) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)), flags)
+
+
+_DISPOSABLE = _any_of(DISPOSABLE)
+_NAMES = {kind: _any_of((*_ALWAYS.get(kind, ()), *_USUALLY[kind]), re.IGNORECASE) for kind in Generated}
+
+
+def is_disposable(path: str) -> bool:
+    """Say whether the last part of a path is a name that only tools use."""
+    return bool(_DISPOSABLE.match(os.path.basename(path)))
+
+
+def kind_of_name(name: str) -> Generated | None:
+    """Return what tools usually make under this name. It does not look at the disk."""
+    return next((kind for kind, pattern in _NAMES.items() if pattern.match(name)), None)
+
+
+def is_venv(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg")
+
+
+def is_environment(folder: Path) -> bool:
+    """Say whether a folder holds installed packages."""
+    return is_venv(folder) or (kind_of_name(folder.name) is Generated.ENVIRONMENT and os.path.isdir(folder))
+
+
+def is_build_folder(folder: Path) -> bool:
+    """Say whether a build system keeps its state in a folder. That state names the place where it was made."""
+    return not is_environment(folder) and any(any(folder.glob(mark)) for mark in _BUILD_MARKS)
+
+
+def is_tagged_cache(folder: Path) -> bool:
+    """Say whether a folder declares itself a cache, as Cargo's `target` does."""
+    return os.path.exists(folder / "CACHEDIR.TAG")
