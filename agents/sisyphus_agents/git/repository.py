@@ -5,10 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from sisyphus_agents.git.run import GitError, config_variables, git, names
+from sisyphus_agents.git.run import GitError, config_variables, git, names, users_settings, without_repository
 
 PLAIN_DIFF = ("-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
-_USERS_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "SUDO_UID")
 
 
 class Repository:
@@ -20,9 +19,11 @@ class Repository:
         if not shutil.which("git"):
             raise GitError("git is not installed")
         self._folder = folder or root
-        self._env = {name: os.environ[name] for name in _USERS_VARIABLES if name in os.environ}
-        self._env["GIT_OPTIONAL_LOCKS"] = "0"
-        if not filters:
+        self._env = {"GIT_OPTIONAL_LOCKS": "0"}
+        if filters:  # a filter may need the user's keys, agents and proxies, and a partial clone its remote
+            self._env = without_repository(os.environ) | self._env
+            self._env |= {"GIT_NO_LAZY_FETCH": "0", "GIT_TERMINAL_PROMPT": "0"}
+        else:
             self._switch_off_filters()
 
     def __call__(self, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
@@ -49,4 +50,4 @@ class Repository:
         own = [key for scope, key in zip(rows[::2], rows[1::2], strict=True) if scope not in ("system", "global")]
         filters = {key.rpartition(".")[0] for key in own if key.startswith("filter.")}
         blanked = [f"{name}.{key}" for name in filters for key in ("clean", "smudge", "process", "required")]
-        self._env |= config_variables({}, dict.fromkeys(blanked, ""))
+        self._env |= config_variables(users_settings(), dict.fromkeys(blanked, ""))

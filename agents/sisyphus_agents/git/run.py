@@ -13,19 +13,25 @@ _NAMING_A_REPOSITORY = (
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_CONFIG", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE"),
     *("GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_QUARANTINE_PATH"),
 )
+_FINDING_PROGRAMS_AND_SETTINGS = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_EXEC_PATH", "SUDO_UID")
+# Settings that keep git from running a program which a repository names.
+NO_PROGRAMS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 
 
 class GitError(OSError):
-    pass
+    """Git refused or failed. The message is git's own reason."""
 
 
 def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
-    """Runs git without the user's GIT_* variables, and without any program that a repository names."""
-    inherited = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    """Run git with no hook and no file monitor, and return what it prints.
+
+    The user's settings apply, unless `env` names a global settings file of its own, as a private store does.
+    """
+    options = [word for setting in NO_PROGRAMS for word in ("-c", setting)]
     done = subprocess.run(
-        ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *args],
+        ["git", *options, *args],
         cwd=folder,
-        env=inherited | {"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"} | (env or {}),
+        env=environment(env or {}),
         input=feed,
         capture_output=True,
         timeout=timeout,
@@ -35,6 +41,19 @@ def git(folder: Path, *args: str, feed: bytes = b"", env: dict[str, str] | None 
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["git failed"]
         raise GitError(next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: "))
     return done.stdout
+
+
+def environment(given: Mapping[str, str]) -> dict[str, str]:
+    """Return all the variables that git is started with. Nothing else is inherited."""
+    variables = {name: os.environ[name] for name in _FINDING_PROGRAMS_AND_SETTINGS if name in os.environ}
+    if "GIT_CONFIG_GLOBAL" not in given:
+        variables |= users_settings()
+    return {**variables, "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1", **given}
+
+
+def users_settings() -> dict[str, str]:
+    """Return the variables through which the user gives git settings, such as `safe.directory` in a container."""
+    return {name: value for name, value in os.environ.items() if name.startswith(("GIT_CONFIG_", "GIT_ATTR_NOSYSTEM"))}
 
 
 def config_variables(env: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
