@@ -1,18 +1,21 @@
 """What a session's worktree has changed, and how much of that has been landed."""
 
 import json
+import os
+import stat
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.furnishing import changed_since
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.project.generated import is_disposable
+from sisyphus_agents.project.generated import is_disposable, is_environment, is_venv
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import Pair, Version
@@ -83,7 +86,7 @@ class BranchWork:
             for path in self.record.brought.keys() - pairs.keys():
                 pairs[path] = (version := self.objects.capture(self.root / path)), version
             made = {path for path in now.skipped - base.skipped if not is_disposable(path)}
-            changed = set(changed_since(self.root, now.skipped & base.skipped, base.time))
+            changed = set(_written_since(self.root, now.skipped & base.skipped, base.time))
         except (OSError, NoSnapshot) as error:
             raise UsageError(f"The worktree {self.name} cannot be read: {error}.") from None
         return pairs, sorted((made | changed) - pairs.keys())
@@ -103,3 +106,19 @@ class BranchWork:
         """Drop all that is kept about the worktree, once its folder is gone."""
         self._pin.unlink(missing_ok=True)
         self._base.unlink(missing_ok=True)
+
+
+def _written_since(root: Path, paths: Iterable[str], moment: int) -> Iterator[str]:
+    """Yield the files at or under these paths that were written after a time in nanoseconds."""
+    for path in paths:
+        place = root / path
+        # Git lists each part of an environment that is ignored only by a .gitignore of its own.
+        is_in_venv = place.parent != root and is_venv(place.parent)
+        if is_disposable(path) or is_environment(place) or is_in_venv:
+            continue
+        with suppress(FileNotFoundError):  # it has gone meanwhile
+            status = place.lstat()
+            if stat.S_ISDIR(status.st_mode):
+                yield from _written_since(root, (f"{path}/{name}" for name in os.listdir(place)), moment)
+            elif status.st_ctime_ns > moment:
+                yield path
