@@ -10,6 +10,7 @@ from sisyphus_agents.workspace.denied import DeniedFiles, anchored
 from sisyphus_agents.workspace.files.globs import matcher
 from sisyphus_agents.workspace.survey import Survey
 from support.harness import write
+from support.shells import Bench
 
 SEARCHES = ["grep -rn needle .", "git grep needle", "find . -name '*.*' -type f -not -path './.git/*' | xargs cat"]
 
@@ -58,10 +59,11 @@ def test_what_is_hidden_is_what_the_rule_covers(tmp_path):
     for name in files:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
-    denied = DeniedFiles(Places(root, root, root, root), Survey())
+    survey = Survey()
     for _ in range(100):
         parts = rng.choices(["a", "c", "*", "**", "{a,b}"], k=rng.randint(0, 2))
-        denied.scopes = [rng.choice(["", "./", "/"]) + "/".join([*parts, rng.choice(["*.k", "z", "b/**", "a/"])])]
+        scope = rng.choice(["", "./", "/"]) + "/".join([*parts, rng.choice(["*.k", "z", "b/**", "a/"])])
+        denied = DeniedFiles([scope], Places(root, root, root, root), survey)
         matches, hidden = matcher(anchored(denied.scopes[0], root, root)[1]), denied.find(root, searching=True)
         for name in files:
             steps = name.casefold().split("/")
@@ -87,3 +89,15 @@ async def test_an_edit_rule_holds_for_a_command_that_does_not_name_the_file(user
     await user.turn("sh run.sh")
     assert user.repo.git("status", "--short").split() == ["M", "a.lock", "M", "open.txt"]  # builds write lock files
     assert "hush" not in user.shown
+
+
+async def test_a_sandbox_that_no_session_built_obeys_the_rules(user, sandbox):
+    deny = ["Read(./vault/**)", "edit(open.txt)", "Read(" + "{a,b}" * 9 + ")", "Read(", 7]
+    user.repo.write({".claude/settings.json": "\ufeff" + json.dumps({"permissions": {"deny": deny}})})
+    bench = Bench(user.repo.path)
+    try:
+        done = await bench.run("cat vault/deep/a.txt open.txt; echo more >> open.txt")
+    finally:
+        await bench.shell.close()
+    assert "needle open" in done.output and "hush" not in done.output
+    assert user.repo.read("open.txt") == b"needle open\n"

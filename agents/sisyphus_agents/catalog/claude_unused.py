@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.catalog.claude import our_tool
-from sisyphus_agents.catalog.claude_settings import read_json, settings_files
 from sisyphus_agents.catalog.documents import Document, markdown_files
+from sisyphus_agents.config.claude_settings import read_json, settings_files
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.places import claude_home, claude_state_file
 from sisyphus_agents.protocol.errors import UsageError
@@ -26,7 +26,7 @@ _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeC
 def unused(config: Config, catalog: Catalog) -> list[str]:
     """Only names are given, since a value may be a secret. A faulty file is reported by whatever loads it."""
     folders = [claude_home(), *([config.places.root / ".claude"] if config.trusted else [])]
-    found = [(path, _settings(path)) for path in settings_files(config)]
+    found = [(path, _settings(path)) for path in settings_files(config.places.root, with_project=config.trusted)]
     found += [(one.path, _front_matter(one.path, _COMMAND_KEYS)) for one in catalog.commands.values()]
     found += [(path, _agent(path)) for folder in folders for path in markdown_files(folder / "agents")]
     found.append((claude_state_file(), _servers(claude_state_file(), config.places.root)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import field
 from pydantic import ValidationError
 
+from sisyphus_agents.config.claude_settings import DenyRules, read_deny_rules
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
@@ -24,6 +25,7 @@ class Config(Data, frozen=True):
     warnings: tuple[str, ...] = ()
     editors_servers: frozenset[str] = frozenset()  # the MCP servers of `settings` that an editor defined
     addressed: frozenset[str] = frozenset()  # the providers whose base_url the user chose
+    deny_rules: DenyRules = field(default_factory=DenyRules)
     mask: Mask = field(default_factory=Mask)  # `mask.add(value)` keeps a secret out of tool results and the log
     # The keys that providers have used, which no command gets under any name.
     keys_in_use: set[str] = field(default_factory=set)
@@ -56,7 +58,14 @@ def load(options: Options) -> Config:
             raise UsageError(f"{sources.file_of(key)}: {'.'.join(key)}: {problem}")
     chosen = (name for name in settings.providers if sources.file_of(("providers", name, "base_url")) != BUILT_IN)
     return Config(
-        sources.places, settings, sources.trusted, sources.ignored, sources.warnings, editors, frozenset(chosen)
+        places=sources.places,
+        settings=settings,
+        trusted=sources.trusted,
+        ignored=sources.ignored,
+        warnings=sources.warnings,
+        editors_servers=editors,
+        addressed=frozenset(chosen),
+        deny_rules=read_deny_rules(sources.places.root),
     )
 
 

@@ -44,8 +44,8 @@ def in_scope(scope: str, path: Path, root: Path, cwd: Path) -> bool:
 
 
 class DeniedFiles:
-    def __init__(self, places: Places, survey: Survey, added: Sequence[Path] = ()) -> None:
-        self.scopes: Sequence[str] = ()
+    def __init__(self, scopes: Sequence[str], places: Places, survey: Survey, added: Sequence[Path] = ()) -> None:
+        self.scopes = [scope for scope in scopes if _is_sound(scope)]
         self._places, self._survey, self._added = places, survey, added
 
     def covers(self, path: Path, root: Path) -> bool:
@@ -99,6 +99,15 @@ class DeniedFiles:
         for inside, names in listings:
             for name in filter(fits, names):
                 yield from self._matches(os.path.join(inside, name), parts[1:])
+
+
+def _is_sound(scope: str) -> bool:
+    """Say whether a scope's braces can be multiplied out. The hooks feature tells the user of one that cannot."""
+    try:
+        alternatives(scope)
+    except ValueError:
+        return False
+    return True
 
 
 def _in_either_case(found: re.Match[str]) -> str:

@@ -44,8 +44,8 @@ class Secrets:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.survey = Survey()
-        self.denied = DeniedFiles(config.places, self.survey, config.folders)
-        self.unchangeable = DeniedFiles(config.places, self.survey, config.folders)  # those of `Edit(...)` rules
+        self.denied = DeniedFiles(config.deny_rules.read, config.places, self.survey, config.folders)
+        self.unchangeable = DeniedFiles(config.deny_rules.edit, config.places, self.survey, config.folders)
         self.sources = SecretSources(config, self.survey, self.is_opened)
 
     def is_secret(self, path: Path) -> bool:

@@ -12,8 +12,6 @@ from sisyphus_agents.protocol.text import encodable, printable
 
 def install(hub: Hub) -> None:
     runtime, guards = hub.runtime, settings.load(hub.runtime.config)
-    runtime.workspace.secrets.denied.scopes = guards.denied_scopes("Read")
-    runtime.workspace.secrets.unchangeable.scopes = guards.denied_scopes("Edit")
     runner = Runner(runtime, guards.hooks)
 
     async def warn() -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sisyphus_agents.catalog.claude import our_tool, their_tool
+from sisyphus_agents.config.claude_settings import split_rule
 from sisyphus_agents.features.hooks.calls import their_call
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Invocation
@@ -53,15 +54,12 @@ class Rule(Data, frozen=True):
     @classmethod
     def parse(cls, text: str) -> "Rule":
         """Raises ValueError."""
-        if not (found := re.fullmatch(r"([\w*.-]+) *(?:\((.*)\))?", text.strip(), re.DOTALL)):
-            raise ValueError(f"{text!r} must be written Tool or Tool(scope)")
+        name, scope = split_rule(text)
         # LS and MultiEdit stand for other tools of ours, but a rule against one is no rule against those.
-        name = found[1]
         tool = name if name in ("LS", "MultiEdit", "NotebookRead") else their_tool(our_tool(name) or name)
-        scope = (found[2] or "").strip()
         if tool in _BY_PATH:
             alternatives(scope)
-        return cls(text, tool, "" if scope == "*" else scope)
+        return cls(text, tool, scope)
 
     def touches(self, deed: Deed, *, grants: bool = False) -> bool:
         """Whether any part of the call falls under it: the test for what is forbidden, in added folders too."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sisyphus_agents.catalog.claude_settings import read_json, settings_files
+from sisyphus_agents.config.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.features.hooks.rules import Rule
@@ -56,13 +56,14 @@ class Guards:
 
 def load(config: Config) -> Guards:
     guards, disabled = Guards(), False
-    for path in settings_files(config, untrusted_too=True):
+    trusted_files = settings_files(config.places.root, with_project=config.trusted)
+    for path in settings_files(config.places.root, with_project=True):
         try:
             settings = read_json(path)
         except UsageError as error:
             guards.faults.append(f"{error} Its hooks and rules do not apply until you mend it.")
             continue
-        if path not in settings_files(config):  # a rule only takes away, so it needs no trust
+        if path not in trusted_files:  # a rule only takes away, so it needs no trust
             settings = {"permissions": settings.get("permissions")}
         disabled = settings.get("disableAllHooks", disabled) is True
         _File(path, config.places.root, guards).read(settings)

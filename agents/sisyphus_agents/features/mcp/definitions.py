@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from sisyphus_agents.catalog.claude_settings import read_json, settings_files
+from sisyphus_agents.config.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import McpServer
@@ -84,7 +84,7 @@ def _entries(config: Config) -> dict[str, Any]:
     if not isinstance(entries, dict):
         raise UsageError(f'{path} must name its servers in an object called "mcpServers".')
     off: list[object] = []
-    for settings in settings_files(config):
+    for settings in settings_files(config.places.root, with_project=config.trusted):
         with contextlib.suppress(UsageError):  # the hooks report a broken file
             names = read_json(settings).get("disabledMcpjsonServers")
             off += names if isinstance(names, list) else []
