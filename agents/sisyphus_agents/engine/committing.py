@@ -1,24 +1,26 @@
 """The user's commit: what it would hold, a draft of its message, and making it."""
 
-import os
-from contextlib import suppress
+import asyncio
+import tempfile
+from pathlib import Path
 
 from sisyphus_agents.engine import memory
-from sisyphus_agents.engine.reviewing import is_hidden, read
-from sisyphus_agents.git.repository import PLAIN_DIFF
+from sisyphus_agents.engine.reviewing import is_hidden, read, refusing
+from sisyphus_agents.git.draft_index import DraftIndex
+from sisyphus_agents.git.entries import changed_files
 from sisyphus_agents.git.run import GitError, listed
 from sisyphus_agents.loop.agent import Agent, Prefix, Stop
 from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.diffs import CommitPreview, Scope
+from sisyphus_agents.protocol.diffs import ChangedFile, CommitPreview, Scope
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import Message, Text, text_of
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip, encodable, fenced, headline, printable
 from sisyphus_agents.providers.base import ProviderError
-from sisyphus_agents.review.scopes import Scopes, counted
+from sisyphus_agents.review.scopes import Scopes
 from sisyphus_agents.workspace.confinement import AS_THE_USER
 
 DRAFTER = "commit-drafter"
@@ -29,9 +31,7 @@ _READ_FILES, _FILE_BYTES, _DIFF_BYTES = 40, 6_000, 40_000
 def preview(scopes: Scopes, scope: Scope) -> CommitPreview:
     stored = scopes.repository()
     branch = stored.git("branch", "--show-current").decode(errors="replace").strip()
-    if staged := counted(
-        stored.git("diff-index", "--cached", "--raw", "--numstat", "-z", *PLAIN_DIFF, stored.head, "--")
-    ):
+    if staged := changed_files(stored.git.staged()):
         return CommitPreview(tuple(staged), True, branch)
     shown = {path for file in scopes.files(scope) for path in (file.path, file.old_path)}
     if not (files := tuple(file for file in scopes.files(Scope("uncommitted")) if file.path in shown)):
@@ -56,21 +56,37 @@ async def draft(runtime: Runtime, scope: Scope) -> str:
 
 
 async def commit(runtime: Runtime, command: cmd.Commit) -> None:
-    """As the user's own `git commit`, with their hooks, identity and signing."""
-    if not (message := command.message.strip()):
+    """Commit as the user's own `git commit` does, with their hooks, identity and signing."""
+    if not command.message.strip():
         raise Refusal("The commit message is empty.")
-    if command.paths:
-        await _git(runtime, "update-index --add --remove --replace -z --stdin", listed(command.paths))
-    await _git(runtime, "commit -q --cleanup=whitespace -F -", encodable(message).encode())
-    made = await read(
-        runtime, lambda scopes: scopes.repository().git("log", "-1", "--no-show-signature", "--format=%h %s")
-    )
-    subject = headline(made.decode(errors="replace"), 200)
+    with tempfile.TemporaryDirectory(dir=runtime.workspace.shell.private) as folder:
+        with refusing("Nothing was committed"):
+            index = await asyncio.to_thread(DraftIndex, runtime.workspace.root, Path(folder, "index"))
+        await _commit_draft(runtime, index, command)
+    [made] = await read(runtime, lambda scopes: scopes.repository().history.headlines(1))
+    subject = headline(made, 200)
     runtime.emit(ev.Notice(f"Committed {subject}"))
     runtime.tell(MAIN, "context", f"The user committed {subject}")
 
 
-async def _git(runtime: Runtime, arguments: str, stdin: bytes) -> None:
+async def _commit_draft(runtime: Runtime, index: DraftIndex, command: cmd.Commit) -> None:
+    is_made = False
+    try:
+        if command.paths:
+            await _git(runtime, index, "update-index --add --remove --replace -z --stdin", listed(command.paths))
+        await _git(runtime, index, "commit -q --cleanup=whitespace -F -", encodable(command.message.strip()).encode())
+        is_made = True
+    finally:
+        try:
+            # Git may be stopped in a hook that runs after the commit.
+            if is_made or await asyncio.to_thread(index.was_committed):
+                await asyncio.to_thread(index.adopt, command.paths)
+        except GitError as error:
+            advice = f"Git's index could not be updated ({error}). If the commit was made, run `git reset`."
+            runtime.emit(ev.Notice(encodable(advice), "warning"))
+
+
+async def _git(runtime: Runtime, index: DraftIndex, arguments: str, stdin: bytes) -> None:
     workspace = runtime.workspace
     done = await workspace.shell.run(
         f"git {arguments}",
@@ -79,6 +95,7 @@ async def _git(runtime: Runtime, arguments: str, stdin: bytes) -> None:
         timeout=_COMMIT_SECONDS,
         owner=ev.BY_USER,
         stdin=stdin,
+        env={"GIT_INDEX_FILE": str(index.file)},
     )
     if done.exit_code != 0:
         why = "Git took too long." if done.timed_out else printable(done.output).strip()
@@ -86,32 +103,42 @@ async def _git(runtime: Runtime, arguments: str, stdin: bytes) -> None:
 
 
 def _brief(runtime: Runtime, scopes: Scopes, wanted: CommitPreview, room: int) -> str:
-    stored, diffs, log = scopes.repository(), [], b""
-    for number, file in enumerate(wanted.files):
-        diffs.append(f"{file.code} {encodable(file.path)} +{file.added} -{file.removed}")
-        if number >= _READ_FILES or any(is_hidden(runtime, path) for path in (file.path, file.old_path) if path):
-            continue
-        if wanted.is_staged:
-            paths = filter(None, [file.path, file.old_path])
-            patch = stored.git("diff-index", "--cached", "-p", *PLAIN_DIFF, stored.head, "--", *paths)
-            text = patch.decode(errors="replace")
-        else:
-            hunks = scopes.comparison(Scope("uncommitted"), file.path, file.old_path).shown().hunks
-            text = "\n".join(row for hunk in hunks for row in (f"@@ {hunk.heading}", *hunk.lines))
-        diffs.append(clip(text, _FILE_BYTES))
-    with suppress(GitError):  # there is no commit yet
-        log = stored.git("log", "-8", "--no-show-signature", "--no-merges", "--format=%s")
-    paths_now = {file.path for file in wanted.files}
-    turns = [
-        turn.title
-        for turn in runtime.state.files.turns_since(0)
-        if any(one.edit.path in paths_now and not (one.taken_back or one.committed) for one in turn.edits)
-    ]
     instructions = [file.text for file in memory.files(runtime) if file.text and runtime.top.spec.context != "none"]
     sections = {
         "The instructions of this project and this user": clip("\n\n".join(instructions), room // 2),
-        "The latest subjects in this repository": os.fsdecode(log),
-        "What the user asked for": "\n".join(turns[-8:]),
-        "The change": clip("\n".join(diffs), room),
+        "The latest subjects in this repository": "\n".join(scopes.repository().history.subjects(8)),
+        "What the user asked for": "\n".join(_requests_behind(runtime, wanted)[-8:]),
+        "The change": clip(_change_text(runtime, scopes, wanted), room),
     }
     return encodable("\n\n".join(f"## {title}\n{fenced(text)}" for title, text in sections.items() if text))
+
+
+def _requests_behind(runtime: Runtime, wanted: CommitPreview) -> list[str]:
+    """Return the titles of the turns whose work the commit would hold."""
+    paths = {file.path for file in wanted.files}
+    return [
+        turn.title
+        for turn in runtime.state.files.turns_since(0)
+        if any(logged.edit.path in paths and not (logged.taken_back or logged.committed) for logged in turn.edits)
+    ]
+
+
+def _change_text(runtime: Runtime, scopes: Scopes, wanted: CommitPreview) -> str:
+    """List every file, with the lines of the first few that a model may see."""
+    parts = []
+    for number, file in enumerate(wanted.files):
+        parts.append(f"{file.code} {encodable(file.path)} +{file.added} -{file.removed}")
+        paths = [path for path in (file.path, file.old_path) if path]
+        if number >= _READ_FILES or any(is_hidden(runtime, path) for path in paths):
+            continue
+        if wanted.is_staged:
+            patch = scopes.repository().git.staged_patch(*paths).decode(errors="replace")
+        else:
+            patch = _uncommitted_patch(scopes, file)
+        parts.append(clip(patch, _FILE_BYTES))
+    return "\n".join(parts)
+
+
+def _uncommitted_patch(scopes: Scopes, file: ChangedFile) -> str:
+    hunks = scopes.comparison(Scope("uncommitted"), file.path, file.old_path).shown().hunks
+    return "\n".join(row for hunk in hunks for row in (f"@@ {hunk.heading}", *hunk.lines))

@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import shutil
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.catalog.catalog import Catalog
@@ -14,6 +15,8 @@ from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
 from sisyphus_agents.features.mcp import definitions
+from sisyphus_agents.git.repository import NotARepository, Repository
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.loop.instructions import Instructions
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
@@ -47,7 +50,8 @@ async def examine(options: Options) -> AsyncIterator[Diagnosis]:
     checks = (_sandbox(shell), _models(config, catalog, options, models), _mcp(config, shell))
     slow = [asyncio.create_task(check) for check in checks]
     try:
-        for finding in (*_config(config), *_programs(), *_agents(config, catalog, options), *_hooks(config)):
+        programs = [*_programs(), *_repository(config.places.root)]
+        for finding in (*_config(config), *programs, *_agents(config, catalog, options), *_hooks(config)):
             yield finding
         for finding in _instructions(config, catalog):
             yield finding
@@ -77,6 +81,18 @@ def _config(config: Config) -> list[Diagnosis]:
         return [*findings, Diagnosis("note", "trust", f"{ignored} Trust it in the app, or pass --trust.")]
     state = "is trusted" if config.trusted else "has no settings that need trust"
     return [*findings, Diagnosis("ok", "trust", f"{places.root} {state}")]
+
+
+def _repository(root: Path) -> list[Diagnosis]:
+    """Give git's reason if it refuses the project's repository, as it does one that another user owns."""
+    try:
+        if shutil.which("git"):
+            Repository(root).head()
+    except NotARepository:
+        pass
+    except GitError as error:
+        return [Diagnosis("fault", "git", f"The repository cannot be read: {error}.")]
+    return []
 
 
 def _programs() -> list[Diagnosis]:

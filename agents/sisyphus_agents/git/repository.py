@@ -1,53 +1,211 @@
-"""Runs git in the user's repository, with the user's own settings."""
+"""The user's repository as it stands: its settings, its index and its working tree."""
 
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Container, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from sisyphus_agents.git.run import GitError, config_variables, git, names, users_settings, without_repository
+from sisyphus_agents.git.entries import COUNTED, Difference, Entry, counted
+from sisyphus_agents.git.run import (
+    OR_NONE,
+    GitError,
+    as_path,
+    config_variables,
+    git,
+    listed,
+    names,
+    users_settings,
+    without_repository,
+)
 
-PLAIN_DIFF = ("-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+_USERS_SCOPES = ("system", "global", "command")
+_FILTER_PROGRAMS = ("clean", "smudge", "process")
+_INDEX_ROW = re.compile(
+    rb"\d+ (?P<blob>\w+) 0\t(?P<path>[^\0]+)\0.*\n  mtime: (?P<seconds>\d+):(?P<nanoseconds>\d+)\n.*\n.*\n"
+    rb"  size: (?P<size>\d+)\t"
+)
+
+
+class NotARepository(GitError):
+    def __init__(self) -> None:
+        super().__init__("not a git repository")
+
+
+class Index(NamedTuple):
+    entries: dict[str, Entry]
+    conflicts: set[str]
 
 
 class Repository:
-    """Runs none of the repository's programs, but for its `filters` where the user stages a file."""
+    """Runs git in a checkout, with the user's settings. Raises GitError.
+
+    It runs no program that the repository names. Only with `filters`, which is for an act of the user's own such as
+    staging, does it run the repository's filters. Make one for each piece of work, since it keeps the settings.
+    """
 
     def __init__(self, root: Path, folder: Path | None = None, *, filters: bool = False) -> None:
-        if not os.path.exists(root / ".git"):
-            raise GitError("not a git repository")
-        if not shutil.which("git"):
-            raise GitError("git is not installed")
+        require_repository(root)
+        self.root = root
         self._folder = folder or root
-        self._env = {"GIT_OPTIONAL_LOCKS": "0"}
-        if filters:  # a filter may need the user's keys, agents and proxies, and a partial clone its remote
-            self._env = without_repository(os.environ) | self._env
-            self._env |= {"GIT_NO_LAZY_FETCH": "0", "GIT_TERMINAL_PROMPT": "0"}
-        else:
-            self._switch_off_filters()
+        self._runs_filters = filters
 
-    def __call__(self, *args: str, feed: bytes = b"", env: dict[str, str] | None = None, timeout: float = 300) -> bytes:
+    def __call__(
+        self,
+        *args: str,
+        feed: bytes = b"",
+        env: dict[str, str] | None = None,
+        timeout: float = 300,
+        exit_codes: Container[int] = (0,),
+    ) -> bytes:
+        variables = (self._with_filters if self._runs_filters else self._without_own_filters) | (env or {})
+        return self._ask(*args, feed=feed, env=variables, timeout=timeout, exit_codes=exit_codes)
+
+    def head(self) -> str:
+        """Return the commit that is checked out, or "" before the first."""
+        return self._ask("rev-parse", "-q", "--verify", "HEAD", exit_codes=OR_NONE).decode().strip()
+
+    def base(self) -> str:
+        """Return HEAD, or the empty tree before the first commit."""
+        return self.head() or self._ask("hash-object", "-t", "tree", "--stdin").decode().strip()
+
+    def setting(self, key: str, kind: str = "") -> str:
+        """Return a setting's value, or "" where it has none. `kind` is one of git's types, such as bool or path."""
+        typed = f"--type={kind}" if kind else "--no-type"
+        return as_path(self._ask("config", typed, "--get", key, exit_codes=OR_NONE))
+
+    def tracked(self) -> list[str]:
+        return names(self._ask("ls-files", "-z"))
+
+    def untracked(self) -> list[str]:
+        """Return the files that are neither tracked nor ignored. A nested repository is no file."""
+        paths = names(self._ask("ls-files", "-z", "--others", "--exclude-standard"))
+        return [path for path in paths if not path.endswith("/")]
+
+    def changes_since(self, commit: str, *, renames: bool = True) -> list[Difference]:
+        """Compare the tracked files with a commit. Unlike `git diff`, this never writes the index."""
+        return self._compare("diff-index", "-M" if renames else "--no-renames", commit, "--")
+
+    def unstaged(self, *paths: str) -> list[Difference]:
+        return self._compare("diff-files", "--no-renames", "--", *paths)
+
+    def staged(self) -> list[Difference]:
+        return counted(self("diff-index", "--cached", "-M", *COUNTED, self.base(), "--"))
+
+    def staged_patch(self, *paths: str) -> bytes:
+        return self("diff-index", "--cached", "-M", "-p", "--no-ext-diff", "--no-textconv", self.base(), "--", *paths)
+
+    def index(self, *paths: str, file: Path | None = None) -> Index:
+        """Read the index, or what it has at and under some paths. `file` is another index than the repository's."""
+        env = {"GIT_INDEX_FILE": str(file)} if file else {}
+        index = Index({}, set())
+        for row in names(self._ask("ls-files", "--stage", "-z", "--", *paths, env=env)):
+            about, _, path = row.partition("\t")
+            mode, blob, stage = about.split()
+            if stage == "0":
+                index.entries[path] = Entry(int(mode, 8), blob)
+            else:
+                index.conflicts.add(path)
+        return index
+
+    def set_index(self, entries: Mapping[str, Entry | None]) -> None:
+        """Put entries into the index, and take out the paths that have None, all in one step."""
+        gone = Entry(0, "0" * len(self.base()))
+        rows = (f"{(entry or gone).mode:o} {(entry or gone).blob}\t{path}" for path, entry in entries.items())
+        self("update-index", "-z", "--index-info", feed=listed(rows))
+
+    @cached_property
+    def own_filters(self) -> set[str]:
+        """The filters whose programs this repository names, as git-crypt's are. The user's global ones are not."""
+        fields = names(self._ask("config", "-z", "--show-scope", "--get-regexp", r"^filter\.", exit_codes=OR_NONE))
+        users: dict[str, str] = {}
+        effective: dict[str, str] = {}
+        for scope, setting in zip(fields[::2], fields[1::2], strict=True):
+            key, _, value = setting.partition("\n")
+            effective[key] = value
+            if scope in _USERS_SCOPES:
+                users[key] = value
+        own = (key.removeprefix("filter.").rpartition(".") for key in effective if effective[key] != users.get(key))
+        return {name for name, _, part in own if part in _FILTER_PROGRAMS}
+
+    def untouched_filtered_files(self) -> dict[str, str]:
+        """Return the index's blob for each file that has one of `own_filters`, and is as git last saw it.
+
+        Without the filter its content cannot be compared, so this goes by the time and size that git has noted. Git
+        does so too, but not within a second of writing the index.
+        """
+        if not self.own_filters:
+            return {}
+        # Git allows no other characters in the value of an attribute that it is asked to match.
+        patterns = [f":(attr:filter={name})" for name in self.own_filters if re.fullmatch(r"[\w-]+", name, re.ASCII)]
+        magic = {"GIT_LITERAL_PATHSPECS": "0"}
+        rows = self._ask("ls-files", "--stage", "--debug", "-z", "--", *patterns, env=magic) if patterns else b""
+        untouched = {}
+        for row in _INDEX_ROW.finditer(rows):
+            path = os.fsdecode(row["path"])
+            noted = int(row["seconds"]) * 10**9 + int(row["nanoseconds"]), int(row["size"])
+            if _time_and_size(self._folder / path) == noted:
+                untouched[path] = row["blob"].decode()
+        return untouched
+
+    def _compare(self, command: str, *args: str) -> list[Difference]:
+        found = counted(self(command, *COUNTED, *args))
+        untouched = self.untouched_filtered_files() if found else {}
+        return [file for file in found if not _is_unchanged(file, untouched.get(file.path))]
+
+    @cached_property
+    def _with_filters(self) -> dict[str, str]:
+        """A filter may need the user's keys, agents and proxies, and a partial clone its remote."""
+        unattended = {"GIT_NO_LAZY_FETCH": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "C"}
+        inherited = {name: value for name, value in os.environ.items() if not name.endswith("_PATHSPECS")}
+        return without_repository(inherited) | users_settings() | unattended
+
+    @cached_property
+    def _without_own_filters(self) -> dict[str, str]:
+        keys = [f"filter.{name}.{part}" for name in self.own_filters for part in (*_FILTER_PROGRAMS, "required")]
+        return config_variables(users_settings(), dict.fromkeys(keys, ""))
+
+    def _ask(
+        self,
+        *args: str,
+        feed: bytes = b"",
+        env: dict[str, str] | None = None,
+        timeout: float = 300,
+        exit_codes: Container[int] = (0,),
+    ) -> bytes:
+        """Run git with the filters as they are. A command that reads no file's content needs no more."""
+        variables = reading_only(self.root) | (env or {})
+        options = ("-c", "core.quotePath=false")
         try:
-            variables = self._env | (env or {})
-            return git(self._folder, "-c", "core.quotePath=false", *args, feed=feed, env=variables, timeout=timeout)
+            return git(self._folder, *options, *args, feed=feed, env=variables, timeout=timeout, exit_codes=exit_codes)
         except (FileNotFoundError, subprocess.TimeoutExpired):
             raise GitError("the folder is gone, or git took too long") from None
 
-    def folders(self) -> list[Path]:
-        lines = self("rev-parse", "--git-dir", "--git-common-dir").splitlines()
-        return [self._folder / os.fsdecode(line) for line in lines]
 
-    def base(self) -> str:
-        """HEAD, or the empty tree where there is no commit yet."""
-        try:
-            return self("rev-parse", "-q", "--verify", "HEAD").decode().strip()
-        except GitError:
-            return self("hash-object", "-t", "tree", os.devnull).decode().strip()
+def require_repository(root: Path) -> None:
+    if not os.path.exists(root / ".git"):
+        raise NotARepository
+    if not shutil.which("git"):
+        raise GitError("git is not installed")
 
-    def _switch_off_filters(self) -> None:
-        """Comparing a file runs its clean filter. Those of the user's global settings stay."""
-        rows = names(self("config", "-z", "--list", "--name-only", "--show-scope"))
-        own = [key for scope, key in zip(rows[::2], rows[1::2], strict=True) if scope not in ("system", "global")]
-        filters = {key.rpartition(".")[0] for key in own if key.startswith("filter.")}
-        blanked = [f"{name}.{key}" for name in filters for key in ("clean", "smudge", "process", "required")]
-        self._env |= config_variables(users_settings(), dict.fromkeys(blanked, ""))
+
+def reading_only(root: Path) -> dict[str, str]:
+    """Return the variables that keep git from writing unasked, and from looking for a repository above this one."""
+    return {"GIT_OPTIONAL_LOCKS": "0", "GIT_CEILING_DIRECTORIES": str(root.parent)}
+
+
+def _is_unchanged(file: Difference, known_blob: str | None) -> bool:
+    if not (file.old and file.new) or file.old_path:
+        return False
+    return file.old.blob == known_blob and file.old.mode == file.new.mode
+
+
+def _time_and_size(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.lstat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size % 2**32  # the index keeps 32 bits

@@ -9,12 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.changes import patches
-from sisyphus_agents.changes.objects import Objects, raw_diff
-from sisyphus_agents.changes.since_commit import contents, find_base
+from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.changes.since_commit import find_base
 from sisyphus_agents.changes.snapshots import HUGE_BYTES
-from sisyphus_agents.git.repository import PLAIN_DIFF
-from sisyphus_agents.git.run import GitError, names
-from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, FileCode, Scope
+from sisyphus_agents.git.entries import COUNTED, changed_files, counted
+from sisyphus_agents.git.repository import NotARepository
+from sisyphus_agents.git.run import GitError
+from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, Scope
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.review.comparison import Comparison, compare
@@ -24,7 +25,6 @@ from sisyphus_agents.workspace.git_status import new_lines
 
 _MAIN_BRANCHES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
 _RENAME_CANDIDATES = 1_000  # new files, each of which must be stored to be compared
-_NUMSTAT = ("--raw", "--numstat", "-z")
 
 
 class Scopes:
@@ -33,26 +33,29 @@ class Scopes:
     def __init__(self, root: Path, objects: Objects, history: FileHistory) -> None:
         objects.prepare()
         self.root, self.objects, self._history = root, objects, history
+        self._stored: Stored | None = None
 
     @cached_property
     def stored(self) -> Stored | None:
-        with suppress(GitError):
-            stored = Stored(self.root, self.objects)
-            return stored if stored.head else None
+        """The user's repository, or None where git cannot read one. A turn's change is shown all the same."""
+        with suppress(GitError, UsageError):
+            return self.repository()
         return None
 
     def repository(self) -> Stored:
-        if not self.stored:
-            raise UsageError("This is not a git repository.")
-        return self.stored
+        try:
+            self._stored = self._stored or Stored(self.root, self.objects)
+        except NotARepository:
+            raise UsageError("This is not a git repository.") from None
+        return self._stored
 
     def listing(self, scope: Scope) -> ChangeList:
         files = self.files(scope)
         if not self.stored:
             return ChangeList(tuple(files), self._turn, str(self.root))
         git = self.stored.git
-        if staged := set(names(git("diff-index", "--cached", "--name-only", "-z", self.stored.head, "--"))):
-            waiting = {file.path for file in counted(git("diff-files", *_NUMSTAT, *PLAIN_DIFF))}
+        if staged := {path for file in git.staged() for path in (file.path, file.old_path)}:
+            waiting = {file.path for file in git.unstaged()}
             files = [
                 replace(file, staging="partly staged" if file.path in waiting else "staged")
                 if file.path in staged
@@ -80,7 +83,7 @@ class Scopes:
             return compare(self.objects, path, old_path, old, new, split=scope.split)
         stored = self.repository()
         stored.require_inside(path)
-        entry = stored.in_commit(self._commit(scope), old_path or path)
+        entry = stored.history.file(self._commit(scope), old_path or path)
         old, filter = stored.version(entry, path, new), stored.filter_of(path) if entry else ""
         return compare(self.objects, path, old_path, old, new, filter, scope.split)
 
@@ -91,7 +94,7 @@ class Scopes:
             pairs = patches.net_changes(self.objects, self._work(scope))
             olds = {path: self.objects.get(old.blob) for path, (old, _) in pairs.items() if old}
         else:
-            olds = self._committed(self._commit(scope))
+            olds = self._committed(self._commit(scope), [file.old_path or file.path for file in files])
 
         def holds(file: ChangedFile) -> bool:
             sides = olds.get(file.old_path or file.path, b""), b"".join(new_lines(self.root / file.path) or ())
@@ -118,10 +121,7 @@ class Scopes:
     def _main_branch(self) -> str:
         """The first of the usual ones that HEAD has left."""
         with suppress(GitError):  # there is no commit yet
-            layout = "--format=%(refname) %(if)%(symref)%(then)%(symref:short)%(else)%(refname:short)%(end)"
-            rows = self.repository().git("for-each-ref", "--no-contains=HEAD", layout, *_MAIN_BRANCHES).splitlines()
-            found = dict(os.fsdecode(row).split(" ", 1) for row in rows)
-            return next((found[name] for name in _MAIN_BRANCHES if name in found), "")
+            return self.repository().history.first_left_behind(_MAIN_BRANCHES)
         return ""
 
     def _commit(self, scope: Scope) -> str:
@@ -134,9 +134,8 @@ class Scopes:
 
     def _since(self, commit: str) -> list[ChangedFile]:
         git = self.repository().git
-        # Unlike `git diff`, diff-index never refreshes the index.
-        files = {file.path: file for file in counted(git("diff-index", *_NUMSTAT, *PLAIN_DIFF, commit, "--"))}
-        untracked = [one for one in names(git("ls-files", "-z", "--others", "--exclude-standard")) if one[-1] != "/"]
+        files = {file.path: file for file in changed_files(git.changes_since(commit))}
+        untracked = git.untracked()
         files |= {
             path: ChangedFile(path, "M" if path in files else "A", len(new_lines(self.root / path) or ()))
             for path in untracked
@@ -150,7 +149,7 @@ class Scopes:
         return list(files.values())
 
     def _rename_candidates(self, commit: str, gone: Sequence[str], untracked: Sequence[str]) -> dict[str, Pair]:
-        objects, olds = self.objects, self._committed(commit, "--diff-filter=D")
+        objects, olds = self.objects, self._committed(commit, gone)
         pairs: dict[str, Pair] = {
             path: (Version(objects.put(olds[path]), 0o100644), None) for path in gone if path in olds
         }
@@ -160,12 +159,13 @@ class Scopes:
                     pairs[path] = None, objects.capture(self.root / path)
         return pairs
 
-    def _committed(self, commit: str, *options: str) -> dict[str, bytes]:
-        """What the commit has of the files that may have changed."""
-        changed = self.repository().git("diff-index", "-z", "--ignore-submodules", *options, commit, "--")
-        blobs = {path: old.blob for path, (old, _) in raw_diff(changed).items() if old}
-        found = contents(self.root, list(blobs.values()))
-        return {path: found[blob] for path, blob in blobs.items()}
+    def _committed(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """Return what the commit stores at those of the paths that it has."""
+        history = self.repository().history
+        entries = history.files(commit)
+        blobs = {path: entries[path].blob for path in paths if path in entries}
+        contents = history.blobs(blobs.values())
+        return {path: contents[blob] for path, blob in blobs.items()}
 
 
 def files_of(objects: Objects, pairs: Mapping[str, Pair]) -> list[ChangedFile]:
@@ -175,27 +175,8 @@ def files_of(objects: Objects, pairs: Mapping[str, Pair]) -> list[ChangedFile]:
     # A tree can hold no path outside the workspace or inside .git.
     aliases = {path if patches.is_inside(path) else f"\x01{n}": path for n, path in enumerate(pairs)}
     trees = patches.trees(objects, {alias: pairs[path] for alias, path in aliases.items()})
-    files = counted(objects.git("diff-tree", "-r", "-M", *_NUMSTAT, *trees))
+    files = changed_files(counted(objects.git("diff-tree", "-r", "-M", *COUNTED, *trees)))
     return [replace(file, path=aliases[file.path], old_path=aliases.get(file.old_path, "")) for file in files]
-
-
-def counted(output: bytes) -> list[ChangedFile]:
-    """From git's `--raw --numstat -z`. A file that was only touched has no counts, and a submodule no lines."""
-    rows, files = iter(names(output)), []
-    heads: dict[str, list[str]] = {}
-    for row in rows:
-        if row.startswith(":"):
-            paths = [next(rows) for _ in range(1 + (row.split()[4][0] == "R"))]
-            heads[paths[-1]] = row[1:].split()
-            continue
-        added, removed, path = row.split("\t", 2)
-        old_path, path = ("", path) if path else (next(rows), next(rows))
-        old_mode, new_mode, *_, status = heads[path]
-        if "160000" not in (old_mode, new_mode):
-            numbers = (0, 0) if added == "-" else (int(added), int(removed))
-            code: FileCode = "R" if old_path else "A" if status == "A" else "D" if status == "D" else "M"
-            files.append(ChangedFile(path, code, *numbers, old_path))
-    return files
 
 
 def _size(path: Path) -> int:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from sisyphus_agents.changes.objects import git_mode
+from sisyphus_agents.git.entries import Entry
 from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.diffs import Staging
 from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.review import lines
 from sisyphus_agents.review.comparison import Comparison, Part
 from sisyphus_agents.review.lines import Edit
-from sisyphus_agents.review.stored import Entry, Stored
+from sisyphus_agents.review.stored import Stored
 
 Entries = dict[str, Entry | None]
 
@@ -28,7 +29,7 @@ class StagedFile:
         for path in paths:
             stored.require_inside(path)
         self.entries: Entries = {path: stored.in_index(path) for path in paths}
-        self._heads = {path: stored.in_commit(stored.head, path) for path in paths}
+        self._heads = {path: stored.history.file(stored.head, path) for path in paths}
         self._held_entry, self._head_entry = (
             next(filter(None, one.values()), None) for one in (self.entries, self._heads)
         )
@@ -88,7 +89,7 @@ class StagedFile:
         """Whether the index lacks the file as it stands."""
         change, held = self._change, self._held
         if held and change.new and self._stored.filter_of(change.path):
-            return bool(self._stored.git("diff-files", "--numstat", "--", change.path))
+            return bool(self._stored.git.unstaged(change.path))
         return (held and held.blob) != (change.new and change.new.blob)
 
     @cached_property

@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.repository import PLAIN_DIFF, Repository
-from sisyphus_agents.git.run import GitError, names
+from sisyphus_agents.git.history import History
+from sisyphus_agents.git.repository import Repository
+from sisyphus_agents.git.run import GitError, layout_of, names
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import count, encodable, headline
@@ -19,21 +20,16 @@ SHOWN_FILES = 2_000
 LISTED_FILES = 100_000
 WALKED_FOLDERS = 5_000
 COUNTED_BYTES = 2_000_000
-_OPERATIONS = {
-    "rebase-merge": "rebasing",
-    "rebase-apply": "rebasing",
-    "MERGE_HEAD": "merging",
-    "CHERRY_PICK_HEAD": "cherry-picking",
-    "REVERT_HEAD": "reverting",
-    "BISECT_LOG": "bisecting",
-}
+_OPERATIONS_BY_REF = {"MERGE_HEAD": "merging", "CHERRY_PICK_HEAD": "cherry-picking", "REVERT_HEAD": "reverting"}
+# No command of git's tells of these, so they are known as git's own prompt knows them.
+_OPERATIONS_BY_FILE = {"rebase-merge": "rebasing", "rebase-apply": "rebasing", "BISECT_LOG": "bisecting"}
 
 
 async def status(places: Places) -> GitStatus:
     try:
         return await asyncio.to_thread(_status, places)
     except GitError as error:
-        return GitStatus(notes=(headline(str(error)),))
+        return GitStatus(notes=(headline(encodable(str(error)), 400),))
 
 
 async def files(places: Places) -> list[str]:
@@ -51,43 +47,53 @@ def list_files(root: Path, folder: Path) -> list[str]:
     return sorted(sorted(found, key=lambda path: path.count("/"))[:LISTED_FILES])
 
 
-def git_folders(root: Path) -> list[Path]:
-    """This worktree's own git folder, and the one that all worktrees share."""
-    try:
-        return Repository(root).folders()
-    except GitError:
-        return []
-
-
 def _status(places: Places) -> GitStatus:
     git = Repository(places.root)
-    heads, codes = _parse(
-        names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
-    )
-    own, shared = git.folders()
-    branch, born = heads["branch.head"], heads["branch.oid"] != "(initial)"
-    notes = list(dict.fromkeys(note for name, note in _OPERATIONS.items() if (own / name).exists()))
+    fields = names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
+    heads, codes = _parse(fields)
+    files = _files(git, codes)
+    branch = heads["branch.head"]
+    notes = _operations(git)
     if branch == "(detached)":
         branch = heads["branch.oid"][:7]
         notes.append("detached HEAD")
-    if not born:
+    if heads["branch.oid"] == "(initial)":
         notes.append("no commits yet")
-    if own.resolve() != shared.resolve():
+    layout = layout_of(places.root)
+    if layout.own != layout.shared:
         notes.append("linked worktree")
     if places.cwd != places.root:
         notes.append(f"in subfolder {places.cwd.relative_to(places.root)}")
     if len(codes) > SHOWN_FILES:
         notes.append(f"{count(len(codes) - SHOWN_FILES, 'more file')} not shown")
-    tracked = any(code != "?" for code in codes.values())
-    lines = _line_counts(git) if tracked else {}
-    shown = []
-    for path, code in islice(codes.items(), SHOWN_FILES):
-        added, removed = (len(new_lines(places.root / path) or []), 0) if code == "?" else lines.get(path, (0, 0))
-        shown.append(GitFile(encodable(path), code, added, removed))
     ahead, behind = (abs(int(number)) for number in heads.get("branch.ab", "0 0").split())
-    log = git("log", "-10", "-z", "--no-show-signature", "--encoding=UTF-8", "--format=%h %s") if born else b""
-    commits = tuple(headline(encodable(line), 200) for line in names(log))
-    return GitStatus(encodable(branch), tuple(map(encodable, notes)), ahead, behind, tuple(shown), commits)
+    commits = tuple(headline(line, 200) for line in History(places.root).headlines(10))
+    return GitStatus(encodable(branch), tuple(map(encodable, notes)), ahead, behind, files, commits)
+
+
+def _operations(git: Repository) -> list[str]:
+    """Name what git is in the middle of."""
+    folder = layout_of(git.root).own
+    found = [note for name, note in _OPERATIONS_BY_FILE.items() if (folder / name).exists()]
+    refs = "".join(f"{ref}\n" for ref in _OPERATIONS_BY_REF)
+    kinds = git("cat-file", "--batch-check=%(objecttype)", feed=refs.encode()).splitlines()
+    return found + [note for note, kind in zip(_OPERATIONS_BY_REF.values(), kinds, strict=True) if kind == b"commit"]
+
+
+def _files(git: Repository, codes: dict[str, str]) -> tuple[GitFile, ...]:
+    """Count the changed lines of the files that are shown."""
+    has_tracked = any(code != "?" for code in codes.values())
+    changes = {file.path: file for file in git.changes_since(git.base())} if has_tracked else {}
+    untouched = git.untouched_filtered_files() if has_tracked else {}
+    files = []
+    for path, code in islice(codes.items(), SHOWN_FILES):
+        if code == "?":
+            files.append(GitFile(encodable(path), code, len(new_lines(git.root / path) or []), 0))
+        elif change := changes.get(path):
+            files.append(GitFile(encodable(path), code, change.added, change.removed))
+        elif path not in untouched:
+            files.append(GitFile(encodable(path), code, 0, 0))
+    return tuple(files)
 
 
 def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -108,18 +114,6 @@ def _parse(fields: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         else:
             codes[row.split(" ", 8)[8]] = next((code for code in "DA" if code in row[2:4]), "M")
     return heads, codes
-
-
-def _line_counts(git: Repository) -> dict[str, tuple[int, int]]:
-    # Unlike `git diff`, diff-index never refreshes the index.
-    rows, counts = iter(names(git("diff-index", "--numstat", "-z", *PLAIN_DIFF, git.base(), "--"))), {}
-    for row in rows:
-        added, removed, path = row.split("\t", 2)
-        if not path:  # a rename: its old name follows, then its new one
-            next(rows)
-            path = next(rows)
-        counts[path] = (0, 0) if added == "-" else (int(added), int(removed))
-    return counts
 
 
 def new_lines(path: Path) -> list[bytes] | None:

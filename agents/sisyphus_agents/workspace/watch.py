@@ -10,9 +10,9 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.run import GitError, git, listed, names
+from sisyphus_agents.git.run import GitError, git, layout_of, listed, names
 from sisyphus_agents.project.generated import is_disposable
-from sisyphus_agents.workspace.git_status import git_folders, list_files
+from sisyphus_agents.workspace.git_status import list_files
 
 WATCHED_FOLDERS = 4_000  # the system's allowance is shared with the user's editor
 QUIET_MS = 100
@@ -95,7 +95,8 @@ def _is_folder(path: str) -> bool:
 def _folders(places: Places, made: set[str]) -> list[str]:
     """In order of importance: git's own, then the shallowest."""
     root, first = places.root, [str(places.root)]
-    for folder in git_folders(root):
+    layout = layout_of(root)
+    for folder in (layout.own, layout.shared):
         first += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]
     inner = {f"{root}/{folder}" for path in list_files(root, root) for folder in folders_of(path)}
     made.difference_update([path for path in made if "/.git/" in path or not _is_folder(path)])

@@ -163,5 +163,13 @@ def is_pathspec(word: Word, folder: Path, root: Path) -> bool:
     """Whether git may take the word for files. As in git, a branch of the same name wins."""
     if word.kind != "literal" or re.search(r"^:|[*?\[]", word.text):
         return True
-    is_branch = any(map(os.path.isfile, expand(Word(f"./{word.text}"), root / ".git/refs/heads")))
-    return any(map(os.path.lexists, expand(word, folder))) and (".." in word.text or not is_branch)
+    if not any(map(os.path.lexists, expand(word, folder))):
+        return False
+    return not _is_branch(word.text, root)
+
+
+def _is_branch(name: str, root: Path) -> bool:
+    try:
+        return bool(git(root, "show-ref", "--verify", f"refs/heads/{name}"))
+    except OSError:  # there is no such branch, or no repository
+        return False

@@ -3,11 +3,11 @@
 import hashlib
 import os
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sisyphus_agents.git.run import config_variables, git, git_folders, lines_of
+from sisyphus_agents.git.repository import Repository
+from sisyphus_agents.git.run import config_variables, layout_of, users_file
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.secret_sources import TEMPLATES
 
@@ -23,7 +23,7 @@ class Indexes:
 
     def overlooking(self, root: Path, hidden: Sequence[Path]) -> dict[Path, Path]:
         names = [str(path.relative_to(root)) for path in hidden if path.is_relative_to(root)]
-        index = git_folders(root)[0] / "index"
+        index = layout_of(root).own / "index"
         if not names or not index.is_file():
             return {}
         state = (names, (status := index.stat()).st_ino, status.st_mtime_ns)
@@ -34,15 +34,15 @@ class Indexes:
         return {index: copy} if copy else {}
 
     def _copy(self, root: Path, index: Path, names: list[str]) -> Path | None:
-        plain = {"GIT_CONFIG_GLOBAL": os.devnull}
         overlook = ("-c", "core.splitIndex=false", "update-index", "--assume-unchanged", "-z", "--stdin")
         try:
-            if not (tracked := git(root, "ls-files", "-z", "--", *names, env=plain)):
+            repository = Repository(root)
+            if not (tracked := repository("ls-files", "-z", "--", *names)):
                 return None
             copy = self._scratch.new_file("index")
             shutil.copy2(index, copy)
-            git(root, *overlook, feed=tracked, env=plain | {"GIT_INDEX_FILE": str(copy)})
-        except (OSError, subprocess.TimeoutExpired):
+            repository(*overlook, feed=tracked, env={"GIT_INDEX_FILE": str(copy)})
+        except OSError:
             return None  # the files stay hidden all the same
         return copy
 
@@ -57,15 +57,14 @@ class Attributes:
     def variables(self, root: Path, env: Mapping[str, str], lines: Sequence[str]) -> dict[str, str]:
         """Git reads one global file of attributes, so ours starts with the user's."""
         if self._users is None:
-            self._users = lines_of(_global_attributes(root, env))
+            self._users = _global_attributes(root)
         content = os.fsencode("\n".join([*self._users, *lines, ""]))
         file = self._scratch.fixed(f"attributes-{hashlib.sha256(content).hexdigest()[:12]}", content)
         return config_variables(env, {"core.attributesFile": str(file)})
 
 
-def _global_attributes(root: Path, env: Mapping[str, str]) -> Path:
-    argv = ["git", "config", "--path", "core.attributesFile"]
+def _global_attributes(root: Path) -> list[str]:
     try:
-        return root / os.fsdecode(subprocess.run(argv, cwd=root, env=env, capture_output=True, check=True).stdout[:-1])
-    except (OSError, subprocess.CalledProcessError):
-        return Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/attributes"
+        return os.fsdecode(users_file(root, "core.attributesFile", usual_name="attributes").read_bytes()).splitlines()
+    except OSError:
+        return []

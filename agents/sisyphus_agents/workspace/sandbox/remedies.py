@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from sisyphus_agents.git.run import lines_of
-
 INSTALL = "Install bubblewrap (apt install bubblewrap, dnf install bubblewrap or pacman -S bubblewrap)."
 _RESTRICTED = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _AS_APPARMOR_FAILS = re.compile("RTM_NEWADDR|setting up uid map: Permission denied")
@@ -21,4 +19,11 @@ _NAMESPACES = (
 
 
 def for_complaint(complaint: str) -> str:
-    return _APPARMOR if lines_of(_RESTRICTED) == ["1"] or _AS_APPARMOR_FAILS.search(complaint) else _NAMESPACES
+    return _APPARMOR if _apparmor_restricts() or _AS_APPARMOR_FAILS.search(complaint) else _NAMESPACES
+
+
+def _apparmor_restricts() -> bool:
+    try:
+        return _RESTRICTED.read_text().strip() == "1"
+    except OSError:
+        return False
