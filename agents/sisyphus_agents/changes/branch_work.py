@@ -1,40 +1,48 @@
-"""What a session's worktree has changed, and how much of that has been landed."""
+"""What is kept about a session's worktree: its sessions, how it began, and what has been landed."""
 
-import json
 import os
+import shutil
 import stat
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.branch_base import SharedHistory
+from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, read_json, write_json
+from sisyphus_agents.changes.branch_merge import BranchMerge, is_too_large
+from sisyphus_agents.changes.branch_migration import Migration
+from sisyphus_agents.changes.logs import locked
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.project.generated import is_disposable, is_environment, is_venv
+from sisyphus_agents.git.merge_side import Side
+from sisyphus_agents.git.merge_store import MergeStore
+from sisyphus_agents.project.generated import DISPOSABLE, is_disposable, is_environment, is_venv
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.files import Pair, Version
+from sisyphus_agents.protocol.files import Version
 
 
 class BranchRecord(Data, frozen=True):
     sessions: tuple[str, ...] = ()
-    # Each file as both sides last agreed on it.
-    brought: dict[str, Version | None] = msgspec.field(default_factory=dict)
     landed_at: float = 0.0
-    landed_by: str = ""  # the log of the session that changed the project's files
+    landed_by: str = ""  # the session that last changed the project's files; in format 2, the path of its log
+    # In format 2, each file as both sides last agreed on it. Only the migration reads it.
+    brought: dict[str, Version | None] = msgspec.field(default_factory=dict)
+
+    @property
+    def landing_session(self) -> str:
+        return Path(self.landed_by).stem
 
 
 def read_record(path: Path) -> BranchRecord:
-    """By the standard decoder, which takes file names that are not UTF-8."""
-    try:
-        return msgspec.convert(json.loads(path.read_bytes()), BranchRecord)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise UsageError(f"The record of a worktree cannot be read: {error}.") from None
+    return read_json(path, BranchRecord)
 
 
 class BranchWork:
@@ -46,13 +54,15 @@ class BranchWork:
         self.objects = Objects(places)
         records = places.project_data.resolve() / "branch-records"
         self._record = records / f"{key}.json"  # written last, so it marks a complete worktree
-        self._base = records / f"{key}.base"
-        self._pin = self.objects.home / "bases" / f"branch-{key}"
+        self._first_snapshot = records / f"{key}.base"  # tells which ignored files it began with
+        self._kept = records / f"{key}.merges"  # the history, and the git objects that it names
+        self._history = self._kept / "history.json"
+        self._format_2_pin = self.objects.home / "bases" / f"branch-{key}"
 
     @property
     def is_begun(self) -> bool:
         """Say whether the making of this worktree was started, however it ended."""
-        return self._base.exists()
+        return self._first_snapshot.exists()
 
     @property
     def is_recorded(self) -> bool:
@@ -64,39 +74,60 @@ class BranchWork:
 
     def reserve(self) -> None:
         """Note that the worktree is about to be made."""
-        write_atomically(self._base, b"")
+        write_atomically(self._first_snapshot, b"")
 
     def begin(self) -> None:
         """Note how the finished worktree stands, before any work is done in it."""
-        base = Snapshots(self.places, self.root).take()
-        write_atomically(self._pin, base.tree.encode())
-        write_atomically(self._base, base.encode())
+        with self._scratch_folder() as scratch:
+            worktree = self._side(self.root, scratch)
+            committed = SharedHistory.of(worktree.store, worktree.heads)
+            start = Transfer("start", committed.tree, worktree.tree, tuple(worktree.heads))
+            made_from = MergeStore(self.places.project, scratch, self._kept).branch()
+            history = BranchHistory(made_from, worktree.heads[0], (start,) if start.before != start.after else ())
+            self._save_history(worktree.store, history, history.transfers)
+        write_atomically(self._first_snapshot, Snapshots(self.places, self.root).take().encode())
         self.save(BranchRecord())
 
     def holds_anything(self) -> bool:
-        return any(self.changes())
+        """Say whether deleting the worktree would lose anything. Raises UsageError."""
+        with self.merging() as merge:
+            landing = merge.landing(self.name)
+            unlanded = (landing.edits, landing.conflicts, landing.left_out, landing.withheld)
+            return any(unlanded) or bool(self.ignored_work(merge))
 
-    def changes(self) -> tuple[dict[str, Pair], list[str]]:
-        """Its work, by whomever, and the ignored or huge files that were made or changed. Raises UsageError."""
-        snapshots = Snapshots(self.places, self.root)
+    @contextmanager
+    def merging(self) -> Iterator[BranchMerge]:
+        """Read the worktree and the project as they stand, for a merge between them. Raises UsageError."""
         try:
-            base, now = Snapshot.decode(self._base.read_bytes()), snapshots.take()
-            pairs = snapshots.between(base, now)
-            # A file that is back as it was at first may have been landed otherwise.
-            for path in self.record.brought.keys() - pairs.keys():
-                pairs[path] = (version := self.objects.capture(self.root / path)), version
-            made = {path for path in now.skipped - base.skipped if not is_disposable(path)}
-            changed = set(_written_since(self.root, now.skipped & base.skipped, base.time))
+            with self._scratch_folder() as scratch:
+                project = self._side(self.places.project, scratch)
+                worktree = self._side(self.root, scratch)
+                if not self._history.exists():
+                    self._migrate(project, worktree)
+                yield BranchMerge(self.places, project, worktree, read_json(self._history, BranchHistory))
         except (OSError, NoSnapshot) as error:
-            raise UsageError(f"The worktree {self.name} cannot be read: {error}.") from None
-        return pairs, sorted((made | changed) - pairs.keys())
+            raise UsageError(f"The worktree {self.name} cannot be merged: {error}.") from None
 
-    def note_agreed(self, versions: dict[str, Version | None], *, landed_by: Path | None = None) -> None:
-        record = replace(self.record, brought=self.record.brought | versions)
-        self.save(replace(record, landed_at=time.time(), landed_by=str(landed_by)) if landed_by else record)
+    def ignored_work(self, merge: BranchMerge) -> list[str]:
+        """Return the files that were made or changed in the worktree, and that no merge sees."""
+        first = Snapshot.decode(self._first_snapshot.read_bytes())
+        now = Snapshots(self.places, self.root).take()
+        made = {path for path in now.skipped - first.skipped if not is_disposable(path)}
+        changed = set(_written_since(self.root, now.skipped & first.skipped, first.time))
+        return sorted((made | changed) - merge.worktree.entries.keys())
+
+    def note_transfer(self, merge: BranchMerge, transfer: Transfer, session: str, turn: int) -> None:
+        """Note a transfer before its files are written. It counts only once that turn's log has them."""
+        if transfer.written:
+            transfer = replace(transfer, session=session, turn=turn)
+        history = read_json(self._history, BranchHistory)
+        self._save_history(merge.project.store, replace(history, transfers=(*history.transfers, transfer)), [transfer])
+
+    def note_landed(self, session: str) -> None:
+        self.save(replace(self.record, landed_at=time.time(), landed_by=session))
 
     def save(self, record: BranchRecord) -> None:
-        write_atomically(self._record, json.dumps(msgspec.to_builtins(record)).encode())
+        write_json(self._record, record)
 
     def drop_record(self) -> None:
         """Mark the worktree as no longer whole, before its folder is deleted."""
@@ -104,8 +135,38 @@ class BranchWork:
 
     def forget(self) -> None:
         """Drop all that is kept about the worktree, once its folder is gone."""
-        self._pin.unlink(missing_ok=True)
-        self._base.unlink(missing_ok=True)
+        shutil.rmtree(self._kept, ignore_errors=True)
+        self._format_2_pin.unlink(missing_ok=True)
+        self._first_snapshot.unlink(missing_ok=True)
+
+    def _side(self, root: Path, scratch: Path) -> Side:
+        ours = [own for own in (self.places.data, self.places.key_file) if own.is_relative_to(root)]
+
+        def is_wanted(path: Path) -> bool:
+            return not is_too_large(path) and not any(path.is_relative_to(own) for own in ours)
+
+        return Side(MergeStore(root, scratch, self._kept), DISPOSABLE, is_wanted)
+
+    def _migrate(self, project: Side, worktree: Side) -> None:
+        record = self.record
+        first_tree = Snapshot.decode(self._first_snapshot.read_bytes()).tree
+        migration = Migration(self.places, self.name, project, worktree)
+        history = migration.history(first_tree, record.brought, record.landing_session)
+        self._save_history(project.store, history, history.transfers)
+
+    def _save_history(self, store: MergeStore, history: BranchHistory, new: Iterable[Transfer]) -> None:
+        for transfer in new:
+            store.keep(transfer.before, transfer.after)
+        write_json(self._history, history)
+
+    @contextmanager
+    def _scratch_folder(self) -> Iterator[Path]:
+        """Make a folder where pruning removes it, should a kill leave it behind."""
+        self.objects.prepare()
+        parent = self.objects.home.resolve() / "sessions"
+        parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent) as folder, locked(Path(folder)):
+            yield Path(folder)
 
 
 def _written_since(root: Path, paths: Iterable[str], moment: int) -> Iterator[str]:

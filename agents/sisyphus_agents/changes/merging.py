@@ -1,6 +1,6 @@
-"""Brings the changes of another copy of the project into a workspace: three-way, and all or nothing."""
+"""Brings the changes of a lane or an attempt into a workspace: three-way, and all or nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +23,7 @@ class Merge(Data, frozen=True):
     leftovers_in: str = ""
 
 
-def plan_merge(
+def _plan_merge(
     objects: Objects, root: Path, pairs: Mapping[str, Pair], by: str, brought: Brought
 ) -> tuple[list[FileEdit], list[str]]:
     """The edits and the conflicts. It changes nothing."""
@@ -31,14 +31,14 @@ def plan_merge(
     for path, (base, theirs) in pairs.items():
         ours = objects.capture(root / path)
         try:
-            if (merged := objects.merge(common_base(objects, base, ours, path, brought), ours, theirs)) != ours:
+            if (merged := objects.merge(_common_base(objects, base, ours, path, brought), ours, theirs)) != ours:
                 edits.append(FileEdit(path, ours, merged, by, "tool"))
         except Conflict:
             conflicts.append(path)
     return edits, sorted([*conflicts, *obstacles(root, edits)])
 
 
-def common_base(
+def _common_base(
     objects: Objects, base: Version | None, ours: Version | None, path: str, brought: Brought
 ) -> Version | None:
     """What an earlier merge brought, unless that has been undone."""
@@ -49,10 +49,15 @@ def common_base(
 
 
 def merge_into(parent: Recorder, pairs: Mapping[str, Pair], by: str, brought: Brought | None = None) -> Merge:
-    edits, conflicts = plan_merge(parent.objects, parent.root, pairs, by, brought or {})
+    edits, conflicts = _plan_merge(parent.objects, parent.root, pairs, by, brought or {})
     if conflicts:
         return Merge(conflicts=tuple(map(encodable, conflicts)))
-    if edits:
-        parent.write_all(edits)
-    remove_empty(parent.root, {folder for edit in edits if not edit.after for folder in folders_of(edit.path)})
+    write_merge(parent, edits)
     return Merge(tuple(sorted(encodable(edit.path) for edit in edits)))
+
+
+def write_merge(recorder: Recorder, edits: Sequence[FileEdit]) -> None:
+    """Make all of a merge's edits or none, and remove the folders that they leave empty. Raises OSError."""
+    if edits:
+        recorder.write_all(edits)
+    remove_empty(recorder.root, {folder for edit in edits if not edit.after for folder in folders_of(edit.path)})

@@ -8,6 +8,7 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.branch_history import find_log
 from sisyphus_agents.changes.branch_work import read_record
 from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.config.places import Places
@@ -123,7 +124,8 @@ def _with_landing(places: Places, log: Path, card: Card) -> Card:
     branch = Branch(places_of(places, log), card.worktree)
     if not (branch.exists and card.id in (record := branch.record).sessions):
         return replace(card, landing="gone")
-    was_undone = os.path.isfile(record.landed_by) and not read_card(places, Path(record.landed_by)).files
+    landing_log = find_log(places, record.landing_session)
+    was_undone = landing_log and not read_card(places, landing_log).files
     if card.changed_at > record.landed_at or was_undone:
         return replace(card, landing="unlanded")
     return replace(card, landing="landed" if record.landed_at else "")

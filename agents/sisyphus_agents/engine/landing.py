@@ -1,13 +1,17 @@
 """Lands a session's worktree in the workspace, hands a conflict back to its agent, or discards it."""
 
 import asyncio
+import os
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.branch_history import find_log
+from sisyphus_agents.changes.branch_merge import BranchMerge, CatchUp, Landing
 from sisyphus_agents.changes.branches import Branch
-from sisyphus_agents.changes.merging import common_base, merge_into, plan_merge
+from sisyphus_agents.changes.merging import write_merge
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine.cards import read_card
@@ -19,26 +23,31 @@ from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.board import WorktreeState, some
 from sisyphus_agents.protocol.errors import Refusal, UsageError
-from sisyphus_agents.protocol.files import FileEdit
 from sisyphus_agents.protocol.proof import Finding
-from sisyphus_agents.protocol.records import MAIN, Evidence
-from sisyphus_agents.protocol.text import count, encodable
+from sisyphus_agents.protocol.records import MAIN, Evidence, Status
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
 
+_STOPPED: dict[Status, str] = {
+    "interrupted": "was interrupted",
+    "limit": "was cut off by a limit",
+    "error": "was cut off by an error",
+}
+
 
 def inspect(places: Places, id: str, even_if_gone: bool = False) -> WorktreeState:
-    branch, _ = _resting_branch(places, id)
-    where = branch.name, str(branch.origin.root), str(branch.origin.cwd)
+    branch, log = _resting_branch(places, id)
+    state = WorktreeState(branch.name, str(branch.origin.root), str(branch.origin.cwd))
     if even_if_gone and not branch.exists:
-        return WorktreeState(*where, ignored=tuple(map(encodable, branch.remains)))
-    if not (even_if_gone or branch.origin.root.is_dir()):
+        return replace(state, ignored=_shown(branch.remains))
+    if not branch.origin.root.is_dir():
+        if even_if_gone:  # with no repository to compare with, any of its files may be the only copy
+            return replace(state, ignored=_shown(sorted(set(os.listdir(branch.root)) - {".git"})))
         raise UsageError(f"The project {branch.origin.root} was moved or deleted. The work is in {branch.root}.")
     branch.require()
-    pairs, ignored = branch.work.changes()
-    edits, conflicts = plan_merge(branch.work.objects, branch.origin.root, pairs, MAIN, branch.record.brought)
-    paths = (tuple(map(encodable, kind)) for kind in (sorted(edit.path for edit in edits), conflicts, ignored))
-    return WorktreeState(*where, *paths)
+    with branch.work.merging() as merge:
+        return _describe(branch, log, merge, merge.landing(branch.name))
 
 
 def discard(places: Places, id: str, unlanded_too: bool) -> str:
@@ -60,39 +69,77 @@ def land(hub: Hub, id: str) -> None:
     hub.turns.require_rest()
     held = ExitStack()
     held.enter_context(branch.landing())
-    notes: list[str] = []
 
-    def merge(recorder: Recorder) -> Verdict | None:
+    def write(recorder: Recorder) -> WorktreeState:
         branch.require()
-        pairs, ignored = branch.work.changes()
-        merged = merge_into(recorder, pairs, branch.name, branch.record.brought)
-        if merged.conflicts:
-            return Verdict("failed", WorktreeState(branch.name, "", "", conflicts=merged.conflicts).conflict_text)
-        agreed = {path: theirs for path, (_, theirs) in pairs.items()}
-        branch.work.note_agreed(agreed, landed_by=runtime.journal.path if merged.paths else None)
-        notes.append(f"Landed {count(len(merged.paths), 'file')} of {branch.name}. `sisyphus undo` takes that back.")
-        if ignored:
-            notes.append(WorktreeState(branch.name, "", "", ignored=tuple(ignored)).ignored_text)
-        return None
+        with branch.work.merging() as merge:
+            landing = merge.landing(branch.name)
+            state = _describe(branch, log, merge, landing)
+            if landing.transfer and landing.edits and not landing.conflicts:
+                session = runtime.journal.path.stem
+                branch.work.note_transfer(merge, landing.transfer, session, runtime.state.turn)
+                write_merge(recorder, landing.edits)
+                branch.work.note_landed(session)
+            return state
 
     async def work() -> Facts:
         with held:  # until it is proved, or the next landing would be proved with it
-            if stop := await to_the_end(runtime.workspace.ledger.run(merge)):
-                return Facts(stop=stop)
-            for note in notes:
+            state = await to_the_end(runtime.workspace.ledger.run(write))
+            for warning in state.warnings:
+                runtime.emit(ev.Notice(warning, "warning"))
+            if state.conflicts:
+                return Facts(stop=Verdict("failed", state.conflict_text))
+            for note in [state.landed_text, *state.omissions] if state.paths else [state.nothing_text]:
                 runtime.emit(ev.Notice(note))
-            theirs = await asyncio.to_thread(lambda: Journal(log, visitor=True).state)
-            runtime.state.waived |= theirs.waived
-            runtime.state.excused |= theirs.excused
-            runtime.rights.user_spoke(grants=True)
-            facts = await hub.evidence.verify(regardless=True, review=False)
-            if not (facts.evidence and (proof := facts.evidence.proof)):
-                return facts
-            doubts = _unanswered(theirs.evidence, facts.evidence)
-            hub.evidence.proving.update(proof=replace(proof, findings=(*proof.findings, *doubts)))
-            return replace(facts, evidence=runtime.state.evidence)
+            return await _prove_landing(hub, log, state)
 
     hub.turns.perform(f"Land {branch.name}", work)
+
+
+async def _prove_landing(hub: Hub, log: Path, landed: WorktreeState) -> Facts:
+    """Prove the workspace, and add the doubts that the work had in its worktree."""
+    runtime = hub.runtime
+    theirs = await asyncio.to_thread(lambda: Journal(log, visitor=True).state)
+    runtime.state.waived |= theirs.waived
+    runtime.state.excused |= theirs.excused
+    runtime.rights.user_spoke(grants=True)
+    facts = await hub.evidence.verify(regardless=True, review=False)
+    if not (facts.evidence and (proof := facts.evidence.proof)):
+        return replace(facts, unfinished=facts.unfinished or landed.cut_off)
+    doubts = _unanswered(theirs.evidence, facts.evidence)
+    if landed.cut_off:
+        doubts.insert(0, finding("unfinished", "", 0, landed.cut_off, landed.name))
+    hub.evidence.proving.update(proof=replace(proof, findings=(*proof.findings, *doubts)))
+    return replace(facts, evidence=runtime.state.evidence)
+
+
+def _describe(branch: Branch, log: Path, merge: BranchMerge, landing: Landing) -> WorktreeState:
+    return WorktreeState(
+        branch.name,
+        str(branch.origin.root),
+        str(branch.origin.cwd),
+        paths=_shown(edit.path for edit in landing.edits),
+        conflicts=_shown(landing.conflicts),
+        ignored=_shown(sorted({*landing.left_out, *branch.work.ignored_work(merge)})),
+        withheld=_shown(landing.withheld),
+        branch=encodable(merge.project.branch),
+        made_from=encodable(merge.history.made_from),
+        cut_off=_cut_off(branch, log),
+    )
+
+
+def _cut_off(branch: Branch, log: Path) -> str:
+    """Say how the work was stopped before its end, or nothing. The session that worked last there counts too."""
+    latest = max([log, *_logs_of(branch)], key=os.path.getmtime)
+    for card in (read_card(branch.origin, path) for path in (log, latest)):
+        if card.status in _STOPPED:
+            cause = f" ({card.reason})" if card.reason else ""
+            return f"the last turn of session {card.id} {_STOPPED[card.status]}{cause}"
+    return ""
+
+
+def _shown(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(encodable, paths))
 
 
 def _unanswered(there: Evidence, here: Evidence) -> list[Finding]:
@@ -112,38 +159,42 @@ def catch_up(hub: Hub) -> None:
         raise Refusal("This session has no worktree.")
     branch = Branch(runtime.config.places, name)
 
-    def mark(recorder: Recorder) -> tuple[list[str], list[str]]:
-        objects, pairs, brought = recorder.objects, branch.work.changes()[0], branch.record.brought
-        edits, agreed, stuck = [], {}, []
-        for path in plan_merge(objects, branch.origin.root, pairs, MAIN, brought)[1]:
-            base, mine = pairs.get(path, (None, None))
-            theirs = objects.capture(branch.origin.root / path)
-            if marked := objects.with_markers(common_base(objects, base, theirs, path, brought), mine, theirs):
-                edits.append(FileEdit(path, mine, marked, MAIN, "tool"))
-                agreed[path] = theirs
-            else:
-                stuck.append(path)
-        if edits:
-            recorder.write_all(edits)
-            branch.work.note_agreed(agreed)
-        return list(agreed), stuck
+    def write(recorder: Recorder) -> CatchUp:
+        with branch.work.merging() as merge:
+            planned = merge.catch_up(MAIN)
+            if planned.transfer and planned.conflicts:
+                branch.work.note_transfer(merge, planned.transfer, runtime.journal.path.stem, runtime.state.turn)
+                write_merge(recorder, planned.edits)
+            return planned
 
     async def work() -> Facts | None:
-        marked, stuck = await to_the_end(runtime.workspace.ledger.run(mark))
-        if stuck:
-            advice = "They are binary, or were deleted or replaced on one side. Make both sides alike by hand"
-            runtime.emit(ev.Notice(f"These conflicts cannot be handed over: {some(stuck)}. {advice}.", "warning"))
-        if not marked:
+        done = await to_the_end(runtime.workspace.ledger.run(write))
+        if done.stuck:
+            advice = "They are binary or huge, or something is in their way. Make both sides alike by hand"
+            runtime.emit(ev.Notice(f"These conflicts cannot be handed over: {some(done.stuck)}. {advice}.", "warning"))
+        if not done.conflicts:
             return Facts(summary="there is no conflict to hand over")
         runtime.rights.user_spoke(grants=True)
-        request = (
-            f"Your work conflicts with changes made since in the main workspace. These files now hold both, between "
-            f"conflict markers: {some(marked)}. Keep the purpose of both sides, and remove the markers."
-        )
-        runtime.tell(MAIN, "user", request, f"Settle the conflicts in {some(marked)}")
+        runtime.tell(MAIN, "user", _request_to_settle(done), f"Settle the conflicts in {some(done.conflicts)}")
         return None
 
     hub.turns.perform("Settle the conflicts", work)
+
+
+def _request_to_settle(done: CatchUp) -> str:
+    lines = [
+        "Your work conflicts with changes made since in the main workspace. All of those changes are now merged into "
+        "your files, with no commit. Settle the conflicts in the files below: keep the purpose of both sides, and "
+        "remove the conflict markers. Then see that your work still fits the rest of what has changed.",
+        *(f"- {path}" for path in done.conflicts),
+        *done.messages,
+    ]
+    return encodable("\n".join(lines))
+
+
+def _logs_of(branch: Branch) -> list[Path]:
+    sessions = branch.record.sessions if branch.exists else ()
+    return [log for session in sessions if (log := find_log(branch.origin, session))]
 
 
 def _resting_branch(places: Places, id: str, *, closed: bool = False) -> tuple[Branch, Path]:
@@ -153,12 +204,7 @@ def _resting_branch(places: Places, id: str, *, closed: bool = False) -> tuple[B
     branch = Branch(places_of(places, log), name)
     if branch.exists and log.stem not in branch.record.sessions:
         raise UsageError(f"The worktree of session {log.stem} is gone, and another has its name now.")
-    logs = (
-        other
-        for one in (branch.record.sessions if branch.exists else ())
-        for other in log.parent.parent.glob(f"*/{one}.jsonl")
-    )
-    for card in (read_card(places, other) for other in logs):
+    for card in (read_card(places, other) for other in _logs_of(branch)):
         if card.state in ("working", "waiting") or (closed and card.state == "idle"):
             how = "is open in it. Close that first" if card.state == "idle" else "is at work in it. Wait, or stop it"
             raise Refusal(f"The worktree {name} is in use: session {card.id} {how}.")

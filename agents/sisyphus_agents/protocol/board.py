@@ -7,7 +7,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.records import Status
-from sisyphus_agents.protocol.text import at_most, encodable
+from sisyphus_agents.protocol.text import at_most, count, encodable
 
 SessionState = Literal["waiting", "working", "idle", "closed"]  # the most pressing first
 
@@ -50,25 +50,55 @@ class WorktreeState(Data, frozen=True):
     paths: tuple[str, ...] = ()  # that would change
     conflicts: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()  # made or changed in it, and never landed
+    withheld: tuple[str, ...] = ()  # landed before, and taken out again by the user
+    branch: str = ""  # that the workspace has checked out; empty for a detached HEAD
+    made_from: str = ""  # the branch that the worktree was made from, where that is known
+    cut_off: str = ""  # how its work was stopped before the end, if it was
+
+    @property
+    def destination(self) -> str:
+        return f"the branch {self.branch}" if self.branch else "a detached HEAD"
+
+    @property
+    def landed_text(self) -> str:
+        files = count(len(self.paths), "file")
+        return f"Landed {files} of {self.name} on {self.destination}, uncommitted. `sisyphus undo` takes that back."
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user may not expect of this landing."""
+        warnings = []
+        if self.made_from and self.made_from != self.branch:
+            warnings.append(
+                f"The worktree {self.name} was made from {self.made_from}, but this folder is on {self.destination}. "
+                f"Only the worktree's own work is brought, and no commit of {self.made_from}."
+            )
+        if self.cut_off:
+            warnings.append(f"The work may be half done: {self.cut_off}.")
+        return warnings
 
     @property
     def conflict_text(self) -> str:
-        return (
-            f"Nothing was landed, because these have changed on both sides, in the same places: {some(self.conflicts)}."
-        )
+        return f"Nothing was landed on {self.destination}, because the two sides conflict in {some(self.conflicts)}."
 
     @property
-    def ignored_text(self) -> str:
-        return f"Not landed, since git ignores them or they are huge: {some(self.ignored)}." if self.ignored else ""
+    def omissions(self) -> list[str]:
+        """What the worktree holds that a landing does not bring, and why."""
+        omissions = []
+        if self.ignored:
+            omissions.append(f"Not landed, since each is ignored, huge or a submodule's commit: {some(self.ignored)}.")
+        if self.withheld:
+            omissions.append(f"Not landed again, since you took them out after a landing: {some(self.withheld)}.")
+        return omissions
 
     @property
     def nothing_text(self) -> str:
-        return f"The worktree {self.name} holds nothing to land. {self.ignored_text}".strip()
+        return " ".join([f"The worktree {self.name} holds nothing to land on {self.destination}.", *self.omissions])
 
     @property
     def loss_text(self) -> str:
         """What deleting it would lose; empty where that is nothing."""
-        lost = (*self.paths, *self.conflicts, *self.ignored)
+        lost = (*self.paths, *self.conflicts, *self.ignored, *self.withheld)
         return f"The worktree {self.name} holds work that is not landed: {some(lost)}." if lost else ""
 
 

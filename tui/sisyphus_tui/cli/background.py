@@ -57,7 +57,7 @@ def land(args: argparse.Namespace) -> int:
     if state.conflicts or not state.paths:
         status: Status = "failed" if state.conflicts else "answered"
         reason = state.conflict_text if state.conflicts else state.nothing_text
-        print(printable(reason), file=sys.stderr)
+        print(printable("\n".join([*state.warnings, reason])), file=sys.stderr)
         id = asyncio.run(_ask(options, q.FindSession(args.id))).id
         if state.conflicts:
             print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {id} /catch-up", file=sys.stderr)

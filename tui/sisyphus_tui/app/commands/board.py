@@ -97,8 +97,9 @@ async def _land(ctx: AppContext, card: Card) -> None:
         ctx.tell(state.nothing_text)
     else:
         effect = f"It ended {card.status}, and changes {count(len(state.paths), 'file')}: {some(state.paths)}."
+        intro = "\n".join([effect, *state.warnings, *state.omissions])
         items = [Item("yes", "Land it, and prove it there"), Item("no", "Cancel")]
-        if await ctx.choose(Picker(f"Land {state.name}?", items, intro=effect)) == "yes":
+        if await ctx.choose(Picker(f"Land {state.name} on {state.destination}?", items, intro=intro)) == "yes":
             own = replace(ctx.options, resume=None, latest=False, worktree=None, attempts=None)
             is_here = ctx.config.places.root == Path(state.root)
             await _start(
