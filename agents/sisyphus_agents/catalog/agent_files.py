@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from sisyphus_agents.catalog.agents import CATEGORY_AGENT, AgentSpec, least_access
 from sisyphus_agents.catalog.claude import our_tool
+from sisyphus_agents.catalog.claude_rights import EVERY_TOOL, ListedTool, read_rights
 from sisyphus_agents.catalog.documents import Document
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.protocol.records import MAIN
@@ -17,7 +18,10 @@ from sisyphus_agents.protocol.records import MAIN
 _NOT_KEYS = {"name", "prompt", "shipped", "base"}
 _KEYS = (AgentSpec.model_fields.keys() - _NOT_KEYS) | {"extends", "add_tools", "remove_tools"}
 _TOOL_LISTS = ("tools", "add_tools", "remove_tools")
-_ENTRY = re.compile(r"([\w*.-]+)(?: *\(([^)]*)\))?")
+_AGENTS_FIRST_LINES = re.compile(
+    r"(?m)^[ \t]*(?:name|description|tools)[ \t]*:.*\n[ \t]*(?:name|description|tools)[ \t]*:"
+)
+_FIRST_CHARACTERS = 2_000
 # One tool of Claude Code's does the work of several of ours.
 _COMPANIONS = {"read": ("read_image",), "bash": ("job_output", "job_kill"), "subagent": ("lane_report",)}
 
@@ -25,6 +29,11 @@ _COMPANIONS = {"read": ("read_image",), "bash": ("job_output", "job_kill"), "sub
 def agent_name(document: Document) -> str:
     written = document.text("name") if document.fence == "---" else ""
     return "-".join((written or document.path.stem).lower().split())
+
+
+def is_note(document: Document) -> bool:
+    """Say whether a file among agents is plain text, and no agent whose front matter could not be found."""
+    return not (document.fence or _AGENTS_FIRST_LINES.search(document.body[:_FIRST_CHARACTERS].partition("```")[0]))
 
 
 def references(document: Document) -> list[str]:
@@ -61,18 +70,21 @@ def own_agent(document: Document, agents: Mapping[str, AgentSpec], shipped: Mapp
 
 
 def claude_agent(document: Document, agents: Mapping[str, AgentSpec]) -> AgentSpec:
-    inherits = document.value("tools") is None or document.text("tools") == "*"
-    allowed = _worker_tools(agents) if inherits else [*_claude_tools(document, "tools"), *_scopes(document)]
-    tools = _without(allowed, _claude_tools(document, "disallowedTools"))
+    rights = read_rights(document)
+    allowed = (
+        _worker_tools(agents) if rights.allowed is None else [*_our_tools(rights.allowed), *_scopes(rights.allowed)]
+    )
+    denies_all = ListedTool(EVERY_TOOL) in rights.denied
+    tools = () if denies_all else _without(allowed, _our_tools(rights.denied))
     fields = {
         "description": document.text("description"),
         "tools": tools,
-        "access": "read-only" if document.text("permissionMode") == "plan" else least_access(tools),
+        "access": "read-only" if rights.is_read_only else least_access(tools),
         "effort": document.text("effort") or None,
     }
     if not fields["description"]:
         raise document.fault("description", "description: missing")
-    if re.search(r"(?im)^hooks:", document.head):  # without them it might do what they were to forbid
+    if document.has("hooks"):  # without them it might do what they were to forbid
         raise document.fault("hooks", "hooks: an agent's own hooks are not run. Move them to .claude/settings.json.")
     return _validated(document, fields)
 
@@ -84,8 +96,10 @@ def unknown(what: str, name: str, known: Collection[str]) -> str:
 
 def _table(document: Document) -> dict[str, Any]:
     if document.fence != "+++":
-        raise document.fault("", 'an agent starts with front matter: a +++ line, description = "…", and a +++ line.')
+        ours = 'a +++ line, description = "…", and a +++ line'
+        raise document.fault("", f"an agent starts with front matter: {ours}. Claude Code's lies between --- lines.")
     table = document.toml()
+    document.require_above_body(key for key in (*_TOOL_LISTS, "access") if key not in table)
     if table.pop("name", None) not in (None, document.path.stem, agent_name(document)):
         raise document.fault("name", "name: an agent is named by its file. Rename the file, and drop this line.")
     for key, value in table.items():
@@ -134,19 +148,19 @@ def _without(tools: Iterable[str], removed: Collection[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(kept))
 
 
-def _claude_tools(document: Document, key: str) -> list[str]:
-    """From `Read, Bash(git diff:*), mcp__files`. A tool that we lack is left out."""
+def _our_tools(listed: Iterable[ListedTool]) -> list[str]:
+    """A tool that we lack is left out."""
     tools: list[str] = []
-    for name, _ in _ENTRY.findall(document.text(key)):
-        if tool := our_tool(name):
+    for entry in listed:
+        if tool := our_tool(entry.name):
             whole_server = tool.startswith("mcp__") and tool.count("__") == 1
             tools += [f"{tool}__*" if whole_server else tool, *_COMPANIONS.get(tool, ())]
     return tools
 
 
-def _scopes(document: Document) -> list[str]:
+def _scopes(listed: Iterable[ListedTool]) -> list[str]:
     """Entries such as `bash(git diff:*)`. They name no tool; they narrow one, unless it is also granted whole."""
-    entries = [(our_tool(name), scope) for name, scope in _ENTRY.findall(document.text("tools"))]
+    entries = [(our_tool(entry.name), entry.scope) for entry in listed]
     whole = {tool for tool, scope in entries if scope in ("", "*")}
     return [f"{tool}({scope})" for tool, scope in entries if tool and tool not in whole]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sisyphus_agents.catalog.agent_files import agent_name, claude_agent, own_agent, references, unknown
+from sisyphus_agents.catalog.agent_files import agent_name, claude_agent, is_note, own_agent, references, unknown
 from sisyphus_agents.catalog.agents import AgentSpec
 from sisyphus_agents.catalog.documents import Document, markdown_files
 from sisyphus_agents.catalog.prompts import DATA, passage_names
@@ -51,7 +51,7 @@ class Loader:
                 document = Document.read(path)
                 # Claude Code passes over notes that lie among its agents.
                 is_theirs = folder.name == ".claude" or folder == claude_home()
-                if document.fence or not (is_theirs or path.stem.lower() == "readme"):
+                if not (is_note(document) and (is_theirs or path.stem.lower() == "readme")):
                     waiting[agent_name(document)] = document
         while waiting:
             self._add_agent(next(iter(waiting)), waiting)

@@ -112,7 +112,7 @@ def read_skill(path: Path) -> Skill:
     name = headline(encodable(document.text("name") or path.parent.name))
     body = encodable(document.body.replace("${CLAUDE_SKILL_DIR}", str(path.parent)))
     listed = not document.flag("disable-model-invocation")
-    hinted = bool(re.search("(?im)^argument-hint", document.head))
+    hinted = document.has("argument-hint")
     needs = tuple(document.text("needs-tools").replace(",", " ").split())
     return Skill(name, _description(document), body, path, listed, hinted, needs)
 
