@@ -6,7 +6,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
@@ -151,7 +151,8 @@ class LogWriter:
             if is_old or not visitor:  # the owner of a format 1 log would cut a visitor's lines away
                 self._own()
             if is_old and (digit := re.search(rb'"version": ?(\d)', first_line)):
-                os.pwrite(self._fd, b"%d" % FORMAT_VERSION, digit.start(1))
+                with self._keeping_time():
+                    os.pwrite(self._fd, b"%d" % FORMAT_VERSION, digit.start(1))
         except BaseException:
             os.close(self._fd)
             raise
@@ -172,24 +173,31 @@ class LogWriter:
 
     def append(self, lines: bytes, end: int) -> None:
         """Writes all or nothing after the last whole line, which ends at `end`. Raises OSError."""
-        before = os.fstat(self._fd)
-        if before.st_size != end:
-            os.ftruncate(self._fd, end)
-        try:
-            written = 0
-            while written < len(lines):
-                written += os.pwrite(self._fd, memoryview(lines)[written:], end + written)
-        except OSError:
-            os.ftruncate(self._fd, end)
-            raise
-        if self._visitor:  # sessions are listed, and continued, by when their owner last wrote
-            os.utime(self._fd, ns=(before.st_atime_ns, before.st_mtime_ns))
+        with self._keeping_time() if self._visitor else nullcontext():
+            if self.size != end:
+                os.ftruncate(self._fd, end)
+            try:
+                written = 0
+                while written < len(lines):
+                    written += os.pwrite(self._fd, memoryview(lines)[written:], end + written)
+            except OSError:
+                os.ftruncate(self._fd, end)
+                raise
 
     def sync(self) -> None:
         os.fsync(self._fd)
 
     def close(self) -> None:
         os.close(self._fd)
+
+    @contextmanager
+    def _keeping_time(self) -> Iterator[None]:
+        """Sessions are listed, and continued, by when their owner last logged something."""
+        before = os.fstat(self._fd)
+        try:
+            yield
+        finally:
+            os.utime(self._fd, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def _own(self) -> None:
         try:
