@@ -10,7 +10,7 @@ from sisyphus_agents.engine.attachments import attachments
 from sisyphus_agents.engine.monitor import Monitor
 from sisyphus_agents.engine.review_commands import Reviewing
 from sisyphus_agents.features import attempts, background
-from sisyphus_agents.orchestration.check_choices import set_check
+from sisyphus_agents.orchestration.check_choices import set_check, show_known
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.presets import announce, set_effort, switch_preset
 from sisyphus_agents.protocol import commands as cmd
@@ -36,6 +36,9 @@ class Controls:
             hub.slashes.setdefault("catch-up", SlashCommand(about, lambda _: landing.catch_up(hub)))
 
     def handle(self, command: cmd.Command) -> Awaitable[None] | None:
+        if isinstance(command, cmd.KeepComment):
+            self._keep_comment(command)
+            return None
         if self._hub.turns.restoring and not isinstance(command, cmd.Interrupt | cmd.StopJobs | cmd.Answer):
             raise Refusal("Files are being restored. Try again in a moment.")
         if isinstance(command, cmd.ReviewCommand):
@@ -111,11 +114,19 @@ class Controls:
                 if runtime.state.in_turn:
                     raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and try again.")
                 hub.turns.restoring = True
-                runtime.spawn(user_actions.restore(hub, command)).add_done_callback(lambda _: self._monitor.poke())
+                runtime.spawn(self._restore(command)).add_done_callback(lambda _: self._monitor.poke())
             case cmd.Land():
                 landing.land(hub, command.session)
             case cmd.RunShell():
                 hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
+
+    def _keep_comment(self, command: cmd.KeepComment) -> None:
+        self._runtime.journal.keep()  # a review can come before the first message
+        self._runtime.emit(ev.Remembered(cmd.COMMENT_KEY + command.id, command.comment))
+
+    async def _restore(self, request: cmd.Undo | cmd.Rewind) -> None:
+        await user_actions.restore(self._hub, request)
+        await show_known(self._runtime)  # an accepted check comes and goes with its turn
 
     def _prompt(self, prompt: cmd.Prompt, grants: bool = False) -> None:
         hub, text = self._hub, prompt.text

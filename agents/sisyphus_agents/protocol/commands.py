@@ -7,6 +7,8 @@ from sisyphus_agents.protocol.diffs import ChangedFile, Scope
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Effort, Mode, Step
 
+COMMENT_KEY = "comment:"
+
 
 class Command(Tagged, frozen=True):
     pass
@@ -143,6 +145,13 @@ class Rewind(Command, frozen=True):
     chat: bool = True
     files: bool = True
     picked: tuple[str, ...] = ()
+
+
+class KeepComment(Command, frozen=True):
+    """Keeps a review comment that is not sent yet. It comes back as `Remembered`, under `COMMENT_KEY` and its id."""
+
+    id: str
+    comment: str  # as JSON text; empty once it is sent or deleted
 
 
 class ReviewCommand(Command, frozen=True):

@@ -94,6 +94,10 @@ class Journal:
         """A visitor becomes the owner. Raises UsageError if the session is open elsewhere."""
         self._writer = self._writer or log.LogWriter(self.path)
 
+    def keep(self) -> None:
+        """Have the log made with the next event, though no message has come."""
+        self._wanted = True
+
     def emit(self, event: ev.Event) -> None:
         if self._closed:
             return

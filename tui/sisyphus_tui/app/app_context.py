@@ -22,7 +22,6 @@ from sisyphus_tui.app.drawing.spans import safe
 from sisyphus_tui.app.frames import Frames
 from sisyphus_tui.app.themes import load_themes
 from sisyphus_tui.state import View
-from sisyphus_tui.state.comments import Comment
 
 Chosen = TypeVar("Chosen")
 
@@ -40,7 +39,6 @@ class AppContext:
         self.has_only_board = False  # no session has been asked for, so closing the board quits
         self.fault = ""  # why no session opened, to be said again once the screen is gone
         self.returned: list[str] = []  # refused messages, on their way back to the prompt
-        self.comments: dict[str, list[Comment]] = {}  # on the diff and not yet sent, by session
         self.refused_commit = ""  # its message, for the next try
         self.streamed: Callable[[], None] | None = None  # the chat keeps its own, quicker frames
 

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.branch import current_branch
+from sisyphus_agents.protocol.commands import COMMENT_KEY
 from sisyphus_agents.protocol.plans import DECISIONS, plan_text
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
 from sisyphus_agents.protocol.text import as_typed, count, headline
+from sisyphus_tui.state.comments import Comment, kept_comment
 from sisyphus_tui.state.entries import Note, Said
 from sisyphus_tui.state.lanes import LaneView, in_tree_order
 from sisyphus_tui.state.spend import Spend
@@ -51,6 +53,7 @@ class View:
         self.progress: events.CheckProgress | None = None  # of the check that ran last
         self.changes: tuple[Change, ...] = ()
         self.committed: set[str] = set()  # the files that a commit was seen to take, while they stay so
+        self.comments: dict[str, Comment] = {}  # on the diff and not yet sent
         self.git: GitStatus | None = None
         self.jobs: dict[str, JobInfo] = {}
         self.authors: dict[str, str] = {}  # which agent last changed each uncommitted file, earlier turns included
@@ -265,6 +268,8 @@ class View:
                 self.changes = event.changes
                 self.authors |= {change.path: change.by for change in event.changes}
                 return {"git"}
+            case events.Remembered() if event.key.startswith(COMMENT_KEY):
+                self._keep_comment(event)
             case events.ChecksKnown():
                 self.known_checks = event.checks
                 return {"evidence"}
@@ -275,6 +280,12 @@ class View:
                 self.authors = {path: by for path, by in self.authors.items() if path in paths}
                 return {"git"}
         return set()
+
+    def _keep_comment(self, event: events.Remembered) -> None:
+        if comment := kept_comment(event.value):
+            self.comments[event.key] = comment
+        else:
+            self.comments.pop(event.key, None)
 
     def _note_commit(self, status: GitStatus) -> None:
         if (before := self.git) and before.commits and before.commits[0] in status.commits[1:]:

@@ -8,7 +8,7 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.diff.document import Document
-from sisyphus_tui.state.comments import Comment, message_of
+from sisyphus_tui.state.comments import Comment, forgetting, keeping, message_of
 
 _AROUND = 2  # lines that are quoted on each side
 _QUOTED = 200  # characters of each
@@ -21,7 +21,11 @@ async def write(ctx: AppContext, document: Document, comments: list[Comment], ch
 
     def keep(texts: list[str]) -> None:
         comment.text = texts[0]
-        comments[:] = [one for one in comments if one is not comment] + [comment] * bool(comment.text)
+        if comment in comments:
+            comments.remove(comment)
+        if comment.text:
+            comments.append(comment)
+        ctx.send(keeping(comment) if comment.text else forgetting(comment))
         changed()
 
     field = Field(value=comment.text, placeholder="What should change, or what you want to know")
@@ -30,15 +34,22 @@ async def write(ctx: AppContext, document: Document, comments: list[Comment], ch
     await ctx.ask(form, keep)
 
 
+def delete(ctx: AppContext, comments: list[Comment], comment: Comment) -> None:
+    comments.remove(comment)
+    ctx.send(forgetting(comment))
+
+
 async def send(ctx: AppContext, document: Document, comments: list[Comment]) -> None:
-    """If the message is refused, it is left in the prompt."""
+    """If the message is refused, the comments stay. Raises Refusal or UsageError."""
     for file in {at for one in comments if (at := document.index(one.path)) is not None}:
         await document.load(file)  # its lines may have moved
         for row in document.page(file).rows:
             if isinstance(row.item, Comment) and row.hunk >= 0:
                 row.item.line = row.number
-    ctx.send(Prompt(message_of(comments)))
-    comments.clear()
+    await ctx.perform(Prompt(message_of(comments)))
+    ctx.connection.has_spoken = True
+    for comment in list(comments):
+        delete(ctx, comments, comment)
 
 
 def _at_cursor(document: Document) -> Comment:

@@ -49,7 +49,7 @@ class DiffScreen(DiffReader, inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [*ACTING_KEYS, *READING_KEYS, *SHARED_KEYS]  # as the key bar has them
 
     def __init__(self, ctx: AppContext) -> None:
-        self.comments = ctx.comments.setdefault(ctx.view.session_id, [])
+        self.comments = list(ctx.view.comments.values())
         super().__init__(ctx, "Diff", self._fetch, self.comments)
         self.scope, self.listing = Scope(), ChangeList()
         self._base = ""  # the one that the user named
@@ -149,7 +149,7 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         if not whole_file and (item := self.document.row.item):
             if isinstance(item, Finding):
                 return self.moved(said="The cursor is on a finding. Move it to a line of the hunk first.")
-            self.comments.remove(item)
+            commenting.delete(self.ctx, self.comments, item)
             return self._comments_changed()
 
         async def revert(file: ChangedFile, hunks: Sequence[Hunk]) -> str:
