@@ -1,13 +1,16 @@
 """What the first release stored opens whole."""
 
 import fcntl
+import os
 
 import pytest
 
+from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.store import index
 from support import format_1
 from support.format_1 import KILLED, SESSION
 from support.harness import write
@@ -17,6 +20,20 @@ from support.model import call
 @pytest.fixture
 def places(harness):
     return format_1.install(harness)
+
+
+@pytest.mark.parametrize("order", [(SESSION, KILLED), (KILLED, SESSION)])
+async def test_a_migration_keeps_the_order_of_sessions(places, order):
+    for moment, id in enumerate(order, 1):
+        os.utime(index.find(places, id), (moment, moment))
+    archive.diff(places, SESSION)
+    assert [(log.stem, log.stat().st_mtime) for log in index.paths(places)] == [(order[1], 2), (order[0], 1)]
+
+
+async def test_a_project_that_was_renamed_before_its_migration_is_undone_by_name(harness, places):
+    harness.repo.path = places.root.rename(places.root.with_name("renamed"))
+    archive.restore(Places.find(harness.repo.path), Undo(), SESSION)
+    assert harness.repo.read("notes.txt") == b"one\ntwo\n" and not places.root.exists()
 
 
 async def test_checkpoints_join_their_sessions(harness, places):

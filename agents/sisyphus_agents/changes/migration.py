@@ -24,6 +24,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import FileEdit
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.store import log
+from sisyphus_agents.store.homes import home_of
 from sisyphus_agents.store.journal import Journal
 
 
@@ -119,8 +120,7 @@ def _logged_turns(places: Places) -> Iterator[_LoggedTurn]:
     """Of every session in the workspace or a folder inside it."""
     for path in places.data.glob("sessions/*/*.jsonl"):
         with suppress(UsageError):  # its turns are kept without a session
-            header = next(log.read(path))
-            if not (isinstance(header, ev.SessionStarted) and Path(header.cwd).is_relative_to(places.root)):
+            if not home_of(places, path).cwd.is_relative_to(places.root):
                 continue
             events = list(log.read(path))
             turns = turns_of(events)

@@ -1,12 +1,15 @@
 """Where the project is, and where our own files are kept."""
 
-import hashlib
 import os
 from pathlib import Path
 
 import platformdirs
+from msgspec.structs import force_setattr
 
+from sisyphus_agents.config.stores import Store, Stores
 from sisyphus_agents.protocol.data import Data
+
+_NOT_LOOKED_UP = Store("")
 
 
 class Places(Data, frozen=True):
@@ -15,6 +18,11 @@ class Places(Data, frozen=True):
     config: Path  # config.toml, agents/, skills/, commands/ and themes/
     data: Path
     origin: Path | None = None  # where `root` is a session's worktree, the workspace that it was made from
+    store: Store = _NOT_LOOKED_UP  # what is kept for the project, under a name that outlasts a move
+
+    def __post_init__(self) -> None:
+        if self.store == _NOT_LOOKED_UP:
+            force_setattr(self, "store", Stores(self.data).store_of(self.project))
 
     @classmethod
     def find(cls, cwd: Path, home: Path | None = None) -> "Places":
@@ -29,11 +37,21 @@ class Places(Data, frozen=True):
     def project(self) -> Path:
         return self.origin or self.root
 
+    def at(self, cwd: Path) -> "Places":
+        """Return those of another working folder."""
+        cwd = cwd.resolve()
+        return Places(cwd, _workspace_root(cwd), self.config, self.data)
+
+    def remember(self) -> None:
+        """Note how to know the project again after a move. Raises UsageError."""
+        Stores(self.data).remember(self.store, self.project)
+
     def in_worktree(self, root: Path) -> "Places":
-        return Places(root / self.cwd.relative_to(self.root), root, self.config, self.data, self.project)
+        return Places(root / self.cwd.relative_to(self.root), root, self.config, self.data, self.project, self.store)
 
     def outside_worktree(self) -> "Places":
-        return Places(self.project / self.cwd.relative_to(self.root), self.project, self.config, self.data)
+        cwd = self.project / self.cwd.relative_to(self.root)
+        return Places(cwd, self.project, self.config, self.data, store=self.store)
 
     @property
     def project_config(self) -> Path:
@@ -42,11 +60,11 @@ class Places(Data, frozen=True):
     @property
     def project_data(self) -> Path:
         """Checkpoints, approvals and waivers of this workspace."""
-        return self.data / "projects" / _folder_name(self.project)
+        return self.store.project_data(self.data)
 
     @property
     def sessions(self) -> Path:
-        return self.data / "sessions" / _folder_name(self.outside_worktree().cwd)
+        return self.store.sessions(self.data, self.cwd.relative_to(self.root))
 
     @property
     def logins(self) -> Path:
@@ -74,7 +92,3 @@ def _workspace_root(cwd: Path) -> Path:
     return next(
         (folder for folder in around if os.path.isfile(folder / ".git") or os.path.exists(folder / ".git/HEAD")), cwd
     )
-
-
-def _folder_name(path: Path) -> str:
-    return f"{path.name[:40]}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"

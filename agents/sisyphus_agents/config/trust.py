@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import write_toml
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.config.stores import TRUST_FILE
 
 _OWN_SETTINGS = (".sisyphus", ".claude", ".agents/skills", ".agents/agents", ".agents/commands", ".mcp.json")
 
@@ -20,11 +21,12 @@ def _holds_something(path: Path) -> bool:
 
 
 def is_trusted(places: Places) -> bool:
-    return os.path.exists(places.project_data / "trusted.toml")
+    return os.path.exists(places.project_data / TRUST_FILE)
 
 
 def trust(places: Places) -> None:
-    write_toml(places.project_data / "trusted.toml", {"folder": ascii(str(places.root))})
+    places.remember()
+    write_toml(places.project_data / TRUST_FILE, {"folder": ascii(str(places.root))})
     for note in _notes(places).glob("*"):
         note.unlink(missing_ok=True)
 

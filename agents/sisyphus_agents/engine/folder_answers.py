@@ -11,6 +11,7 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.engine import archive, cards, deletion, landing, roster, setup
+from sisyphus_agents.engine.located import at_present_folders
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.store import index, search
@@ -43,9 +44,9 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.Presets():
             return roster.presets(options)
         case q.Board():
-            return cards.board(places)
+            return at_present_folders(places, cards.board(places))
         case q.FindSession():
-            return cards.read_card(places, index.find_anywhere(places, query.id))
+            return at_present_folders(places, [cards.read_card(places, index.find_anywhere(places, query.id))])[0]
         case q.Export():
             return archive.export(places, query.id)
         case q.Talk():

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.changes.ledger import Ledger
 from sisyphus_agents.changes.recovery import recover
+from sisyphus_agents.changes.relinking import relink_worktrees
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.layers import Config, load, model_problem
@@ -21,6 +23,7 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Route
 from sisyphus_agents.engine import added_folders
+from sisyphus_agents.engine.located import find_to_resume
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import close_calls
 from sisyphus_agents.loop.runtime import Runtime
@@ -30,9 +33,10 @@ from sisyphus_agents.orchestration.proving import cancel_unfinished
 from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.orchestration.rounds import pause_goal
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.commands import COMMENT_KEY
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.records import MAIN, Mode
-from sisyphus_agents.protocol.text import count
+from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_agents.providers.models import Models
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
@@ -42,6 +46,7 @@ from sisyphus_agents.workspace.secrets import Secrets
 from sisyphus_agents.workspace.shell import Shell
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("read-only", "ask", "workspace", "full")
+_FOLDER = "folder"  # the key under which a session remembers where it last worked
 _NO_GIT = (
     "The git program is not installed, so there is no git panel, and what a command changes cannot be undone. "
     "Install git and start again."
@@ -50,10 +55,12 @@ _NO_GIT = (
 
 def assemble(options: Options, *, for_work: bool = True) -> Hub:
     """Blocks, so it runs in a thread. A hub that is not `for_work` can only be looked at, and needs no model."""
+    path = log_path(Places.find(options.cwd, options.home), options)  # first, since it may give the folder its store
     config = load(options)
     if for_work:
         check_writable(config.places.sessions)
-    path = log_path(config.places, options)
+        config.places.remember()
+    relink_worktrees(config.places)
     if not (name := _worktree_name(path, options)):
         return _hub(config, options, path, for_work)
     branch = Branch(config.places, name)
@@ -126,27 +133,47 @@ def begin(hub: Hub, sandbox: str) -> None:
     for folder in runtime.options.folders:
         added_folders.add(runtime, folder)
     close_what_was_cut_off(hub)
+    _tell_of_move(runtime)
     runtime.rights.turn_started()  # shows the rights that the next turn will start with
-    warnings = [*config.warnings, *runtime.catalog.problems]
-    warnings += [
-        f"config.toml: [agents.{name}] names no agent. `sisyphus presets` and docs/agents.md list them."
-        for name in config.settings.agents
-        if name not in runtime.catalog.agents
-    ]
-    if config.places.origin and not runtime.state.turn:
-        runtime.emit(
-            ev.Notice(
-                f"Working in {config.places.root}, from HEAD. `sisyphus land {journal.path.stem}` brings it here."
-            )
-        )
-    if journal.damaged:
-        warnings.append(f"{count(journal.damaged, 'damaged line')} of this session's log could not be read.")
-    if config.ignored and (runtime.options.unattended or runtime.options.detached):
-        warnings.append(f"Ignoring {', '.join(config.ignored)}: this folder is not trusted. Pass --trust to use them.")
-    if not shutil.which("git"):
-        warnings.append(_NO_GIT)
-    for warning in warnings:
+    for note in _notes(runtime):
+        runtime.emit(ev.Notice(note))
+    for warning in _warnings(runtime):
         runtime.emit(ev.Notice(warning, "warning"))
+
+
+def _notes(runtime: Runtime) -> Iterator[str]:
+    places, state = runtime.config.places, runtime.state
+    if places.origin and not state.turn:
+        yield f"Working in {places.root}, from HEAD. `sisyphus land {runtime.journal.path.stem}` brings it here."
+    unsent = [kept for key, kept in state.remembered.items() if key.startswith(COMMENT_KEY) and kept]
+    if unsent:
+        yield f"Not sent yet: {count(len(unsent), 'review comment')}. /diff shows the change with them."
+
+
+def _warnings(runtime: Runtime) -> Iterator[str]:
+    config = runtime.config
+    yield from config.warnings
+    yield from runtime.catalog.problems
+    for name in config.settings.agents:
+        if name not in runtime.catalog.agents:
+            yield f"config.toml: [agents.{name}] names no agent. `sisyphus presets` and docs/agents.md list them."
+    if damaged := runtime.journal.damaged:
+        yield f"{count(damaged, 'damaged line')} of this session's log could not be read."
+    if config.ignored and (runtime.options.unattended or runtime.options.detached):
+        yield f"Ignoring {', '.join(config.ignored)}: this folder is not trusted. Pass --trust to use them."
+    if not shutil.which("git"):
+        yield _NO_GIT
+
+
+def _tell_of_move(runtime: Runtime) -> None:
+    """The conversation names the old path, where the agent must not go on working."""
+    started, now = runtime.state.started, encodable(str(runtime.config.places.outside_worktree().cwd))
+    if not started or (before := runtime.state.remembered.get(_FOLDER, started.cwd)) == now:
+        return
+    runtime.emit(ev.Remembered(_FOLDER, now))
+    runtime.emit(ev.Notice(f"This session's folder has moved from {before}."))
+    if not started.worktree:
+        runtime.tell(MAIN, "context", f"The working folder has moved from {before} to {now}. Use only the new path.")
 
 
 def close_what_was_cut_off(hub: Hub) -> None:
@@ -205,11 +232,14 @@ def _worktree_name(log: Path, options: Options) -> str:
 
 def log_path(places: Places, options: Options) -> Path:
     if options.resume:
-        return index.find(places, options.resume)
+        return find_to_resume(places, options.resume)
     if not options.latest:
         return index.new_path(places)
     if not (path := index.latest(places)):
-        raise UsageError("This folder has no session to continue. Start one without --continue.")
+        raise UsageError(
+            "This folder has no session to continue. Start one without --continue. "
+            "If the project has moved, find its session with `sisyphus board`, and name it here with -r ID."
+        )
     return path
 
 
