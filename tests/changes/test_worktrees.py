@@ -32,7 +32,7 @@ async def test_copy_is_the_workspace_as_it_stands(project):
     git = project.state(".git")
     worktree = await cut(project, "../odd name")
     assert project.state(worktree.root) == project.state() and project.state(".git") == git
-    assert worktree.root.is_relative_to(project.places.project_data)
+    assert worktree.root.is_relative_to(project.places.data)
     assert project.sh(f"cd {worktree.root}; echo y > d/x; git status --short; echo x > d/x") == " M d/x\n"
     assert await worktree.merge("lane") == Merge() and not worktree.root.exists()
 

@@ -3,12 +3,10 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from sisyphus_agents.changes.branches import Branch
-from sisyphus_agents.changes.furnishing import furnish
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive, cards, landing
 from sisyphus_agents.protocol.commands import Land, Undo
@@ -156,21 +154,6 @@ async def test_a_worktree_has_the_submodules_and_loads_its_own_code(harness, mon
     assert (await harness.turn(preset="standard", worktree="fees", checks=(check, own_path))).status == "verified"
 
 
-@pytest.mark.parametrize("how", ["ignores itself", "is a link"])
-def test_an_environment_is_copied_whole_however_it_is_ignored(tmp_path, how):
-    origin, copy = tmp_path / "shop", tmp_path / "copy"
-    real = tmp_path / "elsewhere" if how == "is a link" else origin / "venv"
-    origin.mkdir()
-    (real / "lib").mkdir(parents=True)
-    (real / "pyvenv.cfg").touch()
-    (real / "lib/shop.pth").write_text(f"{origin}/src")
-    if how == "is a link":
-        (origin / "venv").symlink_to(real)
-    furnish(origin, copy, ["venv"] if how == "is a link" else ["venv/lib", "venv/pyvenv.cfg"])
-    assert (copy / "venv/lib/shop.pth").read_text() == f"{copy}/src"
-    assert (real / "lib/shop.pth").read_text() == f"{origin}/src"
-
-
 @pytest.mark.parametrize("name", ["a b", "../x", "-f", "", "HEAD", "main", "x.lock"])
 async def test_a_name_that_cannot_be_used_makes_nothing(harness, name):
     with pytest.raises(UsageError, match="--worktree"):
@@ -181,25 +164,3 @@ async def test_a_name_that_cannot_be_used_makes_nothing(harness, name):
 async def test_a_worktree_needs_a_repository(harness, tmp_path):
     with pytest.raises(UsageError, match="needs a git repository"):
         await harness.open(cwd=tmp_path, worktree="fees")
-
-
-def test_a_copied_environment_runs_the_worktrees_code(tmp_path):
-    origin, copy = tmp_path / "shop", tmp_path / "copy"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", origin / ".venv"], check=True)
-    link = next((origin / ".venv").glob("lib/*/site-packages")) / "shop.pth"
-    link.write_text(f"{origin}/src\n{origin}-other\n")
-    (origin / ".venv/bin/shop").write_text(f"#!{origin}/.venv/bin/python\nimport shop\n")
-    (origin / ".venv/bin/shop").chmod(0o755)
-    (origin / "node_modules").mkdir()
-    (origin / "node_modules/core").symlink_to("../packages/core")
-    for root in (origin, copy):
-        (root / "src").mkdir(parents=True)
-        (root / "src/shop.py").write_text("print(__file__)")
-    (origin / "node_modules/lib.js").write_text("theirs")
-    furnish(origin, copy, [".venv", "node_modules"])
-    (copy / "node_modules/lib.js").write_text("patched")
-    assert (origin / "node_modules/lib.js").read_text() == "theirs"
-    assert Path(subprocess.check_output([copy / ".venv/bin/shop"], text=True).strip()) == copy / "src/shop.py"
-    assert (copy / link.relative_to(origin)).read_text().endswith(f"{origin}-other\n")
-    assert str(copy) not in link.read_text()
-    assert (copy / "node_modules/core").resolve() == copy / "packages/core"

@@ -1,34 +1,50 @@
 """A session's own git worktree and branch."""
 
 import fcntl
+import json
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import msgspec
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.branch_work import BranchRecord, BranchWork
-from sisyphus_agents.changes.furnishing import furnish
+from sisyphus_agents.changes.leases import Lease
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshots
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.run import GitError, git, names
-from sisyphus_agents.project.generated import DISPOSABLE
+from sisyphus_agents.git.checkout import Checkout, Location
+from sisyphus_agents.git.checkout.repositories import forget_worktree
+from sisyphus_agents.git.repository import Repository
+from sisyphus_agents.git.run import GitError, git
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import headline
 
-_CHECKOUT_SECONDS = 1800
-_SUBMODULE = "160000 "
+_KIND = "branches"
+
+
+class _Making(Data, frozen=True):
+    """The note on the lease of a new worktree."""
+
+    name: str
+    session: str
+    commit: str
 
 
 class Branch:
     def __init__(self, places: Places, name: str) -> None:
-        self.name, self.origin = name, places.outside_worktree()
-        key, home = name.replace("/", "+"), self.origin.project_data.resolve()
-        self.root = home / "branches" / key
+        self.name = name
+        self.origin = places.outside_worktree()
+        self._key = name.replace("/", "+")
+        self._location = Location(self.origin, _KIND, self._key)
+        self._point_at_location()
+
+    def _point_at_location(self) -> None:
+        self.root = self._location.root
         self.places = self.origin.in_worktree(self.root)
-        self.work = BranchWork(self.places, name, key)
+        self.work = BranchWork(self.places, self.name, self._key)
 
     @property
     def exists(self) -> bool:
@@ -54,10 +70,11 @@ class Branch:
     def enter(self, session: str) -> None:
         """Makes it, unless it is there. Raises UsageError."""
         self._check_name()
-        with self._locked("branches", wait=True):
+        with _locked(self.origin, "branches", wait=True):
             try:
                 if not self.exists:
-                    self._make()
+                    _sweep(self.origin)
+                    self._make(session)
                 self.work.save(replace(self.record, sessions=tuple(dict.fromkeys([*self.record.sessions, session]))))
                 self.places.cwd.mkdir(parents=True, exist_ok=True)
             except (OSError, NoSnapshot, subprocess.TimeoutExpired) as error:
@@ -65,21 +82,17 @@ class Branch:
 
     def leave(self, session: str) -> None:
         """For a session that has no log, by which one could land or discard it. One that nobody has used goes."""
-        with suppress(OSError, UsageError), self._locked("branches", wait=True):  # its name still opens it
-            others = tuple(one for one in self.record.sessions if one != session)
-            self.work.save(replace(self.record, sessions=others))
-            self.require()
-            if not (others or self.work.holds_anything()):
-                self._remove()
+        with suppress(OSError, UsageError), _locked(self.origin, "branches", wait=True):  # its name still opens it
+            self._leave(session)
 
     @contextmanager
     def landing(self) -> Iterator[None]:
-        with self._locked("landing", wait=False):
+        with _locked(self.origin, "landing", wait=False):
             yield
 
     def discard(self) -> None:
         """The branch stays if it holds commits of its own."""
-        with self._locked("branches", wait=True):
+        with _locked(self.origin, "branches", wait=True):
             self._remove()
 
     def _require_no_remains(self) -> None:
@@ -105,48 +118,90 @@ class Branch:
                 f"--worktree: {headline(self.name)!r} is no branch name. Try one like fix-login."
             ) from None
 
-    def _make(self) -> None:
-        origin = self.origin.root
+    def _make(self, session: str) -> None:
         self._require_no_remains()
-        if self.work.is_begun:  # deleted by hand, or cut short
+        if self.work.is_begun:  # it was deleted by hand
             self._remove()
-        if git(origin, "for-each-ref", f"refs/heads/{self.name}"):
+        if self._git("for-each-ref", f"refs/heads/{self.name}"):
             raise UsageError(f"--worktree: there is a branch {self.name} already. Choose another name.")
-        self.work.reserve()
+        if self.root.exists():
+            raise UsageError(f"--worktree: {self.root} is in the way. Choose another name, or delete that folder.")
+        making = _Making(self.name, session, self._git("rev-parse", "HEAD"))
+        # A lease is held until the process ends, since a session has no log before its first message.
+        lease = Lease(self.origin, _KIND, os.urandom(8).hex())
         try:
-            self._fill()
+            lease.take(json.dumps(msgspec.to_builtins(making)).encode())
+            self._fill(making.commit)
         except BaseException:  # half a copy may be what fills the disk
-            self._remove()
+            self._unmake(making)
+            lease.release()
             raise
+        finally:
+            lease.stop_watching()
 
-    def _fill(self) -> None:
-        origin = self.origin.root
-        self.root.parent.mkdir(mode=0o700, exist_ok=True)
-        git(origin, "worktree", "add", "-q", "-b", self.name, str(self.root), "HEAD", timeout=_CHECKOUT_SECONDS)
-        # Git leaves a submodule's folder empty, and would need the network to fill it.
-        for row in names(git(self.root, "ls-files", "--stage", "-z")):
-            if row.startswith(_SUBMODULE) and (origin / (path := row.partition("\t")[2])).is_dir():
-                skip = shutil.ignore_patterns(".git", *DISPOSABLE)
-                shutil.copytree(origin / path, self.root / path, symlinks=True, ignore=skip, dirs_exist_ok=True)
-        furnish(origin, self.root, Snapshots(self.origin, origin).take().skipped)
+    def _fill(self, commit: str) -> None:
+        self.work.reserve()
+        self._location.create()
+        self._point_at_location()
+        ignored = Snapshots(self.origin, self.origin.root).take().skipped
+        Checkout(self.origin.root, self.root).make_worktree(self.name, commit, ignored)
         self.work.begin()
+
+    def _unmake(self, making: _Making) -> None:
+        """Take back a making that was cut short. Its branch goes even if the user has left that commit since."""
+        self._remove()
+        with suppress(OSError):  # it was not made yet
+            if self._git("rev-parse", "--verify", f"refs/heads/{self.name}") == making.commit:
+                self._git("branch", "-D", self.name)
+
+    def _leave(self, session: str) -> None:
+        others = tuple(other for other in self.record.sessions if other != session)
+        self.work.save(replace(self.record, sessions=others))
+        self.require()
+        if not (others or self.work.holds_anything()):
+            self._remove()
+
+    def _clear_up_after(self, making: _Making) -> None:
+        """The process that made this worktree has ended."""
+        if self.work.is_recorded:
+            if not any(self.origin.data.glob(f"sessions/*/{making.session}.jsonl")):
+                self._leave(making.session)
+        elif self.work.is_begun:
+            self._unmake(making)
 
     def _remove(self) -> None:
         self.work.drop_record()
-        shutil.rmtree(self.root, ignore_errors=True)
-        for step in (("worktree", "remove", "--force", str(self.root)), ("branch", "-d", self.name)):
-            with suppress(OSError):  # git has nothing to do, or the project has gone
-                git(self.origin.root, *step)
+        self._location.delete()
+        for root in (self.root, self._location.link):  # an earlier release made it in the place of the link
+            forget_worktree(self.origin.root, root)
+        with suppress(OSError):  # it has commits of its own, or the project has gone
+            self._git("branch", "-d", self.name)
         self.work.forget()
 
-    @contextmanager
-    def _locked(self, purpose: str, *, wait: bool) -> Iterator[None]:
-        self.origin.project_data.mkdir(parents=True, exist_ok=True)
-        with (self.origin.project_data / f"{purpose}.lock").open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise UsageError(
-                    "Another worktree is being landed in this project. Try again when it is done."
-                ) from None
-            yield
+    def _git(self, *args: str) -> str:
+        return os.fsdecode(Repository(self.origin.root, filters=True)(*args)).strip()
+
+
+def sweep_branches(places: Places) -> None:
+    """Delete the worktrees that a kill left half made, or unused and with no session that has a log."""
+    with _locked(places, "branches", wait=True):
+        _sweep(places)
+
+
+def _sweep(places: Places) -> None:
+    for lease in Lease.abandoned(places, _KIND):
+        with suppress(OSError, UsageError, ValueError):  # what cannot be read is kept
+            making = msgspec.convert(json.loads(lease.note), _Making)
+            Branch(places, making.name)._clear_up_after(making)
+        lease.release()
+
+
+@contextmanager
+def _locked(places: Places, purpose: str, *, wait: bool) -> Iterator[None]:
+    places.project_data.mkdir(parents=True, exist_ok=True)
+    with (places.project_data / f"{purpose}.lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise UsageError("Another worktree is being landed in this project. Try again when it is done.") from None
+        yield

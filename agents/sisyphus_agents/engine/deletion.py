@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from sisyphus_agents.changes.branches import Branch
+from sisyphus_agents.changes.lane_copies import LaneCopy, key_of
 from sisyphus_agents.changes.logs import locked
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
-from sisyphus_agents.changes.worktrees import worktree_root
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import cards, landing
 from sisyphus_agents.engine.located import places_of
@@ -51,7 +51,7 @@ def _let_go(places: Places, own: Places, log: Path) -> list[str]:
         branch.discard()
         notes.append(f"Its worktree {name} went with it.")
     for lane in sorted(state.lane_ids):
-        if (kept := worktree_root(own, worktree_name(log.stem, lane))).exists():
+        if (kept := LaneCopy(own, key_of(worktree_name(log.stem, lane))).root).exists():
             notes.append(f"The unmerged work of {lane} stays in {kept}.")
     (snapshots.state / "logs" / log.name).unlink(missing_ok=True)  # contents are shared, so pruning drops those
     return notes

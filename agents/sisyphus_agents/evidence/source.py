@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 
 from sisyphus_agents.evidence.tree import decoded, is_test
+from sisyphus_agents.project.generated import is_generated_source
 from sisyphus_agents.protocol.data import Data
 
 _SUFFIXES = {
@@ -40,9 +41,6 @@ _TESTS = {
     "braces": r"(?:@(?:Parameterized)?Test\b|\[(?:Fact|Theory|Test|TestMethod)\b)"
     r"[^{;]*?\b(?:void|fun|func|Task) (?P<name>\w+)",
 }
-_GENERATED_PATH = re.compile(
-    r"(^|/)(node_modules|vendor|third_party|dist|site-packages|_*generated_*)/|\.min\.js$|_pb2\w*\.pyi?$|\.(pb|gen|generated)\.\w+$"
-)
 _GENERATED_MARK = re.compile(r"(?i)@generated|do not (edit|modify)|auto-?generated|automatically generated")
 
 
@@ -79,7 +77,7 @@ class SourceFile:
     @property
     def is_generated(self) -> bool:
         head = "\n".join(line for line in self.text[:1000].split("\n")[:8] if re.match(r"""\s*[#/*"']""", line))
-        return bool(_GENERATED_PATH.search(self.path) or _GENERATED_MARK.search(head))
+        return is_generated_source(self.path) or bool(_GENERATED_MARK.search(head))
 
     @cached_property
     def tests(self) -> list[Case]:

@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from sisyphus_agents.project.generated import FOREIGN
+
 MOST_FILES = 100_000
-FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
 _TEST = re.compile(
     r"(^|/)(tests?|testing|__tests__|__snapshots__|__mocks__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
     r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$|\.\w*Tests?/|\.snap$"

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.lane_copies import Leftovers, Shelved
 from sisyphus_agents.changes.merging import merge_into
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.worktrees import Worktree
@@ -16,7 +17,7 @@ from sisyphus_agents.evidence.verdict import Facts, Verdict, concluded
 from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.attempt import AGENT, AttemptLane
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
-from sisyphus_agents.orchestration.isolation import worktree_of
+from sisyphus_agents.orchestration.isolation import leftovers_text, worktree_of
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.errors import Refusal
@@ -26,6 +27,7 @@ from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Attempt, Evidence, Status
 
 _KEY = "attempts"  # each one's change
+_LEFTOVERS_KEY = "attempts-leftovers"  # what each one made that git ignores
 _BEST_FIRST: tuple[Status, ...] = (
     "verified",
     "improved",
@@ -131,10 +133,10 @@ async def _rank(hub: Hub, lanes: list[AttemptLane], *, announce: bool = False) -
 
 
 def _cut_off(hub: Hub) -> dict[str, Worktree]:
-    """The copies that a kill left behind, by their lanes."""
+    """Return what a kill left of attempts, by their lanes."""
     runtime = hub.runtime
     ids = (id for id, lane in runtime.state.lanes.items() if lane.started.name == AGENT and not lane.live)
-    return {id: worktree for id in ids if (worktree := worktree_of(runtime, id)).is_kept}
+    return {id: worktree for id in ids if (worktree := worktree_of(runtime, id)).can_be_shelved}
 
 
 async def _rescue(hub: Hub) -> None:
@@ -145,9 +147,24 @@ async def _rescue(hub: Hub) -> None:
 
 
 async def _shelve(hub: Hub, worktrees: Mapping[str, Worktree | None]) -> Changes:
-    changes = {id: await worktree.shelve() if worktree else {} for id, worktree in worktrees.items()}
+    shelving = {id: asyncio.create_task(worktree.shelve()) for id, worktree in worktrees.items() if worktree}
+    await asyncio.gather(*shelving.values(), return_exceptions=True)  # one that fails must not leave the others behind
+    shelved = {id: shelving[id].result() if id in shelving else Shelved() for id in worktrees}
+    changes = {id: remains.pairs for id, remains in shelved.items()}
+    leftovers = {id: remains.leftovers for id, remains in shelved.items()}
     hub.runtime.emit(ev.Remembered(_KEY, json.dumps(msgspec.to_builtins(changes))))
+    hub.runtime.emit(ev.Remembered(_LEFTOVERS_KEY, json.dumps(msgspec.to_builtins(leftovers))))
     return changes
+
+
+def _name_leftovers(hub: Hub, ranked: ev.AttemptsRanked) -> None:
+    """Name the ignored files that the kept attempt made, or those of every attempt if none is kept."""
+    stored = json.loads(hub.runtime.state.remembered.get(_LEFTOVERS_KEY, "{}"))
+    for id, leftovers in msgspec.convert(stored, dict[str, Leftovers]).items():
+        if leftovers.names and ranked.kept in (id, ""):
+            text = f"{id} also made {leftovers_text(leftovers)}."
+            hub.runtime.emit(ev.Notice(text, "warning"))
+            hub.runtime.tell(MAIN, "context", text)
 
 
 def _shelved(hub: Hub) -> Changes:
@@ -214,3 +231,4 @@ async def _keep(hub: Hub, ranked: ev.AttemptsRanked, changes: Changes, instead_o
 def _announce(hub: Hub, ranked: ev.AttemptsRanked) -> None:
     hub.runtime.emit(ranked)
     hub.runtime.tell(MAIN, "context", ranking_text(ranked))
+    _name_leftovers(hub, ranked)

@@ -68,7 +68,7 @@ class AttemptLane:
 
     async def _work(self, request: str, images: tuple[Image, ...], files: Sequence[str], agent: Agent) -> Outcome:
         runtime = self._runtime
-        self.worktree = await enter_worktree(runtime, agent, furnished=True)
+        self.worktree = await enter_worktree(runtime, agent, is_attempt=True)
         proving = self._proving = LaneProving(runtime, agent)
         for file in files:
             runtime.tell(agent.id, "context", file)

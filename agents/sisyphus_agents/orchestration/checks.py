@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.evidence import ecosystems
 from sisyphus_agents.evidence.comparison import CheckRun, Trial
 from sisyphus_agents.evidence.known_failures import KnownFailures
@@ -20,25 +21,27 @@ from sisyphus_agents.evidence.other_tree import OtherTree
 from sisyphus_agents.evidence.reports import Probe, Report, current_test
 from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.evidence.wanted import Wanted
+from sisyphus_agents.git.checkout import TrialCheckout
+from sisyphus_agents.git.checkout.location import plain_name
+from sisyphus_agents.git.checkout.variables import EDITABLE_PATH
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime, to_the_end
+from sisyphus_agents.project.generated import ENVIRONMENT_NAMES
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.tools.effects import Runs
-from sisyphus_agents.workspace.confinement import Confinement
-from sisyphus_agents.workspace.environment import project_path
+from sisyphus_agents.workspace.confinement import Confinement, StandIn
 from sisyphus_agents.workspace.processes.output import Output
-from sisyphus_agents.workspace.redirection import editable_copies
+from sisyphus_agents.workspace.sandbox.bubblewrap import can_layer
 from sisyphus_agents.workspace.sandbox.caches import cargo_target
 from sisyphus_agents.workspace.shell import Finished
 
 _OWNER = "checks"
 _STOPPED = "stopped by the sandbox"
-_ENVIRONMENTS = (".venv", "node_modules", ".tox", ".nox")
 _PROGRESS_SECONDS = 0.5
 _GARBAGE_SECONDS = 15.0
 Lines = Mapping[str, Sequence[int]]
@@ -64,6 +67,12 @@ class _Kept(Data, frozen=True):
 def commands_run(runtime: Runtime) -> tuple[str, ...]:
     """Those of this turn's that could write."""
     return tuple(run.command for agent in runtime.agents.values() for run in agent.commands if run.could_write)
+
+
+def _with_our_imports(command: str, setup: Path) -> str:
+    """A command that sets PYTHONPATH itself would leave out our script, and a copy's own code."""
+    ours = f"PYTHONPATH={shlex.quote(str(setup))}${{{EDITABLE_PATH}:+:${EDITABLE_PATH}}}:"
+    return re.sub(r"\bPYTHONPATH=(?=\S)", lambda _: ours, command)
 
 
 class CheckRunner:
@@ -106,7 +115,7 @@ class CheckRunner:
         """The agent's own call, which the gate has let through. The program need not run it again on this tree."""
         ledger = self._workspace.ledger
         tree = await ledger.tree()
-        finished, report = await self._launch(wanted, confinement, Trial("", None), lines, None, watch)
+        finished, report = await self._launch(wanted, confinement, Trial("", None), lines, watch)
         check = await asyncio.to_thread(self._judge, wanted, finished, report, True)
         if check.state != "blocked" and not finished.timed_out and not finished.leftovers:
             run = CheckRun(replace(check, tree=tree), report)
@@ -161,7 +170,7 @@ class CheckRunner:
                 return await self._execute(wanted, confinement, Trial("", None), lines), confinement
 
         places = (one for one in (wanted.cwd, *wanted.cwd.parents) if one.is_relative_to(self._workspace.root))
-        absent = [one / name for one in places for name in _ENVIRONMENTS if not os.path.lexists(one / name)]
+        absent = [one / name for one in places for name in ENVIRONMENT_NAMES if not os.path.lexists(one / name)]
         run, confinement = await attempt(Runs(wanted.command, vouched=wanted.configured or self.standalone))
         if run.check.state == "blocked":  # an environment that it began to make would pass for a whole one
             for folder in absent:
@@ -186,36 +195,45 @@ class CheckRunner:
     async def _on_other_tree(
         self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, builds: Sequence[Wanted] = ()
     ) -> CheckRun:
-        workspace, shell = self._workspace, self._workspace.shell
-        snapshot, objects = await workspace.ledger.run(lambda it: (it.observe(), it.objects))
+        snapshot, objects = await self._workspace.ledger.run(lambda it: (it.observe(), it.objects))
         if not snapshot:
             raise OSError("there is no snapshot of this folder")
-        mounts = await self._can_mount() and not confinement.veil
-        folder = (shell.private if mounts else shell.temp) / "other-tree"
-        tree = OtherTree(objects, workspace.root, folder, workspace.secrets.is_secret)
+        is_mounted = await self._can_mount() and not confinement.veil
+        checkout = await self._checkout(objects, is_mounted)
         async with self._other_tree:
-            home = shell.private / f"other-tree-{workspace.root.name}-{'mounted' if mounts else 'copied'}.git"
-            stand_in = await to_the_end(asyncio.to_thread(tree.lay_out, snapshot, trial.overlay or {}, home))
-            if mounts:
-                confinement = replace(confinement, writes=True, stand_in=stand_in)
+            tree = OtherTree(objects, checkout)
+            mounts = await to_the_end(asyncio.to_thread(tree.lay_out, snapshot, trial.overlay or {}))
+            if is_mounted:
+                confinement = replace(confinement, writes=True, stand_in=StandIn(checkout.root, mounts))
             else:
-                await asyncio.to_thread(tree.link, stand_in)
-            copy = None if mounts else tree.folder
+                # A sandbox lets it write in the temporary folder, where the copy is, and keeps it from the workspace.
+                writes = confinement.writes and not confinement.sandboxed
+                confinement = replace(confinement, writes=writes, copy=checkout.root)
             for build in builds:
-                built = await self._execute(build, confinement, trial, {}, copy)
+                built = await self._execute(build, confinement, trial)
                 if built.check.state == "failed" and build.language == "python":
                     return built  # the tests would load the extension of before
-            return await self._execute(wanted, confinement, trial, lines, copy)
+            return await self._execute(wanted, confinement, trial, lines)
+
+    async def _checkout(self, objects: Objects, is_mounted: bool) -> TrialCheckout:
+        """Return the one copy that serves all of this workspace's other trees in turn."""
+        root, shell = self._workspace.root, self._workspace.shell
+        name = f"other-tree-{plain_name(root.name)}-{'mounted' if is_mounted else 'copied'}"
+        hides_secrets = bool(await shell.sandbox())
+        return TrialCheckout(
+            root,
+            objects.env,
+            holder=(shell.private if is_mounted else shell.temp) / name,
+            state=shell.private / f"{name}.git",
+            is_mounted=is_mounted,
+            is_secret=lambda path: hides_secrets and self._workspace.secrets.is_secret(path),
+            can_layer=can_layer,
+        )
 
     async def _execute(
-        self,
-        wanted: Wanted,
-        confinement: Confinement,
-        trial: Trial,
-        lines: Lines | None = None,
-        copy: Path | None = None,
+        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines | None = None
     ) -> CheckRun:
-        finished, report = await self._launch(wanted, confinement, trial, lines or {}, copy)
+        finished, report = await self._launch(wanted, confinement, trial, lines or {})
         return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
 
     async def _launch(
@@ -224,12 +242,12 @@ class CheckRunner:
         confinement: Confinement,
         trial: Trial,
         lines: Lines,
-        copy: Path | None,
         watch: Callable[[Output], None] = lambda output: None,
     ) -> tuple[Finished, Report]:
         shell, root = self._workspace.shell, self._workspace.root
         setup, out = (Path(tempfile.mkdtemp(prefix="probe-", dir=folder)) for folder in (shell.private, shell.temp))
         mounted = confinement.stand_in.folder if confinement.stand_in else None
+        copy = confinement.copy
         folder = str(wanted.cwd.relative_to(root))
         probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "", folder, mounted)
         try:
@@ -238,7 +256,7 @@ class CheckRunner:
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
                 target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / f"other-target-{root.name}")
                 env |= {"PYTHONDONTWRITEBYTECODE": "1", "CARGO_TARGET_DIR": target, "UV_NO_SYNC": "1"}
-            command = await asyncio.to_thread(self._with_our_imports, wanted, setup)
+            command = _with_our_imports(wanted.command, setup)
             async with self._showing_progress(wanted.name, trial.stage, out, watch) as on_start:
                 finished = await shell.run(
                     command,
@@ -256,16 +274,6 @@ class CheckRunner:
         unseen = [test for test in report.of("failed") if not test.file][:20]  # Go and Rust print none of them
         output = "\n".join([finished.output, *(f"FAILED {test.name}\n{test.output}" for test in unseen)])
         return replace(finished, output=clip(output, 40_000)), report
-
-    def _with_our_imports(self, wanted: Wanted, setup: Path) -> str:
-        """A command that sets PYTHONPATH itself would leave out our script, and a worktree's own code. Blocks."""
-        root, project = self._workspace.root, self._runtime.config.places.project
-
-        def extended(_: re.Match[str]) -> str:
-            copies = editable_copies(project_path(root, wanted.cwd), project, root) if root != project else []
-            return f"PYTHONPATH={shlex.quote(os.pathsep.join([str(setup), *copies]))}:"
-
-        return re.sub(r"\bPYTHONPATH=(?=\S)", extended, wanted.command)
 
     @asynccontextmanager
     async def _showing_progress(

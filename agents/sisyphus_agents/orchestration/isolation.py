@@ -2,24 +2,31 @@
 
 import asyncio
 
+from sisyphus_agents.changes.lane_copies import Leftovers
 from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.loop.agent import Agent
-from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.tools.workspace import Workspace
 
+_MOST_NAMED = 20
 
-async def enter_worktree(runtime: Runtime, agent: Agent, *, furnished: bool = False) -> Worktree:
+
+async def enter_worktree(runtime: Runtime, agent: Agent, *, is_attempt: bool = False) -> Worktree:
     shared = agent.workspace
     worktree = await Worktree.cut(
-        runtime.config.places, shared.ledger, worktree_name(runtime.journal.path.stem, agent.id), furnished=furnished
+        runtime.config.places, shared.ledger, worktree_name(runtime.journal.path.stem, agent.id), is_attempt=is_attempt
     )
     agent.workspace = Workspace(worktree.root, shared.shell.at(worktree.root), shared.secrets, worktree.ledger)
     agent.cwd = worktree.root / agent.cwd.relative_to(shared.root)
-    agent.cwd.mkdir(parents=True, exist_ok=True)
     where = f"You work in a private copy of the project, at {worktree.root}; use paths relative to your working folder."
-    bare = " Ignored files, such as installed dependencies, are not in it. Your change is merged when you finish."
-    runtime.tell(agent.id, "context", where if furnished else where + bare)
+    merged = "" if is_attempt else " Your change is merged when you finish, except for files that git ignores."
+    try:
+        agent.cwd.mkdir(parents=True, exist_ok=True)
+        runtime.tell(agent.id, "context", where + merged)
+    except BaseException:
+        await to_the_end(worktree.put_down())
+        raise
     return worktree
 
 
@@ -34,12 +41,17 @@ async def merge_worktree(runtime: Runtime, agent: Agent, worktree: Worktree) -> 
         return advice, "merge conflict"
     news = ["Its change was merged into the workspace."] if merge.paths else []
     if merge.leftovers:
-        left = (
-            f"{', '.join(merge.leftovers[:20])}, which git ignores. They are kept for 30 days in {merge.leftovers_in}"
-        )
+        left = leftovers_text(Leftovers(merge.leftovers, merge.leftovers_in))
         news.append(f"Not merged: {left}.")
         runtime.emit(ev.Notice(f"{agent.id} also made {left}."))
     return " ".join(news), ""
+
+
+def leftovers_text(leftovers: Leftovers) -> str:
+    names = ", ".join(leftovers.names[:_MOST_NAMED])
+    if len(leftovers.names) > _MOST_NAMED:
+        names += f" and {len(leftovers.names) - _MOST_NAMED:,} more"
+    return f"{names}, which git ignores. They are kept for 30 days in {leftovers.folder}"
 
 
 async def unmerged_lanes(runtime: Runtime) -> tuple[str, ...]:

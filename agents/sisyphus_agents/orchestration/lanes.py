@@ -209,13 +209,24 @@ class Lanes:
 
     async def _work(self, one: _LaneRun) -> Outcome:
         runtime, agent = self._runtime, one.agent
-        thread = runtime.thread(agent)
-        thread.last_text = ""
+        runtime.thread(agent).last_text = ""
         await self._acquire(one)
         runtime.emit(ev.LaneChanged(agent.id, "running"))
         if agent.parent:
             agent.workspace, agent.cwd = agent.parent.workspace, agent.parent.cwd
-        worktree = await enter_worktree(runtime, agent) if self._state.lanes[agent.id].started.isolated else None
+        if not self._state.lanes[agent.id].started.isolated:
+            return await self._work_in(one, None)
+        worktree = await enter_worktree(runtime, agent)
+        try:
+            return await self._work_in(one, worktree)
+        finally:
+            await to_the_end(worktree.put_down())
+            if worktree.is_kept and not one.remark:
+                one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
+
+    async def _work_in(self, one: _LaneRun, worktree: Worktree | None) -> Outcome:
+        runtime, agent = self._runtime, one.agent
+        thread = runtime.thread(agent)
         work = one.work or functools.partial(run, runtime)
         try:
             while (outcome := await work(agent)).kind == "done" and self.running(agent.id):
@@ -238,7 +249,6 @@ class Lanes:
         await agent.workspace.shell.stop(agent.id)
         if worktree:
             await worktree.ledger.end()
-            one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
 
     async def _sum_up(self, one: _LaneRun, worktree: Worktree | None, outcome: Outcome) -> Outcome:
         merged, kept_back = await merge_worktree(self._runtime, one.agent, worktree) if worktree else ("", "")

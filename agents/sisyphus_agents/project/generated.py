@@ -26,7 +26,7 @@ _ALWAYS = {
 }
 # Some projects do keep their work under these names, so each counts only where git ignores it.
 _USUALLY = {
-    Generated.ENVIRONMENT: ("venv", "site-packages", "vendor", ".yarn", ".bundle"),
+    Generated.ENVIRONMENT: ("venv", "site-packages", "vendor", ".yarn", ".bundle", ".pixi", "__pypackages__", "Pods"),
     Generated.CACHE: (
         *("cache", ".cache", "*[._-]cache", ".eslintcache", ".stylelintcache", ".vite", ".vite-temp", ".vitest"),
         *(".tmp", ".nuxt", ".svelte-kit", ".idea", "*.tsbuildinfo", "*.py[co]"),
@@ -38,7 +38,14 @@ _USUALLY = {
     Generated.LOG: ("logs", "*.log", "*.pid"),
 }
 _BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
+# Nobody looks for a project's own sources under these names, even where they are committed.
+FOREIGN = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "target", "dist", "vendor"})
+_NOT_WRITTEN_HERE = re.compile(
+    r"(^|/)(node_modules|vendor|third_party|dist|site-packages|_*generated_*)/"
+    r"|\.min\.js$|_pb2\w*\.pyi?$|\.(pb|gen|generated)\.\w+$"
+)
 
+ENVIRONMENT_NAMES = _ALWAYS[Generated.ENVIRONMENT]
 DISPOSABLE = tuple(pattern for patterns in _ALWAYS.values() for pattern in patterns)
 
 
@@ -66,7 +73,20 @@ def is_venv(folder: Path) -> bool:
 
 def is_environment(folder: Path) -> bool:
     """Say whether a folder holds installed packages."""
-    return is_venv(folder) or (kind_of_name(folder.name) is Generated.ENVIRONMENT and os.path.isdir(folder))
+    if is_venv(folder) or os.path.isdir(folder / "conda-meta"):
+        return True
+    return kind_of_name(folder.name) is Generated.ENVIRONMENT and os.path.isdir(folder)
+
+
+def is_cache_of_packages(path: str) -> bool:
+    """Say whether a path is one of the caches that tools keep in node_modules. No package's name starts with a dot."""
+    folder, _, name = path.rpartition("/")
+    return name.startswith(".") and folder.endswith("/node_modules") and kind_of_name(name) is Generated.CACHE
+
+
+def is_generated_source(path: str) -> bool:
+    """Say whether a source file's path shows that a tool or a third party wrote it."""
+    return bool(_NOT_WRITTEN_HERE.search(path))
 
 
 def is_build_folder(folder: Path) -> bool:

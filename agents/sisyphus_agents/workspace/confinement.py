@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from sisyphus_agents.git.checkout import Mounts
 from sisyphus_agents.protocol.data import Data
 
 
@@ -10,8 +11,7 @@ class StandIn(Data, frozen=True):
     """A folder that bubblewrap shows at the workspace's path, to run another version of the project."""
 
     folder: Path
-    shared: tuple[Path, ...] = ()  # paths of the real workspace that stay in view, read-only
-    writable: tuple[Path, ...] = ()  # caches inside those, which are the folder's own
+    mounts: Mounts
 
 
 class Confinement(Data, frozen=True):
@@ -22,6 +22,7 @@ class Confinement(Data, frozen=True):
     veil: Literal["", "all", "all but logins"] = ""
     searches: bool = False  # shows files that it does not name, so it sees none that a deny rule covers
     stand_in: StandIn | None = None
+    copy: Path | None = None  # another version of the workspace, in which the command runs where nothing can be mounted
     # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
     # a command that runs on the strength of its name, as `ls` and an approved `git push` do.
     project_programs: bool = False

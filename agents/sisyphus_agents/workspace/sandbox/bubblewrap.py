@@ -1,8 +1,11 @@
 """Turns a policy into bubblewrap's arguments."""
 
+import functools
 import os
 import re
+import shutil
 import stat
+import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -38,8 +41,8 @@ class Bubblewrap:
         )
         for paths, mount in layers:
             mounts |= {path: mount for path in paths if os.path.exists(path)}
-        mounts |= dict.fromkeys(stand_in.shared if stand_in else (), "read")
-        mounts |= dict.fromkeys(stand_in.writable if stand_in else (), "write")
+        mounts |= dict.fromkeys(stand_in.mounts.shared if stand_in else (), "read")
+        mounts |= dict.fromkeys(stand_in.mounts.writable if stand_in else (), "write")
         sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
         # A socket that goes before it is covered makes bubblewrap fail, so a folder of nothing else is covered whole.
         sockets = [path.parent if _is_for_sockets(path.parent, mounts) else path for path in sockets]
@@ -60,7 +63,7 @@ class Bubblewrap:
                 source = stand_in.folder / path.relative_to(policy.root)
             words += {
                 "write": ["--bind-try", str(source), str(path)],
-                "read": ["--ro-bind-try", str(path), str(path)],
+                "read": _in_view(path, stand_in),
                 "hide": ["--ro-bind", os.devnull, str(path)],
                 "empty": ["--tmpfs", str(path)],
             }[mount]
@@ -85,8 +88,8 @@ class Bubblewrap:
     def substitute(self, argv: Sequence[str], root: Path, cwd: Path, stand_in: StandIn) -> list[str]:
         """No sandbox: only the workspace is replaced."""
         words = [self._program, "--unshare-user", "--dev-bind", "/", "/", "--bind", str(stand_in.folder), str(root)]
-        words += [word for path in stand_in.shared for word in ("--ro-bind-try", str(path), str(path))]
-        for path in stand_in.writable:
+        words += [word for path in stand_in.mounts.shared for word in _in_view(path, stand_in)]
+        for path in stand_in.mounts.writable:
             words += ["--bind", str(stand_in.folder / path.relative_to(root)), str(path)]
         return [*words, "--chdir", str(cwd), "--", *argv]
 
@@ -107,6 +110,25 @@ class Bubblewrap:
                 self._shown.add(path)
         # A link would be mounted as what it points to, which may be hidden.
         return [path for path in self._shown.copy() if _RUN in path.parents or not path.is_symlink()]
+
+
+@functools.cache
+def can_layer(folder: Path) -> bool:
+    """Say whether a folder can be shown under a layer that takes the writes. That needs bubblewrap 0.11. Blocks."""
+    argv = [shutil.which("bwrap") or "bwrap", "--unshare-user", "--dev-bind", "/", "/", *_layered(folder)]
+    tried = subprocess.run([*argv, "/bin/sh", "-c", ":"], env={}, stdin=subprocess.DEVNULL, capture_output=True)
+    return tried.returncode == 0
+
+
+def _in_view(path: Path, stand_in: StandIn | None) -> list[str]:
+    """Return the arguments that show a path and keep every write from it."""
+    if stand_in and path in stand_in.mounts.layered:
+        return _layered(path)
+    return ["--ro-bind-try", str(path), str(path)]
+
+
+def _layered(folder: Path) -> list[str]:
+    return ["--overlay-src", str(folder), "--tmp-overlay", str(folder)]
 
 
 def _around(path: Path, mounts: dict[Path, Mount]) -> Mount:

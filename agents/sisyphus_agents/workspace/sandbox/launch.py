@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.trust import new_note
+from sisyphus_agents.git.checkout.variables import redirected
 from sisyphus_agents.git.run import without_repository
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
@@ -16,7 +17,6 @@ from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
 from sisyphus_agents.workspace.environment import project_variables, with_extra
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.redirection import redirected
 from sisyphus_agents.workspace.sandbox import remedies, seatbelt
 from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
 from sisyphus_agents.workspace.sandbox.caches import cache_variables
@@ -69,8 +69,10 @@ class Sandbox:
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             if confinement.sandboxed or confinement.project_programs:
-                env = with_extra(await asyncio.to_thread(project_variables, root, cwd, env), extra)
-                env = await asyncio.to_thread(redirected, env, self._config.places.project, root)
+                copy = confinement.copy or root
+                env = with_extra(await asyncio.to_thread(project_variables, copy, cwd, env), extra)
+                places = self._config.places
+                env = await asyncio.to_thread(redirected, env, (root, places.root, places.project), copy)
             else:
                 env = with_extra(env, extra)
             return await asyncio.to_thread(self._confine, argv, root, cwd, confinement, env, own_network)
@@ -103,7 +105,8 @@ class Sandbox:
         if not granted.sandboxed:
             return Launch(argv, env, cwd), None
         policy = self._policies.make(root, granted)
-        env = env | cache_variables(root, policy.temp, policy.cache, granted.writes, env)
+        can_write_in_cwd = granted.writes or granted.copy is not None
+        env = env | cache_variables(root, policy.temp, policy.cache, can_write_in_cwd, env)
         if self._bubblewrap is None:
             return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
         if not own_network and not self._network.namespaces:

@@ -1,12 +1,14 @@
 """What one sandboxed command may see and change, whichever system enforces it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.git.checkout.location import checkout_homes, holder_of, prepare_home
 from sisyphus_agents.git.run import git_folders
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
@@ -46,7 +48,8 @@ class Policies:
         places, grants = self._config.places, self._config.settings.sandbox
         config, data, project = places.config.resolve(), places.data.resolve(), places.project.resolve()
         cache = places.project_data.resolve() / "cache"
-        granted = [path for path in granted_paths(grants.write, root) if not _under(path, config, data)]
+        checkouts = checkout_homes(places)
+        granted = [path for path in granted_paths(grants.write, root) if not _under(path, config, data, *checkouts)]
         if not confinement.writes:
             granted = [path for path in granted if not _under(path, root, project)]
         if not _made(cache):
@@ -55,6 +58,8 @@ class Policies:
         for folder in (config, data, *(path for path in granted if not _under(path, root))):
             if not os.path.lexists(folder):
                 _made(folder)
+        with suppress(OSError):  # then no checkout can be made there either
+            prepare_home(places)
 
         added = self._config.added_to(root)
         found = [path for folder in dict.fromkeys((root, project, *added)) for path in self._search(folder)]
@@ -64,7 +69,12 @@ class Policies:
         protected += [path for path in found if path.name in PROTECTED]
         read_only = [config, project, root, *added, self._scratch.root, *map(real_path, protected)]
 
-        hidden, env_files = [data, real_path(places.key_file)], []
+        if holder := holder_of(places, root):  # for its links to the project's neighbours
+            read_only.append(holder)
+
+        hidden = [data, real_path(places.key_file)]
+        hidden += [real_path(home) for home in checkouts if not _under(home, data) and os.path.isdir(home)]
+        env_files = []
         if not confinement.secrets:
             hidden += [path for path in map(real_path, self._secrets.places) if not self._secrets.is_opened(path)]
             found += Path.home().glob(".env*")
