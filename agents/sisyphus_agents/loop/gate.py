@@ -212,6 +212,7 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
     invocation = Invocation(agent, tool, args, effects)
     masking.refuse_markers(invocation)
     call.confinement = await admit(runtime, invocation, call_id) or call.confinement
+    await masking.learn_before(invocation)
     if agent.halted:
         raise Refusal("Not run: the user stopped the work.")
     edited = _edited(invocation)
@@ -228,7 +229,7 @@ async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], ar
         for failed in runtime.hooks.tool_failed:
             await failed(invocation, str(refusal))
         raise
-    await masking.learn_from(invocation, result)
+    await masking.learn_from(invocation, result.text)
     for command in commands:
         command.failed = not result.ok
     for after in runtime.hooks.after_tool:

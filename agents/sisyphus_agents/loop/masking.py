@@ -1,13 +1,15 @@
 """The gate's part in masking secrets: it learns of new ones from a call, and keeps their markers out of files."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from sisyphus_agents.loop.runtime import Invocation
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.masking import MARKER, Mask
-from sisyphus_agents.tools.base import Arguments, Result, Tool
+from sisyphus_agents.tools.base import Arguments, Tool
 from sisyphus_agents.tools.effects import Acts, Edits, Reads, Runs
+from sisyphus_agents.workspace.commands import shown
 
 
 def with_quotation_restored(mask: Mask, tool: Tool[Any], args: Arguments) -> Arguments:
@@ -26,18 +28,45 @@ def refuse_markers(invocation: Invocation) -> None:
         )
 
 
-async def learn_from(invocation: Invocation, result: Result) -> None:
-    """Before the result is masked, since it may be the first sight of a secret."""
-    workspace = invocation.agent.workspace
-    sources = workspace.secrets.sources
+async def learn_before(invocation: Invocation) -> None:
+    """Learn the secrets that a command can reach, since its output is shown while it runs."""
+    if _commands(invocation):
+        await asyncio.to_thread(_learn_reached, invocation)
 
-    def learn() -> None:
-        sources.learn(workspace.root)
-        for effect in invocation.effects:
-            if isinstance(effect, Reads | Edits):
-                sources.learn_file(effect.path)
 
+async def learn_from(invocation: Invocation, output: str) -> None:
+    """Learn from a call before its result is masked, since that may be the first sight of a secret."""
     # Other calls do not pause here, so that lanes start in the order of their calls.
     if any(isinstance(effect, Reads | Edits | Runs | Acts) for effect in invocation.effects):
-        await asyncio.to_thread(learn)
-    sources.spot(result.text)
+        await asyncio.to_thread(_learn_shown, invocation, output)
+    invocation.agent.workspace.secrets.sources.spot(output)
+
+
+def _learn_reached(invocation: Invocation) -> None:
+    workspace = invocation.agent.workspace
+    sources = workspace.secrets.sources
+    sources.learn_neighbours()
+    reached = shown.reached_by(_commands(invocation), invocation.agent.cwd)
+    sources.learn_file(*reached.files)
+    for folder in _outermost(reached.folders) if reached.is_search else reached.folders:
+        if not folder.is_relative_to(workspace.root):
+            sources.learn_folder(folder, whole_tree=reached.is_search)
+
+
+def _learn_shown(invocation: Invocation, output: str) -> None:
+    workspace = invocation.agent.workspace
+    sources = workspace.secrets.sources
+    sources.learn(workspace.root)
+    named = [effect.path for effect in invocation.effects if isinstance(effect, Reads | Edits)]
+    sources.learn_file(*named, *shown.settings_in_hits(output, invocation.agent.cwd))
+    if commands := _commands(invocation):
+        sources.learn_printed(output, commands, workspace.root)
+
+
+def _commands(invocation: Invocation) -> str:
+    return "\n".join(effect.command for effect in invocation.effects if isinstance(effect, Runs))
+
+
+def _outermost(folders: list[Path]) -> list[Path]:
+    given = set(folders)
+    return [folder for folder in folders if given.isdisjoint(folder.parents)]

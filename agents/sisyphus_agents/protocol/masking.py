@@ -1,19 +1,13 @@
 """Replaces the values that are known to be secret with a marker that names them."""
 
-import json
 import re
 import threading
-from urllib.parse import quote
+
+from sisyphus_agents.protocol.secret_forms import encoded_forms, is_distinct, json_escaped
+from sisyphus_agents.protocol.secret_search import DistinctValues, Sighting, WeakValue
 
 MARKER = re.compile(r"\[secret hidden: [\w.-]+(?: \d+)?\]")
-_SHORTEST = 8
-_LONGEST_WORD = 11
-_WORD = re.compile(r"[A-Za-z][a-z_-]*|[A-Z_-]+")
-
-
-def is_distinct(value: str) -> bool:
-    """Whether it is unlikely to turn up by chance, as a short value or a plain word would."""
-    return len(value) > _LONGEST_WORD or (len(value) >= _SHORTEST and not _WORD.fullmatch(value))
+_SHORTEST_ALONE = 6  # a shorter line is more likely a count or an answer
 
 
 class Mask:
@@ -21,56 +15,81 @@ class Mask:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._shown: dict[str, str] = {}  # each text to hide, with what is shown for it
-        self._values: dict[str, str] = {}  # by marker
-        self._in_json: tuple[bytes, ...] = ()
+        self._distinct = DistinctValues()
+        self._weak: dict[WeakValue, str] = {}  # with the value as JSON writes it
+        self._markers: dict[tuple[str, str], str] = {}  # by label and hidden text
+        self._hidden: dict[str, str] = {}  # by marker
+        self._label_counts: dict[str, int] = {}
 
-    def add(self, value: str, name: str = "key", *, before: str = "", after: str = "") -> None:
-        """Hides a value from now on. One that is not distinct is hidden only between `before` and `after`."""
-        value = value.strip().encode(errors="replace").decode()
-        if is_distinct(value):
-            forms = dict.fromkeys((value, quote(value, safe=""), _escaped(value), *_halves(value)))
-            before = after = ""
-        elif value and before:
-            forms = {value: None}
-        else:
+    def add(self, value: str, name: str = "key") -> None:
+        """Hide a value from now on, wherever it stands. One that could turn up by chance is left alone."""
+        value = _cleaned(value)
+        if not is_distinct(value) or MARKER.search(value):
             return
+        self._marker_for(name, value)  # now, so that a resumed session knows the markers of its earlier turns
         with self._lock:
-            for form in forms:
-                if (text := before + form + after) not in self._shown and not MARKER.search(text):
-                    # Replaced and not changed, since readers take no lock.
-                    self._shown = self._shown | {text: before + self._new_marker(name, form) + after}
-                    self._in_json += (_escaped(text).encode(errors="replace"),)
+            for form in encoded_forms(value):
+                self._distinct.add(form, name)
+
+    def add_weak(self, value: str, name: str, *, is_in_project: bool) -> None:
+        """Hide an ordinary word only where it stands as a password."""
+        value = _cleaned(value)
+        if not value or MARKER.search(value):
+            return
+        self._marker_for(name, value)
+        weak = WeakValue(value, name, counts_alone=len(value) >= _SHORTEST_ALONE and not is_in_project)
+        with self._lock:
+            # It is replaced and not changed, since readers take no lock.
+            self._weak = self._weak | {weak: json_escaped(value)}
 
     def hide(self, text: str) -> str:
-        shown = self._shown
-        if not (found := sorted((one for one in shown if one in text), key=len, reverse=True)):
-            return text
-        pattern = "|".join([MARKER.pattern, *map(re.escape, found)])
-        return re.sub(pattern, lambda match: shown.get(match[0], match[0]), text)
+        parts = []
+        position = 0
+        for sighting in self._sightings(text):
+            parts.append(text[position : sighting.start])
+            parts.append(self._marker_for(sighting.name, text[sighting.start : sighting.end]))
+            position = sighting.end
+        return "".join(parts) + text[position:]
 
     def reveal(self, text: str) -> str:
-        """For finding a masked text again in its file."""
-        return MARKER.sub(lambda match: self._values.get(match[0], match[0]), text)
+        """Put the values back, to find a masked text again in its file."""
+        return MARKER.sub(lambda marker: self._hidden.get(marker[0], marker[0]), text)
 
     def occurs_in(self, document: bytes) -> bool:
-        """A quick test of a JSON document, which spares most from being taken apart."""
-        return any(one in document for one in self._in_json)
+        """Say whether a JSON document may hold a value. This spares most from being taken apart."""
+        text = document.decode(errors="replace")
+        return any(escaped in text for escaped in self._weak.values()) or self._distinct.may_be_in_json(text)
 
-    def _new_marker(self, name: str, value: str) -> str:
+    def _sightings(self, text: str) -> list[Sighting]:
+        """Return what to hide, in order. Sightings that overlap become one, and markers stay as they are."""
+        found = list(self._distinct.find(text))
+        for weak in self._weak:
+            found += weak.find(text)
+        if not found:
+            return []
+        in_markers = {position for marker in MARKER.finditer(text) for position in range(*marker.span())}
+        merged: list[Sighting] = []
+        for sighting in sorted(found, key=lambda sighting: (sighting.start, -sighting.end)):
+            if sighting.start in in_markers and sighting.end - 1 in in_markers:
+                continue
+            if merged and sighting.start < merged[-1].end:
+                last = merged[-1]
+                merged[-1] = Sighting(last.start, max(last.end, sighting.end), last.name)
+            else:
+                merged.append(sighting)
+        return merged
+
+    def _marker_for(self, name: str, hidden: str) -> str:
+        """Return a marker that stands for this text and no other."""
         label = re.sub(r"[^\w.-]+", "_", name)[-60:] or "key"
-        marker, number = f"[secret hidden: {label}]", 1
-        while self._values.setdefault(marker, value) != value:
-            number += 1
-            marker = f"[secret hidden: {label} {number}]"
-        return marker
+        with self._lock:
+            if (label, hidden) not in self._markers:
+                number = self._label_counts[label] = self._label_counts.get(label, 0) + 1
+                marker = f"[secret hidden: {label}]" if number == 1 else f"[secret hidden: {label} {number}]"
+                self._markers[label, hidden] = marker
+                self._hidden[marker] = hidden
+            return self._markers[label, hidden]
 
 
-def _halves(value: str) -> list[str]:
-    """With these hidden too, a cut through a long token leaves less than half of it in view."""
-    halves = value[: len(value) // 2], value[len(value) // 2 :]
-    return [half for half in halves if len(half) >= 2 * _SHORTEST and re.search(r"\d.*\d", half)]
-
-
-def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+def _cleaned(value: str) -> str:
+    return value.strip().encode(errors="replace").decode()

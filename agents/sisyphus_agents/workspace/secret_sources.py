@@ -1,9 +1,6 @@
 """Reads the places where secrets are kept, so that their values are masked wherever they turn up."""
 
 import os
-import re
-import stat
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -13,144 +10,112 @@ from pathlib import Path
 from sisyphus_agents.config.files import read_toml
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.places import claude_home
-from sisyphus_agents.git.run import git, git_folders, listed, names
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.workspace import secret_values
-from sisyphus_agents.workspace.files.textfile import TextFile
+from sisyphus_agents.protocol.secret_forms import is_distinct
+from sisyphus_agents.workspace import project_words, secret_values
+from sisyphus_agents.workspace.secret_files import SecretFiles
+from sisyphus_agents.workspace.secret_names import TEMPLATES as TEMPLATES
 from sisyphus_agents.workspace.secret_values import Found
-from sisyphus_agents.workspace.survey import SECRETS_FOLDER, Survey
+from sisyphus_agents.workspace.survey import Survey
 
-TEMPLATES = (".example", ".sample", ".template", ".dist")
 _IN_HOME = (
-    *(".netrc", ".authinfo", ".git-credentials", ".config/git/credentials", ".gitconfig", ".config/git/config"),
+    *(".netrc", ".authinfo", ".git-credentials", ".config/git/credentials"),
     *(".npmrc", ".yarnrc.yml", ".pypirc", ".config/pip/pip.conf", ".pip/pip.conf", ".gem/credentials", ".envrc"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".gradle/gradle.properties", ".aws/credentials", ".env"),
     *(".docker/config.json", ".config/gh/hosts.yml", ".vault-token", ".cache/huggingface/token", ".pgpass", ".my.cnf"),
-    *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
+    *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish/config.fish"),
     *(".m2/settings.xml", ".nuget/NuGet/NuGet.Config", ".config/composer/auth.json", ".kube/config"),
     *(".composer/auth.json", ".bundle/config"),
 )
-_HOLDS_SECRETS = re.compile(
-    r"\.(?:env|envrc|secrets?)(?:\..*)?|.*\.(?:env|tfvars|key)|\.(?:npmrc|pypirc|netrc|pgpass|flaskenv|dev\.vars)"
-    r"|\.yarnrc(?:\.yml)?|\.git-credentials|(?:secrets?|credentials)\.(?:json|ya?ml|toml|ini)",
-    re.IGNORECASE,
-)
-_NAMES_A_SECRET = re.compile(r"secret|cred(?:ential|s)|passw|token|api.?key", re.IGNORECASE)
-_CODE = (".py", ".js", ".mjs", ".ts", ".rb", ".php")
-_LARGEST = 100_000  # bytes
-_MOST_FILES = 500
-_MOST_VALUES = 200  # of one file; each costs a search of every event
+_MOST_NEIGHBOURS = 200
 _FRESH_SECONDS = 2.0
 
 
 class SecretSources:
-    """Every method but `spot` blocks."""
+    """Adds to the session's mask. Every method but `spot` blocks."""
 
     def __init__(self, config: Config, survey: Survey, is_opened: Callable[[Path], bool]) -> None:
-        self._config, self._survey, self._is_opened = config, survey, is_opened
+        self._config = config
+        self._survey = survey
+        self._files = SecretFiles(survey, is_opened)
+        # Held until the values are masked, since whoever finds a file marked as read relies on that.
         self._lock = threading.Lock()
-        self._reading = threading.Lock()  # whoever finds a file marked as read must find its values masked too
-        self._read: dict[str, tuple[int, int, int]] = {}  # how each file stood when it was read
-        self._ignored: dict[Path, tuple[list[str], list[str]]] = {}  # by root: the files asked about, and the answer
-        self._surveyed: dict[Path, float] = {}
+        self._added: set[Found] = set()
+        self._surveyed: dict[Path, float] = {}  # when, by root
 
     def learn_nearby(self) -> None:
-        """What takes no search: variables, provider keys, and the files at the top of the project."""
-        config, root = self._config, self._config.places.root
-        for name, value in os.environ.items():
-            self._add(secret_values.named(name, value, f"{name}="))
+        """Learn what takes no search: variables, provider keys, and the files at the top of the project."""
+        config = self._config
         for provider in config.settings.providers.values():
             config.mask.add(os.environ.get(provider.api_key_env, ""), provider.api_key_env)
         with suppress(UsageError):  # reported when a key is needed
             for key in read_toml(config.places.key_file).values():
                 config.mask.add(key if isinstance(key, str) else "")
-        for top in self._survey.walk(root):
-            self._read_all(filter(_holds_secrets, top.settings))
-            break
+        variables = [found for name, value in os.environ.items() for found in secret_values.named(name, value)]
+        with self._lock:
+            self._add(variables + self._files.at_top_of(config.places.root))
 
     def learn(self, root: Path, *, afresh: bool = False) -> None:
-        """Unless `afresh`, a search that has only just been made is not made again."""
+        """Learn the secrets of the workspace and the user's home. Unless `afresh`, a recent search is not repeated."""
         with self._lock:
             if not afresh and time.monotonic() < self._surveyed.get(root, 0) + _FRESH_SECONDS:
                 return
-            home = Path.home()
-            self._read_all([*(str(home / name) for name in _IN_HOME), str(claude_home() / "settings.json")])
+            in_home = [str(Path.home() / name) for name in _IN_HOME]
+            found = self._files.in_files([*in_home, str(claude_home() / "settings.json")])
             for folder in dict.fromkeys((root, self._config.places.root, *self._config.folders)):
-                found = self._survey.settings(folder)
-                repositories = [folder, *(Path(path).parent for path in found if path.endswith("/.git"))]
-                self._read_all(str(one / "config") for top in repositories[:50] for one in git_folders(top)[:2])
-                self._read_all([*filter(_holds_secrets, found), *self._ignored_among(folder, found)][:_MOST_FILES])
+                found += self._files.in_tree(folder)
+            self._add(found)
             self._surveyed[root] = time.monotonic()
 
-    def learn_file(self, path: Path) -> None:
-        """For a file that is about to be shown, wherever it lies."""
-        self._read_all(filter(_holds_secrets, [str(path)]))
+    def learn_file(self, *paths: Path) -> None:
+        """Learn from files that are about to be shown, wherever they lie."""
+        with self._lock:
+            self._add(self._files.in_shown_files(paths))
+
+    def learn_folder(self, folder: Path, *, whole_tree: bool) -> None:
+        """Learn from a folder outside the workspace that a command reaches."""
+        with self._lock:
+            self._add(self._files.in_tree(folder) if whole_tree else self._files.at_top_of(folder))
+
+    def learn_neighbours(self) -> None:
+        """Learn from the secret files at the top of the projects beside this one, which a script can read unseen."""
+        listing = self._survey.listing(str(self._config.places.project.parent))
+        neighbours = [listing.folder, *listing.entered[:_MOST_NEIGHBOURS]] if listing else []
+        with self._lock:
+            self._add([found for folder in neighbours for found in self._files.at_top_of(Path(folder))])
+
+    def learn_setting(self, name: str, value: str) -> None:
+        """Learn what is secret in one variable or header, such as an MCP server's."""
+        with self._lock:
+            self._add(secret_values.named(name, value))
+
+    def learn_printed(self, output: str, command: str, root: Path) -> None:
+        """Learn the secret variables that a command printed from a place that is not known.
+
+        One that the command or the project's own files hold is an example or a fixture.
+        """
+        unmasked = secret_values.in_printed_variables(self._config.mask.hide(output))
+        with self._lock:
+            public = self._files.public_values
+            printed = [found for found in unmasked if found.value not in command and found.value not in public]
+            public |= project_words.in_unignored_files({found.value for found in printed}, root)
+            self._add(found for found in printed if found.value not in public)
 
     def spot(self, text: str) -> None:
-        self._add(secret_values.by_shape(text))
+        """Learn what is a credential by its shape alone."""
+        for found in secret_values.by_shape(text):
+            self._config.mask.add(found.value, found.name)
 
-    def _ignored_among(self, root: Path, paths: list[str]) -> list[str]:
-        """Settings that are kept out of git are the user's own. Most ignored folders are a build's."""
-        asked, ignored = self._ignored.get(root, (None, []))
-        if asked != paths or (str(root / ".gitignore") in paths and self._has_changed(str(root / ".gitignore"))):
-            inside = [path[len(str(root)) + 1 :] for path in paths if not path.endswith("/.git")]
-            ignored = []
-            with suppress(OSError, subprocess.TimeoutExpired):  # none is ignored, or this is no repository
-                question = listed({*inside, *map(os.path.dirname, inside)} - {""})
-                plain = {"GIT_LITERAL_PATHSPECS": "0"}
-                # Without the index, a path in a submodule is no error.
-                answer = set(names(git(root, "check-ignore", "--no-index", "-z", "--stdin", feed=question, env=plain)))
-                own = (one for one in inside if os.path.dirname(one) not in answer or _among_secrets(one))
-                ignored = [str(root / one) for one in own if one in answer]
-            self._ignored[root] = (paths, ignored)
-        return ignored
-
-    def _has_changed(self, path: str) -> bool:
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            return False
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST:
-            return False
-        before, self._read[path] = self._read.get(path), (status.st_ino, status.st_size, status.st_ctime_ns)
-        return before != self._read[path]
-
-    def _read_all(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            with self._reading:
-                if self._has_changed(path):
-                    self._read_file(path)
-
-    def _read_file(self, path: str) -> None:
-        if path.lower().endswith(TEMPLATES) or self._is_opened(Path(os.path.realpath(path))):
-            return
-        name, text = os.path.basename(path), _text(path)
-        if name.endswith(_CODE):
-            found = secret_values.in_settings(text, is_code=True)
-        elif _holds_secrets(path) or name == ".authinfo" or _NAMES_A_SECRET.search(name) or _among_secrets(path):
-            found = secret_values.in_secret_file(name, text)
-        else:
-            found = secret_values.in_settings(text)
-        # What was copied from a template is as public as that is.
-        templates = "\n".join(_text(path + end) for end in TEMPLATES)
-        self._add(one for one in found if one.value not in templates)
-
-    def _add(self, found: Iterable[Found]) -> None:
-        for one in list(dict.fromkeys(found))[:_MOST_VALUES]:
-            self._config.mask.add(one.value, one.name, before=one.before, after=one.after)
-
-
-def _holds_secrets(path: str) -> bool:
-    return bool(_HOLDS_SECRETS.fullmatch(os.path.basename(path)))
-
-
-def _among_secrets(path: str) -> bool:
-    return bool(SECRETS_FOLDER.fullmatch(os.path.basename(os.path.dirname(path))))
-
-
-def _text(path: str) -> str:
-    with suppress(OSError, ValueError):
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                return TextFile(file.read(_LARGEST)).text
-    return ""
+    def _add(self, secrets: Iterable[Found]) -> None:
+        new = [found for found in dict.fromkeys(secrets) if found not in self._added]
+        self._added.update(new)
+        values = {found.value for found in new}
+        root = self._config.places.root
+        words = project_words.in_paths(values, root, self._survey)
+        words |= project_words.in_source(values - words, root)
+        for found in new:
+            is_in_project = found.value in words or found.is_public_elsewhere
+            if is_distinct(found.value) and not is_in_project:
+                self._config.mask.add(found.value, found.name)
+            else:
+                self._config.mask.add_weak(found.value, found.name, is_in_project=is_in_project)

@@ -1,7 +1,6 @@
 """Which files and variables are kept from the model."""
 
 import os
-import re
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +8,9 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
 from sisyphus_agents.config.places import claude_home, claude_state_file
 from sisyphus_agents.workspace.denied import DeniedFiles
-from sisyphus_agents.workspace.secret_sources import TEMPLATES, SecretSources
+from sisyphus_agents.workspace.secret_names import TEMPLATES
+from sisyphus_agents.workspace.secret_sources import SecretSources
+from sisyphus_agents.workspace.secret_values import is_secret_variable
 from sisyphus_agents.workspace.survey import Survey
 
 _IN_HOME = (
@@ -27,11 +28,6 @@ REGISTRY_LOGINS = (
     *(".npmrc", ".pypirc", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".gem/credentials"),
     *(".cargo/credentials", ".cargo/credentials.toml", ".local/share/python_keyring", "Library/Keychains"),
 )
-_SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])|(?:^|_)(?:PASS|PAT|AUTH)(?:_|$)|_PWD$",
-    re.IGNORECASE,
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 _SHORTEST_KEY = 8  # a local server's stand-in, such as "none", may be any other variable's value too
 
 
@@ -85,7 +81,7 @@ class Secrets:
             for name, value in os.environ.items()
             if name not in names
             and not any(key in value for key in keys)
-            and (reveal or name in settings.sandbox.env or not _looks_secret(name, value))
+            and (reveal or name in settings.sandbox.env or not is_secret_variable(name, value))
         }
 
     def withheld(self) -> set[str]:
@@ -95,11 +91,3 @@ class Secrets:
 
 def granted_paths(names: tuple[str, ...], root: Path) -> tuple[Path, ...]:
     return tuple(real_path(root / os.path.expanduser(name)) for name in names)
-
-
-def _looks_secret(name: str, value: str) -> bool:
-    # Git refuses to start when one of its numbered settings is missing. Their names are no secret.
-    # An approved push needs the ssh agent's address; the sandbox hides the socket itself.
-    if name.startswith("GIT_CONFIG_KEY_") or name == "SSH_AUTH_SOCK":
-        return False
-    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))

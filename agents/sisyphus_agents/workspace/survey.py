@@ -1,22 +1,17 @@
 """Lists a folder's tree again and again, reading only the folders that have changed."""
 
 import os
-import re
 import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from sisyphus_agents.project.generated import Generated, is_disposable, kind_of_name
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.workspace.secret_names import is_secrets_folder, may_hold_settings
 
-_NOT_ENTERED = {".git", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox"}
 _MOST_FOLDERS = 20_000
-_SETTINGS = re.compile(
-    r"^\.|\.(?:env|json|ya?ml|toml|ini|cfg|conf|properties|tfvars|tfstate|pem|key)$"
-    r"|secret|cred(?:ential|s)|passw|token|api.?key|settings|config|env\.(?:ba|z)?sh$",
-    re.IGNORECASE,
-)
-SECRETS_FOLDER = re.compile(r"\.?(?:secrets?|credentials|creds|private)", re.IGNORECASE)
+_CLOCK_GRAIN_NS = 2_000_000_000
 
 
 class Listing(Data, frozen=True):
@@ -24,7 +19,7 @@ class Listing(Data, frozen=True):
     changed: int
     names: list[str]
     entered: list[str]  # the paths of the folders in it
-    settings: list[str]  # the paths of its dot files, and of what else looks like a file of settings or secrets
+    settings: list[str]  # the paths of its `.git`, and of the files that may hold settings or secrets
 
 
 class Survey:
@@ -32,31 +27,51 @@ class Survey:
         self._listings: dict[str, Listing] = {}
 
     def walk(self, root: Path) -> Iterator[Listing]:
-        """Nearest first. Blocks."""
+        """Yield the listings of a tree, nearest first. Blocks."""
         queue = deque([str(root)])
-        settled = time.time_ns() - 2_000_000_000  # a later change within the clock's grain would go unseen
         for _ in range(_MOST_FOLDERS):
             if not queue:
                 break
-            folder = queue.popleft()
-            try:
-                changed = os.stat(folder).st_ctime_ns
-                listing = self._listings.get(folder)
-                if not listing or listing.changed != changed:
-                    listing = self._listings[folder] = _list(folder, changed if changed < settled else -1)
-            except OSError:
-                continue
-            queue += listing.entered
-            yield listing
+            if listing := self.listing(queue.popleft()):
+                queue += listing.entered
+                yield listing
+
+    def listing(self, folder: str) -> Listing | None:
+        """Return one folder's listing, or None if it cannot be read. Blocks."""
+        try:
+            changed = os.stat(folder).st_ctime_ns
+            listing = self._listings.get(folder)
+            if not listing or listing.changed != changed:
+                # A second change within the clock's grain would go unseen.
+                is_settled = changed < time.time_ns() - _CLOCK_GRAIN_NS
+                listing = self._listings[folder] = _list(folder, changed if is_settled else -1)
+        except OSError:
+            return None
+        return listing
 
     def settings(self, root: Path) -> list[str]:
         return [path for listing in self.walk(root) for path in listing.settings]
 
 
 def _list(folder: str, changed: int) -> Listing:
-    with os.scandir(folder) as listing:
-        entries = list(listing)
-    entered = [one.path for one in entries if one.name not in _NOT_ENTERED and one.is_dir(follow_symlinks=False)]
-    whole = SECRETS_FOLDER.fullmatch(os.path.basename(folder))
-    settings = [one.path for one in entries if whole or _SETTINGS.search(one.name)]
-    return Listing(folder, changed, [one.name for one in entries], entered, settings)
+    with os.scandir(folder) as scan:
+        entries = list(scan)
+    names = [entry.name for entry in entries]
+    holds_secrets = is_secrets_folder(os.path.basename(folder))
+    holds_packages = _holds_python_packages(folder, names)
+    entered, settings = [], []
+    for entry in entries:
+        if entry.name == ".git":
+            settings.append(entry.path)
+        elif entry.is_dir(follow_symlinks=False):
+            if not holds_packages and not is_disposable(entry.name):
+                entered.append(entry.path)
+        elif holds_secrets or may_hold_settings(entry.name):
+            settings.append(entry.path)
+    return Listing(folder, changed, names, entered, settings)
+
+
+def _holds_python_packages(folder: str, names: list[str]) -> bool:
+    """The name alone does not tell, since a project may keep its own work in `vendor`."""
+    is_environment = kind_of_name(os.path.basename(folder)) is Generated.ENVIRONMENT
+    return is_environment and any(name.endswith(".dist-info") for name in names)

@@ -16,7 +16,6 @@ from sisyphus_agents.config.schema import McpServer
 from sisyphus_agents.config.variables import Filler
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.workspace import secret_values
 from sisyphus_agents.workspace.secrets import Secrets
 
 _TRANSPORTS = ("stdio", "http", "streamable-http", "sse")
@@ -64,7 +63,8 @@ def load(config: Config) -> Definitions:
         elif not table.only_adds or not table.model_fields_set & {"read_only", "timeout"}:
             where = "your editor's settings" if name in config.editors_servers else f"[mcp.{name}] of config.toml"
             written[name] = Definition(name, table, where, table.url.endswith("/sse"))
-    variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | Secrets(config).environment(True) if written else {}
+    secrets = Secrets(config)
+    variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | secrets.environment(True) if written else {}
     for name, one in written.items():
         if bool(one.table.command) == bool(one.table.url):
             found.problems.append(f"The MCP server {name} needs either a command or a url. Mend it in {one.where}.")
@@ -72,8 +72,7 @@ def load(config: Config) -> Definitions:
             found.servers[name] = _filled(one, variables, found.warnings)
             table = found.servers[name].table
             for key, value in (*table.env.items(), *table.headers.items(), ("url", table.url)):
-                for secret in secret_values.named(key, value):
-                    config.mask.add(secret.value, secret.name)
+                secrets.sources.learn_setting(key, value)
     return found
 
 
