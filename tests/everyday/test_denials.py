@@ -55,7 +55,7 @@ async def test_a_stopped_check_asks_and_then_passes(user, monkeypatch, body):
         user.repo.write({".env": "DATABASE=local\n"})
         await user.turn(write("a.py", "x = 1\n"))
         assert user.status == "unverified" and len(user.asked) == 1
-        assert ("secrets" in user.asked[0]) == ("env" in body)
+        assert ("your secrets" in user.asked[0]) == ("env" in body)
         await user.turn(write("b.py", "x = 1\n"), answer="project")
         assert user.status == "verified" and len(user.asked) == 1
         await user.open()

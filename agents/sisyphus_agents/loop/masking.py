@@ -1,7 +1,6 @@
 """The gate's part in masking secrets: it learns of new ones from a call, and keeps their markers out of files."""
 
 import asyncio
-from pathlib import Path
 from typing import Any
 
 from sisyphus_agents.loop.runtime import Invocation
@@ -30,8 +29,10 @@ def refuse_markers(invocation: Invocation) -> None:
 
 async def learn_before(invocation: Invocation) -> None:
     """Learn the secrets that a command can reach, since its output is shown while it runs."""
-    if _commands(invocation):
-        await asyncio.to_thread(_learn_reached, invocation)
+    agent = invocation.agent
+    if commands := _commands(invocation):
+        sources = agent.workspace.secrets.sources
+        await asyncio.to_thread(shown.learn_reach, sources, commands, agent.cwd, agent.workspace.root)
 
 
 async def learn_from(invocation: Invocation, output: str) -> None:
@@ -40,17 +41,6 @@ async def learn_from(invocation: Invocation, output: str) -> None:
     if any(isinstance(effect, Reads | Edits | Runs | Acts) for effect in invocation.effects):
         await asyncio.to_thread(_learn_shown, invocation, output)
     invocation.agent.workspace.secrets.sources.spot(output)
-
-
-def _learn_reached(invocation: Invocation) -> None:
-    workspace = invocation.agent.workspace
-    sources = workspace.secrets.sources
-    sources.learn_neighbours()
-    reached = shown.reached_by(_commands(invocation), invocation.agent.cwd)
-    sources.learn_file(*reached.files)
-    for folder in _outermost(reached.folders) if reached.is_search else reached.folders:
-        if not folder.is_relative_to(workspace.root):
-            sources.learn_folder(folder, whole_tree=reached.is_search)
 
 
 def _learn_shown(invocation: Invocation, output: str) -> None:
@@ -65,8 +55,3 @@ def _learn_shown(invocation: Invocation, output: str) -> None:
 
 def _commands(invocation: Invocation) -> str:
     return "\n".join(effect.command for effect in invocation.effects if isinstance(effect, Runs))
-
-
-def _outermost(folders: list[Path]) -> list[Path]:
-    given = set(folders)
-    return [folder for folder in folders if given.isdisjoint(folder.parents)]

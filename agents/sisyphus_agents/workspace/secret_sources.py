@@ -56,7 +56,10 @@ class SecretSources:
             self._add(variables + self._files.at_top_of(config.places.root))
 
     def learn(self, root: Path, *, afresh: bool = False) -> None:
-        """Learn the secrets of the workspace and the user's home. Unless `afresh`, a recent search is not repeated."""
+        """Learn the secrets of the workspace, its neighbours and the user's home.
+
+        Unless `afresh`, a search that has only just been made is not made again.
+        """
         with self._lock:
             if not afresh and time.monotonic() < self._surveyed.get(root, 0) + _FRESH_SECONDS:
                 return
@@ -64,7 +67,7 @@ class SecretSources:
             found = self._files.in_files([*in_home, str(claude_home() / "settings.json")])
             for folder in dict.fromkeys((root, self._config.places.root, *self._config.folders)):
                 found += self._files.in_tree(folder)
-            self._add(found)
+            self._add(found + self._in_neighbours())
             self._surveyed[root] = time.monotonic()
 
     def learn_file(self, *paths: Path) -> None:
@@ -76,13 +79,6 @@ class SecretSources:
         """Learn from a folder outside the workspace that a command reaches."""
         with self._lock:
             self._add(self._files.in_tree(folder) if whole_tree else self._files.at_top_of(folder))
-
-    def learn_neighbours(self) -> None:
-        """Learn from the secret files at the top of the projects beside this one, which a script can read unseen."""
-        listing = self._survey.listing(str(self._config.places.project.parent))
-        neighbours = [listing.folder, *listing.entered[:_MOST_NEIGHBOURS]] if listing else []
-        with self._lock:
-            self._add([found for folder in neighbours for found in self._files.at_top_of(Path(folder))])
 
     def learn_setting(self, name: str, value: str) -> None:
         """Learn what is secret in one variable or header, such as an MCP server's."""
@@ -105,6 +101,12 @@ class SecretSources:
         """Learn what is a credential by its shape alone."""
         for found in secret_values.by_shape(text):
             self._config.mask.add(found.value, found.name)
+
+    def _in_neighbours(self) -> list[Found]:
+        """Read the secret files at the top of the projects beside this one, which a script can show unseen."""
+        listing = self._survey.listing(str(self._config.places.project.parent))
+        neighbours = [listing.folder, *listing.entered[:_MOST_NEIGHBOURS]] if listing else []
+        return [found for folder in neighbours for found in self._files.at_top_of(Path(folder))]
 
     def _add(self, secrets: Iterable[Found]) -> None:
         new = [found for found in dict.fromkeys(secrets) if found not in self._added]

@@ -20,7 +20,7 @@ _ORDINARY = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"""
-      \$?\{\{[^{}]*\}\} | <%[^<>]*%> | ^(?:\$?\{\{|<%=)(?:[ ].*)?$   # Jinja, GitHub Actions, ERB, whole or cut at a space
+      \$?\{\{[^{}]*\}\} | <%[^<>]*%> | ^(?:\$?\{\{|<%=)(?:[ ].*)?$   # Jinja, GitHub Actions, ERB, perhaps cut short
     | [$#%]?\{[ ]*[$@]?[A-Za-z_][\w.\[\]()'"!:=?,>| -]*\}      # ${NAME}, #{name}, {settings.name}
     | [$\\]\([A-Za-z_][\w./~'"|$ -]*\) | ^`.+`$                # a command's output, and Swift's \(name)
     | \{\d?\} | %\(\w+\)[sr] | (?<!\w)%[sv](?!\w)              # the fields of a format
