@@ -158,3 +158,14 @@ async def test_an_unlanded_worktree_follows_and_lands(harness, is_listed):
     driver.submit(Land(session))
     await driver.rest()
     assert harness.repo.read("made.txt") == harness.repo.read("more.txt") == b"x\n" and not old.exists()
+
+
+async def test_a_worktrees_neighbour_follows_when_the_folder_above_both_is_renamed(harness, tmp_path):
+    move(harness, "work/project")
+    (library := tmp_path / "work/lib").mkdir()
+    (library / "index.js").write_text("lib\n")
+    harness.repo.commit({"package.json": '{"dependencies": {"lib": "file:../lib"}}'})
+    await turn(harness, "made.txt", worktree="side")
+    harness.repo.path = library.parent.rename(tmp_path / "play") / "project"
+    await turn(harness, "more.txt", latest=True)
+    assert (Branch(places(harness), "side").root / "../lib/index.js").read_text() == "lib\n"
