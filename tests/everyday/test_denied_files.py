@@ -101,3 +101,15 @@ async def test_a_sandbox_that_no_session_built_obeys_the_rules(user, sandbox):
         await bench.shell.close()
     assert "needle open" in done.output and "hush" not in done.output
     assert user.repo.read("open.txt") == b"needle open\n"
+
+
+async def test_what_a_script_prints_of_one_is_masked_in_full(user, sandboxed):
+    files = {"vault/keys": "import shared_helper\nDBPASS=Fig-Lime-73q\n", "a.py": "import shared_helper\n"}
+    user.repo.commit(files | {"run.sh": "grep -n . db/dump.sql; head -1 vault/keys; cut -sd= -f2 vault/keys\n"})
+    await user.open(permissions="full")
+    await user.turn("sh run.sh")
+    assert user.shown.splitlines()[:3] == [
+        "1:[secret hidden: denied-file]",
+        "import shared_helper",
+        "[secret hidden: DBPASS]",
+    ]

@@ -31,8 +31,7 @@ async def learn_before(invocation: Invocation) -> None:
     """Learn the secrets that a command can reach, since its output is shown while it runs."""
     agent = invocation.agent
     if commands := _commands(invocation):
-        sources = agent.workspace.secrets.sources
-        await asyncio.to_thread(shown.learn_reach, sources, commands, agent.cwd, agent.workspace.root)
+        await asyncio.to_thread(shown.learn_reach, agent.workspace.secrets, commands, agent.cwd, agent.workspace.root)
 
 
 async def learn_from(invocation: Invocation, output: str) -> None:
@@ -50,7 +49,7 @@ def _learn_shown(invocation: Invocation, output: str) -> None:
     named = [effect.path for effect in invocation.effects if isinstance(effect, Reads | Edits)]
     sources.learn_file(*named, *shown.settings_in_hits(output, invocation.agent.cwd))
     if commands := _commands(invocation):
-        sources.learn_printed(output, commands, workspace.root)
+        shown.learn_output(workspace.secrets, commands, output, workspace.root)
 
 
 def _commands(invocation: Invocation) -> str:

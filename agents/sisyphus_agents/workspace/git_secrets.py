@@ -8,20 +8,10 @@ from pathlib import Path
 from sisyphus_agents.git.run import git, listed, names
 from sisyphus_agents.project.generated import is_venv, kind_of_name
 from sisyphus_agents.workspace import secret_values
+from sisyphus_agents.workspace.files.stamps import Stamp, stamp_of
 from sisyphus_agents.workspace.secret_values import Found
 
 _SECONDS = 10
-
-Stamp = tuple[int, int, int] | None
-
-
-def stamp_of(path: str | Path) -> Stamp:
-    """Return what changes whenever a file does, or None if there is no such file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 class RepositorySecrets:
@@ -31,8 +21,8 @@ class RepositorySecrets:
         self._folder = folder
         self._exists: bool | None = None
         self._is_private: dict[str, bool] = {}  # by file
-        self._rule_stamps: dict[str, Stamp] = {}  # of the files that say what is ignored
-        self._settings_stamps: dict[Path, Stamp] = {}
+        self._rule_stamps: dict[str, Stamp | None] = {}  # of the files that say what is ignored
+        self._settings_stamps: dict[Path, Stamp | None] = {}
 
     def private_files(self, paths: Sequence[str]) -> list[str] | None:
         """Return the files that people keep out of git, or None if the folder is in no repository.

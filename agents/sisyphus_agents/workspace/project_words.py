@@ -3,10 +3,12 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.git.run import git
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.secret_forms import is_distinct, is_scrambled
 from sisyphus_agents.workspace import secret_values
 from sisyphus_agents.workspace.secret_names import is_secret_file
@@ -14,11 +16,17 @@ from sisyphus_agents.workspace.survey import Survey
 
 _SEARCH_SECONDS = 5  # past this, the values stay masked everywhere
 _LONGEST = 64
+_FOLDERS_LISTED = 200  # where nothing is tracked, which may be in the user's home
 _FILE_NAME = re.compile(r"[\w.@+ -]+")
 _IDENTIFIER = re.compile(r"[A-Za-z]++\d{0,2}(?:[_.-]*+[A-Za-z]++\d{0,2}|_\d{1,4})*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NAMING = re.compile(r"(?i)name|\b(?:import|require|from)\b")
 _LINES_JUDGED = 200  # of those that hold one value
+
+
+class _Hit(Data, frozen=True):
+    path: str
+    line: str
 
 
 def in_paths(values: Collection[str], root: Path, survey: Survey) -> set[str]:
@@ -36,7 +44,7 @@ def in_source(values: Collection[str], root: Path) -> set[str]:
     Only a value that reads like one is looked for, so a project with generated secrets is never searched.
     """
     candidates = [value for value in values if is_distinct(value) and _reads_like_a_word(value)]
-    lines = _lines_with(candidates, root)
+    lines = [hit.line for hit in _search(candidates, root)]
     words = set()
     for value in candidates:
         holding = [line for line in lines if value in line]
@@ -45,22 +53,26 @@ def in_source(values: Collection[str], root: Path) -> set[str]:
     return words
 
 
-def in_unignored_files(values: Collection[str], root: Path) -> set[str]:
+def in_unignored_files(values: Collection[str], root: Path, is_left_out: Callable[[Path], bool]) -> set[str]:
     """Return the values that stand anywhere in the project's own files, tracked or not. Blocks."""
-    text = "\n".join(_lines_with(values, root, "--no-index", "--exclude-standard"))
+    hits = _search(values, root, "--no-index", "--exclude-standard")
+    counted = {path for path in {hit.path for hit in hits} if not is_left_out(root / path)}
+    text = "\n".join(hit.line for hit in hits if hit.path in counted)
     return {value for value in values if value in text}
 
 
 def _project_paths(root: Path, survey: Survey) -> str:
-    """Return the tracked paths, or the names of all files in a project that tracks none yet."""
+    """Return the tracked paths, or the names of the nearest files in a project that tracks none yet."""
     try:
         tracked = os.fsdecode(git(root, "ls-files", "-z", timeout=_SEARCH_SECONDS))
     except (OSError, subprocess.TimeoutExpired):
         tracked = ""
-    return tracked or "\0".join(name for listing in survey.walk(root) for name in listing.names)
+    return tracked or "\0".join(
+        name for listing in islice(survey.walk(root), _FOLDERS_LISTED) for name in listing.names
+    )
 
 
-def _lines_with(values: Collection[str], root: Path, *options: str) -> list[str]:
+def _search(values: Collection[str], root: Path, *options: str) -> list[_Hit]:
     """Return the lines that hold any of the values, but for those of secret files."""
     if not values:
         return []
@@ -72,7 +84,7 @@ def _lines_with(values: Collection[str], root: Path, *options: str) -> list[str]
     except (OSError, subprocess.TimeoutExpired):  # also when nothing matches
         return []
     hits = (hit.partition("\0") for hit in os.fsdecode(found).split("\n"))
-    return [line for path, _, line in hits if not is_secret_file(os.path.basename(path))]
+    return [_Hit(path, line) for path, _, line in hits if not is_secret_file(os.path.basename(path))]
 
 
 def _reads_like_a_word(value: str) -> bool:

@@ -8,8 +8,9 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from sisyphus_agents.workspace import secret_values
+from sisyphus_agents.workspace.files.stamps import Stamp, stamp_of
 from sisyphus_agents.workspace.files.textfile import TextFile
-from sisyphus_agents.workspace.git_secrets import RepositorySecrets, Stamp, stamp_of
+from sisyphus_agents.workspace.git_secrets import RepositorySecrets
 from sisyphus_agents.workspace.secret_names import (
     TEMPLATES,
     is_named_like_a_secret,
@@ -40,7 +41,7 @@ class SecretFiles:
         self.public_values: set[str] = set()  # those of templates, and of the files that the settings open
         self._survey = survey
         self._is_opened = is_opened
-        self._read: dict[str, Stamp] = {}  # how each file stood when it was read
+        self._read: dict[str, Stamp | None] = {}  # how each file stood when it was read
         self._repositories: dict[Path, RepositorySecrets] = {}
 
     def in_files(self, paths: Iterable[str]) -> list[Found]:
@@ -90,13 +91,13 @@ class SecretFiles:
             self.public_values.update(found.value for found in secrets)
             return []
         # What was copied from a template is as public as that is.
-        templates = "\n".join(_text(path + suffix) for suffix in TEMPLATES)
+        templates = "\n".join(text_of(path + suffix) for suffix in TEMPLATES)
         in_templates = {found.value for found in secret_values.in_secret_file(os.path.basename(path), templates)}
         return [found for found in secrets if found.value not in in_templates]
 
 
 def _secrets_in(path: str) -> Iterable[Found]:
-    name, text = os.path.basename(path), _text(path)
+    name, text = os.path.basename(path), text_of(path)
     if name.endswith(_CODE):
         return secret_values.in_settings(text, is_code=True)
     if _is_secret_file(path) or _is_placed_like_a_secret(path):
@@ -154,7 +155,8 @@ def _within_limits(paths: Sequence[str]) -> list[str]:
     return chosen
 
 
-def _text(path: str) -> str:
+def text_of(path: str) -> str:
+    """Return the start of a text file, or nothing if it is binary or cannot be read."""
     with suppress(OSError, ValueError):
         # A file of /proc has no size, and reading one can block.
         if os.path.isfile(path) and os.path.getsize(path):

@@ -75,6 +75,11 @@ class SecretSources:
         with self._lock:
             self._add(self._files.in_shown_files(paths))
 
+    def learn_secret_files(self, paths: Iterable[str]) -> None:
+        """Learn from files that are secret whatever their names, as those that the user denies are."""
+        with self._lock:
+            self._add(self._files.in_files(paths))
+
     def learn_folder(self, folder: Path, *, whole_tree: bool) -> None:
         """Learn from a folder outside the workspace that a command reaches."""
         with self._lock:
@@ -94,7 +99,8 @@ class SecretSources:
         with self._lock:
             public = self._files.public_values
             printed = [found for found in unmasked if found.value not in command and found.value not in public]
-            public |= project_words.in_unignored_files({found.value for found in printed}, root)
+            values = {found.value for found in printed}
+            public |= project_words.in_unignored_files(values, root, is_left_out=lambda path: False)
             self._add(found for found in printed if found.value not in public)
 
     def spot(self, text: str) -> None:

@@ -8,6 +8,7 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
 from sisyphus_agents.config.places import claude_home, claude_state_file
 from sisyphus_agents.workspace.denied import DeniedFiles
+from sisyphus_agents.workspace.denied_lines import DeniedLines
 from sisyphus_agents.workspace.secret_names import TEMPLATES
 from sisyphus_agents.workspace.secret_sources import SecretSources
 from sisyphus_agents.workspace.secret_values import is_secret_variable
@@ -43,6 +44,7 @@ class Secrets:
         self.denied = DeniedFiles(config.deny_rules.read, config.places, self.survey, config.folders)
         self.unchangeable = DeniedFiles(config.deny_rules.edit, config.places, self.survey, config.folders)
         self.sources = SecretSources(config, self.survey, self.is_opened)
+        self.denied_lines = DeniedLines(self.denied, self.survey, self.sources, config.mask)
 
     def is_secret(self, path: Path) -> bool:
         real = real_path(path)
