@@ -5,8 +5,8 @@ import string
 
 import pytest
 
+from sisyphus_agents.protocol.secret_names import Secrecy, is_named_like_a_secret, may_hold_settings, secrecy_of
 from sisyphus_agents.workspace import secret_values
-from sisyphus_agents.workspace.secret_names import Secrecy, is_named_like_a_secret, may_hold_settings, secrecy_of
 
 SECRET = """
     DBPASS PGPASSWORD MYSQL_PWD dbPassword SMTP_PW db.pass ROOTPW bindpw DB_PASSWD APIKEY apiKey x-api-key AUTHTOKEN

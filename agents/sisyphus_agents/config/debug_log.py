@@ -2,17 +2,16 @@
 
 import logging
 import os
-import re
 from pathlib import Path
 
-_SECRET_NAME = re.compile("key|token|secret|password", re.IGNORECASE)
+from sisyphus_agents.protocol.secret_names import may_be_secret
 
 
 class _WithoutKeys(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = super().format(record)
         for name, value in os.environ.items():
-            if len(value) >= 8 and _SECRET_NAME.search(name):
+            if len(value) >= 8 and may_be_secret(name):
                 line = line.replace(value, "[hidden]")
         return line
 

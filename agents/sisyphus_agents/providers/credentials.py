@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import signal
 from asyncio.subprocess import DEVNULL
 from contextlib import suppress
@@ -12,11 +11,11 @@ from sisyphus_agents.config.keys import check_key, find_key
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.variables import Filler
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
+from sisyphus_agents.protocol.secret_names import may_be_secret
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.processes.piped import start_piped
 
 COMMAND_SECONDS = 60
-_SECRET_HEADER = re.compile(r"key|token|secret|auth|passw|cookie", re.IGNORECASE)
 
 
 class Credentials:
@@ -53,7 +52,7 @@ class Credentials:
                 raise UsageError(f"{where} wants ${{{filler.missing[0]}}}, which is not set. Set it, and start again.")
             if not (value.isascii() and value.isprintable()):
                 raise UsageError(f"{where} holds a line break or a character outside ASCII. Take it out.")
-            if _SECRET_HEADER.search(" ".join([header, *filler.used])):
+            if any(map(may_be_secret, [header, *filler.used])):
                 for secret in filler.used.values() or value.split()[-1:]:
                     self._keep_secret(secret.strip())
         return filled

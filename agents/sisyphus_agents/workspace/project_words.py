@@ -10,8 +10,8 @@ from pathlib import Path
 from sisyphus_agents.git.run import git
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.secret_forms import is_distinct, is_scrambled
+from sisyphus_agents.protocol.secret_names import is_secret_file
 from sisyphus_agents.workspace import secret_values
-from sisyphus_agents.workspace.secret_names import is_secret_file
 from sisyphus_agents.workspace.survey import Survey
 
 _SEARCH_SECONDS = 5  # past this, the values stay masked everywhere

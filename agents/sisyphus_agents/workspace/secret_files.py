@@ -7,16 +7,16 @@ from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
 
-from sisyphus_agents.workspace import secret_values
-from sisyphus_agents.workspace.files.stamps import Stamp, stamp_of
-from sisyphus_agents.workspace.files.textfile import TextFile
-from sisyphus_agents.workspace.git_secrets import RepositorySecrets
-from sisyphus_agents.workspace.secret_names import (
+from sisyphus_agents.protocol.secret_names import (
     TEMPLATES,
     is_named_like_a_secret,
     is_secret_file,
     is_secrets_folder,
 )
+from sisyphus_agents.workspace import secret_values
+from sisyphus_agents.workspace.files.stamps import Stamp, stamp_of
+from sisyphus_agents.workspace.files.textfile import TextFile
+from sisyphus_agents.workspace.git_secrets import RepositorySecrets
 from sisyphus_agents.workspace.secret_values import Found
 from sisyphus_agents.workspace.survey import Survey
 

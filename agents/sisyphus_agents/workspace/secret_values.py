@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.secret_forms import is_distinct, is_scrambled
-from sisyphus_agents.workspace.secret_names import Secrecy, is_public, secrecy_of
+from sisyphus_agents.protocol.secret_names import Secrecy, is_public, secrecy_of
 
 # Composer and Bundler keep a login under the name of its host.
 _HOST_NAME = re.compile(r"(?i)(?!BUNDLE_(?:BUILD|MIRROR|LOCAL)__)[\w.-]+(?:\.|__)(?:com|org|net|io|dev)")

@@ -7,9 +7,9 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
 from sisyphus_agents.config.places import claude_home, claude_state_file
+from sisyphus_agents.protocol.secret_names import TEMPLATES
 from sisyphus_agents.workspace.denied import DeniedFiles
 from sisyphus_agents.workspace.denied_lines import DeniedLines
-from sisyphus_agents.workspace.secret_names import TEMPLATES
 from sisyphus_agents.workspace.secret_sources import SecretSources
 from sisyphus_agents.workspace.secret_values import is_secret_variable
 from sisyphus_agents.workspace.survey import Survey

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sisyphus_agents.project.generated import Generated, is_disposable, kind_of_name
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.secret_names import is_secrets_folder, may_hold_settings
+from sisyphus_agents.protocol.secret_names import is_secrets_folder, may_hold_settings
 
 _MOST_FOLDERS = 20_000
 _CLOCK_GRAIN_NS = 2_000_000_000

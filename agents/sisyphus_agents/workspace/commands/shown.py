@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from sisyphus_agents.config.paths import real_path
+from sisyphus_agents.protocol.secret_names import may_hold_settings
 from sisyphus_agents.workspace.commands import reach
 from sisyphus_agents.workspace.commands.analysis import analyse, is_read_only
 from sisyphus_agents.workspace.commands.words import ShellScript, Word
-from sisyphus_agents.workspace.secret_names import may_hold_settings
 from sisyphus_agents.workspace.secrets import Secrets
 
 _MOST_PATHS = 300

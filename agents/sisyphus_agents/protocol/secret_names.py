@@ -25,7 +25,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_ENDING = re.compile(
     r"(?:pass(?:w(?:or)?d|phrase|code)s?|secrets?|credentials?|creds|tokens?|keys?|pass|pwd|psw|pswd|pw)$"
 )
-_SECRET_WORDS = _set_of("auth authorization cred pat salt pepper psk jwt bearer mnemonic")
+_SECRET_WORDS = _set_of("auth authorization cred pat salt pepper psk jwt bearer cookie mnemonic")
 _LOOKALIKES = _set_of(
     "bypass compass encompass surpass trespass overpass underpass lowpass highpass bandpass multipass renderpass"
     " subpass askpass oldpwd monkey donkey turkey hockey jockey whiskey hotkey hotkeys signingkey"
@@ -46,7 +46,7 @@ _DESCRIPTIONS = _set_of(
     "id arn name type kind sha commit hash version address path file dir folder image prefix algorithm alg header"
     " url uri endpoint host port sock socket user username email issuer audience domain provider method mode backend"
     " store ttl timeout expiry expires expiration lifetime seconds minutes days length size limit count rate budget"
-    " enabled disabled required through field label policy"
+    " enabled disabled required through field label policy secure samesite"
 )
 # A last word that only says which of several secrets this is.
 _VARIANTS = _set_of("prod production dev development test live staging local old new value base data b hex")
@@ -83,6 +83,11 @@ def secrecy_of(name: str) -> Secrecy:
     if secret_at[-1] == len(words) - 1 and words[-1] not in ("tokens", "keys"):
         return Secrecy.SECRET
     return Secrecy.POSSIBLE
+
+
+def may_be_secret(name: str) -> bool:
+    """Judge a name where the value is better hidden in case of doubt."""
+    return secrecy_of(name) is not Secrecy.PLAIN
 
 
 def is_public(name: str) -> bool:
