@@ -42,17 +42,19 @@ def messages_since(root: Path, commit: str) -> str:
         return "\n".join(History(root).messages_since(commit)).strip()
 
 
-async def changes_since(root: Path, commit: str, shell: Shell) -> Texts:
+async def changes_since(root: Path, commit: str, shell: Shell, *, confined: bool = True) -> Texts:
     """Return each changed file as a checkout of the commit would have it, and as it stands.
 
-    Untracked files are included, and ignored or huge ones are not.
+    Untracked files are included, and ignored or huge ones are not. A filter such as git-crypt is a program of the
+    project's, so if `confined` it runs in the sandbox, as the project's checks do.
     """
     with _explaining_failure():
         texts, unfiltered = await asyncio.to_thread(_read_sides, root, commit)
         for path, entry in unfiltered.items():
+            confinement = Confinement() if confined and await shell.sandbox() else AS_THE_USER
             stored, after = texts.pop(path)
             try:
-                texts[path] = await _run_filter(root, path, entry, shell), after
+                texts[path] = await _run_filter(root, path, entry, shell, confinement), after
             except OSError:
                 if not (stored or b"").startswith(_LFS_POINTER):  # one that was never fetched is left out
                     raise
@@ -111,9 +113,8 @@ def _read(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() else None
 
 
-async def _run_filter(root: Path, path: str, entry: Entry, shell: Shell) -> bytes:
-    """Check out one file. Its filter is a program of the project's, so it is confined as the project's checks are."""
-    confinement = Confinement() if await shell.sandbox() else AS_THE_USER
+async def _run_filter(root: Path, path: str, entry: Entry, shell: Shell, confinement: Confinement) -> bytes:
+    """Return a file as a checkout would write it, whatever program that takes."""
     # The sandbox gives LFS an empty store, so it is pointed back at the real one.
     lfs_store = await asyncio.to_thread(Repository(root).setting, "lfs.storage") or "lfs"
     options = (*NO_PROGRAMS, "-c", f"lfs.storage={lfs_store}")
@@ -127,7 +128,10 @@ async def _run_filter(root: Path, path: str, entry: Entry, shell: Shell) -> byte
             owner=BY_USER,
         )
         if done.exit_code != 0:
-            raise OSError(f"the filter that git stores {path} through has failed ({headline(done.output, 200)})")
+            advice = " To run it outside the sandbox, use `--permissions full`." if confinement.sandboxed else ""
+            raise OSError(
+                f"the filter that git stores {path} through has failed: {headline(done.output, 200)}.{advice}"
+            )
         if os.fstat(output.fileno()).st_size > HUGE_BYTES:
             raise OSError(f"{path} was larger than {HUGE_BYTES // 10**6} MB")
         content = output.read()

@@ -35,7 +35,8 @@ async def check(
         opening.begin(hub, sandbox := await runtime.workspace.shell.sandbox())
         if not sandbox and runtime.mode != "full":
             runtime.emit(ev.Notice(f"The checks run with no sandbox. {runtime.workspace.shell.remedy}", "warning"))
-        texts = {} if only_run else await changes_since(root, commit, runtime.workspace.shell)
+        confined = runtime.mode != "full"
+        texts = {} if only_run else await changes_since(root, commit, runtime.workspace.shell, confined=confined)
         proving.runner.standalone = True
         proving.inspectors.clear()  # a language server compares with a session's own edits
         subject = await proving.prove(texts, await proving.choose(texts, [*texts]), afresh=True)

@@ -28,7 +28,8 @@ def _start(hub: Hub, base: str) -> None:
 
 async def _review(hub: Hub, commit: str) -> Facts:
     runtime, proving, ledger = hub.runtime, hub.evidence.proving, hub.runtime.workspace.ledger
-    if not (texts := await changes_since(ledger.root, commit, runtime.workspace.shell)):
+    texts = await changes_since(ledger.root, commit, runtime.workspace.shell, confined=runtime.mode != "full")
+    if not texts:
         return Facts(summary="there is no change to review")
     # A `verified` covers all of the agents' earlier work, so what they committed themselves is judged too.
     texts = {**await ledger.unproved(), **texts}

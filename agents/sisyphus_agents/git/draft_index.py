@@ -48,5 +48,4 @@ class DraftIndex:
                 if not tries_left:
                     raise
                 time.sleep(_PAUSE_SECONDS)
-        with suppress(GitError):  # it only saves later commands from comparing the files again
-            self._git("update-index", "-q", "--refresh")
+        self._git.refresh_index()

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -116,6 +117,11 @@ class Repository:
         gone = Entry(0, "0" * len(self.base()))
         rows = (f"{(entry or gone).mode:o} {(entry or gone).blob}\t{path}" for path, entry in entries.items())
         self("update-index", "-z", "--index-info", feed=listed(rows))
+
+    def refresh_index(self) -> None:
+        """Have git note which files are as the index has them, so that they need not be compared again."""
+        with suppress(GitError):  # it says so if some differ
+            self("update-index", "-q", "--refresh")
 
     @cached_property
     def own_filters(self) -> set[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from sisyphus_agents.config.keys import check_key, find_key
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.variables import Filler
+from sisyphus_agents.git.run import without_repository
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.secret_names import may_be_secret
 from sisyphus_agents.protocol.text import headline
@@ -75,7 +76,7 @@ async def _printed_key(name: str, command: str, folder: Path) -> str:
     """It runs in the config folder, so that no file of a project can stand in for a program that it names."""
     what = f"The api_key_command of [providers.{name}]"
     try:
-        child = await start_piped(["/bin/sh", "-c", command], folder, stdin=DEVNULL)
+        child = await start_piped(["/bin/sh", "-c", command], folder, without_repository(os.environ), stdin=DEVNULL)
     except (OSError, ValueError) as error:
         raise UsageError(f"{what} cannot be started: {error}.") from None
     try:

@@ -64,7 +64,7 @@ class StagedFile:
         else:
             if "lines" in kinds:
                 edits = self._unstaged_in(parts) if self._held else [edit for part in parts for edit in part.edits]
-                is_text = not self._held or (self._unstaged is not None and not stored.filter_of(change.path))
+                is_text = not self._held or self._unstaged is not None
                 version = lines.taken_back(self._objects, new, version, lines.flipped(edits)) if is_text else new
             version = Version(version.blob, new.mode) if "mode" in kinds else version
         return dict.fromkeys(self.entries) | {change.path: self._entry(version)}
@@ -88,19 +88,26 @@ class StagedFile:
     def _differs(self) -> bool:
         """Whether the index lacks the file as it stands."""
         change, held = self._change, self._held
-        if held and change.new and self._stored.filter_of(change.path):
+        if held and change.new and self._is_filtered:
             return bool(self._stored.git.unstaged(change.path))
         return (held and held.blob) != (change.new and change.new.blob)
 
     @cached_property
     def _unstaged(self) -> list[Edit] | None:
+        if self._held and self._is_filtered:
+            return None
         if self._held == self._change.old:
             return [edit for part in self._change.parts for edit in part.edits]
         return lines.edits(self._objects, self._held, self._change.new)
 
     @cached_property
     def _staged(self) -> list[Edit] | None:
-        return lines.edits(self._objects, self._head, self._held)
+        return None if self._is_filtered else lines.edits(self._objects, self._head, self._held)
+
+    @property
+    def _is_filtered(self) -> bool:
+        """What a filter stores does not have the file's lines, so such a file is staged and unstaged whole."""
+        return bool(self._stored.filter_of(self._change.path))
 
     def _unstaged_in(self, parts: Sequence[Part]) -> list[Edit]:
         return lines.touching(self._unstaged or (), [edit.new for part in parts for edit in part.edits])

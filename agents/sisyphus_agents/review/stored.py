@@ -74,6 +74,8 @@ class Stored:
 
     def set_index(self, entries: Mapping[str, Entry | None]) -> None:
         self.git.set_index(entries)
+        if any(map(self.filter_of, entries)):
+            Repository(self.root, filters=True).refresh_index()
 
     @cached_property
     def _tracks_modes(self) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
 
+from sisyphus_agents.git.run import NO_PROGRAMS, environment
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip
 
@@ -74,12 +75,11 @@ class Search:
     ) -> Iterator[T]:
         folder = self._target if self._target.is_dir() else self._target.parent
         base = self._root if ignores and folder.is_relative_to(self._root) else folder
-        environment = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
         with tempfile.TemporaryFile() as errors:
             with subprocess.Popen(
                 [*_command(rg, git, base, ignores), "--", self._target.relative_to(base)],
                 cwd=base,
-                env=environment | {"LC_ALL": "C.UTF-8"},
+                env=environment({"LC_ALL": "C.UTF-8"}),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -107,7 +107,7 @@ def _command(rg: list[str], git: list[str], base: Path, ignores: bool) -> list[s
             rules.append("--no-require-git")
         return [program, "--no-config", "--no-messages", "--null", "--hidden", "--glob=!.git", *rules, *rg]
     if program := shutil.which("git"):
-        start = [program, "--literal-pathspecs", "-c", "core.fsmonitor=false", "grep", "--no-index", "--no-full-name"]
+        start = [program, *NO_PROGRAMS, "grep", "--no-index", "--no-full-name"]
         rules = ["--exclude-standard" if ignores else "--no-exclude-standard"]
         return [*start, "--no-color", "--null", "--perl-regexp", *rules, *git]
     raise Refusal("Searching needs ripgrep or git, and neither is installed. Tell the user; `read` lists a folder.")
