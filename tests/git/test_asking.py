@@ -2,8 +2,6 @@
 
 import os
 import random
-import subprocess
-import sys
 
 import psutil
 import pytest
@@ -15,6 +13,7 @@ from sisyphus_agents.git.reflog import Reflog
 from sisyphus_agents.git.repository import Repository
 from sisyphus_agents.git.run import git_folders
 from sisyphus_agents.protocol.errors import UsageError
+from support.model import call
 from support.repository_kinds import make_repository, sh
 
 
@@ -39,17 +38,15 @@ def test_history_ignores_a_hooks_variables_and_leaves_no_process(root, monkeypat
 
 def test_the_log_is_empty_before_the_first_commit(tmp_path):
     sh(tmp_path, "git init -q")
-    assert (History(tmp_path).headlines(3), Reflog(tmp_path).mark()) == ([], 0)
+    assert (History(tmp_path).subjects(3), Repository(tmp_path).headlines(3), Reflog(tmp_path).mark()) == ([], [], 0)
 
 
-def test_snapshots_do_not_import_gitpython(root):
-    script = """
-import pathlib, sys
-from sisyphus_agents.changes.head_moves import HeadMoves
-moves = HeadMoves(pathlib.Path.cwd())
-assert not moves.reset_from(moves.mark()) and "git" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=root, check=True)
+def test_a_turn_that_reads_no_history_does_not_import_gitpython(harness):
+    harness.script("main", call("bash", command="echo more >> README.md"))
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = harness.sisyphus("exec", "--preset", "standard", "--permissions", "full", "Go.", env=env).stderr
+    assert harness.repo.read("README.md").endswith(b"more\n")
+    assert "sisyphus_agents.git.reflog" in imports and "gitdb" not in imports
 
 
 def test_without_git_there_is_a_plain_error(root, monkeypatch):

@@ -90,10 +90,7 @@ def _read_sides(root: Path, commit: str) -> tuple[dict[str, Sides], dict[str, En
     repository = Repository(root)
     contents = Contents(repository)
     changed = [file for file in repository.changes_since(commit, renames=False) if not file.is_submodule]
-    untracked = [path for path in repository.untracked() if not any(map(is_disposable, path.split("/")))]
-    paths = {*(file.path for file in changed), *untracked}
-    afters = {path: _read(root / path) for path in paths if not _is_huge(root / path)}
-
+    afters = _as_they_stand(root, [*(file.path for file in changed), *_new_files(repository)])
     entries = {file.path: file.old for file in changed if file.old and file.path in afters}
     befores = contents.checked_out(entries)
     for path, entry in entries.items():
@@ -101,6 +98,14 @@ def _read_sides(root: Path, commit: str) -> tuple[dict[str, Sides], dict[str, En
             befores[path] = contents.with_line_endings_of(after, Claim(path, befores[path], entry))
     unfiltered = {path: entry for path, entry in entries.items() if not (entry.is_link or contents.can_check_out(path))}
     return {path: (befores.get(path), after) for path, after in afters.items()}, unfiltered
+
+
+def _new_files(repository: Repository) -> list[str]:
+    return [path for path in repository.untracked() if not any(map(is_disposable, path.split("/")))]
+
+
+def _as_they_stand(root: Path, paths: list[str]) -> dict[str, bytes | None]:
+    return {path: _read(root / path) for path in paths if not _is_huge(root / path)}
 
 
 def _is_huge(file: Path) -> bool:
@@ -129,9 +134,7 @@ async def _run_filter(root: Path, path: str, entry: Entry, shell: Shell, confine
         )
         if done.exit_code != 0:
             advice = " To run it outside the sandbox, use `--permissions full`." if confinement.sandboxed else ""
-            raise OSError(
-                f"the filter that git stores {path} through has failed: {headline(done.output, 200)}.{advice}"
-            )
+            raise OSError(f"the filter of {path} has failed: {headline(done.output, 200)}.{advice}")
         if os.fstat(output.fileno()).st_size > HUGE_BYTES:
             raise OSError(f"{path} was larger than {HUGE_BYTES // 10**6} MB")
         content = output.read()

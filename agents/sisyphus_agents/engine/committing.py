@@ -63,7 +63,7 @@ async def commit(runtime: Runtime, command: cmd.Commit) -> None:
         with refusing("Nothing was committed"):
             index = await asyncio.to_thread(DraftIndex, runtime.workspace.root, Path(folder, "index"))
         await _commit_draft(runtime, index, command)
-    [made] = await read(runtime, lambda scopes: scopes.repository().history.headlines(1))
+    [made] = await read(runtime, lambda scopes: scopes.repository().git.headlines(1))
     subject = headline(made, 200)
     runtime.emit(ev.Notice(f"Committed {subject}"))
     runtime.tell(MAIN, "context", f"The user committed {subject}")

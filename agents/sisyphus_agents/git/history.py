@@ -45,10 +45,6 @@ class History:
         short_names = dict(os.fsdecode(row).split(" ", 1) for row in rows)
         return next((short_names[ref] for ref in refs if ref in short_names), "")
 
-    def headlines(self, count: int) -> list[str]:
-        """Return the short id and the subject of each of the latest commits."""
-        return self._log("%h %s", f"--max-count={count}", "HEAD")
-
     def subjects(self, count: int) -> list[str]:
         """Return the subjects of the latest commits that are not merges."""
         return self._log("%s", f"--max-count={count}", "--no-merges", "HEAD")

@@ -22,6 +22,7 @@ from sisyphus_agents.git.run import (
     users_settings,
     without_repository,
 )
+from sisyphus_agents.protocol.text import encodable
 
 _USERS_SCOPES = ("system", "global", "command")
 _FILTER_PROGRAMS = ("clean", "smudge", "process")
@@ -62,28 +63,38 @@ class Repository:
         timeout: float = 300,
         exit_codes: Container[int] = (0,),
     ) -> bytes:
-        variables = (self._with_filters if self._runs_filters else self._without_own_filters) | (env or {})
-        return self._ask(*args, feed=feed, env=variables, timeout=timeout, exit_codes=exit_codes)
+        try:
+            for_filters = self._with_filters if self._runs_filters else self._without_own_filters
+            variables = for_filters | reading_only(self.root) | (env or {})
+            command = ("-c", "core.quotePath=false", *args)
+            return git(self._folder, *command, feed=feed, env=variables, timeout=timeout, exit_codes=exit_codes)
+        except (FileNotFoundError, subprocess.TimeoutExpired):
+            raise GitError("the folder is gone, or git took too long") from None
 
     def head(self) -> str:
         """Return the commit that is checked out, or "" before the first."""
-        return self._ask("rev-parse", "-q", "--verify", "HEAD", exit_codes=OR_NONE).decode().strip()
+        return self("rev-parse", "-q", "--verify", "HEAD", exit_codes=OR_NONE).decode().strip()
 
     def base(self) -> str:
         """Return HEAD, or the empty tree before the first commit."""
-        return self.head() or self._ask("hash-object", "-t", "tree", "--stdin").decode().strip()
+        return self.head() or self("hash-object", "-t", "tree", "--stdin").decode().strip()
+
+    def headlines(self, count: int) -> list[str]:
+        """Return the short id and subject of the latest commits. A launch asks, so it does not wait for GitPython."""
+        options = ("--ignore-missing", "--encoding=UTF-8", "--format=%h %s", f"--max-count={count}")
+        return [encodable(line) for line in names(self("log", "-z", *options, "HEAD", "--"))]
 
     def setting(self, key: str, kind: str = "") -> str:
         """Return a setting's value, or "" where it has none. `kind` is one of git's types, such as bool or path."""
         typed = f"--type={kind}" if kind else "--no-type"
-        return as_path(self._ask("config", typed, "--get", key, exit_codes=OR_NONE))
+        return as_path(self("config", typed, "--get", key, exit_codes=OR_NONE))
 
     def tracked(self) -> list[str]:
-        return names(self._ask("ls-files", "-z"))
+        return names(self("ls-files", "-z"))
 
     def untracked(self) -> list[str]:
         """Return the files that are neither tracked nor ignored. A nested repository is no file."""
-        paths = names(self._ask("ls-files", "-z", "--others", "--exclude-standard"))
+        paths = names(self("ls-files", "-z", "--others", "--exclude-standard"))
         return [path for path in paths if not path.endswith("/")]
 
     def changes_since(self, commit: str, *, renames: bool = True) -> list[Difference]:
@@ -103,7 +114,7 @@ class Repository:
         """Read the index, or what it has at and under some paths. `file` is another index than the repository's."""
         env = {"GIT_INDEX_FILE": str(file)} if file else {}
         index = Index({}, set())
-        for row in names(self._ask("ls-files", "--stage", "-z", "--", *paths, env=env)):
+        for row in names(self("ls-files", "--stage", "-z", "--", *paths, env=env)):
             about, _, path = row.partition("\t")
             mode, blob, stage = about.split()
             if stage == "0":
@@ -126,7 +137,8 @@ class Repository:
     @cached_property
     def own_filters(self) -> set[str]:
         """The filters whose programs this repository names, as git-crypt's are. The user's global ones are not."""
-        fields = names(self._ask("config", "-z", "--show-scope", "--get-regexp", r"^filter\.", exit_codes=OR_NONE))
+        question = ("config", "-z", "--show-scope", "--get-regexp", r"^filter\.")
+        fields = names(git(self._folder, *question, env=reading_only(self.root), exit_codes=OR_NONE))
         users: dict[str, str] = {}
         effective: dict[str, str] = {}
         for scope, setting in zip(fields[::2], fields[1::2], strict=True):
@@ -148,7 +160,7 @@ class Repository:
         # Git allows no other characters in the value of an attribute that it is asked to match.
         patterns = [f":(attr:filter={name})" for name in self.own_filters if re.fullmatch(r"[\w-]+", name, re.ASCII)]
         magic = {"GIT_LITERAL_PATHSPECS": "0"}
-        rows = self._ask("ls-files", "--stage", "--debug", "-z", "--", *patterns, env=magic) if patterns else b""
+        rows = self("ls-files", "--stage", "--debug", "-z", "--", *patterns, env=magic) if patterns else b""
         untouched = {}
         for row in _INDEX_ROW.finditer(rows):
             path = os.fsdecode(row["path"])
@@ -173,22 +185,6 @@ class Repository:
     def _without_own_filters(self) -> dict[str, str]:
         keys = [f"filter.{name}.{part}" for name in self.own_filters for part in (*_FILTER_PROGRAMS, "required")]
         return config_variables(users_settings(), dict.fromkeys(keys, ""))
-
-    def _ask(
-        self,
-        *args: str,
-        feed: bytes = b"",
-        env: dict[str, str] | None = None,
-        timeout: float = 300,
-        exit_codes: Container[int] = (0,),
-    ) -> bytes:
-        """Run git with the filters as they are. A command that reads no file's content needs no more."""
-        variables = reading_only(self.root) | (env or {})
-        options = ("-c", "core.quotePath=false")
-        try:
-            return git(self._folder, *options, *args, feed=feed, env=variables, timeout=timeout, exit_codes=exit_codes)
-        except (FileNotFoundError, subprocess.TimeoutExpired):
-            raise GitError("the folder is gone, or git took too long") from None
 
 
 def require_repository(root: Path) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,8 +27,7 @@ async def keep_from_denied(
     workspace = standing.workspace
     if not workspace.secrets.denied.scopes:
         return granted
-    from_history = any(call.program == "git" and git.shows_binary(call) for call in script.calls)
-    from_history = from_history or await asyncio.to_thread(_shows_by_hash, script, standing.cwd)
+    from_history = await asyncio.to_thread(_shows_from_history, script, standing.cwd)
     if not (from_history or await asyncio.to_thread(reach.searches, script, standing.cwd)):
         return granted
     if not (denied := await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)):
@@ -38,8 +38,7 @@ async def keep_from_denied(
             return granted if effect.typed else replace(granted, searches=True)
         if read_only:
             return Confinement(secrets=granted.secrets, searches=True)
-    near = [standing.cwd, *await asyncio.to_thread(reach.opened, script, standing.cwd)]
-    reached = [path for path in denied if any(path.is_relative_to(folder.resolve()) for folder in near)]
+    reached = await asyncio.to_thread(_within_reach, denied, script, standing.cwd)
     if not reached:
         return granted
     alone = ", or run the search as a command of its own" if has_sandbox and not read_only else ""
@@ -47,6 +46,16 @@ async def keep_from_denied(
         f"Refused: this could show {standing.show(reached[0])}, which the user's settings deny. "
         f"Name the files, or use the grep tool{alone}."
     )
+
+
+def _within_reach(denied: Sequence[Path], script: ShellScript, cwd: Path) -> list[Path]:
+    near = [folder.resolve() for folder in (cwd, *reach.opened(script, cwd))]
+    return [path for path in denied if any(path.is_relative_to(folder) for folder in near)]
+
+
+def _shows_from_history(script: ShellScript, cwd: Path) -> bool:
+    shows_binary = any(call.program == "git" and git.shows_binary(call) for call in script.calls)
+    return shows_binary or _shows_by_hash(script, cwd)
 
 
 def _shows_by_hash(script: ShellScript, cwd: Path) -> bool:

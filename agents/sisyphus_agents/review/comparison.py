@@ -32,6 +32,16 @@ class Comparison:
     note: str = "It is now as it was."  # shown where there is no part
     filter: str = ""  # through which git stores it, so that `old` is not what the file held
 
+    @property
+    def is_link(self) -> bool:
+        return any(version.mode == LINK for version in (self.old, self.new) if version)
+
+    def add(self, kind: HunkKind, heading: str, identity: object, block: Block = _NO_LINES) -> None:
+        """Add a part. Its id stays the same for as long as `identity` does."""
+        id = hashlib.sha256(ascii((kind, self.old_path, identity)).encode()).hexdigest()[:16]
+        hunk = Hunk(id, kind, heading, block.old_start, block.new_start, tuple(map(_shown, block.lines)))
+        self.parts.append(Part(hunk, block.edits))
+
     def pick(self, ids: Collection[str]) -> list[Part]:
         """The parts that the user saw, or none at all."""
         wanted = set(ids)
@@ -63,33 +73,49 @@ def compare(
     split: bool = False,
 ) -> Comparison:
     found = Comparison(path, old_path if old and new else "", old, new, filter=filter)
-
-    def add(kind: HunkKind, heading: str, identity: object, block: Block = _NO_LINES) -> None:
-        id = hashlib.sha256(ascii((kind, found.old_path, identity)).encode()).hexdigest()[:16]
-        hunk = Hunk(id, kind, heading, block.old_start, block.new_start, tuple(map(_shown, block.lines)))
-        found.parts.append(Part(hunk, block.edits))
-
     if found.old_path:
-        add("rename", f"renamed from {encodable(old_path)}", "")
+        found.add("rename", f"renamed from {encodable(old_path)}", "")
     if old == new:
         return found
     blocks = None if filter else lines.blocks(objects, old, new)
-    is_link = any(version.mode == LINK for version in (old, new) if version)
-    if old and new and not is_link and git_mode(old.mode) != git_mode(new.mode):
-        add("mode", "now executable" if new.mode & 0o100 else "no longer executable", new.mode)
-    if old and new and blocks is not None and not is_link:
-        for block in [one for whole in blocks for one in lines.split(whole)] if split else blocks:
-            add("lines", block.heading.decode(errors="replace"), (block.old_start, block.lines), block)
-    elif is_link or (old and old.blob) != (new and new.blob):
-        what = "link" if is_link else "binary file" if blocks is None else "file" if blocks else "empty file"
-        what = f"file, which git stores through {filter}" if filter else what
-        heading = f"{'changed' if old and new else 'new' if new else 'deleted'} {what}"
-        add("file", heading, [version and version.blob for version in (old, new)], _whole(blocks))
+    if old and new and not found.is_link:
+        if git_mode(old.mode) != git_mode(new.mode):
+            found.add("mode", "now executable" if new.mode & 0o100 else "no longer executable", new.mode)
+        if blocks is not None:
+            _add_lines(found, blocks, split)
+            return found
+    _add_whole_file(found, blocks)
     return found
 
 
-def _whole(blocks: list[Block] | None) -> Block:
-    return blocks[0] if blocks else _NO_LINES
+def _add_lines(change: Comparison, blocks: list[Block], split: bool) -> None:
+    if split:
+        blocks = [piece for block in blocks for piece in lines.split(block)]
+    for block in blocks:
+        change.add("lines", block.heading.decode(errors="replace"), (block.old_start, block.lines), block)
+
+
+def _add_whole_file(change: Comparison, blocks: list[Block] | None) -> None:
+    """Add the one part of a file that cannot be cut into hunks, unless only its mode changed."""
+    blobs = [version and version.blob for version in (change.old, change.new)]
+    if blobs[0] == blobs[1] and not change.is_link:
+        return
+    happening = "changed"
+    if not change.old:
+        happening = "new"
+    if not change.new:
+        happening = "deleted"
+    change.add("file", f"{happening} {_kind_of_file(change, blocks)}", blobs, blocks[0] if blocks else _NO_LINES)
+
+
+def _kind_of_file(change: Comparison, blocks: list[Block] | None) -> str:
+    if change.filter:
+        return f"file, which git stores through {change.filter}"
+    if change.is_link:
+        return "link"
+    if blocks is None:
+        return "binary file"
+    return "file" if blocks else "empty file"
 
 
 def _shown(line: bytes) -> str:

@@ -63,11 +63,18 @@ class StagedFile:
             version = new
         else:
             if "lines" in kinds:
-                edits = self._unstaged_in(parts) if self._held else [edit for part in parts for edit in part.edits]
-                is_text = not self._held or self._unstaged is not None
-                version = lines.taken_back(self._objects, new, version, lines.flipped(edits)) if is_text else new
+                version = self._with_lines(parts, version, new)
             version = Version(version.blob, new.mode) if "mode" in kinds else version
         return dict.fromkeys(self.entries) | {change.path: self._entry(version)}
+
+    def _with_lines(self, parts: Sequence[Part], start: Version, new: Version) -> Version:
+        if not self._held:
+            edits = [edit for part in parts for edit in part.edits]
+        elif self._unstaged is None:
+            return new
+        else:
+            edits = self._unstaged_in(parts)
+        return lines.taken_back(self._objects, new, start, lines.flipped(edits))
 
     def without_parts(self, parts: Sequence[Part]) -> Entries:
         change, kinds = self._change, {part.hunk.kind for part in parts}

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.history import History
 from sisyphus_agents.git.repository import Repository
 from sisyphus_agents.git.run import GitError, layout_of, names
 from sisyphus_agents.project.generated import is_disposable
@@ -67,7 +66,7 @@ def _status(places: Places) -> GitStatus:
     if len(codes) > SHOWN_FILES:
         notes.append(f"{count(len(codes) - SHOWN_FILES, 'more file')} not shown")
     ahead, behind = (abs(int(number)) for number in heads.get("branch.ab", "0 0").split())
-    commits = tuple(headline(line, 200) for line in History(places.root).headlines(10))
+    commits = tuple(headline(line, 200) for line in git.headlines(10))
     return GitStatus(encodable(branch), tuple(map(encodable, notes)), ahead, behind, files, commits)
 
 

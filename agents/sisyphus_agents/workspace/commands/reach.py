@@ -80,13 +80,17 @@ def opened(script: ShellScript, cwd: Path) -> list[Path]:
     words = {*script.inputs, *(part for call in script.calls if shows_contents(call) for part in _names(call))}
     places = folders(script, cwd) or {cwd}
     paths = {path for word in words for folder in places for path in expand(word, folder)}
-    # Git can show a file that is no longer there.
-    shown = (call for call in script.calls if call.program == "git" and only_reads(call) and shows_contents(call))
-    past = {cwd / word.text for call in shown for word in _names(call) if is_env_file(os.path.basename(word.text))}
-    if any(call.program == "git" and shows_binary(call) for call in script.calls):
+    return sorted({path for path in paths if os.path.lexists(path)} | _env_files_in_history(script, cwd))
+
+
+def _env_files_in_history(script: ShellScript, cwd: Path) -> set[Path]:
+    """Return the env files that its git commands could show, even if they are no longer on disk."""
+    calls = [call for call in script.calls if call.program == "git"]
+    shown = [word.text for call in calls if only_reads(call) and shows_contents(call) for word in _names(call)]
+    if any(map(shows_binary, calls)):
         with suppress(OSError):  # there is no repository
-            past |= {cwd / name for name in names(git(cwd, "ls-files", "-z")) if is_env_file(os.path.basename(name))}
-    return sorted({path for path in paths if os.path.lexists(path)} | past)
+            shown += names(git(cwd, "ls-files", "-z"))
+    return {cwd / name for name in shown if is_env_file(os.path.basename(name))}
 
 
 def _names(call: ShellCall) -> list[Word]:
@@ -109,13 +113,18 @@ def opens_unnamed(script: ShellScript, cwd: Path) -> bool:
         return False
     if (places := folders(script, cwd)) is None or any(map(sweeps, showing)):
         return True
-    for word in (word for call in showing for word in call.arguments if word.kind != "literal"):
-        # Python and bash agree on what * and ? match, but not on brackets.
-        if word.kind == "unknown" or "[" in word.text or _is_wide(word):
-            return True
-        if any(len(expand(word, folder)) >= MAX_MATCHES for folder in places):
-            return True
+    if any(_cannot_expand(word, places) for call in showing for word in call.arguments):
+        return True
     return any(path.is_relative_to("/proc") for path in map(real_path, opened(script, cwd)))
+
+
+def _cannot_expand(word: Word, places: set[Path]) -> bool:
+    if word.kind == "literal":
+        return False
+    # Python and bash agree on what * and ? match, but not on brackets.
+    if word.kind == "unknown" or "[" in word.text or _is_wide(word):
+        return True
+    return any(len(expand(word, folder)) >= MAX_MATCHES for folder in places)
 
 
 def readers(script: ShellScript) -> ShellScript:
