@@ -8,10 +8,10 @@ import pytest
 
 from sisyphus_agents.changes.since_commit import find_base
 from sisyphus_agents.git.contents import Claim, Contents
-from sisyphus_agents.git.history import History, MissingContent
+from sisyphus_agents.git.history import History
 from sisyphus_agents.git.reflog import Reflog
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import git_folders
+from sisyphus_agents.git.run import MissingContent, git_folders
 from sisyphus_agents.protocol.errors import UsageError
 from support.model import call
 from support.repository_kinds import make_repository, sh
@@ -34,6 +34,13 @@ def test_history_ignores_a_hooks_variables_and_leaves_no_process(root, monkeypat
     with pytest.raises(MissingContent):
         history.blobs(["1" * 40])
     assert set(psutil.Process().children()) <= set(children)
+
+
+def test_a_partial_clone_says_how_to_fetch_what_it_lacks(root, tmp_path):
+    sh(root, "echo acorn > a.txt; git commit -qam More; git config uploadpack.allowFilter true")
+    sh(root, 'git clone -q --filter=blob:none "file://$PWD" ../partial')
+    with pytest.raises(MissingContent, match="--refetch"):
+        Repository(tmp_path / "partial").changes_since("HEAD~")
 
 
 def test_the_log_is_empty_before_the_first_commit(tmp_path):

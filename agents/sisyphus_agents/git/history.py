@@ -7,15 +7,10 @@ from typing import TYPE_CHECKING
 
 from sisyphus_agents.git.entries import Difference, Entry, differences
 from sisyphus_agents.git.repository import require_repository
-from sisyphus_agents.git.run import OR_NONE, GitError, failure, names
+from sisyphus_agents.git.run import OR_NONE, GitError, MissingContent, failure, names
 
 if TYPE_CHECKING:
     from sisyphus_agents.git.hardened import HardenedGit
-
-
-class MissingContent(GitError):
-    def __init__(self) -> None:
-        super().__init__("this clone lacks some of its files. Fetch them with `git fetch --refetch --no-filter`")
 
 
 class History:

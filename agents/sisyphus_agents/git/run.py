@@ -28,6 +28,11 @@ class GitError(OSError):
     """Git refused or failed. The message is git's own reason."""
 
 
+class MissingContent(GitError):
+    def __init__(self) -> None:
+        super().__init__("this clone lacks some of its files. Fetch them with `git fetch --refetch --no-filter`")
+
+
 def git(
     folder: Path,
     *args: str,
@@ -57,6 +62,8 @@ def failure(complaint: str) -> GitError:
     reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: ")
     if remedy := next((line for line in lines if "--add safe.directory" in line), None):
         return GitError(f"git refuses this repository, because another user owns it. If you trust it, run `{remedy}`")
+    if "promisor remote" in complaint and "lazy fetching disabled" in complaint:
+        return MissingContent()
     return GitError(reason)
 
 
