@@ -77,6 +77,9 @@ async def side(harness, main):
 @pytest.fixture(params=["merge-tree", "a git before 2.39"])
 def either_git(request, monkeypatch):
     if request.param != "merge-tree":
+        version = subprocess.check_output(["git", "version"], text=True).split()[2]
+        if int(version.split(".")[1]) >= 50:
+            pytest.skip("since git 2.50, merge-recursive is no longer what an old git has")
         monkeypatch.setattr(merge, "MERGE_TREE_SINCE", (99, 0))
 
 
@@ -200,6 +203,18 @@ async def test_a_landing_counts_on_a_branch_that_was_made_to_commit_it(main, sid
     assert (state.paths, state.conflicts) == (("a.txt",), ())
 
 
+async def test_a_landing_counts_once_its_session_is_deleted_if_the_files_show_it(harness, main, side):
+    side.write({"new.txt": "new\n", "scratch.txt": "junk\n"})
+    await side.land()
+    (side.places.sessions / f"{side.branch.record.landed_by}.jsonl").unlink()
+    (main.path / "scratch.txt").unlink()
+    main.write({"new.txt": "polished\n"})
+    state = side.inspect()
+    assert (state.paths, state.conflicts, state.withheld) == ((), (), ("scratch.txt",))
+    (main.path / "new.txt").unlink()
+    assert side.inspect().paths == ("new.txt", "scratch.txt")
+
+
 async def test_work_whose_turn_was_cut_off_is_not_verified(harness, main):
     harness.config = '[checks]\nt = "true"'
     harness.script("main", write("half.sh"))
@@ -296,11 +311,13 @@ async def test_an_edit_that_git_was_told_to_overlook_is_kept(main, side, mark):
     assert main.read("a.txt").decode() == changed(two="theirs", ten="mine")
 
 
-async def test_ignored_files_of_the_user_are_neither_overwritten_nor_deleted(main, side):
+async def test_ignored_files_of_the_user_are_neither_overwritten_nor_deleted(harness, main, side):
     side.git("rm", "-q", "--cached", "a.txt")
     side.write({".gitignore": "a.txt\n", "mine.local": "theirs\n"})
     main.write({"mine.local": "mine\n"})
     assert side.inspect().conflicts == ("mine.local",)
+    await harness.turn("/catch-up", resume=side.session)
+    assert any("cannot be handed over: mine.local" in notice.text for notice in harness.last.all(ev.Notice))
     (side.path / "mine.local").unlink()
     assert side.inspect().paths == (".gitignore",)
 

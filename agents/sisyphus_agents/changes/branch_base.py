@@ -73,15 +73,16 @@ def base_tree(shared: SharedHistory, worktree: Side, transfers: list[Transfer]) 
 def _shows_in(project: Side, landing: Transfer) -> bool:
     """Say whether the project's files have a landing that was made on another branch, or whose log is gone."""
     store = project.store
-    changes = store.differences(landing.before, landing.after)
-    written = {path for path, change in changes.items() if change.new} or changes.keys()
-    # Where the landing is there already, taking it out again changes a file.
-    without_it = with_change(store, project.tree, landing.after, landing.before)
-    if written.isdisjoint(store.differences(project.tree, without_it)):
-        return False
-    # An untracked file stays when the user switches to an older branch, and is no sign of the rest.
     heads = store.find_commits(*landing.heads[:1])
-    return not heads or store.merge_bases(heads[0], project.heads) == heads
+    if heads and store.merge_bases(heads[0], project.heads) != heads:
+        return False  # an untracked file stays when the user switches to an older branch, and is no sign of the rest
+    changes = store.differences(landing.before, landing.after)
+    if any(path in project.entries for path, change in changes.items() if not change.old):
+        return True
+    # Where an edit is there already, taking it out again changes the file.
+    without_it = with_change(store, project.tree, landing.after, landing.before)
+    edited = {path for path, change in changes.items() if change.new} or changes.keys()
+    return not edited.isdisjoint(store.differences(project.tree, without_it))
 
 
 def _overtaken_paths(shared: SharedHistory, worktree: Side, transfer: Transfer) -> set[str]:

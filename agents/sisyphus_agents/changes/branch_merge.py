@@ -78,7 +78,9 @@ class BranchMerge:
         """Plan the merge of all of the project's side. With no conflict there is no need, and nothing is planned."""
         merged = self._merge(self.worktree, self.project)
         if not merged.conflicts:
-            return CatchUp(conflicts=sorted(self._unsettled()))
+            unsettled = self._unsettled()
+            in_the_way = set(self.landing(by).conflicts) - unsettled  # such as a file that only the project ignores
+            return CatchUp(conflicts=sorted(unsettled), stuck=sorted(in_the_way))
         changes = self._store.differences(self.worktree.tree, merged.tree)
         too_large = self._too_large(changes)
         stuck = {path for path in merged.conflicts if path in too_large or self._hides_a_side(path, changes)}

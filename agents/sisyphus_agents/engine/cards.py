@@ -33,14 +33,15 @@ class _Kept(Data, frozen=True):
 
 
 def card_of(log: Path, state: State, is_open: bool) -> Card:
-    about, changes, asked = (
-        index.describe(log),
-        [*state.earlier_changes, *state.changes],
-        next(iter(state.asks.values()), None),
-    )
+    about = index.describe(log)
+    changes = [*state.earlier_changes, *state.changes]
     outcome = outcome_of(log, state)
     card = Card(
-        *(about.id, state.name or about.title, about.preset, about.updated, "idle" if is_open else "closed"),
+        id=about.id,
+        title=state.name or about.title,
+        preset=about.preset,
+        updated=about.updated,
+        state="idle" if is_open else "closed",
         status=outcome.status if state.turn else None,
         cwd=state.started.cwd if state.started else "",
         reason=outcome.reason or headline(outcome.text, 200),
@@ -51,12 +52,15 @@ def card_of(log: Path, state: State, is_open: bool) -> Card:
         cost=outcome.cost,
         worktree=state.started.worktree if state.started else "",
     )
-    if not (is_open and state.in_turn):
-        return card
-    if asked or (state.plan and state.plan.stage == "awaiting"):
-        return replace(
-            card, state="waiting", status=None, asked=asked, reason=asked.title if asked else "Approve the plan"
-        )
+    return _in_mid_turn(card, state) if is_open and state.in_turn else card
+
+
+def _in_mid_turn(card: Card, state: State) -> Card:
+    """Return the card with what its session is doing or waiting for, in place of a verdict."""
+    if asked := next(iter(state.asks.values()), None):
+        return replace(card, state="waiting", status=None, asked=asked, reason=asked.title)
+    if state.plan and state.plan.stage == "awaiting":
+        return replace(card, state="waiting", status=None, reason="Approve the plan")
     return replace(card, state="working", status=None, reason=headline(state.threads[MAIN].last_text, 200))
 
 

@@ -122,6 +122,7 @@ def _describe(branch: Branch, log: Path, merge: BranchMerge, landing: Landing) -
         conflicts=_shown(landing.conflicts),
         ignored=_shown(sorted({*landing.left_out, *branch.work.ignored_work(merge)})),
         withheld=_shown(landing.withheld),
+        folder=encodable(str(branch.root)),
         branch=encodable(merge.project.branch),
         made_from=encodable(merge.history.made_from),
         cut_off=_cut_off(branch, log),
@@ -170,7 +171,7 @@ def catch_up(hub: Hub) -> None:
     async def work() -> Facts | None:
         done = await to_the_end(runtime.workspace.ledger.run(write))
         if done.stuck:
-            advice = "They are binary or huge, or something is in their way. Make both sides alike by hand"
+            advice = "Each is binary, huge or ignored, or something is in its way. Make both sides alike by hand"
             runtime.emit(ev.Notice(f"These conflicts cannot be handed over: {some(done.stuck)}. {advice}.", "warning"))
         if not done.conflicts:
             return Facts(summary="there is no conflict to hand over")

@@ -51,6 +51,7 @@ class WorktreeState(Data, frozen=True):
     conflicts: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()  # made or changed in it, and never landed
     withheld: tuple[str, ...] = ()  # landed before, and taken out again by the user
+    folder: str = ""  # the worktree's own
     branch: str = ""  # that the workspace has checked out; empty for a detached HEAD
     made_from: str = ""  # the branch that the worktree was made from, where that is known
     cut_off: str = ""  # how its work was stopped before the end, if it was
@@ -89,6 +90,8 @@ class WorktreeState(Data, frozen=True):
             omissions.append(f"Not landed, since each is ignored, huge or a submodule's commit: {some(self.ignored)}.")
         if self.withheld:
             omissions.append(f"Not landed again, since you took them out after a landing: {some(self.withheld)}.")
+        if omissions:
+            omissions.append(f"They stay in {self.folder}.")
         return omissions
 
     @property
