@@ -151,6 +151,12 @@ def test_laying_again_drops_what_a_run_left_and_writes_only_what_differs(repo):
     assert (root / "node_modules/a.js").stat().st_ctime_ns == untouched
 
 
+def test_a_committed_link_that_names_the_project_stays_inside_a_trial(repo):
+    (repo.path / "code").symlink_to(repo.path / "src")
+    root = trial(repo)
+    assert (root / "code").resolve() == root / "src"
+
+
 def test_a_trials_build_folder_builds_the_trials_sources(repo):
     repo.write({"build/CMakeCache.txt": f"CMAKE_HOME_DIRECTORY:INTERNAL={repo.path}\nFLAGS= -I{repo.path}/src\n"})
     root = trial(repo)

@@ -146,6 +146,14 @@ async def test_the_ignored_output_of_the_kept_attempt_is_named_and_kept(harness)
     assert os.listdir(named.rpartition(" in ")[2].removesuffix(".") + "/reports") == ["fees.csv"]
 
 
+def test_our_own_keys_are_not_copied_from_a_project_that_holds_them(tmp_path):
+    repo = Repo(tmp_path / "my shop", {".gitignore": "home\n"})
+    repo.write({"home/keys.toml": "key"})
+    branch = Branch(Places.find(repo.path, repo.path / "home"), "fees")
+    branch.enter("session")
+    assert sorted(os.listdir(branch.root)) == [".git", ".gitignore"]
+
+
 def test_a_folder_that_an_earlier_release_made_stays_where_it_is(repo, clean_environment):
     places = Places.find(repo.path, clean_environment / "Application Support")
     (old := places.project_data / "branches/fees").mkdir(parents=True)
@@ -157,8 +165,9 @@ def test_a_folder_that_an_earlier_release_made_stays_where_it_is(repo, clean_env
 
 
 async def test_a_worktree_outside_the_data_folder_is_private_and_hidden_from_other_sandboxes(harness, monkeypatch):
-    home = harness.root / "Application Support"
-    monkeypatch.setenv("SISYPHUS_HOME", str(home))
+    harness.home = harness.root / "Application Support"
+    harness.home.mkdir()
+    monkeypatch.setenv("SISYPHUS_HOME", str(harness.home))
     (harness.repo.path.parent / "money").mkdir()
     (harness.repo.path.parent / "money/rate").write_text("seventeen")
     harness.repo.commit({"package.json": '{"dependencies": {"money": "file:../money"}}'})

@@ -15,6 +15,7 @@ from sisyphus_agents.changes.leases import Lease
 from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshots
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.git.checkout import Checkout, Location
+from sisyphus_agents.git.checkout.location import without_our_files
 from sisyphus_agents.git.checkout.repositories import forget_worktree
 from sisyphus_agents.git.repository import Repository
 from sisyphus_agents.git.run import GitError, git
@@ -143,7 +144,8 @@ class Branch:
         self.work.reserve()
         self._location.create()
         self._point_at_location()
-        ignored = Snapshots(self.origin, self.origin.root).take().skipped
+        skipped = Snapshots(self.origin, self.origin.root).take().skipped
+        ignored = without_our_files(self.origin, self.origin.root, skipped)
         Checkout(self.origin.root, self.root).make_worktree(self.name, commit, ignored)
         self.work.begin()
 

@@ -25,6 +25,7 @@ from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.git.checkout import Location
 from sisyphus_agents.git.checkout.ignored import written_since
+from sisyphus_agents.project.generated import is_environment, is_tagged_cache
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.text import encodable
@@ -137,8 +138,13 @@ class LaneCopy:
             write_atomically(self._pin.with_suffix(".shelved"), now.tree.encode())
         with suppress(FileNotFoundError):  # an earlier try got this far
             self._pin.rename(self._pin.with_suffix(".shelved-base"))
-        shelved = Shelved(work.pairs, self._keep_leftovers(work))
+        # Each attempt fills a cache such as Cargo's anew, and gigabytes of them would pile up.
+        ignored = {name: files for name, files in work.ignored.items() if not self._is_cache(name)}
+        shelved = Shelved(work.pairs, self._keep_leftovers(ignored))
         write_atomically(self._shelf, json.dumps(msgspec.to_builtins(shelved)).encode())
+
+    def _is_cache(self, name: str) -> bool:
+        return is_tagged_cache(self.root / name) and not is_environment(self.root / name)
 
     def _read_shelf(self) -> Shelved:
         """It takes the standard decoder to read file names that are not UTF-8."""
@@ -167,16 +173,16 @@ class LaneCopy:
                 ignored[name] = unmerged
         return Work({path: (before, after) for path, (before, after) in pairs.items() if before != after}, ignored)
 
-    def _keep_leftovers(self, work: Work) -> Leftovers:
-        if not work.ignored:
+    def _keep_leftovers(self, ignored: dict[str, list[str]]) -> Leftovers:
+        if not ignored:
             return Leftovers()
         folder = self._places.project_data / "leftovers" / f"{self._key}-{os.urandom(2).hex()}"
         folder.parent.mkdir(mode=0o700, exist_ok=True)
-        for file in (file for files in work.ignored.values() for file in files):
+        for file in (file for files in ignored.values() for file in files):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):
                 shutil.move(self.root / file, folder / file)
-        return Leftovers(tuple(map(encodable, work.ignored)), str(folder))
+        return Leftovers(tuple(map(encodable, ignored)), str(folder))
 
     def _delete(self) -> None:
         self._base.unlink(missing_ok=True)

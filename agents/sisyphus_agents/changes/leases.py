@@ -9,7 +9,7 @@ from pathlib import Path
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 
-_SWEEP_AT_ONCE = 'exec "$0" -I -m sisyphus_agents.changes.sweeping "$@"'
+_SWEEP_AT_ONCE = 'export HOME="$1"; shift; exec "$0" -I -m sisyphus_agents.changes.sweeping "$@"'
 
 
 class Lease:
@@ -37,7 +37,8 @@ class Lease:
         while not self._lock(os.O_CREAT, fcntl.LOCK_EX):
             pass  # its last holder has just deleted the file
         places = self._places
-        self._cleanup = CrashCleanup(_SWEEP_AT_ONCE, sys.executable, places.project, places.config, places.data)
+        folders = Path.home(), places.project, places.config, places.data
+        self._cleanup = CrashCleanup(_SWEEP_AT_ONCE, sys.executable, *folders)
         self._path.write_bytes(note)
 
     def stop_watching(self) -> None:

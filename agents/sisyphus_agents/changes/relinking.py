@@ -29,7 +29,7 @@ def relink_worktrees(places: Places) -> None:
             problem = f"The worktree {branch.name} could not be linked to {project.folder}: {error}."
             raise UsageError(encodable(problem)) from None
         for former in project.former_paths:
-            _retarget_links(places, branch.root, Path(former), project.folder)
+            _retarget_links(branch.root, Path(former), project.folder)
     stores.note_relinked(places.store)
 
 
@@ -47,11 +47,11 @@ def _branches(places: Places) -> list[Branch]:
     return [branch for record in records if (branch := Branch(places, record.stem)).exists]
 
 
-def _retarget_links(places: Places, worktree: Path, old: Path, new: Path) -> None:
+def _retarget_links(worktree: Path, old: Path, new: Path) -> None:
     """Mend the links that the move broke. Those that git tracks are the project's content, and stay."""
     with suppress(OSError):  # a link that stays broken loses nothing
         tracked = {worktree / path for path in names(git(worktree, "ls-files", "-z"))}
-        for link in _links_in(holder_of(places, worktree) or worktree):
+        for link in _links_in(holder_of(worktree) or worktree):
             moved = _moved(link.readlink(), old, new)
             if moved and link not in tracked:
                 link.unlink()

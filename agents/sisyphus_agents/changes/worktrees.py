@@ -12,6 +12,7 @@ from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.git.checkout import Checkout
+from sisyphus_agents.git.checkout.location import without_our_files
 from sisyphus_agents.project.generated import DISPOSABLE
 from sisyphus_agents.protocol.errors import Refusal
 
@@ -52,7 +53,7 @@ class Worktree(LaneCopy):
         if merge.conflicts:
             self._lease.release()
             return merge
-        leftovers = await asyncio.to_thread(self._keep_leftovers, work)
+        leftovers = await asyncio.to_thread(self._keep_leftovers, work.ignored)
         await asyncio.to_thread(self._delete)
         self._lease.release()
         return Merge(merge.paths, leftovers=leftovers.names, leftovers_in=leftovers.folder)
@@ -71,7 +72,8 @@ class Worktree(LaneCopy):
         write_atomically(self._pin, base.tree.encode())
         self._location.create()
         ignore_rules = "\n".join([*DISPOSABLE, ""]).encode() + rules
-        Checkout(self._parent.root, self.root).make_from_tree(self._objects.env, base.tree, ignore_rules, base.skipped)
+        ignored = without_our_files(self._places, self._parent.root, base.skipped)
+        Checkout(self._parent.root, self.root).make_from_tree(self._objects.env, base.tree, ignore_rules, ignored)
         for path, mode in base.modes.items():
             with suppress(FileNotFoundError):
                 os.chmod(self.root / path, stat.S_IMODE(mode))

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.git.checkout.location import checkout_homes
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
@@ -49,7 +50,8 @@ def checked(runtime: Runtime, written: str) -> Path:
         )
     if real_path(Path.home()).is_relative_to(folder):
         raise UsageError(f"{folder} holds all of your home folder. Add a narrower one.")
-    guarded = (real_path(places.config), real_path(places.data), *runtime.workspace.secrets.places)
+    guarded = (real_path(places.config), real_path(places.data), *checkout_homes(places))
+    guarded += runtime.workspace.secrets.places
     if any(is_within(folder, one) for one in guarded) or any(part.casefold() in PROTECTED for part in folder.parts):
         raise UsageError(f"{folder} cannot be added: it holds secrets, or controls what git or this program runs.")
     if places.origin and (folder.is_relative_to(places.origin) or places.origin.is_relative_to(folder)):

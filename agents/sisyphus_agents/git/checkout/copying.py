@@ -96,7 +96,9 @@ class Copier:
         return not (is_cache_of_packages(path) or self._leaves_out(path))
 
     def _copy_link(self, source: str, target: str) -> None:
-        text = self._relocation.link(Path(source), Path(target)) if self._relocation else os.readlink(source)
+        text = os.readlink(source)
+        if self._relocation:
+            text = self._relocation.link(text, Path(source), Path(target))
         os.symlink(text, target)
 
     def _copy_file(self, source: str, target: str, original: os.stat_result) -> None:

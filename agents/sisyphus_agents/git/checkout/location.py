@@ -4,12 +4,15 @@ import hashlib
 import os
 import re
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.git.checkout.copying import delete
 
 _WHITESPACE = re.compile(r"\s")
+_HOLDER = re.compile(r".*\.copy-[0-9a-f]{10}")
 
 
 def plain_name(name: str) -> str:
@@ -18,34 +21,50 @@ def plain_name(name: str) -> str:
 
 
 def checkout_homes(places: Places) -> list[Path]:
-    """Return every folder in which checkouts may lie, the best first. Sandboxes hide them all."""
-    homes = (
-        places.data / "checkouts",
-        Path.home() / ".local/state/sisyphus/checkouts",
-        Path(f"/var/tmp/sisyphus-checkouts-{os.getuid()}"),
-    )
-    # The last part is not resolved, since in /var/tmp anyone could have put a link there.
-    return [home.parent.resolve() / home.name for home in homes]
+    """Return the user's folders in which checkouts may lie. Sandboxes hide them all."""
+    return [home.resolve() for home in _possible_homes(places) if _is_the_users(home)]
 
 
 def prepare_home(places: Places) -> None:
     """Make the folder for new checkouts. Raises OSError if it is not the user's alone."""
     home = _home(places)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    is_ours = home.lstat().st_uid == os.getuid() and home.stat().st_uid == os.getuid()
-    if not is_ours:
+    if not _is_the_users(home):
         raise PermissionError(f"{home} belongs to another user")
     if stat.S_IMODE(home.stat().st_mode) != 0o700:
         home.chmod(0o700)
 
 
-def holder_of(places: Places, root: Path) -> Path | None:
+def holder_of(root: Path) -> Path | None:
     """Return the folder that holds a checkout and its links to the project's neighbours, if `root` is a checkout."""
-    return root.parent if root.parent.parent in (home.resolve() for home in checkout_homes(places)) else None
+    return root.parent if _HOLDER.fullmatch(root.parent.name) else None
+
+
+def without_our_files(places: Places, root: Path, paths: Iterable[str]) -> list[str]:
+    """Leave out the paths that hold this program's data or keys, for a project that has them inside it."""
+    ours = (places.data.resolve(), places.key_file.resolve())
+    return [path for path in paths if not any(own.is_relative_to(root / path) for own in ours)]
+
+
+def _possible_homes(places: Places) -> list[Path]:
+    return [
+        places.data / "checkouts",
+        Path.home() / ".local/state/sisyphus/checkouts",
+        Path(f"/var/tmp/sisyphus-checkouts-{os.getuid()}"),
+    ]
 
 
 def _home(places: Places) -> Path:
-    return next(home for home in checkout_homes(places) if not _WHITESPACE.search(str(home.resolve())))
+    *preferred, last_resort = _possible_homes(places)
+    return next((home for home in preferred if not _WHITESPACE.search(str(home.resolve()))), last_resort)
+
+
+def _is_the_users(home: Path) -> bool:
+    """In /var/tmp, anyone could have put a folder or a link under that name."""
+    try:
+        return home.lstat().st_uid == home.stat().st_uid == os.getuid()
+    except OSError:
+        return False
 
 
 class Location:
@@ -71,16 +90,21 @@ class Location:
         self.root.parent.mkdir(mode=0o700, exist_ok=True)
 
     def delete(self) -> None:
-        """Delete the checkout, however much of it is there."""
+        """Delete the checkout, however much of it is there. What someone has put beside it stays."""
+        root = self.link.resolve()
+        delete(root)
+        if holder := holder_of(root):
+            for link in filter(Path.is_symlink, list(holder.glob("*"))):
+                link.unlink()
+            with suppress(OSError):
+                holder.rmdir()
         if self.link.is_symlink():
-            root = self.link.resolve()
-            delete(holder_of(self._places, root) or root)
-        delete(self.link)
+            self.link.unlink()
 
     def _new_root(self) -> Path:
         project = self._places.project
         digest = hashlib.sha256(os.fsencode(self.link)).hexdigest()[:10]
-        holder = _home(self._places).resolve() / f"{plain_name(project.name)[:30]}-{digest}"
+        holder = _home(self._places).resolve() / f"{plain_name(project.name)[:30]}.copy-{digest}"
         name = plain_name(self.link.name)
         is_a_neighbours_name = name != project.name and os.path.lexists(project.parent / name)
         return holder / (f"{name}-worktree" if is_a_neighbours_name else name)

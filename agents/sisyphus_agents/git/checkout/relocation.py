@@ -40,9 +40,8 @@ class Relocation:
                     return new / real.relative_to(old) / path.relative_to(folder)
         return path
 
-    def link(self, original: Path, copy: Path) -> str:
+    def link(self, text: str, original: Path, copy: Path) -> str:
         """Return what the copy of a link must hold: one into the project goes to the copy, any other where it went."""
-        text = os.readlink(original)
         destination = self.path(Path(os.path.normpath(original.parent.resolve() / text)))
         still_leads_there = Path(os.path.normpath(copy.parent / text)) == destination
         return text if still_leads_there else str(destination)
@@ -52,4 +51,8 @@ class Relocation:
         return os.fsencode(self._paths.sub(self._replacement, os.fsdecode(content)))
 
     def _replacement(self, found: re.Match[str]) -> str:
-        return self._spellings.get(found[0]) or str(self.path(Path(found[0])))
+        text = found[0]
+        if text in self._spellings:
+            return self._spellings[text]
+        moved = self.path(Path(text))
+        return text if moved == Path(text) else str(moved)

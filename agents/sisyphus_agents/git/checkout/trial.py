@@ -131,8 +131,18 @@ class TrialCheckout:
             delete(target := self._target(path))
             target.symlink_to(self.origin / path)
         link_neighbours(self.origin, self.root, self.files)
+        self._redirect_links(set(self.files) - set(shared))
         repositories.borrow_repository(self.origin, self.root)
         return Mounts([self.origin / path for path in shared])
+
+    def _redirect_links(self, paths: Iterable[str]) -> None:
+        """Mend the tree's own links that lead astray from here, such as one that names the original."""
+        for path in (path for path in paths if os.path.islink(f"{self.root}/{path}")):
+            link = self.root / path
+            text = self._relocation.link(os.readlink(link), self.origin / path, link)
+            if os.path.realpath(link.parent / text) != os.path.realpath(link):
+                link.unlink()
+                link.symlink_to(text)
 
     def _mount(self, shared: list[str]) -> Mounts:
         mounts = Mounts([self.origin / ".git", *(self.origin / path for path in shared)][:_MOST_SHARED])

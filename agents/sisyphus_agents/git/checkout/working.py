@@ -59,8 +59,6 @@ class Checkout:
                 copier.copy(self.origin / path, self.root / path)
 
     def _is_needed(self, source: Path, kind: Kind) -> bool:
-        if self.root.is_relative_to(source):
-            return False  # our own data lies in the project
         if kind is Kind.ENVIRONMENT:
             return True
         return kind is Kind.LOCAL and ignored.can_be_copied(source, ignored.SMALL)

@@ -33,27 +33,8 @@ class Bubblewrap:
         self, argv: Sequence[str], policy: Policy, cwd: Path, own_network: bool, stand_in: StandIn | None = None
     ) -> list[str]:
         shown = self._show(argv, policy, cwd)
-        mounts: dict[Path, Mount] = {_RUN: "empty"} if _RUN.is_dir() else {}
-        mounts |= dict.fromkeys(shown, "read")
-        layers: tuple[tuple[Iterable[Path], Mount], ...] = (
-            (policy.writable, "write"),
-            ((*policy.read_only, *policy.sockets), "read"),
-        )
-        for paths, mount in layers:
-            mounts |= {path: mount for path in paths if os.path.exists(path)}
-        mounts |= dict.fromkeys(stand_in.mounts.shared if stand_in else (), "read")
-        mounts |= dict.fromkeys(stand_in.mounts.writable if stand_in else (), "write")
-        sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
-        # A socket that goes before it is covered makes bubblewrap fail, so a folder of nothing else is covered whole.
-        sockets = [path.parent if _is_for_sockets(path.parent, mounts) else path for path in sockets]
-        for path in sorted(map(_coverable, (*policy.hidden, *policy.env_files, *sockets))):
-            if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
-                mounts[path] = "empty" if path.is_dir() else "hide"
-        # A mount point cannot be renamed, so this keeps a secret from being moved to where nobody hides it.
-        for path in filter(mounts.__contains__, (*policy.hidden, *policy.read_only)):
-            if path.name != ".git":
-                mounts |= {folder: "write" for folder in path.parents if _around(folder, mounts) == "write"}
-
+        mounts = _opened(policy, shown, stand_in)
+        _cover(mounts, policy, shown)
         words = [self._program, *_ISOLATED, *["--unshare-net", "--die-with-parent"] * own_network]
         words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev"]
         words += ["--proc", "/proc"] * self.own_proc
@@ -110,6 +91,35 @@ class Bubblewrap:
                 self._shown.add(path)
         # A link would be mounted as what it points to, which may be hidden.
         return [path for path in self._shown.copy() if _RUN in path.parents or not path.is_symlink()]
+
+
+def _opened(policy: Policy, shown: list[Path], stand_in: StandIn | None) -> dict[Path, Mount]:
+    """Return the mounts that a command can read or write."""
+    mounts: dict[Path, Mount] = {_RUN: "empty"} if _RUN.is_dir() else {}
+    mounts |= dict.fromkeys(shown, "read")
+    layers: tuple[tuple[Iterable[Path], Mount], ...] = (
+        (policy.writable, "write"),
+        ((*policy.read_only, *policy.sockets), "read"),
+    )
+    for paths, mount in layers:
+        mounts |= {path: mount for path in paths if os.path.exists(path)}
+    mounts |= dict.fromkeys(stand_in.mounts.shared if stand_in else (), "read")
+    mounts |= dict.fromkeys(stand_in.mounts.writable if stand_in else (), "write")
+    return mounts
+
+
+def _cover(mounts: dict[Path, Mount], policy: Policy, shown: list[Path]) -> None:
+    """Add the mounts that hide secrets and sockets."""
+    sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
+    # A socket that goes before it is covered makes bubblewrap fail, so a folder of nothing else is covered whole.
+    sockets = [path.parent if _is_for_sockets(path.parent, mounts) else path for path in sockets]
+    for path in sorted(map(_coverable, (*policy.hidden, *policy.env_files, *sockets))):
+        if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
+            mounts[path] = "empty" if path.is_dir() else "hide"
+    # A mount point cannot be renamed, so this keeps a secret from being moved to where nobody hides it.
+    for path in filter(mounts.__contains__, (*policy.hidden, *policy.read_only)):
+        if path.name != ".git":
+            mounts |= {folder: "write" for folder in path.parents if _around(folder, mounts) == "write"}
 
 
 @functools.cache

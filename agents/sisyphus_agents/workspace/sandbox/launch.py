@@ -104,6 +104,11 @@ class Sandbox:
             return Launch(veiled, env, cwd), policy
         if not granted.sandboxed:
             return Launch(argv, env, cwd), None
+        return self._wall_in(argv, root, cwd, granted, env, own_network)
+
+    def _wall_in(
+        self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
+    ) -> tuple[Launch, Policy]:
         policy = self._policies.make(root, granted)
         can_write_in_cwd = granted.writes or granted.copy is not None
         env = env | cache_variables(root, policy.temp, policy.cache, can_write_in_cwd, env)

@@ -45,56 +45,30 @@ class Policies:
         self.attributes = Attributes(scratch)
 
     def make(self, root: Path, confinement: Confinement) -> Policy:
-        places, grants = self._config.places, self._config.settings.sandbox
-        config, data, project = places.config.resolve(), places.data.resolve(), places.project.resolve()
-        cache = places.project_data.resolve() / "cache"
-        checkouts = checkout_homes(places)
-        granted = [path for path in granted_paths(grants.write, root) if not _under(path, config, data, *checkouts)]
-        if not confinement.writes:
-            granted = [path for path in granted if not _under(path, root, project)]
-        if not _made(cache):
-            cache = self._scratch.temp / "cache"
-        # Only what exists can be opened or protected.
-        for folder in (config, data, *(path for path in granted if not _under(path, root))):
-            if not os.path.lexists(folder):
-                _made(folder)
-        with suppress(OSError):  # then no checkout can be made there either
-            prepare_home(places)
-
+        grants = self._config.settings.sandbox
+        ours = self._our_folders()
+        granted = self._granted(root, confinement, ours)
+        cache = self._cache()
         added = self._config.added_to(root)
-        found = [path for folder in dict.fromkeys((root, project, *added)) for path in self._search(folder)]
-        reserved = tuple(top / name for top in (root, *added) for name in PROTECTED) if confinement.writes else ()
-        protected = [*(project / name for name in PROTECTED), *reserved, *git_folders(root), *git_folders(project)]
-        protected += [path for folder in added for path in git_folders(folder)]
-        protected += [path for path in found if path.name in PROTECTED]
-        read_only = [config, project, root, *added, self._scratch.root, *map(real_path, protected)]
+        folders = dict.fromkeys((root, self._config.places.project.resolve(), *added))
+        found = [path for folder in folders for path in self._search(folder)]
+        reserved = _protected_in(root, *added) if confinement.writes else ()
+        read_only = self._read_only(root, reserved, found)
 
-        if holder := holder_of(places, root):  # for its links to the project's neighbours
-            read_only.append(holder)
-
-        hidden = [data, real_path(places.key_file)]
-        hidden += [real_path(home) for home in checkouts if not _under(home, data) and os.path.isdir(home)]
+        hidden = [*ours, real_path(self._config.places.key_file)]
         env_files = []
         if not confinement.secrets:
-            hidden += [path for path in map(real_path, self._secrets.places) if not self._secrets.is_opened(path)]
-            found += Path.home().glob(".env*")
-            env_files = [real_path(path) for path in found if is_env_file(path.name) and self._secrets.is_secret(path)]
-            read_only += [
-                path
-                for path in self._secrets.opened
-                if _under(path, *hidden) and not _under(path, *granted) and path != real_path(places.key_file)
-            ]
-        denied = self._secrets.denied.find(root, searching=confinement.searches) if confinement.sandboxed else []
-        denied = denied[:MOST_HIDDEN]
+            hidden += self._secret_places()
+            env_files = self._secret_env_files(found)
+            read_only += self._opened_secrets(hidden, granted)
+        denied = self._denied(root, confinement)
         hidden += denied
-        substitutes = self._indexes.overlooking(root, [*env_files, *denied])
-        writable = [self._scratch.temp, cache, *granted, *[root] * confinement.writes]
-        writable += added if confinement.writes and not confinement.stand_in else ()
+
+        writable = [self._scratch.temp, cache, *granted]
+        if confinement.writes:
+            writable += [root] if confinement.stand_in else [root, *added]
         if confinement.sandboxed and not confinement.stand_in:
-            # Inside a hidden folder, a read-only path would be shown again.
-            kept = self._secrets.unchangeable.find(root, searching=False)
-            kept = [path for path in kept if _under(path, *writable) and not _under(path, *hidden)]
-            read_only += kept[: MOST_HIDDEN - len(denied)]
+            read_only += self._unchangeable(root, writable, hidden)[: MOST_HIDDEN - len(denied)]
         return Policy(
             root=root,
             scratch=self._scratch.root,
@@ -103,7 +77,7 @@ class Policies:
             read_only=tuple(path for path in dict.fromkeys(read_only) if path not in writable),
             hidden=tuple(dict.fromkeys(hidden)),
             env_files=tuple(dict.fromkeys(env_files)),
-            substitutes=substitutes,
+            substitutes=self._indexes.overlooking(root, [*env_files, *denied]),
             reserved=reserved,
             sockets=granted_paths(grants.sockets, root),
             ports=grants.ports,
@@ -119,10 +93,74 @@ class Policies:
         opened = (path for path in self._secrets.opened if path in policy.read_only)
         return replace(policy, hidden=tuple(hidden), read_only=tuple(opened), walled=False)
 
+    def _our_folders(self) -> list[Path]:
+        """Return the folders of our data and of all checkouts. They are made, since only what exists is hidden."""
+        places = self._config.places
+        data = places.data.resolve()
+        _made(data)
+        with suppress(OSError):  # then no checkout can be made there either
+            prepare_home(places)
+        return [data, *(home for home in checkout_homes(places) if not _under(home, data))]
+
+    def _granted(self, root: Path, confinement: Confinement, ours: list[Path]) -> list[Path]:
+        """Return what the settings open for writing. Only what exists can be opened or protected."""
+        places = self._config.places
+        config = places.config.resolve()
+        closed = [config, *ours] if confinement.writes else [config, *ours, root, places.project.resolve()]
+        named = granted_paths(self._config.settings.sandbox.write, root)
+        granted = [path for path in named if not _under(path, *closed)]
+        for folder in (config, *(path for path in granted if not _under(path, root))):
+            if not os.path.lexists(folder):
+                _made(folder)
+        return granted
+
+    def _cache(self) -> Path:
+        cache = self._config.places.project_data.resolve() / "cache"
+        return cache if _made(cache) else self._scratch.temp / "cache"
+
+    def _read_only(self, root: Path, reserved: tuple[Path, ...], found: list[Path]) -> list[Path]:
+        places = self._config.places
+        project = places.project.resolve()
+        added = self._config.added_to(root)
+        protected = [*_protected_in(project), *reserved]
+        protected += [path for folder in (root, project, *added) for path in git_folders(folder)]
+        protected += [path for path in found if path.name in PROTECTED]
+        read_only = [places.config.resolve(), project, root, *added, self._scratch.root, *map(real_path, protected)]
+        if holder := holder_of(root):  # for its links to the project's neighbours
+            read_only.append(holder)
+        return read_only
+
+    def _secret_places(self) -> list[Path]:
+        return [path for path in map(real_path, self._secrets.places) if not self._secrets.is_opened(path)]
+
+    def _secret_env_files(self, found: list[Path]) -> list[Path]:
+        candidates = (*found, *Path.home().glob(".env*"))
+        return [real_path(path) for path in candidates if is_env_file(path.name) and self._secrets.is_secret(path)]
+
+    def _opened_secrets(self, hidden: list[Path], granted: list[Path]) -> list[Path]:
+        """Return what the settings open for reading inside what is hidden. The provider keys are never among it."""
+        key_file = real_path(self._config.places.key_file)
+        opened = (path for path in self._secrets.opened if path != key_file)
+        return [path for path in opened if _under(path, *hidden) and not _under(path, *granted)]
+
+    def _denied(self, root: Path, confinement: Confinement) -> list[Path]:
+        if not confinement.sandboxed:
+            return []
+        return self._secrets.denied.find(root, searching=confinement.searches)[:MOST_HIDDEN]
+
+    def _unchangeable(self, root: Path, writable: list[Path], hidden: list[Path]) -> list[Path]:
+        """Inside a hidden folder, a read-only path would be shown again, so those are left out."""
+        found = self._secrets.unchangeable.find(root, searching=False)
+        return [path for path in found if _under(path, *writable) and not _under(path, *hidden)]
+
     def _search(self, root: Path) -> list[Path]:
         """Env files and repositories, nearest first."""
         paths = self._secrets.survey.settings(root)
         return [Path(path) for path in paths if path.endswith("/.git") or is_env_file(os.path.basename(path))]
+
+
+def _protected_in(*folders: Path) -> tuple[Path, ...]:
+    return tuple(folder / name for folder in folders for name in PROTECTED)
 
 
 def _made(folder: Path) -> bool:
