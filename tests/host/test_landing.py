@@ -128,11 +128,15 @@ async def test_a_second_landing_brings_only_what_is_new(main, side):
     assert "Not landed again, since you took them out after a landing: scratch.txt." in side.said
 
 
-async def test_a_landing_that_was_committed_and_reverted_stays_out_after_a_merge(main, side):
-    side.commit({"a.txt": changed(two="regretted")})
+async def land_commit_and_revert(main, side):
     await side.land()
     main.git("commit", "-qam", "Take it")
     main.git("revert", "--no-edit", "HEAD")
+
+
+async def test_a_landing_that_was_committed_and_reverted_stays_out_after_a_merge(main, side):
+    side.commit({"a.txt": changed(two="regretted")})
+    await land_commit_and_revert(main, side)
     side.git("merge", "-q", "--no-edit", "main")
     side.write({"new.txt": "new\n"})
     assert side.inspect().paths == ("new.txt",)
@@ -140,9 +144,7 @@ async def test_a_landing_that_was_committed_and_reverted_stays_out_after_a_merge
 
 async def test_a_worktree_that_follows_main_after_a_landing_has_main_as_its_base(main, side):
     side.write({"a.txt": changed(two="first")})
-    await side.land()
-    main.git("commit", "-qam", "Take it")
-    main.git("revert", "--no-edit", "HEAD")
+    await land_commit_and_revert(main, side)
     side.git("reset", "-q", "--hard", "main")
     main.commit({"a.txt": changed(two="first")})
     assert side.inspect().loss_text == ""

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, undone_paths
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.entries import Entry
 from sisyphus_agents.git.merge import common_tree, with_change
 from sisyphus_agents.git.merge_side import Side
-from sisyphus_agents.git.merge_store import SUBMODULE, Entry, MergeStore
+from sisyphus_agents.git.merge_store import MergeStore
 from sisyphus_agents.git.run import GitError
 
 
@@ -25,7 +26,7 @@ class SharedHistory:
     def of(cls, store: MergeStore, commits: list[str]) -> "SharedHistory":
         tree = common_tree(store, commits)
         entries = store.entries(tree)
-        submodules = {path: entry for path, entry in entries.items() if entry.mode == SUBMODULE}
+        submodules = {path: entry for path, entry in entries.items() if entry.is_submodule}
         files = {path: entry for path, entry in entries.items() if path not in submodules}
         return cls(commits, store.with_entries(tree, dict.fromkeys(submodules)), files, submodules)
 

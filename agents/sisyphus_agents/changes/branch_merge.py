@@ -11,9 +11,9 @@ from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, Tran
 from sisyphus_agents.changes.objects import CAPTURE_BYTES, Objects, git_mode, mode_of
 from sisyphus_agents.changes.swap import obstacles
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.entries import Difference
 from sisyphus_agents.git.merge import Merged, merge
 from sisyphus_agents.git.merge_side import Side
-from sisyphus_agents.git.merge_store import Difference
 from sisyphus_agents.protocol.files import FileEdit, Version
 
 _MARKER = re.compile(rb"^<{7} ", re.MULTILINE)

@@ -10,8 +10,8 @@ from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, find
 from sisyphus_agents.changes.logs import HistoryReader
 from sisyphus_agents.changes.objects import LINK, Objects, git_mode
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.entries import Entry
 from sisyphus_agents.git.merge_side import Side
-from sisyphus_agents.git.merge_store import Entry
 from sisyphus_agents.git.run import GitError, names
 from sisyphus_agents.protocol.files import Version
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from sisyphus_agents.git.merge_store import SUBMODULE, Entry, MergeStore
+from sisyphus_agents.git.entries import Entry
+from sisyphus_agents.git.merge_store import MergeStore
 from sisyphus_agents.git.run import listed, names
 
 _PLACEHOLDER = ".sisyphus-probe"
@@ -59,9 +60,10 @@ class Side:
         skipped = []
         for row in names(self._git("ls-files", "-z", "--stage", "-v")):
             about, _, path = row.partition("\t")
-            tag, mode, id, stage = about.split()
-            if int(mode, 8) == SUBMODULE:
-                self.submodules[path] = Entry(SUBMODULE, id)
+            tag, mode, blob, stage = about.split()
+            entry = Entry(int(mode, 8), blob)
+            if entry.is_submodule:
+                self.submodules[path] = entry
             elif stage != "0":
                 self.unmerged.add(path)
             elif tag in "Ss" and os.path.lexists(self.root / path):

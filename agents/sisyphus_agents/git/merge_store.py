@@ -2,15 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from sisyphus_agents.git.entries import Difference, Entry, differences
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, listed, names
+from sisyphus_agents.git.run import OR_NONE, listed, names
 
-SUBMODULE = 0o160000
 _SETTINGS = (
     "core.splitIndex=false",  # the shared half would be written into the user's repository
     "index.sparse=false",
@@ -18,20 +16,6 @@ _SETTINGS = (
     "core.looseCompression=1",
 )
 _IDENTITY = {f"GIT_{who}_{what}": "sisyphus" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-
-
-class Entry(NamedTuple):
-    """What a tree holds at one path."""
-
-    mode: int
-    id: str
-
-
-class Difference(NamedTuple):
-    """How one path differs between two trees. None stands for no file."""
-
-    old: Entry | None
-    new: Entry | None
 
 
 class MergeStore:
@@ -52,14 +36,21 @@ class MergeStore:
         (kept / "pack").mkdir(parents=True, exist_ok=True)
         (self._objects / "info/alternates").write_bytes(b"%s\n%s\n" % (bytes(users_objects), bytes(kept)))
 
-    def git(self, *args: str, feed: bytes = b"", index: Path | None = None, work_tree: Path | None = None) -> bytes:
+    def git(
+        self,
+        *args: str,
+        feed: bytes = b"",
+        index: Path | None = None,
+        work_tree: Path | None = None,
+        exit_codes: Container[int] = (0,),
+    ) -> bytes:
         env = {"GIT_OBJECT_DIRECTORY": str(self._objects), **_IDENTITY}
         if index:
             env["GIT_INDEX_FILE"] = str(index)
         if work_tree:
             env["GIT_WORK_TREE"] = str(work_tree)
         options = [word for setting in _SETTINGS for word in ("-c", setting)]
-        return self._repository(*options, *args, feed=feed, env=env)
+        return self._repository(*options, *args, feed=feed, env=env, exit_codes=exit_codes)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -77,11 +68,11 @@ class MergeStore:
         rows = self.git("cat-file", "--batch-check=%(objectname)", feed=feed).splitlines()
         return [row.decode() for row in rows if b" " not in row]
 
-    def merge_bases(self, commit: str, others: Iterable[str]) -> list[str]:
+    def merge_bases(self, commit: str, others: Sequence[str]) -> list[str]:
         """Return the latest commits that `commit` shares with any of the others."""
-        with suppress(GitError):  # git fails where there is none
-            return self.git("merge-base", "--all", commit, *others).decode().split()
-        return []
+        if not others:
+            return []
+        return self.git("merge-base", "--all", commit, *others, exit_codes=OR_NONE).decode().split()
 
     def touched_between(self, old: Iterable[str], new: Iterable[str]) -> set[str]:
         """Return the paths that any commit changed which is in the history of `new` and not in that of `old`."""
@@ -107,12 +98,8 @@ class MergeStore:
     def differences(self, old_tree: str, new_tree: str) -> dict[str, Difference]:
         if old_tree == new_tree:
             return {}
-        fields = names(self.git("diff-tree", "-r", "-z", "--no-renames", old_tree, new_tree))
-        found = {}
-        for about, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old_id, new_id, _ = about.removeprefix(":").split()
-            found[path] = Difference(_entry(old_mode, old_id), _entry(new_mode, new_id))
-        return found
+        output = self.git("diff-tree", "-r", "-z", "--no-renames", old_tree, new_tree)
+        return {difference.path: difference for difference in differences(output)}
 
     def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """Return the tree with these entries put in. A path with None is taken out."""
@@ -130,7 +117,7 @@ class MergeStore:
         return index
 
     def put_entries(self, index: Path, entries: Mapping[str, Entry]) -> None:
-        rows = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in entries.items())
+        rows = (f"{entry.mode:o} {entry.blob}\t{path}" for path, entry in entries.items())
         self.git("update-index", "-z", "--replace", "--index-info", feed=listed(rows), index=index)
 
     def write_tree(self, index: Path) -> str:
@@ -155,14 +142,10 @@ class MergeStore:
             rows = (row.split(maxsplit=3) for row in names(self.git("ls-tree", "-r", "-d", "-z", tree)))
             ids.update(row[2] for row in rows if row[1] == "tree")
         for difference in self.differences(old_tree, new_tree).values():
-            ids.update(entry.id for entry in difference if entry)
+            ids.update(entry.blob for entry in (difference.old, difference.new) if entry)
         feed = "".join(f"{id}\n" for id in ids).encode()
         whole = ("-c", "pack.packSizeLimit=0", "pack-objects", "-q", "--window=0", "--compression=1")
         self.git(*whole, str(self._kept / "pack/pack"), feed=feed)
 
     def _own_file(self, name: str) -> Path:
         return self.root / os.fsdecode(self._repository("rev-parse", "--git-path", name).removesuffix(b"\n"))
-
-
-def _entry(mode: str, id: str) -> Entry | None:
-    return Entry(int(mode, 8), id) if int(mode, 8) else None
