@@ -50,3 +50,10 @@ async def test_an_editable_install_runs_the_old_code_in_the_old_tree(harness, bu
     assert proof.status == "verified"
     effects = {test.name.rpartition(".")[2]: test.effect for test in proof.tests}
     assert effects == {"test_begun": "fixed", "test_needs_git_and_writes_a_cache": "passing"}
+
+
+async def test_a_check_that_rewrites_a_file_leaves_the_users_own_alone(harness, bubblewrap):
+    harness.repo.commit({"notes.sh": "true\n"})
+    harness.repo.write({"notes.sh": "true  # mine\n"})
+    await prove(harness, checks=("echo true > notes.sh",))
+    assert harness.repo.read("notes.sh") == b"true  # mine\n"

@@ -132,7 +132,7 @@ class CheckRunner:
             if earlier.overlay == trial.overlay and earlier.selection in (None, trial.selection):
                 return run
         try:
-            if trial.overlay is None and not await self._runs_in_a_copy():
+            if trial.overlay is None and not self._runs_in_a_copy:
                 async with self._watching(by_agent=False):
                     run = await self._execute(wanted, kept.confinement, trial)
             elif trial.is_spoilt:
@@ -164,7 +164,7 @@ class CheckRunner:
         async def attempt(effect: Runs) -> tuple[CheckRun, Confinement]:
             confinement = await admit_program(self._runtime, effect, wanted.cwd, within=self._agent)
             assert confinement
-            if await self._runs_in_a_copy():
+            if self._runs_in_a_copy:
                 return await self._on_other_tree(wanted, confinement, Trial("", {}), lines), confinement
             async with self._watching(by_agent):
                 return await self._execute(wanted, confinement, Trial("", None), lines), confinement
@@ -182,11 +182,9 @@ class CheckRunner:
                 self._declined.add((wanted.cwd, wanted.command))
         return run, confinement
 
-    async def _runs_in_a_copy(self) -> bool:
-        return self.standalone and not self._workspace.ledger.problem and await self._can_mount()
-
-    async def _can_mount(self) -> bool:
-        return await self._workspace.shell.sandbox() == "bubblewrap"
+    @property
+    def _runs_in_a_copy(self) -> bool:
+        return self.standalone and not self._workspace.ledger.problem
 
     def _watching(self, by_agent: bool) -> AbstractAsyncContextManager[None]:
         ledger = self._workspace.ledger
@@ -198,7 +196,7 @@ class CheckRunner:
         snapshot, objects = await self._workspace.ledger.run(lambda it: (it.observe(), it.objects))
         if not snapshot:
             raise OSError("there is no snapshot of this folder")
-        is_mounted = await self._can_mount() and not confinement.veil
+        is_mounted = await self._workspace.shell.sandbox() == "bubblewrap" and not confinement.veil
         checkout = await self._checkout(objects, is_mounted)
         async with self._other_tree:
             tree = OtherTree(objects, checkout)
