@@ -132,7 +132,7 @@ async def test_ignored_files_come_back_and_stay_out_of_the_diff(harness):
 @pytest.mark.parametrize("their_edit", [write("theirs.py", "x = 1  # type: ignore\n"), bash("echo 1 > theirs.py")])
 async def test_another_sessions_edit_during_a_command_is_theirs(harness, their_edit):
     harness.config = PASSING
-    harness.script("model-a", bash("touch mine; until [ -e done ]; do sleep 0.02; done; rm done"))
+    harness.script("model-a", bash("touch mine; until [ -e done ]; do sleep 0.02; done"))
     harness.script("model-b", lambda _: wait_until(lambda: harness.repo.has("mine")) or their_edit)
     one, two = [await harness.open(preset="standard", model=f"local/model-{name}") for name in "ab"]
     mine = asyncio.create_task(one.turn())

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from sisyphus_agents.changes import pruning, snapshots
+from sisyphus_agents.changes import ignored, pruning, snapshots
 from sisyphus_agents.protocol.errors import UsageError
 from support.harness import wait_until
 from support.repo import Repo
@@ -118,7 +118,8 @@ async def test_with_no_snapshot_file_tools_are_still_undone(where, tmp_path, cle
     assert (project.text("a"), project.text("b")) == ("", "agent\n") and "no snapshot" in done.problems[0]
 
 
-async def test_a_file_moved_out_of_a_large_ignored_folder_is_not_deleted(project):
+async def test_a_file_moved_out_of_a_folder_too_large_to_hold_is_not_deleted(project, monkeypatch):
+    monkeypatch.setattr(ignored, "TOTAL_FILES", 100)
     project.sh("echo data >> .gitignore; mkdir data; cd data; touch $(seq 400); echo only > a; touch -t 202001010000 a")
     project.sh("touch -t 202001010000 g.txt")
     await project.turn("mv data/a a; mv g.txt h.txt")

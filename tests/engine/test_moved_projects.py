@@ -112,6 +112,8 @@ async def test_resuming_fails_where_the_project_cannot_be_found(harness, session
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with pytest.raises(UsageError, match=str(old)):
         find_to_resume(Places.find(elsewhere), session)
+    with pytest.raises(UsageError, match="no longer at"):
+        archive.restore(Places.find(elsewhere), Undo(), session)
     assert b"made.txt" in archive.diff(Places.find(elsewhere), session)
     assert not old.exists() and ids(harness.repo.path) == [session]
 

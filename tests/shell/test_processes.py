@@ -49,7 +49,7 @@ async def test_a_child_lives_on_until_its_owner_stops(bench, confinement):
     await bench.shell.stop("another")
     assert running(sleep)
     await bench.shell.stop("main")
-    assert not running(sleep) and done.leftovers.is_set()
+    assert not running(sleep) and done.leftovers.gone.is_set()
 
 
 @both

@@ -77,7 +77,7 @@ async def test_a_command_that_outlives_its_supervisor_makes_none(bench, repo):
 async def test_where_the_kernel_cannot_refuse_them_they_need_trust_again(bench, repo, tmp_path, monkeypatch, killed):
     older = tmp_path / "older"
     shutil.copytree(process._SUPERVISOR.parent, older)
-    with (older / "name_guard.py").open("a") as guard:
+    with (older / "file_calls.py").open("a") as guard:
         guard.write("MACHINES.clear()\n")
     monkeypatch.setattr(process, "_SUPERVISOR", older / "supervisor.py")
     trust(bench.config.places)

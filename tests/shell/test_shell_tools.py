@@ -33,10 +33,13 @@ class Spans:
         finally:
             self.open.remove(kind)
 
-    def command(self, agent):
+    def command(self, agent, sandboxed):
         return self.span("command")
 
-    def background(self, agent):
+    def starting_job(self, agent, sandboxed):
+        return self.span("background")
+
+    def background(self, agent, write_log):
         return self.span("background")
 
 

@@ -1,117 +1,163 @@
-"""Where a change gets its author: which of the changes between two snapshots are a running command's."""
+"""Gives each change between two snapshots its author.
+
+A process in the Linux sandbox records which files it writes, and those are its changes. Where a process cannot be
+seen, every change while it ran is taken for its own, and is marked as judged by timing.
+"""
 
 import os
-import re
-from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-from sisyphus_agents.changes.logs import HistoryReader, links
-from sisyphus_agents.changes.objects import Objects
-from sisyphus_agents.changes.patches import by_path
-from sisyphus_agents.changes.snapshots import Snapshot, Snapshots
-from sisyphus_agents.project.generated import is_disposable
-from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.errors import UsageError
+from msgspec.structs import replace
+
+from sisyphus_agents.changes.databases import Databases
+from sisyphus_agents.changes.interval import Interval
+from sisyphus_agents.changes.losses import Loss, losses_by_timing, seen_losses, vanished
+from sisyphus_agents.changes.neighbours import Neighbours
+from sisyphus_agents.changes.seen_edits import SeenEdits
+from sisyphus_agents.changes.windows import Window, likeliest_first
 from sisyphus_agents.protocol.files import FileEdit, Pair
-from sisyphus_agents.store.file_history import FileHistory
 
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kt|swift|cs|c|cc|cpp|h|hpp|sh)$")
-_STAMP = re.compile(rb"[0-9a-f]{7,}|\d+")
 _COARSEST_CLOCK = 2 * 10**9  # nanoseconds, of any file system
-_CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
 
 
-class Neighbours:
-    """The other sessions in this folder, whose logs say which changes are theirs."""
-
-    def __init__(self, snapshots: Snapshots, own_log: Path) -> None:
-        self.snapshots = snapshots
-        self._own_log = own_log
-        self._readers: dict[Path, HistoryReader] = {}
-
-    def subtract(self, pairs: dict[str, Pair], old: Snapshot, new: Snapshot, opened: float) -> dict[str, Pair]:
-        since, rest = old.time / 10**9, dict(pairs)
-        for history in self._active(since) if pairs else ():
-            for path, edits in by_path(one.edit for one in history.edits if one.at >= since).items():
-                if path in rest:
-                    before, after = rest[path]
-                    rest[path] = (before, edits[0].before) if after == edits[-1].after else (edits[-1].after, after)
-            for path in rest.keys() & history.writes.keys():
-                rest[path] = rest[path][0], history.writes[path].before
-            # Of two commands that run at once, the one that began later is the likelier author.
-            if (theirs := history.command) and theirs.how == "command" and theirs.opened > opened:
-                start = Snapshot.decode(self.snapshots.objects.get(theirs.snapshot))
-                for path, (before, _) in self.snapshots.differences(start, new).items():
-                    if path in rest:
-                        rest[path] = rest[path][0], before
-        return {path: pair for path, pair in rest.items() if pair[0] != pair[1]}
-
-    def _active(self, since: float) -> list[FileHistory]:
-        histories = []
-        for link in links(self.snapshots.state):
-            with suppress(OSError, UsageError):  # it was just removed, or a newer release wrote it
-                is_recent = link.stat().st_mtime >= since - _CLOCK_SLACK or link.with_suffix(".open").exists()
-                if is_recent and link.name != self._own_log.name:
-                    histories.append(self._readers.setdefault(link, HistoryReader(link)).read())
-        return histories
+@dataclass
+class Attribution:
+    edits: list[FileEdit] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    foreign: set[str] = field(default_factory=set)  # the files that someone else changed
+    folders: set[str] = field(default_factory=set)  # that a process was seen to make
 
 
-def edits_of(
-    command: ev.CommandPending, pairs: dict[str, Pair], old: Snapshot, new: Snapshot, neighbours: Neighbours
+def attribute(interval: Interval, windows: Sequence[Window], neighbours: Neighbours) -> Attribution:
+    """Share the changes out among the windows that were open. Raises OSError."""
+    windows = likeliest_first(windows)
+    unseen = next((window for window in windows if not window.is_seen), None)
+    processes = _seen_processes(interval, [window for window in windows if window.is_seen])
+    found = Attribution()
+    unclaimed = _claim(interval, processes, found)
+    lacking = {path for seen in processes for path in seen.writes.unheld if interval.old.skips(path)}
+    if unseen:
+        found.edits += _edits_by_timing(interval, unseen, unclaimed, processes, neighbours)
+        lacking.update(interval.old.huge, interval.old.ignored.unheld)
+    else:
+        found.foreign.update(unclaimed)
+    found.edits = _with_doubts(interval, [edit for edit in found.edits if _is_for_undo(edit)])
+    _keep_databases_whole(interval, found, lacking)
+    _add_losses(interval, found, processes, unseen)
+    return found
+
+
+def _seen_processes(interval: Interval, windows: Sequence[Window]) -> list[SeenEdits]:
+    """A process that two windows share, as when a command leaves it running, is the likelier one's."""
+    owners = {log: window for window in reversed(windows) for log in window.logs}
+    ordered = sorted(owners, key=lambda log: windows.index(owners[log]))
+    writes = (log.take(interval.root, interval.old.time, interval.new.time, interval.inner) for log in ordered)
+    return [SeenEdits(interval, owners[own.log], own) for own in writes]
+
+
+def _claim(interval: Interval, processes: Sequence[SeenEdits], found: Attribution) -> dict[str, Pair]:
+    """Add the edits of the processes that were seen, and return the changes that none of them made."""
+    unclaimed = {}
+    for path, pair in interval.pairs.items():
+        writers = [seen for seen in processes if seen.wrote(path)]
+        if len(writers) == 1:
+            found.edits += writers[0].edits_of(path, pair)
+        elif writers:
+            found.edits.append(writers[0].whole_edit(path, pair, "seen"))
+        elif processes and _has_other_names(interval, path, processes):
+            found.edits.append(processes[0].whole_edit(path, pair, "unsure"))
+        else:
+            unclaimed[path] = pair
+    for seen in processes:
+        found.edits += seen.edits_beyond_snapshots()
+        found.foreign |= seen.shared_with_user & interval.pairs.keys()
+        if seen.window.how != "check":
+            found.folders.update(seen.made_folders())
+    return unclaimed
+
+
+def _has_other_names(interval: Interval, path: str, processes: Sequence[SeenEdits]) -> bool:
+    """Say whether a process may have written a file through a hard link."""
+    file = interval.root / path
+    return os.path.lexists(file) and os.lstat(file).st_nlink > 1 and any(seen.writes.spans for seen in processes)
+
+
+def _edits_by_timing(
+    interval: Interval, window: Window, pairs: dict[str, Pair], processes: Sequence[SeenEdits], neighbours: Neighbours
 ) -> list[FileEdit]:
-    snapshots = neighbours.snapshots
-    pairs = snapshots.repository.without_checkouts(pairs, command.reflog_size, snapshots.objects)
-    held = {before.blob for before, _ in pairs.values() if before}
-    long_ago = old.time - (0 if _vanished(snapshots.root, old, new) else _COARSEST_CLOCK)
-    edits = []
-    for path, (before, after) in neighbours.subtract(pairs, old, new, command.opened).items():
-        how, is_ignored = command.how, path in old.ignored.files or (not before and path in new.ignored.files)
-        # A file that appears during a check is its output or the user's; a job's ignored files are a server's data.
-        if (how == "check" and not before and not is_ignored) or (how == "background" and is_ignored):
-            continue
-        # An old file under a new name may be the only copy of one that no checkpoint held, so undo must ask.
-        if after and not before and after.blob not in held and _is_older(snapshots.root / path, long_ago):
-            how = "background"
-        edits.append(FileEdit(path, before, after, command.by, how, is_ignored))
-    return edits
+    snapshots = interval.snapshots
+    ignored = {
+        path: pair for path, pair in interval.ignored_pairs.items() if not any(seen.wrote(path) for seen in processes)
+    }
+    pairs = snapshots.head_moves.without_checkouts(ignored | pairs, interval.reflog_mark, snapshots.objects)
+    pairs, contested = neighbours.subtract(pairs, interval)
+    return [
+        FileEdit(
+            path,
+            *pair,
+            window.by,
+            window.how,
+            ignored=interval.is_ignored(path, pair),
+            certainty="unsure" if path in contested else "timing",
+        )
+        for path, pair in pairs.items()
+    ]
 
 
-def losses(root: Path, old: Snapshot, new: Snapshot, held: Collection[str]) -> list[str]:
-    """What a command did to files that no checkpoint holds, in words for the user."""
-    vanished = [path for path in _vanished(root, old, new) if path not in held]
-    changed = {path for path, _ in old.huge.items() ^ new.huge.items() if path not in held} - set(vanished)
-    lost = [f"{path} was removed, and no checkpoint holds it: it is ignored or huge." for path in vanished]
-    moved = [folder for folder in old.repositories if not os.path.lexists(root / folder / ".git")]
-    lost += [f"{folder}/.git was moved or removed, and no checkpoint holds a repository." for folder in moved]
-    return lost + [f"{path} is too large for a checkpoint, and stays as it is." for path in sorted(changed)]
+def _is_for_undo(edit: FileEdit) -> bool:
+    """A new file of a check's is its output. An ignored file that changes beside a job is a server's data."""
+    if edit.how == "check":
+        return bool(edit.before) or edit.ignored
+    return not (edit.how == "background" and edit.ignored and edit.certainty == "timing")
 
 
-def is_check_output(snapshots: Snapshots, pairs: dict[str, Pair], old: Snapshot, edited: Collection[str]) -> bool:
-    """Whether these changes during a check are all reports and build output, which call for no new run."""
-    if not snapshots.repository.tracked().isdisjoint(pairs) or any(path in edited for path in pairs):
+def _with_doubts(interval: Interval, edits: Sequence[FileEdit]) -> list[FileEdit]:
+    """Mark the edits that undo must not take back unasked, though their author is known."""
+    held = {edit.before.blob for edit in edits if edit.before}
+    long_ago = interval.old.time - (0 if vanished(interval) else _COARSEST_CLOCK)
+
+    def is_doubtful(edit: FileEdit) -> bool:
+        if edit.how == "background" and edit.ignored:  # the user may have entered it through the job's server
+            return True
+        # An old file under a new name may be the only copy of one that no checkpoint held.
+        is_new_content = edit.after is not None and not edit.before and edit.after.blob not in held
+        return is_new_content and _is_older(f"{interval.root}/{edit.path}", long_ago)
+
+    return [replace(edit, certainty="unsure") if is_doubtful(edit) else edit for edit in edits]
+
+
+def _keep_databases_whole(interval: Interval, found: Attribution, lacking: Collection[str]) -> None:
+    """Drop the edits of a database that is held only in part, and doubt all parts of one where any is in doubt."""
+    databases = Databases(interval.root)
+    parts = databases.among({edit.path for edit in found.edits if edit.before or edit.ignored})
+    if not parts:
+        return
+    names = {edit.path: databases.name_of(edit.path) for edit in found.edits}
+    partial = parts.keys() & {databases.name_of(path) for path in lacking}
+    guessed = parts.keys() & {names[edit.path] for edit in found.edits if edit.certainty == "timing"}
+    doubted = parts.keys() & {names[edit.path] for edit in found.edits if edit.certainty == "unsure"}
+    doubted.update(databases.in_use(guessed - partial - doubted))
+    kept = (edit for edit in found.edits if names[edit.path] not in partial)
+    found.edits = [replace(edit, certainty="unsure") if names[edit.path] in doubted else edit for edit in kept]
+    found.losses += [
+        Loss(name, "was changed, and no checkpoint holds all of that database") for name in sorted(partial)
+    ]
+
+
+def _add_losses(interval: Interval, found: Attribution, processes: Sequence[SeenEdits], unseen: Window | None) -> None:
+    held = {*interval.pairs, *(edit.path for edit in found.edits), *(loss.path for loss in found.losses)}
+    losses = [loss for seen in processes for loss in seen_losses(interval, seen, held)]
+    if unseen and unseen.how == "command":
+        losses += losses_by_timing(interval, held)
+        if interval.pairs and (commit := interval.snapshots.head_moves.reset_from(interval.reflog_mark)):
+            what = f"was reset, and undo does not move it back. It was at {commit}"
+            found.losses.append(Loss("The branch", what, is_destroyed=False))
+    found.losses += [loss for loss in losses if not interval.is_explained(loss.path)]
+
+
+def _is_older(path: str, time: int) -> bool:
+    try:
+        return os.lstat(path).st_mtime_ns < time
+    except OSError:
         return False
-    sources = [path for path in pairs if _SOURCE.search(path) and not _is_compiled(snapshots.root / path)]
-    folders = {"", *snapshots.folders_in(old.tree)} if sources else set()
-    return not any(os.path.dirname(path) in folders for path in sources)
-
-
-def is_new_stamp(objects: Objects, pair: Pair) -> bool:
-    """Whether two versions differ only in times, counters and hashes."""
-    old, new = (version and _STAMP.sub(b"", objects.get(version.blob)) for version in pair)
-    return old is not None and old == new
-
-
-def _is_compiled(path: Path) -> bool:
-    stem, _, kind = path.name.partition(".")
-    beside = (path.with_name(f"{stem}.{suffix}") for suffix in ("ts", "tsx", "mts", "cts"))
-    return bool(re.search(r"^d\.|jsx?$", kind)) and any(map(os.path.exists, beside))
-
-
-def _vanished(root: Path, old: Snapshot, new: Snapshot) -> list[str]:
-    gone = sorted(old.skipped - new.skipped - old.ignored.whole)
-    return [path for path in gone if not is_disposable(path) and not os.path.lexists(root / path)]
-
-
-def _is_older(path: Path, time: int) -> bool:
-    return os.path.lexists(path) and os.lstat(path).st_mtime_ns < time

@@ -2,29 +2,36 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.pruning import prune
-from sisyphus_agents.changes.recorder import Recorder, Window
+from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.changes.serial import SerialExecutor
 from sisyphus_agents.changes.snapshots import Snapshot
+from sisyphus_agents.changes.spelling import Spelling
+from sisyphus_agents.changes.windows import Window
 from sisyphus_agents.config.paths import real_path, seen_from
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.project.generated import is_disposable
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import FileEdit, Pair, Texts
 from sisyphus_agents.protocol.records import MAIN, Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store.file_history import LoggedEdit
 from sisyphus_agents.store.journal import Journal
+from sisyphus_agents.workspace.processes.onlooker import onlooker
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 0.3  # how long a request waits for the first snapshot of a large folder
+_SANDBOX_SEES_WRITES = sys.platform == "linux"
 
 
 class Ledger:
@@ -77,6 +84,8 @@ class Ledger:
             finally:
                 if len(self.history.edits) != known and not loop.is_closed():
                     loop.call_soon_threadsafe(self.on_change)
+                if self._recorder.destroyed and not loop.is_closed():
+                    loop.call_soon_threadsafe(self._tell_of_losses)
 
         loop = asyncio.get_running_loop()
         return await asyncio.shield(loop.run_in_executor(self._thread, job))
@@ -84,7 +93,7 @@ class Ledger:
     @asynccontextmanager
     async def editing(self, path: Path, by: str) -> AsyncIterator[None]:
         """Around a file tool's write. Refused if the file as it stands cannot be kept."""
-        name = seen_from(self.root, real_path(path))
+        name = await asyncio.to_thread(Spelling(self.root).on_disk, seen_from(self.root, real_path(path)))
         try:
             try:
                 await self.run(lambda recorder: recorder.start_write(name, by))
@@ -96,17 +105,25 @@ class Ledger:
         finally:
             await self.run(lambda recorder: recorder.finish_write(name))
 
-    def command(self, by: str) -> AbstractAsyncContextManager[None]:
-        """Around a foreground command that may write."""
-        return self._during(Window("command", by))
-
-    def background(self, by: str) -> AbstractAsyncContextManager[None]:
-        """Open while a job or a terminal runs."""
-        return self._during(Window("background", by))
+    def command(self, by: str, *, sandboxed: bool = False) -> AbstractAsyncContextManager[None]:
+        """Return the context to hold around a foreground command that may write."""
+        return self._starting(Window("command", by, expects_logs=sandboxed and _SANDBOX_SEES_WRITES))
 
     def checking(self) -> AbstractAsyncContextManager[None]:
-        """Around one of the project's checks."""
-        return self._during(Window("check", MAIN))
+        """Return the context to hold around one of the project's checks."""
+        return self._starting(Window("check", MAIN))
+
+    def starting_job(self, by: str, *, sandboxed: bool) -> AbstractAsyncContextManager[None]:
+        """Return the context in which to start a job, and to enter `background` for it."""
+        return self._starting(Window("background", by, expects_logs=sandboxed and _SANDBOX_SEES_WRITES))
+
+    @asynccontextmanager
+    async def background(self, by: str, write_log: Path | None = None) -> AsyncIterator[None]:
+        """Hold this for as long as a job or a terminal runs on, with the log of its process."""
+        window = Window("background", by)
+        await self.run(lambda recorder: recorder.count_in(window, write_log))
+        async with self._during(window):
+            yield
 
     async def tree(self) -> str:
         """Names the files as they stand, but for the output of checks. Empty with no snapshot."""
@@ -199,6 +216,21 @@ class Ledger:
         finally:
             await self.run(lambda recorder: recorder.close(window))
 
+    @asynccontextmanager
+    async def _starting(self, window: Window) -> AsyncIterator[None]:
+        """Every process that is started inside counts as the window's."""
+        async with self._during(window):
+            outer = onlooker.set(_Onlooker(self, window))
+            try:
+                yield
+            finally:
+                onlooker.reset(outer)
+
+    def _tell_of_losses(self) -> None:
+        destroyed = self._recorder.destroyed
+        while destroyed:
+            self._journal.emit(ev.Notice(encodable(f"Undo cannot bring this back: {destroyed.pop(0)}"), "warning"))
+
     def _net(self, recorder: Recorder) -> list[tuple[list[FileEdit], Pair, str]]:
         if any(window.how == "background" for window in recorder.windows):
             recorder.observe()
@@ -209,6 +241,18 @@ class Ledger:
         missing = [pair for pair in pairs.values() if pair not in cache]
         cache.update(zip(missing, patches.hunks(objects, missing), strict=True))
         return [(work[path], pair, cache[pair]) for path, pair in pairs.items()]
+
+
+@dataclass
+class _Onlooker:
+    ledger: Ledger
+    window: Window
+
+    async def new_write_log(self) -> Path | None:
+        return None if self.window.is_closing else await self.ledger.run(Recorder.new_write_log)
+
+    async def count_in(self, write_log: Path | None) -> None:
+        await self.ledger.run(lambda recorder: recorder.count_in(self.window, write_log))
 
 
 def _texts(recorder: Recorder, logged: Sequence[LoggedEdit], wanted: Callable[[str], bool]) -> Texts:

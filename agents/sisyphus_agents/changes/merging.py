@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sisyphus_agents.changes.objects import Conflict, Objects, remove_empty
 from sisyphus_agents.changes.recorder import Recorder
+from sisyphus_agents.changes.spelling import Spelling
 from sisyphus_agents.changes.swap import obstacles
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.protocol.data import Data
@@ -28,8 +29,9 @@ def _plan_merge(
 ) -> tuple[list[FileEdit], list[str]]:
     """The edits and the conflicts. It changes nothing."""
     edits, conflicts = [], []
+    spelling = Spelling(root)
     for path, (base, theirs) in pairs.items():
-        ours = objects.capture(root / path)
+        ours = spelling.capture(path, objects)
         try:
             if (merged := objects.merge(_common_base(objects, base, ours, path, brought), ours, theirs)) != ours:
                 edits.append(FileEdit(path, ours, merged, by, "tool"))

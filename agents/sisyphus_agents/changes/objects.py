@@ -3,7 +3,6 @@
 import hashlib
 import os
 import stat
-import subprocess
 import tempfile
 import time
 import zlib
@@ -13,7 +12,8 @@ from pathlib import Path
 
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.run import GitError, git, names
+from sisyphus_agents.git.entries import Entry, differences
+from sisyphus_agents.git.run import GitError, git
 from sisyphus_agents.protocol.files import Pair, Version
 from sisyphus_agents.workspace.files.diffs import interleaved
 
@@ -27,22 +27,24 @@ class Conflict(Exception):
 
 def raw_diff(output: bytes) -> dict[str, Pair]:
     """The output of `git diff-tree -z`."""
-    fields, pairs = names(output), {}
-    for head, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, new_mode, old, new, _ = head[1:].split()
-        pairs[path] = (
-            Version(old, int(old_mode, 8)) if int(old_mode) else None,
-            Version(new, int(new_mode, 8)) if int(new_mode) else None,
-        )
-    return pairs
+    return {file.path: (_version(file.old), _version(file.new)) for file in differences(output)}
+
+
+def _version(entry: Entry | None) -> Version | None:
+    return Version(entry.blob, entry.mode) if entry else None
 
 
 def mode_of(status: os.stat_result) -> int:
-    if stat.S_ISLNK(status.st_mode):
+    return mode_of_bits(status.st_mode)
+
+
+def mode_of_bits(bits: int) -> int:
+    """Return one of git's three modes, or the exact one of a private or read-only file."""
+    if stat.S_ISLNK(bits):
         return LINK
-    if status.st_mode & 0o204 != 0o204:
-        return status.st_mode
-    return PROGRAM if status.st_mode & 0o100 else FILE
+    if bits & 0o204 != 0o204:
+        return bits
+    return PROGRAM if bits & 0o100 else FILE
 
 
 def git_mode(mode: int) -> int:
@@ -96,12 +98,12 @@ class Objects:
     def git(self, *args: str, feed: bytes = b"", **env: str) -> bytes:
         return git(self.home, "-c", f"core.attributesFile={os.devnull}", *args, feed=feed, env=self.env | env)
 
-    def put(self, content: bytes) -> str:
-        """Durable when it returns."""
+    def put(self, content: bytes, *, durable: bool = True) -> str:
+        """Store a file's content. The thousands that one command can change cannot each wait for the disk."""
         body = b"blob %d\0" % len(content) + content
         blob = hashlib.sha1(body, usedforsecurity=False).hexdigest()
         if not self.touch(blob):
-            write_atomically(self.folder / blob[:2] / blob[2:], zlib.compress(body, 1), mode=0o400)
+            write_atomically(self.folder / blob[:2] / blob[2:], zlib.compress(body, 1), mode=0o400, durable=durable)
         return blob
 
     def touch(self, blob: str) -> bool:
@@ -119,7 +121,7 @@ class Objects:
         except (zlib.error, FileNotFoundError):
             raise GitError("its checkpoint is missing or damaged") from None
 
-    def capture(self, path: Path) -> Version | None:
+    def capture(self, path: Path, *, durable: bool = True) -> Version | None:
         """Stores a file as it stands. A folder or a special file counts as no file."""
         if behind_link(path):
             return None
@@ -132,7 +134,7 @@ class Objects:
             content = path.read_bytes() if stat.S_ISREG(status.st_mode) else None
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return None if content is None else Version(self.put(content), mode_of(status))
+        return None if content is None else Version(self.put(content, durable=durable), mode_of(status))
 
     def place(self, path: Path, version: Version | None) -> None:
         """Makes a file that version, in one step. A link is replaced, never followed."""
@@ -156,18 +158,6 @@ class Objects:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-
-    def with_markers(self, base: Version | None, ours: Version | None, theirs: Version | None) -> Version | None:
-        """Both sides of a conflict in one text. None where either is no text."""
-        if not (ours and theirs) or LINK in (ours.mode, theirs.mode):
-            return None
-        with tempfile.TemporaryDirectory(dir=self.home) as folder:
-            sides = {"worktree": ours, "base": base, "workspace": theirs}
-            for name, version in sides.items():
-                Path(folder, name).write_bytes(self.get(version.blob) if version else b"")
-            done = subprocess.run(["git", "merge-file", "-p", *sides], cwd=folder, capture_output=True)
-        # Its exit code counts the conflicts, and is over 127 for an error.
-        return Version(self.put(done.stdout), ours.mode) if 0 <= done.returncode < 128 else None
 
     def merge(
         self, base: Version | None, ours: Version | None, theirs: Version | None, adjoining: bool = False

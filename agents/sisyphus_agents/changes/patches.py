@@ -10,7 +10,7 @@ from typing import Literal
 from sisyphus_agents.changes.objects import FILE, Conflict, Objects, git_mode
 from sisyphus_agents.git.run import listed
 from sisyphus_agents.protocol.events import BY_USER
-from sisyphus_agents.protocol.files import FileEdit, Pair, Version
+from sisyphus_agents.protocol.files import Certainty, FileEdit, Pair, Version
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store.file_history import LoggedEdit
@@ -71,7 +71,15 @@ def net_changes(objects: Objects, work: Mapping[str, Sequence[FileEdit]]) -> dic
 def describe(edits: Sequence[FileEdit], pair: Pair, body: str) -> Change:
     last = next((edit for edit in reversed(edits) if edit.how in ("tool", "command")), edits[-1])
     kind: Literal["added", "modified", "deleted"] = "added" if not pair[0] else "modified" if pair[1] else "deleted"
-    return Change(encodable(last.path), kind, last.by, last.how, body.count("\n+"), body.count("\n-"))
+    return Change(
+        encodable(last.path), kind, last.by, last.how, body.count("\n+"), body.count("\n-"), _certainty(edits)
+    )
+
+
+def _certainty(edits: Sequence[FileEdit]) -> Certainty:
+    if all(edit.is_unsure for edit in edits):
+        return "unsure"
+    return "timing" if any(edit.is_by_timing for edit in edits) else "seen"
 
 
 def hunks(objects: Objects, pairs: Sequence[Pair]) -> list[str]:

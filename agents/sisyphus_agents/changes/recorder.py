@@ -3,39 +3,30 @@
 import fcntl
 import hashlib
 import os
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.added_folder import AddedFolder
-from sisyphus_agents.changes.authors import Neighbours, edits_of, is_check_output, is_new_stamp, losses
+from sisyphus_agents.changes.authors import Attribution, attribute
+from sisyphus_agents.changes.check_output import is_only_output
 from sisyphus_agents.changes.commits import commits_since_last_turn
+from sisyphus_agents.changes.ignored import treatment_of
+from sisyphus_agents.changes.interval import Interval
 from sisyphus_agents.changes.logs import WritingMark, locked
+from sisyphus_agents.changes.neighbours import Neighbours
 from sisyphus_agents.changes.recovery import recover
-from sisyphus_agents.changes.snapshots import NoSnapshot, Snapshot, Snapshots
+from sisyphus_agents.changes.snapshots import Care, NoSnapshot, Snapshot, Snapshots
 from sisyphus_agents.changes.swap import missing_folders, swap
+from sisyphus_agents.changes.windows import Window, likeliest_first
+from sisyphus_agents.changes.write_log import WriteLog
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.files import FileEdit, How, Pair, Version
+from sisyphus_agents.protocol.files import FileEdit, Pair, Version
 from sisyphus_agents.store.journal import Journal
-
-_RANK = {"background": 0, "check": 1, "command": 2}  # of open windows, the highest is the author
-
-
-@dataclass(eq=False)
-class Window:
-    """A stretch of time in which something other than a file tool may write."""
-
-    how: How
-    by: str
-    opened: float = field(default_factory=time.time)
-    folders: set[str] | None = None  # those that were there when it opened
-    added: dict[AddedFolder, set[str]] = field(default_factory=dict)  # and those in each added folder
 
 
 class Recorder:
@@ -46,16 +37,18 @@ class Recorder:
         self.history = journal.state.files
         self.problem = ""
         self.foreign: set[str] = set()
+        self.destroyed: list[str] = []  # what the user has yet to be told of
         self.windows: list[Window] = []
         self.added: list[AddedFolder] = []
         self._journal = journal
-        self._neighbours = Neighbours(self.snapshots, journal.path)
+        self._neighbours = Neighbours(self.snapshots.state, journal.path)
         self._checkpoint = ev.TurnCheckpoint(journal.state.turn, "/check")  # for a check before any turn here
         self._in_turn = False
         self._mark: WritingMark | None = None
         self._undo_lock = ExitStack()
         self._seen: Snapshot | None = None
-        self._reflog_size = 0
+        self._reflog_mark = 0
+        self._write_logs: dict[Path, WriteLog] = {}
         self._announced: object = None
         self._written: dict[str, Version | None] = {}  # what file tools left since the last snapshot
         self._followed: dict[str, Version | None] | None = None  # what they wrote that no snapshot holds, as last seen
@@ -77,7 +70,7 @@ class Recorder:
 
     def end(self) -> None:
         if self.windows and self._in_turn:
-            self.observe()
+            self.observe(ends_turn=True)
         self._in_turn = False
         self._release()
 
@@ -139,54 +132,83 @@ class Recorder:
         if window.how != "background":
             with suppress(OSError):  # the snapshot that follows reports it
                 self._claim()
-        snapshot = self.observe(thorough=window.how != "background")
+        if window.how == "check" and not self._in_turn:
+            window.by = ev.BY_USER
+        snapshot = self.observe(opening=window)
         self.windows.append(window)
-        if window.how == "command":
+        if snapshot and window.how == "command" and not window.expects_logs:
             with suppress(OSError):  # at worst, undo leaves an empty folder
-                window.folders = self.snapshots.folders() if snapshot else None
-                window.added = {one: one.folders() for one in self.added if one.seen}
+                window.known_folders = self._folders()
+        self._announce()
+
+    def new_write_log(self) -> Path | None:
+        """Make the folder in which a process that is about to start records its writes."""
+        if not self._seen:
+            return None
+        snapshots = {self.root: self._seen} | {folder.root: folder.seen for folder in self.added if folder.seen}
+        lacking = {
+            f"{root}/{path}": treatment_of(root, path)
+            for root, snapshot in snapshots.items()
+            for path in snapshot.skipped
+        }
+        try:
+            log = WriteLog.create(self.snapshots.folder, list(snapshots), self._seen.time, lacking)
+        except OSError:
+            return None
+        self._write_logs[log.folder] = log
+        return log.folder
+
+    def count_in(self, window: Window, write_log: Path | None) -> None:
+        """Note that a process may write in a window. With no log, its writes cannot be seen."""
+        if not (log := write_log and self._write_logs.get(write_log)):
+            window.has_unseen_process = True
+        elif log not in window.logs:
+            window.logs.append(log)
         self._announce()
 
     def close(self, window: Window) -> None:
         if window not in self.windows:
             return
-        self.windows.sort(key=lambda other: other is window)  # of equals, the one that just ended is the likeliest
+        window.is_closing = True
         before = self._seen
         snapshot = self.observe()
         self.windows.remove(window)
         with suppress(OSError):  # the command has run; its result matters more than these notes
             if window.how == "command" and not snapshot:
                 self._record(lost=[f"What commands changed cannot be restored. {self.problem}"])
-            elif window.folders is not None and before:
+            elif before and window.known_folders is not None and not window.is_seen:
                 self._record(
-                    folders=[one for one in self.snapshots.folders() - window.folders if not before.skips(one)]
+                    folders=[made for made in self._folders() - window.known_folders if not before.skips(made)]
                 )
-                self._record(folders=[made for one, known in window.added.items() for made in one.folders() - known])
         self._announce()
+        self._drop_finished_logs()
         self._release_between_turns()
 
-    def observe(self, *, thorough: bool = False) -> Snapshot | None:
-        """Takes a snapshot, and puts down what changed since the last one to whoever was at work."""
+    def observe(self, *, opening: Window | None = None, ends_turn: bool = False) -> Snapshot | None:
+        """Take a snapshot, and put down what changed since the last one to whoever wrote it."""
         if self.problem:
             return None
-        author, old = self._author(), self._seen
+        old, windows = self._seen, self._active_windows()
+        care = _care_for([*windows, opening] if opening else windows)
         try:
-            reflog_size = self.snapshots.repository.reflog_size()
-            new = self.snapshots.take(thorough=thorough or bool(author and author.how != "background"))
+            reflog_mark = self.snapshots.head_moves.mark()
+            new = self.snapshots.take(care)
             pairs = self._unexplained(old or new, new)
-            if old and author:
-                self._attribute(pairs, author, old, new)
+            if old and windows:
+                interval = Interval(
+                    self.snapshots, old, new, pairs, self._reflog_mark, self._is_explained, (), ends_turn
+                )
+                self._attribute(interval, windows)
             elif old:
                 self.foreign.update(pairs)
             for folder in self.added:
-                edits, lost = folder.observe(self._pending(author) if author else None, self._is_explained)
-                self._record(edits, lost=lost)
+                self._record_attribution(folder.observe(windows, care, self._is_explained))
         except (NoSnapshot, OSError) as error:
             self.problem = f"There is no snapshot: {error}. Only changes made by file tools can be undone."
             self._seen = None
             return None
         self._seen = new
-        self._reflog_size = reflog_size
+        self._reflog_mark = reflog_mark
         self._written = {}
         self._announce()
         return new
@@ -194,10 +216,17 @@ class Recorder:
     def _is_explained(self, path: str) -> bool:
         return self.follows(path) or path in self.history.writes
 
-    def _author(self) -> Window | None:
-        # Between turns, a change is the user's even while a job runs.
-        open_now = [window for window in self.windows if window.how != "background" or self._in_turn]
-        return max(reversed(open_now), key=lambda window: _RANK[window.how], default=None)
+    def _active_windows(self) -> list[Window]:
+        """Between turns, a change is the user's even while a job runs."""
+        return likeliest_first(window for window in self.windows if window.how != "background" or self._in_turn)
+
+    def _folders(self) -> set[str]:
+        return self.snapshots.folders().union(*(folder.folders() for folder in self.added))
+
+    def _drop_finished_logs(self) -> None:
+        in_use = {log for window in self.windows for log in window.logs}
+        for log in [log for log in self._write_logs.values() if log not in in_use and log.is_finished]:
+            self._write_logs.pop(log.folder).delete()
 
     def _unexplained(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         """The changes that no file tool made."""
@@ -218,46 +247,46 @@ class Recorder:
                     self._followed.pop(path, None)
         return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self.history.writes}
 
-    def _attribute(self, pairs: dict[str, Pair], author: Window, old: Snapshot, new: Snapshot) -> None:
-        if author.how == "check" and pairs:
-            edited = {one.edit.path for one in self.history.edits if one.edit.how == "tool"}
-            # Only a file that an earlier check changed too: else the user may have saved it meanwhile.
-            stamped = {one.edit.path for one in self.history.edits if one.edit.how == "check"} - edited
-            rest = {
-                path: pair for path, pair in pairs.items() if not (path in stamped and is_new_stamp(self.objects, pair))
-            }
-            if is_check_output(self.snapshots, rest, old, edited):
-                self._journal.emit(ev.CheckWroteOutput(new.tree, self.history.origins.get(old.tree, old.tree)))
-        ignored = {
-            path: pair
-            for path, pair in self.snapshots.ignored_between(old, new).items()
-            if not self._is_explained(path)
-        }
-        edits = edits_of(self._pending(author), ignored | pairs, old, new, self._neighbours)
-        edits = [replace(edit, ignored=False) if self.follows(edit.path) else edit for edit in edits]
-        held = {*pairs, *self._written, *(self._followed or ())}
-        lost = losses(self.root, old, new, held) if author.how == "command" else []
-        if author.how == "command" and pairs and (commit := self.snapshots.repository.reset_from(self._reflog_size)):
-            lost.append(f"The branch was reset, and undo does not move it back. It was at {commit}.")
-        self._record(edits, lost=lost)
+    def _attribute(self, interval: Interval, windows: Sequence[Window]) -> None:
+        if windows[0].how == "check" and interval.pairs and is_only_output(interval, self.history):
+            origin = self.history.origins.get(interval.old.tree, interval.old.tree)
+            self._journal.emit(ev.CheckWroteOutput(interval.new.tree, origin))
+        found = attribute(interval, windows, self._neighbours)
+        self.foreign |= found.foreign
+        self._record_attribution(found)
 
-    def _pending(self, author: Window) -> ev.CommandPending:
-        by = ev.BY_USER if author.how == "check" and not self._in_turn else author.by
-        return ev.CommandPending(self._checkpoint.turn, "", by, author.how, self._reflog_size, author.opened)
+    def _record_attribution(self, found: Attribution) -> None:
+        turn = self.history.turns.get(self._checkpoint.turn)
+        losses = [loss for loss in found.losses if not (turn and loss.text in turn.lost)]
+        self.destroyed += [loss.text for loss in losses if loss.is_destroyed]
+        self._record(found.edits, sorted(found.folders), [loss.text for loss in losses])
 
     def _announce(self) -> None:
-        """Keeps in the log what is needed to complete it, should the process be killed now."""
-        author, seen = self._author(), self._seen
-        added = [(one.seen.tree, one.seen.ignored) for one in self.added if one.seen]
-        running = (author, seen.tree, seen.ignored, added) if author and seen and self._mark else None
+        """Keep in the log what is needed to complete it, should the process be killed now."""
+        windows, seen = self._active_windows(), self._seen
+        running: object = None
+        if windows and seen and self._mark:
+            added = [(folder.seen.tree, folder.seen.ignored) for folder in self.added if folder.seen]
+            processes = [(window, window.is_seen, len(window.logs)) for window in windows]
+            running = processes, seen.tree, seen.ignored, added
         if running != self._announced:
             with suppress(OSError):  # only recovery after a kill depends on it
-                pending = ev.CommandPending()
-                if running and author and seen:
-                    pending = replace(self._pending(author), snapshot=self.objects.put(replace(seen, time=0).encode()))
-                    pending = replace(pending, added=tuple(filter(None, map(AddedFolder.as_pending, self.added))))
-                self._journal.commit(pending)
+                self._journal.commit(self._pending(windows, seen) if running and seen else ev.CommandPending())
                 self._announced = running
+
+    def _pending(self, windows: Sequence[Window], snapshot: Snapshot) -> ev.CommandPending:
+        return ev.CommandPending(
+            turn=self._checkpoint.turn,
+            snapshot=self.objects.put(replace(snapshot, time=0).encode()),
+            by=windows[0].by,
+            how=windows[0].how,
+            reflog_size=self._reflog_mark,
+            opened=windows[0].opened,
+            added=tuple(filter(None, map(AddedFolder.as_pending, self.added))),
+            snapshot_time=snapshot.time,
+            write_logs=tuple({str(log.folder) for window in windows for log in window.logs}),
+            is_seen=all(window.is_seen for window in windows),
+        )
 
     def _record(self, edits: Sequence[FileEdit] = (), folders: Sequence[str] = (), lost: Sequence[str] = ()) -> None:
         if edits or folders or lost:
@@ -280,7 +309,7 @@ class Recorder:
         return self._mark
 
     def _release_between_turns(self) -> None:
-        if not (self._in_turn or self._author() or self.history.writes):
+        if not (self._in_turn or self._active_windows() or self.history.writes):
             self._release()
 
     def _release(self) -> None:
@@ -289,10 +318,17 @@ class Recorder:
         self._announce()
         is_whole = not self.history.swap
         try:
-            head = self.snapshots.repository.head()
+            head = self.snapshots.tracking.head()
             self._journal.commit(*([ev.HeadMoved(head)] if head != self.history.head else []))
         except OSError:
             is_whole = False  # so recovery completes the log
         mark, self._mark = self._mark, None
         with self._undo_lock, suppress(OSError):  # a mark that stays is cleared by recovery
             mark.release(finished=is_whole)
+
+
+def _care_for(windows: Sequence[Window]) -> Care:
+    foreground = [window for window in windows if window.how != "background"]
+    if any(window.how == "command" and not window.is_seen for window in foreground):
+        return Care.UNSEEN_WRITES
+    return Care.THOROUGH if foreground else Care.TREE_ONLY

@@ -12,18 +12,23 @@ import time
 import weakref
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from enum import IntEnum
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
+from sisyphus_agents.changes.databases import Databases
+from sisyphus_agents.changes.head_moves import HeadMoves
 from sisyphus_agents.changes.ignored import IgnoredFiles, IgnoredStore
 from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_of, raw_diff
-from sisyphus_agents.changes.repository import Repository
+from sisyphus_agents.changes.spelling import Spelling, folded
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.checkout.repositories import BYTE_FOR_BYTE
 from sisyphus_agents.git.run import git, listed, names
+from sisyphus_agents.git.tracking import Tracking
 from sisyphus_agents.project.generated import DISPOSABLE
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Pair, Version
@@ -33,12 +38,19 @@ TREE_BYTES = 2_000_000_000
 TREE_FILES = 200_000
 SCAN_SECONDS = 20
 BATCH_FILES = 2_500
-BYTE_FOR_BYTE = "* -text -eol -filter -ident -working-tree-encoding\n"
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
 
 class NoSnapshot(Exception):
     """The message says why, in words for the user."""
+
+
+class Care(IntEnum):
+    """How much a snapshot holds besides the tree."""
+
+    TREE_ONLY = 0
+    THOROUGH = 1  # also small ignored files, and the modes that git overlooks
+    UNSEEN_WRITES = 2  # also large ignored folders, since nothing else will see what a command does there
 
 
 class Snapshot(Data, frozen=True):
@@ -78,7 +90,8 @@ class Snapshots:
         self.places = places
         self.root = root
         self.objects = Objects(places)
-        self.repository = Repository(root)
+        self.tracking = Tracking(root)
+        self.head_moves = HeadMoves(root)
         self.state = state_folder(places, root)
         self.last: Snapshot | None = None
         self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
@@ -92,7 +105,7 @@ class Snapshots:
         self._dirty = False
         self._too_slow = False
 
-    def take(self, *, thorough: bool = False) -> Snapshot:
+    def take(self, care: Care = Care.TREE_ONLY) -> Snapshot:
         if Path.home().resolve().is_relative_to(self.root):
             raise NoSnapshot("this is your home folder, or a folder above it")
         if not shutil.which("git"):
@@ -100,7 +113,7 @@ class Snapshots:
         reason = "this folder takes too long to scan"
         for _ in range(0 if self._too_slow else 3):  # a file can vanish while git reads it
             try:
-                self.last = self._take(thorough)
+                self.last = self._take(care)
                 return self.last
             except subprocess.TimeoutExpired:
                 self._too_slow = True
@@ -133,10 +146,15 @@ class Snapshots:
         return pairs
 
     def ignored_between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
-        """The ignored files that were changed or removed. Of new ones, only a database's log, which is part of it."""
-        logs = {f"{path}-{kind}" for path in old.ignored.files for kind in ("wal", "shm", "journal")}
-        made = logs & new.ignored.files.keys() - old.ignored.files.keys() - old.skipped
-        pairs: dict[str, Pair] = {path: (None, new.ignored.files[path]) for path in made}
+        """Return the ignored files that were changed or removed, and the new parts of a database that was there."""
+        pairs: dict[str, Pair] = {}
+        if made := new.ignored.files.keys() - old.ignored.files.keys() - old.ignored.unheld.keys() - old.skipped:
+            databases = Databases(self.root)
+            known = {databases.name_of(path) for path in (*old.ignored.files, *old.ignored.unheld)}
+            for path in made:
+                name = databases.name_of(path)
+                if name in known or (name != path and name in self._sizes):
+                    pairs[path] = None, new.ignored.files[path]
         for path, before in old.ignored.files.items():
             with suppress(OSError):  # it has grown past all bounds, or cannot be read
                 if (now := new.ignored.files.get(path) or self.objects.capture(self.root / path)) != before:
@@ -157,11 +175,12 @@ class Snapshots:
     def share_index(self) -> None:
         """The next session starts from this index, and so need not read every file again."""
         with suppress(FileNotFoundError):  # an empty folder has none
-            shutil.copy2(self._folder / "index", self._folder / "copy")
-            (self._folder / "copy").replace(self.state / "index")
+            shutil.copy2(self.folder / "index", self.folder / "copy")
+            (self.folder / "copy").replace(self.state / "index")
 
     @cached_property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
+        """The private folder of this instance, which goes when it does."""
         self.objects.prepare()
         (self.objects.home / "sessions").mkdir(exist_ok=True)
         self.state.mkdir(parents=True, exist_ok=True)
@@ -178,22 +197,24 @@ class Snapshots:
         return folder
 
     def _git(self, *args: str, feed: bytes = b"", timeout: float = 300) -> bytes:
-        env = self.objects.env | {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.root)}
+        env = self.objects.env | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.root)}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
-    def _take(self, thorough: bool) -> Snapshot:
+    def _take(self, care: Care) -> Snapshot:
         began = time.time_ns()
         stale = [] if self._tree else self._resume()
         new_rules = self._read_rules()
         changed, skipped = self._scan()
         if new_rules or any(os.path.basename(path) == ".gitignore" for path in changed):
-            self._tracked = self.repository.tracked_but_ignored(self._folder / "info/exclude")
+            self._tracked = self.tracking.tracked_but_ignored(self.folder / "info/exclude")
             ignored = set(names(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")))
             if dropped := ignored - self._tracked:
                 self._update([], dropped)
                 changed, skipped = self._scan()
         changed.update(stale, (path for path in self._tracked if path not in self._sizes))
-        held, gone, unheld = self._sort(changed)
+        respelt = self._respelt(changed)
+        held, gone, unheld = self._sort(changed - respelt)
+        gone += respelt
         huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld}
         self._update(held, gone)
         if self._dirty:
@@ -202,8 +223,19 @@ class Snapshots:
                 self.share_index()
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
-        small, nested = (self._ignored.store(skipped), self._look_closer()) if thorough else (IgnoredFiles({}), ())
-        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, small, nested)
+        if care is Care.TREE_ONLY:
+            return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
+        beside = self._ignored.store(skipped, large_folders=care is Care.UNSEEN_WRITES)
+        nested = self._look_closer()
+        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, beside, nested)
+
+    def _respelt(self, changed: set[str]) -> set[str]:
+        """Return the held files that now go by another letter case. Git finds them under both names."""
+        spelling, new = Spelling(self.root), changed - self._sizes.keys()
+        if not (new and spelling.ignores_case):
+            return set()
+        twins = set(map(folded, new))
+        return {path for path in self._sizes if folded(path) in twins and not spelling.is_exact(path)}
 
     def _look_closer(self) -> tuple[str, ...]:
         """Notes the changes of mode that git overlooks, and gives the nested repositories."""
@@ -219,7 +251,7 @@ class Snapshots:
 
     def _resume(self) -> list[str]:
         """Starts from the shared index. Returns its paths that can no longer be held."""
-        index = self._folder / "index"
+        index = self.folder / "index"
         try:
             shutil.copy2(self.state / "index", index)
             self._commit()
@@ -230,11 +262,11 @@ class Snapshots:
 
     def _read_rules(self) -> bool:
         """Whether the ignore rules outside the tree, or the user's index, changed."""
-        rules = self.repository.ignore_rules(), self.repository.index_stamp()
+        rules = self.tracking.ignore_rules(), self.tracking.index_stamp()
         if rules == self._rules and self.last:
             return False
         ours = ("/" + "".join(c if c.isalnum() or c == "/" else "\\" + c for c in path) for path in self._ours)
-        (self._folder / "info/exclude").write_bytes(b"\n".join([*map(os.fsencode, (*DISPOSABLE, *ours)), rules[0]]))
+        (self.folder / "info/exclude").write_bytes(b"\n".join([*map(os.fsencode, (*DISPOSABLE, *ours)), rules[0]]))
         self._rules = rules
         return True
 
@@ -312,6 +344,6 @@ class Snapshots:
     def _commit(self) -> None:
         """HEAD follows the index, so that `git status` lists only what changed since."""
         tree = self._git("write-tree").decode().strip()
-        (self._folder / "draft").write_bytes(self._git("commit-tree", "-m", "Snapshot", tree))
-        (self._folder / "draft").replace(self._folder / "HEAD")
+        (self.folder / "draft").write_bytes(self._git("commit-tree", "-m", "Snapshot", tree))
+        (self.folder / "draft").replace(self.folder / "HEAD")
         self._tree, self._dirty = tree, False

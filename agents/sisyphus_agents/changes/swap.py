@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents.changes.objects import remove_empty
 from sisyphus_agents.changes.snapshots import Snapshots
+from sisyphus_agents.changes.spelling import Spelling, folded
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.files import FileEdit
+from sisyphus_agents.protocol.files import FileEdit, Version
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 from sisyphus_agents.workspace.root import require_root
@@ -22,8 +25,12 @@ def obstacles(root: Path, edits: Sequence[FileEdit]) -> dict[str, str]:
     """By path, why an edit could not be made."""
     found = {edit.path: "its folder is read-only" for edit in edits if not _may_write_beside(root / edit.path)}
     removed = {edit.path for edit in edits if not edit.after} - found.keys()
-    for edit in edits:
-        if edit.after and (reason := _in_the_way(root, edit.path, removed)):
+    spelling = Spelling(root)
+    for edit in (edit for edit in edits if edit.after):
+        twin = spelling.on_disk(edit.path)
+        if twin != edit.path and twin not in removed and os.path.lexists(root / twin):
+            found[edit.path] = f"{twin} has taken its place"
+        elif reason := _in_the_way(root, edit.path, removed):
             found[edit.path] = reason
     return found
 
@@ -40,8 +47,8 @@ def swap(snapshots: Snapshots, journal: Journal, edits: Sequence[FileEdit], done
     cleanup = CrashCleanup(_RECOVER_AT_ONCE, sys.executable, places.project, places.config, places.data, root)
     try:
         journal.commit(ev.SwapPending(tuple(edits), missing_folders(root, edits)))
-        for edit in sorted(edits, key=lambda edit: edit.after is not None):  # removals make room first
-            if objects.capture(root / edit.path) != edit.before:
+        for edit, current in _in_safe_order(snapshots, edits):
+            if current != edit.before:
                 raise OSError(f"{edit.path} was changed meanwhile")
             objects.place(root / edit.path, edit.after)
         journal.commit(done)
@@ -61,11 +68,34 @@ def roll_back(snapshots: Snapshots, journal: Journal) -> None:
         with suppress(OSError):  # a draft that stays does no harm
             for draft in folder.glob(".sisyphus-????????.tmp"):
                 draft.unlink()
-    for edit in sorted(pending.edits, key=lambda edit: edit.before is not None):
-        if objects.capture(root / edit.path) == edit.after:
-            objects.place(root / edit.path, edit.before)
+    backwards = [replace(edit, before=edit.after, after=edit.before) for edit in pending.edits]
+    for edit, current in _in_safe_order(snapshots, backwards):
+        if current == edit.before:
+            objects.place(root / edit.path, edit.after)
     remove_empty(root, pending.folders)
     journal.commit(ev.SwapPending())
+
+
+def _in_safe_order(snapshots: Snapshots, edits: Sequence[FileEdit]) -> Iterator[tuple[FileEdit, Version | None]]:
+    """Yield each edit with its file as it stands. Removals come first, since they make room."""
+    removals = [edit for edit in edits if not edit.after]
+    writes = [edit for edit in edits if edit.after]
+    spelling = Spelling(snapshots.root)
+    for edit in removals:
+        yield edit, spelling.capture(edit.path, snapshots.objects)
+    _respell_folders(snapshots.root, removals, writes)
+    spelling = Spelling(snapshots.root)
+    for edit in writes:
+        yield edit, spelling.capture(edit.path, snapshots.objects)
+
+
+def _respell_folders(root: Path, removals: Sequence[FileEdit], writes: Sequence[FileEdit]) -> None:
+    """Where letter case is ignored, files that move to another spelling of their folder take the folder along."""
+    left = {folded(folder): folder for edit in removals for folder in folders_of(edit.path)}
+    wanted = {folder for edit in writes for folder in folders_of(edit.path)}
+    for folder in sorted(folder for folder in wanted if left.get(folded(folder), folder) != folder):
+        if (present := Spelling(root).on_disk(folder)) != folder:
+            os.rename(root / present, root / folder)
 
 
 def _may_write_beside(path: Path) -> bool:

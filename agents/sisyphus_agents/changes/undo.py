@@ -3,17 +3,18 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.logs import HistoryReader, WritingMark, links, locked
-from sisyphus_agents.changes.objects import Conflict, behind_link, remove_empty
+from sisyphus_agents.changes.objects import behind_link, remove_empty
 from sisyphus_agents.changes.recovery import recover
+from sisyphus_agents.changes.reversal import Reversal, Selection, reverse
 from sisyphus_agents.changes.snapshots import Snapshots
-from sisyphus_agents.changes.swap import missing_folders, obstacles, swap
+from sisyphus_agents.changes.swap import missing_folders, swap
 from sisyphus_agents.config.files import unwritable
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
@@ -29,23 +30,10 @@ from sisyphus_agents.store.journal import Journal
 
 
 @dataclass
-class _Reversal:
-    """What taking some edits back would do to the files as they stand."""
-
-    edits: list[FileEdit] = field(default_factory=list)
-    unsure: list[FileEdit] = field(default_factory=list)  # left unless picked
-    blocked: dict[str, str] = field(default_factory=dict)  # by path, why it stays as it is
-
-    @property
-    def is_stuck(self) -> bool:
-        return bool(self.blocked) and not self.edits
-
-
-@dataclass
 class _Proposal:
     log: Path
     title: str
-    reversal: _Reversal
+    reversal: Reversal
     record: ev.Undone | ev.Redone
     lost: Sequence[str] = ()
     spare_folders: Collection[str] = ()  # removed once they are empty
@@ -53,7 +41,10 @@ class _Proposal:
 
     @property
     def is_stuck(self) -> bool:
-        return self.reversal.is_stuck and not self.record.conversation_at
+        """Say whether it would restore nothing, so that it must not use up its turn."""
+        if self.reversal.edits or self.record.conversation_at:
+            return False
+        return bool(self.reversal.blocked) or (isinstance(self.record, ev.Undone) and bool(self.record.turns))
 
 
 def restore(places: Places, request: Undo | Rewind, journal: Journal | None, *, apply: bool = True) -> Restoration:
@@ -90,7 +81,7 @@ def _propose(snapshots: Snapshots, request: Undo | Rewind, journal: Journal | No
     if request.redo:
         proposals = _redos(snapshots, histories)
     else:
-        proposals = _undos(snapshots, histories, request.picked, with_inherited=bool(journal))
+        proposals = _undos(snapshots, histories, Selection.of(request), with_inherited=bool(journal))
     if proposal := next((one for one in proposals if not (request.skip and one.is_stuck)), None):
         return proposal
     place = "this session" if journal else "this folder"
@@ -100,7 +91,7 @@ def _propose(snapshots: Snapshots, request: Undo | Rewind, journal: Journal | No
 
 
 def _undos(
-    snapshots: Snapshots, histories: dict[Path, FileHistory], picked: Collection[str], with_inherited: bool
+    snapshots: Snapshots, histories: dict[Path, FileHistory], selection: Selection, with_inherited: bool
 ) -> Iterator[_Proposal]:
     """The latest turn first."""
     horizon = snapshots.objects.horizon()
@@ -108,7 +99,7 @@ def _undos(
     for turn, log in sorted(turns, key=lambda row: (row[0].at, row[0].number), reverse=True):
         standing = patches.by_path(one.edit for one in turn.edits if not one.taken_back)
         if (with_inherited or not turn.inherited) and (turn.lost or any(map(patches.runs, standing.values()))):
-            proposal = _taking_back(snapshots, log, turn.title, [turn], picked)
+            proposal = _taking_back(snapshots, log, turn.title, [turn], selection)
             if not turn.undone or proposal.reversal.edits:  # what an earlier undo had to leave may be possible now
                 yield proposal
 
@@ -119,7 +110,7 @@ def _redos(snapshots: Snapshots, histories: dict[Path, FileHistory]) -> Iterator
         (undo, log) for log, history in histories.items() for undo in list(history.undos.values()) if undo.at >= horizon
     ]
     for undo, log in sorted(undos, key=lambda row: (row[0].at, row[0].seq), reverse=True):
-        reversal = _reverse(snapshots, undo.edits, {encodable(edit.path) for edit in undo.edits}, "the undo")
+        reversal = reverse(snapshots, undo.edits, Selection.of_all(undo.edits), "the undo", undo.at)
         # A conversation that has gone on since the rewind is not given up for the old one.
         with_chat = undo.conversation_at and not any(
             isinstance(event, ev.TurnStarted) for event in Journal(log, visitor=True).read(undo.seq)
@@ -134,7 +125,7 @@ def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposa
     turns = [turn for turn in journal.state.files.turns_since(0) if request.files and turn.number >= start.number]
     title = headline(start.message) or f"Turn {start.number}"
     kept = [turn for turn in turns if turn.at >= horizon]
-    proposal = _taking_back(snapshots, journal.path, title, kept, request.picked)
+    proposal = _taking_back(snapshots, journal.path, title, kept, Selection.of(request))
     dropped = [turn for turn in turns if turn.at < horizon and turn.edits]
     proposal.lost = [*proposal.lost, *(f"The checkpoint of turn {turn.number} is no longer kept." for turn in dropped)]
     proposal.record = replace(proposal.record, conversation_at=start.seq - 1 if request.chat else 0)
@@ -142,46 +133,17 @@ def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposa
 
 
 def _taking_back(
-    snapshots: Snapshots, log: Path, title: str, turns: Sequence[TurnFiles], picked: Collection[str]
+    snapshots: Snapshots, log: Path, title: str, turns: Sequence[TurnFiles], selection: Selection
 ) -> _Proposal:
     standing = patches.in_order(one for turn in turns for one in turn.edits if not one.taken_back)
-    reversal = _reverse(snapshots, [one.edit for one in standing], picked, "the agent's change")
-    taken = [one.index for one in standing if _is_chosen(one.edit, picked) and one.edit.path not in reversal.blocked]
+    began = min((turn.at for turn in turns), default=0.0)
+    reversal = reverse(snapshots, [logged.edit for logged in standing], selection, "the agent's change", began)
+    taken = [logged.index for logged in standing if reversal.takes_back(logged.edit)]
     folders = sorted({folder for turn in turns for folder in turn.folders if os.path.isdir(snapshots.root / folder)})
     made = missing_folders(snapshots.root, reversal.edits)
     record = ev.Undone(title, tuple(turn.number for turn in turns), tuple(taken), tuple(folders), made)
     lost = [problem for turn in turns if not turn.undone for problem in turn.lost]
     return _Proposal(log, title, reversal, record, lost, folders)
-
-
-def _is_chosen(edit: FileEdit, picked: Collection[str]) -> bool:
-    return (edit.how != "background" and edit.by != ev.BY_USER) or encodable(edit.path) in picked
-
-
-def _reverse(snapshots: Snapshots, edits: Sequence[FileEdit], picked: Collection[str], since: str) -> _Reversal:
-    objects, root, reversal = snapshots.objects, snapshots.root, _Reversal()
-    for path, own in patches.by_path(edits).items():
-        chosen = [edit for edit in own if _is_chosen(edit, picked)]
-        try:
-            current = objects.capture(root / path)
-            if len(chosen) < len(own):
-                with suppress(Conflict):
-                    if (whole := patches.take_back(objects, own, current)) != current:
-                        reversal.unsure.append(FileEdit(path, current, whole, own[-1].by, "background"))
-            target = patches.take_back(objects, chosen, current)
-            if target and not objects.touch(target.blob):
-                raise OSError("its checkpoint is missing")
-        except Conflict:
-            reversal.blocked[path] = f"stays as it is: it was changed again since {since}, and the two overlap"
-        except OSError as error:
-            reversal.blocked[path] = f"cannot be restored: {error.strerror or error}"
-        else:
-            if target != current:
-                last = next((edit for edit in reversed(chosen) if edit.how != "check"), chosen[-1])
-                reversal.edits.append(replace(last, before=current, after=target))
-    reversal.blocked |= {path: f"cannot be restored: {why}" for path, why in obstacles(root, reversal.edits).items()}
-    reversal.edits = [edit for edit in reversal.edits if edit.path not in reversal.blocked]
-    return reversal
 
 
 def _carry_out(snapshots: Snapshots, journal: Journal, proposal: _Proposal) -> None:
@@ -215,6 +177,8 @@ def _describe(snapshots: Snapshots, proposal: _Proposal, is_redo: bool) -> Resto
 
     reversal = proposal.reversal
     problems = [*proposal.lost, *(f"{path} {why}." for path, why in sorted(reversal.blocked.items()))]
+    if proposal.is_stuck and reversal.absent:
+        problems.append("The turn's change is not in its files. If it is in a stash, bring that back first.")
     return Restoration(
         proposal.title,
         changes(reversal.edits),

@@ -61,7 +61,7 @@ class Worktree(LaneCopy):
     async def _open(self, note: bytes) -> None:
         await asyncio.to_thread(self._lease.take, note)
         if not self.is_kept:
-            base, rules = await self._parent.run(lambda it: (it.observe(), it.snapshots.repository.ignore_rules()))
+            base, rules = await self._parent.run(lambda it: (it.observe(), it.snapshots.tracking.ignore_rules()))
             if not base:
                 raise Refusal(f"A lane cannot be isolated here. {self._parent.problem} Start it without `isolated`.")
             await asyncio.to_thread(self._copy, base, rules)

@@ -45,7 +45,7 @@ def unwritable(path: Path, error: OSError) -> UsageError:
     return UsageError(f"Cannot write {path}: {error.strerror}. Mend that, or set SISYPHUS_HOME to a writable folder.")
 
 
-def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
+def write_atomically(path: Path, content: bytes, mode: int | None = None, *, durable: bool = True) -> None:
     """Writes through symbolic links, and keeps the mode of an existing file unless one is given."""
     path = real_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,8 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
             file.flush()
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

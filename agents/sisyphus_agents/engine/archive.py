@@ -100,15 +100,17 @@ def _net_changes(places: Places, id: str | None, turn: int | None) -> tuple[Obje
     return objects, patches.net_changes(objects, work)
 
 
-def restore(places: Places, request: Undo | Rewind, id: str | None) -> Restoration:
+def restore(places: Places, request: Undo | Rewind, id: str | None, *, apply: bool = True) -> Restoration:
     """With no id, an undo or a redo looks at every session of the workspace."""
     if id is None and isinstance(request, Undo):
-        return undo.restore(places, request, None)
+        return undo.restore(places, request, None, apply=apply)
     with closing(Journal(_log_of(places, id), visitor=True)) as journal:
         own = places_of(places, journal.path)
+        if not own.project.is_dir():
+            raise UsageError(f"The project is no longer at {own.project}. Run this where it is now.")
         if own.origin:
             Branch(own, index.header(journal.path).worktree).require()
-        return undo.restore(own, request, journal)
+        return undo.restore(own, request, journal, apply=apply)
 
 
 def fork(places: Places, id: str | None, before_turn: int | None = None) -> str:

@@ -13,7 +13,7 @@ from sisyphus_agents.changes.branch_work import read_record
 from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.sockets import is_listening, socket_path
-from sisyphus_agents.engine.located import places_of
+from sisyphus_agents.engine.located import at_present_folders, places_of
 from sisyphus_agents.protocol.board import Card, SessionState, TurnOutcome
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
@@ -107,7 +107,7 @@ def read_card(places: Places, log: Path) -> Card:
 
 def of_folder(places: Places) -> list[Card]:
     """Newest first. A damaged one is listed with its problem."""
-    return [read_card(places, log) for log in index.paths(places)]
+    return at_present_folders(places, [read_card(places, log) for log in index.paths(places)])
 
 
 def board(places: Places) -> list[Card]:
@@ -119,7 +119,10 @@ def board(places: Places) -> list[Card]:
             wanted.update(read_record(record).sessions)
     cards = [read_card(places, log) for n, log in enumerate(logs) if n < _CLOSED_ON_BOARD or log.stem in wanted]
     order = get_args(SessionState)
-    return sorted(cards, key=lambda card: (min(order.index(card.state), 2), card.landing != "unlanded"))
+    return sorted(
+        at_present_folders(places, cards),
+        key=lambda card: (min(order.index(card.state), 2), card.landing != "unlanded"),
+    )
 
 
 def _with_landing(places: Places, log: Path, card: Card) -> Card:

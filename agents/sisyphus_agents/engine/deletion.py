@@ -1,5 +1,6 @@
 """Deletes a stored session, and nothing that another session needs or that holds work of its own."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.changes.branches import Branch
@@ -10,6 +11,7 @@ from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import cards, landing
 from sisyphus_agents.engine.located import places_of
+from sisyphus_agents.evidence.choices import read_choices
 from sisyphus_agents.orchestration.isolation import worktree_name
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.text import encodable
@@ -29,13 +31,13 @@ def delete(places: Places, id: str) -> str:
             how = "is open. Close it" if is_idle else f"is running. Stop it with `sisyphus stop {log.stem}`"
             raise Refusal(f"Session {log.stem} {how}, and then delete it.")
         try:
-            own = places_of(places, log)
+            index.header(log)
         except FutureFormat:
             raise
         except UsageError:  # it is damaged, and only the file is left of it
             notes = []
         else:
-            notes = _let_go(places, own, log)
+            notes = _let_go(places, places_of(places, log), log)
         log.unlink()
     cards.drop(places, log)
     return encodable(" ".join([f"Deleted session {log.stem}.", *notes]))
@@ -44,6 +46,8 @@ def delete(places: Places, id: str) -> str:
 def _let_go(places: Places, own: Places, log: Path) -> list[str]:
     snapshots = Snapshots(own, own.root)
     recover(snapshots)  # files that a kill left half changed can be put right only from the log
+    with suppress(UsageError):  # a damaged file of choices has nothing to take from the log
+        read_choices(own)  # this notes which accepted checks were undone
     state, notes = Journal(log, visitor=True).state, []
     if (name := index.header(log).worktree) and _is_last_in(branch := Branch(own, name), log):
         if loss := landing.inspect(places, log.stem).loss_text:

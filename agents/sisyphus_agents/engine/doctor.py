@@ -129,9 +129,7 @@ def _hooks(config: Config) -> list[Diagnosis]:
 
 
 def _instructions(config: Config, catalog: Catalog) -> list[Diagnosis]:
-    secrets = Secrets(config)
-    secrets.denied.scopes = hook_settings.load(config).denied_scopes("Read")
-    finder = Instructions(config, secrets, config.places.root)
+    finder = Instructions(config, Secrets(config), config.places.root)
     sent = ", ".join(str(one.path) for one in finder.applying(config.places.cwd))
     findings = [Diagnosis("ok", "rules", sent or "no AGENTS.md or CLAUDE.md")]
     findings += [Diagnosis("fault", "rules", text) for text in dict.fromkeys(finder.faults)]

@@ -44,7 +44,7 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.Presets():
             return roster.presets(options)
         case q.Board():
-            return at_present_folders(places, cards.board(places))
+            return cards.board(places)
         case q.FindSession():
             return at_present_folders(places, [cards.read_card(places, index.find_anywhere(places, query.id))])[0]
         case q.Export():

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from git import Git
-
 from sisyphus_agents.git.repository import reading_only
 from sisyphus_agents.git.run import NO_PROGRAMS, environment
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import is_within, real_path
+from sisyphus_agents.git.checkout.location import checkout_homes
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.workspace import Workspace
@@ -30,7 +31,8 @@ class Boundaries:
         if any(part.casefold() in PROTECTED for part in (path.relative_to(root) if inside else path).parts):
             return True
         # An isolated lane's workspace lies among our own data.
-        folders = map(real_path, (self._places.config, self._places.data, *(root / name for name in PROTECTED)))
+        ours = (self._places.config, self._places.data, *checkout_homes(self._places))
+        folders = map(real_path, (*ours, *(root / name for name in PROTECTED)))
         return any(is_within(path, folder) and not (inside and root.is_relative_to(folder)) for folder in folders)
 
     def guard_keys(self, path: Path) -> None:

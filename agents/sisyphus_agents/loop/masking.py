@@ -30,7 +30,7 @@ def refuse_markers(invocation: Invocation) -> None:
 async def learn_before(invocation: Invocation) -> None:
     """Learn the secrets that a command can reach, since its output is shown while it runs."""
     agent = invocation.agent
-    if commands := _commands(invocation):
+    if commands := _typed(invocation):
         await asyncio.to_thread(shown.learn_reach, agent.workspace.secrets, commands, agent.cwd, agent.workspace.root)
 
 
@@ -48,9 +48,10 @@ def _learn_shown(invocation: Invocation, output: str) -> None:
     sources.learn(workspace.root)
     named = [effect.path for effect in invocation.effects if isinstance(effect, Reads | Edits)]
     sources.learn_file(*named, *shown.settings_in_hits(output, invocation.agent.cwd))
-    if commands := _commands(invocation):
+    if commands := _typed(invocation):
         shown.learn_output(workspace.secrets, commands, output, workspace.root)
 
 
-def _commands(invocation: Invocation) -> str:
-    return "\n".join(effect.command for effect in invocation.effects if isinstance(effect, Runs))
+def _typed(invocation: Invocation) -> str:
+    """Return what is typed into a terminal. The shell learns from every other command by itself."""
+    return "\n".join(effect.command for effect in invocation.effects if isinstance(effect, Runs) and effect.typed)

@@ -136,6 +136,7 @@ class Undo(Command, frozen=True):
     redo: bool = False
     picked: tuple[str, ...] = ()  # paths among the unsure changes
     skip: bool = False  # passes over turns of which no file can be restored
+    kept: tuple[str, ...] = ()  # paths to leave as they are
 
 
 class Rewind(Command, frozen=True):
@@ -145,6 +146,7 @@ class Rewind(Command, frozen=True):
     chat: bool = True
     files: bool = True
     picked: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
 
 class KeepComment(Command, frozen=True):

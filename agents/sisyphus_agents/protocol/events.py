@@ -359,15 +359,18 @@ class WritePending(FileRecord, frozen=True):
 
 
 class CommandPending(FileRecord, frozen=True):
-    """Whatever differs from the snapshot is this agent's. With no snapshot: nothing runs any more."""
+    """This agent's processes may be writing. With no snapshot: nothing runs any more."""
 
     turn: int = 0
     snapshot: str = ""  # the blob that describes it
     by: str = ""
     how: How = "command"
-    reflog_size: int = 0
+    reflog_size: int = 0  # marks how far the log of HEAD's moves had come
     opened: float = 0.0
-    added: tuple[tuple[str, str, int], ...] = ()  # each added folder, with its snapshot and its reflog's size
+    added: tuple[tuple[str, str, int], ...] = ()  # each added folder, with its snapshot and that mark
+    snapshot_time: int = 0  # in nanoseconds
+    write_logs: tuple[str, ...] = ()  # the folders in which the processes record their writes
+    is_seen: bool = False  # they all do; else whatever differs from the snapshot is the agent's
 
 
 class SwapPending(FileRecord, frozen=True):

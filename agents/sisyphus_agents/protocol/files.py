@@ -5,9 +5,12 @@ from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
 
-# By a file tool, during a foreground command, while a background job ran (so perhaps the user's), or during a check.
+# By a file tool, a foreground command, a background job or a check.
 # A "revert" is the user's, but is put down to the agent and the turn whose work it trims.
 How = Literal["tool", "command", "background", "check", "revert"]
+# How the author of a process's edit is known: its write was seen, or it ran at the time. An "unsure" edit may hold
+# the user's work too.
+Certainty = Literal["seen", "timing", "unsure"]
 
 
 class Version(Data, frozen=True, array_like=True):
@@ -28,4 +31,14 @@ class FileEdit(Data, frozen=True):
     after: Version | None
     by: str
     how: How
-    ignored: bool = False  # git ignores the file, so only undo cares
+    ignored: bool = False  # git ignores the file, or it is huge, so only undo cares
+    certainty: Certainty = "timing"
+
+    @property
+    def is_unsure(self) -> bool:
+        """Say whether undo leaves it unless it is picked. A job runs too long for timing to tell anything."""
+        return self.certainty == "unsure" or (self.how == "background" and self.certainty == "timing")
+
+    @property
+    def is_by_timing(self) -> bool:
+        return self.certainty == "timing" and self.how in ("command", "check", "background")

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.protocol.files import How
+from sisyphus_agents.protocol.files import Certainty, How
 from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof
 
 MAIN = "main"  # the top agent's id; every other agent is a lane
@@ -141,6 +141,7 @@ class Change(Data, frozen=True):
     how: How = "tool"
     added: int = 0
     removed: int = 0
+    certainty: Certainty = "seen"
 
 
 class Restoration(Data, frozen=True):

@@ -48,12 +48,15 @@ class Bash(Tool[BashArguments]):
         shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
         if args.background:
             # The job may write before this call returns.
-            async with ledger.background(call.agent) if granted.writes else nullcontext():
+            async with (
+                ledger.starting_job(call.agent, sandboxed=granted.sandboxed) if granted.writes else nullcontext()
+            ):
                 job = await shell.start(args.command, cwd=call.cwd, confinement=granted, owner=call.agent)
                 if granted.writes:
-                    await shell.hold(ledger.background(call.agent), job.process.gone)
+                    await shell.hold(ledger.background(call.agent, job.process.writes), job.process.gone)
             await within(_FIRST_OUTPUT_SECONDS, job.process.exited)
             first = job.output.peek(2000).strip()
+            await shell.learn_output(args.command, first)
             started = f"Started {job.id}. You are told when it ends; job_output reads it or waits for it."
             return Result(joined(started, first and f"Its output so far:\n{first}"), ran=CommandEnd(None, job=job.id))
 
@@ -68,7 +71,7 @@ class Bash(Tool[BashArguments]):
                 on_start=call.watch,
             )
             if done.leftovers and granted.writes:
-                await shell.hold(ledger.background(call.agent), done.leftovers)
+                await shell.hold(ledger.background(call.agent, done.leftovers.writes), done.leftovers.gone)
         notes = [MARKS_NOTE] if UNKNOWN in done.output else []
         if done.timed_out:
             notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
@@ -84,8 +87,9 @@ class Bash(Tool[BashArguments]):
 
 
 def attributed(call: CallContext) -> AbstractAsyncContextManager[object]:
-    """What changes inside this context is the agent's, if its command could write."""
-    return call.workspace.ledger.command(call.agent) if call.confinement.writes else nullcontext()
+    """Return the context in which a command's changes are put down to the agent, if it could write."""
+    granted = call.confinement
+    return call.workspace.ledger.command(call.agent, sandboxed=granted.sandboxed) if granted.writes else nullcontext()
 
 
 def denial(granted: Confinement) -> str:

@@ -51,14 +51,14 @@ class JobOutput(Tool[OutputArguments]):
         job = _find(args.id, call)
         if job.owner != call.agent:  # a look from another agent takes neither output nor notice from the owner
             await within(args.wait, job.process.exited)
-            return Result(joined(job.output.peek(10_000), f"[{_status(job)}]"))
+            return Result(joined(await _learnt(job.output.peek(10_000), job, call), f"[{_status(job)}]"))
         job.readers += 1
         try:
             ended = await within(args.wait, job.process.exited)
         finally:
             job.readers -= 1
         job.told = ended
-        text, _ = job.output.take()
+        text = await _learnt(job.output.take()[0], job, call)
         failed = ended and not job.process.killed and job.process.exit_code != 0
         notes = [f"[{_status(job)}]"]
         if failed and await call.workspace.shell.denied(job.command, text, job.confinement, job.policy):
@@ -80,7 +80,12 @@ class JobKill(Tool[JobArguments]):
         await job.process.kill()
         if running and job.owner != call.agent:
             call.workspace.shell.on_job_end(job.owner, f"{job.id} ({headline(job.command)}) was ended by {call.agent}.")
-        return Result(joined(job.output.peek(2_000), f"[{_status(job)}]"))
+        return Result(joined(await _learnt(job.output.peek(2_000), job, call), f"[{_status(job)}]"))
+
+
+async def _learnt(output: str, job: Job, call: CallContext) -> str:
+    await call.workspace.shell.learn_output(job.command, output)
+    return output
 
 
 def _find(name: str, call: CallContext) -> Job:

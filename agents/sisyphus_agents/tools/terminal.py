@@ -46,25 +46,28 @@ class Terminal(Tool[TerminalArguments]):
             await last.settle(0 if args.interrupt else args.timeout)
             return await _report(last, call)
 
-        terminal = await shell.terminal(cwd=call.cwd, confinement=call.confinement, owner=call.agent)
+        async with attributed(call):
+            terminal = await shell.terminal(cwd=call.cwd, confinement=call.confinement, owner=call.agent)
+            await _enter(terminal, args.command, args.timeout, call)
         note = ""
         if last and last is not terminal and not last.closed:
             note = "[The rights changed, so this ran in another terminal, with its own folder and variables.]"
-        call.watch(terminal.output)
-        held = not terminal.idle.is_set()
-        try:
-            async with attributed(call):
-                typed = terminal.busy
-                try:
-                    await terminal.enter(args.command)
-                    await terminal.settle(args.timeout, typed)
-                except asyncio.CancelledError:
-                    await terminal.process.kill()  # a stop must reach the command, whatever it makes of Ctrl+C
-                    raise
-        finally:
-            if call.confinement.writes and not held and not terminal.idle.is_set():
-                await shell.hold(call.workspace.ledger.background(call.agent), terminal.idle)
         return await _report(terminal, call, note)
+
+
+async def _enter(terminal: Pty, text: str, timeout: float, call: CallContext) -> None:
+    call.watch(terminal.output)
+    was_idle, typed = terminal.idle.is_set(), terminal.busy
+    try:
+        await terminal.enter(text)
+        await terminal.settle(timeout, typed)
+    except asyncio.CancelledError:
+        await terminal.process.kill()  # a stop must reach the command, whatever it makes of Ctrl+C
+        raise
+    finally:
+        if call.confinement.writes and was_idle and not terminal.idle.is_set():
+            running_on = call.workspace.ledger.background(call.agent, terminal.process.writes)
+            await call.workspace.shell.hold(running_on, terminal.idle)
 
 
 async def _report(terminal: Pty, call: CallContext, note: str = "") -> Result:

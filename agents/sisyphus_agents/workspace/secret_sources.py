@@ -12,7 +12,6 @@ from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.places import claude_home
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.secret_forms import is_distinct
-from sisyphus_agents.protocol.secret_names import TEMPLATES as TEMPLATES
 from sisyphus_agents.workspace import project_words, secret_values
 from sisyphus_agents.workspace.secret_files import SecretFiles
 from sisyphus_agents.workspace.secret_values import Found

@@ -15,8 +15,10 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.processes import CommandEnd
 from sisyphus_agents.protocol.text import headline, last_lines
+from sisyphus_agents.workspace.commands import shown
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.background import Background, Lasting, ports_under
+from sisyphus_agents.workspace.processes.onlooker import onlooker
 from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
@@ -38,7 +40,7 @@ class Finished(Data, frozen=True):
     seconds: float
     timed_out: bool
     denied: bool  # it failed, and the output looks as if the sandbox or a hidden secret stopped it
-    leftovers: asyncio.Event | None = None  # if children live on: set once they are gone
+    leftovers: Process | None = None  # if children live on
 
     @property
     def end(self) -> CommandEnd:
@@ -140,6 +142,7 @@ class Shell:
         env: Mapping[str, str] | None = None,
         on_start: Callable[[Output], None] = lambda output: None,
     ) -> Finished:
+        await self._learn_reach(command, cwd)
         launch, policy = await self._prepare(("bash", "-c", command), cwd, confinement, env)
         output = Output(self._shared.scratch.new_file)
         on_start(output)
@@ -159,10 +162,10 @@ class Shell:
         process.sink = output.show  # a child that lives on must be able to keep writing
         text, output_file = output.take()
         await asyncio.to_thread(self._secrets.sources.learn, self._root, afresh=confinement.writes)
-        self._secrets.sources.spot(text)
+        await self.learn_output(command, text)
         denied = process.exit_code != 0 and await self.denied(command, text, confinement, policy)
         code = None if timed_out else process.exit_code
-        leftovers = None if process.gone.is_set() else process.gone
+        leftovers = None if process.gone.is_set() else process
         if leftovers:
             self._forward(process, confinement)
             self._list(self.background.new_id("process"), owner, command, process, output, confinement)
@@ -171,6 +174,7 @@ class Shell:
     async def start(self, command: str, *, cwd: Path, confinement: Confinement, owner: str) -> Job:
         if sum(job.state == "running" for job in self.jobs()) >= RUNNING_JOBS:
             raise Refusal(f"{RUNNING_JOBS} jobs are running already. End one with job_kill first.")
+        await self._learn_reach(command, cwd)
         launch, policy = await self._prepare(("bash", "-c", command), cwd, confinement)
         output = Output(self._shared.scratch.new_file)
         process = Process(launch, output.feed)
@@ -195,6 +199,8 @@ class Shell:
         terminal = terminals.pop(confinement, None)
         if terminal and not terminal.closed:
             terminals[confinement] = terminal
+            if confinement.writes and (watcher := onlooker.get()):
+                await watcher.count_in(terminal.process.writes)
             return terminal
         launch, policy = await self._prepare(ARGV, cwd, confinement)
         terminal = Pty(launch, confinement, policy, self._shared.scratch)
@@ -237,6 +243,11 @@ class Shell:
             self._shared.missed_secrets.add(command)
         return bool(cause)
 
+    async def learn_output(self, command: str, output: str) -> None:
+        """Learn the secrets in a command's output. This comes before the output is masked for anyone."""
+        await asyncio.to_thread(shown.learn_output, self._secrets, command, output, self._root)
+        self._secrets.sources.spot(output)
+
     def missed_secret(self, command: str) -> bool:
         """Whether that command has failed for want of one."""
         return command in self._shared.missed_secrets
@@ -259,15 +270,20 @@ class Shell:
         await shared.sandbox.close()
         await asyncio.to_thread(shared.scratch.remove)
 
+    async def _learn_reach(self, command: str, cwd: Path) -> None:
+        """A command's output is shown while it runs, so the secrets that it can reach are learnt first."""
+        await asyncio.to_thread(shown.learn_reach, self._secrets, command, cwd, self._root)
+
     async def _prepare(
         self, argv: Sequence[str], cwd: Path, confinement: Confinement, env: Mapping[str, str] | None = None
     ) -> tuple[Launch, Policy | None]:
         require_root(self._root)
         if not self._shared.closed:
             await asyncio.to_thread(self._secrets.sources.learn, self._root)  # the command may move or remove them
-            prepared = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, env or {})
+            launch, policy = await self._shared.sandbox.prepare(argv, self._root.resolve(), cwd, confinement, env or {})
+            launch = await _with_write_log(launch) if confinement.writes and not confinement.stand_in else launch
             if not self._shared.closed:
-                return prepared
+                return launch, policy
         raise Refusal("The session is closing, so nothing more can run.")
 
     def _adopt(self, process: Process, owner: str) -> None:
@@ -306,7 +322,18 @@ class Shell:
 
     async def _announce(self, job: Job) -> None:
         await job.process.exited.wait()
-        if not (job.process.killed or job.readers or job.told or self._shared.closed):
-            end = job.output.peek(_NOTICE_CHARACTERS).strip()
+        is_awaited = job.readers > 0
+        end = job.output.peek(_NOTICE_CHARACTERS).strip()
+        await self.learn_output(job.command, end)
+        if not (is_awaited or job.process.killed or job.readers or job.told or self._shared.closed):
             text = f"{job.id} ({headline(job.command)}) {job.state}."
             self.on_job_end(job.owner, f"{text} Its output ends (job_output has more):\n{end}" if end else text)
+
+
+async def _with_write_log(launch: Launch) -> Launch:
+    """Have a process that may write record its writes, where its supervisor is told of them."""
+    if not (watcher := onlooker.get()):
+        return launch
+    write_log = await watcher.new_write_log() if launch.reserved else None
+    await watcher.count_in(write_log)
+    return replace(launch, writes=write_log)

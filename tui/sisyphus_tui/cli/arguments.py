@@ -96,6 +96,8 @@ def subcommand_parser(name: str) -> Parser:
         add("-r", "--resume", metavar="ID", help="the latest session by default")
     if name in ("undo", "rewind"):
         add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
+        add("--keep", action="append", default=[], metavar="PATH", help="leave this file as it is")
+        add("-y", "--yes", action="store_true", help="do not ask about the files that were judged by timing")
     if name in ("attach", "stop", "wait", "land", "discard", "rename", "delete"):
         add("id", metavar="ID")
     match name:

@@ -4,19 +4,19 @@ import argparse
 import json
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive, cards, deletion
 from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.commands import Rewind, Undo
-from sisyphus_agents.protocol.records import Change
-from sisyphus_agents.protocol.restorations import restoration_text
+from sisyphus_agents.protocol.records import Change, Restoration
+from sisyphus_agents.protocol.restorations import authorship, restoration_text
 from sisyphus_agents.protocol.text import encodable, headline, printable
-
-_HOW = {"command": ", during a command", "background": ", while a job ran", "check": ", during a check"}
 
 
 def sessions(args: argparse.Namespace) -> int:
@@ -73,7 +73,7 @@ def diff(args: argparse.Namespace) -> int:
 
 
 def undo(args: argparse.Namespace) -> int:
-    return _restore(Undo(picked=tuple(args.pick), skip=args.skip), args.resume)
+    return _take_back(Undo(skip=args.skip), args)
 
 
 def redo(args: argparse.Namespace) -> int:
@@ -82,7 +82,7 @@ def redo(args: argparse.Namespace) -> int:
 
 def rewind(args: argparse.Namespace) -> int:
     if args.turn is not None:
-        return _restore(Rewind(args.turn, files=not args.chat_only, picked=tuple(args.pick)), args.resume)
+        return _take_back(Rewind(args.turn, files=not args.chat_only), args)
     for turn in archive.turns(Places.find(Path.cwd()), args.resume):
         print(f"{turn.number:>3}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(turn.at))}  {headline(turn.message)}")
     return 0
@@ -93,18 +93,61 @@ def fork(args: argparse.Namespace) -> int:
     return 0
 
 
+def _take_back(request: Undo | Rewind, args: argparse.Namespace) -> int:
+    request = replace(request, picked=tuple(args.pick), kept=tuple(args.keep))
+    if not args.yes and sys.stdin.isatty() and sys.stdout.isatty():
+        preview = archive.restore(Places.find(Path.cwd()), request, args.resume, apply=False)
+        if guessed := [change for change in _by_timing(preview) if change.path not in args.pick]:
+            if (kept := _ask_which_to_keep(guessed)) is None:
+                print("Nothing was changed.")
+                return 1
+            request = replace(request, kept=(*request.kept, *kept))
+    return _restore(request, args.resume)
+
+
+def _ask_which_to_keep(guessed: list[Change]) -> list[str] | None:
+    """Return the paths that the user wants left as they are, or None if nothing is to be done."""
+    _show("These changed while a command ran whose writes could not be seen, so some may be yours:")
+    _show(*(f"{number:>3}{_row(change)}" for number, change in enumerate(guessed, 1)))
+    by_number = {str(number): change.path for number, change in enumerate(guessed, 1)}
+    with suppress(EOFError):
+        while True:
+            answer = input("Take them back? [y]es, [n]o and stop, or the numbers of those to keep: ").lower()
+            words = answer.replace(",", " ").split()
+            if words in (["y"], ["yes"]):
+                return []
+            if words in ([], ["n"], ["no"]):
+                break
+            if all(word in by_number for word in words):
+                return [by_number[word] for word in words]
+    return None
+
+
 def _restore(request: Undo | Rewind, session: str | None) -> int:
     done = archive.restore(Places.find(Path.cwd()), request, session)
-    lines = [restoration_text(request, done), *map(_row, done.changes)]
+    is_redo = isinstance(request, Undo) and request.redo
+    guessed = [] if is_redo else _by_timing(done)
+    _show(restoration_text(request, done))
+    _show(*(_row(change) for change in done.changes if is_redo or change.certainty != "timing"))
+    if guessed:
+        _show("Judged by timing (if one was yours, `sisyphus redo` brings all back):", *map(_row, guessed))
     if done.unsure:
-        lines += ["Left alone, as these may be yours (--pick PATH takes one back):", *map(_row, done.unsure)]
+        _show("Left alone, as these may be yours (--pick PATH takes one back):", *map(_row, done.unsure))
     if done.problems:
-        lines += ["Not restored:", *(f"  {problem}" for problem in done.problems)]
+        _show("Not restored:", *(f"  {problem}" for problem in done.problems))
     if done.stuck and isinstance(request, Undo):
-        lines.append("Clear that and try again, or add --skip to pass over this turn.")
-    print(encodable(printable("\n".join(lines))))
-    return 3 if done.problems else 0
+        _show("This turn is still next in line. Add --skip to pass over it.")
+    return 3 if done.problems or done.stuck else 0
+
+
+def _by_timing(restoration: Restoration) -> list[Change]:
+    return [change for change in restoration.changes if change.certainty == "timing"]
 
 
 def _row(change: Change) -> str:
-    return f"  {change.path}  ({change.kind} by {change.by}{_HOW.get(change.how, '')})"
+    return f"  {change.path}  ({change.kind} by {authorship(change.by, change)})"
+
+
+def _show(*lines: str) -> None:
+    if lines:
+        print(encodable(printable("\n".join(lines))))

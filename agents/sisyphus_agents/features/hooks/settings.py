@@ -50,9 +50,6 @@ class Guards:
     faults: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
 
-    def denied_scopes(self, tool: str) -> list[str]:
-        return [rule.scope for rule in self.deny if rule.tool == tool and rule.scope]
-
 
 def load(config: Config) -> Guards:
     guards, disabled = Guards(), False

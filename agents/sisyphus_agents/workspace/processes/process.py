@@ -26,10 +26,11 @@ class Launch(Data, frozen=True):
     namespaces: tuple[int, ...] = ()  # to join first
     reserved: tuple[Path, ...] = ()  # that it may not create
     note: Path | None = None  # where to record that one appeared all the same
+    writes: Path | None = None  # where to record which files it writes; only with `reserved`
 
     def kept(self, *options: str) -> list[str]:
         options += (*(f"join={fd}" for fd in self.namespaces), *(f"reserve={path}" for path in self.reserved))
-        options += (f"note={self.note or ''}",)
+        options += (f"note={self.note or ''}", f"writes={self.writes or ''}")
         return [sys.executable, "-I", "-S", str(_SUPERVISOR), *options, "--", *self.argv]
 
 
@@ -38,6 +39,7 @@ class Process:
         self, launch: Launch, sink: Callable[[bytes], None], stdin: IO[bytes] | None = None, tty: bool = False
     ) -> None:
         self.sink = sink
+        self.writes = launch.writes
         self.exit_code: int | None = None
         self.exited = asyncio.Event()  # the command itself has ended, and its output is in
         self.gone = asyncio.Event()  # so has everything that it started

@@ -1,10 +1,10 @@
 """A script that stands between us and one command, and ends the command's whole tree when we hang up or die.
 
-Usage: supervisor.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... [note=FILE] -- PROGRAM...
+Usage: supervisor.py [line=FD] [join=FD]... [tty=1] [reserve=PATH]... [note=FILE] [writes=FOLDER] -- PROGRAM...
 
 It writes the command's exit code to `line`, and stays for as long as any descendant does. With no `line` it ends with
 the command or with its parent. It starts once per command, so it imports little, and of ours only
-`name_guard.py`, for the reserved paths.
+the three files that guard the reserved paths and record the command's writes.
 """
 
 import ctypes
@@ -16,6 +16,10 @@ import sys
 import termios
 import time
 
+TYPE_CHECKING = False  # importing `typing` would slow every command's start
+if TYPE_CHECKING:
+    from sisyphus_agents.workspace.processes.file_calls import Listener
+
 LINUX = sys.platform == "linux"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STRAGGLER_SECONDS = 0.1
@@ -25,7 +29,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Tree:
-    def __init__(self, argv: list[str], namespaces: list[int], tty: bool) -> None:
+    def __init__(self, argv: list[str], namespaces: list[int], tty: bool, listener: "Listener | None") -> None:
         self.code: int | None = None
         self.stopping = False
         self.wake, alarm = os.pipe()
@@ -36,7 +40,7 @@ class Tree:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
         self.pid = os.fork()
         if not self.pid:
-            become(argv, namespaces, tty)
+            become(argv, namespaces, tty, listener)
 
     def alive(self) -> bool:
         """Collects the dead, and says whether anything is left."""
@@ -74,9 +78,11 @@ class Tree:
             self.outlasts(GRACE_SECONDS)
 
 
-def become(argv: list[str], namespaces: list[int], tty: bool) -> None:
+def become(argv: list[str], namespaces: list[int], tty: bool, listener: "Listener | None") -> None:
     try:
         os.setsid()
+        if listener:
+            listener.filter_this_process()
         if tty:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         for fd in namespaces:
@@ -128,9 +134,18 @@ def report(line: list[int], text: str) -> None:
         return  # nobody is left to tell
 
 
+def listen(reserved: list[str], note: str, writes: str = "") -> "Listener":
+    """Return what will watch the command's calls."""
+    sys.path.append(os.path.dirname(__file__))
+    guard = __import__("name_guard").Guard(reserved, note)
+    witness = __import__("write_witness").Witness(writes) if writes else None
+    listener: Listener = __import__("file_calls").Listener(guard, witness)
+    return listener
+
+
 def main(arguments: list[str]) -> int:
     split = arguments.index("--")
-    options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": [], "note": []}
+    options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": [], "note": [], "writes": []}
     for option in arguments[:split]:
         name, _, value = option.partition("=")
         options[name].append(value)
@@ -143,13 +158,11 @@ def main(arguments: list[str]) -> int:
             libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
     parent = os.getppid()
     null = os.open(os.devnull, os.O_RDWR)
-    guard = None
-    if options["reserve"]:
-        sys.path.append(os.path.dirname(__file__))
-        guard = __import__("name_guard").Guard(options["reserve"], *options["note"])
-    tree = Tree(arguments[split + 1 :], namespaces, bool(options["tty"]))
-    if guard:
-        guard.start()  # after the fork, which no thread should meet
+    listener = listen(options["reserve"], *options["note"], *options["writes"]) if options["reserve"] else None
+    tree = Tree(arguments[split + 1 :], namespaces, bool(options["tty"]), listener)
+    if listener:
+        signal.signal(signal.SIGIO, signal.SIG_IGN)  # sent when a writer waits for one of the witness's leases
+        listener.start()  # after the fork, which no thread should meet
     for fd in range(3):
         os.dup2(null, fd)
 
@@ -161,8 +174,8 @@ def main(arguments: list[str]) -> int:
         while tree.alive() and not tree.stopping:
             tree.pause(line)
     tree.end(signal.SIGHUP if options["tty"] else signal.SIGTERM)
-    if guard:
-        guard.finish()
+    if listener:
+        listener.finish()
     code = 137 if tree.code is None else tree.code
     if not lingering:
         report(line, str(code))

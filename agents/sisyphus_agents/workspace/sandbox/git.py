@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sisyphus_agents.git.repository import Repository
 from sisyphus_agents.git.run import config_variables, layout_of, users_file
+from sisyphus_agents.protocol.secret_names import TEMPLATES
 from sisyphus_agents.workspace.processes.scratch import Scratch
-from sisyphus_agents.workspace.secret_sources import TEMPLATES
 
 ENV_ATTRIBUTES = (".[eE][nN][vV] -diff", ".[eE][nN][vV].* -diff", *(f".env*{end} !diff" for end in TEMPLATES))
 

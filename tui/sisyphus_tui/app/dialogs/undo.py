@@ -1,4 +1,4 @@
-"""Shows what an undo, a redo or a rewind would do, and lets the user pick among the unsure files."""
+"""Shows what an undo, a redo or a rewind would do, and lets the user decide on the files whose author is in doubt."""
 
 from typing import ClassVar, TypeVar
 
@@ -7,6 +7,7 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.records import Change, Restoration
+from sisyphus_agents.protocol.restorations import authorship
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.drawing.lines import line, wrapped
@@ -18,7 +19,8 @@ from sisyphus_tui.app.words import author, line_counts
 Restoring = TypeVar("Restoring", bound=Undo | Rewind)
 UNDOING = {"added": "delete ", "modified": "revert ", "deleted": "restore"}
 REDOING = {"added": "create ", "modified": "change ", "deleted": "delete "}
-_DURING = {"command": ", during a command", "check": ", during a check"}
+_BY_TIMING = "These changed while a command ran whose writes could not be seen. Untick any that is yours."
+_UNSURE = "These may hold your own work, so they stay. Tick those that should go back too."
 
 
 class _Preview(Sheet[Restoring]):
@@ -28,22 +30,27 @@ class _Preview(Sheet[Restoring]):
         self._opening = opening
         self._request: Restoring = request
         self._restoration = restoration
-        self._picked: set[str] = set()
+        self._is_redo = isinstance(request, Undo) and request.redo
+        changes = () if self._is_redo else restoration.changes
+        self._by_timing = {change.path: change for change in changes if change.certainty == "timing"}
+        self._unsure = [change for change in restoration.unsure if change.path not in self._by_timing]
+        self._ticked = set(self._by_timing)
 
     @property
     def _chosen(self) -> Restoring:
-        return replace(self._request, picked=tuple(sorted(self._picked)))
+        picked, kept = self._ticked - self._by_timing.keys(), self._by_timing.keys() - self._ticked
+        return replace(self._request, picked=tuple(sorted(picked)), kept=tuple(sorted(kept)))
 
     @property
-    def _file_count(self) -> int:
-        return len(self._restoration.changes) + len(self._picked)
+    def _certain(self) -> list[Change]:
+        return [change for change in self._restoration.changes if change.path not in self._by_timing]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "pick" or bool(self._restoration.unsure)
+        return action != "pick" or bool(self._by_timing or self._unsure)
 
     def action_pick(self) -> None:
         if self.page.cursor:
-            self._picked ^= {self.page.cursor}
+            self._ticked ^= {self.page.cursor}
             self.page.refill()
 
     def on_row_list_opened(self) -> None:
@@ -51,22 +58,25 @@ class _Preview(Sheet[Restoring]):
 
     def _rows(self, width: int) -> list[Row]:
         restoration = self._restoration
-        opening = self._opening.format(count(self._file_count, "file"))
-        lines = [*wrapped(opening, width, "muted"), *wrapped(restoration.title, width, "bold", most=2), Line()]
-        rows = [Row(lines + [self._file(change) for change in restoration.changes])]
-        if restoration.unsure:
-            warning = "These changed while a job or your own check ran, so they may be yours. Pick those that are not."
-            rows.append(Row([Line(), *wrapped(warning, width, "warning")]))
-        for change in restoration.unsure:
-            box = Span("[x] ", "success") if change.path in self._picked else Span("[ ] ", "muted")
-            rows.append(Row([self._file(change, box)], change.path))
+        opening = self._opening.format(count(len(self._ticked.union(change.path for change in self._certain)), "file"))
+        lines = [*wrapped(opening, width, "muted"), *wrapped(restoration.title, width, "bold", most=2)]
+        rows = [Row([*lines, Line(), *map(self._file, self._certain)] if self._certain else lines)]
+        rows += self._choices(_BY_TIMING, list(self._by_timing.values()), width)
+        rows += self._choices(_UNSURE, self._unsure, width)
         if restoration.problems:
             rows.append(Row([Line(), line(Span("Left as it is", "error"))]))
         return rows + [Row(wrapped(problem, width, lead=(Span("✗ ", "error"),))) for problem in restoration.problems]
 
+    def _choices(self, heading: str, changes: list[Change], width: int) -> list[Row]:
+        rows = [Row([Line(), *wrapped(heading, width, "warning")])] if changes else []
+        for change in changes:
+            box = Span("[x] ", "success") if change.path in self._ticked else Span("[ ] ", "muted")
+            rows.append(Row([self._file(change, box)], change.path))
+        return rows
+
     def _file(self, change: Change, *lead: Span) -> Line:
-        verb = (REDOING if isinstance(self._request, Undo) and self._request.redo else UNDOING)[change.kind]
-        by = Span(f"  {author(change.by)}{_DURING.get(change.how, '')}", "muted")
+        verb = (REDOING if self._is_redo else UNDOING)[change.kind]
+        by = Span(f"  {authorship(author(change.by), change)}", "muted")
         counts = line_counts(change.added, change.removed)
         return line(*lead, Span(f"{verb} ", "secondary"), change.path, right=(*counts, by))
 

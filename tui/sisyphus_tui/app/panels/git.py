@@ -104,7 +104,7 @@ def _heading(text: str) -> Row:
 
 
 def _change_row(change: Change, is_committed: bool, width: int) -> Row:
-    by = "committed" if is_committed else author(change.by) + (" or you" if change.how == "background" else "")
+    by = "committed" if is_committed else author(change.by) + (" or you" if change.certainty == "unsure" else "")
     return _file_row(GitFile(change.path, CODES[change.kind], change.added, change.removed), by, "turn", width)
 
 

@@ -1,0 +1,309 @@
+"""Records which files a sandboxed command writes, and holds what it is about to destroy.
+
+The supervisor loads this file, so it imports little and nothing of ours. `changes/write_log.py` reads what it writes.
+They share a folder with three files:
+
+- `plan` says which folders to watch, and which paths in them the latest checkpoint lacks. It is removed when the
+  command has ended.
+- `records` tells when the command began to write each file, and when it was done with it. A record is written before
+  its call goes ahead. It starts with a header, and is emptied if some write could not be seen.
+- `contents` has the copies that the records point to.
+"""
+
+import errno
+import fcntl
+import marshal
+import os
+import stat
+import time
+
+TYPE_CHECKING = False  # importing `typing` would slow every command's start
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+HEADER = b"writes\n"
+
+# How the plan says to treat a path that the checkpoint lacks.
+HOLD, NAME, PASS_OVER = "hold", "name", "pass over"
+
+# The kinds of record. Each is followed by a path, a time, a stamp and a copy.
+BEGAN = "began"  # the command is about to write a file that is not as it left it
+RESUMED = "resumed"  # it is about to write a file that is as it left it
+SHARED = "shared"  # another program has that file open for writing too
+ENDED = "ended"  # it is done with a file, for now
+UNHELD = "unheld"  # no checkpoint has what that file held, and no copy was made
+MOVED = "moved"  # a folder is about to be moved to or from here
+
+HELD_FILE_BYTES, HELD_BYTES, HELD_FILES = 200_000_000, 500_000_000, 50_000
+# A file as the command left it is needed only if someone else then changes it, so only small ones are copied.
+LEFT_FILE_BYTES, LEFT_BYTES = 200_000, 50_000_000
+RETRIED_AT_EACH_CALL = 3
+F_SETLEASE = 1024
+
+Stamp = tuple[int, int, int, int]  # tells a file's versions apart
+Copy = tuple[int, int, int]  # where it begins in `contents`, its size, and the file's mode
+Record = tuple[str, str, int, Stamp | None, Copy | None]  # no stamp: there is no file
+Call = tuple[int, int, Stamp | None]  # a thread, the number of its call, and how the file stood before
+
+
+def stamp_of(status: os.stat_result | None) -> Stamp | None:
+    if status is None or stat.S_ISDIR(status.st_mode):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+class Plan:
+    def __init__(self, file: str) -> None:
+        with open(file, "rb") as opened:
+            folders, self.since, self._lacking, self._companions = marshal.loads(opened.read())
+        self.folders: tuple[str, ...] = tuple(f"{folder}/" for folder in folders)
+        self._by_folder = {"": ""}
+
+    def treatment(self, path: str) -> str:
+        """Return how to treat a path that the checkpoint lacks, and nothing for any other."""
+        folder = path.rpartition("/")[0]
+        if folder not in self._by_folder:
+            self._by_folder[folder] = self.treatment(folder)
+        treatment: str = self._lacking.get(path) or self._by_folder[folder]
+        return treatment
+
+    def with_companions(self, path: str) -> list[str]:
+        """Return the names of all the files that would make one database with this one."""
+        main = next((path.removesuffix(end) for end in self._companions if path.endswith(end)), path)
+        return [main, *(main + end for end in self._companions)]
+
+    def is_companion(self, path: str) -> bool:
+        return path.endswith(self._companions)
+
+
+class Witness:
+    def __init__(self, folder: str) -> None:
+        self._plan = Plan(f"{folder}/plan")
+        self._folder = folder
+        self._records = os.open(f"{folder}/records", os.O_WRONLY | os.O_APPEND)
+        self._contents = os.open(f"{folder}/contents", os.O_WRONLY)
+        self._contents_size = 0
+        self._has_given_up = False
+        self._held_bytes = self._held_files = self._left_bytes = 0
+        self._unwritten: list[Record] = []
+        self._open: dict[str, Call] = {}  # the files that the command may still be writing, the latest last
+        self._left: dict[str, Stamp | None] = {}  # the others that it wrote, as it left them
+        self._untracked: set[str] = set()  # those that it wrote, and whose end is not looked for
+        self._moves: dict[str, str] = {}  # for each folder that it moved, where that was at first
+
+    def before_call(self, thread: int, number: int, paths: list[str], *, moves: bool, replaces: bool) -> None:
+        """Record a call that is about to go ahead. Only one that `replaces` can change a file that exists."""
+        latest = zip(range(RETRIED_AT_EACH_CALL), reversed(self._open), strict=False)
+        for path in [path for _, path in latest if path not in paths]:
+            self._end_if_done(path, thread)
+        if moves and os.path.isdir(paths[0]) and not os.path.islink(paths[0]):
+            self._note_move(*paths)
+        else:
+            for path in paths:
+                if path.startswith(self._plan.folders) and path not in self._untracked:
+                    self._begin(path, thread, number, replaces)
+        self._write()
+
+    def look_at_open_files(self) -> None:
+        for path in list(self._open):
+            self._end_if_done(path, 0)
+        self._write()
+
+    def finish(self) -> None:
+        self.look_at_open_files()
+        try:
+            os.unlink(f"{self._folder}/plan")
+        except OSError:
+            return  # the session has ended, and has taken the folder along
+
+    def give_up(self) -> None:
+        """Say that some write was not seen, so that the command's changes are judged by timing."""
+        self._has_given_up = True
+        try:
+            os.ftruncate(self._records, 0)
+        except OSError:
+            return  # nothing more can be said on this disk
+
+    def _begin(self, path: str, thread: int, number: int, replaces: bool) -> None:
+        treatment = self._plan.treatment(path)
+        if treatment == PASS_OVER:
+            self._untracked.add(path)
+            self._record(RESUMED, path)
+            return
+        status = status_of(path)
+        if status and not replaces:
+            return
+        stamp = stamp_of(status)
+        if self._open.pop(path, None) is None:
+            if path in self._left and self._left[path] == stamp:
+                self._record(RESUMED, path, stamp)
+                self._note_sharing(path, status)
+            else:
+                self._begin_with_companions(path, status, (thread, number))
+        self._open[path] = thread, number, stamp
+
+    def _begin_with_companions(self, path: str, status: os.stat_result | None, caller: tuple[int, int]) -> None:
+        """A database's files are copied at one moment, or the copies would not fit together."""
+        statuses = {path: status}
+        if status or self._plan.is_companion(path):
+            names = (name for name in self._plan.with_companions(path) if name != path and name not in self._open)
+            statuses |= {name: found for name in names if (found := status_of(name))}
+        copies = {name: self._hold(name, found) for name, found in statuses.items()}
+        is_torn = any(copies.values()) and any(stamp_of(status_of(name)) != stamp_of(statuses[name]) for name in copies)
+        for name, found in statuses.items():
+            self._record_beginning(name, found, None if is_torn else copies[name])
+            self._note_sharing(name, found)
+            self._open[name] = *caller, stamp_of(found)
+
+    def _record_beginning(self, path: str, status: os.stat_result | None, copy: Copy | None) -> None:
+        first_name = self._first_name(path)
+        is_lacking = self._is_lacking(path, status)
+        if is_lacking and first_name != path:  # undo must put it back where it was before its folder moved
+            self._record(BEGAN if copy else UNHELD, first_name, stamp_of(status), copy)
+            self._record(ENDED, first_name)
+            self._record(RESUMED, path)
+            return
+        self._record(BEGAN, path, stamp_of(status), copy)
+        if is_lacking and not copy:
+            self._record(UNHELD, path, stamp_of(status))
+
+    def _is_lacking(self, path: str, status: os.stat_result | None) -> bool:
+        """Say whether a file holds something that is neither in the checkpoint nor the command's own."""
+        if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+            return False
+        first_name = self._first_name(path)
+        if first_name != path and (first_name in self._left or first_name in self._open):
+            return False
+        return status.st_ctime_ns >= self._plan.since or bool(self._plan.treatment(first_name))
+
+    def _hold(self, path: str, status: os.stat_result | None) -> Copy | None:
+        if not (status and self._is_lacking(path, status)) or self._plan.treatment(self._first_name(path)) == NAME:
+            return None
+        if status.st_size > min(HELD_FILE_BYTES, HELD_BYTES - self._held_bytes) or self._held_files >= HELD_FILES:
+            return None
+        self._held_bytes += status.st_size
+        self._held_files += 1
+        try:
+            if stat.S_ISLNK(status.st_mode):
+                return self._store([os.fsencode(os.readlink(path))], status)
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+                return self._store(iter(lambda: file.read(1 << 20), b""), status)
+        except OSError:
+            return None
+
+    def _store(self, chunks: "Iterable[bytes]", status: os.stat_result) -> Copy:
+        """Raises OSError."""
+        start = end = self._contents_size
+        try:
+            for chunk in chunks:
+                if os.pwrite(self._contents, chunk, end) < len(chunk):
+                    raise OSError(errno.ENOSPC, "the disk is full")
+                end += len(chunk)
+        except OSError:
+            os.ftruncate(self._contents, start)
+            raise
+        self._contents_size = end
+        return start, end - start, status.st_mode
+
+    def _note_sharing(self, path: str, status: os.stat_result | None) -> None:
+        if not (status and stat.S_ISREG(status.st_mode)):
+            return
+        try:
+            os.close(open_unless_being_written(path))
+        except BlockingIOError:
+            self._record(SHARED, path)
+        except OSError:
+            return  # this disk cannot tell
+
+    def _note_move(self, source: str, target: str) -> None:
+        self._moves[target] = self._first_name(source)
+        for folder in (source, target):
+            if folder.startswith(self._plan.folders):
+                self._record(MOVED, folder)
+
+    def _first_name(self, path: str) -> str:
+        """Return the path that a file had before the command moved a folder above it."""
+        folder = path
+        while self._moves and folder:
+            if folder in self._moves:
+                return self._moves[folder] + path.removeprefix(folder)
+            folder = folder.rpartition("/")[0]
+        return path
+
+    def _end_if_done(self, path: str, calling_thread: int) -> None:
+        thread, number, stamp_before = self._open[path]
+        status = status_of(path)
+        has_changed = stamp_of(status) != stamp_before and not (status and status.st_size == 0)
+        if not (thread == calling_thread or has_changed or has_left_call(thread, number)):
+            return
+        copy = None
+        try:
+            if status and stat.S_ISREG(status.st_mode):
+                status, copy = self._as_left(path)
+        except BlockingIOError:
+            return
+        except OSError:  # this disk cannot tell, so the file stays the command's until the command ends
+            self._untracked.add(path)
+        else:
+            self._left[path] = stamp_of(status)
+            self._record(ENDED, path, self._left[path], copy)
+        del self._open[path]
+
+    def _as_left(self, path: str) -> tuple[os.stat_result, Copy | None]:
+        """Raises BlockingIOError while the file is open for writing."""
+        descriptor = open_unless_being_written(path)
+        try:
+            status = os.fstat(descriptor)
+            if status.st_size > min(LEFT_FILE_BYTES, LEFT_BYTES - self._left_bytes):
+                return status, None
+            self._left_bytes += status.st_size
+            return status, self._store([os.read(descriptor, status.st_size)], status)
+        finally:
+            os.close(descriptor)
+
+    def _record(self, kind: str, path: str, stamp: Stamp | None = None, copy: Copy | None = None) -> None:
+        self._unwritten.append((kind, path, time.time_ns(), stamp, copy))
+
+    def _write(self) -> None:
+        if self._has_given_up or not self._unwritten:
+            self._unwritten.clear()
+            return
+        batch = marshal.dumps(self._unwritten)
+        self._unwritten.clear()
+        framed = len(batch).to_bytes(4, "little") + batch
+        try:
+            is_whole = os.write(self._records, framed) == len(framed)
+        except OSError:
+            is_whole = False
+        if not is_whole:  # a full disk must not stop the command that would free it
+            self.give_up()
+
+
+def open_unless_being_written(path: str) -> int:
+    """Open a file to read it. Raises BlockingIOError if any program has it open for writing.
+
+    The kernel grants a lease only on a file that nobody can write, and holds new writers back until it is closed.
+    """
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        fcntl.fcntl(descriptor, F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def has_left_call(thread: int, number: int) -> bool:
+    """Say whether a thread is certainly past a call that we let go ahead."""
+    try:
+        with open(f"/proc/{thread}/syscall", "rb", buffering=0) as file:
+            return file.read(20).partition(b" ")[0].strip() not in (b"running", b"%d" % number)
+    except OSError as error:
+        return error.errno in (errno.ENOENT, errno.ESRCH)
