@@ -2,9 +2,9 @@
 
 import pytest
 
+from sisyphus_agents.checks.choices import CheckChoice, read_choices, save_choice
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive, deletion
-from sisyphus_agents.evidence.choices import CheckChoice, read_choices, save_choice
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Answer, Prompt, Rewind, Undo
 from support.harness import eventually, write

@@ -193,7 +193,7 @@ async def test_a_failure_counts_even_if_it_cannot_be_noted(harness, monkeypatch)
     def full(path, table):
         raise UsageError("No space left on device.")
 
-    monkeypatch.setattr("sisyphus_agents.evidence.known_failures.write_toml", full)
+    monkeypatch.setattr("sisyphus_agents.checks.known_failures.write_toml", full)
     harness.config = CHECK
     harness.script("main", value("bad"))
     assert (await harness.turn(**FULL)).status == "failed"

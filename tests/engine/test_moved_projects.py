@@ -8,12 +8,12 @@ import pytest
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.branches import Branch
+from sisyphus_agents.checks.choices import CheckChoice, read_choices, save_choice
 from sisyphus_agents.config import identity, stores
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.trust import is_trusted, trust
 from sisyphus_agents.engine import archive, folder_answers
 from sisyphus_agents.engine.located import find_to_resume
-from sisyphus_agents.evidence.choices import CheckChoice, read_choices, save_choice
 from sisyphus_agents.protocol.commands import Land, Undo
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.queries import Board

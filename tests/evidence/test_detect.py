@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from sisyphus_agents.checks.check_settings import defines_checks
+from sisyphus_agents.checks.spec import wanted_checks
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.check_settings import defines_checks
-from sisyphus_agents.evidence.wanted import wanted_checks
 
 PYTEST = "from calc import two\n\ndef test_two():\n    assert two == 2\n"
 UNITTEST = "import unittest\nimport calc\n\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sisyphus_agents.evidence import ecosystems
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks import runners
+from sisyphus_agents.checks.report import Probe
 
 JUNIT = """<testsuites><testsuite><testsuite>
 <testcase classname="Calc" name="adds"/><testcase classname="Calc" name="waits"><skipped/></testcase>
@@ -17,7 +17,7 @@ TRX = """\ufeff<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTes
 
 def read(folder, name, text):
     (folder / name).write_text(text)
-    return ecosystems.read(Probe(folder, folder, folder, {}))
+    return runners.read(Probe(folder, folder, folder, {}))
 
 
 @pytest.mark.parametrize(("name", "text"), [("junit-1.xml", JUNIT), ("run.trx", TRX)])

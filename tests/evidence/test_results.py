@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from sisyphus_agents.evidence.results import summarise
+from sisyphus_agents.checks.results import summarise
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from sisyphus_agents.changes.lane_copies import LaneCopy, key_of
 from sisyphus_agents.changes.logs import locked
 from sisyphus_agents.changes.recovery import recover
 from sisyphus_agents.changes.snapshots import Snapshots
+from sisyphus_agents.checks.choices import read_choices
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import cards, landing
 from sisyphus_agents.engine.located import places_of
-from sisyphus_agents.evidence.choices import read_choices
 from sisyphus_agents.orchestration.isolation import worktree_name
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.text import encodable

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.spec import known_checks
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine.check import check
 from sisyphus_agents.engine.doctor import Diagnosis
-from sisyphus_agents.evidence.wanted import known_checks
 from sisyphus_agents.protocol.errors import UsageError
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sisyphus_agents.evidence.source import LANGUAGES
-from sisyphus_agents.evidence.tree import MOST_FILES, content_of, files_under
+from sisyphus_agents.project.files import MOST_FILES, content_of, files_under
 from sisyphus_agents.protocol.limits import FILE_BYTES
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1")  # holds output and examples, not claims

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
+from sisyphus_agents.checks.report import Report, Selection, TestResult
+from sisyphus_agents.checks.results import summarise
 from sisyphus_agents.evidence.findings import finding
-from sisyphus_agents.evidence.reports import Report, Selection, TestResult
-from sisyphus_agents.evidence.results import summarise
 from sisyphus_agents.evidence.source import Case
 from sisyphus_agents.evidence.subject import Overlay, Subject
 from sisyphus_agents.protocol.data import Data

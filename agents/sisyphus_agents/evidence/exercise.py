@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.source import LANGUAGES, SourceFile
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import decoded
+from sisyphus_agents.project.files import decoded
 from sisyphus_agents.protocol.proof import ChangedLines, Finding
 
 GARBAGE = b")(\x00 This is not what the file should hold. ][\n"

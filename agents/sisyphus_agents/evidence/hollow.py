@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.source import Case, SourceFile
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import decoded
+from sisyphus_agents.project.files import decoded
 from sisyphus_agents.protocol.proof import Finding
 
 _ASSERTS = re.compile(

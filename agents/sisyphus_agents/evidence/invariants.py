@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sisyphus_agents.evidence.lost_tests import deleted_tests, skipped_tests
 from sisyphus_agents.evidence.source import LANGUAGES, SourceFile
-from sisyphus_agents.evidence.tree import is_test
 from sisyphus_agents.evidence.violations import Ids, surplus
+from sisyphus_agents.project.files import is_test
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.records import Violation

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sisyphus_agents.evidence.source import LANGUAGES, Case, SourceFile
-from sisyphus_agents.evidence.tree import content_of, decoded, files_under, is_test
 from sisyphus_agents.evidence.violations import surplus
+from sisyphus_agents.project.files import content_of, decoded, files_under, is_test
 
 Pairs = list[tuple[SourceFile, SourceFile]]  # each changed file, before and after
 

@@ -9,15 +9,15 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.runners import language_of
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.evidence import exercise
 from sisyphus_agents.evidence.comparison import CheckRun, Comparison, Trial
-from sisyphus_agents.evidence.ecosystems import language_of
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.hollow import emptied, without_assertions
 from sisyphus_agents.evidence.invariants import DELETED, SKIPPED
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import is_documentation
-from sisyphus_agents.evidence.wanted import Wanted
+from sisyphus_agents.project.files import is_documentation
 from sisyphus_agents.protocol.proof import Finding, FindingKind, Proof, ProvedTest, TestEffect
 from sisyphus_agents.protocol.records import Check, Violation
 from sisyphus_agents.protocol.text import count
@@ -30,8 +30,8 @@ _WITH_OUTPUT = 20
 @dataclass
 class Prover:
     subject: Subject
-    runs: dict[Wanted, CheckRun]  # on the workspace as it stands
-    run_trial: Callable[[Wanted, Trial], Awaitable[CheckRun | None]]
+    runs: dict[CheckSpec, CheckRun]  # on the workspace as it stands
+    run_trial: Callable[[CheckSpec, Trial], Awaitable[CheckRun | None]]
     violations: Sequence[Violation]
     vouched: Collection[str]  # the files that a configured check covers
     intent: str = ""
@@ -96,7 +96,7 @@ class Prover:
         order = get_args(TestEffect)
         return sorted(tests, key=lambda test: order.index(test.effect))
 
-    def _with_history(self, wanted: Wanted) -> Check:
+    def _with_history(self, wanted: CheckSpec) -> Check:
         run, comparison = self.runs[wanted], self._comparisons.get(wanted)
         if run.check.state == "no-tests" and not (wanted.configured or run.report.tests) and self._passed():
             return replace(run.check, state="passed", summary="has no tests of its own")
@@ -107,7 +107,7 @@ class Prover:
         effects = {comparison.effects[test.name][0] for test in failing} - {"flaky"}
         return replace(run.check, state="failed" if effects else "passed", already_failing=effects == {"still-failing"})
 
-    def _says_nothing(self, wanted: Wanted) -> bool:
+    def _says_nothing(self, wanted: CheckSpec) -> bool:
         """Whether a guessed check that fails just as it did before can leave the verdict to the tests."""
         tests = [run for one, run in self.runs.items() if one.kind == "tests"]
         # Mending it may be the task; and tests would load the extension that could not be built again.

@@ -4,7 +4,7 @@ import os
 import re
 from functools import cached_property
 
-from sisyphus_agents.evidence.tree import decoded, is_test
+from sisyphus_agents.project.files import decoded, is_test
 from sisyphus_agents.project.generated import is_generated_source
 from sisyphus_agents.protocol.data import Data
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from sisyphus_agents.checks.check_settings import defines_checks
+from sisyphus_agents.checks.report import Selection
 from sisyphus_agents.evidence import syntax
-from sisyphus_agents.evidence.check_settings import defines_checks
-from sisyphus_agents.evidence.reports import Selection
 from sisyphus_agents.evidence.source import LANGUAGES, Case, SourceFile
-from sisyphus_agents.evidence.tree import decoded, is_documentation, is_test
 from sisyphus_agents.evidence.violations import surplus
+from sisyphus_agents.project.files import decoded, is_documentation, is_test
 from sisyphus_agents.protocol.files import Texts
 
 # The files in which another tree differs from the workspace; None for one that is not there.

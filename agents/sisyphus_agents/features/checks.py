@@ -4,7 +4,7 @@ import functools
 
 from pydantic import Field
 
-from sisyphus_agents.evidence.wanted import covered_by
+from sisyphus_agents.checks.spec import covered_by
 from sisyphus_agents.orchestration.check_choices import set_check, show_known
 from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.protocol import events as ev

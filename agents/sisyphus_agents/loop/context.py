@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import datetime
 
+from sisyphus_agents.checks.spec import known_checks
 from sisyphus_agents.config.paths import seen_from
-from sisyphus_agents.evidence.wanted import known_checks
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.instructions import Instruction, Instructions
 from sisyphus_agents.loop.runtime import Invocation, Runtime

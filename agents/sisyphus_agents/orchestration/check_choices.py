@@ -6,8 +6,8 @@ from collections.abc import Container, Mapping
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.choices import Acceptance, CheckChoice, read_choices, save_choice
-from sisyphus_agents.evidence.wanted import covered_by, known_checks
+from sisyphus_agents.checks.choices import Acceptance, CheckChoice, read_choices, save_choice
+from sisyphus_agents.checks.spec import covered_by, known_checks
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal, UsageError

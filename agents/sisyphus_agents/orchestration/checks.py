@@ -14,13 +14,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.changes.objects import Objects
-from sisyphus_agents.evidence import ecosystems
+from sisyphus_agents.checks import runners
+from sisyphus_agents.checks.known_failures import KnownFailures
+from sisyphus_agents.checks.report import Probe, Report, current_test
+from sisyphus_agents.checks.results import summarise
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.evidence.comparison import CheckRun, Trial
-from sisyphus_agents.evidence.known_failures import KnownFailures
 from sisyphus_agents.evidence.other_tree import OtherTree
-from sisyphus_agents.evidence.reports import Probe, Report, current_test
-from sisyphus_agents.evidence.results import summarise
-from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.git.checkout import TrialCheckout
 from sisyphus_agents.git.checkout.location import plain_name
 from sisyphus_agents.git.checkout.variables import EDITABLE_PATH
@@ -92,7 +92,7 @@ class CheckRunner:
     def forget_refusals(self) -> None:
         self._declined.clear()
 
-    async def run(self, wanted: Wanted, lines: Lines, *, reuse: bool = True, by_agent: bool = False) -> CheckRun:
+    async def run(self, wanted: CheckSpec, lines: Lines, *, reuse: bool = True, by_agent: bool = False) -> CheckRun:
         """A run of the same command on the same tree is reused. What an agent's own check changes is the agent's."""
         key, ledger = (wanted.cwd, wanted.command), self._workspace.ledger
         tree, commands = await ledger.tree(), commands_run(self._runtime)
@@ -110,7 +110,7 @@ class CheckRunner:
         return CheckRun(replace(kept.run.check, name=wanted.name, waived=waived), kept.run.report)
 
     async def run_for_agent(
-        self, wanted: Wanted, lines: Lines, confinement: Confinement, watch: Callable[[Output], None]
+        self, wanted: CheckSpec, lines: Lines, confinement: Confinement, watch: Callable[[Output], None]
     ) -> Finished:
         """The agent's own call, which the gate has let through. The program need not run it again on this tree."""
         ledger = self._workspace.ledger
@@ -122,7 +122,7 @@ class CheckRunner:
             self._kept[wanted.cwd, wanted.command] = _Kept(run, commands_run(self._runtime), lines, confinement, [])
         return finished
 
-    async def run_trial(self, wanted: Wanted, trial: Trial, builds: Sequence[Wanted] = ()) -> CheckRun | None:
+    async def run_trial(self, wanted: CheckSpec, trial: Trial, builds: Sequence[CheckSpec] = ()) -> CheckRun | None:
         """After `run`, and with the rights that it had. None where it is not possible, and `not_run` says why."""
         kept = self._kept[wanted.cwd, wanted.command]
         assert kept.confinement
@@ -150,7 +150,12 @@ class CheckRunner:
         return run
 
     async def _with_garbage(
-        self, wanted: Wanted, confinement: Confinement, trial: Trial, builds: Sequence[Wanted], usual_seconds: float
+        self,
+        wanted: CheckSpec,
+        confinement: Confinement,
+        trial: Trial,
+        builds: Sequence[CheckSpec],
+        usual_seconds: float,
     ) -> CheckRun:
         """A runner may hang on garbage. Once it has named the file, there is nothing more to wait for."""
         brief = replace(wanted, timeout=min(wanted.timeout, _GARBAGE_SECONDS + 3 * usual_seconds))
@@ -160,7 +165,7 @@ class CheckRunner:
             return run
         return await self._on_other_tree(wanted, confinement, trial, {}, builds)
 
-    async def _admit_and_run(self, wanted: Wanted, lines: Lines, by_agent: bool) -> tuple[CheckRun, Confinement]:
+    async def _admit_and_run(self, wanted: CheckSpec, lines: Lines, by_agent: bool) -> tuple[CheckRun, Confinement]:
         async def attempt(effect: Runs) -> tuple[CheckRun, Confinement]:
             confinement = await admit_program(self._runtime, effect, wanted.cwd, within=self._agent)
             assert confinement
@@ -191,7 +196,7 @@ class CheckRunner:
         return nullcontext() if self.standalone else ledger.command(MAIN) if by_agent else ledger.checking()
 
     async def _on_other_tree(
-        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines, builds: Sequence[Wanted] = ()
+        self, wanted: CheckSpec, confinement: Confinement, trial: Trial, lines: Lines, builds: Sequence[CheckSpec] = ()
     ) -> CheckRun:
         snapshot, objects = await self._workspace.ledger.run(lambda it: (it.observe(), it.objects))
         if not snapshot:
@@ -229,14 +234,14 @@ class CheckRunner:
         )
 
     async def _execute(
-        self, wanted: Wanted, confinement: Confinement, trial: Trial, lines: Lines | None = None
+        self, wanted: CheckSpec, confinement: Confinement, trial: Trial, lines: Lines | None = None
     ) -> CheckRun:
         finished, report = await self._launch(wanted, confinement, trial, lines or {})
         return CheckRun(await asyncio.to_thread(self._judge, wanted, finished, report, not trial.stage), report)
 
     async def _launch(
         self,
-        wanted: Wanted,
+        wanted: CheckSpec,
         confinement: Confinement,
         trial: Trial,
         lines: Lines,
@@ -249,7 +254,7 @@ class CheckRunner:
         folder = str(wanted.cwd.relative_to(root))
         probe = Probe(copy or root, setup, out, lines, trial.selection, str(root) if copy else "", folder, mounted)
         try:
-            env = await asyncio.to_thread(ecosystems.prepare, probe)
+            env = await asyncio.to_thread(runners.prepare, probe)
             if trial.overlay is not None:  # caches that go by time stamps must not mix trees
                 cache = self._runtime.config.places.project_data.resolve() / "cache"
                 target = await asyncio.to_thread(cargo_target, root, wanted.cwd, cache / f"other-target-{root.name}")
@@ -265,7 +270,7 @@ class CheckRunner:
                     env=env,
                     on_start=on_start,
                 )
-            report = await asyncio.to_thread(ecosystems.read, probe)
+            report = await asyncio.to_thread(runners.read, probe)
         finally:
             for one in (setup, out):
                 shutil.rmtree(one, ignore_errors=True)
@@ -298,7 +303,7 @@ class CheckRunner:
         finally:
             task.cancel()
 
-    def _judge(self, wanted: Wanted, finished: Finished, report: Report, is_first_run: bool) -> Check:
+    def _judge(self, wanted: CheckSpec, finished: Finished, report: Report, is_first_run: bool) -> Check:
         exit_code = -1 if finished.exit_code is None else finished.exit_code
         summary = summarise(wanted.command, finished.output, exit_code)
         failing, passing = report.of("failed"), report.of("passed")

@@ -4,10 +4,10 @@ import asyncio
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.evidence.verdict import Facts, decide
-from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import commands_run
@@ -65,7 +65,7 @@ class EvidenceGate:
         if self._gathering:
             self._gathering.cancel()
 
-    async def run_one(self, wanted: Wanted) -> Check:
+    async def run_one(self, wanted: CheckSpec) -> Check:
         """Runs a single check, such as a plan step's, and shows it with the rest."""
         self._proved = None
         self.proving.show_check(Check(wanted.name, wanted.command, "running"))

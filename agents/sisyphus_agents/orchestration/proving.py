@@ -6,17 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.choices import read_choices
+from sisyphus_agents.checks.choices import read_choices
+from sisyphus_agents.checks.spec import CheckSpec, covered_by, wanted_checks
 from sisyphus_agents.evidence.comparison import CheckRun, Trial
 from sisyphus_agents.evidence.invariants import judge
 from sisyphus_agents.evidence.prover import Prover
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import whole_file
 from sisyphus_agents.evidence.verdict import concluded
-from sisyphus_agents.evidence.wanted import Wanted, covered_by, wanted_checks
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.checks import CheckRunner
+from sisyphus_agents.project.files import whole_file
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import Texts
@@ -31,14 +31,14 @@ class Proving:
         self._runtime, self._state, self._workspace = runtime, runtime.state, agent.workspace
         self.runner = CheckRunner(runtime, agent)
         self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
-        self.runs: dict[Wanted, CheckRun] = {}  # of the latest proof
-        self._wanted: list[Wanted] = []
+        self.runs: dict[CheckSpec, CheckRun] = {}  # of the latest proof
+        self._wanted: list[CheckSpec] = []
 
-    async def choose(self, texts: Texts, paths: Sequence[str], *, and_all: bool = False) -> list[Wanted]:
+    async def choose(self, texts: Texts, paths: Sequence[str], *, and_all: bool = False) -> list[CheckSpec]:
         """The checks as the project had them before the change; as it has them now only where it had none."""
         root, settings = self._workspace.root, self._runtime.settings.checks
 
-        def find(old: Texts) -> list[Wanted]:
+        def find(old: Texts) -> list[CheckSpec]:
             def before(path: str) -> bytes | None:
                 return old[path][0] if path in old else whole_file(root / path)
 
@@ -52,7 +52,7 @@ class Proving:
     async def prove(
         self,
         texts: Texts,
-        wanted: list[Wanted],
+        wanted: list[CheckSpec],
         *,
         afresh: bool,
         more: Sequence[Finding] = (),
@@ -75,7 +75,7 @@ class Proving:
             runs[one] = await runner.run(one, lines, reuse=not afresh)
             self.show_check(runs[one].check)
 
-        async def run_trial(one: Wanted, trial: Trial) -> CheckRun | None:
+        async def run_trial(one: CheckSpec, trial: Trial) -> CheckRun | None:
             # A package's tests may load what its neighbours built.
             builds = [other for other in wanted if other.kind == "build" and runs[other].check.state == "passed"]
             self.show_check(replace(runs[one].check, state="running"))

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from sisyphus_agents.evidence.findings import finding
 from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.tree import decoded, is_documentation
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.project.files import decoded, is_documentation
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.proof import Finding, Proof

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.evidence import EvidenceGate
@@ -51,7 +51,7 @@ class Steps:
         proof = ""
         if step.check:
             timeout = CheckSetting.model_fields["timeout"].default
-            check = await self._evidence.run_one(Wanted(f"step {id}", step.check, runtime.top.cwd, timeout, True))
+            check = await self._evidence.run_one(CheckSpec(f"step {id}", step.check, runtime.top.cwd, timeout, True))
             if check.state != "passed":
                 who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
                 plans = runtime.top.spec.allows("amend_plan")

@@ -3,8 +3,8 @@
 import os
 import re
 
-from sisyphus_agents.evidence.folder import table_in
-from sisyphus_agents.evidence.tree import decoded, is_test
+from sisyphus_agents.checks.folder import table_in
+from sisyphus_agents.project.files import decoded, is_test
 
 _CONFIGURATION = re.compile(
     r"(GNUm|[Mm])akefile|.*\.mk|conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.?mypy\.ini|\.?ruff\.toml"

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections import defaultdict
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, json_lines
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, json_lines
+from sisyphus_agents.checks.runners.base import Ecosystem, Package
 
 _MODULE = re.compile(r'(?m)^module\s+"?([^\s"]+)')
 _STATES: dict[str, TestState] = {"pass": "passed", "fail": "failed", "skip": "skipped"}

@@ -2,8 +2,8 @@
 
 import re
 
-from sisyphus_agents.evidence.folder import Folder
-from sisyphus_agents.evidence.tasks.base import Task, TaskRunner
+from sisyphus_agents.checks.folder import Folder
+from sisyphus_agents.checks.tasks.base import Task, TaskRunner
 
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*)::?(?![:=])([^\n;#]*)(?:;(.*)|#.*)?((?:\n(?:\t.*|#.*|$))*)")
 _VARIABLE = re.compile(r"(?m)^(\w+)\s*[?:]?=[ \t]*([^$#\n]*)$")

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.tasks import just, make, taskfile
-from sisyphus_agents.evidence.tasks.base import Task
-from sisyphus_agents.evidence.tree import files_under
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.tasks import just, make, taskfile
+from sisyphus_agents.checks.tasks.base import Task
+from sisyphus_agents.project.files import files_under
 
 RUNNERS = (just.RUNNER, taskfile.RUNNER, make.RUNNER)
 _NAMES = {

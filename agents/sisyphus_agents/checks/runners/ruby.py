@@ -3,9 +3,9 @@
 import os
 import re
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners.base import Ecosystem
 
 _TASKS = {"test": r"TestTask|task\W+test\b|load_tasks", "spec": r"task\W+spec\b|RakeTask.new\W+spec\b"}
 

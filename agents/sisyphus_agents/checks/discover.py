@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.ecosystems import ECOSYSTEMS, language_of
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, dependants
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.tasks.choice import RUNNERS, runs_here, task_checks
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.runners import ECOSYSTEMS, language_of
+from sisyphus_agents.checks.runners.base import Ecosystem, dependants
+from sisyphus_agents.checks.tasks.choice import RUNNERS, runs_here, task_checks
 
 _LANGUAGES = tuple(dict.fromkeys(one.language for one in ECOSYSTEMS))
 _MOST_PARTS = 12  # of a repository with no checks at its top, when no change says where to look

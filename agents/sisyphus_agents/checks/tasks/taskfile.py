@@ -1,7 +1,7 @@
 """Task."""
 
-from sisyphus_agents.evidence.folder import Folder
-from sisyphus_agents.evidence.tasks.base import Task, TaskRunner
+from sisyphus_agents.checks.folder import Folder
+from sisyphus_agents.checks.tasks.base import Task, TaskRunner
 
 
 def tasks(folder: Folder, file: str) -> dict[str, Task]:

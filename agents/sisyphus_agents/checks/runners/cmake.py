@@ -4,9 +4,9 @@ import os
 import re
 import shlex
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners.base import Ecosystem
 
 FILES = r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp|cmake)$|(^|/)(CMakeLists\.txt|meson\.build)$"
 _JOBS = os.cpu_count() or 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sisyphus_agents.evidence.folder import Folder
+from sisyphus_agents.checks.folder import Folder
 
 
 class Task(NamedTuple):

@@ -2,8 +2,8 @@
 
 import re
 
-from sisyphus_agents.evidence.folder import Folder
-from sisyphus_agents.evidence.tasks.base import Task, TaskRunner
+from sisyphus_agents.checks.folder import Folder
+from sisyphus_agents.checks.tasks.base import Task, TaskRunner
 
 # Each parameter has a default, or takes any number of values.
 _RECIPE = re.compile(

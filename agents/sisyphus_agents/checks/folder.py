@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from sisyphus_agents.evidence.tree import content_of, decoded
+from sisyphus_agents.project.files import content_of, decoded
 from sisyphus_agents.project.generated import FOREIGN
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.environment import project_path

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState
+from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState
 
 if TYPE_CHECKING:
     from junitparser import TestCase

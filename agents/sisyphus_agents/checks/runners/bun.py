@@ -2,11 +2,11 @@
 
 import re
 
-from sisyphus_agents.evidence.ecosystems import node
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
-from sisyphus_agents.evidence.tree import files_under
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners import node
+from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.project.files import files_under
 
 
 def checks(folder: Folder) -> Commands:

@@ -4,9 +4,9 @@ import re
 import shlex
 from xml.etree import ElementTree
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState
+from sisyphus_agents.checks.runners.base import Ecosystem, Package
 
 _PROJECT = "*.[cfv][sb]proj"
 _SOLUTIONS = ("*.sln", "*.slnx")

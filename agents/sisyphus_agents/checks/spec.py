@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.choices import CheckChoice, read_choices
+from sisyphus_agents.checks.discover import detect, tests_of_parts
+from sisyphus_agents.checks.folder import Folder
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.evidence.choices import CheckChoice, read_choices
-from sisyphus_agents.evidence.detect import detect, tests_of_parts
-from sisyphus_agents.evidence.folder import Folder
-from sisyphus_agents.evidence.tree import is_documentation, whole_file
+from sisyphus_agents.project.files import is_documentation, whole_file
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import KnownCheck
@@ -22,7 +22,7 @@ TIMEOUT = 600.0
 _KINDS = ("lint", "types", "build", "tests")  # the quickest first
 
 
-class Wanted(Data, frozen=True):
+class CheckSpec(Data, frozen=True):
     name: str
     command: str
     cwd: Path
@@ -42,7 +42,7 @@ def wanted_checks(
     changed: Sequence[str],
     before: Callable[[str], bytes | None],
     choices: Mapping[str, CheckChoice] | None = None,
-) -> list[Wanted]:
+) -> list[CheckSpec]:
     """The configured checks that cover a changed file, and found ones for the files that none covers.
 
     Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
@@ -52,7 +52,7 @@ def wanted_checks(
         covered = covered_by(name, setting.paths, changed)
         uncovered -= set() if name in choices and not choices[name].command else covered
         if covered or not changed:
-            checks[name] = Wanted(name, setting.command, root, setting.timeout, True, reason="in your settings")
+            checks[name] = CheckSpec(name, setting.command, root, setting.timeout, True, reason="in your settings")
     paths = tuple(sorted(path for path in uncovered if not is_documentation(path)))
     if paths or not (changed or configured):
         commands = {check.command for check in checks.values()}
@@ -61,13 +61,13 @@ def wanted_checks(
             names = (f"{one.kind} ({place})" if place else one.kind, f"{one.kind} ({place or '.'}, {one.language})")
             name = next((name for name in names if name not in checks), f"{one.kind} ({place or '.'}, {one.command})")
             if place or one.command not in commands:
-                checks[name] = Wanted(name, one.command, one.folder.path, TIMEOUT, False, one.language, one.reason)
+                checks[name] = CheckSpec(name, one.command, one.folder.path, TIMEOUT, False, one.language, one.reason)
     code = [path for path in changed if not is_documentation(path)]
     for name, choice in choices.items():
         if name in checks:
             checks[name] = replace(checks[name], command=choice.command, configured=True, reason="you changed it")
         elif choice.is_added and (not changed or covered_by(name, choice.paths, changed if choice.paths else code)):
-            checks[name] = Wanted(name, choice.command, root, TIMEOUT, True, reason=choice.reason or "you added it")
+            checks[name] = CheckSpec(name, choice.command, root, TIMEOUT, True, reason=choice.reason or "you added it")
     kept = (check for check in checks.values() if check.command)
     return sorted(kept, key=lambda check: (_KINDS.index(check.kind), check.timeout))
 

@@ -2,10 +2,10 @@
 
 import re
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners.base import Ecosystem
 
 _MANIFESTS = ("deno.json", "deno.jsonc")
 _TASK = re.compile(r'"tasks"[\s\S]*?"test"\s*:\s*(?:\{[^}]*?"command"\s*:\s*)?"((?:[^"\\]|\\.)*)"')  # JSONC too

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Collection
 from pathlib import Path
 
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.config.files import read_toml, write_toml
-from sisyphus_agents.evidence.wanted import Wanted
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 
 
@@ -19,7 +19,7 @@ class KnownFailures:
     def start_turn(self) -> None:
         self._before_turn = None
 
-    def note(self, wanted: Wanted, signature: str | None) -> bool:
+    def note(self, wanted: CheckSpec, signature: str | None) -> bool:
         """Whether it failed in this way before the turn."""
         key, failing = _key(wanted), dict(read_toml(self._file).get("failing", {}))
         if self._before_turn is None:
@@ -29,12 +29,12 @@ class KnownFailures:
                 self._save("failing", failing | ({} if signature is None else {key: signature}))
         return signature is not None and signature == self._before_turn.get(key)
 
-    def is_waived(self, wanted: Wanted) -> bool:
+    def is_waived(self, wanted: CheckSpec) -> bool:
         known, key = read_toml(self._file), _key(wanted)
         waiver = known.get("waived", {}).get(key)
         return waiver is not None and waiver == known.get("failing", {}).get(key)
 
-    def waive(self, wanted: Wanted) -> None:
+    def waive(self, wanted: CheckSpec) -> None:
         known, key = read_toml(self._file), _key(wanted)
         if key not in known.get("failing", {}):
             raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
@@ -56,5 +56,5 @@ class KnownFailures:
         write_toml(self._file, read_toml(self._file) | {key: value})
 
 
-def _key(wanted: Wanted) -> str:
+def _key(wanted: CheckSpec) -> str:
     return f"{wanted.cwd}: {wanted.command}"

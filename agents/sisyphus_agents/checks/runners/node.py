@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, read_lcov
-from sisyphus_agents.evidence.tree import content_of
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, read_lcov
+from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.project.files import content_of
 
 FILES = r"\.([cm]?[jt]sx?|vue|svelte)$|(^|/)(package|tsconfig)\.json$"
 _LOCKS = {

@@ -6,11 +6,11 @@ import re
 import shlex
 from typing import Any
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe, Report, TestResult, TestState, json_lines
-from sisyphus_agents.evidence.tree import content_of, decoded
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, json_lines
+from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.project.files import content_of, decoded
 
 _DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
 _STATES: dict[str, TestState] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}

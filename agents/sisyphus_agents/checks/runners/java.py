@@ -4,10 +4,10 @@ import os
 import re
 import shlex
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package, dependants
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.junit import read_junit
-from sisyphus_agents.evidence.reports import Probe, Report
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.junit import read_junit
+from sisyphus_agents.checks.report import Probe, Report
+from sisyphus_agents.checks.runners.base import Ecosystem, Package, dependants
 
 _SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _GRADLE = ("gradlew", *_SETTINGS, "build.gradle", "build.gradle.kts")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sisyphus_agents.evidence.folder import Folder
+from sisyphus_agents.checks.folder import Folder
 
 _PLAIN_TEST = re.compile(r"(?!(echo|cd|cp|rm|mv|cat|ls|mkdir|chmod|test)\b)[\w./=\s:-]+")
 _NAMES_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|runtests|bats|prove|busted|shellspec)(?![a-z])")

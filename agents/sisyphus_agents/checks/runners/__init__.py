@@ -4,10 +4,10 @@ import re
 
 import msgspec
 
-from sisyphus_agents.evidence.ecosystems import bun, cmake, deno, dotnet, go, java, meson, node, php, python, ruby, rust
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.junit import read_junit
-from sisyphus_agents.evidence.reports import Probe, Report, read_events
+from sisyphus_agents.checks.junit import read_junit
+from sisyphus_agents.checks.report import Probe, Report, read_events
+from sisyphus_agents.checks.runners import bun, cmake, deno, dotnet, go, java, meson, node, php, python, ruby, rust
+from sisyphus_agents.checks.runners.base import Ecosystem
 from sisyphus_agents.protocol.text import headline
 
 # Of two for one language, the first that has a check of a kind gives it.

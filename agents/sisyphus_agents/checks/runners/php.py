@@ -4,9 +4,9 @@ import json
 import os
 import re
 
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners.base import Ecosystem
 
 _SETTINGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 _RUNNERS = r"\b(phpunit|pest|paratest|artisan test)\b|\bcomposer( run(-script)?)? tests?\b"

@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from sisyphus_agents.evidence import ci
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem, Package
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe, Report, json_lines
-from sisyphus_agents.evidence.tree import content_of, decoded, files_under
+from sisyphus_agents.checks import ci
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe, Report, json_lines
+from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.project.files import content_of, decoded, files_under
 from sisyphus_agents.project.python_environments import find_environment
 
 FILES = r"\.pyi?$|(^|/)(pyproject\.toml|setup\.cfg|requirements[^/]*\.txt)$"

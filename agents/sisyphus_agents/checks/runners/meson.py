@@ -3,10 +3,10 @@
 import re
 import shlex
 
-from sisyphus_agents.evidence.ecosystems import cmake
-from sisyphus_agents.evidence.ecosystems.base import Ecosystem
-from sisyphus_agents.evidence.folder import Commands, Folder
-from sisyphus_agents.evidence.reports import Probe
+from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.report import Probe
+from sisyphus_agents.checks.runners import cmake
+from sisyphus_agents.checks.runners.base import Ecosystem
 
 
 def checks(folder: Folder) -> Commands:
