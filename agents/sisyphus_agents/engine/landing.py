@@ -100,8 +100,8 @@ async def _prove_landing(hub: Hub, log: Path, landed: WorktreeState) -> Facts:
     """Prove the workspace, and add the doubts that the work had in its worktree."""
     runtime = hub.runtime
     theirs = await asyncio.to_thread(lambda: Journal(log, visitor=True).state)
-    runtime.state.waived |= theirs.waived
-    runtime.state.excused |= theirs.excused
+    for event in theirs.waivers.as_events():
+        runtime.emit(event)
     runtime.rights.user_spoke(grants=True)
     facts = await hub.evidence.verify(regardless=True, review=False)
     if not (facts.evidence and (proof := facts.evidence.proof)):

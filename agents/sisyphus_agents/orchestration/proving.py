@@ -106,7 +106,7 @@ class Proving:
         evidence = self.evidence
         proof, check = evidence.proof, next((one for one in evidence.checks if one.name == id), None)
         if any(one.id == id and one.kind != "broken" for one in evidence.findings):
-            self._state.waived.add(id)
+            self._runtime.emit(ev.Waived("finding", (id,)))
         elif proof and proof.still_failing and (id in proof.still_failing or (check and check.by_test)):
             names = proof.still_failing if check else (id,)
             self.runner.known.waive_tests(names)
@@ -129,15 +129,15 @@ class Proving:
         """Shows the evidence with these fields changed, and with the waivers and excuses that are on record."""
         state = self._state
         evidence = replace(self.evidence, **fields)
-        violations = tuple(replace(one, waived=one.id in state.waived) for one in evidence.violations)
+        violations = tuple(replace(one, waived=one.id in state.waivers.findings) for one in evidence.violations)
         evidence = replace(evidence, violations=violations)
         if proof := evidence.proof:
             findings = tuple(
                 replace(
                     one,
-                    waived=one.id in state.waived,
-                    excused=one.id in state.excused,
-                    quote=state.excused.get(one.id, ""),
+                    waived=one.id in state.waivers.findings,
+                    excused=one.id in state.waivers.excuses,
+                    quote=state.waivers.excuses.get(one.id, ""),
                 )
                 for one in proof.findings
             )

@@ -12,6 +12,7 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
 from sisyphus_agents.project.files import decoded, is_documentation
+from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.proof import Finding, Proof
@@ -73,10 +74,10 @@ class Reviewer:
             return replace(proof, review=f"The review blocks nothing: {headline(why, 200)}")
         for number, one in enumerate(proof.findings, 1):
             if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
-                runtime.state.excused[one.id] = headline(quote, 300)
+                runtime.emit(ev.Excused(one.id, headline(quote, 300)))
         disputed = [finding("disputed", one.path, one.line, one.problem, one.problem) for one in review.defects]
         said = f"{REVIEWED} {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
-        return replace(proof, findings=(*proof.findings, *disputed), review=said)
+        return replace(proof, findings=(*proof.findings, *disputed), review=said, is_reviewed=True)
 
     def _fitted(self, words: Sequence[str], room: int) -> list[str]:
         """The latest messages, whole. Where they pass the room the longest are cut, and the user is told."""

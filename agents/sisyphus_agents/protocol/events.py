@@ -288,6 +288,27 @@ class EvidenceChanged(Event, frozen=True):
     evidence: Evidence
 
 
+class Waived(Event, frozen=True):
+    """The user accepts these findings, or these tests or checks that were failing before the change."""
+
+    what: Literal["finding", "test", "check"]
+    ids: tuple[str, ...]  # a finding's id, a test's name, or a check's folder and command
+    signature: str = ""  # a check is waived only for the failure that has this one
+
+
+class WaiversLapsed(Event, frozen=True):
+    """These waived tests pass now, so a later failure of theirs counts."""
+
+    tests: tuple[str, ...]
+
+
+class Excused(Event, frozen=True):
+    """The reviewer found that the user asked for what a finding tells of."""
+
+    finding: str
+    quote: str  # the user's words
+
+
 class ChecksKnown(Transient, frozen=True):
     checks: tuple[KnownCheck, ...]
 

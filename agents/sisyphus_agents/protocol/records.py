@@ -11,7 +11,16 @@ MAIN = "main"  # the top agent's id; every other agent is a lane
 Mode = Literal["read-only", "ask", "workspace", "full"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Status = Literal[
-    "answered", "verified", "improved", "unverified", "error", "failed", "needs-approval", "limit", "interrupted"
+    "answered",
+    "verified",
+    "passing",
+    "improved",
+    "unverified",
+    "error",
+    "failed",
+    "needs-approval",
+    "limit",
+    "interrupted",
 ]
 LaneState = Literal["queued", "running", "waiting", "finished", "failed", "cancelled", "interrupted"]
 LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
@@ -19,6 +28,8 @@ LIVE: tuple[LaneState, ...] = ("queued", "running", "waiting")
 # or the program's background facts, which wake nobody and are not shown in the chat.
 Source = Literal["user", "parent", "notice", "program", "context"]
 ALREADY_PASSES = "already passes, so it proves nothing"
+# What kept a check from giving a result of its own.
+Obstacle = Literal["sandbox", "refused", "not-installed", "timeout", "no-report"]
 PlanVerdict = Literal["PASS", "PASS-WITH-FIXES", "FAIL"]
 
 
@@ -93,6 +104,8 @@ class Check(Data, frozen=True):
     by_test: bool = False  # its runner reported each test; else it counts by its exit code
     already_failing: bool = False
     waived: bool = False
+    obstacle: Obstacle | None = None  # `summary` says the same in words
+    signature: str = ""  # tells this failure from another, where it counts by its exit code
 
 
 class KnownCheck(Data, frozen=True):

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of, text_of
+from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
 from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.store.thread import Thread
+from sisyphus_agents.store.waivers import Waivers
 
 
 @dataclass
@@ -55,12 +57,12 @@ class State(Conversation):
     cost: float = 0.0  # of the replies whose price is known
     unpriced: bool = False
     remembered: dict[str, str] = field(default_factory=dict)
-    waived: set[str] = field(default_factory=set)
-    excused: dict[str, str] = field(default_factory=dict)  # by finding, the user's words
+    waivers: Waivers = field(default_factory=Waivers)
     files: FileHistory = field(default_factory=FileHistory)
 
     def apply(self, event: ev.Event) -> None:
         self._apply_lasting(event)
+        self.waivers.apply(event)
         self._apply_conversation(event)
 
     def restart_conversation(self, events: Iterable[ev.Event]) -> None:
@@ -81,7 +83,7 @@ class State(Conversation):
             case ev.TurnStarted():
                 self.turn = event.turn
             case ev.TurnEnded():
-                self.files.note_verdict(self.turn, verified=event.status == "verified")
+                self.files.note_verdict(self.turn, verified=event.status in GREEN)
             case ev.Asked() | ev.MessageQueued():
                 self.last_id = max(self.last_id, event.id)
             case ev.LaneStarted():
@@ -91,9 +93,6 @@ class State(Conversation):
                 self.unpriced |= event.cost is None
             case ev.Remembered():
                 self.remembered[event.key] = event.value
-            case ev.EvidenceChanged():
-                self.waived.update(one.id for one in event.evidence.findings if one.waived)
-                self.excused |= {one.id: one.quote for one in event.evidence.findings if one.excused}
             case ev.FileRecord():
                 self.files.apply(event)
 

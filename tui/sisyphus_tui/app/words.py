@@ -8,6 +8,7 @@ from sisyphus_tui.state import Spend
 STATUS: dict[Status, Span] = {
     "answered": Span("answered", "muted"),
     "verified": Span("✓ verified", "success"),
+    "passing": Span("○ passing", "muted"),
     "improved": Span("↑ improved", "warning"),
     "unverified": Span("? unverified", "warning"),
     "failed": Span("✗ failed", "error"),
