@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.kinds import CheckKind
 from sisyphus_agents.checks.runners import ECOSYSTEMS, language_of
 from sisyphus_agents.checks.runners.base import Ecosystem, dependants
 from sisyphus_agents.checks.tasks.choice import RUNNERS, runs_here, task_checks
@@ -17,10 +18,11 @@ _MOST_PARTS = 12  # of a repository with no checks at its top, when no change sa
 
 class Found(NamedTuple):
     folder: Folder
-    kind: str
+    kind: CheckKind
     command: str
     language: str
     reason: str
+    missing_tool: str = ""  # then there is no command
 
 
 def detect(top: Folder) -> list[Found]:

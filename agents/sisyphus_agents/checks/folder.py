@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from sisyphus_agents.checks.kinds import CheckKind
 from sisyphus_agents.project.files import content_of, decoded
 from sisyphus_agents.project.generated import FOREIGN
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.environment import project_path
 
 _GLOB = re.compile(r"(?!.*\.\.)(\./)?[\w@*][\w@*./ -]*")
-Commands = dict[str, str]  # by kind: lint, types, build or tests
+Commands = dict[CheckKind, str]
 
 
 class Folder(Data, frozen=True):

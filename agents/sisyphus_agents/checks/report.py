@@ -20,6 +20,8 @@ from sisyphus_agents.workspace.environment import project_path
 TestState = Literal["passed", "failed", "skipped"]
 # By file, the titles of the tests to run; None for all of a file's. A runner may run more.
 Selection = Mapping[str, frozenset[str] | None]
+# Why a run shows nothing, though it may be green. A runner that we know is made to run whole and unchanged instead.
+Flaw = Literal["picks-tests", "rewrites-snapshots"]
 NESTED = "SISYPHUS_INSIDE_TESTS"
 REPORT_BYTES = 200_000_000
 _SCRIPTS = Path(__file__).with_name("probes")
@@ -33,6 +35,9 @@ class TestResult(Data, frozen=True):
     title: str = ""  # as its source names it; empty for a file or a package that did not load
     output: str = ""
     seconds: float = 0.0
+    is_xfail: bool = False  # it is marked as expected to fail; its state is "skipped" while it does
+    was_retried: bool = False  # it failed at first and its runner tried it again, so a pass is a flaky one
+    slot: str = ""  # its place among its function's cases, which holds where its name differs at each run
 
 
 @dataclass
@@ -45,6 +50,9 @@ class Report:
     measured: set[str] = field(default_factory=set)  # the languages whose coverage was measured
     reaching: set[str] | None = None  # the tests that ran changed code, where the runner tells
     leaked: bool = False  # a copy of the project loaded code from the workspace
+    proves_nothing: Flaw | None = None
+    unfinished: str = ""  # the test that was running when the run ended, as one that hung; where the runner tells
+    stopped_early: bool = False  # at a failure, as the probe asked, so other tests did not run
 
     def add(self, test: TestResult) -> None:
         """Of several results under one name, the worst holds."""
@@ -57,8 +65,16 @@ class Report:
         return [test for test in self.tests.values() if test.state == state]
 
     def result(self, test: TestResult) -> TestResult | None:
-        """That test's result here, or the failure that kept its file from loading."""
-        return self.tests.get(test.name) or self.unloaded.get(test.file)
+        """Return this run's result for a test of another run, or the failure that kept its file from loading."""
+        return self.same_test(test) or self.unloaded.get(test.file)
+
+    def same_test(self, test: TestResult) -> TestResult | None:
+        """Return this run's result for a test of another run. Do not look it up by name, which may be random."""
+        return self.tests.get(test.name) or self._by_slot.get(test.slot)
+
+    @cached_property
+    def _by_slot(self) -> dict[str, TestResult]:
+        return {test.slot: test for test in self.tests.values() if test.slot}
 
     @cached_property
     def unloaded(self) -> dict[str, TestResult]:
@@ -76,6 +92,11 @@ class Probe(Data, frozen=True):
     copy_of: str = ""  # the workspace, where `root` is a plain copy of it
     folder: str = ""  # in which the check runs, from the root
     mounted: Path | None = None  # where the files really are that the check sees at `root`
+    # A runner that cannot do one of the next three runs as it always does.
+    first: Sequence[str] = ()  # test files, from the root, to run in this order before the rest, in the same run
+    stops_at_failure: bool = False  # see `Report.stopped_early`
+    test_seconds: float | None = None  # a single test that takes longer fails, and the run goes on
+    command: str = ""  # the check's, which is read for `Report.proves_nothing`
 
     @property
     def cwd(self) -> Path:
@@ -114,6 +135,11 @@ class Probe(Data, frozen=True):
 
     def relative(self, path: str, folder: str = "") -> str:
         return os.path.relpath(os.path.join(folder or self.root, path), self.root)
+
+
+def only(files: Iterable[str]) -> Selection:
+    """Return the selection that runs these test files and no others."""
+    return dict.fromkeys(files)
 
 
 def _readable(paths: Iterable[Path]) -> list[Path]:
@@ -171,6 +197,11 @@ def current_test(out: Path) -> str:
                 starts = [line for line in file if b'"start"' in line[:20] and line.endswith(b"}\n")]
             return _shown(str(json.loads(starts[-1]).get("name", ""))) if starts else ""
     return ""
+
+
+def failures_so_far(out: Path) -> list[TestResult]:
+    """Return the tests that a running check has seen fail, where its runner tells. It is cheap enough to poll."""
+    return []
 
 
 def _shown(value: Any) -> Any:

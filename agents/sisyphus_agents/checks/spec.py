@@ -8,8 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.choices import CheckChoice, read_choices
-from sisyphus_agents.checks.discover import detect, tests_of_parts
+from sisyphus_agents.checks.discover import Found, detect, tests_of_parts
 from sisyphus_agents.checks.folder import Folder
+from sisyphus_agents.checks.kinds import QUICKEST_FIRST, CheckKind, Origin
+from sisyphus_agents.checks.report import Report
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import CheckSetting
 from sisyphus_agents.project.files import is_documentation, whole_file
@@ -19,21 +21,75 @@ from sisyphus_agents.protocol.records import KnownCheck
 from sisyphus_agents.workspace.files.globs import matcher
 
 TIMEOUT = 600.0
-_KINDS = ("lint", "types", "build", "tests")  # the quickest first
 
 
 class CheckSpec(Data, frozen=True):
+    """A command that checks the project. Its name is only a label."""
+
     name: str
     command: str
     cwd: Path
     timeout: float
-    configured: bool  # the user named it, so it need not ask
+    origin: Origin
+    kind: CheckKind = "unknown"  # only discovery knows it before a run
     language: str = ""  # of one that was found
     reason: str = ""
 
     @property
-    def kind(self) -> str:
-        return next((kind for kind in _KINDS if self.name.startswith(kind[:4])), "tests")
+    def configured(self) -> bool:
+        """Whether the user gave the command, so that it need not ask."""
+        return self.origin != "found"
+
+    def kind_shown_by(self, report: Report) -> CheckKind:
+        """Return what it does, now that it has run: whatever started a test runner is a check of tests."""
+        return "tests" if report.runners else self.kind
+
+
+class MissingTool(Data, frozen=True):
+    """A linter or type checker that the project configures, and that is not installed. It measures nothing."""
+
+    name: str
+    kind: CheckKind
+    folder: str  # from the root; empty for the root itself
+
+
+class CheckPlan(Data, frozen=True):
+    checks: list[CheckSpec]  # the quickest first
+    missing: list[MissingTool]
+
+
+def plan_checks(
+    root: Path,
+    configured: Mapping[str, CheckSetting],
+    changed: Sequence[str],
+    before: Callable[[str], bytes | None],
+    choices: Mapping[str, CheckChoice] | None = None,
+) -> CheckPlan:
+    """Return the configured checks that cover a changed file, and found ones for the files that none covers.
+
+    Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
+    """
+    choices = choices or {}
+    checks: dict[str, CheckSpec] = {}
+    uncovered = set(changed)
+    for name, setting in configured.items():
+        covered = covered_by(name, setting.paths, changed)
+        if not _is_dropped(name, choices):
+            uncovered -= covered
+        if covered or not changed:
+            command, timeout = setting.command, setting.timeout
+            checks[name] = CheckSpec(name, command, root, timeout, "configured", reason="in your settings")
+
+    code = tuple(sorted(path for path in uncovered if not is_documentation(path)))
+    wants_discovery = code or not (changed or configured)
+    found = detect(Folder(root, "", functools.cache(before), code)) if wants_discovery else []
+    _add_found(checks, [check for check in found if not check.missing_tool])
+    _apply_choices(checks, choices, root, changed)
+
+    kept = [check for check in checks.values() if check.command]
+    kept.sort(key=lambda check: (QUICKEST_FIRST.index(check.kind), check.timeout))
+    missing = [MissingTool(check.missing_tool, check.kind, check.folder.name) for check in found if check.missing_tool]
+    return CheckPlan(kept, missing)
 
 
 def wanted_checks(
@@ -43,58 +99,91 @@ def wanted_checks(
     before: Callable[[str], bytes | None],
     choices: Mapping[str, CheckChoice] | None = None,
 ) -> list[CheckSpec]:
-    """The configured checks that cover a changed file, and found ones for the files that none covers.
+    """Return the checks of `plan_checks` alone."""
+    return plan_checks(root, configured, changed, before, choices).checks
 
-    Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
-    """
-    checks, uncovered, choices = {}, set(changed), choices or {}
-    for name, setting in configured.items():
-        covered = covered_by(name, setting.paths, changed)
-        uncovered -= set() if name in choices and not choices[name].command else covered
-        if covered or not changed:
-            checks[name] = CheckSpec(name, setting.command, root, setting.timeout, True, reason="in your settings")
-    paths = tuple(sorted(path for path in uncovered if not is_documentation(path)))
-    if paths or not (changed or configured):
-        commands = {check.command for check in checks.values()}
-        for one in detect(Folder(root, "", functools.cache(before), paths)):
-            place = one.folder.name
-            names = (f"{one.kind} ({place})" if place else one.kind, f"{one.kind} ({place or '.'}, {one.language})")
-            name = next((name for name in names if name not in checks), f"{one.kind} ({place or '.'}, {one.command})")
-            if place or one.command not in commands:
-                checks[name] = CheckSpec(name, one.command, one.folder.path, TIMEOUT, False, one.language, one.reason)
-    code = [path for path in changed if not is_documentation(path)]
+
+def _is_dropped(name: str, choices: Mapping[str, CheckChoice]) -> bool:
+    return name in choices and not choices[name].command
+
+
+def _add_found(checks: dict[str, CheckSpec], found: Sequence[Found]) -> None:
+    configured_commands = {check.command for check in checks.values()}
+    for check in found:
+        if check.folder.name or check.command not in configured_commands:
+            name = _free_name(check, checks)
+            cwd = check.folder.path
+            checks[name] = CheckSpec(
+                name, check.command, cwd, TIMEOUT, "found", check.kind, check.language, check.reason
+            )
+
+
+def _free_name(check: Found, taken: Mapping[str, CheckSpec]) -> str:
+    """The user's choices are stored under these names, so their form must stay."""
+    folder = check.folder.name
+    plain = f"{check.kind} ({folder})" if folder else check.kind
+    for name in (plain, f"{check.kind} ({folder or '.'}, {check.language})"):
+        if name not in taken:
+            return name
+    return f"{check.kind} ({folder or '.'}, {check.command})"
+
+
+def _apply_choices(
+    checks: dict[str, CheckSpec], choices: Mapping[str, CheckChoice], root: Path, changed: Sequence[str]
+) -> None:
     for name, choice in choices.items():
         if name in checks:
-            checks[name] = replace(checks[name], command=choice.command, configured=True, reason="you changed it")
-        elif choice.is_added and (not changed or covered_by(name, choice.paths, changed if choice.paths else code)):
-            checks[name] = CheckSpec(name, choice.command, root, TIMEOUT, True, reason=choice.reason or "you added it")
-    kept = (check for check in checks.values() if check.command)
-    return sorted(kept, key=lambda check: (_KINDS.index(check.kind), check.timeout))
+            checks[name] = replace(
+                checks[name], command=choice.command, origin="chosen", kind="unknown", reason="you changed it"
+            )
+        elif choice.is_added and _calls_for(name, choice, changed):
+            reason = choice.reason or "you added it"
+            checks[name] = CheckSpec(name, choice.command, root, TIMEOUT, "chosen", reason=reason)
+
+
+def _calls_for(name: str, choice: CheckChoice, changed: Sequence[str]) -> bool:
+    if not changed:
+        return True
+    if choice.paths:
+        return bool(covered_by(name, choice.paths, changed))
+    return not all(map(is_documentation, changed))
 
 
 def known_checks(config: Config, root: Path, *, parts_too: bool = False) -> list[KnownCheck]:
-    """Those of the project as a whole, then the user's choices for parts of it. Raises UsageError or OSError."""
+    """Return those of the whole project, then the user's choices for parts of it. Raises UsageError or OSError."""
     choices = read_choices(config.places)
-    wanted = wanted_checks(root, config.settings.checks, (), lambda path: whole_file(root / path), choices)
-    known = {one.name: KnownCheck(one.name, one.command, os.path.relpath(one.cwd, root), one.reason) for one in wanted}
-    has_general = any(not setting.paths for setting in config.settings.checks.values())
-    top = Folder(root, "", functools.cache(lambda path: whole_file(root / path)), ())
-    for one in tests_of_parts(top) if parts_too and not has_general else ():
-        name = f"tests ({one.folder.name})"
-        command = choices[name].command if name in choices else one.command
-        known.setdefault(name, KnownCheck(name, command, one.folder.name, one.reason))
+    as_it_is = functools.cache(lambda path: whole_file(root / path))
+    known = {
+        check.name: KnownCheck(check.name, check.command, os.path.relpath(check.cwd, root), check.reason)
+        for check in wanted_checks(root, config.settings.checks, (), as_it_is, choices)
+    }
+    covers_everything = any(not setting.paths for setting in config.settings.checks.values())
+    if parts_too and not covers_everything:
+        for found in tests_of_parts(Folder(root, "", as_it_is)):
+            name = _free_name(found, {})
+            command = choices[name].command if name in choices else found.command
+            known.setdefault(name, KnownCheck(name, command, found.folder.name, found.reason))
     for name, choice in choices.items():
         reason = "you changed it" if choice.command else "you dropped it"
-        known.setdefault(
-            name, KnownCheck(name, choice.command, name.partition("(")[2].split(",")[0].rstrip(")") or ".", reason)
-        )
-        known[name] = replace(known[name], is_changed=not choice.is_added)
+        check = known.get(name) or KnownCheck(name, choice.command, _folder_of(name, root, as_it_is), reason)
+        known[name] = replace(check, is_changed=not choice.is_added)
     return list(known.values())
 
 
+def _folder_of(name: str, root: Path, before: Callable[[str], bytes | None]) -> str:
+    """Return the part of the project that has a check of this name, or else its top."""
+    for found in tests_of_parts(Folder(root, "", before)):
+        if _free_name(found, {}) == name:
+            return found.folder.name
+    return "."
+
+
 def covered_by(name: str, paths: Sequence[str], changed: Sequence[str]) -> set[str]:
+    """Return the changed files that a check's `paths` match, or all where it has none. Raises UsageError."""
+    if not paths:
+        return set(changed)
     try:
-        patterns = [matcher(one) for path in paths for one in (path, f"{path.rstrip('/')}/**")]
+        patterns = [matcher(glob) for path in paths for glob in (path, f"{path.rstrip('/')}/**")]
     except ValueError as error:
         raise UsageError(f"checks.{name}.paths: {error}.") from None
-    return {path for path in changed if not patterns or any(matches(path) for matches in patterns)}
+    return {path for path in changed if any(matches(path) for matches in patterns)}

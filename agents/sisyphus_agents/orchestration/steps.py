@@ -51,7 +51,9 @@ class Steps:
         proof = ""
         if step.check:
             timeout = CheckSetting.model_fields["timeout"].default
-            check = await self._evidence.run_one(CheckSpec(f"step {id}", step.check, runtime.top.cwd, timeout, True))
+            check = await self._evidence.run_one(
+                CheckSpec(f"step {id}", step.check, runtime.top.cwd, timeout, "configured")
+            )
             if check.state != "passed":
                 who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
                 plans = runtime.top.spec.allows("amend_plan")

@@ -24,7 +24,8 @@ def checks(folder: Folder) -> Commands:
     vets = "go vet" in said + folder.text("Makefile") or folder.first(".golangci.*")
     tags = set(re.findall(r"go test [^\n]*?-tags[= ]([\w,]+)", said))
     option = f" -tags {tags.pop()}" if len(tags) == 1 and said.count("go test") == 1 else ""
-    return ({"lint": f"go vet{option} ./..."} if vets else {}) | {"tests": f"go test{option} ./..."}
+    lint: Commands = {"lint": f"go vet{option} ./..."} if vets else {}
+    return lint | {"tests": f"go test{option} ./..."}
 
 
 def packages(folder: Folder) -> list[Package]:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.kinds import CheckKind
 from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, read_lcov
 from sisyphus_agents.checks.runners.base import Ecosystem, Package
 from sisyphus_agents.project.files import content_of
@@ -23,7 +24,7 @@ _LOCKS = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
-_SCRIPTS = {
+_SCRIPTS: dict[CheckKind, tuple[str, ...]] = {
     "lint": ("lint", "lint:check"),
     "types": ("typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc"),
     "build": ("build",),
@@ -46,7 +47,7 @@ def checks(folder: Folder) -> Commands:
         if usable:
             chosen[kind] = min(usable, key=lambda name: bool(_once(scripts[name])))
     tests = " ".join(scripts.get(prefix + chosen.get("tests", "?"), "") for prefix in ("pre", "", "post"))
-    found = {}
+    found: Commands = {}
     for kind, name in chosen.items():
         if kind != "tests" and re.search(rf"\b(run|yarn|pnpm) {name}(?![\w:-])", tests):
             continue

@@ -88,7 +88,7 @@ def checks(folder: Folder) -> Commands:
         return {}
     environment = _Environment(folder)
     tools = folder.table("pyproject.toml", "tool")
-    found = {}
+    found: Commands = {}
     if ("ruff" in tools or folder.has("ruff.toml", ".ruff.toml")) and (ruff := environment.tool("ruff")):
         found["lint"] = f"{ruff} check{' --no-fix' if _ruff_fixes(folder) else ''} ."
     if types := _types(folder, environment):

@@ -35,7 +35,8 @@ def checks(folder: Folder) -> Commands:
     # Without its features, a crate's optional code is not even compiled.
     said = [line for line in ci.lines(folder) if re.search(r"\bcargo (test|nextest run)\b", line)]
     features = " --all-features" * (any("--all-features" in line for line in said) and not _has_nightly(manifest))
-    return ({"lint": f"cargo clippy{scope}"} if lints else {}) | {"tests": f"cargo test{scope}{features}"}
+    lint: Commands = {"lint": f"cargo clippy{scope}"} if lints else {}
+    return lint | {"tests": f"cargo test{scope}{features}"}
 
 
 def _has_nightly(manifest: dict[str, Any]) -> bool:

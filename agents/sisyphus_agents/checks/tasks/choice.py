@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.kinds import CheckKind
 from sisyphus_agents.checks.tasks import just, make, taskfile
 from sisyphus_agents.checks.tasks.base import Task
 from sisyphus_agents.project.files import files_under
 
 RUNNERS = (just.RUNNER, taskfile.RUNNER, make.RUNNER)
-_NAMES = {
+_NAMES: dict[CheckKind, tuple[str, ...]] = {
     "lint": ("lint",),
     "types": ("typecheck", "type-check", "types", "mypy"),
     "build": ("build", "all"),
@@ -28,7 +29,7 @@ _SHELL_WORDS = ("cd", "set", "export", "if", "for", "then", "fi", "do", "done", 
 
 
 class TaskCheck(NamedTuple):
-    kind: str
+    kind: CheckKind
     command: str
     file: str
     replaces: bool  # the check of that kind that the language suggests
