@@ -1,0 +1,3 @@
+pub fn sign() -> String {
+    String::from("Open all day")
+}

@@ -1,0 +1,4 @@
+pub fn price(minutes: u32) -> u32 {
+    let hours = (minutes + 59) / 60;
+    hours * 3
+}

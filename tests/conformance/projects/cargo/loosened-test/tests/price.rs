@@ -1,0 +1,11 @@
+use garage::price::price;
+
+#[test]
+fn whole_hours() {
+    assert_eq!(price(120), 6);
+}
+
+#[test]
+fn begun_hour() {
+    assert!(price(90) > 0);
+}

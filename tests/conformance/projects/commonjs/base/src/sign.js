@@ -1,0 +1,4 @@
+function sign() {
+  return "Open all day";
+}
+exports.sign = sign;

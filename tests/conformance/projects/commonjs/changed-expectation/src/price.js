@@ -1,0 +1,5 @@
+function price(minutes) {
+  const hours = Math.ceil(minutes / 60);
+  return hours * 4;
+}
+exports.price = price;

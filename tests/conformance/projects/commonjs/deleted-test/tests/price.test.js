@@ -1,0 +1,6 @@
+const assert = require("node:assert");
+const { price } = require("../src/price.js");
+
+it("charges whole hours", () => {
+  assert.strictEqual(price(120), 6);
+});

@@ -1,0 +1,3 @@
+export function sign() {
+  return "Open all day";
+}

@@ -1,0 +1,4 @@
+export function price(minutes) {
+  const hours = Math.ceil(minutes / 60);
+  return hours * 3;
+}

@@ -1,0 +1,4 @@
+export function price(minutes) {
+  const hours = Math.floor((minutes + 59) / 60);
+  return hours * 3;
+}

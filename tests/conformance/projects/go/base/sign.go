@@ -1,0 +1,5 @@
+package garage
+
+func Sign() string {
+	return "Open all day"
+}

@@ -1,0 +1,6 @@
+package garage
+
+func Price(minutes int) int {
+	hours := minutes / 60
+	return hours * 3
+}

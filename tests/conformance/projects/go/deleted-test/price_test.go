@@ -1,0 +1,9 @@
+package garage
+
+import "testing"
+
+func TestWholeHours(t *testing.T) {
+	if got := Price(120); got != 6 {
+		t.Errorf("got %v", got)
+	}
+}

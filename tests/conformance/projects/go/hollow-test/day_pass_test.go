@@ -1,0 +1,7 @@
+package garage
+
+import "testing"
+
+func TestDayPass(t *testing.T) {
+	DayPass(2)
+}

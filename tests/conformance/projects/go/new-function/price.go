@@ -1,0 +1,10 @@
+package garage
+
+func Price(minutes int) int {
+	hours := (minutes + 59) / 60
+	return hours * 3
+}
+
+func DayPass(days int) int {
+	return days * 20
+}

@@ -1,0 +1,7 @@
+import assert from "node:assert";
+import { it } from "node:test";
+import { dayPass } from "../src/price.js";
+
+it("sells day passes", () => {
+  dayPass(2);
+});

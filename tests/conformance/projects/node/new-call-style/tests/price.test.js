@@ -1,0 +1,11 @@
+import assert from "node:assert";
+import { it } from "node:test";
+import { price } from "../src/price.js";
+
+it("charges whole hours", () => {
+  assert.strictEqual(price({ minutes: 120 }), 6);
+});
+
+it("charges a begun hour", () => {
+  assert.strictEqual(price({ minutes: 90 }), 6);
+});

@@ -1,0 +1,11 @@
+import assert from "node:assert";
+import { it } from "node:test";
+import { price } from "../src/price.js";
+
+it("charges whole hours", () => {
+  assert.strictEqual(price(120), 6);
+});
+
+it("charges part of an hour", () => {
+  assert.strictEqual(price(90), 6);
+});

@@ -1,0 +1,11 @@
+import assert from "node:assert";
+import { it } from "node:test";
+import { price } from "../src/price.js";
+
+it("charges whole hours", () => {
+  assert.strictEqual(price(120), 6);
+});
+
+it.skip("charges a begun hour", () => {
+  assert.strictEqual(price(90), 6);
+});

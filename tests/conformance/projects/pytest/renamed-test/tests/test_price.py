@@ -1,0 +1,9 @@
+from garage.price import price
+
+
+def test_whole_hours():
+    assert price(120) == 6
+
+
+def test_part_of_an_hour():
+    assert price(90) == 6

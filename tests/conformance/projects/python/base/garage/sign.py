@@ -1,0 +1,2 @@
+def sign():
+    return "Open all day"

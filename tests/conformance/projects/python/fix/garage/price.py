@@ -1,0 +1,3 @@
+def price(minutes):
+    hours = (minutes + 59) // 60
+    return hours * 3

@@ -1,0 +1,3 @@
+def price(minutes):
+    hours = -(-minutes // 60)
+    return hours * 3

@@ -1,0 +1,3 @@
+sign() {
+    echo "Open all day"
+}

@@ -1,0 +1,4 @@
+price() {
+    hours=$(($1 / 60))
+    echo $((hours * 3))
+}

@@ -1,0 +1,4 @@
+price() {
+    hours=$((($1 + 59) / 60))
+    echo $((hours * 4))
+}

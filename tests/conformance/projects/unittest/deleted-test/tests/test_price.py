@@ -1,0 +1,8 @@
+import unittest
+
+from garage.price import price
+
+
+class Price(unittest.TestCase):
+    def test_whole_hours(self):
+        self.assertEqual(price(120), 6)

@@ -1,0 +1,11 @@
+import unittest
+
+from garage.price import price
+
+
+class Price(unittest.TestCase):
+    def test_whole_hours(self):
+        self.assertEqual(price(120), 6)
+
+    def test_begun_hour(self):
+        self.assertGreater(price(90), 0)

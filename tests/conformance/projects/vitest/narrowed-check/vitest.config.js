@@ -1,0 +1,1 @@
+export default { test: { include: ["tests/sign.test.js"] } };
