@@ -1,0 +1,83 @@
+"""Finds a file's tests, and whether each runs."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from sisyphus_agents.languages.model import Test, TestState
+from sisyphus_agents.languages.tree import Part, Tree, fingerprint, in_order, innermost
+
+_STATES = {"skip": TestState.SKIPPED, "skip_if": TestState.SOMETIMES_SKIPPED, "xfail": TestState.EXPECTED_TO_FAIL}
+_GRAVITY = list(TestState)
+
+
+class _Mark(NamedTuple):
+    state: TestState
+    line: int
+
+
+def find_tests(tree: Tree) -> tuple[Test, ...]:
+    parts = tree.parts("test", "group")
+    lineages: dict[int, list[Part]] = {}  # each part, after those that are around it
+    for part, outer in zip(parts, innermost(parts, parts), strict=True):
+        lineages[part.node.id] = [*lineages[outer.node.id], part] if outer else [part]
+    marks = _marks_by_owner(tree, parts)
+    only_marks = tree.parts("only")
+    focused = {owner.node.id for owner in innermost(parts, only_marks) if owner}
+    tests = []
+    for lineage in lineages.values():
+        if lineage[-1].role != "test":
+            continue
+        ids = [part.node.id for part in lineage]
+        found = [mark for owner in (*ids, None) for mark in marks[owner][:1]]
+        if focused and focused.isdisjoint(ids):
+            found.append(_Mark(TestState.SKIPPED, tree.line_at(only_marks[0].start)))
+        tests.append(_test(tree, lineage, max(found, key=_gravity, default=_Mark(TestState.RUNS, 0))))
+    return tuple(tests)
+
+
+def _gravity(mark: _Mark) -> int:
+    return _GRAVITY.index(mark.state)
+
+
+def _marks_by_owner(tree: Tree, parts: list[Part]) -> dict[int | None, list[_Mark]]:
+    """Return the marks of each test or group, the gravest first, and those of the file under None."""
+    found = tree.parts(*_STATES)
+    owners = innermost(in_order([*parts, *tree.parts("file_mark")]), found)
+    functions = innermost([part for part in tree.parts("function") if part.name], found)
+    conditions = innermost(tree.parts("conditional"), found)
+    marks: dict[int | None, list[_Mark]] = defaultdict(list)
+    for part, owner, function, condition in zip(found, owners, functions, conditions, strict=True):
+        if owner is None:
+            continue
+        if function and function.start > owner.start and not _is_set_up(function):
+            continue
+        state = _STATES[part.role]
+        if condition and condition.start >= owner.start:
+            state = TestState.SOMETIMES_SKIPPED
+        marks[None if owner.role == "file_mark" else owner.node.id].append(_Mark(state, tree.line_at(part.start)))
+    for own in marks.values():
+        own.sort(key=_gravity, reverse=True)
+    return marks
+
+
+def _is_set_up(function: Part) -> bool:
+    """A skip in a group's set-up skips its tests, while one in a helper may never be reached."""
+    return function.title.lower().startswith("setup")
+
+
+def _test(tree: Tree, lineage: list[Part], mark: _Mark) -> Test:
+    *groups, part = lineage
+    tokens = tree.tokens_in(part.start, part.end)
+    suites = [tree.text(node) for node in tree.suites.get(part.node.id, ())]
+    return Test(
+        title=part.title,
+        groups=(*(group.title for group in groups), *suites),
+        first_line=tree.line_at(part.start),
+        line=tree.line_at((part.name or part.node).start_byte),
+        last_line=tree.line_at(part.end - 1),
+        state=mark.state,
+        state_line=mark.line,
+        fingerprint=fingerprint(tokens, without=part.name),
+        names=frozenset(token.text for token in tokens if token.is_name) - {part.title},
+        offset=part.start,
+    )
