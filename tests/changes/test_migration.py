@@ -80,10 +80,10 @@ async def test_a_log_that_the_first_release_has_open_is_left_until_later(harness
 async def test_a_later_format_is_refused_by_name_and_left_untouched(harness, places):
     archive.diff(places, SESSION)
     log = places.sessions / f"{SESSION}.jsonl"
-    log.write_bytes(future := b'{"version":3,"other":"header"}\n{"torn')
+    log.write_bytes(future := b'{"version":9,"other":"header"}\n{"torn')
     for attempt in (lambda: archive.restore(places, Undo(), None), lambda: archive.fork(places, SESSION)):
-        with pytest.raises(UsageError, match=f"{SESSION} was written by a newer sisyphus-tui, in format 3"):
+        with pytest.raises(UsageError, match=f"{SESSION} was written by a newer sisyphus-tui, in format 9"):
             attempt()
-    with pytest.raises(UsageError, match="format 3"):
+    with pytest.raises(UsageError, match="format 9"):
         await harness.open(resume=SESSION)
     assert log.read_bytes() == future

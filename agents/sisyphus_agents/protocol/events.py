@@ -22,7 +22,7 @@ from sisyphus_agents.protocol.records import (
     Todo,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 BY_USER = "user"  # the `within` of a command that the user ran with `!`
 
 

@@ -147,10 +147,11 @@ class LogWriter:
         try:
             with path.open("rb") as file:
                 first_line = file.readline()
-            is_old = bool(first_line) and _header(path, first_line).version < FORMAT_VERSION
-            if is_old or not visitor:  # the owner of a format 1 log would cut a visitor's lines away
-                self._own()
-            if is_old and (digit := re.search(rb'"version": ?(\d)', first_line)):
+            version = _header(path, first_line).version if first_line else FORMAT_VERSION
+            if visitor and version > 1:  # the owner of a format 1 log would cut a visitor's lines away
+                return
+            self._own()
+            if version < FORMAT_VERSION and (digit := re.search(rb'"version": ?(\d)', first_line)):
                 with self._keeping_time():
                     os.pwrite(self._fd, b"%d" % FORMAT_VERSION, digit.start(1))
         except BaseException:
