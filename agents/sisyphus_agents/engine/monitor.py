@@ -5,6 +5,7 @@ import time
 
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import GitStatus, Status
 from sisyphus_agents.workspace import git_status, watch
 
@@ -53,7 +54,7 @@ class Monitor:
 
     async def _turn_ends(self, status: Status) -> None:
         await self._publish_changes()
-        if status != "verified":
+        if status not in GREEN:
             await self._hub.evidence.refresh()
 
     async def _publish_changes(self) -> None:

@@ -24,12 +24,14 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.limits import ATTEMPTS
 from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import MAIN, Attempt, Evidence, Status
 
 _KEY = "attempts"  # each one's change
 _LEFTOVERS_KEY = "attempts-leftovers"  # what each one made that git ignores
 _BEST_FIRST: tuple[Status, ...] = (
     "verified",
+    "passing",
     "improved",
     "unverified",
     "failed",
@@ -97,7 +99,7 @@ async def _compete(hub: Hub, number: int, request: str, images: tuple[Image, ...
     lanes = [AttemptLane(hub, models[n % len(models)], request, images, files) for n in range(number)]
     try:
         await asyncio.gather(*(hub.lanes.wait(runtime.top, one.id, cancel_with_waiter=True) for one in lanes))
-        rivals = [one for one in lanes if _verdict(hub, one).status in ("verified", "improved", "unverified")]
+        rivals = [one for one in lanes if _verdict(hub, one).status in (*GREEN, "improved", "unverified")]
         # Each must have ended before the copies go, also if another fails.
         for fault in await asyncio.gather(*(_score(one, lanes, request) for one in rivals), return_exceptions=True):
             if fault:
@@ -204,7 +206,7 @@ def _order(evidence: Evidence, row: Attempt) -> tuple[int, int, int, int]:
 
 
 def _is_proved(evidence: Evidence, row: Attempt) -> bool:
-    return row.status in ("verified", "improved") and not any(one.is_open for one in evidence.findings)
+    return row.status in (*GREEN, "improved") and not any(one.is_open for one in evidence.findings)
 
 
 async def _keep(hub: Hub, ranked: ev.AttemptsRanked, changes: Changes, instead_of: str) -> Facts:

@@ -13,6 +13,7 @@ from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import Goal, Status
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
@@ -59,7 +60,7 @@ class GoalTool(HubTool[GoalArguments]):
         verdict = decide(await self.hub.evidence.verify(regardless=True))
         if verdict.status in ("failed", "improved"):
             raise Refusal(f"Not complete. {self.hub.evidence.failures()}\n\nFix that first.")
-        if verdict.status != "verified":
+        if verdict.status not in GREEN:
             raise Refusal(
                 f"Not complete: there is no passing evidence ({verdict.reason}). {self.hub.evidence.failures()} "
                 "If none can be had, call this with blocked and say what the user should look at."

@@ -11,6 +11,7 @@ from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.limits import REPORT_BYTES, ROUNDS_PER_TURN
+from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.text import clip, count
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 from sisyphus_agents.tools.effects import Delegates, Effect
@@ -65,10 +66,10 @@ class Ralph(HubTool[Objective]):
             last = clip(lane.report, REPORT_BYTES)
             if claim == "complete":
                 verdict = decide(await self.hub.evidence.verify(regardless=True))
-                if verdict.status == "verified":
+                if verdict.status in GREEN:
                     return Result(f"Complete {after}: {verdict.reason}.\n\n{notice}")
                 if verdict.status == "unverified" and not self.hub.evidence.failures():
-                    return Result(f"Claimed complete {after}, but unproved: {verdict.reason}.\n\n{notice}", ok=False)
+                    return Result(f"Claimed complete {after}, but unverified: {verdict.reason}.\n\n{notice}", ok=False)
                 last += f"\n\nThat claim was false. {self.hub.evidence.failures()}"
             if self.runtime.thread(parent).is_addressed:
                 return Result(f"Paused {after}, because the user wrote. The last round:\n{last}", ok=False)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.proof_notes import first_few, notes_of
 from sisyphus_agents.protocol.records import Check, Evidence, PlanDefect, Todo
 from sisyphus_agents.protocol.text import clip
 
@@ -14,6 +15,7 @@ _ADVICE = {
     "silenced": "Remove what silences an error, and mend the error.",
     "unexercised": "Add a test that runs the changed code and asserts its result.",
     "hollow": "A new test must assert something, and fail without your change.",
+    "unproved": "Nothing shows that this fixes anything. Add a test that fails without your change and passes with it.",
     "disputed": "A reviewer reported the disputed ones. Mend each, or say why it is no defect.",
 }
 
@@ -45,8 +47,8 @@ def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
             "Fails as it did before": proof.still_failing,
             "Changed lines that no test ran": [f"{one.path}:{line}" for one in proof.coverage for line in one.missed],
         }
-        lines += [f"{title}: {_some(names)}" for title, names in groups.items() if names]
-        lines += [*filter(None, [proof.review]), *(f"Not run: {text}" for text in proof.not_run)]
+        lines += [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
+        lines += [*filter(None, [proof.review]), *notes_of(proof)]
     lines += [*evidence.flags, *(f"Claimed, not verified: `{command}`" for command in evidence.claimed)]
     return bullets([*lines, "Stale: files have changed since."] if lines and evidence.stale else lines)
 
@@ -81,10 +83,6 @@ def may_be_check(command: str) -> bool:
     return bool(
         re.search(r"(?i)test|check|lint|build|spec|\b(mypy|pyright|ruff|tsc|vet|clippy|make|tox|jest)\b", command)
     )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:15]) + (f" and {len(names) - 15:,} more" if names[15:] else "")
 
 
 def bullets(lines: Iterable[str]) -> str:

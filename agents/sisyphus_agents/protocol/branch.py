@@ -7,7 +7,17 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import MAIN, TurnInfo
 
 # A rewind leaves these in force.
-_LASTING = (ev.SessionStarted, ev.Configured, ev.Named, ev.RightsChanged, ev.Remembered, ev.FileRecord)
+_LASTING = (
+    ev.SessionStarted,
+    ev.Configured,
+    ev.Named,
+    ev.RightsChanged,
+    ev.Remembered,
+    ev.Waived,
+    ev.WaiversLapsed,
+    ev.Excused,
+    ev.FileRecord,
+)
 
 
 def moves_conversation(event: ev.Event) -> bool:

@@ -38,7 +38,7 @@ class FileHistory:
         self.origins: dict[str, str] = {}  # by tree, the earlier one that it equals but for a check's output
         self.head = ""
         self.migrated: set[str] = set()
-        self.verified_turns: list[int] = []
+        self.green_turns: list[int] = []
         # What is under way, or was when the process was killed:
         self.writes: dict[str, ev.WritePending] = {}
         self.command: ev.CommandPending | None = None
@@ -50,16 +50,16 @@ class FileHistory:
         return sorted((turn for turn in turns if turn.at >= time), key=lambda turn: turn.number)
 
     def unproved(self, since: float) -> list[LoggedEdit]:
-        """The edits that no `verified` has covered, and that the user has not committed."""
-        last = self.verified_turns[-1] if self.verified_turns else -1
+        """The edits that no green verdict has covered, and that the user has not committed."""
+        last = self.green_turns[-1] if self.green_turns else -1
         turns = [turn for turn in self.turns_since(since) if turn.number > last]
         return [one for turn in turns for one in turn.edits if not one.committed]
 
-    def note_verdict(self, turn: int, *, verified: bool) -> None:
-        if self.verified_turns[-1:] == [turn]:  # its status is being revised
-            self.verified_turns.pop()
-        if verified:
-            self.verified_turns.append(turn)
+    def note_verdict(self, turn: int, *, is_green: bool) -> None:
+        if self.green_turns[-1:] == [turn]:  # its status is being revised
+            self.green_turns.pop()
+        if is_green:
+            self.green_turns.append(turn)
 
     def apply(self, record: ev.FileRecord) -> None:
         record = with_real_paths(record)
@@ -111,7 +111,7 @@ class FileHistory:
                 self.edits.append(turn.edits[-1])
                 turn.undone = False
             if edit.how == "revert":  # the verdicts since were about other files than these
-                self.verified_turns = [number for number in self.verified_turns if number < turn.number]
+                self.green_turns = [number for number in self.green_turns if number < turn.number]
 
     def _mark(self, undo: ev.Undone, *, undone: bool, but_for: Iterable[str] = ()) -> None:
         self.swap = None
@@ -123,4 +123,4 @@ class FileHistory:
             self.turns[number].undone = undone
         if undo.turns:  # the later verdicts were about other files than these
             first = min(undo.turns)
-            self.verified_turns = [number for number in self.verified_turns if number < first]
+            self.green_turns = [number for number in self.green_turns if number < first]

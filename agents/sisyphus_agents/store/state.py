@@ -83,7 +83,7 @@ class State(Conversation):
             case ev.TurnStarted():
                 self.turn = event.turn
             case ev.TurnEnded():
-                self.files.note_verdict(self.turn, verified=event.status in GREEN)
+                self.files.note_verdict(self.turn, is_green=event.status in GREEN)
             case ev.Asked() | ev.MessageQueued():
                 self.last_id = max(self.last_id, event.id)
             case ev.LaneStarted():

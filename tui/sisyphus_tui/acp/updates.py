@@ -1,10 +1,14 @@
 """An event as the updates that an editor draws."""
 
+from typing import get_args
+
 from acp import schema
 from sisyphus_agents.client.client import Client
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.messages import Reasoning, Text
+from sisyphus_agents.protocol.proof import ProofStatus
+from sisyphus_agents.protocol.proof_notes import notes_of
 from sisyphus_agents.protocol.records import MAIN, Choice
 from sisyphus_agents.protocol.text import encodable, fenced, printable
 from sisyphus_tui.acp import settings
@@ -101,11 +105,13 @@ class Updates:
 
     def _verdict(self, event: ev.TurnEnded) -> list[str]:
         lines = [f"- The answer cites {one}, which does not exist." for one in event.bad_citations]
-        if event.status in ("verified", "unverified", "failed"):
+        if event.status in get_args(ProofStatus):
             evidence = self._view.evidence
             lines += [f"- {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in evidence.checks]
             lines += [f"- {one.sentence}" for one in evidence.findings if one.is_open]
             lines += [f"- {flag}" for flag in evidence.flags]
+            if evidence.proof:
+                lines += [f"- {note}" for note in notes_of(evidence.proof)]
         if event.status == "answered" and not lines:
             return []
         return [": ".join(filter(None, [f"**{event.status}**", event.reason])), *lines]

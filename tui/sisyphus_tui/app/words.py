@@ -1,6 +1,6 @@
 """Short ways to write times, money, counts and states."""
 
-from sisyphus_agents.protocol.proof import FAILING_KINDS, Finding
+from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.records import MAIN, Mode, Status
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.state import Spend
@@ -8,7 +8,7 @@ from sisyphus_tui.state import Spend
 STATUS: dict[Status, Span] = {
     "answered": Span("answered", "muted"),
     "verified": Span("✓ verified", "success"),
-    "passing": Span("○ passing", "muted"),
+    "passing": Span("✓ passing", "muted"),
     "improved": Span("↑ improved", "warning"),
     "unverified": Span("? unverified", "warning"),
     "failed": Span("✗ failed", "error"),
@@ -57,7 +57,7 @@ def author(by: str) -> str:
 def finding_mark(finding: Finding) -> Span:
     if not finding.is_open:
         return Span(f"· {finding.kind}, {'excused' if finding.excused else 'waived'}", "muted")
-    return Span(f"✗ {finding.kind}", "error") if finding.kind in FAILING_KINDS else Span(f"? {finding.kind}", "warning")
+    return Span(f"✗ {finding.kind}", "error") if finding.fails else Span(f"? {finding.kind}", "warning")
 
 
 def tokens(number: int) -> str:

@@ -103,7 +103,7 @@ def subcommand_parser(name: str) -> Parser:
     match name:
         case "wait" | "land":
             add("--json", action="store_true", help="print the result as JSON, on the last line")
-            add("--require-verified", action="store_true", help="exit 3 where a change is not verified")
+            add("--require-verified", action="store_true", help="exit 3 where a change is unverified")
         case "discard":
             add("--force", action="store_true", help="also work that is not landed")
         case "rename":
@@ -119,6 +119,7 @@ def subcommand_parser(name: str) -> Parser:
         case "check":
             add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
             add("--review", action="store_true", help="have a model read the change too")
+            add("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run")
             add("--json", action="store_true", help="print the result as one line of JSON")
         case "doctor":
             add("--try-checks", action="store_true", help="run the project's checks too")

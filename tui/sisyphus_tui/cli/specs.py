@@ -11,7 +11,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.text import count, encodable, headline, printable
 from sisyphus_tui.cli.arguments import options_of
 
-EXIT_CODES = {"verified": 0, "limit": 4, "interrupted": 130}
+EXIT_CODES = {"verified": 0, "passing": 0, "limit": 4, "interrupted": 130}
 
 
 def validate(args: argparse.Namespace) -> int:

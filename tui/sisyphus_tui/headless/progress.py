@@ -5,11 +5,14 @@ from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline, printable
 
+_QUIET_SECONDS = 10  # between the first lines about one run of a check
+_LONGEST_QUIET_SECONDS = 60
+
 
 class Progress:
     def __init__(self) -> None:
         self._checks: set[tuple[str, str, float]] = set()
-        self._stage = ""
+        self._told: dict[tuple[str, str], float] = {}  # by check and stage, the run's age at its last line
         self._plan = ""
 
     def lines(self, event: ev.Event) -> list[str]:
@@ -45,10 +48,24 @@ class Progress:
                 fresh = [one for one in ended if (one.name, one.summary, one.seconds) not in self._checks]
                 self._checks.update((one.name, one.summary, one.seconds) for one in fresh)
                 return [f"check {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in fresh]
-            case ev.CheckProgress() if (stage := f"running {event.name} {event.stage}".strip()) != self._stage:
-                self._stage = stage
-                return [stage]
+            case ev.CheckProgress():
+                return self._still_running(event)
             case ev.TurnEnded():
                 bad = [f"warning: the answer cites {one}, which does not exist" for one in event.bad_citations]
                 return [*bad, ": ".join(filter(None, [event.status, event.reason]))]
         return []
+
+    def _still_running(self, event: ev.CheckProgress) -> list[str]:
+        """Tell of a run when it begins, and then ever more rarely, so that a long one does not flood a log."""
+        run = (event.name, event.stage)
+        title = f"running {event.name} {event.stage}".strip()
+        told = self._told.get(run)
+        if told is None or event.seconds < told:
+            self._told[run] = event.seconds
+            return [title]
+        quiet = min(max(_QUIET_SECONDS, told / 2), _LONGEST_QUIET_SECONDS)
+        if event.seconds < told + quiet:
+            return []
+        self._told[run] = event.seconds
+        at_test = f", at {headline(event.test, 120)}" if event.test else ""
+        return [f"{title}: {event.seconds:.0f} s{at_test}"]

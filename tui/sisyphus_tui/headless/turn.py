@@ -12,6 +12,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.board import TurnOutcome
 from sisyphus_agents.protocol.commands import Command, Interrupt
 from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.proof_notes import notes_of
 from sisyphus_agents.protocol.records import Evidence, Status
 from sisyphus_agents.protocol.text import printable
 from sisyphus_tui.headless.progress import Progress
@@ -59,16 +60,21 @@ async def _follow(session: Client, as_json: bool) -> tuple[ev.TurnEnded, Proof |
                 evidence = event.evidence
             if isinstance(event, ev.TurnEnded):
                 ended = event
-                for one in evidence.findings:
-                    print(printable(one.sentence), file=sys.stderr)
-                for flag in (*evidence.flags, *(evidence.proof.not_run if evidence.proof else ())):
-                    print(printable(f"note: {flag}"), file=sys.stderr)
+                _print_findings_and_notes(evidence)
             if not as_json or isinstance(event, ev.Notice | ev.TurnEnded):
                 for line in progress.lines(event):
                     print(line, file=sys.stderr)
         if not session.in_turn and max(event.seq for event in batch) >= session.seq:
             break
     return ended, evidence.proof
+
+
+def _print_findings_and_notes(evidence: Evidence) -> None:
+    notes = [*evidence.flags, *(notes_of(evidence.proof) if evidence.proof else ())]
+    for finding in evidence.findings:
+        print(printable(finding.sentence), file=sys.stderr)
+    for note in notes:
+        print(printable(f"note: {note}"), file=sys.stderr)
 
 
 def print_json(value: object) -> None:

@@ -50,7 +50,7 @@ class View:
         self.evidence = Evidence()
         self.attempts: events.AttemptsRanked | None = None
         self.known_checks: tuple[KnownCheck, ...] = ()
-        self.progress: events.CheckProgress | None = None  # of the check that ran last
+        self.progress: dict[str, events.CheckProgress] = {}  # by check, since they run side by side
         self.changes: tuple[Change, ...] = ()
         self.committed: set[str] = set()  # the files that a commit was seen to take, while they stay so
         self.comments: dict[str, Comment] = {}  # on the diff and not yet sent
@@ -262,7 +262,7 @@ class View:
                 self.evidence = event.evidence
                 return {"evidence", "header"}
             case events.CheckProgress():
-                self.progress = event
+                self.progress[event.name] = event
                 return {"evidence"}
             case events.FilesChanged():
                 self.changes = event.changes

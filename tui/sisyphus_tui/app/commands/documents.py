@@ -46,6 +46,10 @@ async def show_evidence(ctx: AppContext, item: Check | Finding | ProvedTest) -> 
     return None
 
 
+async def show_unmeasured(ctx: AppContext, paths: tuple[str, ...]) -> None:
+    await ctx.choose(TextViewer("No check reads these files", ViewerText("\n".join(paths))))
+
+
 async def _show_output(ctx: AppContext, check: Check) -> None:
     output = await ctx.query(q.CheckOutput(check.name))
     ending = check.state if check.exit_code is None else f"{check.state}, exit code {check.exit_code}"

@@ -6,7 +6,8 @@ from textual.binding import BindingType
 
 from sisyphus_agents.protocol.commands import SetCheck, Waive
 from sisyphus_agents.protocol.events import CheckProgress
-from sisyphus_agents.protocol.proof import Finding, Proof, ProvedTest, TestEffect
+from sisyphus_agents.protocol.proof import GREEN, Finding, Proof, ProvedTest, TestEffect
+from sisyphus_agents.protocol.proof_notes import notes_of, unmeasured_note
 from sisyphus_agents.protocol.records import Check, Evidence, KnownCheck, Status
 from sisyphus_tui.app.drawing.lines import ending, joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
@@ -39,6 +40,7 @@ TESTS: dict[TestEffect, tuple[str, str, str]] = {
     "passing": ("✓", "muted", ""),
 }
 _LIVE_LINES = 4
+_UNMEASURED_ROW = "not measured"
 
 
 class EvidencePanel(Panel):
@@ -91,10 +93,10 @@ class EvidencePanel(Panel):
         tests = [_test_row(test, proof, width) for test in proof.tests] if proof else []
         notable = sum(test.effect != "passing" for test in proof.tests) if proof else 0
         rows += tests[:notable]
-        rows += [_check_row(check, evidence.stale, view.progress) for check in evidence.checks]
+        rows += [_check_row(check, evidence.stale, view.progress.get(check.name)) for check in evidence.checks]
         ran = {check.name for check in evidence.checks}
         rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
-        rows += [Row(wrapped(note, width, "muted", (Span("· ", "muted"),), 3)) for note in _notes(evidence)]
+        rows += [_note_row(note, proof, width) for note in _notes(evidence)]
         if evidence.claimed:
             claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
             rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
@@ -110,13 +112,15 @@ class EvidencePanel(Panel):
         if action == "restore":
             changed = {one.name for one in self.ctx.view.known_checks if one.is_changed}
             return bool(self.chosen_check and self.chosen_check.name in changed)
-        return action != "open" or self.chosen is not None
+        return action != "open" or self.chosen is not None or self.cursor == _UNMEASURED_ROW
 
     async def action_open(self) -> None:
-        from sisyphus_tui.app.commands.documents import show_evidence
+        from sisyphus_tui.app.commands.documents import show_evidence, show_unmeasured
 
         if chosen := self.chosen:
             self.ctx.start(lambda: show_evidence(self.ctx, chosen))
+        elif proof := self.ctx.view.evidence.proof:
+            self.ctx.start(lambda: show_unmeasured(self.ctx, proof.not_measured))
 
     async def action_edit(self) -> None:
         if check := self.chosen_check:
@@ -158,7 +162,7 @@ class EvidencePanel(Panel):
         """The turn's; after a mere answer, that of the change which is still open."""
         view = self.ctx.view
         ended, proof = view.ended, view.evidence.proof
-        if proof and (not ended or (ended.status == "answered" and proof.status != "verified")):
+        if proof and (not ended or (ended.status == "answered" and proof.status not in GREEN)):
             return proof.status, proof.reason
         return (ended.status, ended.reason) if ended else ("answered", "")
 
@@ -181,6 +185,8 @@ def _advice(status: Status, evidence: Evidence) -> str:
         return ""
     if not evidence.checks and not evidence.findings:
         return "Add a check with /check COMMAND."
+    if {finding.kind for finding in evidence.findings if finding.is_open} == {"unproved"}:
+        return "Ask for a test that fails without the fix, or waive the finding."
     if any(one.is_open and one.kind != "broken" for one in evidence.findings):
         return "Ask the agent to mend it, or waive a finding that you accept."
     if any(check.already_failing and not check.waived for check in evidence.checks):
@@ -192,7 +198,14 @@ def _notes(evidence: Evidence) -> list[str]:
     if not (proof := evidence.proof):
         return list(evidence.flags)
     missed = [f"No test ran {one.path}:{', '.join(map(str, one.missed[:12]))}" for one in proof.coverage if one.missed]
-    return [*filter(None, [proof.review]), *missed[:10], *(f"Not run: {one}" for one in proof.not_run), *evidence.flags]
+    return [*filter(None, [proof.review]), *notes_of(proof), *missed[:10], *evidence.flags]
+
+
+def _note_row(note: str, proof: Proof | None, width: int) -> Row:
+    lines = wrapped(note, width, "muted", (Span("· ", "muted"),), 3)
+    if proof and note == unmeasured_note(proof.not_measured):
+        return Row(lines, _UNMEASURED_ROW)
+    return Row(lines)
 
 
 def _check_row(check: Check, stale: bool, progress: CheckProgress | None) -> Row:
@@ -202,7 +215,7 @@ def _check_row(check: Check, stale: bool, progress: CheckProgress | None) -> Row
     words = check.summary if check.summary and state in check.summary else state
     detail = check.command if words == check.summary else check.summary or check.command
     seconds, live = check.seconds, []
-    if check.state == "running" and progress and progress.name == check.name:
+    if check.state == "running" and progress:
         words, detail, seconds = f"running {progress.stage}".strip(), progress.test or check.command, progress.seconds
         live = [
             line(Span("  │ ", "faint"), Span(text, "muted")) for text in progress.output.splitlines()[-_LIVE_LINES:]

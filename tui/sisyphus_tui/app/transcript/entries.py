@@ -33,6 +33,7 @@ _NOTES = {
 _OUTCOMES: dict[Status, tuple[str, str]] = {
     "answered": ("· ", "muted"),
     "verified": ("✓ ", "success"),
+    "passing": ("✓ ", "muted"),
     "improved": ("↑ ", "warning"),
     "unverified": ("? ", "warning"),
     "error": ("✗ ", "error"),
