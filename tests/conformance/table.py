@@ -79,7 +79,9 @@ def whole_cross():
 
 def rotating_row(name, runner):
     """The settings move on with each case and each runner, so that every case and every runner meets them all."""
-    turn = CASE_NAMES.index(name) + 2 * list(RUNNERS).index(runner) + list(RUNNERS).index(runner) // 4
+    place = list(RUNNERS).index(runner)
+    # Steps of one would give the sample long stretches of one sandbox mode.
+    turn = CASE_NAMES.index(name) + 2 * place + place // len(NAMES)
     return Row(case_for(name, runner), runner, *SETTINGS[turn % len(SETTINGS)])
 
 

@@ -1,0 +1,3 @@
+pub fn sign() -> String {
+    include_str!("../templates/sign.txt").trim().to_string()
+}

@@ -1,0 +1,5 @@
+from pathlib import Path
+
+
+def sign():
+    return Path("templates/sign.txt").read_text().strip()

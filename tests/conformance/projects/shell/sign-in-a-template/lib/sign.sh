@@ -1,0 +1,3 @@
+sign() {
+    cat templates/sign.txt
+}
