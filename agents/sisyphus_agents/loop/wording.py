@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.proof import Finding, Proof
 from sisyphus_agents.protocol.proof_notes import first_few, notes_of
 from sisyphus_agents.protocol.records import Check, Evidence, PlanDefect, Todo
 from sisyphus_agents.protocol.text import clip
@@ -32,25 +32,37 @@ def todos_text(todos: Iterable[Todo]) -> str:
 
 
 def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
-    lines = [
-        f"{check.name} (`{check.command}`): {', '.join(filter(None, [check.state, check.summary]))}"
-        + (", already failing" if check.already_failing else "")
-        + (", waived" if check.waived else "")
-        for check in evidence.checks
-    ]
-    lines += [one.sentence for one in evidence.findings if with_findings]
-    if proof := evidence.proof:
-        changed = {test.name for test in proof.tests if test.effect == "changed"}
-        groups = {
-            "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
-            "Expects something else now": sorted(changed),
-            "Fails as it did before": proof.still_failing,
-            "Changed lines that no test ran": [f"{one.path}:{line}" for one in proof.coverage for line in one.missed],
-        }
-        lines += [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
-        lines += [*filter(None, [proof.review]), *notes_of(proof)]
-    lines += [*evidence.flags, *(f"Claimed, not verified: `{command}`" for command in evidence.claimed)]
-    return bullets([*lines, "Stale: files have changed since."] if lines and evidence.stale else lines)
+    lines = [_check_line(check) for check in evidence.checks]
+    if with_findings:
+        lines += [finding.sentence for finding in evidence.findings]
+    if evidence.proof:
+        lines += _proof_lines(evidence.proof)
+    lines += evidence.flags
+    lines += [f"Claimed, not verified: `{command}`" for command in evidence.claimed]
+    if lines and evidence.stale:
+        lines.append("Stale: files have changed since.")
+    return bullets(lines)
+
+
+def _check_line(check: Check) -> str:
+    words = [check.state, check.summary]
+    if check.already_failing:
+        words.append("already failing")
+    if check.waived:
+        words.append("waived")
+    return f"{check.name} (`{check.command}`): {', '.join(filter(None, words))}"
+
+
+def _proof_lines(proof: Proof) -> list[str]:
+    changed = {test.name for test in proof.tests if test.effect == "changed"}
+    groups = {
+        "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
+        "Expects something else now": sorted(changed),
+        "Fails as it did before": proof.still_failing,
+        "Changed lines that no test ran": [f"{file.path}:{line}" for file in proof.coverage for line in file.missed],
+    }
+    lines = [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
+    return [*lines, *filter(None, [proof.review]), *notes_of(proof)]
 
 
 def failures_text(

@@ -2,7 +2,7 @@
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
-from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.records import MAIN, Check
 from sisyphus_agents.protocol.text import headline, printable
 
 _QUIET_SECONDS = 10  # between the first lines about one run of a check
@@ -44,16 +44,22 @@ class Progress:
                 self._plan = stage
                 return [stage, *(f"  {step.id}. {step.title}" for step in plan.steps if plan.stage == "awaiting")]
             case ev.EvidenceChanged(evidence):
-                ended = [one for one in evidence.checks if one.state not in ("queued", "running")]
-                fresh = [one for one in ended if (one.name, one.summary, one.seconds) not in self._checks]
-                self._checks.update((one.name, one.summary, one.seconds) for one in fresh)
-                return [f"check {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in fresh]
+                return self._newly_ended(evidence.checks)
             case ev.CheckProgress():
                 return self._still_running(event)
             case ev.TurnEnded():
                 bad = [f"warning: the answer cites {one}, which does not exist" for one in event.bad_citations]
                 return [*bad, ": ".join(filter(None, [event.status, event.reason]))]
         return []
+
+    def _newly_ended(self, checks: tuple[Check, ...]) -> list[str]:
+        lines = []
+        for check in checks:
+            result = (check.name, check.summary, check.seconds)
+            if check.state not in ("queued", "running") and result not in self._checks:
+                self._checks.add(result)
+                lines.append(f"check {check.name}: {', '.join(filter(None, [check.state, check.summary]))}")
+        return lines
 
     def _still_running(self, event: ev.CheckProgress) -> list[str]:
         """Tell of a run when it begins, and then ever more rarely, so that a long one does not flood a log."""

@@ -96,10 +96,7 @@ class EvidencePanel(Panel):
         rows += [_check_row(check, evidence.stale, view.progress.get(check.name)) for check in evidence.checks]
         ran = {check.name for check in evidence.checks}
         rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
-        rows += [_note_row(note, proof, width) for note in _notes(evidence)]
-        if evidence.claimed:
-            claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
-            rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
+        rows += _side_rows(evidence, width)
         if self.shows_cursor and tests[notable:]:  # at rest they would take the other panels' room
             rows += [Row([line(Span("Also passing", "muted italic"))]), *tests[notable:]]
         return rows
@@ -199,6 +196,15 @@ def _notes(evidence: Evidence) -> list[str]:
         return list(evidence.flags)
     missed = [f"No test ran {one.path}:{', '.join(map(str, one.missed[:12]))}" for one in proof.coverage if one.missed]
     return [*filter(None, [proof.review]), *notes_of(proof), *missed[:10], *evidence.flags]
+
+
+def _side_rows(evidence: Evidence, width: int) -> list[Row]:
+    """Return the rows of what has no part in the verdict."""
+    rows = [_note_row(note, evidence.proof, width) for note in _notes(evidence)]
+    if evidence.claimed:
+        claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
+        rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
+    return rows
 
 
 def _note_row(note: str, proof: Proof | None, width: int) -> Row:
