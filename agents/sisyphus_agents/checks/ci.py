@@ -12,18 +12,25 @@ _NAMES_TESTS = re.compile(r"(?i)(?<![a-z])(tests?|runtests|bats|prove|busted|she
 
 
 def lines(folder: Folder) -> list[str]:
-    """The simple commands that run in this folder."""
-    top = folder.at("")
-    files = [os.path.relpath(path, top.path) for path in sorted(top.path.glob(".github/workflows/*.y*ml"))]
-    scripts = [script for file in files if file.endswith(("yml", "yaml")) for script in _of_github(top.table(file))]
-    scripts += [("", line) for job in top.table(".gitlab-ci.yml").values() for line in _list(_at(job, "script"))]
-    own = [script for place, script in scripts if isinstance(script, str) and top.at(str(place)) == folder]
+    """Return the simple commands that run in this folder."""
+    own = folder.top.once(_scripts_by_folder).get(folder, ())
     parts = (part.strip() for script in own for part in re.split(r"\n|&&", script.replace("\\\n", " ")))
     return list(dict.fromkeys(part for part in parts if part and not part.startswith("#")))
 
 
+def _scripts_by_folder(top: Folder) -> dict[Folder, list[str]]:
+    files = [os.path.relpath(path, top.path) for path in sorted(top.path.glob(".github/workflows/*.y*ml"))]
+    scripts = [script for file in files if file.endswith(("yml", "yaml")) for script in _of_github(top.table(file))]
+    scripts += [("", line) for job in top.table(".gitlab-ci.yml").values() for line in _list(_at(job, "script"))]
+    by_folder: dict[Folder, list[str]] = {}
+    for place, script in scripts:
+        if isinstance(script, str):
+            by_folder.setdefault(top.at(str(place)), []).append(script)
+    return by_folder
+
+
 def test_commands(folder: Folder) -> list[str]:
-    """Those that plainly run tests, for a project whose ecosystem is not known."""
+    """Those that plainly run tests, for a project that no runner knows."""
     return [line for line in lines(folder) if _PLAIN_TEST.fullmatch(line) and _NAMES_TESTS.search(line)]
 
 

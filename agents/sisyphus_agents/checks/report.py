@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from sisyphus_agents.checks.kinds import Flaw as Flaw
+from sisyphus_agents.checks.unchanged import SNAPSHOT_FLAGS, SNAPSHOT_VARIABLES
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import encodable, printable
 from sisyphus_agents.workspace.environment import project_path
@@ -20,11 +23,23 @@ from sisyphus_agents.workspace.environment import project_path
 TestState = Literal["passed", "failed", "skipped"]
 # By file, the titles of the tests to run; None for all of a file's. A runner may run more.
 Selection = Mapping[str, frozenset[str] | None]
-# Why a run shows nothing, though it may be green. A runner that we know is made to run whole and unchanged instead.
-Flaw = Literal["picks-tests", "rewrites-snapshots"]
 NESTED = "SISYPHUS_INSIDE_TESTS"
 REPORT_BYTES = 200_000_000
 _SCRIPTS = Path(__file__).with_name("probes")
+# The start of a script that stands in for a program. `enter` marks the start of a run of tests.
+_WRAPPER = """#!/bin/sh
+ours={ours}; out={out}
+rest=${{PATH%%"$ours"*}}${{PATH#*"$ours"}}
+real=$(PATH=$rest; command -v {program})
+[ -z "${nested}" ] || exec "$real" "$@"
+enter() {{ export PATH="$rest" {nested}="${{1:-1}}"; unset {variables}; }}
+for word; do
+  shift
+  case "${{word%%=*}}" in {dropped}) ;; *) set -- "$@" "$word" ;; esac
+done
+{body}
+exec "$real" "$@"
+"""
 _WORST_LAST = ("passed", "skipped", "failed")
 
 
@@ -52,7 +67,7 @@ class Report:
     leaked: bool = False  # a copy of the project loaded code from the workspace
     proves_nothing: Flaw | None = None
     unfinished: str = ""  # the test that was running when the run ended, as one that hung; where the runner tells
-    stopped_early: bool = False  # at a failure, as the probe asked, so other tests did not run
+    stopped_early: bool = False  # the probe asked it to stop at a failure and there was one, so tests may be absent
 
     def add(self, test: TestResult) -> None:
         """Of several results under one name, the worst holds."""
@@ -60,6 +75,11 @@ class Report:
         earlier = self.tests.get(test.name)
         if not earlier or _WORST_LAST.index(test.state) > _WORST_LAST.index(earlier.state):
             self.tests[test.name] = test
+
+    def note_unfinished(self, test: str) -> None:
+        """Say that a runner hung or died, and in which test if that is known."""
+        self.unfinished = test
+        self.problem = "the runner ended before its report did" + (f", in {test}" if test else "")
 
     def of(self, state: TestState) -> list[TestResult]:
         return [test for test in self.tests.values() if test.state == state]
@@ -103,25 +123,45 @@ class Probe(Data, frozen=True):
         return self.root / self.folder
 
     def write_plan(self) -> None:
-        plan = {"root": str(self.root), "out": str(self.out), "copy_of": self.copy_of, "lines": self.lines}
-        (self.setup / "plan.json").write_text(json.dumps(plan | {"selection": self.selection}, default=sorted))
+        """Write what our scripts are to do."""
+        plan = {
+            "root": str(self.root),
+            "out": str(self.out),
+            "copy_of": self.copy_of,
+            "lines": self.lines,
+            "selection": self.selection,
+            "first": list(self.first),
+            "stops_at_failure": self.stops_at_failure,
+            "test_seconds": self.test_seconds,
+            "snapshot_variables": SNAPSHOT_VARIABLES,
+            "snapshot_flags": SNAPSHOT_FLAGS,
+        }
+        (self.setup / "plan.json").write_text(json.dumps(plan, default=sorted))
 
     def script(self, name: str, as_name: str = "") -> Path:
+        """Copy one of `probes/` to where the check can read it."""
         return Path(shutil.copyfile(_SCRIPTS / name, self.setup / (as_name or name)))
 
-    def wrap(self, program: str, body: str) -> None:
-        """Puts a shell script in a program's place on PATH. It finds the program in $real, and may `enter` tests."""
-        if shutil.which(program, path=project_path(Path(self.copy_of or self.root), self.cwd)):
-            folder = self.setup / "bin"
-            folder.mkdir(exist_ok=True)
-            opening = (
-                f"#!/bin/sh\nours={shlex.quote(f'{folder}:')}; out={shlex.quote(str(self.out))}\n"
-                'rest=${PATH%%"$ours"*}${PATH#*"$ours"}\n'
-                f'real=$(PATH=$rest; command -v {program})\n[ -z "${NESTED}" ] || exec "$real" "$@"\n'
-                f'enter() {{ export PATH="$rest" {NESTED}="${{1:-1}}"; }}\n'
-            )
-            (folder / program).write_text(f'{opening}{body}\nexec "$real" "$@"\n')
-            (folder / program).chmod(0o755)
+    def wrap(self, program: str, body: str, without: Sequence[str] = ()) -> None:
+        """Put a shell script in a program's place on PATH. It finds the program in $real, and may `enter` tests.
+
+        The flags that rewrite snapshots are taken from its arguments, and so are those of `without`.
+        """
+        if not shutil.which(program, path=project_path(Path(self.copy_of or self.root), self.cwd)):
+            return
+        folder = self.setup / "bin"
+        folder.mkdir(exist_ok=True)
+        script = _WRAPPER.format(
+            ours=shlex.quote(f"{folder}:"),
+            out=shlex.quote(str(self.out)),
+            program=program,
+            nested=NESTED,
+            variables=" ".join(SNAPSHOT_VARIABLES),
+            dropped="|".join([*SNAPSHOT_FLAGS, *without]),
+            body=body,
+        )
+        (folder / program).write_text(script)
+        (folder / program).chmod(0o755)
 
     def files(self, pattern: str) -> list[Path]:
         """Raises ValueError for a huge one."""
@@ -161,19 +201,32 @@ def json_lines(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def read_events(probe: Probe, report: Report) -> None:
-    """What our own scripts wrote."""
+    """Read what our own scripts wrote: a line for each result, and between them the events of the run."""
     for path in probe.files("tests-*.jsonl"):
-        events, last = set(), ""
+        events: set[str] = set()
+        running: dict[str, None] = {}
         for fields in json_lines(path):
-            if event := fields.get("event"):
-                events.add(event)
-                last = fields.get("name", last)
-            else:
-                report.add(msgspec.convert({key: _shown(value) for key, value in fields.items()}, TestResult))
+            if "event" not in fields:
+                test = _result_from(fields)
+                report.add(test)
+                running.pop(test.name if test.name in running else test.title, None)
+                continue
+            events.add(fields["event"])
+            if fields["event"] == "start":
+                running[_shown(fields["name"])] = None
+            elif fields["event"] == "finish":
+                running.pop(_shown(fields["name"]), None)
+            elif fields["event"] == "flaw":
+                report.proves_nothing = msgspec.convert(fields["flaw"], Flaw)
         report.leaked |= "leak" in events
-        report.runners += bool(events - {"leak"})
-        if events - {"leak"} and "end" not in events:
-            report.problem = "the runner ended before its report did" + (f", in {_shown(last)}" if last else "")
+        if "begin" in events:
+            report.runners += 1
+            if "end" not in events:
+                report.note_unfinished(next(reversed(running), ""))
+
+
+def _result_from(fields: dict[str, Any]) -> TestResult:
+    return msgspec.convert({key: _shown(value) for key, value in fields.items()}, TestResult)
 
 
 def read_lcov(probe: Probe, path: Path, folder: str) -> dict[str, set[int]]:
@@ -201,7 +254,12 @@ def current_test(out: Path) -> str:
 
 def failures_so_far(out: Path) -> list[TestResult]:
     """Return the tests that a running check has seen fail, where its runner tells. It is cheap enough to poll."""
-    return []
+    failures = Report()
+    with suppress(OSError, ValueError, msgspec.MsgspecError):  # the final report says what is wrong with it
+        for path in _readable(out.glob("failures.jsonl")):
+            for fields in json_lines(path):
+                failures.add(_result_from(fields))
+    return failures.of("failed")
 
 
 def _shown(value: Any) -> Any:

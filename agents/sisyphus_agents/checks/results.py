@@ -21,6 +21,7 @@ _MISSING = re.compile(
     r"|^Command not found: (?P<other>\S+)",
     re.M,
 )
+_MISSING_BUILDER = re.compile(r"(?m)^ModuleNotFoundError: No module named '(setuptools|distutils|Cython)'")
 _PROBLEMS = re.compile(
     r"(?m)^Found (\d+) errors?\b|^(\d+) errors?, \d+ warning|problems? \((\d+) errors?|to (\d+) previous error"
 )
@@ -51,6 +52,8 @@ def summarise(command: str, output: str, exit_code: int) -> Summary:
 
 
 def _absent(command: str, output: str, exit_code: int) -> str:
+    if "build_ext" in command and (builder := _MISSING_BUILDER.search(output)):
+        return builder[1]
     found = _MISSING.search(output)
     if found and not found["program"]:
         return headline(next(filter(None, found.groups())), 40)

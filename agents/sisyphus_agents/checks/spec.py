@@ -2,15 +2,16 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.choices import CheckChoice, read_choices
-from sisyphus_agents.checks.discover import Found, detect, tests_of_parts
-from sisyphus_agents.checks.folder import Folder
+from sisyphus_agents.checks.discover import Found, discover, tests_of_parts
+from sisyphus_agents.checks.folder import Before, top_folder
 from sisyphus_agents.checks.kinds import QUICKEST_FIRST, CheckKind, Origin
+from sisyphus_agents.checks.kinds import MissingTool as MissingTool
 from sisyphus_agents.checks.report import Report
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import CheckSetting
@@ -45,14 +46,6 @@ class CheckSpec(Data, frozen=True):
         return "tests" if report.runners else self.kind
 
 
-class MissingTool(Data, frozen=True):
-    """A linter or type checker that the project configures, and that is not installed. It measures nothing."""
-
-    name: str
-    kind: CheckKind
-    folder: str  # from the root; empty for the root itself
-
-
 class CheckPlan(Data, frozen=True):
     checks: list[CheckSpec]  # the quickest first
     missing: list[MissingTool]
@@ -62,7 +55,7 @@ def plan_checks(
     root: Path,
     configured: Mapping[str, CheckSetting],
     changed: Sequence[str],
-    before: Callable[[str], bytes | None],
+    before: Before,
     choices: Mapping[str, CheckChoice] | None = None,
 ) -> CheckPlan:
     """Return the configured checks that cover a changed file, and found ones for the files that none covers.
@@ -70,25 +63,16 @@ def plan_checks(
     Paths are from the root. `before` gives a file as it was when the turn started. No change means every check.
     """
     choices = choices or {}
-    checks: dict[str, CheckSpec] = {}
-    uncovered = set(changed)
-    for name, setting in configured.items():
-        covered = covered_by(name, setting.paths, changed)
-        if not _is_dropped(name, choices):
-            uncovered -= covered
-        if covered or not changed:
-            command, timeout = setting.command, setting.timeout
-            checks[name] = CheckSpec(name, command, root, timeout, "configured", reason="in your settings")
-
-    code = tuple(sorted(path for path in uncovered if not is_documentation(path)))
-    wants_discovery = code or not (changed or configured)
-    found = detect(Folder(root, "", functools.cache(before), code)) if wants_discovery else []
-    _add_found(checks, [check for check in found if not check.missing_tool])
+    checks, uncovered = _configured_checks(root, configured, changed, choices)
+    code = [path for path in uncovered if not is_documentation(path)]
+    missing: list[MissingTool] = []
+    if code or not (changed or configured):
+        found, missing = discover(top_folder(root, before, code, also_changed=changed))
+        _add_found(checks, found)
     _apply_choices(checks, choices, root, changed)
 
     kept = [check for check in checks.values() if check.command]
     kept.sort(key=lambda check: (QUICKEST_FIRST.index(check.kind), check.timeout))
-    missing = [MissingTool(check.missing_tool, check.kind, check.folder.name) for check in found if check.missing_tool]
     return CheckPlan(kept, missing)
 
 
@@ -96,15 +80,28 @@ def wanted_checks(
     root: Path,
     configured: Mapping[str, CheckSetting],
     changed: Sequence[str],
-    before: Callable[[str], bytes | None],
+    before: Before,
     choices: Mapping[str, CheckChoice] | None = None,
 ) -> list[CheckSpec]:
     """Return the checks of `plan_checks` alone."""
     return plan_checks(root, configured, changed, before, choices).checks
 
 
-def _is_dropped(name: str, choices: Mapping[str, CheckChoice]) -> bool:
-    return name in choices and not choices[name].command
+def _configured_checks(
+    root: Path, configured: Mapping[str, CheckSetting], changed: Sequence[str], choices: Mapping[str, CheckChoice]
+) -> tuple[dict[str, CheckSpec], set[str]]:
+    """Return those that the change calls for, and the changed files that none of them covers."""
+    checks: dict[str, CheckSpec] = {}
+    uncovered = set(changed)
+    for name, setting in configured.items():
+        covered = covered_by(name, setting.paths, changed)
+        is_dropped = name in choices and not choices[name].command
+        if not is_dropped:
+            uncovered -= covered
+        if covered or not changed:
+            reason = "in your settings"
+            checks[name] = CheckSpec(name, setting.command, root, setting.timeout, "configured", reason=reason)
+    return checks, uncovered
 
 
 def _add_found(checks: dict[str, CheckSpec], found: Sequence[Found]) -> None:
@@ -159,7 +156,7 @@ def known_checks(config: Config, root: Path, *, parts_too: bool = False) -> list
     }
     covers_everything = any(not setting.paths for setting in config.settings.checks.values())
     if parts_too and not covers_everything:
-        for found in tests_of_parts(Folder(root, "", as_it_is)):
+        for found in tests_of_parts(top_folder(root, as_it_is)):
             name = _free_name(found, {})
             command = choices[name].command if name in choices else found.command
             known.setdefault(name, KnownCheck(name, command, found.folder.name, found.reason))
@@ -170,9 +167,9 @@ def known_checks(config: Config, root: Path, *, parts_too: bool = False) -> list
     return list(known.values())
 
 
-def _folder_of(name: str, root: Path, before: Callable[[str], bytes | None]) -> str:
+def _folder_of(name: str, root: Path, before: Before) -> str:
     """Return the part of the project that has a check of this name, or else its top."""
-    for found in tests_of_parts(Folder(root, "", before)):
+    for found in tests_of_parts(top_folder(root, before)):
         if _free_name(found, {}) == name:
             return found.folder.name
     return "."

@@ -1,19 +1,31 @@
 // Listens to Mocha's runner beside the project's own reporter, and writes one line for each test.
 const fs = require("fs");
 const path = require("path");
-const plan = require("./plan.json");
+const { plan, note, noteResult, nameOf, isSelected, inOrder } = require("./node_notes.cjs");
+
+function stopAtFailure(suite, stops) {
+  suite.bail(stops);
+  suite.suites.forEach((inner) => stopAtFailure(inner, stops));
+}
+
+function followPlan(root) {
+  const chosen = (parts) => inOrder(parts.filter((part) => isSelected(part.file)), (part) => part.file);
+  root.suites = chosen(root.suites);
+  root.tests = chosen(root.tests);
+  stopAtFailure(root, plan.stops_at_failure);
+}
+
+const result = (state) => (test, error) =>
+  noteResult(test.file, test.titlePath(), {
+    state,
+    output: error ? error.stack || error : "",
+    milliseconds: test.duration,
+    was_retried: test.currentRetry() > 0,
+  });
 
 module.exports = function attach(mocha, measures) {
-  const out = path.join(plan.out, `tests-node-${process.pid}.jsonl`);
-  const { appendFileSync, writeFileSync, mkdirSync } = fs; // tests may stub these
+  const { writeFileSync, mkdirSync } = fs; // tests may stub these
   const stringify = JSON.stringify;
-  const note = (fields) => appendFileSync(out, stringify(fields) + "\n");
-  const result = (state) => (test, error) => {
-    const file = test.file ? path.relative(plan.root, test.file) : "";
-    const name = [file, ...test.titlePath()].filter(Boolean).join(" > ");
-    const output = error ? String(error.stack || error).slice(0, 4000) : "";
-    note({ name, file, title: test.title, state, output, seconds: (test.duration || 0) / 1000 });
-  };
 
   const profiler = measures && process.features.inspector && new (require("inspector").Session)();
   if (profiler) {
@@ -28,7 +40,8 @@ module.exports = function attach(mocha, measures) {
     Runner.prototype.run = run; // a runner that a test starts reports nothing
     process.env.SISYPHUS_INSIDE_TESTS = "1";
     note({ event: "begin" });
-    this.on("test", (test) => note({ event: "start", name: test.title }));
+    followPlan(this.suite);
+    this.on("test", (test) => note({ event: "start", name: nameOf(test.file, test.titlePath()) }));
     this.on("pass", result("passed")).on("fail", result("failed")).on("pending", result("skipped"));
     this.on("end", () => {
       note({ event: "end" });

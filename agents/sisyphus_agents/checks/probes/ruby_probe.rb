@@ -7,7 +7,9 @@ module SisyphusProbe
   class << self
     def note(fields)
       pairs = fields.map { |key, value| "#{quoted(key)}: #{value.is_a?(Numeric) ? value.to_f : quoted(value)}" }
-      @out.write("{#{pairs.join(', ')}}\n")
+      line = "{#{pairs.join(', ')}}\n"
+      @out.write(line)
+      @failures.write(line) if fields[:state] == "failed"
     end
 
     def quoted(value)
@@ -26,7 +28,8 @@ module SisyphusProbe
 
     def run
       @out ||= File.open(File.join(ENV["SISYPHUS_REPORTS"], "tests-ruby-#{Process.pid}.jsonl"), "a")
-      @out.sync = true
+      @failures ||= File.open(File.join(ENV["SISYPHUS_REPORTS"], "failures.jsonl"), "a")
+      @out.sync = @failures.sync = true
       ENV[NESTED] = "1"
       @depth = (@depth || 0) + 1
       note(event: "begin") if running?
@@ -42,7 +45,11 @@ module SisyphusProbe
     STATES = { passed: "passed", failed: "failed", pending: "skipped" }.freeze
 
     def report(*)
-      SisyphusProbe.run { super }
+      SisyphusProbe.run do
+        picks = SisyphusProbe.running? && ::RSpec.configuration.only_failures?
+        SisyphusProbe.note(event: "flaw", flaw: "picks-tests") if picks
+        super
+      end
     end
 
     def example_finished(example)
@@ -90,6 +97,7 @@ module SisyphusProbe
   end
 
   unless ENV[NESTED]
+    ENV["SISYPHUS_SNAPSHOT_VARIABLES"].to_s.split.each { |name| ENV.delete(name) }
     name_of = Module.instance_method(:name)
     TracePoint.new(:end) do |point|
       case name_of.bind(point.self).call

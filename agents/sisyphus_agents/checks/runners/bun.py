@@ -5,7 +5,7 @@ import re
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
 from sisyphus_agents.checks.runners import node
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.project.files import files_under
 
 
@@ -26,8 +26,16 @@ def prepare(probe: Probe) -> dict[str, str]:
         """case "$*" in *--reporter*) ;; test | "test "*)
   enter; shift; set -- test --reporter=junit --reporter-outfile="$out/junit-bun-$$.xml" "$@" ;;
 esac""",
+        without=["-u"],
     )
     return {}
 
 
-ECOSYSTEM = Ecosystem("node", node.FILES, ("package.json", "bunfig.toml"), r"\bbun( run)? test\b", checks, prepare)
+RUNNER = Runner(
+    language="node",
+    files=node.FILES,
+    manifests=("package.json", "bunfig.toml"),
+    test_command=r"\bbun( run)? test\b",
+    checks=checks,
+    prepare=prepare,
+)

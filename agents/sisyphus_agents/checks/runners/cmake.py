@@ -6,7 +6,7 @@ import shlex
 
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
 
 FILES = r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp|cmake)$|(^|/)(CMakeLists\.txt|meson\.build)$"
 _JOBS = os.cpu_count() or 1
@@ -43,8 +43,16 @@ def prepare(probe: Probe) -> dict[str, str]:
 case "$*" in *--output-junit* | *--build-and-test* | *--version*) ;; *)
   set -- "$@" --output-junit "$out/junit-ctest-$$.xml" ;;
 esac""",
+        without=["--rerun-failed"],
     )
     return {}
 
 
-ECOSYSTEM = Ecosystem("c", FILES, ("CMakeLists.txt",), r"\bctest\b", checks, prepare)
+RUNNER = Runner(
+    language="c",
+    files=FILES,
+    manifests=("CMakeLists.txt",),
+    test_command=r"\bctest\b",
+    checks=checks,
+    prepare=prepare,
+)

@@ -5,7 +5,7 @@ import re
 from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
 
 _MANIFESTS = ("deno.json", "deno.jsonc")
 _TASK = re.compile(r'"tasks"[\s\S]*?"test"\s*:\s*(?:\{[^}]*?"command"\s*:\s*)?"((?:[^"\\]|\\.)*)"')  # JSONC too
@@ -30,8 +30,16 @@ def prepare(probe: Probe) -> dict[str, str]:
         """case "$*" in *--junit-path* | *--reporter?junit*) ;; test | "test "*)
   enter; shift; set -- test --junit-path="$out/junit-deno-$$.xml" "$@" ;;
 esac""",
+        without=["-u", "--update"],
     )
     return {}
 
 
-ECOSYSTEM = Ecosystem("node", r"(^|/)deno\.jsonc?$", _MANIFESTS, r"\bdeno( task)? test\b", checks, prepare)
+RUNNER = Runner(
+    language="node",
+    files=r"(^|/)deno\.jsonc?$",
+    manifests=_MANIFESTS,
+    test_command=r"\bdeno( task)? test\b",
+    checks=checks,
+    prepare=prepare,
+)

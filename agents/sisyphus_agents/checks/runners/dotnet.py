@@ -5,8 +5,9 @@ import shlex
 from xml.etree import ElementTree
 
 from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.packages import Package
 from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState
-from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.checks.runners.base import Runner
 
 _PROJECT = "*.[cfv][sb]proj"
 _SOLUTIONS = ("*.sln", "*.slnx")
@@ -21,13 +22,18 @@ def checks(folder: Folder) -> Commands:
     if solution := folder.first(*_SOLUTIONS):
         return {"tests": f"dotnet test {shlex.quote(solution)}"}
     # Where a test project needs it, that builds it.
-    is_needed = any(project in one.needs for one in packages(folder)) if project else True
-    return {} if is_needed else {"build": "dotnet build"}
+    if project and project not in folder.top.once(_needed_projects):
+        return {"build": "dotnet build"}
+    return {}
 
 
-def packages(folder: Folder) -> list[Package]:
+def _needed_projects(top: Folder) -> set[str]:
+    return {name for package in top.once(packages) for name in package.needs}
+
+
+def packages(top: Folder) -> list[Package]:
     found = []
-    for one in folder.at("").below(["**", "*/**"], _PROJECT):
+    for one in top.below(["**", "*/**"], _PROJECT):
         project = one.first(_PROJECT)
         paths = re.findall(r'<ProjectReference\s[^>]*?Include="([^"]+)"', one.text(project))
         found.append(Package(one, project, {re.split(r"[/\\]", path)[-1] for path in paths}))
@@ -53,14 +59,14 @@ def read(probe: Probe, report: Report) -> None:
             report.add(TestResult(name, state, "", name.partition("(")[0].rpartition(".")[2], output))
 
 
-ECOSYSTEM = Ecosystem(
-    "dotnet",
-    r"\.(cs|fs|vb|razor|[cfv][sb]proj)$",
-    (_PROJECT, *_SOLUTIONS),
-    r"\bdotnet test\b",
-    checks,
-    prepare,
-    read,
-    packages,
-    lambda folder: not folder.first(_PROJECT),
+RUNNER = Runner(
+    language="dotnet",
+    files=r"\.(cs|fs|vb|razor|[cfv][sb]proj)$",
+    manifests=(_PROJECT, *_SOLUTIONS),
+    test_command=r"\bdotnet test\b",
+    checks=checks,
+    prepare=prepare,
+    read=read,
+    packages=packages,
+    only_delegates=lambda folder: not folder.first(_PROJECT),
 )

@@ -4,15 +4,21 @@ import os
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from sisyphus_agents.checks import ci
-from sisyphus_agents.checks.folder import Commands, Folder
-from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, json_lines
-from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.checks.folder import Commands, Folder, top_folder
+from sisyphus_agents.checks.packages import Package
+from sisyphus_agents.checks.report import Probe, Report, Selection, TestResult, TestState, json_lines
+from sisyphus_agents.checks.runners.base import Runner
 
 _MODULE = re.compile(r'(?m)^module\s+"?([^\s"]+)')
 _STATES: dict[str, TestState] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = re.compile(r"(?m)^FAIL\t(\S+) \[\w+ failed\]$")  # before Go 1.24, this line is not JSON
+_TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")
+_LEFT_OUT = re.compile(r"(^|/)([_.]|testdata(/|$))")  # of `./...`
+_MOST_PACKAGES = 500  # more would not fit on a command line
 _BLOCK = re.compile(r"(?m)^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]\d*$")
 
 
@@ -28,78 +34,127 @@ def checks(folder: Folder) -> Commands:
     return lint | {"tests": f"go test{option} ./..."}
 
 
-def packages(folder: Folder) -> list[Package]:
+def packages(top: Folder) -> list[Package]:
     """A module builds against the one beside it only through go.work or a `replace`."""
-    top, found = folder.at(""), []
-    work = any(one.has("go.work") for one in folder.upwards())
-    for one in [top, *top.below(["**"], "go.mod")]:
-        text = one.text("go.mod")
-        needs = re.findall(r"(\S+) v\d" if work else r"(\S+)(?: v\S+)? => \.", text)
-        found += [Package(one, module[1], needs)] if (module := _MODULE.search(text)) else []
-    return list({one.folder: one for one in found}.values())
+    found = []
+    for folder in dict.fromkeys([top, *top.below(["**"], "go.mod")]):
+        is_in_workspace = folder.nearest(lambda above: above.has("go.work"))
+        needs = re.findall(r"(\S+) v\d" if is_in_workspace else r"(\S+)(?: v\S+)? => \.", folder.text("go.mod"))
+        if name := _module_name(folder):
+            found.append(Package(folder, name, needs))
+    return found
 
 
 def prepare(probe: Probe) -> dict[str, str]:
-    options = "-json"
-    if probe.selection and None not in probe.selection.values():
-        titles = sorted({title for own in probe.selection.values() for title in own or ()})
-        options += " -run " + shlex.quote(f"^({'|'.join(map(re.escape, titles))})$")
-    packages = ",".join(
-        sorted({os.path.dirname(_import_path(probe, path)) for path in probe.lines if path.endswith(".go")})
-    )
-    measure = f'set -- -coverprofile="$report.cover" -coverpkg={shlex.quote(packages)} "$@"' if packages else ":"
+    top = top_folder(probe.mounted or probe.root)
+    # A count turns off Go's cache of results, which knows nothing of what a test's own programs read.
+    options = ["-json", "-count=1"]
+    if probe.stops_at_failure:
+        options.append("-failfast")
+    if probe.selection:
+        titles = sorted(_selected_titles(top, probe.selection))
+        options += ["-run", f"^({'|'.join(map(re.escape, titles))})$"]
+    changed = sorted({os.path.dirname(name) for name in _changed_by_import_path(top, probe)})
+    measure = ":"
+    if 0 < len(changed) <= _MOST_PACKAGES:
+        measure = f'set -- -coverprofile="$report.cover" -coverpkg={shlex.quote(",".join(changed))} "$@"'
+    first = shlex.join(_first_packages(top.at(probe.folder), probe.first))
     probe.wrap(
         "go",
         f"""if [ "$1" = test ]; then
   enter; shift; report=$(mktemp "$out/go.XXXXXX")
   case "$*" in *-cover*) ;; *) {measure} ;; esac
-  exec "$real" test {options} "$@" >"$report"
+  for word; do
+    shift
+    if [ "$word" = ./... ] && [ "$PWD" = {shlex.quote(str(probe.cwd))} ]; then set -- "$@" {first}; fi
+    set -- "$@" "$word"
+  done
+  exec "$real" test {shlex.join(options)} "$@" >"$report"
 fi""",
+        without=["-update", "--update", "-update-golden", "-update-snapshots"],
     )
     return {}
+
+
+def _first_packages(module: Folder, files: Sequence[str]) -> list[str]:
+    """Go runs packages in the order given, and each once. A pattern, unlike a name, may match nothing."""
+    patterns = []
+    for folder in dict.fromkeys(module.at(os.path.dirname(file)) for file in files if file.endswith(".go")):
+        name = os.path.relpath(folder.path, module.path)
+        is_own = folder is not module and folder.nearest(lambda above: above.has("go.mod")) is module
+        if is_own and not _LEFT_OUT.search(name):
+            patterns.append(f"./{name}/...")
+    return patterns[:_MOST_PACKAGES]
+
+
+def _selected_titles(top: Folder, selection: Selection) -> Iterator[str]:
+    for file, titles in selection.items():
+        yield from _TEST_FUNCTION.findall(top.text(file)) if titles is None else titles
 
 
 def read(probe: Probe, report: Report) -> None:
     for path in probe.files("go.??????"):
         report.runners += 1
-        output: defaultdict[tuple[str, str], str] = defaultdict(str)
-        running, failing = set(), set()
-        for event in json_lines(path):
-            package = event.get("Package") or event.get("ImportPath", "").partition(" ")[0]
-            test, state = event.get("Test", ""), _STATES.get(event["Action"])
-            output[package, test] = (output[package, test] + event.get("Output", ""))[-4000:]
-            if event["Action"] == "run":
-                running.add((package, test))
-            elif state and test:
-                running.discard((package, test))
-                failing |= {package} if state == "failed" else set()
-                title, seconds = test.partition("/")[0], event.get("Elapsed", 0.0)
-                text = output[package, test] if state == "failed" else ""
-                report.add(TestResult(f"{package}.{test}", state, "", title, text, seconds))
-            elif state == "failed" and package not in failing:
-                report.add(TestResult(package, "failed", output=output[package, ""]))
+        _read_results(path, report)
         for package in _UNBUILT.findall(path.read_text(errors="replace")):
             report.add(TestResult(package, "failed", output="It does not build; the check's output says why."))
-        if running:
-            report.problem = f"the runner ended before its report did, in {min(running)[1]}"
     for path in probe.files("go.*.cover"):
         report.measured.add("go")
-        changed = [file for file in probe.lines if file.endswith(".go")]
-        names = {_import_path(probe, file): file for file in changed}
-        for file in changed:
+        files = _changed_by_import_path(top_folder(probe.mounted or probe.root), probe)
+        for file in files.values():
             report.lines.setdefault(file, set())
         for name, first, last in _BLOCK.findall(path.read_text(errors="replace")):
-            if name in names:
-                report.lines[names[name]].update(range(int(first), int(last) + 1))
+            if name in files:
+                report.lines[files[name]].update(range(int(first), int(last) + 1))
 
 
-def _import_path(probe: Probe, file: str) -> str:
-    for folder in Folder(probe.root, os.path.dirname(file), lambda _: None).upwards():
-        if module := _MODULE.search(folder.text("go.mod")):
-            return f"{module[1]}/{os.path.relpath(file, folder.name or '.')}"
+def _read_results(path: Path, report: Report) -> None:
+    output: defaultdict[str, str] = defaultdict(str)
+    running: set[str] = set()
+    has_failed_test: set[str] = set()
+    for event in json_lines(path):
+        package = event.get("Package") or event.get("ImportPath", "").partition(" ")[0]
+        test = event.get("Test", "")
+        name = f"{package}.{test}" if test else package
+        state = _STATES.get(event["Action"])
+        output[name] = (output[name] + event.get("Output", ""))[-4000:]
+        if event["Action"] == "run":
+            running.add(name)
+        elif state and test:
+            running.discard(name)
+            if state == "failed":
+                has_failed_test.add(package)
+            said = output[name] if state == "failed" else ""
+            report.add(TestResult(name, state, "", test.partition("/")[0], said, event.get("Elapsed", 0.0)))
+        elif state == "failed" and package not in has_failed_test:
+            report.add(TestResult(package, "failed", output=output[name]))
+    if running:
+        report.note_unfinished(min(running))
+
+
+def _changed_by_import_path(top: Folder, probe: Probe) -> dict[str, str]:
+    return {_import_path(top, file): file for file in probe.lines if file.endswith(".go")}
+
+
+def _import_path(top: Folder, file: str) -> str:
+    for folder in top.at(os.path.dirname(file)).upwards():
+        if module := folder.once(_module_name):
+            return f"{module}/{os.path.relpath(file, folder.name or '.')}"
     return file
 
 
-ECOSYSTEM = Ecosystem(
-    "go", r"\.go$|(^|/)go\.(mod|sum)$", ("go.mod",), r"\bgo test\b|\bgotestsum\b", checks, prepare, read, packages
+def _module_name(folder: Folder) -> str:
+    found = _MODULE.search(folder.text("go.mod"))
+    return found[1] if found else ""
+
+
+RUNNER = Runner(
+    language="go",
+    files=r"\.go$|(^|/)go\.(mod|sum)$",
+    manifests=("go.mod",),
+    test_command=r"\bgo test\b|\bgotestsum\b",
+    checks=checks,
+    prepare=prepare,
+    read=read,
+    packages=packages,
 )

@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
 
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.junit import read_junit
+from sisyphus_agents.checks.packages import Package, PackageGraph
 from sisyphus_agents.checks.report import Probe, Report
-from sisyphus_agents.checks.runners.base import Ecosystem, Package, dependants
+from sisyphus_agents.checks.runners.base import Runner
 
 _SETTINGS = ("settings.gradle", "settings.gradle.kts")
 _GRADLE = ("gradlew", *_SETTINGS, "build.gradle", "build.gradle.kts")
@@ -17,8 +19,10 @@ _REPORTS = ("target/surefire-reports", "build/test-results/*")
 
 def checks(folder: Folder) -> Commands:
     """A module is built from the top, where its siblings are known."""
+    if not folder.has(*_MANIFESTS):
+        return {}
     above = folder.upwards()[1:]
-    if folder.has("pom.xml") and not folder.has("gradlew") and not any(folder in _modules(one) for one in above):
+    if folder.has("pom.xml") and not folder.has("gradlew") and not any(folder in one.once(_modules) for one in above):
         wrapper = next((one.path / "mvnw" for one in folder.upwards() if one.has("mvnw")), None)
         program = os.path.relpath(wrapper, folder.path) if wrapper else "mvn"
         program = "./mvnw" if program == "mvnw" else program
@@ -39,19 +43,26 @@ def _pom(folder: Folder) -> str:
 
 
 def _scope(top: Folder) -> str:
-    """The changed modules and those that depend on them, with what they need."""
-    packages = []
-    for one in _modules(top):
-        names = re.findall(r"<artifactId>\s*(.*?)\s*<", re.sub(r"(?s)<parent>.*?</parent>", "", _pom(one)))
-        packages += [Package(one, names[0], names[1:])] if names else []
-    folders = [one.folder for one in packages]
-    own = [path for path in top.changed if not top.name or path.startswith(f"{top.name}/")]
-    changed = [next((one for one in top.at(path).upwards() if one in folders), None) for path in own]
-    if not changed or None in changed or any(one and _modules(one) for one in changed):
+    """Return the options that keep Maven to the changed modules and their dependants, with what those need."""
+    packages = {package.folder: package for package in _packages(top)}
+    if not packages:
         return ""
-    chosen = dict.fromkeys(one for folder in filter(None, changed) for one in (folder, *dependants(folder, packages)))
-    listed = ",".join(os.path.relpath(one.path, top.path) for one in chosen)
+    changed_folders = {os.path.dirname(path) for path in top.changed if path.startswith(os.path.join(top.name, ""))}
+    changed = {top.at(name).nearest(packages.__contains__) for name in changed_folders}
+    leaves = [folder for folder in packages if folder in changed and not _modules(folder)]
+    if not changed or len(leaves) < len(changed):
+        return ""
+    graph = PackageGraph(packages.values())
+    chosen = dict.fromkeys(module for leaf in leaves for module in (leaf, *graph.dependants(leaf)))
+    listed = ",".join(os.path.relpath(module.path, top.path) for module in chosen)
     return f" --projects {shlex.quote(listed)} --also-make"
+
+
+def _packages(top: Folder) -> Iterator[Package]:
+    for module in top.once(_modules):
+        pom = re.sub(r"(?s)<parent>.*?</parent>", "", _pom(module))
+        if names := re.findall(r"<artifactId>\s*(.*?)\s*<", pom):
+            yield Package(module, names[0], names[1:])
 
 
 def read(probe: Probe, report: Report) -> None:
@@ -61,11 +72,11 @@ def read(probe: Probe, report: Report) -> None:
                 read_junit(probe, path, report)
 
 
-ECOSYSTEM = Ecosystem(
-    "java",
-    r"\.(java|kts?|scala|groovy|gradle)$|(^|/)pom\.xml$",
-    _MANIFESTS,
-    r"\b(mvnw?|gradlew?)\b.*\b(test|verify|check|build|package)\b",
-    checks,
+RUNNER = Runner(
+    language="java",
+    files=r"\.(java|kts?|scala|groovy|gradle)$|(^|/)pom\.xml$",
+    manifests=_MANIFESTS,
+    test_command=r"\b(mvnw?|gradlew?)\b.*\b(test|verify|check|build|package)\b",
+    checks=checks,
     read=read,
 )

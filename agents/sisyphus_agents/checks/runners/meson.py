@@ -6,7 +6,7 @@ import shlex
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
 from sisyphus_agents.checks.runners import cmake
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
 
 
 def checks(folder: Folder) -> Commands:
@@ -25,4 +25,11 @@ def prepare(probe: Probe) -> dict[str, str]:
     return {}
 
 
-ECOSYSTEM = Ecosystem("c", cmake.FILES, ("meson.build",), r"\bmeson test\b|\bninja .*\btest\b", checks, prepare)
+RUNNER = Runner(
+    language="c",
+    files=cmake.FILES,
+    manifests=("meson.build",),
+    test_command=r"\bmeson test\b|\bninja .*\btest\b",
+    checks=checks,
+    prepare=prepare,
+)

@@ -12,8 +12,9 @@ from urllib.parse import unquote
 
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.kinds import CheckKind
-from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, read_lcov
-from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.checks.packages import Package
+from sisyphus_agents.checks.report import Probe, Report, read_lcov
+from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.project.files import content_of
 
 FILES = r"\.([cm]?[jt]sx?|vue|svelte)$|(^|/)(package|tsconfig)\.json$"
@@ -38,42 +39,57 @@ _UNFIT = re.compile(r"no test specified|--(fix|write|apply)\b(?!-)|^\s*(echo\b[^
 
 def checks(folder: Folder) -> Commands:
     scripts = {name: text for name, text in folder.table("package.json", "scripts").items() if isinstance(text, str)}
-    manager = _manager(folder) if scripts else ""
-    chosen = {}
-    for kind, names in _SCRIPTS.items():
-        usable = [
-            name for name in names if not _UNFIT.search(scripts.get(name, "")) and _once(scripts[name]) is not None
-        ]
-        if usable:
-            chosen[kind] = min(usable, key=lambda name: bool(_once(scripts[name])))
-    tests = " ".join(scripts.get(prefix + chosen.get("tests", "?"), "") for prefix in ("pre", "", "post"))
+    chosen = _chosen_scripts(scripts)
+    run_by_tests = " ".join(scripts.get(prefix + chosen.get("tests", "?"), "") for prefix in ("pre", "", "post"))
     found: Commands = {}
     for kind, name in chosen.items():
-        if kind != "tests" and re.search(rf"\b(run|yarn|pnpm) {name}(?![\w:-])", tests):
-            continue
-        command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
-        if flags := _once(scripts[name]):
-            command += f"{' --' if manager == 'npm' else ''} {flags}"
-        found[kind] = command
-    if "tests" not in found and folder.first(".mocharc.*") and os.path.exists(folder.path / "node_modules/.bin/mocha"):
+        if kind == "tests" or not re.search(rf"\b(run|yarn|pnpm) {name}(?![\w:-])", run_by_tests):
+            found[kind] = _command(_manager(folder), name, scripts[name])
+    if "tests" not in found and folder.first(".mocharc.*") and folder.has("node_modules/.bin/mocha"):
         found["tests"] = "node_modules/.bin/mocha"
-    if folder.has("package.json") and not {"types", "build"} & set(chosen) and "tsc" not in tests:
-        found |= _typescript(folder)
+    if chosen.keys().isdisjoint({"types", "build"}) and "tsc" not in run_by_tests and (tsc := _tsc(folder)):
+        found["types"] = f"{tsc} --noEmit"
     return found
 
 
-def packages(folder: Folder) -> list[Package]:
-    top = next((one for one in folder.upwards() if _member_patterns(one)), None)
-    members = [top, *top.below(_member_patterns(top), "package.json")] if top else []
-    return [
-        Package(
-            one,
-            str(one.table("package.json").get("name")),
-            # The top's dependencies are the tools of all.
-            {name for key in _DEPENDENCIES for name in one.table("package.json", key) if not only_delegates(one)},
-        )
-        for one in dict.fromkeys(members)
-    ]
+def missing_tools(folder: Folder) -> dict[CheckKind, str]:
+    missing: dict[CheckKind, str] = {}
+    if folder.has("tsconfig.json") and not _installed(folder, "tsc"):
+        missing["types"] = "tsc"
+    if folder.first("eslint.config.*", ".eslintrc*") and not _installed(folder, "eslint"):
+        missing["lint"] = "eslint"
+    return missing
+
+
+def _chosen_scripts(scripts: dict[str, str]) -> dict[CheckKind, str]:
+    """Return the name of the script for each kind. One that needs no flags comes first."""
+    chosen: dict[CheckKind, str] = {}
+    for kind, names in _SCRIPTS.items():
+        fit = [name for name in names if name in scripts and not _UNFIT.search(scripts[name])]
+        if usable := [name for name in fit if _once(scripts[name]) is not None]:
+            chosen[kind] = min(usable, key=lambda name: bool(_once(scripts[name])))
+    return chosen
+
+
+def _command(manager: str, name: str, script: str) -> str:
+    command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
+    if not (flags := _once(script)):
+        return command
+    return f"{command} -- {flags}" if manager == "npm" else f"{command} {flags}"
+
+
+def workspace_of(folder: Folder) -> Folder | None:
+    return folder.nearest(_member_patterns)
+
+
+def packages(top: Folder) -> list[Package]:
+    found = []
+    for folder in dict.fromkeys([top, *top.below(_member_patterns(top), "package.json")]):
+        needs = {name for key in _DEPENDENCIES for name in folder.table("package.json", key)}
+        name = str(folder.table("package.json").get("name"))
+        # The top's dependencies are the tools of all.
+        found.append(Package(folder, name, () if only_delegates(folder) else needs))
+    return found
 
 
 def only_delegates(folder: Folder) -> bool:
@@ -109,16 +125,22 @@ def _manager(folder: Folder) -> str:
     return "npm"
 
 
-def _typescript(folder: Folder) -> Commands:
-    for one in folder.upwards() if folder.has("tsconfig.json") else ():
-        if os.path.exists(tsc := one.path / "node_modules/.bin/tsc"):
-            return {"types": f"{os.path.relpath(tsc, folder.path)} --noEmit"}
-    return {}
+def _tsc(folder: Folder) -> str:
+    return _installed(folder, "tsc") if folder.has("package.json") and folder.has("tsconfig.json") else ""
+
+
+def _installed(folder: Folder, program: str) -> str:
+    """Return the path from the folder to a program of its packages, or nothing."""
+    path = f"node_modules/.bin/{program}"
+    holder = folder.nearest(lambda above: above.has(path))
+    return os.path.relpath(holder.path / path, folder.path) if holder else ""
 
 
 def prepare(probe: Probe) -> dict[str, str]:
-    probe.script("mocha_reporter.cjs")
-    preload, reporter = probe.script("node_preload.cjs"), shlex.quote(str(probe.script("node_reporter.cjs")))
+    for name in ("node_notes.cjs", "jest_reporter.cjs", "mocha_reporter.cjs", "vitest_reporter.mjs"):
+        probe.script(name)
+    preload = probe.script("node_preload.cjs")
+    reporter = shlex.quote(str(probe.script("node_reporter.cjs")))
     measure = 'export NODE_V8_COVERAGE="$out/v8"' if any(re.search(FILES, path) for path in probe.lines) else ":"
     # A script may set NODE_OPTIONS itself, and Yarn puts its own `node` on PATH, so the preload goes both ways.
     probe.wrap(
@@ -140,11 +162,9 @@ set -- --require {shlex.quote(str(preload))} "$@"
 
 def read(probe: Probe, report: Report) -> None:
     for begun in probe.files("js-*.begun"):
-        report.runners += 1
-        if not (found := probe.files(f"{begun.stem}.json")):
+        if not probe.files(f"tests-node-{begun.stem.removeprefix('js-')}.jsonl"):
+            report.runners += 1
             report.problem = "the runner ended without its report"
-        for suite in json.loads(found[0].read_bytes())["testResults"] if found else ():
-            _read_suite(suite, probe.relative(suite["name"]), report)
         for path in probe.files(f"{begun.stem}/lcov.info"):
             report.lines |= read_lcov(probe, path, begun.read_text())
             report.measured.add("node")
@@ -154,17 +174,6 @@ def read(probe: Probe, report: Report) -> None:
             file = probe.relative(unquote(script["url"].removeprefix("file://")))
             if file in probe.lines and (ran := _lines_run(probe.root / file, script["functions"], probe.lines[file])):
                 report.lines.setdefault(file, set()).update(ran)
-
-
-def _read_suite(suite: dict[str, Any], file: str, report: Report) -> None:
-    """Jest and Vitest share this form."""
-    for test in suite["assertionResults"]:
-        name = " > ".join(filter(None, [file, *test["ancestorTitles"], test["title"]]))
-        state: TestState = test["status"] if test["status"] in ("passed", "failed") else "skipped"
-        output, seconds = "\n".join(test.get("failureMessages") or ()), (test.get("duration") or 0) / 1000
-        report.add(TestResult(name, state, file, test["title"], output, seconds))
-    if suite["status"] == "failed" and all(test["status"] != "failed" for test in suite["assertionResults"]):
-        report.add(TestResult(file, "failed", file, output=suite.get("message", "")))
 
 
 def _lines_run(path: Path, functions: list[dict[str, Any]], wanted: Sequence[int]) -> set[int]:
@@ -183,14 +192,16 @@ def _lines_run(path: Path, functions: list[dict[str, Any]], wanted: Sequence[int
     return ran
 
 
-ECOSYSTEM = Ecosystem(
-    "node",
-    FILES,
-    ("package.json",),
-    r"\b(npm|pnpm|yarn)( run)? test|\b(jest|vitest|mocha|ava)\b|\bnode --test",
-    checks,
-    prepare,
-    read,
-    packages,
-    only_delegates,
+RUNNER = Runner(
+    language="node",
+    files=FILES,
+    manifests=("package.json",),
+    test_command=r"\b(npm|pnpm|yarn)( run)? test|\b(jest|vitest|mocha|ava)\b|\bnode --test",
+    checks=checks,
+    missing_tools=missing_tools,
+    prepare=prepare,
+    read=read,
+    workspace_of=workspace_of,
+    packages=packages,
+    only_delegates=only_delegates,
 )

@@ -6,7 +6,7 @@ import re
 
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
 
 _SETTINGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 _RUNNERS = r"\b(phpunit|pest|paratest|artisan test)\b|\bcomposer( run(-script)?)? tests?\b"
@@ -31,6 +31,11 @@ def prepare(probe: Probe) -> dict[str, str]:
     return {"PHP_INI_SCAN_DIR": f"{os.environ.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{probe.setup}"}
 
 
-ECOSYSTEM = Ecosystem(
-    "php", r"\.php$|(^|/)composer\.(json|lock)$", ("composer.json", *_SETTINGS), _RUNNERS, checks, prepare
+RUNNER = Runner(
+    language="php",
+    files=r"\.php$|(^|/)composer\.(json|lock)$",
+    manifests=("composer.json", *_SETTINGS),
+    test_command=_RUNNERS,
+    checks=checks,
+    prepare=prepare,
 )

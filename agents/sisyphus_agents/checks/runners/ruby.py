@@ -5,7 +5,8 @@ import re
 
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.report import Probe
-from sisyphus_agents.checks.runners.base import Ecosystem
+from sisyphus_agents.checks.runners.base import Runner
+from sisyphus_agents.checks.unchanged import SNAPSHOT_VARIABLES
 
 _TASKS = {"test": r"TestTask|task\W+test\b|load_tasks", "spec": r"task\W+spec\b|RakeTask.new\W+spec\b"}
 
@@ -37,14 +38,15 @@ def prepare(probe: Probe) -> dict[str, str]:
         "RUBYOPT": f"-rsisyphus_probe {os.environ.get('RUBYOPT', '')}".strip(),
         "SISYPHUS_REPORTS": str(probe.out),
         "SISYPHUS_ROOT": str(probe.root),
+        "SISYPHUS_SNAPSHOT_VARIABLES": " ".join(SNAPSHOT_VARIABLES),
     }
 
 
-ECOSYSTEM = Ecosystem(
-    "ruby",
-    r"\.(rb|rake|erb|gemspec)$|(^|/)(Rakefile|Gemfile)$",
-    (".rspec", "Rakefile", "Gemfile"),
-    r"\brspec\b|\b(rake|rails)\b",
-    checks,
-    prepare,
+RUNNER = Runner(
+    language="ruby",
+    files=r"\.(rb|rake|erb|gemspec)$|(^|/)(Rakefile|Gemfile)$",
+    manifests=(".rspec", "Rakefile", "Gemfile"),
+    test_command=r"\brspec\b|\b(rake|rails)\b",
+    checks=checks,
+    prepare=prepare,
 )

@@ -4,18 +4,20 @@ import json
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Any
 
 from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
+from sisyphus_agents.checks.packages import Package
 from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, json_lines
-from sisyphus_agents.checks.runners.base import Ecosystem, Package
+from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.project.files import content_of, decoded
 
 _DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
 _STATES: dict[str, TestState] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 # Cargo starts each test program through this. Only the standard harness has the JSON format, and only by that switch.
-_RUNNER = """#!/bin/sh
+_STARTER = """#!/bin/sh
 out=%s
 [ ! -f "$1.d" ] || cat "$1.d" >>"$out/sources.rust"
 case "$1" in */deps/*) grep -q ensure-time "$1" || exec "$@" ;; *) exec "$@" ;; esac
@@ -43,32 +45,42 @@ def _has_nightly(manifest: dict[str, Any]) -> bool:
     return bool(re.search("nightly|unstable|rustc", str(manifest.get("features"))))
 
 
-def packages(folder: Folder) -> list[Package]:
-    top = next((one for one in folder.upwards() if "workspace" in one.table("Cargo.toml")), None)
-    members = top.table("Cargo.toml", "workspace").get("members") if top else None
+def workspace_of(folder: Folder) -> Folder | None:
+    return folder.nearest(lambda above: "workspace" in above.table("Cargo.toml"))
+
+
+def packages(top: Folder) -> list[Package]:
+    members = top.table("Cargo.toml", "workspace").get("members")
+    if not isinstance(members, list):
+        return []
     found = []
-    for one in dict.fromkeys([top, *top.below(members, "Cargo.toml")]) if top and isinstance(members, list) else ():
-        targets = [("target", name) for name in one.table("Cargo.toml", "target")]
-        tables = (one.table("Cargo.toml", *where, kind) for where in [(), *targets] for kind in _DEPENDENCIES)
-        needs = {
-            str(about.get("package", name))
-            for table in tables
-            for name, about in table.items()
-            if isinstance(about, dict) and ("path" in about or "workspace" in about)
-        }
-        found += [Package(one, str(name), needs)] if (name := one.table("Cargo.toml", "package").get("name")) else []
+    for folder in dict.fromkeys([top, *top.below(members, "Cargo.toml")]):
+        if name := folder.table("Cargo.toml", "package").get("name"):
+            found.append(Package(folder, str(name), _neighbours_needed(folder)))
     return found
+
+
+def _neighbours_needed(folder: Folder) -> set[str]:
+    targets = [("target", name) for name in folder.table("Cargo.toml", "target")]
+    tables = (folder.table("Cargo.toml", *where, kind) for where in [(), *targets] for kind in _DEPENDENCIES)
+    return {
+        str(about.get("package", name))
+        for table in tables
+        for name, about in table.items()
+        if isinstance(about, dict) and ("path" in about or "workspace" in about)
+    }
 
 
 def prepare(probe: Probe) -> dict[str, str]:
     runner = probe.setup / "rust-runner"
-    runner.write_text(_RUNNER % shlex.quote(str(probe.out)))
+    runner.write_text(_STARTER % shlex.quote(str(probe.out)))
     setting = shlex.quote(f"target.'cfg(all())'.runner = {json.dumps(['sh', str(runner)])}")
+    goes_on = 'case " $* " in *" --no-fail-fast "*) ;; *) set -- --no-fail-fast "$@" ;; esac'
     probe.wrap(
         "cargo",
         f"""if [ "$1" = test ]; then
   enter; shift
-  case " $* " in *" --no-fail-fast "*) ;; *) set -- --no-fail-fast "$@" ;; esac
+  {":" if probe.stops_at_failure else goes_on}
   set -- test --config {setting} "$@"
 fi""",
     )
@@ -82,25 +94,35 @@ def read(probe: Probe, report: Report) -> None:
         top = next((one for one in tops if "[workspace" in decoded(content_of(one / "Cargo.toml"))), probe.cwd)
         report.compiled |= {probe.relative(name, str(top)) for name in named}
     for path in probe.files("rust.*"):
-        program, is_whole = os.path.splitext(path.name)[0].removeprefix("rust."), False
-        for event in json_lines(path):
-            if event.get("type") == "suite":
-                is_whole = event["event"] != "started"
-            elif event.get("type") == "test" and (state := _STATES.get(event["event"])):
-                title = event["name"].rpartition("::")[2]
-                report.add(TestResult(f"{program}::{event['name']}", state, "", title, event.get("stdout", "")))
-        report.runners += 1
-        if not is_whole:
-            report.problem = f"the tests of {program} ended before their report did"
+        _read_program(path, report)
 
 
-ECOSYSTEM = Ecosystem(
-    "rust",
-    r"\.rs$|(^|/)Cargo\.(toml|lock)$",
-    ("Cargo.toml",),
-    r"\bcargo (test|nextest)\b",
-    checks,
-    prepare,
-    read,
-    packages,
+def _read_program(path: Path, report: Report) -> None:
+    program = path.stem.removeprefix("rust.")
+    is_whole = False
+    running: set[str] = set()
+    for event in json_lines(path):
+        if event.get("type") == "suite":
+            is_whole = event["event"] != "started"
+        elif event.get("type") == "test":
+            name = f"{program}::{event['name']}"
+            running.add(name)
+            if state := _STATES.get(event["event"]):
+                running.remove(name)
+                report.add(TestResult(name, state, "", name.rpartition("::")[2], event.get("stdout", "")))
+    report.runners += 1
+    if not is_whole:
+        report.note_unfinished(min(running, default=program))
+
+
+RUNNER = Runner(
+    language="rust",
+    files=r"\.rs$|(^|/)Cargo\.(toml|lock)$",
+    manifests=("Cargo.toml",),
+    test_command=r"\bcargo (test|nextest)\b",
+    checks=checks,
+    prepare=prepare,
+    read=read,
+    workspace_of=workspace_of,
+    packages=packages,
 )

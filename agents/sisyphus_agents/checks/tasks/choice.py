@@ -9,10 +9,10 @@ from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.kinds import CheckKind
 from sisyphus_agents.checks.tasks import just, make, taskfile
-from sisyphus_agents.checks.tasks.base import Task
+from sisyphus_agents.checks.tasks.base import Task, TaskRunner
 from sisyphus_agents.project.files import files_under
 
-RUNNERS = (just.RUNNER, taskfile.RUNNER, make.RUNNER)
+TASK_RUNNERS = (just.RUNNER, taskfile.RUNNER, make.RUNNER)
 _NAMES: dict[CheckKind, tuple[str, ...]] = {
     "lint": ("lint",),
     "types": ("typecheck", "type-check", "types", "mypy"),
@@ -35,35 +35,44 @@ class TaskCheck(NamedTuple):
     replaces: bool  # the check of that kind that the language suggests
 
 
-def task_checks(folder: Folder, native: Commands, runners: str) -> Iterator[TaskCheck]:
-    """`runners` is a pattern for the commands that run the same tests as `native`."""
-    taken: set[str] = set()
-    for runner in RUNNERS:
-        if not (file := folder.first(*runner.files)) or (native and not folder.which(runner.program)):
-            continue
-        tasks = runner.tasks(folder, file)
-        chosen = {kind: name for kind, names in _NAMES.items() for name in reversed(names) if name in tasks}
-        within_tests = _reached(tasks, chosen["tests"]) if "tests" in chosen else []
-        for kind, name in chosen.items():
-            recipe, command = (
-                [line for one in _reached(tasks, name) for line in tasks[one].recipe],
-                f"{runner.program} {name}",
-            )
-            replaces = False
-            if kind == "tests" and kind in native:
-                wanted, replaces = _weigh(folder, command, recipe, native[kind], runners)
-            elif kind == "tests":
-                wanted = True
-            elif any(map(_REWRITES.search, recipe)):
-                wanted = False
-            elif native:
-                wanted = kind != "build" and kind not in native and _adds(folder, recipe, native)
-            else:
-                is_here = kind == "build" or runs_here(folder, recipe)
-                wanted = is_here and name not in within_tests and "sphinx" not in " ".join(recipe).lower()
-            if wanted and kind not in taken:
-                taken.add(kind)
-                yield TaskCheck(kind, command, file, replaces)
+def task_checks(folder: Folder, native: Commands, runners: str) -> list[TaskCheck]:
+    """Return the first of each kind. `runners` is a pattern for the commands that run the same tests as `native`."""
+    found: dict[CheckKind, TaskCheck] = {}
+    for runner in TASK_RUNNERS:
+        file = folder.first(*runner.files)
+        if file and (not native or folder.which(runner.program)):
+            for check in _checks_in(folder, runner, file, native, runners):
+                found.setdefault(check.kind, check)
+    return list(found.values())
+
+
+def _checks_in(folder: Folder, runner: TaskRunner, file: str, native: Commands, runners: str) -> Iterator[TaskCheck]:
+    tasks = runner.tasks(folder, file)
+    chosen = {kind: name for kind, names in _NAMES.items() for name in reversed(names) if name in tasks}
+    within_tests = _reached(tasks, chosen["tests"]) if "tests" in chosen else []
+    for kind, name in chosen.items():
+        recipe = [line for needed in _reached(tasks, name) for line in tasks[needed].recipe]
+        command = f"{runner.program} {name}"
+        replaces = False
+        if kind != "tests":
+            is_wanted = _is_wanted(folder, kind, recipe, native, runs_with_tests=name in within_tests)
+        elif kind in native:
+            is_wanted, replaces = _weigh(folder, command, recipe, native[kind], runners)
+        else:
+            is_wanted = True
+        if is_wanted:
+            yield TaskCheck(kind, command, file, replaces)
+
+
+def _is_wanted(folder: Folder, kind: CheckKind, recipe: list[str], native: Commands, *, runs_with_tests: bool) -> bool:
+    """Say whether a task that lints, checks types or builds is to be run."""
+    if any(map(_REWRITES.search, recipe)):
+        return False
+    if native:
+        return kind != "build" and kind not in native and _adds(folder, recipe, native)
+    if runs_with_tests or "sphinx" in " ".join(recipe).lower():
+        return False
+    return kind == "build" or runs_here(folder, recipe)
 
 
 def runs_here(folder: Folder, recipe: list[str]) -> bool:

@@ -8,13 +8,16 @@ def tasks(folder: Folder, file: str) -> dict[str, Task]:
     found = {}
     for name, about in folder.table(file, "tasks").items():
         about = about if isinstance(about, dict) else {"cmds": about}
-        steps, needs = _listed(about.get("cmds") or about.get("cmd")), _listed(about.get("deps"))
-        called = [str(one.get("task") if isinstance(one, dict) else one) for one in needs]
-        called += [str(one["task"]) for one in steps if isinstance(one, dict) and "task" in one]
-        commands = [one.get("cmd") if isinstance(one, dict) else one for one in steps]
         if not (about.get("internal") or about.get("requires") or about.get("watch")):
-            found[str(name)] = Task(called, [line for one in commands if one for line in str(one).splitlines()])
+            found[str(name)] = _task(_listed(about.get("cmds") or about.get("cmd")), _listed(about.get("deps")))
     return found
+
+
+def _task(steps: list[object], needs: list[object]) -> Task:
+    called = [str(need.get("task") if isinstance(need, dict) else need) for need in needs]
+    called += [str(step["task"]) for step in steps if isinstance(step, dict) and "task" in step]
+    commands = [step.get("cmd") if isinstance(step, dict) else step for step in steps]
+    return Task(called, [line for command in commands if command for line in str(command).splitlines()])
 
 
 def _listed(value: object) -> list[object]:

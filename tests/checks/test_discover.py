@@ -1,3 +1,4 @@
+import cProfile
 import json
 import os
 import re
@@ -8,7 +9,9 @@ import sys
 import pytest
 
 from sisyphus_agents.checks.check_settings import defines_checks
-from sisyphus_agents.checks.spec import wanted_checks
+from sisyphus_agents.checks.report import Report
+from sisyphus_agents.checks.results import summarise
+from sisyphus_agents.checks.spec import MissingTool, plan_checks, wanted_checks
 from sisyphus_agents.config.schema import CheckSetting
 
 PYTEST = "from calc import two\n\ndef test_two():\n    assert two == 2\n"
@@ -225,7 +228,7 @@ MAVEN = {"pom.xml": pom("top", modules="abc"), "a/pom.xml": pom("a"), "b/pom.xml
         ),
     ],
 )
-def test_ecosystems_and_task_runners(detect, tmp_path, monkeypatch, files, changed, expected):
+def test_toolchains_and_task_runners(detect, tmp_path, monkeypatch, files, changed, expected):
     detect({"tools/cmake": ""})
     (tmp_path / "tools/cmake").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "tools"), prepend=os.pathsep)
@@ -294,3 +297,37 @@ def test_a_workspace_checks_the_changed_package_and_its_dependants(detect, top):
 
     members = {f"p/{name}/package.json": member(name, needs) for name, needs in ("ax", "ba", "cb", "dx")}
     assert [check.name for check in detect(top | members, "p/a/i.js")] == ["tests (p/a)", "tests (p/b)", "tests (p/c)"]
+
+
+def test_a_checks_kind_never_comes_from_its_name(detect):
+    configured = {name: CheckSetting(command=name, paths=("web",)) for name in ("lint", "tests")}
+    checks = detect({"go.mod": ""}, "web/a.js", "a.go", configured=configured)
+    assert [(check.kind, check.origin) for check in checks] == [*[("unknown", "configured")] * 2, ("tests", "found")]
+    assert checks[0].kind_shown_by(Report(runners=1)) == "tests"
+    assert checks[1].kind_shown_by(Report()) == "unknown"
+
+
+def test_a_tool_that_is_configured_and_not_installed_is_named(detect, tmp_path):
+    python = venv("ruff") | {"api/pyproject.toml": "[tool.ruff]\n[tool.mypy]"}
+    detect(python | {"web/package.json": "{}", "web/tsconfig.json": "{}"})
+    for changed, tool in (("api/x/a.py", ("mypy", "types", "api")), ("web/a.ts", ("tsc", "types", "web"))):
+        assert plan_checks(tmp_path, {}, [changed], lambda path: None).missing == [MissingTool(*tool)]
+
+
+def test_an_extension_is_built_though_its_venv_has_no_setuptools(detect):
+    checks = detect(PYTHON | {"setup.py": "Extension(", "a.so": ""}, "a.c")
+    assert [check.kind for check in checks] == ["build", "tests"]
+    summary = summarise(checks[0].command, "ModuleNotFoundError: No module named 'setuptools'\n", 1)
+    assert summary.could_not_run and summary.text == "setuptools is not installed"
+
+
+@pytest.mark.parametrize("manifest", ["page.html", "package.json", "pyproject.toml", "go.mod"])
+def test_the_work_grows_in_step_with_the_folders_changed(detect, manifest):
+    def calls(folders):
+        files = {f"p/{number}/{manifest}": package(test="jest") for number in range(folders)}
+        detect(files | {"package.json": '{"workspaces": ["p/*"]}'})
+        profile = cProfile.Profile()
+        profile.runcall(detect, {}, *files)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert 12 * calls(10) > calls(100)

@@ -1,0 +1,8 @@
+import pytest
+
+from support.probing import Probed
+
+
+@pytest.fixture
+def probed(tmp_path):
+    return Probed(tmp_path)
