@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from sisyphus_agents.checks.report import failures_so_far, only
+from sisyphus_agents.checks.report import only
+from sisyphus_agents.checks.runners import failures_so_far
 from support.probing import states
 
 COMMANDS = {
@@ -28,7 +29,7 @@ def test_given_files_run_first_and_the_projects_bail_is_off(probed, runner):
     files = THREE | {"package.json": '{"jest": {"bail": 1}}'}
     report = probed.run(f"{COMMANDS[runner]} {bail}", files, first=first)
     assert list(states(report).items()) == [("c", "passed"), ("b", "failed"), ("a", "passed")]
-    assert [test.name for test in failures_so_far(probed.probe.out)] == ["b.test.js > b"]
+    assert [test.name for test in failures_so_far(probed.probe)] == ["b.test.js > b"]
 
 
 @pytest.mark.parametrize("runner", COMMANDS)
@@ -78,8 +79,9 @@ def go_test(package, body):
 
 def test_go_runs_given_packages_first_and_never_from_its_cache(probed):
     probed.needs("go")
-    files = {"go.mod": "module m\n", "a/a_test.go": go_test("a", ""), "b/b_test.go": go_test("b", "")}
+    files = {"go.mod": "module m\n", "a/a_test.go": go_test("a", ""), "b/b_test.go": go_test("b", "t.Fail()")}
     assert list(states(probed.run("go test -p 1 ./... -update", files, first=["b/b_test.go"]))) == ["TestB", "TestA"]
+    assert [test.name for test in failures_so_far(probed.probe)] == ["m/b.TestB"]
     probed.run("go test ./...", selection=only(["a/a_test.go"]))
     assert states(probed.run("go test ./...", selection=only(["a/a_test.go"]))) == {"TestA": "passed"}
     assert "(cached)" not in probed.probe.files("go.??????")[0].read_text()

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from sisyphus_agents.checks.report import failures_so_far, only
+from sisyphus_agents.checks.report import only
+from sisyphus_agents.checks.runners import failures_so_far
 from support.probing import states
 
 PYTEST = "python -B -m pytest -q -p no:asyncio -p no:hypothesispytest"
@@ -125,7 +126,7 @@ def test_a_failure_shows_during_the_run_and_the_unfinished_test_after_it(probed,
     process = probed.start(command, {"test_a.py": case(a="assert 0", b="open('begun', 'w'); time.sleep(600)")})
     while process.poll() is None and not (probed.root / "begun").exists():
         time.sleep(0.02)
-    failures = failures_so_far(probed.probe.out)
+    failures = failures_so_far(probed.probe)
     report = probed.kill(process)
     assert [test.title for test in failures] == ["test_a"]
     assert report.unfinished.endswith("test_b") and "test_b" in report.problem

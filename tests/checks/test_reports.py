@@ -32,3 +32,16 @@ def test_each_test_has_its_result(tmp_path, name, text):
 def test_a_broken_report_is_named(tmp_path, text):
     report = read(tmp_path, "junit-1.xml", text)
     assert "cannot be read" in report.problem and not report.tests
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("js-1.begun", ""),
+        ("tests-node-1.jsonl", '{"event": "begin"}\n{not json'),
+        ("tests-node-1.jsonl", '{"event": "begin"}\n{"name": 1}\n{"event": "end"}\n'),
+    ],
+)
+def test_a_runner_with_no_whole_report_is_named(tmp_path, name, text):
+    report = read(tmp_path, name, text)
+    assert report.runners and "report" in report.problem and not report.tests

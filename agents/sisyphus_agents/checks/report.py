@@ -253,7 +253,7 @@ def current_test(out: Path) -> str:
 
 
 def failures_so_far(out: Path) -> list[TestResult]:
-    """Return the tests that a running check has seen fail, where its runner tells. It is cheap enough to poll."""
+    """Return the failures that our own scripts have seen. `runners.failures_so_far` adds those of Go and Cargo."""
     failures = Report()
     with suppress(OSError, ValueError, msgspec.MsgspecError):  # the final report says what is wrong with it
         for path in _readable(out.glob("failures.jsonl")):

@@ -58,6 +58,8 @@ function askJest() {
   drop(["--bail", "-b"], /^\d+$/);
   add("--all", "--ci", `--bail=${plan.stops_at_failure}`);
   add("--reporters=default", `--reporters=${path.join(__dirname, "jest_reporter.cjs")}`);
+  // With a project's own `--json`, the results would bury the failures in the check's output.
+  if (!process.argv.some((word) => /^--output-?file/i.test(word))) add(`--outputFile=${base}.json`);
   if (selected) {
     const version = parseInt(require(path.join(script, "../../package.json")).version);
     const option = version >= 30 ? "--testPathPatterns" : "--testPathPattern";

@@ -42,6 +42,8 @@ export default class {
       };
     }
     note({ event: "begin" });
+    // Before version 3, it tells no reporter when it finds no test file.
+    process.on("exit", (code) => code === 0 && !vitest.state.getFiles().length && note({ event: "end" }));
   }
 
   onTestModuleStart({ task }) {

@@ -5,11 +5,13 @@ To add one, write a module here with a `RUNNER` (see `base.Runner`; `meson.py` i
 
 import os
 import re
+from contextlib import suppress
 
 import msgspec
 
 from sisyphus_agents.checks.junit import read_junit
-from sisyphus_agents.checks.report import Probe, Report, read_events
+from sisyphus_agents.checks.report import Probe, Report, TestResult, read_events
+from sisyphus_agents.checks.report import failures_so_far as failures_of_scripts
 from sisyphus_agents.checks.runners import bun, cmake, deno, dotnet, go, java, meson, node, php, python, ruby, rust
 from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.checks.unchanged import SNAPSHOT_VARIABLES, flaw_of
@@ -65,3 +67,12 @@ def read(probe: Probe) -> Report:
     if not report.runners:
         report.proves_nothing = flaw_of(probe.command)
     return report
+
+
+def failures_so_far(probe: Probe) -> list[TestResult]:
+    """Return the tests that a running check has seen fail, where its runner tells."""
+    report = Report()
+    with suppress(*_UNREADABLE):  # the final report says what is wrong with it
+        for runner in RUNNERS:
+            runner.read_so_far(probe, report)
+    return failures_of_scripts(probe.out) + report.of("failed")

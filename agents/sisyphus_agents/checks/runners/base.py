@@ -25,6 +25,8 @@ class Runner:
     prepare: Callable[[Probe], dict[str, str]] = lambda probe: {}
     # Reads what it wrote. JUnit files and the events of our own scripts are read for it.
     read: Callable[[Probe, Report], None] = lambda probe, report: None
+    # Reads the results of a run that is still going on, where they come by none of our own scripts.
+    read_so_far: Callable[[Probe, Report], None] = lambda probe, report: None
 
     # The top of the workspace that a folder belongs to, and every package under such a top.
     workspace_of: Callable[[Folder], Folder | None] = lambda folder: folder.top

@@ -92,12 +92,16 @@ def _selected_titles(top: Folder, selection: Selection) -> Iterator[str]:
         yield from _TEST_FUNCTION.findall(top.text(file)) if titles is None else titles
 
 
-def read(probe: Probe, report: Report) -> None:
+def read_tests(probe: Probe, report: Report) -> None:
     for path in probe.files("go.??????"):
         report.runners += 1
         _read_results(path, report)
         for package in _UNBUILT.findall(path.read_text(errors="replace")):
             report.add(TestResult(package, "failed", output="It does not build; the check's output says why."))
+
+
+def read(probe: Probe, report: Report) -> None:
+    read_tests(probe, report)
     for path in probe.files("go.*.cover"):
         report.measured.add("go")
         files = _changed_by_import_path(top_folder(probe.mounted or probe.root), probe)
@@ -156,5 +160,6 @@ RUNNER = Runner(
     checks=checks,
     prepare=prepare,
     read=read,
+    read_so_far=read_tests,
     packages=packages,
 )

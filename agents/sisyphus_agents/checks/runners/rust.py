@@ -93,6 +93,10 @@ def read(probe: Probe, report: Report) -> None:
         tops = [top for top in (probe.cwd, *probe.cwd.parents) if top.is_relative_to(probe.root)]
         top = next((one for one in tops if "[workspace" in decoded(content_of(one / "Cargo.toml"))), probe.cwd)
         report.compiled |= {probe.relative(name, str(top)) for name in named}
+    read_tests(probe, report)
+
+
+def read_tests(probe: Probe, report: Report) -> None:
     for path in probe.files("rust.*"):
         _read_program(path, report)
 
@@ -123,6 +127,7 @@ RUNNER = Runner(
     checks=checks,
     prepare=prepare,
     read=read,
+    read_so_far=read_tests,
     workspace_of=workspace_of,
     packages=packages,
 )
