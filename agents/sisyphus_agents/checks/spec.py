@@ -15,7 +15,7 @@ from sisyphus_agents.checks.kinds import MissingTool as MissingTool
 from sisyphus_agents.checks.report import Report
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.schema import CheckSetting
-from sisyphus_agents.project.files import is_documentation, whole_file
+from sisyphus_agents.project.files import files_under, is_documentation, whole_file
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import KnownCheck
@@ -160,19 +160,18 @@ def known_checks(config: Config, root: Path, *, parts_too: bool = False) -> list
             name = _free_name(found, {})
             command = choices[name].command if name in choices else found.command
             known.setdefault(name, KnownCheck(name, command, found.folder.name, found.reason))
+    folders = _folders_by_name(root, as_it_is) if choices.keys() - known.keys() else {}
     for name, choice in choices.items():
         reason = "you changed it" if choice.command else "you dropped it"
-        check = known.get(name) or KnownCheck(name, choice.command, _folder_of(name, root, as_it_is), reason)
+        check = known.get(name) or KnownCheck(name, choice.command, folders.get(name, "."), reason)
         known[name] = replace(check, is_changed=not choice.is_added)
     return list(known.values())
 
 
-def _folder_of(name: str, root: Path, before: Before) -> str:
-    """Return the part of the project that has a check of this name, or else its top."""
-    for found in tests_of_parts(top_folder(root, before)):
-        if _free_name(found, {}) == name:
-            return found.folder.name
-    return "."
+def _folders_by_name(root: Path, before: Before) -> dict[str, str]:
+    """Return the folder of each check that a change to any file of the project could call for."""
+    checks = wanted_checks(root, {}, list(files_under(root)), before)
+    return {check.name: os.path.relpath(check.cwd, root) for check in checks}
 
 
 def covered_by(name: str, paths: Sequence[str], changed: Sequence[str]) -> set[str]:

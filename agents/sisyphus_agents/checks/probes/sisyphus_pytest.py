@@ -35,8 +35,8 @@ def pytest_cmdline_main(config: Any) -> None:
         return
     options = vars(config.option)
     for name, value in options.items():
-        if _PICKS_TESTS.fullmatch(name) or (value is True and _REWRITES_SNAPSHOTS.fullmatch(name)):
-            options[name] = value and False
+        if (value and _PICKS_TESTS.fullmatch(name)) or (value is True and _REWRITES_SNAPSHOTS.fullmatch(name)):
+            options[name] = False
     if re.search("create|fix|update|trim|review", options.get("inline_snapshot") or ""):
         options["inline_snapshot"] = "disable"
     options["maxfail"] = 1 if notes.PLAN["stops_at_failure"] else 0
@@ -69,7 +69,7 @@ class _SelectedFiles:
         is_needed = name in self.wanted or name == "." or name.endswith("__init__.py")
         return None if is_needed else True
 
-    if int(pytest.__version__.split(".")[0]) >= 7:
+    if hasattr(pytest, "Stash"):  # from version 7 on; a checkout of pytest may not know its own number
 
         def pytest_ignore_collect(self, collection_path: object) -> bool | None:
             return self.ignores(collection_path)
