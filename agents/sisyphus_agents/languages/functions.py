@@ -93,8 +93,12 @@ def _qualified_names(tree: Tree, functions: list[Part]) -> dict[int, str]:
     parts = in_order([*tree.parts("scope"), *functions])
     receivers = {match["function"][0].id: tree.text(match["receiver"][0]) for match in tree.matches("receiver")}
     names: dict[int, str] = {}
+    prefixes: dict[int, str] = {}
     for part, outer in zip(parts, innermost(parts, parts), strict=True):
-        qualifier = names[outer.node.id] if outer else receivers.get(part.node.id)
-        name = part.title.replace("::", ".") or "(anonymous)"
-        names[part.node.id] = f"{qualifier}.{name}" if qualifier else name
+        prefix = prefixes[outer.node.id] if outer else ""
+        if receiver := receivers.get(part.node.id):
+            prefix += re.sub(r"\[.*|[^\w]", "", receiver) + "."
+        name = prefix + (part.title.replace("::", ".") or "(anonymous)")
+        names[part.node.id] = name
+        prefixes[part.node.id] = f"{name}." if part.name else prefix
     return names

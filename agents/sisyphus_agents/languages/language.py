@@ -46,12 +46,14 @@ class Language:
     - `@decorator` belongs to the node that follows it, and `@decorated` is the parent of both.
     - `@block` has statements as its children. `@statement` is any other, and `@idle` is one that does nothing.
     - `@comment` and `@inert` never change what runs. `@string` is a plain literal, whose quotes do not matter.
+    - `@significant` is a token that matters here, though it is listed in `layout`.
     - `@test` and `@group`, with `@name`. `@test_module` is test code in a product file.
+    - `@marks_test` and `@marks_test_module` are decorators that make the node after them one of those.
     - `@skip`, `@skip_if`, `@xfail` and `@only` mark the test or group around them. `@file_mark` holds the file's marks.
     - `@conditional` is code that may not run. `@receiver` and `@suite` qualify a function and a test from within.
     - `@assertion` must hold, and `@failure` is a condition under which a test fails.
-    - `@table` has cases as its children, and `@row` is one case. `@guarded` is code whose failures are caught.
-    - `@mock` names what a test replaces.
+    - `@table` has cases as its children, and `@row` is one case. `@data` is a table that has a `@name`.
+    - `@guarded` is code whose failures are caught. `@mock` names what a test replaces.
     - `@directive` is code that may be a suppression. `@cast` silences types, and its `@cut` is what removes it.
     - `@handler` catches every error. It is empty if its `@body` holds only comments and `@nothing`.
     """
@@ -63,6 +65,7 @@ class Language:
     limits: tuple[Limit, ...] = ()
     transparent: frozenset[str] = frozenset()  # nodes that come and go with layout or annotations
     layout: frozenset[str] = frozenset("(),;")  # tokens that the shape of the tree makes redundant
+    openers: frozenset[str] = frozenset()  # nodes that must stay at the start of a body
     crash_statement = ""  # goes at the start of a body in braces, with the marker in place of MARKER
     return_statement = ""
 
@@ -75,6 +78,10 @@ class Language:
     def compiled_query(self) -> tree_sitter.Query:
         return tree_sitter.Query(self.parser_language, self.query)
 
+    def prepare(self, data: bytes) -> bytes:
+        """Return the bytes to parse in place of a file's own. Each must stay at its offset."""
+        return data
+
     def crash(self, function: Definition, marker: str) -> list[Edit]:
         """Return the edits that make a function crash when it is called, or none if that cannot be done."""
         return self.begin_with(function, self.crash_statement.replace("MARKER", marker))
@@ -85,10 +92,11 @@ class Language:
 
     def begin_with(self, function: Definition, statement: str) -> list[Edit]:
         """Put a statement first in a body in braces. The rest stays, so whatever it uses is still used."""
-        brace = function.body.child(0)
-        if brace is None or brace.type != "{":
+        children = function.body.children
+        if not children or children[0].type != "{":
             return []
-        return [Edit(brace.end_byte, brace.end_byte, f" {statement} ")]
+        last = [child for child in children if child.type in self.openers][-1:] or children
+        return [Edit(last[0].end_byte, last[0].end_byte, f" {statement} ")]
 
     def test_parts(self, root: Node) -> list[bytes]:
         """Return the doctests and test modules of a product file."""
@@ -100,8 +108,7 @@ class Language:
 
 
 def text_of(node: Node | None) -> str:
-    """Return a node's text. Bytes that are not UTF-8 survive being written back."""
-    return (node.text or b"").decode(errors="surrogateescape") if node else ""
+    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def field_text(node: Node, field: str) -> str:
@@ -110,3 +117,15 @@ def field_text(node: Node, field: str) -> str:
 
 def wrap(node: Node, before: str, after: str) -> list[Edit]:
     return [Edit(node.start_byte, node.start_byte, before), Edit(node.end_byte, node.end_byte, after)]
+
+
+def contains(body: Node, kinds: set[str], outside: set[str]) -> bool:
+    """Whether a body has a node of these kinds, other than inside a node of the kinds in `outside`."""
+    todo = [body]
+    while todo:
+        node = todo.pop()
+        if node.type in kinds:
+            return True
+        if node.type not in outside:
+            todo += node.named_children
+    return False

@@ -49,7 +49,7 @@ class Function(Struct, frozen=True):
     last_line: int
     statement_lines: tuple[int, ...]  # where its own statements begin
     does_something: bool  # false for declarations, stubs and abstract methods
-    is_test: bool  # it is a test, or stands in a test or in a test module of a product file
+    is_test: bool  # it is, or stands in, a test module or what looks like a test, whatever the file is called
     fingerprint: str  # ignores its name, so it is the same after a move or a renaming
     marker: str  # what `crashing` makes it say; no marker is a part of another
     offset: int  # tells it from others on its line

@@ -7,7 +7,19 @@ from sisyphus_agents.languages.language import Language
 
 # Each is a module of `grammars/` that defines LANGUAGE.
 _SUFFIXES = {
+    "c": ".c",
+    "cpp": ".cc .cpp .cxx .c++ .h .hh .hpp .hxx",
+    "csharp": ".cs",
+    "go": ".go",
+    "java": ".java",
+    "javascript": ".js .jsx .cjs .mjs",
+    "php": ".php",
     "python": ".py .pyi .pyw",
+    "ruby": ".rb .rake",
+    "rust": ".rs",
+    "shell": ".sh .bash .bats",
+    "tsx": ".tsx",
+    "typescript": ".ts .cts .mts",
 }
 _MODULES = {suffix: module for module, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 

@@ -72,7 +72,8 @@ class Source:
     @cached_property
     def is_generated(self) -> bool:
         """Whether a comment or docstring at its top says that a tool wrote it."""
-        header = [node for node in self.tree.nodes("comment", "inert") if node.start_byte < _HEADER]
+        remarks = self.tree.nodes("comment", "inert")
+        header = [node for node in remarks if node.start_byte < _HEADER and node.parent == self.tree.root]
         return bool(_GENERATED.search("\n".join(self.tree.text(node)[:_HEADER] for node in header)))
 
 
@@ -89,10 +90,15 @@ def read(path: str, data: bytes) -> Source | Unreadable | None:
         parser = Parser(language.parser_language)
     except (ImportError, ValueError):  # the latter for a grammar built for another version of tree-sitter
         return Unreadable(path, Obstacle.NO_GRAMMAR)
-    root = parser.parse(data).root_node
+    root = parser.parse(language.prepare(_as_utf8(data))).root_node
     if _is_too_deep(root):
         return Unreadable(path, Obstacle.TOO_DEEP)
     return Source(path, language, data, root)
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Put a letter in place of each byte that is not UTF-8, since a query's predicates refuse those."""
+    return re.sub("[\udc80-\udcff]", "x", data.decode(errors="surrogateescape")).encode()
 
 
 def _is_too_deep(root: Node) -> bool:

@@ -23,7 +23,7 @@ def _directives(tree: Tree, node: Node, directive: Directive) -> Iterator[Suppre
         groups = match.groupdict()
         start, end = match.span("cut" if groups.get("cut") else 0)
         line = tree.line_at(node.start_byte + start)
-        is_at_top = directive.covers_file_at_top and not (tree.tokens and tree.tokens[0].start < node.start_byte)
+        is_at_top = directive.covers_file_at_top and all(tree.line_at(first.start) > line for first in tree.tokens[:1])
         yield Suppression(
             line=line,
             silences=directive.silences,

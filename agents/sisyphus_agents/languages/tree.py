@@ -50,7 +50,7 @@ class Part(NamedTuple):
 
     @property
     def title(self) -> str:
-        text = text_of(self.name).encode(errors="surrogateescape").decode(errors="replace")
+        text = text_of(self.name)
         quoted = _QUOTED.fullmatch(text)
         return re.sub(r"""\\(['"`\\])""", r"\1", quoted[3]) if quoted else " ".join(text.split())
 
@@ -60,6 +60,8 @@ class Tree:
         self.language = language
         self.data = data
         self.root = root
+        self._by_name: dict[str, dict[str, list[Part]]] = {}
+        self._parts: dict[tuple[str, ...], list[Part]] = {}
 
     @cached_property
     def _matches(self) -> dict[str, list[dict[str, list[Node]]]]:
@@ -67,6 +69,10 @@ class Tree:
         for _, match in QueryCursor(self.language.compiled_query).matches(self.root):
             for capture in match:
                 by_capture[capture].append(match)
+        for role in ("test", "test_module"):
+            for match in by_capture[f"marks_{role}"]:
+                if marked := _decorated_by(match[f"marks_{role}"][0]):
+                    by_capture[role].append({role: [marked], "name": marked.children_by_field_name("name")})
         return by_capture
 
     def matches(self, capture: str) -> list[dict[str, list[Node]]]:
@@ -81,11 +87,19 @@ class Tree:
 
     def parts(self, *captures: str) -> list[Part]:
         """Return what these captures found, in order. Of two matches of one node, that with a name is kept."""
+        if captures not in self._parts:
+            self._parts[captures] = self._find_parts(captures)
+        return self._parts[captures]
+
+    def parts_in(self, outer: Part, *captures: str) -> list[Part]:
+        return _within(self.parts(*captures), outer.start, outer.end)
+
+    def _find_parts(self, captures: tuple[str, ...]) -> list[Part]:
         found: dict[int, Part] = {}
         for capture in captures:
             for match in self.matches(capture):
                 node = match[capture][0]
-                name = match["name"][0] if "name" in match else None
+                name = match["name"][0] if match.get("name") else None
                 body = match["body"][0] if "body" in match else None
                 if node.id not in found or (name and not found[node.id].name):
                     start = self._decorated_starts.get(node.id, node.start_byte)
@@ -96,6 +110,13 @@ class Tree:
     def suites(self) -> dict[int, list[Node]]:
         """The groups that tests name in their own headings, by the id of the test's node."""
         return {match["test"][0].id: match["suite"] for match in self.matches("suite")}
+
+    def named(self, capture: str, name: str) -> list[Part]:
+        if capture not in self._by_name:
+            self._by_name[capture] = defaultdict(list)
+            for part in self.parts(capture):
+                self._by_name[capture][part.title].append(part)
+        return self._by_name[capture].get(name, [])
 
     @cached_property
     def tests_by_offset(self) -> dict[int, Part]:
@@ -122,13 +143,14 @@ class Tree:
         ignored = self.ids("comment", "inert")
         strings = self.ids("string")
         blocks = self.ids("block")
+        significant = self.ids("significant")
         transparent = self.language.transparent | _ALWAYS_TRANSPARENT
         tokens = []
         todo = [(child, 0) for child in reversed(self.root.children)]
         while todo:
             node, depth = todo.pop()
             kind = node.type
-            if node.id in ignored or kind in self.language.layout:
+            if node.id in ignored or (kind in self.language.layout and node.id not in significant):
                 continue
             if node.id in strings:
                 tokens.append(Token(node.start_byte, node.end_byte, depth, "string", _plain_string(self.text(node))))
@@ -145,9 +167,7 @@ class Tree:
         return tokens
 
     def tokens_in(self, start: int, end: int) -> list[Token]:
-        first = bisect_left(self.tokens, start, key=lambda token: token.start)
-        last = bisect_left(self.tokens, end, key=lambda token: token.start)
-        return [token for token in self.tokens[first:last] if token.end <= end]
+        return _within(self.tokens, start, end)
 
     def text(self, node: Node) -> str:
         return self.data[node.start_byte : node.end_byte].replace(b"\r\n", b"\n").decode(errors="surrogateescape")
@@ -164,6 +184,13 @@ class Tree:
         start = self._line_ends[line - 2] + 1 if line > 1 else 0
         end = min(self._line_ends[line - 1], start + 1000)
         return self.data[start:end].decode("utf-8-sig", errors="replace").strip()
+
+
+def _decorated_by(decorator: Node) -> Node | None:
+    node: Node | None = decorator
+    while node and (node.type == decorator.type or node.is_extra):
+        node = node.next_named_sibling
+    return node
 
 
 def _plain_string(text: str) -> str:
@@ -189,6 +216,12 @@ def in_order(parts: Iterable[Part]) -> list[Part]:
 
 
 Outer = TypeVar("Outer", bound=Range)
+
+
+def _within(ranges: list[Outer], start: int, end: int) -> list[Outer]:
+    first = bisect_left(ranges, start, key=lambda found: found.start)
+    last = bisect_left(ranges, end, key=lambda found: found.start)
+    return [found for found in ranges[first:last] if found.end <= end]
 
 
 def innermost(outers: Sequence[Outer], inners: Iterable[Range]) -> list[Outer | None]:

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from sisyphus_agents.languages.language import Definition, Directive, Edit, Language, field_text, text_of, wrap
+from sisyphus_agents.languages.language import (
+    Definition,
+    Directive,
+    Edit,
+    Language,
+    contains,
+    field_text,
+    text_of,
+    wrap,
+)
 from sisyphus_agents.languages.model import Silenced
 
 _QUERY = r"""
@@ -33,7 +42,9 @@ _QUERY = r"""
 ((import_from_statement module_name: (_) @_from) @inert (#eq? @_from "typing"))
 ((future_import_statement) @inert (#match? @inert "import annotations$"))
 ((string) @string (#not-match? @string "^[rR]?[fFtT]"))
-[(string_start) (string_end)] @inert
+((string_start) @inert (#not-match? @inert "[rR]"))
+(string_end) @inert
+(subscript "," @significant)
 
 ((module (function_definition name: (_) @name) @test) (#match? @name "^test"))
 ((class_definition body: (block (function_definition name: (_) @name) @test)) (#match? @name "^test"))
@@ -57,9 +68,10 @@ _QUERY = r"""
 
 (assert_statement . (_) @assertion)
 ((call function: [(identifier) @_call (attribute attribute: (_) @_call)]) @assertion
- (#match? @_call "^(assert|raises$|warns$)"))
+ (#match? @_call "^(_?assert|raises$|warns$|_?(check|verify)(_|$))"))
 ((decorator (call function: (_) @_call arguments: (argument_list [(list) (tuple)] @table)))
  (#match? @_call "(parametrize|expand)$"))
+(assignment left: (identifier) @name right: [(list) (tuple) (dictionary)] @data)
 (for_statement right: [(list) (tuple) (expression_list)] @table)
 ((try_statement body: (_) @guarded (except_clause) @_handler)
  (#match? @_handler "^except(\\s*:|[^:]*\\b(AssertionError|Exception|BaseException)\\b)")
@@ -77,8 +89,10 @@ _QUERY = r"""
  (#match? @handler "^except\\*?(\\s*:|[^:]*[\\s(,](Base)?Exception\\b)"))
 ((with_item (call function: (_) @_call arguments: (_) @_errors)) @handler
  (#match? @_call "^(contextlib\\.)?suppress$") (#match? @_errors "[\\s(,](Base)?Exception\\b"))
-[(pass_statement) (continue_statement)] @nothing
+(pass_statement) @nothing
 """
+
+_DEDENTED_COMMENTS = re.compile(rb"(?m)^([ \t]+@.*\n\s*?)((?:^#.*\n)+)")
 
 # A directive opens its comment, or follows another. One in the middle of a sentence is prose.
 _OPENING = r"(?:^|(?<=\s))#\s*"
@@ -111,7 +125,11 @@ class Python(Language):
     grammar = "tree_sitter_python.language"
     query = _QUERY
     directives = _DIRECTIVES
-    transparent = frozenset({"typed_parameter", "typed_default_parameter", "default_parameter"})
+    transparent = frozenset({"decorated_definition", "typed_parameter", "typed_default_parameter", "default_parameter"})
+
+    def prepare(self, data: bytes) -> bytes:
+        """Blank out comments at the margin below an indented decorator, which the grammar takes for a block's end."""
+        return _DEDENTED_COMMENTS.sub(lambda found: found[1] + re.sub(rb"[^\r\n]", b" ", found[2]), data)
 
     def crash(self, function: Definition, marker: str) -> list[Edit]:
         # `except Exception` and `pytest.raises(Exception)` do not catch this.
@@ -152,20 +170,9 @@ def _replace_body(function: Definition, statement: str) -> list[Edit]:
     statements = _statements(function.body)[1 if _docstring(function.body) else 0 :]
     if not statements:
         return []
-    if _is_generator(function.body):
+    if contains(function.body, {"yield"}, outside={"function_definition", "lambda"}):
         statement += "; yield"
     return [Edit(statements[0].start_byte, statements[-1].end_byte, statement)]
-
-
-def _is_generator(body: Node) -> bool:
-    todo = [body]
-    while todo:
-        node = todo.pop()
-        if node.type == "yield":
-            return True
-        if node.type not in ("function_definition", "lambda"):
-            todo += node.named_children
-    return False
 
 
 def _statements(body: Node) -> list[Node]:
