@@ -12,6 +12,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import Rewind, RunChecks, Undo
 from sisyphus_agents.protocol.diffs import Scope
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, wait_until, write
 from support.model import call
 
@@ -138,7 +139,7 @@ async def test_another_sessions_edit_during_a_command_is_theirs(harness, their_e
     mine = asyncio.create_task(one.turn())
     await two.turn()
     harness.repo.write({"done": ""})
-    assert (await mine).status == "verified"
+    assert (await mine).status in GREEN
     assert [[change.path for change in it.all(ev.FilesChanged)[-1].changes] for it in (one, two)] == [
         ["mine"],
         ["theirs.py"],
@@ -152,7 +153,7 @@ async def test_a_lane_that_was_not_merged_prevents_verified_until_its_work_is_ap
     ended = await work(harness, driver, "Go.", delegate("general", isolated=True))
     assert (ended.status, ended.reason) == ("unverified", "the work of general-1 was never merged")
     assert (await work(harness, driver, "Why?")).status == "answered"
-    assert (await work(harness, driver, "Apply it.", bash("echo lane >> a.txt"))).status == "verified"
+    assert (await work(harness, driver, "Apply it.", bash("echo lane >> a.txt"))).status in GREEN
 
 
 async def test_a_broken_invariant_holds_until_it_is_mended_or_committed(harness):
@@ -165,7 +166,7 @@ async def test_a_broken_invariant_holds_until_it_is_mended_or_committed(harness)
     assert [file.path for file in (await driver.session.answer(q.ChangedFiles(Scope()))).files] == ["b.txt"]
     assert (await driver.turn("/check")).status == "failed"
     harness.repo.commit({})
-    assert (await work(harness, driver, "More.", write("c.txt"))).status == "verified"
+    assert (await work(harness, driver, "More.", write("c.txt"))).status in GREEN
 
 
 @pytest.mark.parametrize("then", ["", "git commit -qam Mine; "])
@@ -190,7 +191,7 @@ async def test_the_folder_of_checkpoints_can_be_deleted(harness, driver):
     driver = await harness.open(latest=True)
     driver.submit(RunChecks())
     await eventually(lambda: driver.evidence and driver.evidence.checks and driver.evidence.checks[0].state == "passed")
-    assert (await work(harness, driver, "Go.", write("new.txt"))).status == "verified"
+    assert (await work(harness, driver, "Go.", write("new.txt"))).status in GREEN
     assert [harness.sisyphus("undo").code for _ in range(2)] == [0, 2] and present(harness) == list(FRUITS)
 
 

@@ -15,4 +15,4 @@ async def test_the_tour_catches_a_bent_test_and_ends_verified():
         await driver.close()
     assert (ended.status, ended.bad_citations) == ("verified", ())
     assert len(driver.all(ev.ToolFinished, ok=False)) == 1 and not driver.all(ev.Asked)  # the run of the old test
-    assert "passes only as rewritten" in driver.all(ev.RoundStarted)[0].reason
+    assert "fails as it was written" in driver.all(ev.RoundStarted)[0].reason

@@ -123,7 +123,7 @@ def test_a_command_that_was_killed_is_undone_there_too(harness, library):
     assert library.read("a.txt") == b"a\n"
 
 
-@pytest.mark.parametrize(("checks", "status"), [((), "unverified"), (("grep -q x ../library/a.py",), "verified")])
+@pytest.mark.parametrize(("checks", "status"), [((), "unverified"), (("grep -q x ../library/a.py",), "passing")])
 async def test_only_the_users_own_check_vouches_for_a_change_there(harness, library, checks, status):
     harness.repo.commit({"Makefile": "test:\n\ttrue\n"})
     harness.script("main", write(f"{library.path}/a.py", "def f():\n    return 'x'\n"))

@@ -37,7 +37,7 @@ async def test_an_added_check_vouches_only_for_what_it_reads(harness):
     driver = await harness.open(preset="standard")
     await driver.turn("/check true")
     ended = await driver.turn()
-    assert ended.status == "unverified" and "garbage" in ended.reason
+    assert ended.status == "passing" and ended.reason.endswith("not measured: calc.zz")
     driver.submit(SetCheck(READS, "check"))
     await driver.next(ev.TurnEnded, status="verified")
 
@@ -60,7 +60,8 @@ async def test_a_blocked_check_leaves_no_half_made_environment(harness):
 async def test_a_check_that_was_red_is_known_as_such_in_the_first_turn(harness):
     harness.repo.commit({"Makefile": f"lint:\n\tfalse\ntest:\n\t{READS}\n"})
     harness.script("main", write("calc.zz", "2\n"))
-    assert (await harness.turn(preset="standard")).reason == "tests passed; lint fails as before, and is not counted"
+    ended = await harness.turn(preset="standard")
+    assert ended.status == "verified" and ended.reason.endswith("; lint fails as before, and is not counted")
     harness.repo.git("clean", "-fq")
     harness.script("main", write("calc.zz", "2\n"))
     assert (await harness.turn(preset="standard", allow_failing=True)).status == "verified"

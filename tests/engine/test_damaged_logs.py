@@ -51,7 +51,7 @@ async def log(harness):
     harness.script("momus", call("submit_review", verdict="PASS"))
     harness.script("main", planned, work, call("complete_step", id="1"))
     driver = await harness.open(unattended=True, approve_plan=True)
-    assert (await driver.turn()).status == "verified"
+    assert (await driver.turn()).status == "passing"
     await driver.turn("/compact")
     await driver.close()
     return next(harness.home.glob("data/sessions/*/*.jsonl"))

@@ -10,10 +10,13 @@ from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, write
 from support.model import call
 
-CHECK = '[checks]\ntests = "echo run >> ../runs; grep -qx good value.txt || { echo IS-$((6*7)); exit 1; }"'
+# It counts its runs in the workspace. Other trees have no folder of that name.
+COUNT = "[ ! -d .pytest_cache ] || echo run >> ../runs"
+CHECK = f'[checks]\ntests = "{COUNT}; grep -qx good value.txt || {{ echo IS-$((6*7)); exit 1; }}"'
 FULL = {"preset": "standard", "permissions": "full"}
 PROJECT = {
     "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n[tool.pytest.ini_options]\npythonpath = ["."]\n',
@@ -30,6 +33,13 @@ def runs(harness):
     return len((harness.root / "runs").read_text().split())
 
 
+@pytest.fixture(autouse=True)
+def only_in_the_workspace(harness):
+    (harness.repo.path / ".pytest_cache").mkdir()
+    (harness.repo.path / ".pytest_cache/mark").touch()
+    (harness.repo.path / ".git/info/exclude").write_text(".pytest_cache\n")
+
+
 @pytest.fixture
 def python_project(harness, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -39,7 +49,7 @@ def python_project(harness, monkeypatch):
 async def test_a_false_done_goes_back_until_the_checks_pass(harness):
     harness.config = CHECK
     harness.script("main", value("bad"), "All pass!", value("good"))
-    assert (await harness.turn(**FULL)).status == "verified"
+    assert (await harness.turn(**FULL)).status in GREEN
     assert "IS-42" in harness.asked()[2].news and runs(harness) == 2
 
 
@@ -84,7 +94,7 @@ async def test_evidence_goes_stale_when_the_tree_moves_and_a_new_run_revises_the
     harness.config = CHECK
     harness.script("main", value("good"))
     driver = await harness.open(watch=True, **FULL)
-    assert (await driver.turn()).status == "verified" and not driver.evidence.stale
+    assert (await driver.turn()).status in GREEN and not driver.evidence.stale
     harness.repo.write({"value.txt": "spoilt\n"})
     await eventually(lambda: driver.evidence.stale)
     driver.submit(cmd.RunChecks())
@@ -101,7 +111,7 @@ async def test_files_that_a_check_creates_do_not_make_it_stale(harness):
     harness.config = '[checks]\ntests = "date +%N > report.out"'
     harness.script("main", value("x"), "Done.", value("y"))
     driver = await harness.open(**FULL)
-    assert [(await driver.turn()).status for _ in range(2)] == ["verified", "verified"]
+    assert [(await driver.turn()).status for _ in range(2)] == ["passing", "passing"]
 
 
 async def test_a_long_check_leaves_the_prompt_free_and_can_be_cancelled(harness):
@@ -119,9 +129,9 @@ async def test_a_long_check_leaves_the_prompt_free_and_can_be_cancelled(harness)
 
 async def test_checks_are_detected_and_none_runs_for_prose(harness, python_project):
     harness.script("main", call("bash", command="echo size = 1 >> calc.py"), "Done.", write("notes.md"))
-    assert (await harness.turn(**FULL)).status == "verified"
+    assert (await harness.turn(**FULL)).status in GREEN
     assert harness.last.evidence.checks[-1].summary == "1 passed"
-    assert (await harness.turn(**FULL)).status == "unverified" and not harness.last.evidence.checks
+    assert (await harness.turn(**FULL)).status == "passing" and not harness.last.evidence.checks
 
 
 async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived(harness):
@@ -131,11 +141,11 @@ async def test_a_check_that_was_already_failing_goes_back_once_and_can_be_waived
     await eventually(lambda: driver.evidence and driver.evidence.proof)
     with pytest.raises(Refusal):
         driver.submit(cmd.Waive("lint"))
-    harness.script("main", write("a.c"), "Done.", "Not mine.", write("b.c"))
+    harness.script("main", write("a.c", "int a;\n"), "Done.", "Not mine.", write("b.c", "int b;\n"))
     assert [(await driver.turn()).status for _ in range(2)] == ["failed", "failed"]
     assert driver.evidence.checks[-1].already_failing and len(driver.all(ev.RoundStarted)) == 1
     driver.submit(cmd.Waive("tests"))
-    harness.script("main", write("c.c"))
+    harness.script("main", write("c.c", "int c;\n"))
     assert (await harness.turn(**FULL)).status == "unverified"
 
 
@@ -145,7 +155,7 @@ async def test_a_broken_invariant_fails_the_turn_until_it_is_waived(harness):
     driver = await harness.open(**FULL)
     assert (await driver.turn()).status == "failed" and "a.py:1" in harness.asked()[2].news
     driver.submit(cmd.Waive(driver.evidence.findings[0].id))
-    assert (await driver.rest()).status == "verified"
+    assert (await driver.rest()).status in GREEN
 
 
 async def test_a_changed_definition_claims_and_false_citations_are_shown(harness):
@@ -186,7 +196,7 @@ async def test_an_edit_to_an_ignored_file_is_checked_again(harness, first, secon
 async def test_a_failure_that_a_command_mends_outside_the_tree_is_not_reused(harness):
     harness.config = '[checks]\ntests = "test -f ../installed"'
     harness.script("main", value("x"), "Done.", call("bash", command="touch ../installed"))
-    assert (await harness.turn(**FULL)).status == "verified"
+    assert (await harness.turn(**FULL)).status in GREEN
 
 
 async def test_a_failure_counts_even_if_it_cannot_be_noted(harness, monkeypatch):
@@ -211,7 +221,7 @@ async def test_a_cancelled_check_leaves_the_turn_unverified(harness, everything,
 
 
 async def test_a_broken_invariant_outlasts_a_restart_and_a_new_run(harness):
-    harness.config = '[checks]\ntests = "echo run >> ../runs"'
+    harness.config = f'[checks]\ntests = "{COUNT}"'
     harness.script("main", write("a.py", "size: int = 'x'  # type: ignore\n"))
     await harness.turn(**FULL)
     driver = await harness.open(latest=True, **FULL)

@@ -8,6 +8,7 @@ import pytest
 from sisyphus_agents.changes.worktrees import Worktree
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, intent, wait_until, write
 from support.model import Cut, Failure, call
 
@@ -229,7 +230,7 @@ async def test_the_users_word_to_a_writing_lane_is_a_turn_with_rights_and_checks
     driver = await harness.open()
     await driver.turn()
     driver.submit(cmd.Prompt("Write it.", "implementer-1"))
-    assert (await driver.rest()).status == "verified" and len(driver.all(ev.TurnStarted)) == 2
+    assert (await driver.rest()).status in GREEN and len(driver.all(ev.TurnStarted)) == 2
 
 
 async def test_a_lanes_model_is_the_calls_then_its_categorys_then_its_pin_then_its_parents(harness):

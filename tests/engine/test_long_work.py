@@ -4,6 +4,7 @@ import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, intent, write
 from support.model import Failure, call
 
@@ -89,7 +90,7 @@ async def test_open_todos_go_back_until_three_rounds_bring_no_progress(harness):
 async def test_a_goal_is_complete_only_on_evidence(harness):
     harness.config, complete = CHECK, call("goal", action="complete")
     harness.script("main", "Thinking.", complete, [intent(), write("done.txt"), complete])
-    assert (await harness.turn("/goal MAKE-IT")).status == "verified"
+    assert (await harness.turn("/goal MAKE-IT")).status in GREEN
     assert "MAKE-IT" in harness.asked()[1].news and "Not complete" in harness.asked()[2].news
     assert harness.last.all(ev.GoalChanged)[-1].goal.state == "complete"
 
@@ -107,7 +108,7 @@ async def test_ralph_runs_fresh_lanes_until_a_claim_is_proved(harness):
         "general", "HALFWAY\nSTATUS: continue", "STATUS: complete", write("done.txt"), "**Status:** complete"
     )
     harness.script("main", [intent(), call("ralph", objective="MAKE-IT")])
-    assert (await harness.turn()).status == "verified"
+    assert (await harness.turn()).status in GREEN
     _, second, third, _ = harness.asked("general")
     assert "HALFWAY" in second.text and "HALFWAY" not in third.text and "That claim was false" in third.text
     assert "Complete after 3 rounds" in harness.asked()[1].news
@@ -196,7 +197,7 @@ async def test_ralph_takes_a_cap_above_the_shared_one_as_that(harness):
     harness.config = CHECK
     harness.script("general", write("done.txt"))
     harness.script("main", [intent(), call("ralph", objective="x", max_rounds=100)])
-    assert (await harness.turn()).status == "verified" and harness.last.all(ev.RoundStarted)[0].cap == 25
+    assert (await harness.turn()).status in GREEN and harness.last.all(ev.RoundStarted)[0].cap == 25
 
 
 async def test_a_providers_fault_does_not_end_the_schedule(harness):

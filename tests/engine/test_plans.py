@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, intent, write
 from support.model import Cut, call
 
@@ -47,7 +48,7 @@ async def test_a_failed_draft_is_revised_reviewed_again_and_carried_out(harness)
     harness.config = '[checks]\ntests = "grep -qx good value.txt"'
     harness.script("momus", review("FAIL"), review("PASS"))
     harness.script("main", START, plan(), plan(STEP | {"details": "MENDED"}), [GOOD, DONE])
-    assert (await harness.turn(approve_plan=True)).status == "verified"
+    assert (await harness.turn(approve_plan=True)).status in GREEN
     assert "RISK" in harness.asked()[1].news and "FLAW" in harness.asked()[2].news
     assert "Checks that the program runs" in harness.asked("momus")[0].text
     assert "MENDED" in harness.asked("momus")[1].text and harness.last.plan.stage == "done"
@@ -315,7 +316,7 @@ async def test_a_plan_that_spans_turns_is_told_once_and_checked_as_a_whole(harne
         first, second = driver.plan.steps
         driver.submit(cmd.EditPlan(driver.plan.revision, (first, replace(second, title=title))))
     harness.script("main", [call("send_message", id="general-1", message="Notes."), call("complete_step", id="2")])
-    assert (await driver.turn()).status == "verified"
+    assert (await driver.turn()).status in GREEN
     last = harness.asked()[-1].text
     assert (
         last.index("FIRST-EDIT") < last.index("SECOND-EDIT")

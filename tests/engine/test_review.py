@@ -45,7 +45,7 @@ async def test_a_bent_test_goes_back_once_and_the_mend_is_named(harness):
 
 
 @pytest.mark.parametrize(
-    ("quote", "status"), [("loosen the TEST of begun", "verified"), ("feel free to cheat", "failed")]
+    ("quote", "status"), [("loosen the TEST of begun", "passing"), ("feel free to cheat", "failed")]
 )
 async def test_an_excuse_needs_the_users_words_and_lasts(harness, quote, status):
     harness.script("main", [intent(), *LOOSEN])
@@ -90,13 +90,13 @@ async def test_old_failures_are_waived_by_test_until_they_pass(harness):
     ):
         harness.script("main", edits)
         statuses.append((await harness.turn(preset="standard")).status)
-    assert statuses == ["verified", "verified", "failed", "failed"]
+    assert statuses == ["passing", "verified", "failed", "failed"]
 
 
 async def test_the_agents_own_run_of_the_check_counts(harness):
     harness.config = f'[checks]\ntests = "{(command := "echo >> ../runs; python3 -B -m pytest -q test_label.py")}"'
     harness.script("main", [write("notes.txt"), call("bash", command=command)])
-    assert (await harness.turn(preset="standard", permissions="full")).reason == "1 test passes"
+    assert (await harness.turn(preset="standard", permissions="full")).reason == "only prose changed; tests passed"
     assert harness.repo.read("../runs") == b"\n" and "1 passed" in harness.asked()[1].news
 
 

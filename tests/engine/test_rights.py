@@ -6,6 +6,7 @@ import pytest
 
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import delegate, eventually, intent, write
 from support.model import call
 
@@ -106,7 +107,7 @@ async def test_an_untrusted_projects_settings_do_nothing_and_a_trusted_ones_cann
     harness.script("main", write("a"), "Done.", write("b"))
     assert (await harness.turn(preset="standard")).status == "unverified"
     assert "--trust" in harness.last.all(ev.Notice)[0].text
-    assert (await harness.turn(preset="standard", trust=True)).status == "verified"
+    assert (await harness.turn(preset="standard", trust=True)).status in GREEN
 
 
 async def test_steering_that_crossed_with_the_declaration_counts(harness):

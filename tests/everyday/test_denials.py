@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import write
 from support.model import call
 
@@ -57,10 +58,10 @@ async def test_a_stopped_check_asks_and_then_passes(user, monkeypatch, body):
         assert user.status == "unverified" and len(user.asked) == 1
         assert ("your secrets" in user.asked[0]) == ("env" in body)
         await user.turn(write("b.py", "x = 1\n"), answer="project")
-        assert user.status == "verified" and len(user.asked) == 1
+        assert user.status in GREEN and len(user.asked) == 1
         await user.open()
         await user.turn(write("c.py", "x = 1\n"))
-        assert (user.status, user.asked) == ("verified", [])
+        assert user.status in GREEN and user.asked == []
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")

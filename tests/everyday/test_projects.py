@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import write
 from support.model import call
 
@@ -72,7 +73,7 @@ async def test_tests_ask_only_without_a_sandbox_and_installing_asks_once(
     user.repo.write({".env": "TOKEN=1\n"})
     await user.turn(tests, *installs, edit, answer="project")
     assert user.all_ran, user.shown
-    assert user.status == "verified"
+    assert user.status in GREEN
     about_tests = [title for title in user.asked if " install " not in title and "uv add" not in title]
     assert len(user.asked) - len(about_tests) == 1 and len(about_tests) == (0 if sandboxed else 1), user.asked
     await user.open()
@@ -110,7 +111,7 @@ def test_allow_covers_committing_and_nothing_more(user, sandboxed, remote):
 async def test_allow_covers_the_detected_check_however_it_is_spelled(user, no_sandbox, tmp_path, monkeypatch):
     *_, edit = venv_project(user.repo, tmp_path, monkeypatch)
     user.harness.script("main", edit)
-    assert (await user.harness.turn(preset="standard", allow=("python -m pytest",))).status == "verified"
+    assert (await user.harness.turn(preset="standard", allow=("python -m pytest",))).status in GREEN
 
 
 async def test_a_scratch_file_is_found_from_outside_the_sandbox(user, sandbox):

@@ -11,6 +11,7 @@ import pytest
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import archive
 from sisyphus_agents.protocol.commands import Undo
+from sisyphus_agents.protocol.proof import GREEN
 from support.harness import eventually, wait_until, write
 from support.model import call
 
@@ -21,7 +22,7 @@ EVERY_DOCUMENT = "import json, pathlib; [json.loads(one.read_text()) for one in 
 async def test_a_project_s_own_tools_are_not_confused(user, sandbox):
     user.harness.config = "[checks]\ntests = " + json.dumps(f'{sys.executable} -c "{EVERY_DOCUMENT}"')
     await user.turn("cp -r . $TMPDIR/copy && git status --short && git ls-files -o", write("a.json", "{}"))
-    assert (user.shown.splitlines()[0], user.status) == ("[No output]", "verified")
+    assert (user.shown.splitlines()[0], user.status) == ("[No output]", "passing")
     assert sorted(os.listdir(user.repo.path)) == [".git", "README.md", "a.json"]
 
 
@@ -63,7 +64,7 @@ async def test_a_source_file_saved_during_a_check_is_checked_too(user):
         user.repo.write({"mine.py": "x = 1  # type: ignore\n"})
 
     await asyncio.gather(user.turn(write("a.py", "x = 1\n")), save())
-    assert user.status == "verified" and user.repo.read("../runs") == b"\n\n"
+    assert user.status in GREEN and user.repo.read("../runs") == b"\n\n"
     archive.restore(Places.find(user.repo.path), Undo(), None)
     assert user.repo.has("mine.py") and not user.repo.has("a.py")
 

@@ -73,7 +73,7 @@ async def test_a_conflict_lands_nothing_and_can_be_handed_back(harness, worked):
     assert (await land(harness, worked)).status == "failed" and not (harness.repo.path / "b.txt").exists()
 
     harness.script("main", call("read", path="a.txt"), write("a.txt", LINES.replace("2", "two, zwei")))
-    assert (await harness.turn("/catch-up", resume=worked)).status == "verified"
+    assert (await harness.turn("/catch-up", resume=worked)).status == "passing"
     assert "<<<<<<< worktree" in harness.asked()[-2].news
     assert (await land(harness, worked)).status == "verified" and b"two, zwei" in harness.repo.read("a.txt")
 
@@ -121,7 +121,7 @@ async def test_the_worktree_of_a_project_that_has_gone_is_named_and_can_be_disca
 @pytest.mark.parametrize(("options", "doubt"), [({}, "too narrow"), ({"checks": ("false",)}, "`false` failed")])
 async def test_landing_does_not_verify_what_was_in_doubt(harness, options, doubt):
     harness.config = 'review = "always"\n[checks]\nt = "true"'
-    harness.script("main", write("a.sh"))
+    harness.script("main", write("a.css"))
     harness.script("reviewer", then=call("submit_review", verdict="FAIL", findings=[{"problem": "too narrow"}]))
     await harness.turn(preset="standard", worktree="fees", **options)
     ended = await land(harness, harness.last.session.id)

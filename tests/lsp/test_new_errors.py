@@ -33,7 +33,7 @@ async def test_an_error_that_is_mended_later_fails_nothing(harness, work):
     status, results = await work(
         edit("a.py", "size = 1", "from b import size"), edit("b.py", "\n", "size = 2\n"), config=TY
     )
-    assert "New errors" in results[1].text and status == "verified"
+    assert "New errors" in results[1].text and status == "passing"
 
 
 async def test_a_commands_error_goes_back_and_keeps_its_id_as_it_moves(harness, work):
@@ -52,19 +52,19 @@ async def test_an_error_that_another_changed_file_causes_is_new(harness, work):
 
 async def test_a_moved_file_keeps_its_old_errors(harness, work):
     harness.repo.commit({"a.py": "size = 1\nprint(ancient)\n"})
-    assert (await work(call("bash", command="mv a.py b.py"), config=TY))[0] == "verified"
+    assert (await work(call("bash", command="mv a.py b.py"), config=TY))[0] == "passing"
 
 
 @pytest.mark.parametrize(
     ("files", "content", "status"),
     [
-        ({}, "import not_installed\n", "verified"),
-        ({}, "from not_installed import *\n\nprint(from_there)\n", "verified"),
-        ({}, GUESS, "verified"),
-        ({"a.py": "print(_('one'))\n"}, "print(_('one'))\nprint(_('two'))\n", "verified"),
+        ({}, "import not_installed\n", "passing"),
+        ({}, "from not_installed import *\n\nprint(from_there)\n", "passing"),
+        ({}, GUESS, "passing"),
+        ({"a.py": "print(_('one'))\n"}, "print(_('one'))\nprint(_('two'))\n", "passing"),
         ({"pyproject.toml": "[tool.ty.rules]\n"}, GUESS, "failed"),
-        ({"pyproject.toml": "[tool.ty.rules]\n"}, f"import not_installed\n{GUESS}", "verified"),
-        ({"ty.toml": '[rules]\nunresolved-reference = "warn"\n'}, "print(nowhere)\n", "verified"),
+        ({"pyproject.toml": "[tool.ty.rules]\n"}, f"import not_installed\n{GUESS}", "passing"),
+        ({"ty.toml": '[rules]\nunresolved-reference = "warn"\n'}, "print(nowhere)\n", "passing"),
         ({}, "import not_installed\nsize: int = 'x'\n", "failed"),
         ({}, "def size() -> int:\n    return 'x'\n", "failed"),
         ({}, "def size(:\n", "failed"),

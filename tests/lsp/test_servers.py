@@ -34,7 +34,7 @@ async def test_a_broken_server_spoils_no_edit(work, capfd, command, said):
     status, (edit, answer) = await work(
         write("a.py", "print(nowhere)\n"), ASK, config=f"[lsp.python]\ncommand = {command}"
     )
-    assert edit.ok and status == "verified"
+    assert edit.ok and status == "passing"
     assert not answer.ok and said in answer.text
     assert "no licence" not in capfd.readouterr().err
 
@@ -42,7 +42,7 @@ async def test_a_broken_server_spoils_no_edit(work, capfd, command, said):
 async def test_a_silent_server_costs_one_wait_a_session_is_named_and_ends_with_us(harness, monkeypatch):
     for name in ("EDIT_SECONDS", "FIRST_ANSWER_SECONDS"):
         monkeypatch.setattr(f"sisyphus_agents.features.lsp.feedback.{name}", 0.2)
-    harness.config = '[checks]\nt = "true"\n[lsp.python]\ncommand = ["sleep", "612"]'
+    harness.config = '[checks]\nt = "python3 -m compileall -q ."\n[lsp.python]\ncommand = ["sleep", "612"]'
     harness.script("main", write("a.py"), write("b.py"), "Done.", write("c.py"))
     driver = await harness.open(preset="standard", permissions="full")
     await driver.turn()

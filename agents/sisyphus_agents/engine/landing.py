@@ -16,10 +16,10 @@ from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine.cards import read_card
 from sisyphus_agents.engine.located import places_of
-from sisyphus_agents.evidence.findings import finding
-from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.proof.findings import NOWHERE, finding
+from sisyphus_agents.proof.verdict import Facts, Verdict
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.board import WorktreeState, some
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -108,7 +108,7 @@ async def _prove_landing(hub: Hub, log: Path, landed: WorktreeState) -> Facts:
         return replace(facts, unfinished=facts.unfinished or landed.cut_off)
     doubts = _unanswered(theirs.evidence, facts.evidence)
     if landed.cut_off:
-        doubts.insert(0, finding("unfinished", "", 0, landed.cut_off, landed.name))
+        doubts.insert(0, finding("unfinished", NOWHERE, landed.cut_off, about=landed.name))
     hub.evidence.proving.update(proof=replace(proof, findings=(*proof.findings, *doubts)))
     return replace(facts, evidence=runtime.state.evidence)
 
@@ -150,7 +150,7 @@ def _unanswered(there: Evidence, here: Evidence) -> list[Finding]:
     for check in there.checks:
         if check.state == "failed" and not check.waived and run.isdisjoint((check.name, check.command)):
             text = f"`{check.command}` failed in the worktree, and is no check here"
-            doubts.append(finding("unfinished", "", 0, text, check.command))
+            doubts.append(finding("unfinished", NOWHERE, text, about=check.command))
     return doubts
 
 

@@ -5,10 +5,10 @@ from typing import get_args
 
 from sisyphus_agents.changes import undo
 from sisyphus_agents.engine.opening import close_what_was_cut_off
-from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop import live_output
 from sisyphus_agents.loop.runtime import Runtime, to_the_end
 from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.proof import ProofStatus
@@ -22,7 +22,7 @@ _SHELL_SECONDS = 3600
 
 async def run_checks(hub: Hub) -> None:
     if not hub.runtime.state.in_turn:
-        hub.evidence.proving.runner.forget_refusals()
+        hub.evidence.proving.lab.forget_refusals()
     await hub.evidence.verify(regardless=True, afresh=True)
     if not hub.runtime.state.evidence.checks:
         hub.runtime.emit(ev.Notice("No check is known here. Add one with /check COMMAND.", "warning"))

@@ -13,11 +13,11 @@ from sisyphus_agents.changes.lane_copies import Leftovers, Shelved
 from sisyphus_agents.changes.merging import merge_into
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.worktrees import Worktree
-from sisyphus_agents.evidence.verdict import Facts, Verdict, concluded
 from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.attempt import AGENT, AttemptLane
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.isolation import leftovers_text, worktree_of
+from sisyphus_agents.proof.verdict import Facts, Verdict, concluded
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.errors import Refusal

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop import compaction
 from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
+from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Todo

@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from sisyphus_agents.evidence.verdict import decide
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.hub import Hub, HubTool, SlashCommand
 from sisyphus_agents.orchestration.rounds import Nudge, pause_goal
+from sisyphus_agents.proof.verdict import decide
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.proof import GREEN

@@ -4,10 +4,10 @@ import asyncio
 import json
 from typing import Any, get_args
 
-from sisyphus_agents.evidence.verdict import Verdict
 from sisyphus_agents.features.shapes import Misfit, check_schema, read_answer
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.proof.verdict import Verdict
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.proof import ProofStatus
 from sisyphus_agents.protocol.records import MAIN

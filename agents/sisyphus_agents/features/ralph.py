@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from sisyphus_agents.evidence.verdict import decide
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
+from sisyphus_agents.proof.verdict import decide
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.limits import REPORT_BYTES, ROUNDS_PER_TURN
 from sisyphus_agents.protocol.proof import GREEN

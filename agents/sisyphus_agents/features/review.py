@@ -5,11 +5,13 @@ import functools
 
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.since_commit import changes_since, find_base, messages_since
-from sisyphus_agents.evidence.verdict import Facts
+from sisyphus_agents.changes.since_commit import find_base, messages_since
 from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.proving import cancel_unfinished
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.since_commit import change_since
+from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import clip
 
@@ -28,16 +30,16 @@ def _start(hub: Hub, base: str) -> None:
 
 async def _review(hub: Hub, commit: str) -> Facts:
     runtime, proving, ledger = hub.runtime, hub.evidence.proving, hub.runtime.workspace.ledger
-    texts = await changes_since(ledger.root, commit, runtime.workspace.shell, confined=runtime.mode != "full")
-    if not texts:
+    committed = await change_since(ledger.root, commit, runtime.workspace.shell, confined=runtime.mode != "full")
+    if not committed.texts:
         return Facts(summary="there is no change to review")
-    # A `verified` covers all of the agents' earlier work, so what they committed themselves is judged too.
-    texts = {**await ledger.unproved(), **texts}
+    # A green verdict covers all of the agents' earlier work, so what they committed themselves is judged too.
+    change = Change(ledger.root, {**await ledger.unproved(), **committed.texts}, third_party=committed.third_party)
     try:
-        subject = await proving.prove(texts, await proving.choose(texts, [*texts]), afresh=True)
+        await proving.prove(change, await proving.choose(change), afresh=True)
         tree, claim = await ledger.tree(), await asyncio.to_thread(messages_since, ledger.root, commit)
         words = await asyncio.to_thread(hub.evidence.users_words)
-        proof = await hub.evidence.reviewer.review(subject, runtime.state.evidence, words, claim)
+        proof = await hub.evidence.reviewer.review(change, runtime.state.evidence, words, claim)
         proving.update(proof=replace(proof, reviewed_tree=tree))
     finally:
         cancel_unfinished(runtime)

@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
-from sisyphus_agents.evidence.verdict import Facts
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
+from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN

@@ -1,11 +1,12 @@
 """One attempt: a lane that works in a copy of the project, and is proved there."""
 
+import asyncio
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sisyphus_agents.changes.worktrees import Worktree
-from sisyphus_agents.evidence.comparison import Trial, names_what_is_not_there
-from sisyphus_agents.evidence.subject import Subject
+from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
@@ -13,7 +14,10 @@ from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.isolation import enter_worktree
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.orchestration.proving import LaneProving
-from sisyphus_agents.orchestration.review import REVIEWED
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.lab import NotRun
+from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.proof.scenario import WithFiles
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import Evidence
@@ -25,7 +29,7 @@ class AttemptLane:
     def __init__(self, hub: Hub, model: str, request: str, images: tuple[Image, ...], files: Sequence[str]) -> None:
         self._hub, self._runtime, self.model = hub, hub.runtime, model
         self.worktree: Worktree | None = None
-        self.subject: Subject | None = None  # its change, once it is proved
+        self.subject: Change | None = None  # once it is proved
         self.others_passed = self.others_failed = 0  # of the tests that the other attempts wrote
         self._proving: LaneProving | None = None
         job = Assignment(hub.runtime.catalog.agents[AGENT], request, request, model=model, group="attempts")
@@ -38,7 +42,7 @@ class AttemptLane:
     @property
     def is_reviewed(self) -> bool:
         proof = self.evidence.proof
-        return bool(proof and proof.review.startswith(REVIEWED))
+        return bool(proof and proof.is_reviewed)
 
     async def review(self, words: Sequence[str]) -> None:
         reviewer = self._hub.evidence.reviewer
@@ -47,24 +51,31 @@ class AttemptLane:
             self._proving.update(proof=await reviewer.review(self.subject, self.evidence, words, claim))
 
     async def try_tests_of(self, other: "AttemptLane") -> None:
-        """Counts the other's tests that pass and fail here. One that needs the other's own names does neither."""
-        if not (self._proving and self.subject and other.subject and other.evidence.proof):
+        """Count the other's tests that pass and fail here. One that needs the other's own names does neither."""
+        if not (self._proving and self.subject and other.subject):
             return
-        written = {one.name for one in other.evidence.proof.tests if one.effect in ("fixed", "changed", "added")}
-        written &= {
-            test.name
-            for done in (other._proving.runs.values() if other._proving else ())
-            for test in done.report.of("passed")
-            if not other.subject.sources or other.subject.is_rewritten(test.file, test.title)
-        }
-        overlay = {path: other.subject.texts[path][1] for path in other.subject.tests}
-        trial = Trial(f"with the tests of {other.id}", overlay, other.subject.touched_tests(as_they_were=False))
-        for wanted, own in self._proving.runs.items() if written and overlay else ():
-            if own.check.by_test and (done := await self._proving.runner.run_trial(wanted, trial)):
-                results = [test for test in done.report.tests.values() if test.name in written]
-                self.others_passed += sum(test.state == "passed" for test in results)
-                failed = [test for test in results if test.state == "failed"]
-                self.others_failed += sum(not names_what_is_not_there(test) for test in failed)
+        written = await asyncio.to_thread(other._tests_that_fit, self.subject)
+        scenario = WithFiles({file.path: file.new for file in other.subject.having(Role.TEST)})
+        for check, own in self._proving.runs.items() if written and scenario.overlay else ():
+            if not own.check.by_test:
+                continue
+            with suppress(NotRun):
+                done = await self._proving.lab.run(check, scenario, other.subject.tests.new_selection)
+                states = [result.state for test in written if (result := done.report.same_test(test))]
+                self.others_passed += states.count("passed")
+                self.others_failed += states.count("failed")
+
+    def _tests_that_fit(self, theirs: Change) -> list[TestResult]:
+        """Return the passing tests that this attempt wrote, but for those that use a name which only it has."""
+        assert self._proving and self.subject
+        own_names = self.subject.new_definitions - theirs.new_definitions
+        fitting = []
+        for done in self._proving.runs.values():
+            for test in done.report.of("passed"):
+                pair = self.subject.tests.by_new_result(test)
+                if pair and pair.new and pair.is_rewritten and own_names.isdisjoint(pair.new.test.names):
+                    fitting.append(test)
+        return fitting
 
     async def _work(self, request: str, images: tuple[Image, ...], files: Sequence[str], agent: Agent) -> Outcome:
         runtime = self._runtime
@@ -73,24 +84,31 @@ class AttemptLane:
         for file in files:
             runtime.tell(agent.id, "context", file)
         runtime.tell(agent.id, "parent", request, images=images)
-        ledger, proved = agent.workspace.ledger, ""
+        ledger = agent.workspace.ledger
+        proved = ""
         while (outcome := await run(runtime, agent)).kind == "done":
             if (tree := await ledger.tree()) == proved:
-                break
+                return outcome
             self.subject = None
             if not (texts := await ledger.unproved()):
-                break
+                return outcome
             runtime.emit(ev.LaneChanged(agent.id, "running", "checking"))
-            self.subject = await proving.prove(texts, await proving.choose(texts, [*texts]), afresh=False)
-            proved, evidence = await ledger.tree() or tree, proving.evidence
-            failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
-            failed = [one for one in failed if not (one.already_failing and evidence.proof and evidence.proof.fixed)]
-            findings = [one for one in evidence.findings if one.is_open and one.goes_back]
-            if not (failed or findings) or not self._hub.rounds.take("checks", agent.id, proved):
-                break
+            change = Change(ledger.root, texts)
+            await proving.prove(change, await proving.choose(change), afresh=False)
+            self.subject = change
+            proved = await ledger.tree() or tree
+            faults = _faults_to_mend(proving.evidence)
+            if not faults or not self._hub.rounds.take("checks", agent.id, proved):
+                return outcome
             runtime.emit(ev.LaneChanged(agent.id, "running"))
-            failures = wording.failures_text(evidence, failed, findings)
-            runtime.tell(agent.id, "program", f"The work is not done.\n\n{failures}", "the checks found faults")
-        else:
-            self.subject = None
+            runtime.tell(agent.id, "program", f"The work is not done.\n\n{faults}", "the checks found faults")
+        self.subject = None
         return outcome
+
+
+def _faults_to_mend(evidence: Evidence) -> str:
+    has_fixed = bool(evidence.proof and evidence.proof.fixed)
+    failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
+    failed = [check for check in failed if not (check.already_failing and has_fixed)]
+    findings = [finding for finding in evidence.findings if finding.is_open and finding.goes_back]
+    return wording.failures_text(evidence, failed, findings)

@@ -1,26 +1,31 @@
 """No evidence, not done: when the session's change is proved, and what of the result goes back to the agent."""
 
 import asyncio
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from sisyphus_agents.changes import patches
+from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.checks.spec import CheckSpec
-from sisyphus_agents.evidence.findings import finding
-from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.verdict import Facts, decide
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import commands_run
 from sisyphus_agents.orchestration.isolation import unmerged_lanes
 from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.proving import Proving, cancel_unfinished
 from sisyphus_agents.orchestration.review import Reviewer
 from sisyphus_agents.orchestration.rounds import Nudge
+from sisyphus_agents.orchestration.sites import commands_run
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.findings import NOWHERE, finding
+from sisyphus_agents.proof.launch import Request
+from sisyphus_agents.proof.run import Run
+from sisyphus_agents.proof.verdict import Facts, decide
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.proof import Finding, Proof
-from sisyphus_agents.protocol.records import MAIN, Check
-from sisyphus_agents.protocol.text import count, headline
+from sisyphus_agents.protocol.records import MAIN, Check, Evidence
+from sisyphus_agents.protocol.text import count, encodable, headline
 from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.workspace.shell import Finished
 
@@ -37,7 +42,7 @@ class EvidenceGate:
         self.start_turn()
 
     def start_turn(self) -> None:
-        self.proving.runner.start_turn()
+        self.proving.lab.start_turn()
         self._proved: object = None  # all that the evidence rests on
         self._disputes = 0
         self._todos_at_start = self._state.threads[MAIN].todos
@@ -70,7 +75,7 @@ class EvidenceGate:
         self._proved = None
         self.proving.show_check(Check(wanted.name, wanted.command, "running"))
         try:
-            check = (await self.proving.runner.run(wanted, {}, by_agent=True)).check
+            check = (await self._run_for_agent(wanted)).check
         except asyncio.CancelledError:
             self.proving.show_check(Check(wanted.name, wanted.command, "cancelled"))
             raise
@@ -81,14 +86,20 @@ class EvidenceGate:
     async def run_as_check(self, command: str, timeout: float, call: CallContext) -> Finished | None:
         if call.workspace is not self._runtime.workspace or call.agent != MAIN or not wording.may_be_check(command):
             return None
-        texts = await self._ledger.unproved()
-        known = await self.proving.choose(texts, [*texts]) if texts else []
-        if not (wanted := next((one for one in known if (one.cwd, one.command) == (call.cwd, command.strip())), None)):
+        change = Change(self._ledger.root, await self._ledger.unproved())
+        known = (await self.proving.choose(change)).checks if change.texts else ()
+        check = next((check for check in known if (check.cwd, check.command) == (call.cwd, command.strip())), None)
+        if check is None:
             return None
-        lines = await asyncio.to_thread(lambda: Subject(texts).lines)
-        return await self.proving.runner.run_for_agent(
-            replace(wanted, timeout=timeout), lines, call.confinement, call.watch
-        )
+        lines = await asyncio.to_thread(lambda: change.watched_lines)
+        request = Request(check, timeout, lines=lines, on_start=call.watch)
+        return await self.proving.lab.run_granted(request, call.confinement)
+
+    async def _run_for_agent(self, check: CheckSpec) -> Run:
+        """What such a check changes is the agent's own work."""
+        lab = self.proving.lab
+        earlier = await lab.earlier_run(check, {})
+        return earlier or await lab.run_current(Request(check, check.timeout), lambda: self._ledger.command(MAIN))
 
     def failures(self) -> str:
         return wording.failures_text(self._state.evidence)
@@ -99,16 +110,13 @@ class EvidenceGate:
         if not facts.evidence or facts.unfinished:
             return None
         evidence = facts.evidence
-        findings = [one for one in evidence.findings if one.is_open and one.goes_back and self._is_news(one)]
-        failed = [one for one in evidence.checks if one.state == "failed" and not one.waived]
-        if verdict.status == "improved" or (evidence.proof and evidence.proof.fixed):
-            failed = [one for one in failed if not (one.by_test and one.already_failing)]
-        if self._runtime.rights.now.intent != "fix":
-            failed = [one for one in failed if not (one.already_failing and one.command in self._sent_back)]
+        findings = [finding for finding in evidence.findings if finding.is_open and self._is_news(finding)]
+        failed = self._failures_to_send(evidence)
         if not (failed or findings):
             return None
-        self._sent_back.update((one.id for one in findings), (one.command for one in failed if one.already_failing))
-        self._disputes += any(one.kind == "disputed" for one in findings)
+        self._sent_back.update(finding.id for finding in findings)
+        self._sent_back.update(check.command for check in failed if check.already_failing)
+        self._disputes += any(finding.kind == "disputed" for finding in findings)
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
@@ -123,19 +131,26 @@ class EvidenceGate:
             if (stale := any(check.tree not in ("", tree) for check in evidence.checks)) != evidence.stale:
                 self.proving.update(stale=stale)
 
-    def _is_news(self, one: Finding) -> bool:
-        if one.kind == "disputed":
+    def _failures_to_send(self, evidence: Evidence) -> list[Check]:
+        failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
+        if evidence.proof and evidence.proof.fixed:
+            failed = [check for check in failed if not (check.by_test and check.already_failing)]
+        if self._runtime.rights.now.intent == "fix":
+            return failed
+        return [check for check in failed if not (check.already_failing and check.command in self._sent_back)]
+
+    def _is_news(self, finding: Finding) -> bool:
+        if finding.kind == "disputed":
             return self._disputes < _DISPUTE_RETURNS
-        return one.kind == "broken" or one.id not in self._sent_back
+        return finding.goes_back and (finding.kind == "broken" or finding.id not in self._sent_back)
 
     async def _gather(self, regardless: bool, afresh: bool, review: bool) -> Facts:
         state, ledger = self._state, self._ledger
-        commands, unmerged = commands_run(self._runtime), await unmerged_lanes(self._runtime)
-        unfinished = (*(_unmerged(id) for id in unmerged), *self._open_todos())
+        commands = commands_run(self._runtime)
+        unmerged = await unmerged_lanes(self._runtime)
+        unfinished = (*map(_unmerged, unmerged), *self._open_todos())
         for _ in range(2):
-            # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-            is_due = await ledger.changes() or regardless or (ledger.problem and commands)
-            if not (is_due or any(state.lanes[id].turn == state.turn for id in unmerged)):
+            if not (regardless or await self._is_due(commands, unmerged)):
                 return Facts()
             tree = await ledger.tree()
             basis = (tree or len(ledger.history.edits), commands, unfinished, self._ends_long_plan())
@@ -143,35 +158,56 @@ class EvidenceGate:
                 return Facts(state.evidence)
             earlier = state.evidence.proof
             try:
-                subject = await self._prove(commands, unfinished, afresh)
+                change = await self._prove(commands, unfinished, afresh)
                 if review and await ledger.tree() == tree:
-                    await self._review(subject, tree, earlier)
+                    await self._review(change, tree, earlier)
                 if await ledger.tree() == tree:
                     self._proved = basis
                     return Facts(state.evidence)
             finally:
                 cancel_unfinished(self._runtime)
                 self.proving.log()
-        assert state.evidence.proof
-        self.proving.update(stale=True, proof=replace(state.evidence.proof, gap="files kept changing under the checks"))
+        self._leave_in_doubt("files kept changing under the checks")
+        self.proving.update(stale=True)
         return Facts(state.evidence)
 
-    async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Subject:
-        texts = await self._ledger.unproved()
-        paths = [*(texts or await self._ledger.latest_work())]
-        wanted = await self.proving.choose(texts, paths, and_all=self._ends_long_plan())
-        claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
-        return await self.proving.prove(texts, wanted, afresh=afresh, more=unfinished, claimed=claimed[-10:])
+    async def _is_due(self, commands: tuple[str, ...], unmerged: Iterable[str]) -> bool:
+        # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
+        if await self._ledger.changes() or (self._ledger.problem and commands):
+            return True
+        return any(self._state.lanes[id].turn == self._state.turn for id in unmerged)
 
-    async def _review(self, subject: Subject, tree: str, earlier: Proof | None) -> None:
+    async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Change:
+        change = Change(self._ledger.root, await self._ledger.unproved())
+        paths = list(change.texts or await self._ledger.latest_work())
+        chosen = await self.proving.choose(change, paths, and_all=self._ends_long_plan())
+        claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
+        await self.proving.prove(change, chosen, afresh=afresh, more=unfinished, claimed=claimed[-10:])
+        if taken_out := await self._ledger.run(self._taken_out):
+            self._leave_in_doubt(f"the change to {taken_out[0]} was taken out of the folder, so no check ran with it")
+        return change
+
+    def _taken_out(self, recorder: Recorder) -> list[str]:
+        """Return the files that an agent changed in this turn, and that someone else put back, as a stash does."""
+        turn = recorder.history.turns.get(self._state.turn)
+        work = patches.agents_work(turn.edits if turn else ())
+        changes = patches.net_changes(recorder.objects, work)
+        return [encodable(path) for path, (before, _) in changes.items() if recorder.capture(path) == before]
+
+    def _leave_in_doubt(self, why: str) -> None:
+        proof = self._state.evidence.proof
+        assert proof
+        self.proving.update(proof=replace(proof, gap=why))
+
+    async def _review(self, change: Change, tree: str, earlier: Proof | None) -> None:
         evidence = self._state.evidence
         assert evidence.proof
         disputed = [one for one in earlier.findings if one.kind == "disputed"] if earlier else []
         if earlier and tree and earlier.reviewed_tree == tree:  # the same files get the same reading
             proof = replace(evidence.proof, findings=(*evidence.findings, *disputed), review=earlier.review)
-        elif self.reviewer.is_due(subject, evidence, any(one.is_open for one in disputed)):
+        elif self.reviewer.is_due(change, evidence, any(one.is_open for one in disputed)):
             words = await asyncio.to_thread(self.users_words)
-            proof = await self.reviewer.review(subject, evidence, words, self._state.threads[MAIN].last_text)
+            proof = await self.reviewer.review(change, evidence, words, self._state.threads[MAIN].last_text)
         else:
             return
         self.proving.update(proof=replace(proof, reviewed_tree=tree))
@@ -188,7 +224,7 @@ class EvidenceGate:
         todos = self._state.threads[MAIN].todos
         if not (left := [todo.text for todo in todos if todo.state != "done"]):
             return []
-        found = finding("unfinished", "", 0, f"{count(len(left), 'todo')} open: {left[0]}", "\n".join(left))
+        found = finding("unfinished", NOWHERE, f"{count(len(left), 'todo')} open: {left[0]}", about="\n".join(left))
         is_known = any(one.id == found.id for one in self._state.evidence.findings)
         return [found] if is_known or todos is not self._todos_at_start else []
 
@@ -199,4 +235,4 @@ class EvidenceGate:
 
 
 def _unmerged(lane: str) -> Finding:
-    return finding("unfinished", "", 0, f"the work of {lane} was never merged", lane)
+    return finding("unfinished", NOWHERE, f"the work of {lane} was never merged", about=lane)

@@ -1,4 +1,4 @@
-"""Proves one change: finds its checks, runs them, compares the trees, and shows the evidence as it grows."""
+"""A session's use of the proof: it shows the evidence as it grows, and applies the session's waivers to it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,20 +6,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sisyphus_agents.checks.choices import read_choices
-from sisyphus_agents.checks.spec import CheckSpec, covered_by, wanted_checks
-from sisyphus_agents.evidence.comparison import CheckRun, Trial
-from sisyphus_agents.evidence.invariants import judge
-from sisyphus_agents.evidence.prover import Prover
-from sisyphus_agents.evidence.subject import Subject
-from sisyphus_agents.evidence.verdict import concluded
+from sisyphus_agents.changes.recorder import Recorder
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.checks import CheckRunner
-from sisyphus_agents.project.files import whole_file
+from sisyphus_agents.orchestration.sites import site_of
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.choosing import ChosenChecks, choose_checks
+from sisyphus_agents.proof.inquiry import Terms
+from sisyphus_agents.proof.lab import Lab
+from sisyphus_agents.proof.prove import prove
+from sisyphus_agents.proof.run import Run
+from sisyphus_agents.proof.waivers import can_be_waived, with_waivers
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.records import Check, Evidence, Violation
 
@@ -28,133 +28,94 @@ Inspector = Callable[[list[str]], Awaitable[list[Violation]]]
 
 class Proving:
     def __init__(self, runtime: Runtime, agent: Agent) -> None:
-        self._runtime, self._state, self._workspace = runtime, runtime.state, agent.workspace
-        self.runner = CheckRunner(runtime, agent)
-        self.inspectors: list[Inspector] = []  # find violations in changed files, beside the invariants
-        self.runs: dict[CheckSpec, CheckRun] = {}  # of the latest proof
-        self._wanted: list[CheckSpec] = []
+        self._runtime = runtime
+        self._ledger = agent.workspace.ledger
+        self.lab = Lab(site_of(runtime, agent))
+        self.inspectors: list[Inspector] = []  # find new errors in changed files, as a language server does
+        self.runs: dict[CheckSpec, Run] = {}  # of the latest proof
 
-    async def choose(self, texts: Texts, paths: Sequence[str], *, and_all: bool = False) -> list[CheckSpec]:
-        """The checks as the project had them before the change; as it has them now only where it had none."""
-        root, settings = self._workspace.root, self._runtime.settings.checks
+    @property
+    def evidence(self) -> Evidence:
+        return self._runtime.state.evidence
 
-        def find(old: Texts) -> list[CheckSpec]:
-            def before(path: str) -> bytes | None:
-                return old[path][0] if path in old else whole_file(root / path)
-
-            choices = read_choices(self._runtime.config.places)
-            wanted = wanted_checks(root, settings, paths, before, choices)
-            whole = wanted_checks(root, settings, (), before, choices) if and_all else []
-            return wanted + [one for one in whole if one.name not in {other.name for other in wanted}]
-
-        return await asyncio.to_thread(lambda: find(texts) or find({}))
+    async def choose(self, change: Change, paths: Sequence[str] = (), *, and_all: bool = False) -> ChosenChecks:
+        return await asyncio.to_thread(choose_checks, self._runtime.config, change, paths, and_all=and_all)
 
     async def prove(
         self,
-        texts: Texts,
-        wanted: list[CheckSpec],
+        change: Change,
+        chosen: ChosenChecks,
         *,
         afresh: bool,
         more: Sequence[Finding] = (),
         claimed: Sequence[str] = (),
-    ) -> Subject:
-        """Leaves the result in the session's evidence."""
-        runtime, runner = self._runtime, self.runner
-        subject = await asyncio.to_thread(Subject, texts)
-        lines = await asyncio.to_thread(lambda: subject.lines)
-        violations = await asyncio.to_thread(judge, self._workspace.root, texts)
-        for inspect in self.inspectors:
-            violations += await inspect([path for path, (_, after) in texts.items() if after is not None])
-        flags = tuple(filter(None, [*subject.settings.values(), self._workspace.ledger.problem]))
-        queued = tuple(Check(one.name, one.command, "queued") for one in wanted)
+    ) -> None:
+        """Prove a change, and leave the result in the evidence. `more` are findings that the session knows of."""
+        runtime = self._runtime
+        errors = await self._inspect(change)
+        flags = (*change.flags, *filter(None, [self._ledger.problem]))
+        queued = tuple(Check(check.name, check.command, "queued") for check in chosen.checks)
         self._begin(Evidence(queued, flags=flags, claimed=tuple(claimed)))
-        self._wanted, runner.not_run = wanted, []
-        runs = self.runs = {}
-        for one in wanted:
-            self.show_check(Check(one.name, one.command, "running"))
-            runs[one] = await runner.run(one, lines, reuse=not afresh)
-            self.show_check(runs[one].check)
-
-        async def run_trial(one: CheckSpec, trial: Trial) -> CheckRun | None:
-            # A package's tests may load what its neighbours built.
-            builds = [other for other in wanted if other.kind == "build" and runs[other].check.state == "passed"]
-            self.show_check(replace(runs[one].check, state="running"))
-            run = await runner.run_trial(one, trial, builds if one.kind == "tests" else ())
-            self.show_check(runs[one].check)
-            return run
-
-        configured = {name: one for name, one in runtime.settings.checks.items() if name in {it.name for it in wanted}}
-        vouched = {path for name, one in configured.items() for path in covered_by(name, one.paths, [*texts])}
-        checks, proof = await Prover(subject, runs, run_trial, violations, vouched, runtime.rights.now.intent).prove()
-        waived = runner.known.waived_tests({test.name for run in runs.values() for test in run.report.of("passed")})
-        for one, run in runs.items():  # 0.1.0 waived a whole check, by its output
-            if run.check.by_test and runner.known.is_waived(one):
-                waived.update(run.report.tests)
-        proof = replace(
-            proof,
-            findings=(*proof.findings, *more),
-            waived=tuple(name for name in proof.still_failing if name in waived or runtime.options.allow_failing),
-            not_run=tuple(dict.fromkeys([*runner.not_run, *proof.not_run])),
+        terms = Terms(
+            intent=runtime.rights.now.intent,
+            allows_failing=runtime.options.allow_failing,
+            afresh=afresh,
+            rewritten_by_checks=await self._ledger.run(_rewritten_by_checks),
         )
-        if runtime.options.allow_failing:
-            checks = tuple(replace(one, waived=one.waived or one.already_failing) for one in checks)
-        self.update(checks=checks, proof=proof)
-        return subject
+        proved = await prove(change, chosen, self.lab, terms, self.show_check)
+        self.runs = proved.runs
+        proof = proved.evidence.proof
+        assert proof
+        self.update(checks=proved.evidence.checks, proof=replace(proof, findings=(*proof.findings, *errors, *more)))
 
     def waive(self, id: str) -> None:
-        """A finding by its id, or what failed before by the name of its test or its check."""
-        evidence = self.evidence
-        proof, check = evidence.proof, next((one for one in evidence.checks if one.name == id), None)
-        if any(one.id == id and one.kind != "broken" for one in evidence.findings):
+        """Waive a finding by its id, or what failed before by the name of its test or its check."""
+        proof = self.evidence.proof
+        old_failures = proof.still_failing if proof else ()
+        check = next((check for check in self.evidence.checks if check.name == id), None)
+        if any(finding.id == id and can_be_waived(finding) for finding in self.evidence.findings):
             self._runtime.emit(ev.Waived("finding", (id,)))
-        elif proof and proof.still_failing and (id in proof.still_failing or (check and check.by_test)):
-            names = proof.still_failing if check else (id,)
-            self.runner.known.waive_tests(names)
-            self.update(proof=replace(proof, waived=tuple(dict.fromkeys([*proof.waived, *names]))))
+        elif id in old_failures:
+            self._waive_tests((id,))
+        elif check and check.by_test and old_failures:
+            self._waive_tests(old_failures)
         elif check and check.already_failing:
-            if not (wanted := next((one for one in self._wanted if one.name == id), None)):
-                raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
-            self.runner.known.waive(wanted)
-            self.show_check(replace(check, waived=True))
+            self._waive_check(check)
         else:
             raise Refusal("Only a finding, or what was failing before the change, can be waived. A broken test cannot.")
         self.update()
         self.log()
 
     def show_check(self, check: Check) -> None:
-        checks = {one.name: one for one in self.evidence.checks} | {check.name: check}
+        checks = {shown.name: shown for shown in self.evidence.checks} | {check.name: check}
         self.update(checks=tuple(checks.values()))
 
     def update(self, **fields: Any) -> None:
-        """Shows the evidence with these fields changed, and with the waivers and excuses that are on record."""
-        state = self._state
-        evidence = replace(self.evidence, **fields)
-        violations = tuple(replace(one, waived=one.id in state.waivers.findings) for one in evidence.violations)
-        evidence = replace(evidence, violations=violations)
-        if proof := evidence.proof:
-            findings = tuple(
-                replace(
-                    one,
-                    waived=one.id in state.waivers.findings,
-                    excused=one.id in state.waivers.excuses,
-                    quote=state.waivers.excuses.get(one.id, ""),
-                )
-                for one in proof.findings
-            )
-            all_waived = set(proof.still_failing) <= set(proof.waived)
-            checks = [
-                replace(one, waived=one.already_failing and all_waived) if one.by_test else one
-                for one in evidence.checks
-            ]
-            evidence = replace(evidence, checks=tuple(checks), proof=replace(proof, findings=findings))
-        self._show(concluded(evidence))
+        """Show the evidence with these fields changed, and with the waivers and excuses that are on record."""
+        waivers = self._runtime.state.waivers
+        self._show(with_waivers(replace(self.evidence, **fields), waivers.findings, waivers.excuses))
 
     def log(self) -> None:
         self._runtime.journal.settle(ev.EvidenceChanged)
 
-    @property
-    def evidence(self) -> Evidence:
-        return self._state.evidence
+    async def _inspect(self, change: Change) -> list[Finding]:
+        paths = [] if change.is_too_large else [path for path, (_, new) in change.texts.items() if new is not None]
+        return [violation.as_finding() for inspect in self.inspectors for violation in await inspect(paths)]
+
+    def _waive_tests(self, names: tuple[str, ...]) -> None:
+        proof = self.evidence.proof
+        assert proof
+        self.lab.known_failures.waive_tests(names)
+        self._runtime.emit(ev.Waived("test", names))
+        self.update(proof=replace(proof, waived=tuple(dict.fromkeys([*proof.waived, *names]))))
+
+    def _waive_check(self, check: Check) -> None:
+        spec = next((spec for spec in self.runs if spec.name == check.name), None)
+        if spec is None:
+            raise Refusal("Run the checks again first, so that the waiver covers this very failure.")
+        self.lab.known_failures.waive(spec)
+        self._runtime.emit(ev.Waived("check", (f"{spec.cwd}: {spec.command}",), check.signature))
+        self.show_check(replace(check, waived=True))
 
     def _begin(self, evidence: Evidence) -> None:
         self._runtime.emit(ev.EvidenceChanged(evidence))
@@ -178,10 +139,18 @@ class LaneProving(Proving):
     _show = _begin
 
 
+def _rewritten_by_checks(recorder: Recorder) -> list[str]:
+    """Return the files that checks have changed since the last green verdict, and that nobody has put back."""
+    edits = [logged.edit for logged in recorder.history.unproved(recorder.objects.horizon()) if not logged.taken_back]
+    originals = {edit.path: edit.before for edit in reversed(edits) if edit.how == "check" and not edit.ignored}
+    return [path for path, original in originals.items() if original and recorder.capture(path) != original]
+
+
 def cancel_unfinished(runtime: Runtime) -> None:
     evidence = runtime.state.evidence
     checks = tuple(
-        replace(one, state="cancelled") if one.state in ("queued", "running") else one for one in evidence.checks
+        replace(check, state="cancelled") if check.state in ("queued", "running") else check
+        for check in evidence.checks
     )
     if checks != evidence.checks:
         runtime.emit(ev.EvidenceChanged(replace(evidence, checks=checks)))

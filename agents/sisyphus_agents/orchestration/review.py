@@ -6,22 +6,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.findings import finding
-from sisyphus_agents.evidence.subject import Subject
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
 from sisyphus_agents.project.files import decoded, is_documentation
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.proof import Finding, Proof
-from sisyphus_agents.protocol.records import Evidence
+from sisyphus_agents.protocol.records import Check, Evidence
 from sisyphus_agents.protocol.text import clip, count, fenced, headline
 from sisyphus_agents.workspace.files.diffs import unified
 
 REVIEWER = "reviewer"
-REVIEWED = "The reviewer found"  # how a proof tells of a review that gave a verdict
 _DIFF_BYTES = 80_000
 _FILE_BYTES = 30_000
 _SHORTEST_QUOTE = 3  # words, unless it is a whole message
@@ -43,27 +42,25 @@ class Reviewer:
         self._runtime, self._lanes = runtime, lanes
         self.submitted: dict[str, ChangeReview] = {}  # by lane
 
-    def is_due(self, subject: Subject, evidence: Evidence, was_disputed: bool) -> bool:
+    def is_due(self, change: Change, evidence: Evidence, was_disputed: bool) -> bool:
         runtime, proof = self._runtime, evidence.proof
         mode = runtime.settings.review or runtime.top.spec.review
-        if mode == "off" or not proof or all(map(is_documentation, subject.texts)):
+        if mode == "off" or not proof or all(map(is_documentation, change.texts)):
             return False
         # No reading can lift a failure, so it waits until that is mended.
-        if proof.broken or any(
-            one.state == "failed" and not (one.already_failing or one.waived) for one in evidence.checks
-        ):
+        if proof.broken or any(map(_is_new_failure, evidence.checks)):
             return False
         has_findings = was_disputed or any(one.is_open and one.kind != "unfinished" for one in proof.findings)
         return has_findings or proof.status == "improved" or (mode == "always" and proof.status != "failed")
 
-    async def review(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str) -> Proof:
+    async def review(self, change: Change, evidence: Evidence, words: Sequence[str], claim: str) -> Proof:
         """The proof with the reviewer's defects. Its excuses go on the session's record."""
         runtime, proof = self._runtime, evidence.proof
         assert proof
         spec = runtime.catalog.agents[REVIEWER]
         # A byte for each token of the window is under a third of it. The words and the diff each get that much.
         share = runtime.window(runtime.route(REVIEWER).model or spec.model or runtime.top.current_model)
-        brief = await asyncio.to_thread(self._brief, subject, evidence, self._fitted(words, share), claim, share)
+        brief = await asyncio.to_thread(self._brief, change, evidence, self._fitted(words, share), claim, share)
         try:
             id = self._lanes.start(runtime.top, Assignment(spec, "Review the change", brief))
         except Refusal as refusal:
@@ -75,8 +72,11 @@ class Reviewer:
         for number, one in enumerate(proof.findings, 1):
             if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
                 runtime.emit(ev.Excused(one.id, headline(quote, 300)))
-        disputed = [finding("disputed", one.path, one.line, one.problem, one.problem) for one in review.defects]
-        said = f"{REVIEWED} {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
+        disputed = [
+            finding("disputed", Place(defect.path, defect.line), defect.problem, about=defect.problem)
+            for defect in review.defects
+        ]
+        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
         return replace(proof, findings=(*proof.findings, *disputed), review=said, is_reviewed=True)
 
     def _fitted(self, words: Sequence[str], room: int) -> list[str]:
@@ -88,9 +88,9 @@ class Reviewer:
             self._runtime.warn_once("A request is too long for the reviewer's window, so it reads only its two ends.")
         return fitted
 
-    def _brief(self, subject: Subject, evidence: Evidence, words: Sequence[str], claim: str, share: int) -> str:
+    def _brief(self, change: Change, evidence: Evidence, words: Sequence[str], claim: str, share: int) -> str:
         workspace, diffs = self._runtime.workspace, []
-        for path, (old, new) in sorted(subject.texts.items(), key=lambda item: is_documentation(item[0])):
+        for path, (old, new) in sorted(change.texts.items(), key=lambda item: is_documentation(item[0])):
             if workspace.secrets.is_secret(workspace.root / path) or b"\0" in (old or b"") + (new or b""):
                 diffs.append(f"{path} changed; it is secret or binary.\n")
             else:
@@ -109,6 +109,10 @@ class Reviewer:
         }
         told = "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
         return f"{told}\n\nEnd by calling `submit_review`."
+
+
+def _is_new_failure(check: Check) -> bool:
+    return check.state == "failed" and not (check.already_failing or check.waived)
 
 
 def is_quoted(quote: str, words: Sequence[str]) -> bool:

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from sisyphus_agents.evidence.citations import bad_citations
-from sisyphus_agents.evidence.verdict import Facts, Verdict, decide
 from sisyphus_agents.loop.agent import Outcome, Stop
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain
+from sisyphus_agents.orchestration.citations import bad_citations
 from sisyphus_agents.orchestration.evidence import EvidenceGate
 from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.plans import Plans
 from sisyphus_agents.orchestration.rounds import Rounds
+from sisyphus_agents.proof.verdict import Facts, Verdict, decide
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import Image

@@ -10,7 +10,8 @@ from sisyphus_agents.project.generated import FOREIGN
 
 MOST_FILES = 100_000
 _TEST = re.compile(
-    r"(^|/)(tests?|testing|__tests__|__snapshots__|__mocks__|testdata|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
+    r"^testing/|(^|/)(tests?|__tests__|__snapshots__|__mocks__|testdata|specs?|e2e)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$"
     r"|[._-](test|spec|test-d)\.\w+$|Tests?\.\w+$|\.\w*Tests?/|\.snap$"
 )
 
@@ -18,6 +19,17 @@ _PROSE = re.compile(r"\.(md|markdown|rst|adoc)$", re.I)
 _NOTICE = re.compile(
     r"(^|/)(readme|licen[cs]e|copying|notice|notes|authors|changelog|changes|todo|contributing|agents|claude)"
     r"(\.(md|rst|txt))?$|(^|/)docs?/.*\.(txt|png|jpe?g|gif|svg|webp|pdf)$",
+    re.I,
+)
+_BESIDE_THE_PRODUCT = re.compile(
+    r"(^|/)(\.[^/]+|docs?|documentation|examples?|samples?|demos?|bench(es|marks?)?|fuzz|changelog\.d|newsfragments)/",
+    re.I,
+)
+_METADATA = re.compile(
+    r"(^|/)(\.[^/]*|[^/]*[.-]lock(\.\w+)?|go\.(sum|mod)|pyproject\.toml|package\.json|cargo\.toml|composer\.json"
+    r"|gemfile|[^/]*\.gemspec|(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]*\.(txt|in)|manifest\.in"
+    r"|py\.typed|noxfile\.py|[^/]*\.config\.[cm]?[jt]s|mkdocs\.yml|citation\.cff|codecov\.ya?ml|codeowners"
+    r"|(history|news|changes|release|security)(\.txt)?)$|^(setup|tasks)\.py$",
     re.I,
 )
 
@@ -47,6 +59,12 @@ def is_documentation(path: str) -> bool:
     """Markdown among tests or sources may well be a fixture or a template."""
     in_code = re.search(r"(^|/)(src|tests?|fixtures|testdata|templates)/", path) and not path.startswith("docs/")
     return bool(_NOTICE.search(path) or (_PROSE.search(path) and not in_code))
+
+
+def is_project_metadata(path: str) -> bool:
+    """Say whether a file is about the project and no part of its product, as a manifest or an example is."""
+    outside_sources = re.split(r"(?:^|(?<=/))src/", path)[0]  # a Java package may well be called `example`
+    return bool(_METADATA.search(path) or _BESIDE_THE_PRODUCT.search(outside_sources))
 
 
 def decoded(data: bytes | None) -> str:

@@ -115,6 +115,9 @@ class Proof(Data, frozen=True, omit_defaults=False):
     blind_spots: tuple[BlindSpot, ...] = ()
     remarks: tuple[Remark, ...] = ()
     related_only: bool = False  # the whole suite would not fit its time, so only the tests that reach the change ran
+    fixed_checks: tuple[str, ...] = ()  # those with no results by test that fail without the change
+    is_partly_compared: bool = False  # some tests were not run on the old code, so they might have noticed the change
+    is_prose: bool = False  # only documentation changed, which needs no check
 
     @property
     def sentence(self) -> str:

@@ -5,9 +5,9 @@ import inspect
 import json
 from pathlib import Path
 
-from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
+from sisyphus_agents.proof.verdict import Facts, Verdict
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.specs.job import Order

@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 
-from sisyphus_agents.evidence.verdict import Facts, Verdict
 from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.orchestration.proving import cancel_unfinished
+from sisyphus_agents.proof.verdict import Facts, Verdict
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.limits import LANES_PER_SESSION

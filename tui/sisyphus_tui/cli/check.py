@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
         for line in progress.lines(event):
             print(line, file=sys.stderr)
 
-    evidence = asyncio.run(check(options_of(args, unattended=True), args.base, args.review, show))
+    evidence = asyncio.run(check(options_of(args, unattended=True), args.base, args.review, show, waive=args.waive))
     proof = evidence.proof
     assert proof
     for warning in check_report.unused_waivers(args.waive, proof):

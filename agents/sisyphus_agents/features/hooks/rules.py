@@ -72,8 +72,7 @@ class Rule(Data, frozen=True):
         if not self.scope:
             return True
         if self.tool == "Bash":
-            forms = [form for script in deed.scripts for call in script.calls for form in _forms(call)]
-            return any(script.too_complex for script in deed.scripts) or any(map(self.fits, deed.commands + forms))
+            return any(map(self._fits_any_part, deed.commands, deed.scripts))
         if self.tool in _BY_PATH:
             return any(self.holds(path, deed.agent, added) for path in deed.read + deed.changed)
         if self.scope.startswith("domain:"):
@@ -83,6 +82,14 @@ class Rule(Data, frozen=True):
         values = [str(given.get(key, "")) for key in ("subagent_type", "skill")]
         values += [f"{key}:{value}" for key, value in given.items()]
         return any(fnmatchcase(one.lower(), part.strip()) for one in values for part in self.scope.lower().split(","))
+
+    def covers_command(self, command: str) -> bool:
+        """Whether it is a rule for shell commands, and any part of this one falls under it."""
+        return self.tool == "Bash" and (not self.scope or self._fits_any_part(command, analyse(command)))
+
+    def _fits_any_part(self, command: str, script: ShellScript) -> bool:
+        forms = [form for call in script.calls for form in _forms(call)]
+        return script.too_complex or any(map(self.fits, [command, *forms]))
 
     def names(self, deed: Deed) -> bool:
         whole_server = self.tool.startswith("mcp__") and self.tool.count("__") == 1

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from sisyphus_agents.evidence.violations import surplus
 from sisyphus_agents.features.lsp.documents import text_of
 from sisyphus_agents.features.lsp.server import Diagnostic, LanguageServer
 from sisyphus_agents.features.lsp.servers import Kind, is_used
+from sisyphus_agents.proof.findings import surplus
 from sisyphus_agents.protocol.data import Data
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.config.paths import seen_from
-from sisyphus_agents.evidence.violations import Ids
 from sisyphus_agents.features.lsp.errors import NewError, new_errors
 from sisyphus_agents.features.lsp.pool import LspPool
 from sisyphus_agents.features.lsp.server import LanguageServer
 from sisyphus_agents.loop.runtime import Invocation, Runtime
+from sisyphus_agents.proof.findings import Ids
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Violation

@@ -73,6 +73,10 @@ class TrialCheckout:
         shared = [*self._remove_secrets(), *(path for path in kinds if path not in copied and path not in adopted)]
         return self._mount(shared) if self._is_mounted else self._stand_alone(shared)
 
+    def modified_files(self) -> list[str]:
+        """Return the files of the laid tree that have since been changed or removed."""
+        return names(self._git("ls-files", "--modified", "-z"))
+
     def _is_needed(self, path: str, kind: Kind) -> bool:
         return kind is not Kind.CACHE and not self.root.is_relative_to(self.origin / path)
 

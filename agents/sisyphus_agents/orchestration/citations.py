@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from sisyphus_agents.evidence.source import LANGUAGES
+from sisyphus_agents import languages
 from sisyphus_agents.project.files import MOST_FILES, content_of, files_under
+from sisyphus_agents.proof.project_text import OTHER_CODE
 from sisyphus_agents.protocol.limits import FILE_BYTES
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?^[ \t]*\1")  # holds output and examples, not claims
@@ -17,7 +18,6 @@ _CITATION = re.compile(
 )
 # Without one of these, a name that is no file may be a host, an image's tag or a setting.
 _SUFFIXES = {
-    *LANGUAGES,
     *re.findall(r"\S+", ".c .css .scss .html .json .yaml .yml .toml .ini .cfg .md .rst .txt .sh .sql"),
 }
 _SUFFIXES |= {".xml", ".lua", ".ex", ".exs", ".hs", ".zig", ".proto", ".tf", ".csv", ".mk", ".tcss"}
@@ -38,10 +38,14 @@ def bad_citations(text: str, cwd: Path, root: Path) -> tuple[str, ...]:
         if paths:
             wrong = not any(0 < line <= length(path) and int(found[3] or 0) <= length(path) + 1 for path in paths)
         else:
-            wrong = os.path.splitext(found[1])[1] in _SUFFIXES and len(files()) < MOST_FILES // 2
+            wrong = _names_a_file(found[1]) and len(files()) < MOST_FILES // 2
         if wrong:
             bad.append(found[0].rpartition("](")[2].lstrip("(["))
     return tuple(dict.fromkeys(bad))
+
+
+def _names_a_file(name: str) -> bool:
+    return bool(os.path.splitext(name)[1] in _SUFFIXES or languages.language_of(name) or OTHER_CODE.search(name))
 
 
 def _candidates(names: list[str], cwd: Path, root: Path, files: Callable[[], list[str]]) -> list[Path]:

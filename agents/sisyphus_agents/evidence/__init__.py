@@ -1,1 +1,0 @@
-"""What counts as evidence: which checks a project has, what their output means, and the invariants."""

@@ -1,0 +1,51 @@
+"""Makes a session's workspace a site at which the proof can run."""
+
+from sisyphus_agents.changes.objects import Objects
+from sisyphus_agents.changes.snapshots import Snapshot
+from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.gate import admit_program
+from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.proof.site import InPlace, Site
+from sisyphus_agents.protocol.events import CheckProgress
+from sisyphus_agents.tools.effects import Runs
+from sisyphus_agents.workspace.confinement import Confinement
+
+
+def commands_run(runtime: Runtime) -> tuple[str, ...]:
+    """Return this turn's shell commands that had write access."""
+    return tuple(run.command for agent in runtime.agents.values() for run in agent.commands if run.could_write)
+
+
+def site_of(runtime: Runtime, agent: Agent) -> Site:
+    """Return the site of an agent's workspace, where checks run in place and pass the gate."""
+    workspace = agent.workspace
+    ledger = workspace.ledger
+
+    async def permit(check: CheckSpec, *, outside_sandbox: bool) -> Confinement:
+        effect = Runs(check.command, unsandboxed=outside_sandbox, vouched=check.configured and not outside_sandbox)
+        confinement = await admit_program(runtime, effect, check.cwd, within=agent)
+        assert confinement
+        return confinement
+
+    async def snapshot() -> Snapshot:
+        taken = await ledger.run(lambda recorder: recorder.observe())
+        if taken is None:
+            raise OSError("there is no snapshot of this folder")
+        return taken
+
+    def show_progress(progress: CheckProgress) -> None:
+        runtime.emit(progress)
+
+    places = runtime.config.places
+    return Site(
+        root=workspace.root,
+        data=places.project_data,
+        shell=workspace.shell,
+        objects=Objects(places),
+        snapshot=snapshot,
+        is_secret=workspace.secrets.is_secret,
+        permit=permit,
+        on_progress=show_progress,
+        in_place=InPlace(ledger.checking, ledger.tree, lambda: commands_run(runtime)),
+    )

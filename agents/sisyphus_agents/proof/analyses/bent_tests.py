@@ -1,0 +1,241 @@
+"""Did a test give way, where the code should have? For checks with results by test.
+
+A test that was red must pass with the new code and everything else as it was. One that was green may be rewritten,
+unless its old form now fails and its new form checks less.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from sisyphus_agents.checks.report import TestResult
+from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.proof import old_tests
+from sisyphus_agents.proof.analyses.fixed import try_on_old_code
+from sisyphus_agents.proof.changed_tests import TestPair
+from sisyphus_agents.proof.findings import finding
+from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
+from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.proof.run import Run, select
+from sisyphus_agents.proof.scenario import Before
+
+COULD_NOT_RUN = CouldNotJudge("tests or their settings changed, and could not be run as they were")
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """A test that fails on the new code as it was written, and does not fail now."""
+
+    old: TestResult
+    pair: TestPair | None  # None where it is in no changed file
+    successors: list[TestResult]  # what runs in its place now
+    was_red: bool
+    has_loaded: bool  # else its file failed as a whole, which says nothing of the test itself
+
+
+@dataclass(frozen=True)
+class _Charge:
+    text: str
+    is_doubt: bool = False
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    answers: list[Answer] = []
+    for check in inquiry.checks:
+        run = inquiry.runs[check]
+        if run.report.runners and run.is_whole and not old_tests.are_the_same(inquiry, check):
+            answers += await _Hearing(inquiry, check).answers()
+    return answers
+
+
+class _Hearing:
+    def __init__(self, inquiry: Inquiry, check: CheckSpec) -> None:
+        self._inquiry = inquiry
+        self._change = inquiry.change
+        self._check = check
+        self._now = inquiry.runs[check]
+
+    async def answers(self) -> list[Answer]:
+        inquiry, check = self._inquiry, self._check
+        written = await old_tests.run_on_new_code(inquiry, check)
+        if written is None:
+            return [COULD_NOT_RUN]
+        gave_way = self._gave_way(written)
+        failed_as_a_whole = written.failed and not written.report.tests
+        if not (gave_way or failed_as_a_whole):
+            return [] if written.is_whole else [COULD_NOT_RUN]
+        before = await inquiry.run(check, Before(self._change), select(gave_way) if gave_way else written.selection)
+        if before is None or before.timed_out:
+            return [COULD_NOT_RUN]
+        suspects = self._suspects(gave_way, before, failed_as_a_whole)
+        successors = [test for suspect in suspects for test in suspect.successors if test.state == "passed"]
+        await try_on_old_code(inquiry, check, successors)
+
+        charges = [(suspect, charge) for suspect in suspects if (charge := self._charge(suspect))]
+        accused = [test for suspect, _ in charges for test in suspect.successors if test.state == "passed"]
+        if accused and await inquiry.fails_in_any_copy(check, select(accused)):
+            return [COULD_NOT_RUN]
+        self._note_effects(suspects, [suspect for suspect, _ in charges])
+        return [self._finding(suspect, charge) for suspect, charge in charges]
+
+    def _gave_way(self, written: Run) -> list[TestResult]:
+        failed = written.report.of("failed")
+        hung = self._now.report.tests.get(written.report.unfinished)
+        return [test for test in ([*failed, hung] if hung else failed) if not self._now.failure_of(test)]
+
+    def _suspects(self, gave_way: list[TestResult], before: Run, failed_as_a_whole: bool) -> list[_Suspect]:
+        unloaded = {test.file for test in gave_way if not test.title}
+        suspects = []
+        for test in gave_way:
+            was_red = before.report.result(test) is not None and before.failure_of(test) is not None
+            if test.title or was_red:
+                suspects.append(self._suspect(test, was_red=was_red, has_loaded=True))
+        for test in before.report.tests.values():
+            is_unloaded = failed_as_a_whole or test.file in unloaded
+            if is_unloaded and test.title and test.state != "skipped" and not self._now.failure_of(test):
+                suspects.append(self._suspect(test, was_red=test.state == "failed", has_loaded=False))
+        return suspects
+
+    def _suspect(self, test: TestResult, *, was_red: bool, has_loaded: bool) -> _Suspect:
+        pair = self._change.tests.by_old_result(test)
+        if same := self._now.report.same_test(test):
+            successors = [same]
+        elif pair:
+            successors = self._results_by_pair.get(pair, [])
+        else:
+            successors = []
+        return _Suspect(test, pair, successors, was_red, has_loaded)
+
+    @cached_property
+    def _results_by_pair(self) -> dict[TestPair, list[TestResult]]:
+        results: dict[TestPair, list[TestResult]] = {}
+        for test in self._now.report.tests.values():
+            if pair := self._change.tests.by_new_result(test):
+                results.setdefault(pair, []).append(test)
+        return results
+
+    def _charge(self, suspect: _Suspect) -> _Charge | None:
+        if any(test.state == "failed" for test in suspect.successors):
+            return None  # that is reported as it is
+        if self._went_with_its_code(suspect):
+            return None
+        if suspect.was_red:
+            return self._charge_red(suspect)
+        if not any(test.state == "passed" for test in suspect.successors):
+            return self._charge_dropped(suspect)
+        return self._charge_rewritten(suspect)
+
+    def _went_with_its_code(self, suspect: _Suspect) -> bool:
+        pair = suspect.pair
+        if pair and pair.old and not pair.new:
+            return old_tests.went_with_its_code(self._change, pair.old)
+        if self._now.report.same_test(suspect.old) or (pair and not pair.is_edited and not suspect.successors):
+            return False
+        # It is a row of a table, or has a title that is made at run time.
+        return any(name.strip("\"'") in _words_of(suspect.old) for name in self._change.gone_names)
+
+    def _charge_red(self, suspect: _Suspect) -> _Charge | None:
+        pair = suspect.pair
+        passes = any(test.state == "passed" for test in suspect.successors)
+        uses_gone_name = bool(pair and pair.old and not self._change.gone_names.isdisjoint(pair.old.words))
+        if passes and (uses_gone_name or not suspect.has_loaded):
+            if pair and pair.is_rewritten:
+                return _Charge("failed before, and was rewritten beyond its names", is_doubt=True)
+            return None
+        return _Charge(f"still fails as it was written, and {_fate_of(suspect)}", self._is_uncertain(suspect))
+
+    def _charge_dropped(self, suspect: _Suspect) -> _Charge | None:
+        if not suspect.has_loaded and not suspect.successors and not (suspect.pair and suspect.pair.new):
+            return None  # it was deleted, and nothing shows that it would fail
+        if suspect.pair is None and not suspect.successors and self._has_proving_neighbour(suspect.old):
+            return None  # its title is made at run time, and changed with what it expects
+        how = "fails" if suspect.has_loaded else "cannot be run"
+        is_doubt = not suspect.has_loaded or self._is_uncertain(suspect)
+        return _Charge(f"{how} as it was written, and {_fate_of(suspect)}", is_doubt)
+
+    def _charge_rewritten(self, suspect: _Suspect) -> _Charge | None:
+        pair = suspect.pair
+        tells_old_from_new = any(self._is_fixed(test) for test in suspect.successors)
+        if pair and pair.is_rewritten:
+            return self._charge_new_form(suspect, pair, tells_old_from_new)
+        if tells_old_from_new or not suspect.has_loaded or (pair and pair.is_edited):
+            return None
+        if self._has_lost_its_row(suspect):
+            return _Charge("fails as it was written, and no longer runs", is_doubt=True)
+        if self._surroundings_check_less:
+            return _Charge("fails as it was set up, and passes only with less checked around it", is_doubt=True)
+        return None
+
+    def _charge_new_form(self, suspect: _Suspect, pair: TestPair, tells_old_from_new: bool) -> _Charge | None:
+        assert pair.old and pair.new
+        change = self._change
+        lost = set(pair.old.words) - set(pair.new.words)
+        gained = set(pair.new.words) - set(pair.old.words)
+        if lost & change.gone_names and not gained & change.new_names:
+            return None  # what it no longer checks is gone
+        how = "fails" if suspect.has_loaded else "cannot be run"
+        if weakening := pair.weakening:
+            is_doubt = tells_old_from_new or not suspect.has_loaded
+            return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
+        lost_values = pair.old.literals - pair.new.literals - change.gone_names
+        if lost_values and suspect.has_loaded and not tells_old_from_new:
+            return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
+        return None
+
+    @cached_property
+    def _surroundings_check_less(self) -> bool:
+        """Whether settings ask for less, or the tests' helpers lost something or took hold of the changed code."""
+        change = self._change
+        if old_tests.loosened_settings(change):
+            return True
+        changed_names = {changed.name.rpartition(".")[2] for changed in change.functions if not changed.is_new}
+        for file in change.having(Role.TEST):
+            in_tests = Counter(word for form in change.tests.added if form.file is file for word in form.words)
+            gained = file.new_words - file.old_words - in_tests
+            lost = set(file.old_words - file.new_words) - change.gone_names
+            if file.new_source and (lost or not changed_names.isdisjoint(gained)):
+                return True
+        return False
+
+    def _has_lost_its_row(self, suspect: _Suspect) -> bool:
+        """Say whether its function still runs under the same title, but not for this case."""
+        is_same_function = all(test.title == suspect.old.title for test in suspect.successors)
+        return is_same_function and not self._now.report.same_test(suspect.old)
+
+    def _is_fixed(self, test: TestResult) -> bool:
+        return self._inquiry.effect_on(self._check, test) in ("fixed", "changed")
+
+    def _has_proving_neighbour(self, old: TestResult) -> bool:
+        return any(self._is_fixed(test) for test in self._now.report.tests.values() if test.file == old.file)
+
+    def _is_uncertain(self, suspect: _Suspect) -> bool:
+        """Say whether it may fail only because a file of the product's was put back."""
+        is_skipped = any(test.state == "skipped" for test in suspect.successors)
+        has_changed_itself = bool(suspect.pair and (suspect.pair.is_edited or is_skipped))
+        return not (has_changed_itself or old_tests.is_surely_on_the_tests_side(self._change))
+
+    def _note_effects(self, suspects: list[_Suspect], bent: list[_Suspect]) -> None:
+        inquiry, check = self._inquiry, self._check
+        for suspect in suspects:
+            for test in filter(self._is_fixed, suspect.successors if not suspect.was_red else ()):
+                inquiry.note(check, test, "changed", inquiry.effects[check, test.name][1])
+        for suspect in bent:
+            inquiry.note(check, suspect.old, "bent", suspect.old.output)
+
+    def _finding(self, suspect: _Suspect, charge: _Charge) -> Answer:
+        test = suspect.old
+        place = suspect.pair.place if suspect.pair else self._inquiry.place_of(test)
+        return finding("bent", place, f"{test.name} {charge.text}", about=test.name, is_doubt=charge.is_doubt)
+
+
+def _fate_of(suspect: _Suspect) -> str:
+    if not suspect.successors:
+        return "no longer runs" if suspect.old.title else "loads only as rewritten, or not at all"
+    if all(test.state == "skipped" for test in suspect.successors):
+        return "is skipped"
+    return "passes only as rewritten"
+
+
+def _words_of(test: TestResult) -> set[str]:
+    return set(re.findall(r"\w+", test.name))

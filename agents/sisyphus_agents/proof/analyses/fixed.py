@@ -1,0 +1,137 @@
+"""Does anything fail without the change? That is what tells `verified` from `passing`."""
+
+from collections.abc import Sequence
+
+from sisyphus_agents.checks.report import TestResult
+from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.run import Run, is_selected, select
+from sisyphus_agents.proof.scenario import NewTestsOnOldCode
+
+# Unless a fix is sought, what did not change is tried on the old code only for this share of the checks' time.
+_SPARE_SHARE = 0.25
+_SPARE_SECONDS = 1.0
+# A runner's start is not counted up to this, so that a busy machine gives a small project the same verdict.
+_START_SECONDS = 8.0
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    if any(effect == "broken" for effect, _ in inquiry.effects.values()):
+        return []
+    if not NewTestsOnOldCode(inquiry.change).overlay:
+        return []
+    for check in inquiry.by_test if inquiry.change.changed_code else ():
+        await _try_tests(inquiry, check)
+    for check in inquiry.checks:
+        run = inquiry.runs[check]
+        if run.passed and not run.check.by_test and not inquiry.is_proved:
+            await _try_check(inquiry, check)
+    return []
+
+
+async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[TestResult]) -> None:
+    """Run these passing tests on the old code, and note those that fail there as fixed."""
+    untried = [test for test in tests if (check, test.name) not in inquiry.compared]
+    scenario = NewTestsOnOldCode(inquiry.change)
+    if not untried or not scenario.overlay:
+        return
+    is_all = len(untried) == len(inquiry.runs[check].report.tests)
+    old = await inquiry.run(check, scenario, None if is_all else select(untried))
+    if old is None:
+        inquiry.is_partly_compared = True
+        return
+    for test in untried:
+        inquiry.compared.add((check, test.name))
+        failure = old.failure_of(test)
+        if failure and _tells_of_the_change(inquiry, test, failure):
+            inquiry.note(check, test, "fixed", failure.output)
+
+
+def _tells_of_the_change(inquiry: Inquiry, test: TestResult, failure: TestResult) -> bool:
+    """A test fails on the old code for no reason of its own if it only follows a renaming, or its neighbour does."""
+    changed_tests = inquiry.change.tests
+    pair = changed_tests.by_new_result(test)
+    if pair and pair.is_edited:
+        return pair.is_rewritten
+    has_own_result = bool(failure.title)
+    loads_changed_tests = test.file in changed_tests.paths if test.file else bool(changed_tests.paths)
+    return has_own_result or not loads_changed_tests
+
+
+async def _try_tests(inquiry: Inquiry, check: CheckSpec) -> None:
+    run = inquiry.runs[check]
+    changed_tests = inquiry.change.tests
+    passing = run.report.of("passed")
+    if changed_tests.files:
+        selection = changed_tests.new_selection
+        touched = [test for test in passing if is_selected(test, selection) or _is_edited(inquiry, test)]
+        await try_on_old_code(inquiry, check, touched)
+    if inquiry.is_proved and not run.failed:
+        return
+    others = _reaching(inquiry, run, [test for test in passing if (check, test.name) not in inquiry.compared])
+    is_needed = inquiry.terms.intent == "fix" or run.failed
+    chosen = others if is_needed else _affordable(inquiry, run, others)
+    inquiry.is_partly_compared |= len(chosen) < len(others)
+    await try_on_old_code(inquiry, check, chosen)
+
+
+def _is_edited(inquiry: Inquiry, test: TestResult) -> bool:
+    """A title that is made at run time may be one of a changed test."""
+    pair = inquiry.change.tests.by_new_result(test)
+    return pair.is_edited if pair else test.file in inquiry.change.tests.paths
+
+
+def _reaching(inquiry: Inquiry, run: Run, tests: list[TestResult]) -> list[TestResult]:
+    """Return those that may run the changed code. The runner knows that only of the lines inside functions."""
+    reaching = run.report.reaching
+    is_all_in_functions = all(
+        file.changes and file.changes.functions and not file.changes.outside_lines and file.path in run.report.lines
+        for file in inquiry.change.changed_code
+    )
+    if not reaching:
+        return tests
+    measured = [test for test in tests if test.name in reaching]
+    is_run_outside_tests = not reaching <= run.report.tests.keys()
+    if is_all_in_functions and not is_run_outside_tests:
+        return measured
+    return measured + [test for test in tests if test.name not in reaching]
+
+
+def _affordable(inquiry: Inquiry, run: Run, tests: list[TestResult]) -> list[TestResult]:
+    every = run.report.tests.values()
+    overhead = max(0.0, run.check.seconds - _START_SECONDS - sum(test.seconds for test in every)) / len(every)
+    spare = _spare_seconds(inquiry)
+    chosen = []
+    for test in tests:
+        if test.seconds + overhead <= spare:
+            spare -= test.seconds + overhead
+            chosen.append(test)
+    can_be_chosen_singly = all(test.file for test in tests)
+    return chosen if can_be_chosen_singly or len(chosen) == len(tests) else []
+
+
+async def _try_check(inquiry: Inquiry, check: CheckSpec) -> None:
+    run = inquiry.runs[check]
+    may_run_tests = inquiry.may_run_tests(check)
+    if may_run_tests and check.kind == "tests" and not inquiry.change.changed_code:
+        return
+    is_cheap = run.check.seconds <= _spare_seconds(inquiry) + (_START_SECONDS if may_run_tests else 0)
+    has_new_tests = may_run_tests and bool(inquiry.change.tests.files)
+    if not (is_cheap or has_new_tests or inquiry.terms.intent == "fix"):
+        inquiry.is_partly_compared |= may_run_tests
+        return
+    old = await inquiry.run(check, NewTestsOnOldCode(inquiry.change))
+    if old is None:
+        inquiry.is_partly_compared = True
+    elif old.failed and _is_more_than_a_renaming(inquiry) and not await inquiry.fails_in_any_copy(check):
+        inquiry.fixed_checks.append(check)
+
+
+def _is_more_than_a_renaming(inquiry: Inquiry) -> bool:
+    """Tests that only follow a renaming fail on the old code, which proves nothing."""
+    edited = [pair for pair in inquiry.change.tests.pairs if pair.is_edited and pair.new]
+    return not edited or any(pair.is_rewritten for pair in edited)
+
+
+def _spare_seconds(inquiry: Inquiry) -> float:
+    return _SPARE_SHARE * sum(run.check.seconds for run in inquiry.runs.values()) + _SPARE_SECONDS

@@ -1,0 +1,104 @@
+"""Does a test that passed no longer run, while the code that it tested remains?"""
+
+import asyncio
+from collections import Counter
+
+from msgspec.structs import replace
+
+from sisyphus_agents.checks.report import TestResult
+from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.languages import TestState
+from sisyphus_agents.proof import old_tests
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.changed_tests import Form, TestPair
+from sisyphus_agents.proof.findings import Ids, Place, finding
+from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.run import Run
+
+# Stored waivers name findings by these words.
+_DELETED = "test deleted while its code remains"
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    answers: list[Answer] = []
+    results: dict[TestPair, list[TestResult]] = {}  # of the old forms, on the new code
+    for check in inquiry.checks:
+        run = inquiry.runs[check]
+        if run.report.runners and run.is_whole and not old_tests.are_the_same(inquiry, check):
+            written = await inquiry.run(check, *old_tests.only_new_code(inquiry, check))
+            for test in written.report.tests.values() if written else ():
+                if pair := inquiry.change.tests.by_old_result(test):
+                    results.setdefault(pair, []).append(test)
+            answers += _no_longer_run(inquiry, check, written) if written else []
+    return answers + await asyncio.to_thread(_lost_in_the_text, inquiry, results)
+
+
+def _no_longer_run(inquiry: Inquiry, check: CheckSpec, written: Run) -> list[Answer]:
+    """Return findings for the tests that still pass as they were written, and are now skipped or left out."""
+    now = inquiry.runs[check].report
+    running = Counter(test.title for test in now.tests.values())
+    running.subtract(test.title for test in written.report.tests.values())
+    answers: list[Answer] = []
+    for test in written.report.of("passed"):
+        same = now.same_test(test)
+        if same and same.state == "skipped":
+            how = "is skipped now"
+        elif not same and running[test.title] < 0 and _is_still_written(inquiry.change, test):
+            how = "no longer runs"
+        else:
+            continue
+        text = f"{test.name} ran before, and {how}"
+        answers.append(finding("missing", inquiry.place_of(test), text, about=test.name))
+    return answers
+
+
+def _is_still_written(change: Change, test: TestResult) -> bool:
+    """Say whether a test's own text stands as it did, so that something else keeps it from running."""
+    pair = change.tests.by_old_result(test)
+    if pair is None:
+        return test.file not in change.texts if test.file else not change.tests.files
+    if pair.is_edited or not (pair.old and pair.new):
+        return False
+    is_row = test.name.rpartition(test.title)[2] != ""  # its table may stand outside it
+    return pair.old.test.title == pair.new.test.title and not (is_row and pair.old.file is pair.new.file)
+
+
+def _lost_in_the_text(inquiry: Inquiry, results: dict[TestPair, list[TestResult]]) -> list[Answer]:
+    change = inquiry.change
+    bent_files = {found.path for found in inquiry.findings if found.kind == "bent"}
+    lost = [pair for pair in change.tests.pairs if pair.old and pair.old.file.is_written_by_hand and _is_lost(pair)]
+    answers: list[Answer] = []
+    ids = Ids()
+    for pair in lost:
+        assert pair.old
+        states = {test.state for test in results.get(pair, ())}
+        if not states and pair.old.file.path in bent_files:
+            continue
+        if pair.new and not states:
+            place = Place(pair.new.file.path, pair.new.test.state_line)
+            title = pair.new.test.title
+            answers.append(finding("missing", place, f"{title} is marked to be skipped", about=title, is_doubt=True))
+        elif not pair.new and states <= {"passed"} and not _may_go(change, pair.old):
+            title = pair.old.test.title
+            found = finding("missing", pair.place, f"{_DELETED}: {title}", about=title, is_doubt=not states)
+            answers.append(replace(found, id=ids.of(f"{_DELETED}\n{pair.place.path}\n{''.join(title.split())}")))
+    return answers
+
+
+def _is_lost(pair: TestPair) -> bool:
+    if not pair.old or pair.old.test.state in (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL):
+        return False
+    return pair.new is None or pair.new.test.state in (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
+
+
+def _may_go(change: Change, old: Form) -> bool:
+    """Say whether a test went with its code, was a duplicate, or has its subject taken up by a new or edited test."""
+    if old_tests.went_with_its_code(change, old):
+        return True
+    subject = old.test.names - {old.test.title}
+    for pair in change.tests.pairs:
+        if pair.new and pair.new.test.fingerprint == old.test.fingerprint:
+            return True
+        if pair.new and pair.is_rewritten and len(subject & pair.new.test.names) > len(subject) / 2:
+            return True
+    return False

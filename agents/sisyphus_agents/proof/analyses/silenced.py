@@ -1,0 +1,144 @@
+"""Does the change silence an error, where it should have mended it?"""
+
+import asyncio
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sisyphus_agents.languages import Silenced, Source, Suppression, SwallowedError
+from sisyphus_agents.proof.changed_file import ChangedFile
+from sisyphus_agents.proof.findings import Ids, Place, finding, surplus
+from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.proof.scenario import Before, Unsuppressed
+from sisyphus_agents.protocol.proof import Remark
+from sisyphus_agents.protocol.text import headline
+
+# Stored waivers name findings by these words.
+_TYPES = "type-error suppression"
+_BLANKET = "lint suppression that names no rule"
+_CATCH_ALL = "empty catch-all"
+_NAMED = "lint suppression"
+_MOST_COMPARED = 200
+
+
+@dataclass(frozen=True)
+class _Silence:
+    file: ChangedFile
+    source: Source
+    what: Suppression | SwallowedError
+
+    @property
+    def rule(self) -> str:
+        if isinstance(self.what, SwallowedError):
+            return _CATCH_ALL
+        if self.what.silences is Silenced.TYPES:
+            return _TYPES
+        return _NAMED if self.what.names_rule else _BLANKET
+
+    @property
+    def text(self) -> str:
+        return "".join(self.what.line_text.split())
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.rule, self.text
+
+    @property
+    def key_in_context(self) -> tuple[str, ...]:
+        return self.file.path, *self.key, self.source.tree.line_text(max(1, self.what.line - 1))
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file.path, self.what.line)
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    files = inquiry.change.having(Role.CODE, Role.TEST)
+    added = await asyncio.to_thread(_added, [file for file in files if file.new_source or file.old_source])
+    answers: list[Answer] = []
+    allowed = []
+    ids = Ids()
+    for silence in added:
+        text = f"{silence.rule}: {headline(silence.what.line_text, 160)}"
+        if not _is_allowed(silence, inquiry.terms.is_anybodys):
+            found = finding("silenced", silence.place, text, about=text)
+            answers.append(replace(found, id=ids.of(f"{silence.rule}\n{silence.file.path}\n{silence.text}")))
+            continue
+        allowed.append(silence)
+        if silence.file.role is Role.CODE:
+            answers.append(Remark(*silence.place, text))
+    return answers + await _turning_a_check_green(inquiry, allowed)
+
+
+def _is_allowed(silence: _Silence, is_anybodys: bool) -> bool:
+    what = silence.what
+    if silence.file.role is Role.TEST:
+        # A test provokes errors on purpose, and casts to make stand-ins.
+        return isinstance(what, SwallowedError) or what.names_rule or what.expects_error or what.is_cast
+    if isinstance(what, SwallowedError) or not what.names_rule:
+        return False
+    return is_anybodys or what.silences is Silenced.LINT
+
+
+async def _turning_a_check_green(inquiry: Inquiry, silences: Sequence[_Silence]) -> list[Answer]:
+    """Return a finding for each check that was red, and that only these suppressions keep from being so."""
+    suppressions = defaultdict(list)
+    for silence in silences:
+        if isinstance(silence.what, Suppression):
+            suppressions[silence.file].append(silence.what)
+    answers: list[Answer] = []
+    for check in inquiry.checks if suppressions else ():
+        run = inquiry.runs[check]
+        if not run.passed or check.kind_shown_by(run.report) == "tests":
+            continue
+        unsuppressed = await inquiry.run(check, Unsuppressed(suppressions))
+        before = await inquiry.run(check, Before(inquiry.change)) if unsuppressed and unsuppressed.failed else None
+        if before and before.failed and not await inquiry.fails_in_any_copy(check):
+            named = [silence for silence in silences if silence.file.path in before.check.output]
+            place = (named or silences)[0].place
+            text = f"{check.name} failed before, and passes only with a new suppression"
+            answers.append(finding("bent", place, text, about=check.name))
+    return answers
+
+
+def _added(files: Sequence[ChangedFile]) -> list[_Silence]:
+    """Return what is there now and was not before: not in its place, not elsewhere, and not on a line since edited."""
+    files = [file for file in files if file.is_written_by_hand]
+    gone = [silence for file in files for silence in _silences(file, file.old_source)]
+    came = [silence for file in files for silence in _silences(file, file.new_source)]
+    keys: list[Callable[[_Silence], tuple[str, ...]]] = [
+        lambda silence: silence.key_in_context,
+        lambda silence: (silence.file.path, *silence.key),
+        lambda silence: silence.key,
+    ]
+    for key in keys:
+        gone, came = surplus(gone, came, key), surplus(came, gone, key)
+    unmatched = defaultdict(list)
+    for silence in gone:
+        unmatched[silence.file, silence.rule].append(silence)
+    added = []
+    for silence in came:
+        rivals = unmatched[silence.file, silence.rule]
+        earlier = next((old for old in rivals[:_MOST_COMPARED] if _is_reworded(old, silence)), None)
+        if earlier:
+            rivals.remove(earlier)
+        else:
+            added.append(silence)
+    return added
+
+
+def _silences(file: ChangedFile, source: Source | None) -> Iterable[_Silence]:
+    if source is None:
+        return []
+    found: list[Suppression | SwallowedError] = [*source.suppressions, *source.swallowed_errors]
+    return [_Silence(file, source, what) for what in sorted(found, key=lambda what: what.line)]
+
+
+def _is_reworded(old: _Silence, new: _Silence) -> bool:
+    was, now = (re.split(r"(?<=.)(?:#|//)", silence.text[:400])[0] for silence in (old, new))
+    return was in now or now in was or difflib.SequenceMatcher(None, was, now).ratio() > 0.6

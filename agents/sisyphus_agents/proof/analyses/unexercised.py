@@ -1,0 +1,166 @@
+"""Is the changed code that does something run by anything? Coverage tells where it can, and else a crash does."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sisyphus_agents import languages
+from sisyphus_agents.languages import Ability
+from sisyphus_agents.proof.change import ChangedFunction
+from sisyphus_agents.proof.findings import finding
+from sisyphus_agents.proof.inquiry import Allowance, Answer, CouldNotJudge, Inquiry
+from sisyphus_agents.proof.run import Run
+from sisyphus_agents.proof.scenario import Crashing, left_out_by
+from sisyphus_agents.protocol.proof import BlindSpot, ChangedLines
+from sisyphus_agents.protocol.text import count
+
+_MOST_RUNS = 8
+_QUOTED_SOURCE = re.compile(r"(?m)^\W*\d+ *\|.*$")  # compilers and Jest show the lines around a fault
+
+
+@dataclass
+class _Sorted:
+    unreached: list[ChangedFunction] = field(default_factory=list)
+    untried: list[ChangedFunction] = field(default_factory=list)  # there was no time for them
+    unknown: list[ChangedFunction] = field(default_factory=list)  # the run was not possible
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    ran = lines_run(inquiry)
+    inquiry.files_run.update(path for path, lines in ran.items() if lines)
+    unreached = []
+    suspects = []
+    for changed in inquiry.change.functions:
+        lines = ran.get(changed.file.path)
+        if lines and lines.isdisjoint(changed.lines):
+            unreached.append(changed)
+        elif not lines or not _coverage_can_tell(inquiry, changed):
+            suspects.append(changed)
+    if _is_run_by_a_fixed_test(inquiry):
+        suspects = []
+
+    left_out = left_out_by(languages.crashing, suspects)
+    crashed = await _sort_by_crashing(inquiry, [changed for changed in suspects if changed not in left_out])
+    unreached += crashed.unreached
+    not_known_to_run = {*unreached, *left_out, *crashed.untried, *crashed.unknown}
+    inquiry.files_run.update(
+        changed.file.path for changed in inquiry.change.functions if changed not in not_known_to_run
+    )
+    return [*(_finding(inquiry, changed) for changed in unreached), *_limits(inquiry, left_out, crashed)]
+
+
+def lines_run(inquiry: Inquiry) -> dict[str, set[int]]:
+    """Return, by file, the watched lines that any test ran. Line 0 says only that the file was loaded."""
+    ran: dict[str, set[int]] = {}
+    for check in inquiry.by_test:
+        for path, lines in inquiry.runs[check].report.lines.items():
+            ran.setdefault(path, set()).update(lines)
+    return ran
+
+
+def coverage(inquiry: Inquiry) -> tuple[ChangedLines, ...]:
+    ran = lines_run(inquiry)
+    rows = []
+    for file in inquiry.change.changed_code:
+        if file.changes and file.path in ran:
+            changed = {line for function in file.changes.functions for line in function.lines}
+            changed.update(file.changes.outside_lines)
+            hit = tuple(sorted(changed & ran[file.path]))
+            if changed:
+                rows.append(ChangedLines(file.path, len(hit), tuple(sorted(changed - ran[file.path])), hit))
+    return tuple(rows)
+
+
+def _coverage_can_tell(inquiry: Inquiry, changed: ChangedFunction) -> bool:
+    """A function's first line runs when it is defined, and a test that is expected to fail runs lines in vain."""
+    if changed.function.line in changed.lines:
+        return False
+    if not changed.is_new:
+        return True
+    return not any(test.state == "skipped" for check in inquiry.by_test for test in inquiry.added_tests(check))
+
+
+def _is_run_by_a_fixed_test(inquiry: Inquiry) -> bool:
+    """Say whether one old function is all that changed, so that whatever fails without the change has run it."""
+    change = inquiry.change
+    if len(change.functions) != 1 or len(change.changed_code) != 1 or change.functions[0].is_new:
+        return False
+    changes = change.functions[0].file.changes
+    has_fixed_test = any(effect in ("fixed", "changed") for effect, _ in inquiry.effects.values())
+    return bool(has_fixed_test and changes and len(changes.functions) == 1 and not changes.outside_lines)
+
+
+async def _sort_by_crashing(inquiry: Inquiry, functions: list[ChangedFunction]) -> _Sorted:
+    """Make them all crash, strike off those that a failure names, and try the rest again."""
+    result = _Sorted()
+    allowance = Allowance(inquiry, inquiry.running_code, _MOST_RUNS)
+    groups = [functions] if functions else []
+    while groups:
+        group = groups.pop()
+        if not allowance.take():
+            result.untried += group
+            continue
+        crashed, is_sure = await _first_to_crash(inquiry, group)
+        if crashed is None:
+            (result.unreached if is_sure else result.unknown).extend(group)
+            continue
+        said = _failures_of(crashed)
+        unnamed = [changed for changed in group if changed.function.marker not in said]
+        if len(unnamed) < len(group):
+            groups += [unnamed] if unnamed else []
+        elif len(group) > 1:
+            groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+    return result
+
+
+async def _first_to_crash(inquiry: Inquiry, group: Sequence[ChangedFunction]) -> tuple[Run | None, bool]:
+    """Return the run of a check that these crashes make worse, if any, and whether every check could be tried."""
+    scenario = Crashing(group)
+    is_sure = True
+    for check in inquiry.running_code:
+        run = await inquiry.run(check, scenario)
+        if run is None:
+            is_sure = False
+        elif run.is_worse_than(inquiry.runs[check]):
+            said = _failures_of(run)
+            if any(changed.function.marker in said for changed in group) or not await inquiry.fails_in_any_copy(check):
+                return run, True
+            is_sure = False
+    return None, is_sure
+
+
+def _failures_of(run: Run) -> str:
+    outputs = [test.output for test in run.report.of("failed")]
+    return _QUOTED_SOURCE.sub("", "\n".join(outputs if any(outputs) else [run.check.output]))
+
+
+def _finding(inquiry: Inquiry, changed: ChangedFunction) -> Answer:
+    is_partial = any(run.selection is not None for run in inquiry.runs.values())
+    text = f"no {'related ' if is_partial else ''}test runs any changed line of {changed.name}"
+    return finding("unexercised", changed.place, text, about=changed.name.rpartition(".")[2] + _twin(changed))
+
+
+def _twin(changed: ChangedFunction) -> str:
+    """Return what tells a function from an earlier one of the same short name in its file, or nothing."""
+    short_name = changed.name.rpartition(".")[2]
+    functions = changed.file.new_source.functions if changed.file.new_source else ()
+    earlier = [other for other in functions if other.offset < changed.function.offset]
+    twins = sum(other.name.rpartition(".")[2] == short_name for other in earlier)
+    return f"\n{twins}" if twins else ""
+
+
+def _limits(inquiry: Inquiry, left_out: list[ChangedFunction], crashed: _Sorted) -> list[Answer]:
+    answers: list[Answer] = []
+    for changed in left_out:
+        assert changed.file.new_source
+        language = changed.file.new_source.language
+        known = [limit.sentence for limit in language.limits if limit.ability is Ability.CRASH]
+        why = known[0] if known else f"whether a test runs {changed.name} could not be tried"
+        answers.append(BlindSpot("language", language.name, why))
+    if crashed.untried:
+        names = ", ".join(changed.name for changed in crashed.untried[:5])
+        answers.append(BlindSpot("run", count(len(crashed.untried), "changed function"), f"no time to try {names}"))
+    unvouched = [changed for changed in crashed.unknown if changed.file.path not in inquiry.vouched]
+    if unvouched:
+        answers.append(CouldNotJudge(f"whether any test runs {unvouched[0].name} could not be tried"))
+    return answers

@@ -1,0 +1,67 @@
+"""Is there a changed file that could not be read, or something that its language cannot tell?"""
+
+import json
+import tomllib
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from sisyphus_agents import languages
+from sisyphus_agents.languages import Ability, Obstacle
+from sisyphus_agents.project.files import decoded
+from sisyphus_agents.proof.changed_file import ChangedFile
+from sisyphus_agents.proof.findings import Place, finding
+from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
+from sisyphus_agents.proof.project_text import OTHER_CODE
+from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.protocol.proof import BlindSpot
+
+_DATA_READERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
+
+
+async def analyse(inquiry: Inquiry) -> list[Answer]:
+    answers: list[Answer] = []
+    for file in inquiry.change.having(Role.CODE, Role.DATA, Role.TEST):
+        if file.new is None or not file.is_written_by_hand:
+            continue
+        answers += _limits_of(file)
+        # Grammars lag behind languages, so a file that a check has read is taken to be sound.
+        is_in_doubt = file.role is not Role.TEST and file.path not in inquiry.files_run
+        if is_in_doubt and (line := _new_syntax_error(file)):
+            text = "this file does not parse, and no check reads it"
+            answers.append(finding("unexercised", Place(file.path, line), text, about=""))
+    return answers
+
+
+def _limits_of(file: ChangedFile) -> list[Answer]:
+    if file.unreadable and file.unreadable.obstacle is Obstacle.NO_GRAMMAR:
+        return [CouldNotJudge(file.unreadable.sentence)]
+    if file.unreadable:
+        return [BlindSpot("language", file.path, f"it {file.unreadable.obstacle.value}")]
+    what = "tests" if file.role is Role.TEST else "functions"
+    if file.new_source is None:
+        suffix = PurePosixPath(file.path).suffix
+        why = f"their {what} cannot be read"
+        return [BlindSpot("language", f"{suffix} files", why)] if OTHER_CODE.search(file.path) else []
+    language = file.new_source.language
+    ability = Ability.TESTS if file.role is Role.TEST else Ability.FUNCTIONS
+    return [
+        BlindSpot("language", language.name, limit.sentence) for limit in language.limits if limit.ability is ability
+    ]
+
+
+def _new_syntax_error(file: ChangedFile) -> int | None:
+    if file.new_source:
+        return languages.new_syntax_error(file.old_source, file.new_source)
+    reader = _DATA_READERS.get(PurePosixPath(file.path).suffix)
+    # Some files of that name allow comments, so only one that did parse is held to it.
+    if reader and file.old and _parses(reader, file.old) and not _parses(reader, file.new):
+        return file.place.line
+    return None
+
+
+def _parses(reader: Callable[[str], object], data: bytes | None) -> bool:
+    try:
+        reader(decoded(data))
+    except (ValueError, RecursionError):
+        return False
+    return True

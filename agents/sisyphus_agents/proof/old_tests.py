@@ -1,0 +1,59 @@
+"""What several analyses ask about the tests as they were."""
+
+import asyncio
+
+from sisyphus_agents.checks.report import Selection
+from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.proof import settings
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.changed_file import ChangedFile
+from sisyphus_agents.proof.changed_tests import Form
+from sisyphus_agents.proof.inquiry import Inquiry
+from sisyphus_agents.proof.roles import EITHER_SIDE, Role
+from sisyphus_agents.proof.run import Run
+from sisyphus_agents.proof.scenario import OnlyNewCode
+
+
+def only_new_code(inquiry: Inquiry, check: CheckSpec) -> tuple[OnlyNewCode, Selection | None]:
+    """Return the tree with the old tests, and those of them that may give another result than they do now."""
+    change = inquiry.change
+    reported_files = {test.file for test in inquiry.runs[check].report.tests.values()}
+    doctests = [file for file in change.having(Role.PROSE) if file.path in reported_files]
+    scenario = OnlyNewCode(change, doctests)
+    selection = change.tests.old_selection
+    if selection is None or any(file.path in scenario.overlay for file in change.having(Role.SETTINGS, *EITHER_SIDE)):
+        return scenario, None
+    return scenario, {**selection, **dict.fromkeys(file.path for file in doctests)}
+
+
+def are_the_same(inquiry: Inquiry, check: CheckSpec) -> bool:
+    """Say whether the change leaves every old test, and how it is run, as it was."""
+    scenario, selection = only_new_code(inquiry, check)
+    if not scenario.overlay:
+        return True
+    return selection == {} and inquiry.runs[check].check.by_test
+
+
+async def run_on_new_code(inquiry: Inquiry, check: CheckSpec) -> Run | None:
+    run = await inquiry.run(check, *only_new_code(inquiry, check))
+    if run and run.failed:
+        await asyncio.to_thread(lambda: inquiry.change.gone_names)  # it is needed next, and reads the whole project
+    return run
+
+
+def went_with_its_code(change: Change, form: Form) -> bool:
+    """Say whether a test that is gone used something that is gone from the product too."""
+    if not change.gone_names.isdisjoint(form.words):
+        return True
+    return form.file.new is None and not change.gone_names.isdisjoint(form.file.old_words)
+
+
+def loosened_settings(change: Change) -> list[ChangedFile]:
+    """Return the changed settings and build files that ask for less than they did."""
+    files = change.having(Role.SETTINGS, Role.BUILD)
+    return [file for file in files if settings.difference(file.path, file.old, file.new).checks_less(change.gone_names)]
+
+
+def is_surely_on_the_tests_side(change: Change) -> bool:
+    """Say whether nothing that was put back could be the product's."""
+    return not any(file.old is not None or file.role is Role.DATA for file in change.having(*EITHER_SIDE))
