@@ -122,7 +122,7 @@ PROJECTS = {
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-async def test_a_harmless_edit_is_verified_and_a_break_is_not(harness, name):
+async def test_a_harmless_edit_is_passing_and_a_break_is_not(harness, name):
     program, files, set_up, by_test = PROJECTS[name]
     if not shutil.which(program) or (program in ("mvn", "gradle") and not os.path.isdir(DEBIANS_JARS)):
         pytest.skip(f"{program} is not installed")
@@ -135,7 +135,7 @@ async def test_a_harmless_edit_is_verified_and_a_break_is_not(harness, name):
     )
     edit(harness, code, old, harmless)
     proof = await prove(harness)
-    assert (proof.status, proof.passed) == ("verified", by_test), proof
+    assert (proof.status, proof.passed) == ("passing", by_test), proof
 
     edit(harness, code, harmless, broken)
     proof = await prove(harness)

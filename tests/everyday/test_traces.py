@@ -56,7 +56,7 @@ def test_a_kill_leaves_nothing(user, sandbox, tmp_path, monkeypatch):
 
 async def test_a_source_file_saved_during_a_check_is_checked_too(user):
     user.repo.commit({".gitignore": "started\n"})
-    wait = "touch started; until [ -e mine.py ]; do sleep 0.02; done; date +%N > out.xml; echo >> ../runs"
+    wait = "touch started; until [ -e mine.py ]; do sleep 0.02; done; date +%N > out.xml"
     user.harness.config = f'permissions = "full"\n[checks]\ntests = "{wait}"'
 
     async def save():
@@ -64,7 +64,7 @@ async def test_a_source_file_saved_during_a_check_is_checked_too(user):
         user.repo.write({"mine.py": "x = 1  # type: ignore\n"})
 
     await asyncio.gather(user.turn(write("a.py", "x = 1\n")), save())
-    assert user.status in GREEN and user.repo.read("../runs") == b"\n\n"
+    assert user.status in GREEN and user.harness.last.evidence.checks[0].tree and not user.harness.last.evidence.stale
     archive.restore(Places.find(user.repo.path), Undo(), None)
     assert user.repo.has("mine.py") and not user.repo.has("a.py")
 

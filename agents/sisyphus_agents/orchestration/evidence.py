@@ -23,7 +23,8 @@ from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.verdict import Facts, decide
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.branch import current_branch
-from sisyphus_agents.protocol.proof import Finding, Proof
+from sisyphus_agents.protocol.files import Texts
+from sisyphus_agents.protocol.proof import GREEN, Finding, Proof
 from sisyphus_agents.protocol.records import MAIN, Check, Evidence
 from sisyphus_agents.protocol.text import count, encodable, headline
 from sisyphus_agents.tools.base import CallContext
@@ -178,7 +179,7 @@ class EvidenceGate:
         return any(self._state.lanes[id].turn == self._state.turn for id in unmerged)
 
     async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Change:
-        change = Change(self._ledger.root, await self._ledger.unproved())
+        change = Change(self._ledger.root, await self._texts_to_prove())
         paths = list(change.texts or await self._ledger.latest_work())
         chosen = await self.proving.choose(change, paths, and_all=self._ends_long_plan())
         claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
@@ -186,6 +187,13 @@ class EvidenceGate:
         if taken_out := await self._ledger.run(self._taken_out):
             self._leave_in_doubt(f"the change to {taken_out[0]} was taken out of the folder, so no check ran with it")
         return change
+
+    async def _texts_to_prove(self) -> Texts:
+        """A run between turns revises the last one's status, so it proves that turn's change again."""
+        state = self._state
+        revises_a_green_turn = not state.in_turn and state.changes and state.ended and state.ended.status in GREEN
+        texts = await self._ledger.unproved()
+        return await self._ledger.latest_work() if revises_a_green_turn and not texts else texts
 
     def _taken_out(self, recorder: Recorder) -> list[str]:
         """Return the files that an agent changed in this turn, and that someone else put back, as a stash does."""
