@@ -3,6 +3,7 @@
 import pytest
 
 from support.harness import write
+from support.model import call
 
 
 async def two_turns(harness, terminal):
@@ -53,3 +54,17 @@ async def test_a_turn_that_cannot_be_undone_can_be_skipped(harness, launch):
         await terminal.see("delete  apple.txt")
         await terminal.press("enter")
         await terminal.until(lambda: not harness.repo.has("apple.txt"))
+
+
+async def test_a_file_that_was_judged_by_timing_can_be_kept(harness, launch):
+    harness.script("main", call("bash", command="echo x | tee a.txt b.txt"), "All written.")
+    async with launch(preset="standard", permissions="full") as terminal:
+        await terminal.submit("Write them.")
+        await terminal.see("unverified")
+        await terminal.submit("/undo")
+        await terminal.see("could not be seen", "[x] delete  a.txt")
+        await terminal.press("space")
+        await terminal.see("Takes back 1 file", "[ ] delete  a.txt")
+        await terminal.press("enter")
+        await terminal.until(lambda: not harness.repo.has("b.txt"))
+        assert harness.repo.has("a.txt")

@@ -257,3 +257,21 @@ async def test_undo_restores_the_start_and_redo_the_end(seed, tmp_path):
     for redo, state in [(False, start), (True, end), (False, start)]:
         assert project.undo(redo=redo).problems == ()
         assert project.state() == state
+
+
+async def test_an_undo_that_finds_the_change_stashed_keeps_its_turn(project):
+    await project.turn("echo older > g.txt")
+    project.sh("git commit -qam Older")
+    await project.turn("echo more >> f.txt")
+    project.sh("git stash -q")
+    assert project.undo().stuck and project.text("g.txt") == "older\n"
+    project.sh("git stash pop -q")
+    assert paths(project.undo().changes) == ["f.txt"]
+
+
+async def test_the_stashed_part_of_an_undone_turn_goes_once_it_is_back(project):
+    await project.turn("echo more >> f.txt; echo x > new.txt")
+    project.sh("git stash -q")
+    assert paths(project.undo().changes) == ["new.txt"]
+    project.sh("git stash pop -q")
+    assert paths(project.undo().changes) == ["f.txt"] and project.text("f.txt") == LINES

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+import subprocess
 
 import psutil
 import pytest
@@ -110,12 +111,15 @@ async def test_a_pipe_is_not_waited_for(repo, use):
 
 async def test_a_cancel_ends_the_program(repo, use, programs, tmp_path):
     stuck = tmp_path / "stuck"
-    stuck.write_text(f"#!/bin/sh\necho $$ > {tmp_path}/pid\nexec /bin/sleep 600\n")
+    # Written by another process: a child that one of our threads forks meanwhile would keep it busy.
+    script = f"#!/bin/sh\necho $$ > {tmp_path}/pid\nexec /bin/sleep 600\n"
+    subprocess.run(["/bin/sh", "-c", 'printf %s "$1" > "$0"', stuck, script], check=True)
     stuck.chmod(0o755)
     stuck.replace(programs / "rg")
     search = asyncio.create_task(use("grep", pattern="x"))
     async with asyncio.timeout(30):
         while not ((tmp_path / "pid").exists() and (pid := (tmp_path / "pid").read_text())):
+            assert not search.done(), search.result()
             await asyncio.sleep(0.01)
         search.cancel()
         while psutil.pid_exists(int(pid)):

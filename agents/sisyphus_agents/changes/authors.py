@@ -7,6 +7,7 @@ seen, every change while it ran is taken for its own, and is marked as judged by
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -52,7 +53,8 @@ def _seen_processes(interval: Interval, windows: Sequence[Window]) -> list[SeenE
     """A process that two windows share, as when a command leaves it running, is the likelier one's."""
     owners = {log: window for window in reversed(windows) for log in window.logs}
     ordered = sorted(owners, key=lambda log: windows.index(owners[log]))
-    writes = (log.take(interval.root, interval.old.time, interval.new.time, interval.inner) for log in ordered)
+    outer = {path for path in interval.pairs if os.path.isabs(path)}
+    writes = [log.take(interval.root, interval.old.time, interval.new.time, interval.inner, outer) for log in ordered]
     return [SeenEdits(interval, owners[own.log], own) for own in writes]
 
 
@@ -65,6 +67,8 @@ def _claim(interval: Interval, processes: Sequence[SeenEdits], found: Attributio
             found.edits += writers[0].edits_of(path, pair)
         elif writers:
             found.edits.append(writers[0].whole_edit(path, pair, "seen"))
+        elif processes and os.path.isabs(path) and not processes[0].writes.log.watches(Path(path)):
+            found.edits.append(processes[0].whole_edit(path, pair, "timing"))
         elif processes and _has_other_names(interval, path, processes):
             found.edits.append(processes[0].whole_edit(path, pair, "unsure"))
         else:
@@ -122,7 +126,7 @@ def _with_doubts(interval: Interval, edits: Sequence[FileEdit]) -> list[FileEdit
             return True
         # An old file under a new name may be the only copy of one that no checkpoint held.
         is_new_content = edit.after is not None and not edit.before and edit.after.blob not in held
-        return is_new_content and _is_older(f"{interval.root}/{edit.path}", long_ago)
+        return is_new_content and _is_older(os.path.join(interval.root, edit.path), long_ago)
 
     return [replace(edit, certainty="unsure") if is_doubtful(edit) else edit for edit in edits]
 

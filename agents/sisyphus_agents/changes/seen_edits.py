@@ -135,7 +135,7 @@ class SeenEdits:
 
     def _changed_since_move(self, path: str, spans: Sequence[Span], moved_at: int) -> bool:
         """Say whether someone else has written a file in a folder that the process moved."""
-        status = status_of(f"{self._interval.root}/{path}")
+        status = status_of(os.path.join(self._interval.root, path))
         if not status or status.st_mtime_ns <= moved_at:
             return False
         return not spans or bool(spans[-1].ended and spans[-1].ended.stamp != stamp_of(status))
@@ -162,7 +162,7 @@ class SeenEdits:
         return self._objects.capture(self._interval.root / path, durable=False)
 
     def _stamp(self, path: str) -> object:
-        return stamp_of(status_of(f"{self._interval.root}/{path}"))
+        return stamp_of(status_of(os.path.join(self._interval.root, path)))
 
     @cached_property
     def _databases(self) -> Databases:

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,8 +55,9 @@ class Writes:
 
 
 class WriteLog:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, watched: Sequence[Path] = ()) -> None:
         self.folder = folder
+        self._watched = watched
         self.last_versions: dict[str, Version | None] = {}  # of files that no snapshot holds, by their full paths
         self._offset = len(witness.HEADER)
         self._untaken = Writes(self)  # by full paths
@@ -69,7 +70,7 @@ class WriteLog:
         (folder / "plan").write_bytes(marshal.dumps(plan))
         (folder / "records").write_bytes(witness.HEADER)
         (folder / "contents").touch()
-        return cls(folder)
+        return cls(folder, folders)
 
     @property
     def sees_all(self) -> bool:
@@ -80,13 +81,19 @@ class WriteLog:
     def is_finished(self) -> bool:
         return not os.path.exists(self.folder / "plan")
 
+    def watches(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._watched))
+
     def written_since(self, root: Path, time: int) -> list[str]:
         """Return the files under a folder that the process may have written since a time in nanoseconds."""
         return list(self.take(root, time, time).spans)
 
-    def take(self, root: Path, since: int, until: int, inner: tuple[str, ...] = ()) -> Writes:
-        """Return what happened under a folder between the times of two snapshots, leaving out the `inner` ones.
+    def take(
+        self, root: Path, since: int, until: int, inner: tuple[str, ...] = (), outer: Collection[str] = ()
+    ) -> Writes:
+        """Return what happened under a folder between the times of two snapshots.
 
+        That leaves out the `inner` folders, and takes in the `outer` files, which keep their full paths.
         Call it after the second snapshot, since a record comes before its change. What that snapshot may have caught
         halfway is given again the next time.
         """
@@ -94,7 +101,7 @@ class WriteLog:
         prefix, taken, untaken = f"{root}/", Writes(self), self._untaken
 
         def wanted(paths: Iterable[str]) -> list[str]:
-            return [path for path in paths if path.startswith(prefix) and not path.startswith(inner)]
+            return [path for path in paths if path in outer or (path.startswith(prefix) and not path.startswith(inner))]
 
         for path in wanted(untaken.spans):
             if spans := [span for span in untaken.spans.pop(path) if span.lasts_until(since)]:
