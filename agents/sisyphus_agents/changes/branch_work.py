@@ -82,7 +82,7 @@ class BranchWork:
             worktree = self._side(self.root, scratch)
             committed = SharedHistory.of(worktree.store, worktree.heads)
             start = Transfer("start", committed.tree, worktree.tree, tuple(worktree.heads))
-            made_from = MergeStore(self.places.project, scratch, self._kept).branch()
+            made_from = self._store(self.places.project, scratch).branch()
             history = BranchHistory(made_from, worktree.heads[0], (start,) if start.before != start.after else ())
             self._save_history(worktree.store, history, history.transfers)
         write_atomically(self._first_snapshot, Snapshots(self.places, self.root).take().encode())
@@ -145,7 +145,10 @@ class BranchWork:
         def is_wanted(path: Path) -> bool:
             return not is_too_large(path) and not any(path.is_relative_to(own) for own in ours)
 
-        return Side(MergeStore(root, scratch, self._kept), DISPOSABLE, is_wanted)
+        return Side(self._store(root, scratch), DISPOSABLE, is_wanted)
+
+    def _store(self, root: Path, scratch: Path) -> MergeStore:
+        return MergeStore(root, self.places.project, scratch, self._kept)
 
     def _migrate(self, project: Side, worktree: Side) -> None:
         record = self.record

@@ -24,10 +24,14 @@ class MergeStore:
     Stores that are given the same scratch folder see each other's objects.
     """
 
-    def __init__(self, root: Path, scratch: Path, kept: Path) -> None:
-        """`kept` is the folder of objects that outlast the scratch folder. See `keep`."""
+    def __init__(self, root: Path, project: Path, scratch: Path, kept: Path) -> None:
+        """Filters and merge drivers always start in `project`, since an agent may have edited them anywhere else.
+
+        `kept` is the folder of objects that outlast the scratch folder. See `keep`.
+        """
         self.root = root
-        self._repository = Repository(root, filters=True)
+        self._outside_project = Repository(root, filters=True, programs_in=project)
+        self._repository = Repository(root, filters=True) if root == project else self._outside_project
         self._scratch = scratch
         self._kept = kept
         users_objects = self._own_file("objects")
@@ -50,7 +54,8 @@ class MergeStore:
         if work_tree:
             env["GIT_WORK_TREE"] = str(work_tree)
         options = [word for setting in _SETTINGS for word in ("-c", setting)]
-        return self._repository(*options, *args, feed=feed, env=env, exit_codes=exit_codes)
+        repository = self._outside_project if work_tree else self._repository
+        return repository(*options, *args, feed=feed, env=env, exit_codes=exit_codes)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))

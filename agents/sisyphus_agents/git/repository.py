@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sisyphus_agents.git.entries import COUNTED, Difference, Entry, counted
+from sisyphus_agents.git.programs import started_in
 from sisyphus_agents.git.run import (
     OR_NONE,
     GitError,
     as_path,
-    config_variables,
     git,
+    layout_of,
     listed,
     names,
     users_settings,
@@ -42,6 +43,12 @@ class Index(NamedTuple):
     conflicts: set[str]
 
 
+class _Setting(NamedTuple):
+    scope: str
+    key: str
+    value: str | None  # None for a bare key, which means true
+
+
 class Repository:
     """Runs git in a checkout, with the user's settings. Raises GitError.
 
@@ -49,11 +56,15 @@ class Repository:
     staging, does it run the repository's filters. Make one for each piece of work, since it keeps the settings.
     """
 
-    def __init__(self, root: Path, folder: Path | None = None, *, filters: bool = False) -> None:
+    def __init__(
+        self, root: Path, folder: Path | None = None, *, filters: bool = False, programs_in: Path | None = None
+    ) -> None:
+        """With `filters`, `programs_in` is the checkout in which they start, if git works in another."""
         require_repository(root)
         self.root = root
         self._folder = folder or root
         self._runs_filters = filters
+        self._programs_in = programs_in
 
     def __call__(
         self,
@@ -137,17 +148,10 @@ class Repository:
     @cached_property
     def own_filters(self) -> set[str]:
         """The filters whose programs this repository names, as git-crypt's are. The user's global ones are not."""
-        question = ("config", "-z", "--show-scope", "--get-regexp", r"^filter\.")
-        fields = names(git(self._folder, *question, env=reading_only(self.root), exit_codes=OR_NONE))
-        users: dict[str, str] = {}
-        effective: dict[str, str] = {}
-        for scope, setting in zip(fields[::2], fields[1::2], strict=True):
-            key, _, value = setting.partition("\n")
-            effective[key] = value
-            if scope in _USERS_SCOPES:
-                users[key] = value
-        own = (key.removeprefix("filter.").rpartition(".") for key in effective if effective[key] != users.get(key))
-        return {name for name, _, part in own if part in _FILTER_PROGRAMS}
+        users = {setting.key: setting.value for setting in self._program_settings if setting.scope in _USERS_SCOPES}
+        own = (key for key, value in self._programs.items() if key.startswith("filter.") and value != users.get(key))
+        named = (key.removeprefix("filter.").rpartition(".") for key in own)
+        return {name for name, _, part in named if part in _FILTER_PROGRAMS}
 
     def untouched_filtered_files(self) -> dict[str, str]:
         """Return the index's blob for each file that has one of `own_filters`, and is as git last saw it.
@@ -179,12 +183,29 @@ class Repository:
         """A filter may need the user's keys, agents and proxies, and a partial clone its remote."""
         unattended = {"GIT_NO_LAZY_FETCH": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "C"}
         inherited = {name: value for name, value in os.environ.items() if not name.endswith("_PATHSPECS")}
-        return without_repository(inherited) | users_settings() | unattended
+        moved = started_in(self._programs_in, self._programs) if self._programs_in else {}
+        return without_repository(inherited) | users_settings() | unattended | moved
 
     @cached_property
     def _without_own_filters(self) -> dict[str, str]:
+        """The user's global filters start in the git folder, where no agent can put a program for them to load."""
         keys = [f"filter.{name}.{part}" for name in self.own_filters for part in (*_FILTER_PROGRAMS, "required")]
-        return config_variables(users_settings(), dict.fromkeys(keys, ""))
+        return started_in(layout_of(self.root).own, self._programs | dict.fromkeys(keys, ""))
+
+    @cached_property
+    def _programs(self) -> dict[str, str]:
+        """The settings of filters and merge drivers that are in force."""
+        return {setting.key: setting.value for setting in self._program_settings if setting.value is not None}
+
+    @cached_property
+    def _program_settings(self) -> list[_Setting]:
+        question = ("config", "-z", "--show-scope", "--get-regexp", r"^filter\.|^merge\..*\.driver$")
+        fields = names(git(self._folder, *question, env=reading_only(self.root), exit_codes=OR_NONE))
+        settings = []
+        for scope, row in zip(fields[::2], fields[1::2], strict=True):
+            key, has_value, value = row.partition("\n")
+            settings.append(_Setting(scope, key, value if has_value else None))
+        return settings
 
 
 def require_repository(root: Path) -> None:

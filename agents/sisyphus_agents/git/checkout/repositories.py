@@ -24,7 +24,7 @@ def add_worktree(origin: Path, root: Path, branch: str, commit: str) -> None:
     # With no network, a large file that was never fetched stays a pointer, as it is in the project.
     offline = {"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"}
     reset = ("reset", "-q", "--hard", "--no-recurse-submodules")
-    Repository(root, filters=True)(*reset, env=offline, timeout=_CHECKOUT_SECONDS)
+    Repository(root, filters=True, programs_in=origin)(*reset, env=offline, timeout=_CHECKOUT_SECONDS)
 
 
 def forget_worktree(origin: Path, root: Path) -> None:
