@@ -12,6 +12,7 @@ import pytest
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.masking import MARKER, Mask
 from sisyphus_agents.store import log
+from sisyphus_agents.workspace import project_words
 from sisyphus_agents.workspace.secrets import Secrets
 from support.model import call
 from support.repo import Repo
@@ -32,6 +33,20 @@ def mask_of(root, tracked, ignored):
 def everything_kept(user):
     logs = "".join(path.read_text() for path in user.harness.home.rglob("*.jsonl"))
     return logs + "".join(request.text for request in user.harness.asked()) + repr(user.driver.events)
+
+
+def test_the_source_is_searched_for_a_password_only_once_a_text_holds_it(tmp_path, monkeypatch):
+    searches = []
+    in_source = project_words.in_source
+    monkeypatch.setattr(project_words, "in_source", lambda *args: searches.append(args) or in_source(*args))
+    repo = Repo(tmp_path, {".gitignore": ".env\n", "app.py": "import garden_gateway\n"})
+    repo.write({".env": "DB_PASS=garden_gateway\nSMTP_PW=winter_harbour\n"})
+    config = configured(tmp_path)
+    Secrets(config).sources.learn_nearby()
+    assert config.mask.hide("Fix the fees.") == "Fix the fees." and not searches
+    assert config.mask.occurs_in(b'{"text": "try winter_harbour"}')
+    assert config.mask.hide("try winter_harbour in garden_gateway") == "try [secret hidden: SMTP_PW] in garden_gateway"
+    assert len(searches) == 1
 
 
 def test_any_ignored_file_of_settings_counts(tmp_path):

@@ -7,6 +7,7 @@ from msgspec import field
 from pydantic import ValidationError
 
 from sisyphus_agents.config.claude_settings import DenyRules, read_deny_rules
+from sisyphus_agents.config.deferring_mask import DeferringMask
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
@@ -14,7 +15,6 @@ from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
 from sisyphus_agents.config.sources import BUILT_IN, read_sources
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.masking import Mask
 
 
 class Config(Data, frozen=True):
@@ -26,7 +26,8 @@ class Config(Data, frozen=True):
     editors_servers: frozenset[str] = frozenset()  # the MCP servers of `settings` that an editor defined
     addressed: frozenset[str] = frozenset()  # the providers whose base_url the user chose
     deny_rules: DenyRules = field(default_factory=DenyRules)
-    mask: Mask = field(default_factory=Mask)  # `mask.add(value)` keeps a secret out of tool results and the log
+    # `mask.add(value)` keeps a secret out of tool results and the log
+    mask: DeferringMask = field(default_factory=DeferringMask)
     # The keys that providers have used, which no command gets under any name.
     keys_in_use: set[str] = field(default_factory=set)
     folders: list[Path] = field(default_factory=list)  # those that the user has added to the workspace

@@ -38,15 +38,16 @@ def in_paths(values: Collection[str], root: Path, survey: Survey) -> set[str]:
     return {value for value in candidates if value in paths and _as_word(value).search(paths)}
 
 
-def in_source(values: Collection[str], root: Path) -> set[str]:
-    """Return the values that tracked files use as a plain word or an identifier. Blocks.
+def may_be_in_source(value: str) -> bool:
+    """Say whether a value is worth a search of the source. A generated secret never is."""
+    return is_distinct(value) and _reads_like_a_word(value)
 
-    Only a value that reads like one is looked for, so a project with generated secrets is never searched.
-    """
-    candidates = [value for value in values if is_distinct(value) and _reads_like_a_word(value)]
-    lines = [hit.line for hit in _search(candidates, root)]
+
+def in_source(values: Collection[str], root: Path) -> set[str]:
+    """Return the values that tracked files use as a plain word or an identifier. Blocks."""
+    lines = [hit.line for hit in _search(values, root)]
     words = set()
-    for value in candidates:
+    for value in values:
         holding = [line for line in lines if value in line]
         if any(_uses_as_a_word(line, value) for line in holding[:_LINES_JUDGED]):
             words.add(value)

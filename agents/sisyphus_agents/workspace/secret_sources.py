@@ -68,6 +68,7 @@ class SecretSources:
                 found += self._files.in_tree(folder)
             self._add(found + self._in_neighbours())
             self._surveyed[root] = time.monotonic()
+            self._config.mask.settle()  # here, since whoever masks a text may be on the event loop
 
     def learn_file(self, *paths: Path) -> None:
         """Learn from files that are about to be shown, wherever they lie."""
@@ -116,11 +117,19 @@ class SecretSources:
     def _add(self, secrets: Iterable[Found]) -> None:
         new = [found for found in dict.fromkeys(secrets) if found not in self._added]
         self._added.update(new)
-        values = {found.value for found in new}
         root = self._config.places.root
-        words = project_words.in_paths(values, root, self._survey)
-        words |= project_words.in_source(values - words, root)
-        for found in new:
+        in_paths = project_words.in_paths({found.value for found in new}, root, self._survey)
+        doubtful = {found.value for found in new if project_words.may_be_in_source(found.value)} - in_paths
+        self._mask([found for found in new if found.value not in doubtful], words=in_paths)
+        if doubtful:
+            undecided = [found for found in new if found.value in doubtful]
+            self._config.mask.defer(
+                [(found.name, found.value) for found in undecided],
+                judge=lambda: self._mask(undecided, words=project_words.in_source(doubtful, root)),
+            )
+
+    def _mask(self, secrets: Iterable[Found], words: set[str]) -> None:
+        for found in secrets:
             is_in_project = found.value in words or found.is_public_elsewhere
             if is_distinct(found.value) and not is_in_project:
                 self._config.mask.add(found.value, found.name)
