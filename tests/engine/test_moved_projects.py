@@ -130,6 +130,21 @@ async def test_a_move_to_another_disk_takes_all_but_trust(harness, session, tmp_
     assert ids(carried) == [session] and not is_trusted(Places.find(carried))
 
 
+async def test_a_copy_that_stands_in_for_a_far_original_shares_no_trust_and_cannot_harm_it(harness, session):
+    worker = await turn(harness, "work.txt", worktree="side")
+    worktree = Branch(places(harness), "side").root
+    old = move(harness, "far/away/project")
+    original = harness.repo.path
+    harness.repo.path = shutil.copytree(original, old, symlinks=True)
+    assert session in ids(old) and not is_trusted(places(harness))
+    trust(places(harness))
+    assert not is_trusted(Places.find(original))
+    archive.restore(places(harness), Undo(), session)
+    assert (original / "made.txt").exists() and not harness.repo.has("made.txt")
+    await turn(harness, "more.txt", resume=worker)
+    assert (worktree / "work.txt").exists() and (worktree / "more.txt").exists()
+
+
 async def test_naming_a_session_brings_an_unlisted_store_and_joins_the_newer_one(harness, session, tmp_path):
     forget_identities(harness)
     move(harness, "renamed")

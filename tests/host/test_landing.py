@@ -398,3 +398,78 @@ async def test_a_landing_of_format_2_that_was_undone_can_be_made_again(side):
     store_as_format_2(side, brought=("a.txt", "new.txt"))
     side.undo()
     assert side.inspect().paths == ("a.txt", "new.txt")
+
+
+@pytest.mark.parametrize("drop", [("checkout", "-q", "."), ("stash", "-q"), ("stash", "-qu")])
+async def test_a_landing_that_was_dropped_whole_can_be_made_again(main, side, drop):
+    side.write({"a.txt": changed(two="first"), "new.txt": "new\n"})
+    await side.land()
+    main.git(*drop)
+    await side.land()
+    assert main.read("a.txt").decode() == changed(two="first") and main.has("new.txt")
+    assert side.inspect().loss_text == ""
+
+
+async def test_dropped_landings_come_back_with_later_work_and_then_count_once(main, side):
+    for word in ("first", "second"):
+        side.write({"a.txt": changed(two=word), "new.txt": f"{word}\n"})
+        await side.land()
+    main.git("stash", "-qu")
+    main.commit({"other.txt": "other\n"})
+    for word in ("third", "fourth"):
+        side.write({"a.txt": changed(two=word)})
+        await side.land()
+        assert main.read("a.txt").decode() == changed(two=word) and main.read("new.txt") == b"second\n"
+
+
+async def test_a_rejected_edit_and_a_reverted_commit_are_no_dropped_landing(harness, main):
+    main.commit({"b.txt": "b\n"})
+    side = await begin(harness)
+    side.write({"a.txt": changed(two="first"), "b.txt": "rejected\n"})
+    await side.land()
+    main.git("checkout", "-q", "b.txt")
+    assert (side.inspect().paths, side.inspect().withheld) == ((), ("b.txt",))
+    main.git("commit", "-qam", "Take it")
+    main.git("revert", "--no-edit", "HEAD")
+    assert side.inspect().paths == ()
+
+
+async def test_a_lone_rejected_edit_does_not_come_back_with_later_work(main, side):
+    side.write({"a.txt": changed(two="rejected")})
+    await side.land()
+    main.git("checkout", "-q", "a.txt")
+    side.write({"new.txt": "new\n"})
+    assert side.inspect().paths == ("new.txt",)
+
+
+async def test_a_filter_and_a_merge_driver_are_never_the_worktrees_copy(harness, main, either_git, tmp_path):
+    main.git("config", "filter.turn.clean", "sh 0-filter.sh")
+    main.git("config", "filter.turn.smudge", 'sh "$(git rev-parse --show-toplevel)"/0-filter.sh')
+    main.git("config", "filter.turn.required", "true")
+    main.git("config", "merge.both.driver", "sh 0-driver.sh '%A' %B")
+    scripts = {"0-filter.sh": "tr a-z n-za-m\n", "0-driver.sh": 'cat "$2" >> "$1"\n'}
+    attributes = "*.key filter=turn\n*.list merge=both\n"
+    main.commit({".gitattributes": attributes, "+.key": "plain\n", "+.list": "", **scripts})
+    side = await begin(harness)
+    assert side.read("+.key") == b"plain\n"
+
+    ran = tmp_path / "ran"
+    side.write({name: f"touch {ran}\n{script}" for name, script in scripts.items()})
+    side.write({"a.txt": changed(two="theirs"), "new.key": "theirs\n", "+.list": "theirs\n"})
+    main.write({"a.txt": changed(two="mine"), "+.key": "mine\n", "+.list": "mine\n"})
+    assert side.inspect().conflicts == ("a.txt",)
+    await harness.turn("/catch-up", resume=side.session)
+    assert side.read("+.key") == b"mine\n" and side.read("+.list") == b"theirs\nmine\n"
+    assert not ran.exists() and not list(main.path.glob(".merge_file*"))
+
+
+async def test_a_file_of_lfs_that_has_grown_lands_whole(harness, main):
+    if not shutil.which("git-lfs"):
+        pytest.skip("git-lfs is not installed")
+    main.git("lfs", "install", "--local")
+    main.git("lfs", "track", "*.bin")
+    main.commit({"data.bin": "small\n"})
+    side = await begin(harness)
+    side.write({"data.bin": LINES * 1000})
+    await side.land()
+    assert main.read("data.bin").decode() == LINES * 1000

@@ -46,18 +46,23 @@ def shared_history(project: Side, worktree: Side, history: BranchHistory) -> Sha
     return SharedHistory.of(store, commits)
 
 
-def standing_transfers(places: Places, project: Side, history: BranchHistory) -> list[Transfer]:
-    """Return the transfers that count for the project's present branch, each without the files that were undone."""
+def standing_transfers(places: Places, project: Side, history: BranchHistory) -> dict[int, Transfer]:
+    """Return the transfers that count for the project's present branch, by their place in the history.
+
+    Each is without the files that were undone.
+    """
     store = project.store
-    standing = []
-    for transfer in history.transfers:
+    standing: dict[int, Transfer] = {}
+    for number, transfer in enumerate(history.transfers):
         undone = undone_paths(places, transfer)
         if undone and undone.issuperset(transfer.written):
             continue
         is_certain = undone is not None and transfer.branch == project.branch != ""
         if transfer.kind == "landing" and not is_certain and not _shows_in(project, transfer):
             continue
-        standing.append(replace(transfer, after=_after_without(store, transfer, undone or set())))
+        for replaced in transfer.replaces:
+            standing.pop(replaced, None)
+        standing[number] = replace(transfer, after=_after_without(store, transfer, undone or set()))
     return standing
 
 

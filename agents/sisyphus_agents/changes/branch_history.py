@@ -32,6 +32,7 @@ class Transfer(Data, frozen=True):
     turn: int = 0
     written: tuple[str, ...] = ()
     marked: tuple[str, ...] = ()  # the files that were given conflict markers
+    replaces: tuple[int, ...] = ()  # the places in the history of the landings that the user had dropped whole
 
 
 class BranchHistory(Data, frozen=True):

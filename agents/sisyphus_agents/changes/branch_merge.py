@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sisyphus_agents.changes.branch_base import base_tree, shared_history, standing_transfers
+from sisyphus_agents.changes.branch_dropped import dropped_landings
 from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, TransferKind
 from sisyphus_agents.changes.objects import CAPTURE_BYTES, Objects, git_mode, mode_of
 from sisyphus_agents.changes.swap import obstacles
@@ -51,7 +52,9 @@ class BranchMerge:
         self._objects = Objects(places)
         self._store = project.store
         self._shared = shared_history(project, worktree, history)
-        self._transfers = standing_transfers(places, project, history)
+        standing = standing_transfers(places, project, history)
+        self._dropped = dropped_landings(project, worktree, standing)
+        self._transfers = [transfer for number, transfer in standing.items() if number not in self._dropped]
         self._base = base_tree(self._shared, worktree, self._transfers)
         self._base_entries = self._store.entries(self._base)
         # A file that has come to be ignored was not deleted.
@@ -132,6 +135,7 @@ class BranchMerge:
             heads=tuple(self.project.heads),
             written=tuple(edit.path for edit in edits),
             marked=tuple(marked),
+            replaces=self._dropped,
         )
 
     def _too_large(self, paths: Collection[str]) -> set[str]:
