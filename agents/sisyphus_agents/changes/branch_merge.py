@@ -51,15 +51,17 @@ class BranchMerge:
         self.history = history
         self._objects = Objects(places)
         self._store = project.store
+        project.respell(worktree.entries)
+        worktree.respell(project.entries)
         self._shared = shared_history(project, worktree, history)
         standing = standing_transfers(places, project, history)
         self._dropped = dropped_landings(project, worktree, standing)
         self._transfers = [transfer for number, transfer in standing.items() if number not in self._dropped]
         self._base = base_tree(self._shared, worktree, self._transfers)
         self._base_entries = self._store.entries(self._base)
-        # A file that has come to be ignored was not deleted.
-        project.include(self._base_entries)
-        worktree.include(self._base_entries)
+        for side in (project, worktree):
+            side.respell(self._base_entries)
+            side.include(self._base_entries)  # a file that has come to be ignored was not deleted
 
     def landing(self, by: str) -> Landing:
         merged = self._merge(self.project, self.worktree)

@@ -10,9 +10,9 @@ from sisyphus_agents.changes.branch_history import BranchHistory, Transfer, find
 from sisyphus_agents.changes.logs import HistoryReader
 from sisyphus_agents.changes.objects import LINK, Objects, git_mode
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.entries import Entry
+from sisyphus_agents.git.entries import Entry, tree_entries
 from sisyphus_agents.git.merge_side import Side
-from sisyphus_agents.git.run import GitError, names
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.files import Version
 
 
@@ -53,12 +53,8 @@ class Migration:
         return shared_history(self._project, self._worktree, BranchHistory()).commits[0]
 
     def _files_in(self, snapshot: str, folders: tuple[str, ...]) -> dict[str, Version]:
-        files = {}
-        for row in names(self._objects.git("ls-tree", "-r", "-z", snapshot, "--", *folders)):
-            about, _, path = row.partition("\t")
-            mode, _, blob = about.split()
-            files[path] = Version(blob, int(mode, 8))
-        return files
+        entries = tree_entries(self._objects.git("ls-tree", "-r", "-z", snapshot, "--", *folders))
+        return {path: Version(entry.blob, entry.mode) for path, entry in entries.items()}
 
     def _last_landing(self, session: str) -> tuple[int, set[str]]:
         """Return the turn in which a session last landed this worktree, and the files that it wrote."""

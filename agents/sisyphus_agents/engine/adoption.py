@@ -20,7 +20,8 @@ from sisyphus_agents.changes.relinking import is_worktree_of
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.identity import has_landmarks
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.run import git, names
+from sisyphus_agents.git.entries import tree_entries
+from sisyphus_agents.git.run import git
 from sisyphus_agents.store import index
 from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.store.homes import Home, logs_of
@@ -88,9 +89,8 @@ def _last_contents(objects: Objects, history: FileHistory) -> dict[str, bytes]:
     blobs: dict[str, str | None] = {}
     with suppress(OSError):  # the checkpoint is no longer kept
         for tree in [turn.tree for turn in history.turns_since(0) if turn.tree][-1:]:
-            for row in names(objects.git("ls-tree", "-r", "-z", tree))[:_COMPARED_FILES]:
-                about, _, path = row.partition("\t")
-                blobs[path] = about.split()[2]
+            entries = tree_entries(objects.git("ls-tree", "-r", "-z", tree))
+            blobs = {path: entries[path].blob for path in list(entries)[:_COMPARED_FILES]}
     for logged in history.edits[-_COMPARED_FILES:]:
         if not logged.taken_back:
             blobs[logged.edit.path] = logged.edit.after.blob if logged.edit.after else None

@@ -44,6 +44,16 @@ class Difference(NamedTuple):
         return any(entry.is_submodule for entry in (self.old, self.new) if entry)
 
 
+def tree_entries(output: bytes) -> dict[str, Entry]:
+    """Read what `git ls-tree -z` prints."""
+    entries = {}
+    for row in names(output):
+        about, _, path = row.partition("\t")
+        mode, _, blob = about.split()
+        entries[path] = Entry(int(mode, 8), blob)
+    return entries
+
+
 def differences(output: bytes) -> list[Difference]:
     """Read what a diff command prints with `--raw -z`."""
     fields = iter(names(output))

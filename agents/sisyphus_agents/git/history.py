@@ -1,13 +1,14 @@
 """The user's commits, branches and stored files, read through GitPython."""
 
 import os
+import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sisyphus_agents.git.entries import Difference, Entry, differences
+from sisyphus_agents.git.entries import Difference, Entry, differences, tree_entries
 from sisyphus_agents.git.repository import require_repository
-from sisyphus_agents.git.run import OR_NONE, GitError, MissingContent, failure, names
+from sisyphus_agents.git.run import OR_NONE, GitError, MissingContent, failure
 
 if TYPE_CHECKING:
     from sisyphus_agents.git.hardened import HardenedGit
@@ -72,13 +73,8 @@ class History:
         return output.decode(errors="replace").split("\0")[:-1]
 
     def _entries(self, *args: str) -> dict[str, Entry]:
-        entries = {}
-        for row in names(self._ask("ls-tree", "-z", *args)):
-            about, _, path = row.partition("\t")
-            mode, kind, blob = about.split()
-            if kind == "blob":
-                entries[path] = Entry(int(mode, 8), blob)
-        return entries
+        entries = tree_entries(self._ask("ls-tree", "-z", *args))
+        return {path: entry for path, entry in entries.items() if entry.is_link or stat.S_ISREG(entry.mode)}
 
     def _word(self, command: str, *args: str) -> str:
         return self._ask(command, *args, exit_codes=OR_NONE).decode().strip()

@@ -46,6 +46,23 @@ class Side:
             self._stage(present)
             self._read_tree()
 
+    def respell(self, paths: Iterable[str]) -> None:
+        """Take these names for the files that have them on disk, and that the index has in another letter case.
+
+        On a disk that ignores case, git does not see such a rename until it is staged.
+        """
+        names_in = cache(_names_in)
+        staged = {path.casefold(): path for path in self.entries}
+        renames = {}
+        for path in paths:
+            old = staged.get(path.casefold(), path)
+            if old != path and _exists(self.root, path, names_in) and not _exists(self.root, old, names_in):
+                renames[old] = path
+        if renames:
+            self._update(renames, "--force-remove")
+            self.store.put_entries(self._index, {path: self.entries[old] for old, path in renames.items()})
+            self._read_tree()
+
     def has_changed(self, paths: Iterable[str]) -> bool:
         """Say whether any of these files was saved since it was read."""
         self._stage([path for path in paths if path in self.entries])

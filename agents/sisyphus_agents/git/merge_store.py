@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sisyphus_agents.git.entries import Difference, Entry, differences
+from sisyphus_agents.git.entries import Difference, Entry, differences, tree_entries
 from sisyphus_agents.git.repository import Repository
 from sisyphus_agents.git.run import OR_NONE, listed, names
 
@@ -34,7 +34,7 @@ class MergeStore:
         self._repository = Repository(root, filters=True) if root == project else self._outside_project
         self._scratch = scratch
         self._kept = kept
-        users_objects = self._own_file("objects")
+        users_objects = self._repository.git_path("objects")
         self._objects = scratch / "objects"
         (self._objects / "info").mkdir(parents=True, exist_ok=True)
         (kept / "pack").mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ class MergeStore:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def users_index(self) -> Path:
-        return self._own_file("index")
+        return self._repository.git_path("index")
 
     def branch(self) -> str:
         """Return the name of the branch that is checked out. It is empty for a detached HEAD."""
@@ -93,12 +93,7 @@ class MergeStore:
         return self.git("rev-parse", f"{commit}^{{tree}}").decode().strip()
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        found = {}
-        for row in names(self.git("ls-tree", "-r", "-z", tree)):
-            about, _, path = row.partition("\t")
-            mode, _, id = about.split()
-            found[path] = Entry(int(mode, 8), id)
-        return found
+        return tree_entries(self.git("ls-tree", "-r", "-z", tree))
 
     def differences(self, old_tree: str, new_tree: str) -> dict[str, Difference]:
         if old_tree == new_tree:
@@ -144,13 +139,10 @@ class MergeStore:
         """Copy what is needed to merge the change between two trees, since `git gc` may drop the user's copy."""
         ids = {old_tree, new_tree}
         for tree in (old_tree, new_tree):
-            rows = (row.split(maxsplit=3) for row in names(self.git("ls-tree", "-r", "-d", "-z", tree)))
-            ids.update(row[2] for row in rows if row[1] == "tree")
+            folders = tree_entries(self.git("ls-tree", "-r", "-d", "-z", tree))
+            ids.update(folder.blob for folder in folders.values() if not folder.is_submodule)
         for difference in self.differences(old_tree, new_tree).values():
             ids.update(entry.blob for entry in (difference.old, difference.new) if entry)
         feed = "".join(f"{id}\n" for id in ids).encode()
         whole = ("-c", "pack.packSizeLimit=0", "pack-objects", "-q", "--window=0", "--compression=1")
         self.git(*whole, str(self._kept / "pack/pack"), feed=feed)
-
-    def _own_file(self, name: str) -> Path:
-        return self.root / os.fsdecode(self._repository("rev-parse", "--git-path", name).removesuffix(b"\n"))

@@ -100,6 +100,10 @@ class Repository:
         typed = f"--type={kind}" if kind else "--no-type"
         return as_path(self("config", typed, "--get", key, exit_codes=OR_NONE))
 
+    def git_path(self, name: str) -> Path:
+        """Return where git keeps one of its files for this checkout, such as `index`."""
+        return self._folder / as_path(self("rev-parse", "--git-path", name))
+
     def tracked(self) -> list[str]:
         return names(self("ls-files", "-z"))
 

@@ -57,19 +57,14 @@ def borrow_repository(origin: Path, root: Path) -> None:
     users("clone", "-q", "--mirror", "--shared", "--template=", "--origin=origin", str(origin), str(folder))
     git(folder, "config", "--file=config", "core.bare", "false")
     git(folder, "config", "--file=config", "--remove-section", "remote.origin")  # a push would reach the user's
-    git(folder, "config", "--file=config", "include.path", str(_git_path(origin, "config")))
+    git(folder, "config", "--file=config", "include.path", str(users.git_path("config")))
     git(root, "update-index", "-z", "--index-info", feed=users("ls-files", "-z", "--stage"))
     _lend_keys(origin, root)
 
 
 def _lend_keys(origin: Path, root: Path) -> None:
     """Git-crypt looks for its keys in the git folder of the checkout that it runs in."""
-    keys = _git_path(origin, "git-crypt")
+    keys = Repository(origin).git_path("git-crypt")
     if keys.is_dir():
-        link = _git_path(root, "git-crypt")
+        link = Repository(root).git_path("git-crypt")
         link.symlink_to(os.path.relpath(keys.resolve(), link.parent.resolve()))
-
-
-def _git_path(root: Path, name: str) -> Path:
-    answer = Repository(root, filters=True)("rev-parse", "--git-path", name)
-    return root / os.fsdecode(answer.removesuffix(b"\n"))

@@ -10,10 +10,7 @@ from sisyphus_agents.git.checkout.ignored import Kind
 from sisyphus_agents.git.checkout.neighbours import link_neighbours
 from sisyphus_agents.git.checkout.relocation import Relocation
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import names
 from sisyphus_agents.project.generated import is_disposable
-
-_SUBMODULE = "160000 "
 
 
 class Checkout:
@@ -41,14 +38,13 @@ class Checkout:
     def _copy_submodules(self) -> None:
         """Git leaves a submodule's folder empty, and would need the network to fill it."""
         copier = Copier(self._relocation, leaves_out=lambda path: is_disposable(path) or path.endswith("/.git"))
-        for row in self._list_files("--stage"):
-            path = row.partition("\t")[2]
-            if row.startswith(_SUBMODULE) and (self.origin / path).is_dir():
+        for path, entry in Repository(self.root).index().entries.items():
+            if entry.is_submodule and (self.origin / path).is_dir():
                 copier.copy(self.origin / path, self.root / path)
 
     def _make_runnable(self, ignored_paths: Iterable[str]) -> None:
         """Copy the project's environments and its small ignored files, so that nothing needs to be installed."""
-        link_neighbours(self.origin, self.root, self._list_files())
+        link_neighbours(self.origin, self.root, Repository(self.root).tracked())
         kinds = ignored.classify(self.origin, ignored_paths)
         for path, outside in ignored.outside_environments(self.origin, kinds).items():
             if self._is_free(path):
@@ -67,6 +63,3 @@ class Checkout:
         """Say whether the commit has nothing at a path, and no link on the way there."""
         target = self.root / path
         return not os.path.lexists(target) and target.parent.resolve() == target.parent
-
-    def _list_files(self, *options: str) -> list[str]:
-        return names(Repository(self.root, filters=True)("ls-files", "-z", *options))
