@@ -9,28 +9,26 @@ from sisyphus_agents.git.merge_side import Side
 def dropped_landings(project: Side, worktree: Side, standing: Mapping[int, Transfer]) -> tuple[int, ...]:
     """Return the places in the history of the landings that are to be made again."""
     numbers = _uncommitted_landings(project, standing)
-    if not (numbers and project.heads):
+    landings = [standing[number] for number in numbers]
+    if not (landings and project.heads and _are_dropped(project, worktree, landings)):
         return ()
-    latest = standing[numbers[-1]]
-    committed = project.store.entries(project.heads[0])
-    landed = project.store.entries(latest.after)
-    written = {path for number in numbers for path in standing[number].written}
-    taken_out = {path for path in written if project.entries.get(path) == committed.get(path)}
-    staying = written - taken_out
-
-    if not staying and len(taken_out) > 1:
-        is_dropped = True
-    else:
-        # Both commands leave new files where they are. That looks like a choice among the files, as the loss of a
-        # lone file does. It is taken for a drop only when a landing would have nothing else to bring.
-        new_files = written - committed.keys()
-        only_edits_are_gone = bool(taken_out) and staying == new_files
-        are_untouched = all(project.entries.get(path) == landed.get(path) for path in new_files)
-        is_dropped = only_edits_are_gone and are_untouched and worktree.tree == latest.after
-    if not is_dropped:
-        return ()
-    replaced_before = [replaced for number in numbers for replaced in standing[number].replaces]
+    replaced_before = [replaced for landing in landings for replaced in landing.replaces]
     return (*replaced_before, *numbers)
+
+
+def _are_dropped(project: Side, worktree: Side, landings: list[Transfer]) -> bool:
+    committed = project.store.entries(project.heads[0])
+    written = {path for landing in landings for path in landing.written}
+    taken_out = {path for path in written if project.entries.get(path) == committed.get(path)}
+    if taken_out == written and len(written) > 1:
+        return True
+    # Both commands leave new files where they are. That looks like a choice among the files, as the loss of a lone
+    # edit does. So it is taken for a drop only when a landing would have nothing else to bring.
+    if not taken_out or worktree.tree != landings[-1].after:
+        return False
+    new_files = written - committed.keys()
+    are_untouched = all(project.entries.get(path) == worktree.entries.get(path) for path in new_files)
+    return written - taken_out == new_files and are_untouched
 
 
 def _uncommitted_landings(project: Side, standing: Mapping[int, Transfer]) -> list[int]:
