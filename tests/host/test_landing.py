@@ -463,6 +463,14 @@ async def test_a_filter_and_a_merge_driver_are_never_the_worktrees_copy(harness,
     assert not ran.exists() and not list(main.path.glob(".merge_file*"))
 
 
+async def test_a_filter_that_reads_the_named_file_hides_no_work(harness, main):
+    main.git("config", "filter.named.clean", "cat %f")
+    main.commit({".gitattributes": "a.txt filter=named\n"})
+    side = await begin(harness)
+    side.write({"a.txt": changed(two="theirs")})
+    assert side.inspect().paths == ("a.txt",)
+
+
 async def test_a_file_of_lfs_that_has_grown_lands_whole(harness, main):
     if not shutil.which("git-lfs"):
         pytest.skip("git-lfs is not installed")

@@ -27,10 +27,18 @@ def started_in(folder: Path, settings: Mapping[str, str]) -> dict[str, str]:
         if not command:
             moved[key] = ""
         elif _FILTER_KEY.fullmatch(key) and not _LFS.fullmatch(command):
-            moved[key] = f"{_ENTER_FOLDER}\n{command}"
+            moved[key] = _moved_filter(key, command)
         elif _DRIVER_KEY.fullmatch(key):
             moved[key] = _moved_driver(command)
     return config_variables(users_settings(), moved) | {_FOLDER: str(folder)}
+
+
+def _moved_filter(key: str, command: str) -> str:
+    moved = f"{_ENTER_FOLDER}\n{command}"
+    if key.endswith(".clean") and "%f" in command:
+        # One that left its input unread has read another folder's file of that name, which would hide a change.
+        return f"({moved}\n) && test $(wc -c) -eq 0"
+    return moved
 
 
 def _moved_driver(command: str) -> str:
