@@ -71,13 +71,109 @@ async def test_a_save_that_the_command_overwrote_or_removed_comes_back(session):
 
 @pytest.mark.parametrize(
     ("script", "mine"),
-    [("seq 100000 > f.txt", "f.txt"), ("mv src lib", "lib/a.txt"), ("mv src lib", "lib/new.txt")],
-    ids=["too large to copy", "moved", "new in a moved folder"],
+    [("seq 100000 > f.txt", "f.txt"), ("mv src lib", "lib/new.txt")],
+    ids=["too large to copy", "new in a moved folder"],
 )
 async def test_where_the_two_parts_cannot_be_told_apart_the_file_stays(session, script, mine):
     async with session.paused(script):
         session.sh(f"sleep 0.02; echo mine >> {mine}")
     assert paths(session.undo().unsure) == [mine] and session.text(mine).endswith("mine\n")
+
+
+@pytest.mark.parametrize("script", ["mv src lib", "mv src lib; rm -r lib", "mv src lib; mv lib /tmp/"])
+async def test_saves_in_a_folder_that_the_command_then_moved_come_back(session, script):
+    async with session.paused(after=script):
+        session.sh("echo mine >> src/a.txt; echo draft > src/draft.txt")
+        saved = session.state()
+    assert session.undo().problems == () and session.state() == saved
+
+
+async def test_a_save_in_a_moved_folder_stays(session):
+    async with session.paused("mv src lib"):
+        session.sh("echo mine >> lib/a.txt")
+    session.undo()
+    assert (session.text("src/a.txt"), session.text("lib/a.txt")) == ("a\n", "a\nmine\n")
+
+
+@pytest.mark.parametrize(
+    "script", ["mv uploads old", "mv uploads shown", "mkdir /tmp/new; mv -T /tmp/new uploads || rm uploads/*"]
+)
+async def test_an_ignored_folder_that_was_moved_comes_back(session, script):
+    session.sh("mkdir uploads; echo photo > uploads/1.jpg; sleep 0.1")
+    await session.whole_turn(script)
+    assert session.undo().problems == () and session.text("uploads/1.jpg") == "photo\n"
+    assert not (session.root / "shown").exists()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "rm -r src uploads",
+        "rmdir src/empty/deep",
+        "mv src lib; mv uploads shown",
+        "mv src lib; mv lib src",
+        "chmod -R u+w src",
+        "rm -r src/empty; mkdir -p src/empty/deep",
+    ],
+)
+async def test_empty_folders_are_as_they_were(session, script):
+    session.sh("mkdir -p src/empty/deep uploads/empty")
+    before = session.state()
+    await session.whole_turn(f"{script}; echo x > new.txt")
+    after = session.state()
+    assert session.undo().problems == () and session.state() == before
+    assert session.undo(redo=True).problems == ()
+    assert (session.root / "src/empty/deep").is_dir() == any("src/empty/deep" in str(path) for path in after)
+
+
+async def test_a_large_ignored_folder_that_was_moved_is_named_only_if_it_was_not_held(session, tmp_path, monkeypatch):
+    session.sh(UPLOADS)
+    await session.whole_turn("mv uploads old")
+    assert session.undo().problems == () and len(os.listdir(session.root / "uploads")) == 400
+    with_witness(tmp_path, monkeypatch, "write_witness.py", "MOVED_FILES = 10")
+    await session.whole_turn("mv uploads store")
+    assert ["uploads was removed" in notice for notice in session.notices()] == [True]
+
+
+@pytest.mark.parametrize("user_saves", [True, False])
+async def test_a_file_that_two_processes_wrote_is_in_doubt_if_the_user_wrote_it_too(session, user_saves):
+    await session.bench.require(WRITING)
+    async with session.begin().command("main", sandboxed=True):
+        await session.bench.run(TWO, WRITING)
+        session.sh("echo mine >> f.txt" if user_saves else "true")
+        await session.bench.run("echo agent >> f.txt", WRITING)
+    await session.ledger.end()
+    assert paths(session.undo().unsure) == ["f.txt"] * user_saves
+    assert ("mine" in session.text("f.txt"), session.text("f.txt") == LINES) == (user_saves, not user_saves)
+
+
+SET_BACK = f"{sys.executable} -S -c \"import os; os.utime('big', (1, 1))\""
+
+
+@pytest.mark.parametrize("script", ["tar xf old.tar", "cp -a out/old.txt .", f"seq 100000 > big; mkdir a; {SET_BACK}"])
+async def test_new_files_with_old_dates_are_taken_back(session, script):
+    session.sh("mkdir out; echo old > out/old.txt; touch -t 202001010000 out/old.txt; tar cf old.tar -C out old.txt")
+    before = session.state()
+    await session.whole_turn(script)
+    assert session.undo().unsure == () and session.state() == before
+
+
+@pytest.mark.parametrize(
+    ("place", "script"), [("out", "mv $0 shown"), ("vendor", "mv $0 shown"), ("vendor", "cp -a $0/* .; rm -r $0")]
+)
+async def test_the_only_copy_of_a_file_stays(session, place, script):
+    session.sh(f"echo vendor/ >> .gitignore; mkdir {place}; echo only > {place}/only.txt")
+    session.sh(f"touch -t 202001010000 {place}/only.txt")
+    await session.whole_turn(script.replace("$0", place))
+    session.undo()
+    assert [path.read_text() for path in session.root.rglob("only.txt")] == ["only\n"]
+
+
+@pytest.mark.parametrize("ending", ["true", "rm out/other-name"])
+async def test_a_write_through_a_hard_link_that_the_command_made_is_its_own(session, ending):
+    await session.whole_turn(f"mkdir out; ln f.txt out/other-name; echo x >> out/other-name; {ending}")
+    assert await session.changed() == ["f.txt"]
+    assert session.undo().unsure == () and session.text("f.txt") == LINES
 
 
 async def test_a_write_through_a_hard_link_is_not_the_users(session):

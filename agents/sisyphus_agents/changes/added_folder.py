@@ -45,6 +45,7 @@ class AddedFolder:
             return Attribution(losses=[loss] if any(window.how == "command" for window in windows) else [])
         found.edits = [replace(edit, path=f"{self.root}/{edit.path}") for edit in found.edits]
         found.folders = {f"{self.root}/{folder}" for folder in found.folders}
+        found.removed_folders = {f"{self.root}/{folder}" for folder in found.removed_folders}
         found.losses = [replace(loss, path=f"{self.root}/{loss.path}") for loss in found.losses]
         return found
 

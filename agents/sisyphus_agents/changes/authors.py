@@ -17,7 +17,7 @@ from sisyphus_agents.changes.losses import Loss, losses_by_timing, seen_losses, 
 from sisyphus_agents.changes.neighbours import Neighbours
 from sisyphus_agents.changes.seen_edits import SeenEdits
 from sisyphus_agents.changes.windows import Window, likeliest_first
-from sisyphus_agents.protocol.files import FileEdit, Pair
+from sisyphus_agents.protocol.files import Certainty, FileEdit, Pair
 
 _COARSEST_CLOCK = 2 * 10**9  # nanoseconds, of any file system
 
@@ -28,6 +28,7 @@ class Attribution:
     losses: list[Loss] = field(default_factory=list)
     foreign: set[str] = field(default_factory=set)  # the files that someone else changed
     folders: set[str] = field(default_factory=set)  # that a process was seen to make
+    removed_folders: set[str] = field(default_factory=set)  # empty ones that a process was seen to remove
 
 
 def attribute(interval: Interval, windows: Sequence[Window], neighbours: Neighbours) -> Attribution:
@@ -43,7 +44,8 @@ def attribute(interval: Interval, windows: Sequence[Window], neighbours: Neighbo
         lacking.update(interval.old.huge, interval.old.ignored.unheld)
     else:
         found.foreign.update(unclaimed)
-    found.edits = _with_doubts(interval, [edit for edit in found.edits if _is_for_undo(edit)])
+    may_have_moved_unheld = any(seen.took_unheld_files for seen in processes)
+    found.edits = _with_doubts(interval, list(filter(_is_for_undo, found.edits)), may_have_moved_unheld)
     _keep_databases_whole(interval, found, lacking)
     _add_losses(interval, found, processes, unseen)
     return found
@@ -66,7 +68,7 @@ def _claim(interval: Interval, processes: Sequence[SeenEdits], found: Attributio
         if len(writers) == 1:
             found.edits += writers[0].edits_of(path, pair)
         elif writers:
-            found.edits.append(writers[0].whole_edit(path, pair, "seen"))
+            found.edits.append(_joint_edit(path, pair, writers))
         elif processes and os.path.isabs(path) and not processes[0].writes.log.watches(Path(path)):
             found.edits.append(processes[0].whole_edit(path, pair, "timing"))
         elif processes and _has_other_names(interval, path, processes):
@@ -78,7 +80,18 @@ def _claim(interval: Interval, processes: Sequence[SeenEdits], found: Attributio
         found.foreign |= seen.shared_with_user & interval.pairs.keys()
         if seen.window.how != "check":
             found.folders.update(seen.made_folders())
+            found.removed_folders |= seen.removed_folders()
     return unclaimed
+
+
+def _joint_edit(path: str, pair: Pair, writers: Sequence[SeenEdits]) -> FileEdit:
+    """Return a change that several processes made. It is in doubt if their steps show that someone came between."""
+    own_steps = [seen.steps_of(path, pair) for seen in writers]
+    steps = [step for steps in own_steps for step in steps]
+    starts = {start for start, _ in steps}
+    ends = {end for _, end in steps}
+    has_gap = all(own_steps) and starts | {pair[1]} != ends | {pair[0]}
+    return writers[0].whole_edit(path, pair, "unsure" if has_gap else "seen")
 
 
 def _has_other_names(interval: Interval, path: str, processes: Sequence[SeenEdits]) -> bool:
@@ -116,7 +129,7 @@ def _is_for_undo(edit: FileEdit) -> bool:
     return not (edit.how == "background" and edit.ignored and edit.certainty == "timing")
 
 
-def _with_doubts(interval: Interval, edits: Sequence[FileEdit]) -> list[FileEdit]:
+def _with_doubts(interval: Interval, edits: Sequence[FileEdit], may_have_moved_unheld: bool) -> list[FileEdit]:
     """Mark the edits that undo must not take back unasked, though their author is known."""
     held = {edit.before.blob for edit in edits if edit.before}
     long_ago = interval.old.time - (0 if vanished(interval) else _COARSEST_CLOCK)
@@ -124,6 +137,8 @@ def _with_doubts(interval: Interval, edits: Sequence[FileEdit]) -> list[FileEdit
     def is_doubtful(edit: FileEdit) -> bool:
         if edit.how == "background" and edit.ignored:  # the user may have entered it through the job's server
             return True
+        if edit.certainty == "seen" and not may_have_moved_unheld:  # so an old file was unpacked or copied
+            return False
         # An old file under a new name may be the only copy of one that no checkpoint held.
         is_new_content = edit.after is not None and not edit.before and edit.after.blob not in held
         return is_new_content and _is_older(os.path.join(interval.root, edit.path), long_ago)
@@ -139,14 +154,18 @@ def _keep_databases_whole(interval: Interval, found: Attribution, lacking: Colle
         return
     names = {edit.path: databases.name_of(edit.path) for edit in found.edits}
     partial = parts.keys() & {databases.name_of(path) for path in lacking}
-    guessed = parts.keys() & {names[edit.path] for edit in found.edits if edit.certainty == "timing"}
-    doubted = parts.keys() & {names[edit.path] for edit in found.edits if edit.certainty == "unsure"}
+    guessed = parts.keys() & _databases_with(found.edits, "timing", names)
+    doubted = parts.keys() & _databases_with(found.edits, "unsure", names)
     doubted.update(databases.in_use(guessed - partial - doubted))
     kept = (edit for edit in found.edits if names[edit.path] not in partial)
     found.edits = [replace(edit, certainty="unsure") if names[edit.path] in doubted else edit for edit in kept]
     found.losses += [
         Loss(name, "was changed, and no checkpoint holds all of that database") for name in sorted(partial)
     ]
+
+
+def _databases_with(edits: Sequence[FileEdit], certainty: Certainty, names: dict[str, str]) -> set[str]:
+    return {names[edit.path] for edit in edits if edit.certainty == certainty}
 
 
 def _add_losses(interval: Interval, found: Attribution, processes: Sequence[SeenEdits], unseen: Window | None) -> None:

@@ -177,26 +177,7 @@ class Ledger:
 
         def look(recorder: Recorder) -> list[Path]:
             snapshot = recorder.observe()
-            return [path for path in paths if not holds(recorder, snapshot, path)]
-
-        def holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
-            real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else real_path(path)
-            name = seen_from(self.root, real)
-            if recorder.follows(name):
-                return True
-            root = self.root
-            if os.path.isabs(name) and (
-                added := next((a for a in recorder.added if real.is_relative_to(a.root)), None)
-            ):
-                root, snapshot, name = added.root, added.seen, seen_from(added.root, real)
-            if not snapshot or os.path.isabs(name) or ".git" in name.split("/") or snapshot.skips(name):
-                return False
-            if real.is_symlink() or not real.is_dir():
-                return True
-            inside = [skip for skip in snapshot.skipped if name == "." or skip.startswith(name + "/")]
-            if not all(recorder.follows(seen_from(self.root, root / skip)) or is_disposable(skip) for skip in inside):
-                return False
-            return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
+            return [path for path in paths if not _holds(recorder, snapshot, path)]
 
         return await self.run(look) if paths else []
 
@@ -253,6 +234,30 @@ class _Onlooker:
 
     async def count_in(self, write_log: Path | None) -> None:
         await self.ledger.run(lambda recorder: recorder.count_in(self.window, write_log))
+
+
+def _holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
+    """Say whether undo could bring back a file, or all of a folder. `snapshot` is the workspace's."""
+    real = Path(os.path.realpath(path.parent), path.name) if path.is_symlink() else real_path(path)
+    if recorder.follows(seen_from(recorder.root, real)):
+        return True
+    snapshots = [(recorder.root, snapshot), *((folder.root, folder.seen) for folder in recorder.added)]
+    for root, own in snapshots:
+        if real.is_relative_to(root):
+            return own is not None and _is_in_snapshot(recorder, own, root, real)
+    return False
+
+
+def _is_in_snapshot(recorder: Recorder, snapshot: Snapshot, root: Path, real: Path) -> bool:
+    name = seen_from(root, real)
+    if ".git" in name.split("/") or snapshot.skips(name):
+        return False
+    if real.is_symlink() or not real.is_dir():
+        return True
+    inside = [skip for skip in snapshot.skipped if name == "." or skip.startswith(name + "/")]
+    if not all(recorder.follows(seen_from(recorder.root, root / skip)) or is_disposable(skip) for skip in inside):
+        return False
+    return not any(".git" in (*folders, *files) for _, folders, files in os.walk(real))
 
 
 def _texts(recorder: Recorder, logged: Sequence[LoggedEdit], wanted: Callable[[str], bool]) -> Texts:

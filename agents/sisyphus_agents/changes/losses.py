@@ -8,10 +8,17 @@ from sisyphus_agents.changes.ignored import treatment_of
 from sisyphus_agents.changes.interval import Interval
 from sisyphus_agents.changes.seen_edits import SeenEdits
 from sisyphus_agents.changes.snapshots import Snapshot
-from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.workspace.processes.write_witness import HOLD, NAME, PASS_OVER, stamp_of, status_of
+from sisyphus_agents.workspace.processes.write_witness import (
+    HOLD,
+    NAME,
+    PASS_OVER,
+    WHOLE_FOLDER,
+    Stamp,
+    stamp_of,
+    status_of,
+)
 
 
 class Loss(Data, frozen=True):
@@ -28,18 +35,14 @@ def seen_losses(interval: Interval, seen: SeenEdits, held: Collection[str]) -> l
     """Return the losses of a process whose writes were recorded."""
     root, old = interval.root, interval.old
 
-    def is_its_doing(path: str) -> bool:
-        """What it removed file by file was held or recorded as unheld, unless it was passed over."""
-        return seen.moved_at(path) is not None or (seen.wrote(path) and treatment_of(root, path) == PASS_OVER)
+    def was_passed_over(path: str) -> bool:
+        """All else that it removed was held, or was recorded as unheld."""
+        return seen.wrote(path) and treatment_of(root, path) == PASS_OVER
 
-    unheld = seen.writes.unheld
-    changed = [path for path in unheld if path not in held and _stamp(root, path) != unheld[path] and old.skips(path)]
-    rebuilt = {_top(old, path) for path in seen.writes.spans if os.path.isfile(root / path)} if changed else set()
-    destroyed = [path for path in changed if _matters(root, _top(old, path), rebuilt)]
     return [
-        *_removed_whole(path for path in vanished(interval) if is_its_doing(path)),
-        *_destroyed(old, destroyed),
-        *_repositories(interval, is_its_doing),
+        *_removed_whole(filter(was_passed_over, vanished(interval))),
+        *_destroyed(old, _unheld_and_changed(interval, seen, held)),
+        *_repositories(interval, lambda path: seen.moved_at(path) is not None or was_passed_over(path)),
         *_too_large(interval, lambda path: seen.wrote(path) and path not in held and path not in old.huge),
     ]
 
@@ -48,8 +51,8 @@ def losses_by_timing(interval: Interval, held: Collection[str]) -> list[Loss]:
     """Return the losses of a command whose writes could not be seen."""
     root, old = interval.root, interval.old
     gone = {path for path in vanished(interval) if path not in held}
-    unheld = {path: stamp for path, stamp in old.ignored.unheld.items() if _top(old, path) not in gone}
-    destroyed = [path for path in unheld if path not in held and _stamp(root, path) != unheld[path]]
+    unheld = {path: stamp for path, stamp in old.ignored.unheld.items() if old.skipped_top(path) not in gone}
+    destroyed = [path for path in unheld if path not in held and _has_changed(root, path, unheld[path])]
     return [
         *_removed_whole(sorted(gone)),
         *_destroyed(old, destroyed),
@@ -62,6 +65,17 @@ def vanished(interval: Interval) -> list[str]:
     """Return the files and folders that no checkpoint holds whole, and that are gone."""
     gone = sorted(interval.old.skipped - interval.new.skipped - interval.old.ignored.whole)
     return [path for path in gone if not is_disposable(path) and not os.path.lexists(interval.root / path)]
+
+
+def _unheld_and_changed(interval: Interval, seen: SeenEdits, held: Collection[str]) -> list[str]:
+    root, old = interval.root, interval.old
+    unheld = {path: stamp for path, stamp in seen.writes.unheld.items() if path not in held and old.skips(path)}
+    changed = [path for path, stamp in unheld.items() if _has_changed(root, path, stamp)]
+    if not changed:
+        return []
+    rebuilt = {old.skipped_top(path) for path in seen.writes.spans if os.path.isfile(root / path)}
+    matter = {top for top in set(map(old.skipped_top, changed)) if _matters(root, top, rebuilt)}
+    return [path for path in changed if old.skipped_top(path) in matter]
 
 
 def _matters(root: Path, top: str, rebuilt: Collection[str]) -> bool:
@@ -77,7 +91,7 @@ def _removed_whole(paths: Iterable[str]) -> Iterator[Loss]:
 def _destroyed(old: Snapshot, paths: Iterable[str]) -> Iterator[Loss]:
     by_top: dict[str, list[str]] = {}
     for path in sorted(paths):
-        by_top.setdefault(_top(old, path), []).append(path)
+        by_top.setdefault(old.skipped_top(path), []).append(path)
     for top, inside in by_top.items():
         if len(inside) == 1:
             yield Loss(inside[0], "was removed or changed, and no checkpoint holds it: it is ignored or huge")
@@ -99,10 +113,6 @@ def _too_large(interval: Interval, is_its_doing: Callable[[str], bool]) -> Itera
         yield Loss(path, "is too large for a checkpoint, and stays as it is", is_destroyed=path in interval.old.huge)
 
 
-def _top(snapshot: Snapshot, path: str) -> str:
-    """Return the file or folder that the snapshot skips, and that has this path in it."""
-    return next((folder for folder in folders_of(path) if folder in snapshot.skipped), path)
-
-
-def _stamp(root: Path, path: str) -> object:
-    return stamp_of(status_of(f"{root}/{path}"))
+def _has_changed(root: Path, path: str, stamp: Stamp | None) -> bool:
+    status = status_of(f"{root}/{path}")
+    return status is None if stamp == WHOLE_FOLDER else stamp_of(status) != stamp

@@ -8,7 +8,7 @@ from sisyphus_agents.changes.logs import HistoryReader, links
 from sisyphus_agents.changes.patches import by_path
 from sisyphus_agents.changes.write_log import CLOCK_SLACK_NANOSECONDS, WriteLog
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.files import Pair
+from sisyphus_agents.protocol.files import FileEdit, Pair
 from sisyphus_agents.store.file_history import FileHistory
 
 
@@ -27,15 +27,8 @@ class Neighbours:
             recent = [logged.edit for logged in history.edits if logged.at >= since]
             # They may have guessed wrongly, and a change that nobody owns would be checked by nobody.
             contested.update(edit.path for edit in recent if edit.is_by_timing)
-            for path, edits in by_path(edit for edit in recent if not edit.is_by_timing).items():
-                if path in rest:
-                    before, after = rest[path]
-                    rest[path] = (before, edits[0].before) if after == edits[-1].after else (edits[-1].after, after)
-            for path in rest.keys() & history.writes.keys():
-                rest[path] = rest[path][0], history.writes[path].before
-            for folder in history.command.write_logs if history.command else ():
-                for path in WriteLog(Path(folder)).written_since(interval.root, interval.old.time):
-                    rest.pop(path, None)
+            _take_out_edits(rest, [edit for edit in recent if not edit.is_by_timing])
+            _take_out_unfinished(rest, history, interval)
         return {path: pair for path, pair in rest.items() if pair[0] != pair[1]}, contested
 
     def _active(self, since: float) -> list[FileHistory]:
@@ -46,3 +39,20 @@ class Neighbours:
                 if (is_recent or link.with_suffix(".open").exists()) and link.name != self._own_log.name:
                     histories.append(self._readers.setdefault(link, HistoryReader(link)).read())
         return histories
+
+
+def _take_out_edits(pairs: dict[str, Pair], theirs: list[FileEdit]) -> None:
+    """What is left of a change came before their edits if those still stand, and else after them."""
+    for path, edits in by_path(theirs).items():
+        if path in pairs:
+            before, after = pairs[path]
+            pairs[path] = (before, edits[0].before) if after == edits[-1].after else (edits[-1].after, after)
+
+
+def _take_out_unfinished(pairs: dict[str, Pair], history: FileHistory, interval: Interval) -> None:
+    """Take out what another session's file tools and command are writing right now."""
+    for path in pairs.keys() & history.writes.keys():
+        pairs[path] = pairs[path][0], history.writes[path].before
+    for folder in history.command.write_logs if history.command else ():
+        for path in WriteLog(Path(folder)).written_since(interval.root, interval.old.time):
+            pairs.pop(path, None)

@@ -4,7 +4,7 @@ import bisect
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,31 +61,43 @@ def _drop_caches(snapshots: Snapshots, safe_since: float) -> None:
 
 def _drop_objects(objects: Objects, safe_since: float) -> None:
     histories = {link: HistoryReader(link).read() for state in objects.home.glob("roots/*") for link in links(state)}
-    stored = _sizes(objects)
-    live = _live(objects, histories)
+    sizes = _sizes(objects)
+    for name in _live(objects, histories):
+        sizes.pop(name, None)
     horizon = objects.horizon()
     by_log = {link: [need for need in _needs(history) if need.at >= horizon] for link, history in histories.items()}
     latest = {link: max((need.at for need in needs), default=0.0) for link, needs in by_log.items()}
     horizon = max([horizon, *sorted(latest.values(), reverse=True)[KEPT_SESSIONS:][:1]])
     needs = sorted((need for own in by_log.values() for need in own if need.at >= horizon), key=lambda need: -need.at)
 
-    def objects_of(count: int) -> set[str]:
-        kept = needs[:count]
-        return _reachable(objects, (need.tree for need in kept)).union(*(need.blobs for need in kept))
-
-    def is_too_large(count: int) -> bool:
-        return sum(stored.get(name, 0) for name in objects_of(count) - live) > HISTORY_BYTES
-
-    count = min(len(needs), KEPT_TURNS)
-    if is_too_large(count):
-        count = max(1, bisect.bisect_left(range(1, count), True, key=is_too_large))
+    count = _how_many_fit(objects, needs, sizes)
     if count < len(needs):
         horizon = needs[count - 1].at
     objects.set_horizon(horizon)
     for link in histories:
         if latest[link] < horizon and not link.with_suffix(".open").exists():
             link.unlink()
-    for name in stored.keys() - live - objects_of(count):
+    _delete(objects, sizes.keys() - _objects_of(objects, needs[:count]), safe_since)
+
+
+def _how_many_fit(objects: Objects, needs: Sequence[_Need], sizes: dict[str, int]) -> int:
+    """Return how many of some needs, the latest first, stay within the bounds. The latest always stays."""
+
+    def is_too_large(count: int) -> bool:
+        return sum(sizes.get(name, 0) for name in _objects_of(objects, needs[:count])) > HISTORY_BYTES
+
+    most = min(len(needs), KEPT_TURNS)
+    if not is_too_large(most):
+        return most
+    return max(1, bisect.bisect_left(range(1, most), True, key=is_too_large))
+
+
+def _objects_of(objects: Objects, needs: Sequence[_Need]) -> set[str]:
+    return _reachable(objects, (need.tree for need in needs)).union(*(need.blobs for need in needs))
+
+
+def _delete(objects: Objects, names: Iterable[str], safe_since: float) -> None:
+    for name in names:
         path = objects.folder / name[:2] / name[2:]
         with suppress(FileNotFoundError):
             if path.stat().st_mtime <= safe_since:
@@ -99,11 +111,17 @@ def _live(objects: Objects, histories: dict[Path, FileHistory]) -> set[str]:
     for history in histories.values():
         blobs |= _blobs(history.swap.edits if history.swap else ())
         blobs.update(write.before.blob for write in history.writes.values() if write.before)
-        if history.command and objects.touch(history.command.snapshot):
-            snapshot = Snapshot.decode(objects.get(history.command.snapshot))
+        for blob in filter(objects.touch, _snapshots_before_command(history)):
+            snapshot = Snapshot.decode(objects.get(blob))
             tips.add(snapshot.tree)
-            blobs.update([history.command.snapshot], (version.blob for version in snapshot.ignored.files.values()))
+            blobs.update([blob], (version.blob for version in snapshot.ignored.files.values()))
     return blobs | _reachable(objects, tips)
+
+
+def _snapshots_before_command(history: FileHistory) -> list[str]:
+    """Return those of the workspace and of each added folder, for a command that has not ended."""
+    command = history.command
+    return [command.snapshot, *(blob for _, blob, _ in command.added)] if command else []
 
 
 def _needs(history: FileHistory) -> list[_Need]:

@@ -259,7 +259,7 @@ class Recorder:
         turn = self.history.turns.get(self._checkpoint.turn)
         losses = [loss for loss in found.losses if not (turn and loss.text in turn.lost)]
         self.destroyed += [loss.text for loss in losses if loss.is_destroyed]
-        self._record(found.edits, sorted(found.folders), [loss.text for loss in losses])
+        self._record(found.edits, sorted(found.folders), [loss.text for loss in losses], sorted(found.removed_folders))
 
     def _announce(self) -> None:
         """Keep in the log what is needed to complete it, should the process be killed now."""
@@ -288,11 +288,20 @@ class Recorder:
             is_seen=all(window.is_seen for window in windows),
         )
 
-    def _record(self, edits: Sequence[FileEdit] = (), folders: Sequence[str] = (), lost: Sequence[str] = ()) -> None:
-        if edits or folders or lost:
+    def _record(
+        self,
+        edits: Sequence[FileEdit] = (),
+        folders: Sequence[str] = (),
+        lost: Sequence[str] = (),
+        removed_folders: Sequence[str] = (),
+    ) -> None:
+        if edits or folders or lost or removed_folders:
             with suppress(OSError):  # what has happened must be logged, at worst in memory
                 self._claim()
-            self._journal.emit(ev.EditsRecorded(self._checkpoint.turn, tuple(edits), tuple(folders), tuple(lost)))
+            turn = self._checkpoint.turn
+            self._journal.emit(
+                ev.EditsRecorded(turn, tuple(edits), tuple(folders), tuple(lost), tuple(removed_folders))
+            )
 
     def _claim(self) -> WritingMark:
         """Keeps undo away until the turn ends, and logs the turn's checkpoint."""

@@ -63,9 +63,8 @@ def _complete(snapshots: Snapshots, journal: Journal, killed_at: int) -> None:
         try:
             for found in _changes_of_command(snapshots, journal, command):
                 edits, losses = tuple(map(judged, found.edits)), tuple(loss.text for loss in found.losses)
-                records.append(
-                    ev.EditsRecorded(command.turn, edits, tuple(found.folders), losses, at=killed_at / 10**9)
-                )
+                made, removed = tuple(found.folders), tuple(found.removed_folders)
+                records.append(ev.EditsRecorded(command.turn, edits, made, losses, removed, at=killed_at / 10**9))
         except (NoSnapshot, OSError) as error:
             lost = f"What the interrupted command changed is not known: {error}."
             records.append(ev.EditsRecorded(command.turn, lost=(lost,)))

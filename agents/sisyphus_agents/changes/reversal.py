@@ -89,12 +89,16 @@ def _reverse_file(reversal: Reversal, objects: Objects, edits: Sequence[FileEdit
     if target and not objects.touch(target.blob):
         raise OSError("its checkpoint is missing")
     if target != current:
-        last = next((edit for edit in reversed(chosen) if edit.how != "check"), chosen[-1])
-        if guess := next((edit for edit in reversed(chosen) if edit.is_by_timing and not edit.is_unsure), None):
-            last = guess  # so that the user is asked about it
-        reversal.edits.append(replace(last, before=current, after=target))
+        reversal.edits.append(replace(_shown_as(chosen), before=current, after=target))
     elif patches.runs(chosen):
         reversal.absent.add(edits[0].path)
+
+
+def _shown_as(edits: Sequence[FileEdit]) -> FileEdit:
+    """Return the edit that stands for all of a file's. A guess comes first, so that the user is asked about it."""
+    guesses = [edit for edit in edits if edit.is_by_timing and not edit.is_unsure]
+    own_work = [edit for edit in edits if edit.how != "check"]
+    return (guesses or own_work or edits)[-1]
 
 
 def _block_half_databases(reversal: Reversal, databases: Databases, parts: dict[str, list[str]], at: float) -> None:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 
 from sisyphus_agents.changes.databases import Databases
+from sisyphus_agents.changes.ignored import treatment_of
 from sisyphus_agents.changes.interval import Interval
 from sisyphus_agents.changes.spelling import Spelling
 from sisyphus_agents.changes.windows import Window
@@ -14,9 +14,7 @@ from sisyphus_agents.changes.write_log import Moment, Span, Writes
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.files import Certainty, FileEdit, Pair, Version
-from sisyphus_agents.workspace.processes.write_witness import stamp_of, status_of
-
-_WALKED_FOLDERS = 2_000
+from sisyphus_agents.workspace.processes.write_witness import HOLD, Stamp, is_as_left, stamp_of, status_of
 
 
 class SeenEdits:
@@ -40,6 +38,10 @@ class SeenEdits:
         """Return the process's part in a change that the snapshots show."""
         return self._edits(path, pair, ignored=self._interval.is_ignored(path, pair))
 
+    def steps_of(self, path: str, pair: Pair) -> list[Pair]:
+        """Return a file before and after each stretch in which the process wrote it, or none if that is not known."""
+        return self._steps(path, self._spans.get(path, []), pair)
+
     def whole_edit(self, path: str, pair: Pair, certainty: Certainty) -> FileEdit:
         return self._edit(path, pair, certainty, ignored=self._interval.is_ignored(path, pair))
 
@@ -57,15 +59,29 @@ class SeenEdits:
                 edits += self._edits_of_held(path, spans)
         return edits + self._new_parts_of_databases(made, edits)
 
+    @cached_property
+    def took_unheld_files(self) -> bool:
+        """Say whether the process moved or removed anything that no checkpoint holds."""
+        root, old = self._interval.root, self._interval.old
+        uncopied = (path for path, spans in self._spans.items() if not spans[0].began and old.skips(path))
+        taken = [*self.writes.unheld, *uncopied]
+        return any(not os.path.lexists(root / path) for path in taken if not any(map(is_disposable, path.split("/"))))
+
     def made_folders(self) -> Iterator[str]:
-        root = self._interval.root
         for path, spans in self._spans.items():
             began, ended = spans[0].began, spans[-1].ended
-            if began and not (ended and ended.stamp) and os.path.isdir(root / path) and not self._is_skipped(path):
+            is_new = began and not (ended and ended.stamp) and path not in self.writes.found_folders
+            if is_new and os.path.isdir(self._interval.root / path) and not self._is_skipped(path):
                 yield path
-        for path in self.writes.moved:
-            inside = () if self._is_skipped(path) else islice(os.walk(root / path), _WALKED_FOLDERS)
-            yield from (os.path.relpath(folder, root) for folder, _, _ in inside)
+
+    def removed_folders(self) -> set[str]:
+        """Return the empty folders that it removed. The others come back with their files."""
+        root, old = self._interval.root, self._interval.old
+        gone = {path for path in self.writes.found_folders if not os.path.lexists(root / path)}
+        if not gone:
+            return gone
+        empty = gone - {folder for path in (*self._spans, *gone) for folder in folders_of(path)}
+        return {path for path in empty if not old.skips(path) or treatment_of(root, old.skipped_top(path)) == HOLD}
 
     def _spans_beyond_snapshots(self) -> Iterator[tuple[str, list[Span]]]:
         interval, last_versions = self._interval, self.writes.log.last_versions
@@ -102,11 +118,12 @@ class SeenEdits:
 
     def _edits(self, path: str, pair: Pair, *, ignored: bool) -> list[FileEdit]:
         spans = self._spans.get(path, [])
-        if (moved_at := self.moved_at(path)) is not None:
-            steps, is_mixed = [self._across_move(spans, pair)], self._changed_since_move(path, spans, moved_at)
-        else:
+        if spans:
             steps = self._steps(path, spans, pair)
             is_mixed = not steps
+        else:
+            steps = [pair]
+            is_mixed = self._changed_since_move(path)
         if is_mixed or steps != [pair]:
             self.shared_with_user.add(path)
         is_shared = pair[1] is not None and any(span.is_shared for span in spans)
@@ -117,28 +134,32 @@ class SeenEdits:
         """Return the file before and after each span. There are none if its part cannot be told from someone else's."""
         steps: list[Pair] = []
         for span in spans:
-            began, ended = span.began, span.ended
-            if began and began.at < self._interval.old.time and path in self._interval.pairs:
-                began = None  # the earlier snapshot has a later version
-            is_as_left = span is spans[-1] and (not ended or ended.stamp == self._stamp(path))
-            knows_start = span is spans[0] or (began and began.is_known)
-            if not (knows_start and (is_as_left or (ended and ended.is_known))):
+            start = self._start_of(path, span)
+            ended = span.ended
+            is_latest = span is spans[-1] and (not ended or self._still_stands(path, ended))
+            end = ended if ended and ended.is_known and not is_latest else None
+            if not (start or span is spans[0]) or not (end or is_latest):
                 return []
-            before = self._version(began) if began and began.is_known else pair[0]
-            steps.append((before, self._version(ended) if ended and not is_as_left else pair[1]))
+            steps.append((self._version(start) if start else pair[0], self._version(end) if end else pair[1]))
         return steps
 
-    def _across_move(self, spans: Sequence[Span], pair: Pair) -> Pair:
-        """The records name each file as it was called at the time, so only a held copy counts across a move."""
-        began = spans[0].began if spans else None
-        return (self._version(began) if began and began.copy else pair[0]), pair[1]
+    def _start_of(self, path: str, span: Span) -> Moment | None:
+        """Return how a file stood before a span, where the log knows that better than the earlier snapshot."""
+        began = span.began
+        if not (began and began.is_known):
+            return None
+        snapshot_is_later = began.at < self._interval.old.time and path in self._interval.pairs
+        return None if snapshot_is_later else began
 
-    def _changed_since_move(self, path: str, spans: Sequence[Span], moved_at: int) -> bool:
-        """Say whether someone else has written a file in a folder that the process moved."""
+    def _still_stands(self, path: str, ended: Moment) -> bool:
+        """Say whether a file is as the process left it. Where there is a copy, any doubt is settled by that."""
+        now = self._stamp(path)
+        return ended.stamp == now if ended.is_known else is_as_left(ended.stamp, now)
+
+    def _changed_since_move(self, path: str) -> bool:
+        """Say whether someone else has written a file that the process only moved along with its folder."""
         status = status_of(os.path.join(self._interval.root, path))
-        if not status or status.st_mtime_ns <= moved_at:
-            return False
-        return not spans or bool(spans[-1].ended and spans[-1].ended.stamp != stamp_of(status))
+        return status is not None and status.st_mtime_ns > (self.moved_at(path) or 0)
 
     def _may_differ(self, path: str, spans: Sequence[Span]) -> bool:
         """Say whether a file was changed, and not only opened."""
@@ -161,7 +182,7 @@ class SeenEdits:
     def _capture(self, path: str) -> Version | None:
         return self._objects.capture(self._interval.root / path, durable=False)
 
-    def _stamp(self, path: str) -> object:
+    def _stamp(self, path: str) -> Stamp | None:
         return stamp_of(status_of(os.path.join(self._interval.root, path)))
 
     @cached_property

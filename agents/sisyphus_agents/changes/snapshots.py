@@ -73,6 +73,10 @@ class Snapshot(Data, frozen=True):
     def skips(self, path: str) -> bool:
         return path in self.skipped or any(folder in self.skipped for folder in folders_of(path))
 
+    def skipped_top(self, path: str) -> str:
+        """Return the skipped folder that has this path in it, or else the path itself."""
+        return next((folder for folder in folders_of(path) if folder in self.skipped), path)
+
     def exact(self, path: str, version: Version | None) -> Version | None:
         return Version(version.blob, self.modes[path]) if version and path in self.modes else version
 
@@ -81,6 +85,11 @@ def state_folder(places: Places, root: Path) -> Path:
     """The index and the list of logs of the workspace, or of one of its worktrees."""
     name = "workspace" if root == places.project else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return Objects(places).home / "roots" / name
+
+
+def _refuse_too_many(paths: Collection[str]) -> None:
+    if len(paths) > TREE_FILES:
+        raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
 
 
 class Snapshots:
@@ -305,8 +314,7 @@ class Snapshots:
 
     def _sort(self, changed: set[str]) -> tuple[list[str], list[str], set[str]]:
         """The paths to store, those to drop, and those that exist but cannot be held."""
-        if len(changed) > TREE_FILES:
-            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        _refuse_too_many(changed)
         held, gone, unheld = [], [], set()
         folders = {folder for path in changed for folder in folders_of(path)}
         links = {folder for folder in folders if os.path.islink(self.root / folder)}
@@ -316,15 +324,19 @@ class Snapshots:
             if reachable and self._measure(path):
                 held.append(path)
                 continue
-            if present := reachable and os.path.isfile(self.root / path):
+            is_present = reachable and os.path.isfile(self.root / path)
+            if is_present:
                 unheld.add(path)
-            if was_held or not self.last or not (present or path in self._tracked):
+            if was_held or self._may_be_indexed(path, is_present):
                 gone.append(path)
-        if len(self._sizes) > TREE_FILES:
-            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        _refuse_too_many(self._sizes)
         if held and sum(self._sizes.values()) > TREE_BYTES:
             raise NoSnapshot(f"this folder has more than {TREE_BYTES // 10**9} GB of files that are not ignored")
         return held, gone, unheld
+
+    def _may_be_indexed(self, path: str, is_present: bool) -> bool:
+        """Say whether the index could list a path that was not measured, as one from another session can."""
+        return not self.last or not (is_present or path in self._tracked)
 
     def _update(self, held: Collection[str], gone: Collection[str]) -> None:
         self._dirty = self._dirty or bool(held or gone)

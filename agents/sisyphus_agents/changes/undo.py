@@ -16,6 +16,7 @@ from sisyphus_agents.changes.reversal import Reversal, Selection, reverse
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.changes.swap import missing_folders, swap
 from sisyphus_agents.config.files import unwritable
+from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.branch import turns_of
@@ -139,11 +140,23 @@ def _taking_back(
     began = min((turn.at for turn in turns), default=0.0)
     reversal = reverse(snapshots, [logged.edit for logged in standing], selection, "the agent's change", began)
     taken = [logged.index for logged in standing if reversal.takes_back(logged.edit)]
-    folders = sorted({folder for turn in turns for folder in turn.folders if os.path.isdir(snapshots.root / folder)})
-    made = missing_folders(snapshots.root, reversal.edits)
-    record = ev.Undone(title, tuple(turn.number for turn in turns), tuple(taken), tuple(folders), made)
+    spare, wanted = _folders_to_mend(snapshots.root, turns)
+    made = sorted(wanted.union(missing_folders(snapshots.root, reversal.edits)))
+    record = ev.Undone(title, tuple(turn.number for turn in turns), tuple(taken), tuple(sorted(spare)), tuple(made))
     lost = [problem for turn in turns if not turn.undone for problem in turn.lost]
-    return _Proposal(log, title, reversal, record, lost, folders)
+    return _Proposal(log, title, reversal, record, lost, spare, wanted)
+
+
+def _folders_to_mend(root: Path, turns: Sequence[TurnFiles]) -> tuple[set[str], set[str]]:
+    """Return the folders that some turns made and that are still there, and those that they removed and are not."""
+    made: set[str] = set()
+    removed: set[str] = set()
+    for turn in sorted(turns, key=lambda turn: turn.number):
+        removed |= turn.removed_folders - made
+        made |= turn.folders - removed
+    needed = removed.union(*map(folders_of, removed))
+    spare = {folder for folder in made if os.path.isdir(root / folder)}
+    return spare, {folder for folder in needed if not os.path.isdir(root / folder)}
 
 
 def _carry_out(snapshots: Snapshots, journal: Journal, proposal: _Proposal) -> None:

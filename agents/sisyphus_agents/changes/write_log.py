@@ -52,6 +52,7 @@ class Writes:
     spans: dict[str, list[Span]] = field(default_factory=dict)
     unheld: dict[str, Stamp | None] = field(default_factory=dict)  # as they stood, since no copy was made
     moved: dict[str, int] = field(default_factory=dict)  # the folders that it moved from or to, and when
+    found_folders: set[str] = field(default_factory=set)  # that it removed, moved or altered, and had not made
 
 
 class WriteLog:
@@ -115,6 +116,9 @@ class WriteLog:
                 taken.moved[path.removeprefix(prefix)] = untaken.moved[path]
             else:
                 del untaken.moved[path]
+        for path in wanted(untaken.found_folders):
+            untaken.found_folders.remove(path)
+            taken.found_folders.add(path.removeprefix(prefix))
         return taken
 
     def give_back(self, root: Path, path: str, spans: list[Span]) -> None:
@@ -166,3 +170,5 @@ class WriteLog:
                 self._untaken.unheld.setdefault(path, stamp)
             case witness.MOVED:
                 self._untaken.moved[path] = at
+            case witness.FOLDER if path not in spans:
+                self._untaken.found_folders.add(path)

@@ -347,6 +347,7 @@ class EditsRecorded(FileRecord, frozen=True):
     edits: tuple[FileEdit, ...] = ()
     folders: tuple[str, ...] = ()  # that were made
     lost: tuple[str, ...] = ()  # what undo cannot bring back, in words for the user
+    removed_folders: tuple[str, ...] = ()  # that were empty
 
 
 class WritePending(FileRecord, frozen=True):

@@ -25,6 +25,7 @@ class TurnFiles:
     tree: str = ""
     edits: list[LoggedEdit] = field(default_factory=list)
     folders: set[str] = field(default_factory=set)
+    removed_folders: set[str] = field(default_factory=set)
     lost: list[str] = field(default_factory=list)
     undone: bool = False
     inherited: bool = False  # from the session that this one was forked from
@@ -101,7 +102,8 @@ class FileHistory:
 
     def _add(self, record: ev.EditsRecorded) -> None:
         turn = self.turns.setdefault(record.turn, TurnFiles(record.turn, at=record.at))
-        turn.folders.update(record.folders)
+        turn.removed_folders |= set(record.removed_folders) - turn.folders
+        turn.folders |= set(record.folders) - turn.removed_folders
         turn.lost += record.lost
         self.swap = None
         for edit in record.edits:

@@ -39,6 +39,7 @@ CALLS: dict[str, tuple[int, int | None, str, list[tuple[int | None, int | None]]
     "renameat2": (316, 276, MOVES, [(0, 1), (2, 3)]),
     "unlink": (87, None, REMOVES, [(None, 0)]),
     "unlinkat": (263, 35, REMOVES, [(0, 1)]),
+    "rmdir": (84, None, REMOVES, [(None, 0)]),
     "truncate": (76, 45, ALTERS, [(None, 0)]),
     "chmod": (90, None, ALTERS, [(None, 0)]),
     "fchmod": (91, 52, ALTERS, [(0, None)]),

@@ -143,12 +143,29 @@ def listen(reserved: list[str], note: str, writes: str = "") -> "Listener":
     return listener
 
 
-def main(arguments: list[str]) -> int:
-    split = arguments.index("--")
+def options_in(arguments: list[str]) -> dict[str, list[str]]:
     options: dict[str, list[str]] = {"line": [], "join": [], "tty": [], "reserve": [], "note": [], "writes": []}
-    for option in arguments[:split]:
+    for option in arguments:
         name, _, value = option.partition("=")
         options[name].append(value)
+    return options
+
+
+def wait_for(tree: Tree, line: list[int], parent: int, tty: bool) -> bool:
+    """Wait until the command is over or must stop. Say whether it left processes running, and so was reported."""
+    while tree.alive() and tree.code is None and not tree.stopping and os.getppid() == parent:
+        tree.pause(line)
+    if not line or tree.code is None or tty or not tree.outlasts(STRAGGLER_SECONDS):
+        return False
+    report(line, f"{tree.code} lingering")
+    while tree.alive() and not tree.stopping:
+        tree.pause(line)
+    return True
+
+
+def main(arguments: list[str]) -> int:
+    split = arguments.index("--")
+    options = options_in(arguments[:split])
     line, namespaces = [*map(int, options["line"])], [*map(int, options["join"])]
     for fd in (*line, *namespaces):
         os.set_inheritable(fd, False)
@@ -166,13 +183,7 @@ def main(arguments: list[str]) -> int:
     for fd in range(3):
         os.dup2(null, fd)
 
-    while tree.alive() and tree.code is None and not tree.stopping and os.getppid() == parent:
-        tree.pause(line)
-    lingering = line and tree.code is not None and not options["tty"] and tree.outlasts(STRAGGLER_SECONDS)
-    if lingering:
-        report(line, f"{tree.code} lingering")
-        while tree.alive() and not tree.stopping:
-            tree.pause(line)
+    lingering = wait_for(tree, line, parent, bool(options["tty"]))
     tree.end(signal.SIGHUP if options["tty"] else signal.SIGTERM)
     if listener:
         listener.finish()

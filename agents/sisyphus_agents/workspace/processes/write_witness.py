@@ -19,7 +19,7 @@ import time
 
 TYPE_CHECKING = False  # importing `typing` would slow every command's start
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
 HEADER = b"writes\n"
 
@@ -33,11 +33,14 @@ SHARED = "shared"  # another program has that file open for writing too
 ENDED = "ended"  # it is done with a file, for now
 UNHELD = "unheld"  # no checkpoint has what that file held, and no copy was made
 MOVED = "moved"  # a folder is about to be moved to or from here
+FOLDER = "folder"  # a folder stands here, and is about to be removed, moved or altered
 
 HELD_FILE_BYTES, HELD_BYTES, HELD_FILES = 200_000_000, 500_000_000, 50_000
 # A file as the command left it is needed only if someone else then changes it, so only small ones are copied.
 LEFT_FILE_BYTES, LEFT_BYTES = 200_000, 50_000_000
+MOVED_FILES = 50_000  # of one folder, that are recorded one by one
 RETRIED_AT_EACH_CALL = 3
+WHOLE_FOLDER = (0, 0, 0, 0)  # stands for the stamp of a folder whose files were not recorded
 F_SETLEASE = 1024
 
 Stamp = tuple[int, int, int, int]  # tells a file's versions apart
@@ -50,6 +53,14 @@ def stamp_of(status: os.stat_result | None) -> Stamp | None:
     if status is None or stat.S_ISDIR(status.st_mode):
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
+
+
+def is_as_left(left: Stamp | None, now: Stamp | None) -> bool:
+    """Say whether nobody has written a file since it was left. Tools that copy or unpack set its time back after."""
+    if not (left and now):
+        return left == now
+    inode, size, time_left, mode = left
+    return now == (inode, size, min(time_left, now[2]), mode)
 
 
 def status_of(path: str) -> os.stat_result | None:
@@ -96,7 +107,7 @@ class Witness:
         self._open: dict[str, Call] = {}  # the files that the command may still be writing, the latest last
         self._left: dict[str, Stamp | None] = {}  # the others that it wrote, as it left them
         self._untracked: set[str] = set()  # those that it wrote, and whose end is not looked for
-        self._moves: dict[str, str] = {}  # for each folder that it moved, where that was at first
+        self._linked: dict[int, str] = {}  # by inode, the files to which it gave another name
 
     def before_call(self, thread: int, number: int, paths: list[str], *, moves: bool, replaces: bool) -> None:
         """Record a call that is about to go ahead. Only one that `replaces` can change a file that exists."""
@@ -104,11 +115,14 @@ class Witness:
         for path in [path for _, path in latest if path not in paths]:
             self._end_if_done(path, thread)
         if moves and os.path.isdir(paths[0]) and not os.path.islink(paths[0]):
-            self._note_move(*paths)
-        else:
-            for path in paths:
-                if path.startswith(self._plan.folders) and path not in self._untracked:
-                    self._begin(path, thread, number, replaces)
+            paths = self._note_move(*paths, thread)
+        elif len(paths) == 2 and not moves and (linked := status_of(paths[0])):
+            self._linked.setdefault(linked.st_ino, paths[0])
+        elif self._linked and paths:
+            paths = [*paths, *self._first_link(paths[0])]
+        for path in paths:
+            if path.startswith(self._plan.folders) and path not in self._untracked:
+                self._begin(path, thread, number, replaces)
         self._write()
 
     def look_at_open_files(self) -> None:
@@ -140,9 +154,12 @@ class Witness:
         status = status_of(path)
         if status and not replaces:
             return
+        if status and stat.S_ISDIR(status.st_mode):
+            self._record(FOLDER, path)
+            return
         stamp = stamp_of(status)
         if self._open.pop(path, None) is None:
-            if path in self._left and self._left[path] == stamp:
+            if path in self._left and is_as_left(self._left[path], stamp):
                 self._record(RESUMED, path, stamp)
                 self._note_sharing(path, status)
             else:
@@ -163,28 +180,18 @@ class Witness:
             self._open[name] = *caller, stamp_of(found)
 
     def _record_beginning(self, path: str, status: os.stat_result | None, copy: Copy | None) -> None:
-        first_name = self._first_name(path)
-        is_lacking = self._is_lacking(path, status)
-        if is_lacking and first_name != path:  # undo must put it back where it was before its folder moved
-            self._record(BEGAN if copy else UNHELD, first_name, stamp_of(status), copy)
-            self._record(ENDED, first_name)
-            self._record(RESUMED, path)
-            return
         self._record(BEGAN, path, stamp_of(status), copy)
-        if is_lacking and not copy:
+        if not copy and self._is_lacking(path, status):
             self._record(UNHELD, path, stamp_of(status))
 
     def _is_lacking(self, path: str, status: os.stat_result | None) -> bool:
         """Say whether a file holds something that is neither in the checkpoint nor the command's own."""
         if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return False
-        first_name = self._first_name(path)
-        if first_name != path and (first_name in self._left or first_name in self._open):
-            return False
-        return status.st_ctime_ns >= self._plan.since or bool(self._plan.treatment(first_name))
+        return status.st_ctime_ns >= self._plan.since or bool(self._plan.treatment(path))
 
     def _hold(self, path: str, status: os.stat_result | None) -> Copy | None:
-        if not (status and self._is_lacking(path, status)) or self._plan.treatment(self._first_name(path)) == NAME:
+        if not (status and self._is_lacking(path, status)) or self._plan.treatment(path) == NAME:
             return None
         if status.st_size > min(HELD_FILE_BYTES, HELD_BYTES - self._held_bytes) or self._held_files >= HELD_FILES:
             return None
@@ -222,20 +229,41 @@ class Witness:
         except OSError:
             return  # this disk cannot tell
 
-    def _note_move(self, source: str, target: str) -> None:
-        self._moves[target] = self._first_name(source)
+    def _note_move(self, source: str, target: str, thread: int) -> list[str]:
+        """Record that a folder is about to be moved. Return the old and new path of all in it, to be recorded too."""
         for folder in (source, target):
             if folder.startswith(self._plan.folders):
                 self._record(MOVED, folder)
+        if not source.startswith(self._plan.folders):
+            return []
+        paths = []
+        for count, path in enumerate(self._tree_of(source)):
+            if count > MOVED_FILES:
+                self._record(UNHELD, source, WHOLE_FOLDER)
+                break
+            if path in self._open:
+                self._end_if_done(path, thread)
+            paths += [path, target + path.removeprefix(source)]
+        return paths
 
-    def _first_name(self, path: str) -> str:
-        """Return the path that a file had before the command moved a folder above it."""
-        folder = path
-        while self._moves and folder:
-            if folder in self._moves:
-                return self._moves[folder] + path.removeprefix(folder)
-            folder = folder.rpartition("/")[0]
-        return path
+    def _tree_of(self, top: str) -> "Iterator[str]":
+        """Yield a folder and all that is in it, but for environments and repositories."""
+        waiting = [top]
+        while waiting:
+            folder = waiting.pop()
+            if self._plan.treatment(folder) == PASS_OVER:
+                self._record(UNHELD, folder, WHOLE_FOLDER)
+            elif not folder.endswith("/.git"):
+                yield folder
+                entries = entries_of(folder)
+                waiting += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+                yield from (entry.path for entry in entries if not entry.is_dir(follow_symlinks=False))
+
+    def _first_link(self, path: str) -> list[str]:
+        """Return the file that a write to this path would change too, since the command has linked the two."""
+        status = status_of(path)
+        first = self._linked.get(status.st_ino, path) if status and status.st_nlink > 1 else path
+        return [first] if first != path else []
 
     def _end_if_done(self, path: str, calling_thread: int) -> None:
         thread, number, stamp_before = self._open[path]
@@ -284,6 +312,13 @@ class Witness:
             is_whole = False
         if not is_whole:  # a full disk must not stop the command that would free it
             self.give_up()
+
+
+def entries_of(folder: str) -> "list[os.DirEntry[str]]":
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def open_unless_being_written(path: str) -> int:
