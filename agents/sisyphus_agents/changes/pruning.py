@@ -74,9 +74,7 @@ def _drop_objects(objects: Objects, safe_since: float) -> None:
     if count < len(needs):
         horizon = needs[count - 1].at
     objects.set_horizon(horizon)
-    for link in histories:
-        if latest[link] < horizon and not link.with_suffix(".open").exists():
-            link.unlink()
+    _forget(link for link in histories if latest[link] < horizon)
     _delete(objects, sizes.keys() - _objects_of(objects, needs[:count]), safe_since)
 
 
@@ -94,6 +92,13 @@ def _how_many_fit(objects: Objects, needs: Sequence[_Need], sizes: dict[str, int
 
 def _objects_of(objects: Objects, needs: Sequence[_Need]) -> set[str]:
     return _reachable(objects, (need.tree for need in needs)).union(*(need.blobs for need in needs))
+
+
+def _forget(logs: Iterable[Path]) -> None:
+    """Remove the links to some sessions' logs, but not of one that may still be writing."""
+    for link in logs:
+        if not link.with_suffix(".open").exists():
+            link.unlink()
 
 
 def _delete(objects: Objects, names: Iterable[str], safe_since: float) -> None:

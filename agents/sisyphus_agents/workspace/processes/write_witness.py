@@ -115,8 +115,8 @@ class Witness:
         for path in [path for _, path in latest if path not in paths]:
             self._end_if_done(path, thread)
         if moves and os.path.isdir(paths[0]) and not os.path.islink(paths[0]):
-            paths = self._note_move(*paths, thread)
-        elif len(paths) == 2 and not moves and (linked := status_of(paths[0])):
+            paths = self._note_move(paths[0], paths[1], thread)
+        elif len(paths) == 2 and not moves and (linked := status_of(paths[0])):  # it makes a hard link
             self._linked.setdefault(linked.st_ino, paths[0])
         elif self._linked and paths:
             paths = [*paths, *self._first_link(paths[0])]
