@@ -279,11 +279,21 @@ async def test_what_cannot_be_held_is_named_at_once(session, tmp_path, monkeypat
     assert "uploads had 111 files removed" in notice and "uploads had 111" in session.undo().problems[0]
 
 
-@pytest.mark.parametrize(("script", "is_named"), [("rm out/a", True), ("rm out/a; echo b > out/b", False)])
-async def test_output_is_named_unless_it_was_built_again(session, script, is_named):
-    session.sh("mkdir out; echo a > out/a")
+@pytest.mark.parametrize(("script", "is_named"), [("rm dist/a", True), ("rm dist/a; echo b > dist/b", False)])
+async def test_build_output_is_named_unless_it_was_built_again(session, script, is_named):
+    session.sh("echo dist >> .gitignore; mkdir dist; echo a > dist/a")
     await session.whole_turn(script)
-    assert any("out/a" in notice for notice in session.notices()) == is_named
+    assert any("dist/a" in notice for notice in session.notices()) == is_named
+
+
+@pytest.mark.parametrize("seen", [True, False])
+async def test_results_and_logs_are_not_overwritten_in_silence(session, seen):
+    session.sh("echo '*.log' >> .gitignore; mkdir out; echo old | tee out/results.csv emptied.log longer.log")
+    await session.whole_turn("echo new > out/results.csv; : > emptied.log; echo more >> longer.log", seen=seen)
+    assert ["emptied.log" in notice for notice in session.notices()] == ([] if seen else [True])
+    session.undo()
+    assert (session.text("out/results.csv"), session.text("longer.log")) == ("old\n", "old\nmore\n")
+    assert session.text("emptied.log") == ("old\n" if seen else "")
 
 
 async def test_where_the_kernel_shows_no_writes_they_are_judged_by_timing(session, tmp_path, monkeypatch):

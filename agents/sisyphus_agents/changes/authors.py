@@ -148,6 +148,8 @@ def _with_doubts(interval: Interval, edits: Sequence[FileEdit], may_have_moved_u
 
 def _keep_databases_whole(interval: Interval, found: Attribution, lacking: Collection[str]) -> None:
     """Drop the edits of a database that is held only in part, and doubt all parts of one where any is in doubt."""
+    if not lacking and all(edit.certainty == "seen" for edit in found.edits):
+        return
     databases = Databases(interval.root)
     parts = databases.among({edit.path for edit in found.edits if edit.before or edit.ignored})
     if not parts:

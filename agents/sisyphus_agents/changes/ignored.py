@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 
 from sisyphus_agents.changes.objects import Objects
-from sisyphus_agents.project.generated import Generated, is_tagged_cache, is_venv, kind_of_name
+from sisyphus_agents.project.generated import Generated, is_tagged_cache, is_venv, kind_of_name, may_hold_results
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.files import Version
-from sisyphus_agents.workspace.processes.write_witness import HOLD, NAME, PASS_OVER, Stamp, stamp_of, status_of
+from sisyphus_agents.workspace.processes.write_witness import HOLD, LOG, NAME, PASS_OVER, Stamp, stamp_of, status_of
 
 FILE_BYTES = 10_000_000
 TOTAL_BYTES = 100_000_000
@@ -36,7 +36,9 @@ def treatment_of(root: Path, path: str) -> str:
     kind = kind_of_name(os.path.basename(path))
     if kind in (Generated.ENVIRONMENT, Generated.CACHE) or is_venv(root / path) or is_tagged_cache(root / path):
         return PASS_OVER
-    return NAME if kind else HOLD
+    if kind is Generated.LOG:
+        return LOG
+    return NAME if kind and not may_hold_results(root / path) else HOLD
 
 
 class IgnoredStore:
@@ -53,7 +55,8 @@ class IgnoredStore:
         whole = set()
         room = TOTAL_BYTES
         for top, listing in sorted(self._listings(ignored, large_folders), key=lambda row: len(row[1])):
-            fits = len(files) + len(listing) <= TOTAL_FILES
+            # A log grows all the time, and undo must not cut it back, so it is only listed.
+            fits = len(files) + len(listing) <= TOTAL_FILES and treatment_of(self._root, top) != LOG
             for path, status in listing:
                 if fits and status.st_size <= min(FILE_BYTES, room) and (version := self._version(path, status)):
                     files[path] = version
@@ -66,7 +69,7 @@ class IgnoredStore:
 
     def _listings(self, ignored: Collection[str], large_folders: bool) -> Iterator[tuple[str, Listing]]:
         left = LISTED_FILES if large_folders else TOTAL_FILES
-        own_work = (path for path in ignored if not kind_of_name(os.path.basename(path)))
+        own_work = (path for path in ignored if treatment_of(self._root, path) in (HOLD, LOG))
         for top in sorted(own_work, key=lambda path: (path.count("/"), path)):
             most = max(left, FOLDER_ENTRIES) if large_folders else FOLDER_ENTRIES
             try:

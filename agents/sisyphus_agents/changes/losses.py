@@ -12,6 +12,7 @@ from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.processes.write_witness import (
     HOLD,
+    LOG,
     NAME,
     PASS_OVER,
     WHOLE_FOLDER,
@@ -53,6 +54,7 @@ def losses_by_timing(interval: Interval, held: Collection[str]) -> list[Loss]:
     gone = {path for path in vanished(interval) if path not in held}
     unheld = {path: stamp for path, stamp in old.ignored.unheld.items() if old.skipped_top(path) not in gone}
     destroyed = [path for path in unheld if path not in held and _has_changed(root, path, unheld[path])]
+    destroyed = [path for path in destroyed if not _is_longer_log(interval, path, unheld[path])]
     return [
         *_removed_whole(sorted(gone)),
         *_destroyed(old, destroyed),
@@ -78,10 +80,16 @@ def _unheld_and_changed(interval: Interval, seen: SeenEdits, held: Collection[st
     return [path for path in changed if old.skipped_top(path) in matter]
 
 
+def _is_longer_log(interval: Interval, path: str, before: Stamp | None) -> bool:
+    now = status_of(f"{interval.root}/{path}")
+    has_grown = before is not None and now is not None and now.st_size >= before[1]
+    return has_grown and treatment_of(interval.root, interval.old.skipped_top(path)) == LOG
+
+
 def _matters(root: Path, top: str, rebuilt: Collection[str]) -> bool:
     """Output that a command replaces by newer output is no loss."""
     treatment = treatment_of(root, top)
-    return treatment == HOLD or (treatment == NAME and top not in rebuilt)
+    return treatment in (HOLD, LOG) or (treatment == NAME and top not in rebuilt)
 
 
 def _removed_whole(paths: Iterable[str]) -> Iterator[Loss]:

@@ -55,7 +55,7 @@ class SeenEdits:
                 self.writes.log.give_back(self._interval.root, path, spans)
             elif spans[0].began and spans[0].began.stamp is None:
                 made.append(path)
-            else:
+            elif not _is_tools_own(path):
                 edits += self._edits_of_held(path, spans)
         return edits + self._new_parts_of_databases(made, edits)
 
@@ -71,7 +71,7 @@ class SeenEdits:
         for path, spans in self._spans.items():
             began, ended = spans[0].began, spans[-1].ended
             is_new = began and not (ended and ended.stamp) and path not in self.writes.found_folders
-            if is_new and os.path.isdir(self._interval.root / path) and not self._is_skipped(path):
+            if is_new and path not in self._files_made and not self._is_skipped(path) and self._is_folder(path):
                 yield path
 
     def removed_folders(self) -> set[str]:
@@ -87,9 +87,7 @@ class SeenEdits:
         interval, last_versions = self._interval, self.writes.log.last_versions
         for path, spans in self._spans.items():
             is_unknown = not spans[0].began and f"{interval.root}/{path}" not in last_versions
-            if path in interval.pairs or is_unknown or interval.is_explained(path):
-                continue
-            if not any(name == ".git" or is_disposable(name) for name in path.split("/")):
+            if not (path in interval.pairs or is_unknown or interval.is_explained(path)):
                 yield path, spans
 
     def _edits_of_held(self, path: str, spans: list[Span]) -> list[FileEdit]:
@@ -108,9 +106,10 @@ class SeenEdits:
         """A new ignored file stays after an undo, unless it is part of a database that was there before."""
         added = []
         changed = {self._databases.name_of(path) for path in (*(edit.path for edit in edits), *self._changed_files)}
-        for path in filter(self._is_skipped, made):
+        for path in made:
             name = self._databases.name_of(path)
-            if name != path and (name in changed or self._was_there(name)):
+            is_part = name != path and (name in changed or self._was_there(name))
+            if is_part and self._is_skipped(path) and not _is_tools_own(path):
                 with suppress(OSError):  # undo then finds a part that does not fit
                     self.writes.log.last_versions[f"{self._interval.root}/{path}"] = now = self._capture(path)
                     added += self._edits(path, (None, now), ignored=True)
@@ -173,6 +172,13 @@ class SeenEdits:
         began = self._spans[path][0].began if path in self._spans else None
         return bool(began and began.stamp)
 
+    def _is_folder(self, path: str) -> bool:
+        return os.path.isdir(os.path.join(self._interval.root, path))
+
+    @cached_property
+    def _files_made(self) -> set[str]:
+        return {path for path, (_, after) in self._interval.pairs.items() if after}
+
     def _is_skipped(self, path: str) -> bool:
         return self._interval.new.skips(path)
 
@@ -192,6 +198,10 @@ class SeenEdits:
     @property
     def _changed_files(self) -> Iterator[str]:
         return (path for path, (before, _) in self._interval.pairs.items() if before)
+
+
+def _is_tools_own(path: str) -> bool:
+    return any(name == ".git" or is_disposable(name) for name in path.split("/"))
 
 
 def _as_spelt_on_disk(spans: dict[str, list[Span]], interval: Interval) -> dict[str, list[Span]]:

@@ -11,6 +11,7 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
@@ -38,6 +39,9 @@ TREE_BYTES = 2_000_000_000
 TREE_FILES = 200_000
 SCAN_SECONDS = 20
 BATCH_FILES = 2_500
+_SHARED_OUT_FILES = 500
+_CORES = min(os.cpu_count() or 1, 4)
+_ADD = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
 
@@ -205,8 +209,9 @@ class Snapshots:
         (folder / "HEAD").write_text("ref: refs/heads/none\n")
         return folder
 
-    def _git(self, *args: str, feed: bytes = b"", timeout: float = 300) -> bytes:
+    def _git(self, *args: str, feed: bytes = b"", timeout: float = 300, index: Path | None = None) -> bytes:
         env = self.objects.env | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.root)}
+        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
     def _take(self, care: Care) -> Snapshot:
@@ -350,8 +355,23 @@ class Snapshots:
                 self._commit()
                 self.share_index()  # the next session goes on from here
                 raise NoSnapshot("the program is quitting")
-            batch = listed(ordered[start : start + BATCH_FILES])
-            self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=batch)
+            batch = ordered[start : start + BATCH_FILES]
+            if len(batch) >= _SHARED_OUT_FILES and _CORES > 1:
+                self._store_on_all_cores(batch)
+            self._git(*_ADD, feed=listed(batch))
+
+    def _store_on_all_cores(self, paths: list[str]) -> None:
+        """Most of git's time goes into making a file for each object, so several share that, on throwaway indexes."""
+
+        def store(share: int) -> None:
+            index = self.folder / f"index-{share}"
+            try:
+                self._git(*_ADD, feed=listed(paths[share::_CORES]), index=index)
+            finally:
+                index.unlink(missing_ok=True)
+
+        with ThreadPoolExecutor(_CORES) as pool:
+            list(pool.map(store, range(_CORES)))
 
     def _commit(self) -> None:
         """HEAD follows the index, so that `git status` lists only what changed since."""

@@ -29,13 +29,13 @@ _USUALLY = {
     Generated.ENVIRONMENT: ("venv", "site-packages", "vendor", ".yarn", ".bundle", ".pixi", "__pypackages__", "Pods"),
     Generated.CACHE: (
         *("cache", ".cache", "*[._-]cache", ".eslintcache", ".stylelintcache", ".vite", ".vite-temp", ".vitest"),
-        *(".tmp", ".nuxt", ".svelte-kit", ".idea", "*.tsbuildinfo", "*.py[co]"),
+        *(".tmp", ".nuxt", ".svelte-kit", ".idea", "*.tsbuildinfo", "*.py[co]", "*.pid"),
     ),
     Generated.BUILD: (
         *("build", "_build", "dist", "out", "target", "obj", "cmake-build-*", "*.egg-info"),
         *("coverage", "htmlcov", ".coverage*", ".nyc_output", "*.[oa]", "*.so", "*.dylib", "*.class"),
     ),
-    Generated.LOG: ("logs", "*.log", "*.pid"),
+    Generated.LOG: ("logs", "*.log"),
 }
 _BUILD_MARKS = ("CMakeCache.txt", "*/CMakeCache.txt", "meson-info", "maven-status", "classes", "project.assets.json")
 # Nobody looks for a project's own sources under these names, even where they are committed.
@@ -65,6 +65,11 @@ def is_disposable(path: str) -> bool:
 def kind_of_name(name: str) -> Generated | None:
     """Return what tools usually make under this name. It does not look at the disk."""
     return next((kind for kind, pattern in _NAMES.items() if pattern.match(name)), None)
+
+
+def may_hold_results(folder: Path) -> bool:
+    """Say whether a folder with the name of build output is as likely to hold what a script has worked out."""
+    return folder.name.lower() == "out" and not is_build_folder(folder)
 
 
 def is_venv(folder: Path) -> bool:

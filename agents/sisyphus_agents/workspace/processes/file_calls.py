@@ -50,7 +50,7 @@ FLAGS_AT = {"open": 1, "openat": 2}
 MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}  # the audit code, and the seccomp call
 IO_URING_SETUP, X32_CALLS = 425, 0x40000000
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-AT_FDCWD = -100
+AT_FDCWD = -100 & 0xFFFFFFFF  # as the kernel hands it over
 LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 RECEIVE, SEND, SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
@@ -144,9 +144,13 @@ class Listener:
             action = CALLS[name][2]
             if self._guard.refuses(paths, could_create=action not in (REMOVES, ALTERS)):
                 return False
-            if self._witness:
+            if self._witness and not (only_appends(name, arguments) and self._witness.is_log(paths)):
                 self._witness.before_call(thread, number, paths, moves=action == MOVES, replaces=action != MAKES)
             return True
+
+
+def only_appends(name: str, arguments: list[int]) -> bool:
+    return name in FLAGS_AT and arguments[FLAGS_AT[name]] & (os.O_APPEND | os.O_TRUNC) == os.O_APPEND
 
 
 def paths_of(thread: int, name: str, arguments: list[int]) -> list[str]:
@@ -156,13 +160,19 @@ def paths_of(thread: int, name: str, arguments: list[int]) -> list[str]:
         return []
     paths = []
     for folder_at, path_at in places:
-        given = b"" if path_at is None else peek(thread, arguments[path_at], 4096).partition(b"\0")[0]
+        given = b"" if path_at is None else string_at(thread, arguments[path_at])
         start = ""
         if not given.startswith(b"/"):
-            folder = AT_FDCWD if folder_at is None else ctypes.c_int(arguments[folder_at]).value
+            folder = AT_FDCWD if folder_at is None else arguments[folder_at] & 0xFFFFFFFF
             start = os.readlink(f"/proc/{thread}/cwd" if folder == AT_FDCWD else f"/proc/{thread}/fd/{folder}")
         paths.append(resolve(thread, start.rstrip("/"), os.fsdecode(given), to_the_end=action in (OPENS, ALTERS)))
     return paths
+
+
+def string_at(thread: int, address: int) -> bytes:
+    """Most paths are short, and reading less touches fewer pages."""
+    start, end, _ = peek(thread, address, 256).partition(b"\0")
+    return start if end else peek(thread, address, 4096).partition(b"\0")[0]
 
 
 def peek(thread: int, address: int, size: int) -> bytes:
@@ -183,7 +193,9 @@ def resolve(thread: int, start: str, path: str, to_the_end: bool) -> str:
         if part == "..":
             reached = reached.rpartition("/")[0]
         elif part not in ("", "."):
-            here = "/proc/self" if (reached, part) == ("/proc", "thread-self") else f"{reached}/{part}"
+            here = f"{reached}/{part}"
+            if here == "/proc/thread-self":
+                here = "/proc/self"
             if target := link_target(thread, here) if left or to_the_end else "":
                 links += 1
                 left += target.split("/")[::-1]
@@ -195,7 +207,7 @@ def resolve(thread: int, start: str, path: str, to_the_end: bool) -> str:
 
 def link_target(thread: int, path: str) -> str:
     """Return where a link leads for that thread, or nothing if the path is no link."""
-    is_own = f"{path}/".startswith("/proc/self/")
+    is_own = path.startswith("/proc/self/") or path == "/proc/self"
     try:
         return os.readlink(
             f"/proc/{thread}{path.removeprefix('/proc/self')}" if is_own else f"/proc/{thread}/root{path}"

@@ -12,6 +12,7 @@ They share a folder with three files:
 
 import errno
 import fcntl
+import itertools
 import marshal
 import os
 import stat
@@ -19,12 +20,13 @@ import time
 
 TYPE_CHECKING = False  # importing `typing` would slow every command's start
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable, Iterator, Sequence
 
 HEADER = b"writes\n"
 
 # How the plan says to treat a path that the checkpoint lacks.
 HOLD, NAME, PASS_OVER = "hold", "name", "pass over"
+LOG = "log"  # held, unless the command only adds to it
 
 # The kinds of record. Each is followed by a path, a time, a stamp and a copy.
 BEGAN = "began"  # the command is about to write a file that is not as it left it
@@ -40,6 +42,7 @@ HELD_FILE_BYTES, HELD_BYTES, HELD_FILES = 200_000_000, 500_000_000, 50_000
 LEFT_FILE_BYTES, LEFT_BYTES = 200_000, 50_000_000
 MOVED_FILES = 50_000  # of one folder, that are recorded one by one
 RETRIED_AT_EACH_CALL = 3
+ENDED_AT_THE_FINISH = 200  # the rest count as the command's, since a snapshot follows at once
 WHOLE_FOLDER = (0, 0, 0, 0)  # stands for the stamp of a folder whose files were not recorded
 F_SETLEASE = 1024
 
@@ -85,10 +88,13 @@ class Plan:
         treatment: str = self._lacking.get(path) or self._by_folder[folder]
         return treatment
 
-    def with_companions(self, path: str) -> list[str]:
-        """Return the names of all the files that would make one database with this one."""
-        main = next((path.removesuffix(end) for end in self._companions if path.endswith(end)), path)
-        return [main, *(main + end for end in self._companions)]
+    def companions_of(self, path: str) -> list[str]:
+        """Return the other files that make one database with this one."""
+        main = path
+        if self.is_companion(path):
+            main = next(path.removesuffix(end) for end in self._companions if path.endswith(end))
+        names = [main + end for end in ("", *self._companions)]
+        return [name for name in names if name != path and os.access(name, os.F_OK)]
 
     def is_companion(self, path: str) -> bool:
         return path.endswith(self._companions)
@@ -107,13 +113,13 @@ class Witness:
         self._open: dict[str, Call] = {}  # the files that the command may still be writing, the latest last
         self._left: dict[str, Stamp | None] = {}  # the others that it wrote, as it left them
         self._untracked: set[str] = set()  # those that it wrote, and whose end is not looked for
+        self._made: set[str] = set()  # its new folders, links and pipes
         self._linked: dict[int, str] = {}  # by inode, the files to which it gave another name
 
     def before_call(self, thread: int, number: int, paths: list[str], *, moves: bool, replaces: bool) -> None:
         """Record a call that is about to go ahead. Only one that `replaces` can change a file that exists."""
-        latest = zip(range(RETRIED_AT_EACH_CALL), reversed(self._open), strict=False)
-        for path in [path for _, path in latest if path not in paths]:
-            self._end_if_done(path, thread)
+        if not self._fills_own_folder(paths):
+            self._look_at_latest(RETRIED_AT_EACH_CALL, thread, but_for=paths)
         if moves and os.path.isdir(paths[0]) and not os.path.islink(paths[0]):
             paths = self._note_move(paths[0], paths[1], thread)
         elif len(paths) == 2 and not moves and (linked := status_of(paths[0])):  # it makes a hard link
@@ -125,13 +131,16 @@ class Witness:
                 self._begin(path, thread, number, replaces)
         self._write()
 
+    def is_log(self, paths: list[str]) -> bool:
+        return all(self._plan.treatment(path) == LOG for path in paths)
+
     def look_at_open_files(self) -> None:
-        for path in list(self._open):
-            self._end_if_done(path, 0)
+        self._look_at_latest(len(self._open))
         self._write()
 
     def finish(self) -> None:
-        self.look_at_open_files()
+        self._look_at_latest(ENDED_AT_THE_FINISH)
+        self._write()
         try:
             os.unlink(f"{self._folder}/plan")
         except OSError:
@@ -145,6 +154,16 @@ class Witness:
         except OSError:
             return  # nothing more can be said on this disk
 
+    def _fills_own_folder(self, paths: list[str]) -> bool:
+        """Say whether the command goes on filling a folder that it made, whose files can wait for its next pause."""
+        latest = next(reversed(self._open), "").rpartition("/")[0]
+        return latest in self._made and len(paths) == 1 and paths[0].rpartition("/")[0] == latest
+
+    def _look_at_latest(self, count: int, calling_thread: int = 0, but_for: "Sequence[str]" = ()) -> None:
+        for path in list(itertools.islice(reversed(self._open), count)):
+            if path not in but_for:
+                self._end_if_done(path, calling_thread)
+
     def _begin(self, path: str, thread: int, number: int, replaces: bool) -> None:
         treatment = self._plan.treatment(path)
         if treatment == PASS_OVER:
@@ -154,6 +173,8 @@ class Witness:
         status = status_of(path)
         if status and not replaces:
             return
+        if not replaces:
+            self._made.add(path)
         if status and stat.S_ISDIR(status.st_mode):
             self._record(FOLDER, path)
             return
@@ -162,16 +183,17 @@ class Witness:
             if path in self._left and is_as_left(self._left[path], stamp):
                 self._record(RESUMED, path, stamp)
                 self._note_sharing(path, status)
-            else:
+            elif self._is_lacking(path, status) or self._plan.is_companion(path):
                 self._begin_with_companions(path, status, (thread, number))
+            else:
+                self._record(BEGAN, path, stamp)
+                self._note_sharing(path, status)
         self._open[path] = thread, number, stamp
 
     def _begin_with_companions(self, path: str, status: os.stat_result | None, caller: tuple[int, int]) -> None:
         """A database's files are copied at one moment, or the copies would not fit together."""
-        statuses = {path: status}
-        if status or self._plan.is_companion(path):
-            names = (name for name in self._plan.with_companions(path) if name != path and name not in self._open)
-            statuses |= {name: found for name in names if (found := status_of(name))}
+        companions = (name for name in self._plan.companions_of(path) if name not in self._open)
+        statuses = {path: status} | {name: status_of(name) for name in companions}
         copies = {name: self._hold(name, found) for name, found in statuses.items()}
         is_torn = any(copies.values()) and any(stamp_of(status_of(name)) != stamp_of(statuses[name]) for name in copies)
         for name, found in statuses.items():
