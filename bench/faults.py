@@ -5,7 +5,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 TESTS = str(Path(__file__).parent.parent / "tests")
@@ -16,7 +16,8 @@ KINDS = (faults, file_faults, host_faults)
 
 
 def one_round(seed):
-    with tempfile.TemporaryDirectory(prefix="faults-") as root:
+    # What clears up after a kill may still be at work in the folder when the round ends.
+    with tempfile.TemporaryDirectory(prefix="faults-", ignore_cleanup_errors=True) as root:
         try:
             strike, cut_short = KINDS[seed % 3].strike_once(Path(root).resolve(), seed // 3)
         except Exception:
@@ -28,7 +29,8 @@ def one_round(seed):
 def main(rounds=500, first=0):
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     os.environ.update(identity, PYTHONPATH=TESTS)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    # Not threads: one that starts a process collects the ended ones of the others, which then read exit code 255.
+    with ProcessPoolExecutor(os.cpu_count()) as pool:
         results = Counter(pool.map(one_round, range(first, first + rounds)))
     for result, number in sorted(results.items()):
         print(f"{number:5}  {result}")

@@ -85,7 +85,7 @@ def _swap(harness, target, arm):
     old, places = _files(harness), Places.find(harness.repo.path, harness.home)
     turn = ("exec", "--preset", "standard", "--permissions", "full", "Change it.")
     harness.script("main", call("bash", command=CHANGE))
-    assert _command(harness, *turn) == 0
+    assert (code := _command(harness, *turn)) == 0, code
     new = _files(harness)
     if target in ("redo", "merge"):
         archive.restore(places, Undo(), None)
