@@ -11,6 +11,7 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
@@ -38,6 +39,9 @@ TREE_BYTES = 2_000_000_000
 TREE_FILES = 200_000
 SCAN_SECONDS = 20
 BATCH_FILES = 2_500
+_SHARED_OUT_FILES = 500
+_CORES = min(os.cpu_count() or 1, 4)
+_ADD = ("update-index", "-z", "--add", "--remove", "--replace", "--stdin")
 _CONFIG = f"[core]\nprotectNTFS = false\nlooseCompression = 1\nexcludesFile = {os.devnull}\n"
 
 
@@ -73,6 +77,10 @@ class Snapshot(Data, frozen=True):
     def skips(self, path: str) -> bool:
         return path in self.skipped or any(folder in self.skipped for folder in folders_of(path))
 
+    def skipped_top(self, path: str) -> str:
+        """Return the skipped folder that has this path in it, or else the path itself."""
+        return next((folder for folder in folders_of(path) if folder in self.skipped), path)
+
     def exact(self, path: str, version: Version | None) -> Version | None:
         return Version(version.blob, self.modes[path]) if version and path in self.modes else version
 
@@ -81,6 +89,11 @@ def state_folder(places: Places, root: Path) -> Path:
     """The index and the list of logs of the workspace, or of one of its worktrees."""
     name = "workspace" if root == places.project else hashlib.sha256(os.fsencode(root)).hexdigest()[:12]
     return Objects(places).home / "roots" / name
+
+
+def _refuse_too_many(paths: Collection[str]) -> None:
+    if len(paths) > TREE_FILES:
+        raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
 
 
 class Snapshots:
@@ -196,8 +209,9 @@ class Snapshots:
         (folder / "HEAD").write_text("ref: refs/heads/none\n")
         return folder
 
-    def _git(self, *args: str, feed: bytes = b"", timeout: float = 300) -> bytes:
+    def _git(self, *args: str, feed: bytes = b"", timeout: float = 300, index: Path | None = None) -> bytes:
         env = self.objects.env | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.root)}
+        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
     def _take(self, care: Care) -> Snapshot:
@@ -305,8 +319,7 @@ class Snapshots:
 
     def _sort(self, changed: set[str]) -> tuple[list[str], list[str], set[str]]:
         """The paths to store, those to drop, and those that exist but cannot be held."""
-        if len(changed) > TREE_FILES:
-            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        _refuse_too_many(changed)
         held, gone, unheld = [], [], set()
         folders = {folder for path in changed for folder in folders_of(path)}
         links = {folder for folder in folders if os.path.islink(self.root / folder)}
@@ -316,15 +329,19 @@ class Snapshots:
             if reachable and self._measure(path):
                 held.append(path)
                 continue
-            if present := reachable and os.path.isfile(self.root / path):
+            is_present = reachable and os.path.isfile(self.root / path)
+            if is_present:
                 unheld.add(path)
-            if was_held or not self.last or not (present or path in self._tracked):
+            if was_held or self._may_be_indexed(path, is_present):
                 gone.append(path)
-        if len(self._sizes) > TREE_FILES:
-            raise NoSnapshot(f"this folder has more than {TREE_FILES:,} files that are not ignored")
+        _refuse_too_many(self._sizes)
         if held and sum(self._sizes.values()) > TREE_BYTES:
             raise NoSnapshot(f"this folder has more than {TREE_BYTES // 10**9} GB of files that are not ignored")
         return held, gone, unheld
+
+    def _may_be_indexed(self, path: str, is_present: bool) -> bool:
+        """Say whether the index could list a path that was not measured, as one from another session can."""
+        return not self.last or not (is_present or path in self._tracked)
 
     def _update(self, held: Collection[str], gone: Collection[str]) -> None:
         self._dirty = self._dirty or bool(held or gone)
@@ -338,8 +355,23 @@ class Snapshots:
                 self._commit()
                 self.share_index()  # the next session goes on from here
                 raise NoSnapshot("the program is quitting")
-            batch = listed(ordered[start : start + BATCH_FILES])
-            self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", feed=batch)
+            batch = ordered[start : start + BATCH_FILES]
+            if len(batch) >= _SHARED_OUT_FILES and _CORES > 1:
+                self._store_on_all_cores(batch)
+            self._git(*_ADD, feed=listed(batch))
+
+    def _store_on_all_cores(self, paths: list[str]) -> None:
+        """Most of git's time goes into making a file for each object, so several share that, on throwaway indexes."""
+
+        def store(share: int) -> None:
+            index = self.folder / f"index-{share}"
+            try:
+                self._git(*_ADD, feed=listed(paths[share::_CORES]), index=index)
+            finally:
+                index.unlink(missing_ok=True)
+
+        with ThreadPoolExecutor(_CORES) as pool:
+            list(pool.map(store, range(_CORES)))
 
     def _commit(self) -> None:
         """HEAD follows the index, so that `git status` lists only what changed since."""
