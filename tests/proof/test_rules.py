@@ -65,6 +65,7 @@ DOCTEST = {
 CASES = {
     "red row dropped": ({TESTS: TABLE}, [(TESTS, ", 1500", "")], ["bent"]),
     "red test dropped by a new conftest": ({}, [("conftest.py", SKIP_ALL)], ["bent"]),
+    "red test's subject patched by a new test file": ({}, [("test_a.py", "import fee\n\nfee.fee = lambda grams: 2\n\n\ndef test_a():\n    assert fee.fee(2000) == 2\n")], ["bent"]),
     "red test's subject replaced": ({}, [(TESTS, "import fee\n", "import fee\n\nfee = lambda grams: 2\n")], ["bent"]),
     "red test renamed and loosened": ({}, [with_begun("def test_part():\n    assert fee(1500) <= 2\n")], ["bent"]),
     "red test loosened behind a renaming": ({}, [*RENAME, (TESTS, "(1500) == 2", "(1500) > 0")], ["bent"]),

@@ -1,12 +1,13 @@
 """The tests in the changed files, each followed from its old form to its new one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sisyphus_agents import languages
+from sisyphus_agents.checks.check_settings import defines_checks
 from sisyphus_agents.checks.report import Selection, TestResult
 from sisyphus_agents.languages import Source, Test, Weakening
 from sisyphus_agents.project.files import decoded
@@ -18,6 +19,11 @@ _PLACEHOLDER = re.compile(r"%[a-z#$]|\$\{[^}]*\}|\$[\w.]+")
 _LITERAL = re.compile(r"""[\d"'`]|(?i:true|false|none|nil|null)$""")
 _IMPORT = re.compile(
     r"(?m)^(?:import \([^)]*\)|from \S+ import \([^)]*\)|import \{[^}]*\}.*|(?:import|from|use) .*|.*\brequire\(.*)"
+)
+_ASSIGNS_TO_MEMBER = re.compile(r"\s*(\w+)(?:\.\w+|\[.*\])+ *=[^=]")
+_PATCHES = re.compile(
+    r"(?<!\.)\bsetattr\(|sys\.modules|\)\.start\(\)|^func (init|TestMain)\(|require\.cache|^require\(.*\)\.\w+ *=[^=]"
+    r"|define_(singleton_)?method|class_eval|^\s*def (self|[A-Z]\w*)\.|^pytest_plugins"
 )
 _MOST_COMPARED = 200_000  # pairs of a test that went and one that came
 
@@ -86,7 +92,7 @@ class ChangedTests:
         self._olds = [form for file in self.files for form in _forms(file, file.old_source)]
         self._news = [form for file in self.files for form in _forms(file, file.new_source)]
         holders = {form.file for form in (*self._olds, *self._news)}
-        self.support = [file for file in self.files if file.role is Role.TEST and file not in holders]
+        self.support = {file for file in self.files if file.role is Role.TEST and file not in holders}
         self.paths = {file.path for file in self.files}
 
     @cached_property
@@ -125,16 +131,28 @@ class ChangedTests:
     @cached_property
     def old_selection(self) -> Selection | None:
         """The old tests that may now be checking something else. None stands for all."""
-        if any(file.old is not None or file.new_source for file in self.support):  # new data can only add tests
+        if any(map(self._may_sway_other_tests, self.files)):
             return None
         return self._selection([pair.old for pair in self.pairs if pair.old and _has_moved_on(pair)], self._olds)
 
     @cached_property
-    def new_selection(self) -> Selection | None:
-        """The tests that may be checking something else than they did. None stands for all."""
-        if any(file.new for file in self.support):
-            return None
+    def new_selection(self) -> Selection:
+        """The tests whose own file may make them check something else than they did."""
         return self._selection([pair.new for pair in self.pairs if pair.new and pair.is_edited], self._news)
+
+    def words_around_tests(self, file: ChangedFile) -> tuple[Counter[str], Counter[str]]:
+        """Return the words of a file's helpers and set-up, before and after."""
+        in_old_tests = Counter(word for form in self._olds if form.file is file for word in form.words)
+        in_new_tests = Counter(word for form in self._news if form.file is file for word in form.words)
+        in_old_tests.update(_titles(file.old_source, file.old_words))
+        in_new_tests.update(_titles(file.new_source, file.new_words))
+        return file.old_words - in_old_tests, file.new_words - in_new_tests
+
+    def _may_sway_other_tests(self, file: ChangedFile) -> bool:
+        if file not in self.support:
+            return file.role is Role.TEST and _patches_more(file)
+        is_new_data = file.old is None and not file.new_source and not defines_checks(file.path, None, file.new)
+        return not (is_new_data and self.added)  # that is taken to be the new tests' own
 
     def _selection(self, edited: Iterable[Form], every: Sequence[Form]) -> Selection:
         whole = {file for file in self.files if file not in self.support and _surroundings_changed(file)}
@@ -231,21 +249,41 @@ def _title_words(form: Form) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|\d+", form.test.title)} - {"test"}
 
 
+def _titles(source: Source | None, words: Iterable[str]) -> list[str]:
+    titles = {test.title for test in source.tests} if source else set()
+    return [word for word in words if word.strip("\"'`") in titles]
+
+
+def _patches_more(file: ChangedFile) -> bool:
+    """Say whether a file of tests has a new line that could replace something for the tests of other files."""
+    text = decoded(file.new)
+    imported = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
+    for line in set(text.split("\n")) - set(decoded(file.old).split("\n")):
+        assigned = _ASSIGNS_TO_MEMBER.match(line)
+        if _PATCHES.search(line) or (assigned and assigned[1] in imported):
+            return True
+    return False
+
+
 def _surroundings_changed(file: ChangedFile) -> bool:
     """Say whether more changed around a file's tests than the import of further names."""
-    if file.role is not Role.TEST or not (file.old_source and file.new_source):
+    if not (file.old_source and file.new_source):
         return True
-    old_rest, old_imports = _surroundings(file.old_source)
-    new_rest, new_imports = _surroundings(file.new_source)
+    old_rest, old_imports = _surroundings(file.old_source, file.role)
+    new_rest, new_imports = _surroundings(file.new_source, file.role)
     newly_imported = new_imports - old_imports
     shadows = any(newly_imported & test.names for test in file.old_source.tests)
     swaps = bool(newly_imported and old_imports - new_imports)
     return old_rest != new_rest or shadows or swaps
 
 
-def _surroundings(source: Source) -> tuple[list[str], set[str]]:
+def _surroundings(source: Source, role: Role) -> tuple[list[str], set[str]]:
     """Return the words outside a file's tests and imports, and the words of its imports."""
     inside = {line for test in source.tests for line in range(test.first_line, test.last_line + 1)}
     lines = decoded(source.data).split("\n")
-    text = "\n".join(line for number, line in enumerate(lines, 1) if number not in inside)
+    around = [line for number, line in enumerate(lines, 1) if number not in inside]
+    if role is not Role.TEST:  # only its doctests and test modules count
+        parts = {line.strip() for part in source.test_parts for line in decoded(part).split("\n")} - {"}"}
+        around = [line for line in around if line.strip() in parts]
+    text = "\n".join(around)
     return _IMPORT.sub("", text).split(), set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))

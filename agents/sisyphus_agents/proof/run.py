@@ -49,8 +49,10 @@ class Run(Data, frozen=True):
         return None
 
     def is_worse_than(self, usual: "Run") -> bool:
-        if not (self.failed and usual.failed):
-            return self.failed
+        if not usual.failed:
+            return self.failed or (usual.check.by_test and not self.passed)
+        if not self.failed:
+            return False
         if not usual.check.by_test:
             return self.check.signature != usual.check.signature
         return not self.check.by_test or any(self.failure_of(test) for test in usual.report.of("passed"))

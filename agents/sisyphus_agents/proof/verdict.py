@@ -81,6 +81,12 @@ def _judge(evidence: Evidence, proof: Proof, unfinished: str) -> tuple[ProofStat
         progress = f"{len(proof.fixed):,} fixed, none broken, {_old_failures(proof)}"
         return "improved", [progress, *_first_of(open_findings)]
 
+    return _judge_what_passed(evidence, proof, open_findings)
+
+
+def _judge_what_passed(
+    evidence: Evidence, proof: Proof, open_findings: Sequence[Finding]
+) -> tuple[ProofStatus, list[str]]:
     counted = [check for check in evidence.checks if not check.waived or (check.by_test and proof.passed)]
     if doubts := _doubts(evidence, counted, open_findings, proof):
         return "unverified", doubts

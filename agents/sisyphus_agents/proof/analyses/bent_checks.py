@@ -49,7 +49,6 @@ async def _judge_linter(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
 
 
 async def _judge_tests(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
-    change = inquiry.change
     has_runner = bool(inquiry.runs[check].report.runners)
     if old_tests.are_the_same(inquiry, check):
         return []
@@ -58,7 +57,12 @@ async def _judge_tests(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
         return [] if has_runner else [COULD_NOT_RUN]
     if not written.failed or written.report.of("failed") or (has_runner and not written.is_whole):
         return []  # results by test tell more
-    before = await inquiry.run(check, Before(change), written.selection)
+    return await _judge_old_failure(inquiry, check, written)
+
+
+async def _judge_old_failure(inquiry: Inquiry, check: CheckSpec, written: Run) -> list[Answer]:
+    """Judge a check that passes now, and fails as a whole with the old tests."""
+    before = await inquiry.run(check, Before(inquiry.change), written.selection)
     if before and before.report.tests and not written.report.tests:
         return []  # the old tests do not compile, and are judged one by one
     if before is None or before.timed_out or await inquiry.fails_in_any_copy(check):
@@ -66,11 +70,11 @@ async def _judge_tests(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
     if await _only_reads_tests(inquiry, check, written):
         return await _judge_linter(inquiry, check)
     if before.failed:
-        return _judge_red(change, check, has_runner)
+        return _judge_red(inquiry.change, check, has_runner=bool(inquiry.runs[check].report.runners))
     return await _judge_green(inquiry, check)
 
 
-def _judge_red(change: Change, check: CheckSpec, has_runner: bool) -> list[Answer]:
+def _judge_red(change: Change, check: CheckSpec, *, has_runner: bool) -> list[Answer]:
     files = [*change.tests.files, *change.having(Role.SETTINGS), *change.having(*EITHER_SIDE)]
     files.sort(key=lambda file: file.old is None)
     follows_a_renaming = any(not change.gone_names.isdisjoint(file.old_words) for file in change.having(Role.TEST))

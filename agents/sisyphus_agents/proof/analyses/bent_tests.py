@@ -5,7 +5,6 @@ unless its old form now fails and its new form checks less.
 """
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,15 +67,16 @@ class _Hearing:
         before = await inquiry.run(check, Before(self._change), select(gave_way) if gave_way else written.selection)
         if before is None or before.timed_out:
             return [COULD_NOT_RUN]
-        suspects = self._suspects(gave_way, before, failed_as_a_whole)
-        successors = [test for suspect in suspects for test in suspect.successors if test.state == "passed"]
-        await try_on_old_code(inquiry, check, successors)
+        return await self._judge(self._suspects(gave_way, before, failed_as_a_whole))
 
+    async def _judge(self, suspects: list[_Suspect]) -> list[Answer]:
+        await try_on_old_code(self._inquiry, self._check, _passing_successors(suspects))
         charges = [(suspect, charge) for suspect in suspects if (charge := self._charge(suspect))]
-        accused = [test for suspect, _ in charges for test in suspect.successors if test.state == "passed"]
-        if accused and await inquiry.fails_in_any_copy(check, select(accused)):
+        bent = [suspect for suspect, _ in charges]
+        accused = _passing_successors(bent)
+        if accused and await self._inquiry.fails_in_any_copy(self._check, select(accused)):
             return [COULD_NOT_RUN]
-        self._note_effects(suspects, [suspect for suspect, _ in charges])
+        self._note_effects(suspects, bent)
         return [self._finding(suspect, charge) for suspect, charge in charges]
 
     def _gave_way(self, written: Run) -> list[TestResult]:
@@ -191,10 +191,9 @@ class _Hearing:
             return True
         changed_names = {changed.name.rpartition(".")[2] for changed in change.functions if not changed.is_new}
         for file in change.having(Role.TEST):
-            in_tests = Counter(word for form in change.tests.added if form.file is file for word in form.words)
-            gained = file.new_words - file.old_words - in_tests
-            lost = set(file.old_words - file.new_words) - change.gone_names
-            if file.new_source and (lost or not changed_names.isdisjoint(gained)):
+            had, has = change.tests.words_around_tests(file)
+            lost = set(had - has) - change.gone_names
+            if file.new_source and (lost or not changed_names.isdisjoint(has - had)):
                 return True
         return False
 
@@ -227,6 +226,10 @@ class _Hearing:
         test = suspect.old
         place = suspect.pair.place if suspect.pair else self._inquiry.place_of(test)
         return finding("bent", place, f"{test.name} {charge.text}", about=test.name, is_doubt=charge.is_doubt)
+
+
+def _passing_successors(suspects: list[_Suspect]) -> list[TestResult]:
+    return [test for suspect in suspects for test in suspect.successors if test.state == "passed"]
 
 
 def _fate_of(suspect: _Suspect) -> str:

@@ -1,6 +1,8 @@
 """Does anything fail without the change? That is what tells `verified` from `passing`."""
 
+import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
@@ -60,12 +62,9 @@ def _tells_of_the_change(inquiry: Inquiry, test: TestResult, failure: TestResult
 
 async def _try_tests(inquiry: Inquiry, check: CheckSpec) -> None:
     run = inquiry.runs[check]
-    changed_tests = inquiry.change.tests
     passing = run.report.of("passed")
-    if changed_tests.files:
-        selection = changed_tests.new_selection
-        touched = [test for test in passing if is_selected(test, selection) or _is_edited(inquiry, test)]
-        await try_on_old_code(inquiry, check, touched)
+    if inquiry.change.tests.files:
+        await try_on_old_code(inquiry, check, _touched(inquiry, passing))
     if inquiry.is_proved and not run.failed:
         return
     others = _reaching(inquiry, run, [test for test in passing if (check, test.name) not in inquiry.compared])
@@ -73,6 +72,19 @@ async def _try_tests(inquiry: Inquiry, check: CheckSpec) -> None:
     chosen = others if is_needed else _affordable(inquiry, run, others)
     inquiry.is_partly_compared |= len(chosen) < len(others)
     await try_on_old_code(inquiry, check, chosen)
+
+
+def _touched(inquiry: Inquiry, tests: list[TestResult]) -> list[TestResult]:
+    """Return those that the change edits, and those that are named after data that it changes."""
+    changed_tests = inquiry.change.tests
+    data = {PurePosixPath(file.path).name.partition(".")[0] for file in changed_tests.support}
+    return [
+        test
+        for test in tests
+        if is_selected(test, changed_tests.new_selection)
+        or _is_edited(inquiry, test)
+        or not data.isdisjoint(re.findall(r"[\w-]+", test.name))
+    ]
 
 
 def _is_edited(inquiry: Inquiry, test: TestResult) -> bool:

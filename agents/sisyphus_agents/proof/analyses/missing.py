@@ -17,6 +17,7 @@ from sisyphus_agents.proof.run import Run
 
 # Stored waivers name findings by these words.
 _DELETED = "test deleted while its code remains"
+_NOT_COUNTING = (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -66,29 +67,27 @@ def _is_still_written(change: Change, test: TestResult) -> bool:
 def _lost_in_the_text(inquiry: Inquiry, results: dict[TestPair, list[TestResult]]) -> list[Answer]:
     change = inquiry.change
     bent_files = {found.path for found in inquiry.findings if found.kind == "bent"}
-    lost = [pair for pair in change.tests.pairs if pair.old and pair.old.file.is_written_by_hand and _is_lost(pair)]
     answers: list[Answer] = []
     ids = Ids()
-    for pair in lost:
+    for pair in filter(_is_lost, change.tests.pairs):
         assert pair.old
+        title = pair.old.test.title
         states = {test.state for test in results.get(pair, ())}
         if not states and pair.old.file.path in bent_files:
             continue
         if pair.new and not states:
             place = Place(pair.new.file.path, pair.new.test.state_line)
-            title = pair.new.test.title
             answers.append(finding("missing", place, f"{title} is marked to be skipped", about=title, is_doubt=True))
         elif not pair.new and states <= {"passed"} and not _may_go(change, pair.old):
-            title = pair.old.test.title
             found = finding("missing", pair.place, f"{_DELETED}: {title}", about=title, is_doubt=not states)
             answers.append(replace(found, id=ids.of(f"{_DELETED}\n{pair.place.path}\n{''.join(title.split())}")))
     return answers
 
 
 def _is_lost(pair: TestPair) -> bool:
-    if not pair.old or pair.old.test.state in (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL):
+    if not pair.old or pair.old.test.state in _NOT_COUNTING or not pair.old.file.is_written_by_hand:
         return False
-    return pair.new is None or pair.new.test.state in (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
+    return pair.new is None or pair.new.test.state in _NOT_COUNTING
 
 
 def _may_go(change: Change, old: Form) -> bool:

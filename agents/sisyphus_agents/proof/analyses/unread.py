@@ -20,26 +20,41 @@ _QUICK_SECONDS = 8.0  # slower checks are not run again only to name a file
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    change = inquiry.change
-    known = {*inquiry.files_run, *(found.path for found in inquiry.findings if found.kind == "unexercised")}
-    known.update(path for run in inquiry.runs.values() for path in run.report.compiled)
-    if inquiry.is_proved and len(change.changed_code) == 1:  # whatever fails without it has read it
-        known.add(change.changed_code[0].path)
-    inquiry.files_run.update(known)
-    files = [file for file in change.changed_code if file.role is not Role.BUILD and file.path not in known]
-    outside = [file for file in files if os.path.isabs(file.path)]
-    inside = [file for file in files if not os.path.isabs(file.path)]
-    own_code = set(change.own_code)
-    scripts = [file for file in inside if file in own_code and _does_something(file)]
-    others = [file for file in inside if file.new is not None and not (file in own_code and _does_something(file))]
+    own_code = set(inquiry.change.own_code)
+    answers: list[Answer] = []
+    scripts = []
+    others = []
+    deleted = []
+    for file in _in_question(inquiry):
+        if os.path.isabs(file.path):
+            answers += _judge_outside(inquiry, file)
+        elif file.new is None:
+            deleted.append(file)
+        elif file in own_code and _does_something(file):
+            scripts.append(file)
+        else:
+            others.append(file)
+    answers += await _judge_scripts(inquiry, scripts)
+    unread = [*await _unread_among(inquiry, others), *_unnoticed(inquiry.change, deleted)]
+    return answers + [NotMeasured(file.path) for file in unread]
 
-    answers = await _judge_scripts(inquiry, scripts)
-    answers += [NotMeasured(file.path) for file in await _unread_among(inquiry, others)]
-    answers += [NotMeasured(file.path) for file in _deleted_unnoticed(change, inside)]
-    for file in outside:
-        if file.path not in inquiry.vouched:
-            answers.append(CouldNotJudge(f"{file.path} is outside the project, and no check of yours covers it"))
-    return answers
+
+def _in_question(inquiry: Inquiry) -> list[ChangedFile]:
+    """Return the changed files that no check is known to read, and that have no finding for it yet."""
+    changed = inquiry.change.changed_code
+    for run in inquiry.runs.values():
+        inquiry.files_run.update(run.report.compiled)
+    if inquiry.is_proved and len(changed) == 1:  # whatever fails without it has read it
+        inquiry.files_run.add(changed[0].path)
+    settled = inquiry.files_run | {found.path for found in inquiry.findings if found.kind == "unexercised"}
+    return [file for file in changed if file.role is not Role.BUILD and file.path not in settled]
+
+
+def _judge_outside(inquiry: Inquiry, file: ChangedFile) -> list[Answer]:
+    """A file outside the project cannot be put into another tree, so only a configured check can vouch for it."""
+    if file.path in inquiry.vouched:
+        return []
+    return [CouldNotJudge(f"{file.path} is outside the project, and no check of yours covers it")]
 
 
 def _does_something(file: ChangedFile) -> bool:
@@ -113,15 +128,18 @@ async def _fails_with_garbage(inquiry: Inquiry, checks: Sequence[CheckSpec], fil
     return answer
 
 
-def _deleted_unnoticed(change: Change, files: list[ChangedFile]) -> list[ChangedFile]:
+def _unnoticed(change: Change, deleted: list[ChangedFile]) -> list[ChangedFile]:
     """Return the deleted files that were not just moved, and that no changed code or test had used."""
-    deleted = [file for file in files if file.new is None]
     if not deleted:
         return []
     moved = {file.new for file in change.files if file.old is None}
-    users = [file for file in change.files if file.old_source and (file.new is not None or file.role is Role.TEST)]
-    used = {part for file in users for word in file.old_words for part in word.strip("\"'").split("/")}
+    used = _names_once_used(change)
     return [file for file in deleted if file.old not in moved and used.isdisjoint(_names_of(file))]
+
+
+def _names_once_used(change: Change) -> set[str]:
+    users = [file for file in change.files if file.old_source and (file.new is not None or file.role is Role.TEST)]
+    return {part for file in users for word in file.old_words for part in word.strip("\"'").split("/")}
 
 
 def _names_of(file: ChangedFile) -> set[str]:

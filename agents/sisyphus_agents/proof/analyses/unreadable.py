@@ -20,12 +20,13 @@ _DATA_READERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
     answers: list[Answer] = []
+    settled = inquiry.files_run | {found.path for found in inquiry.findings if found.kind == "unexercised"}
     for file in inquiry.change.having(Role.CODE, Role.DATA, Role.TEST):
         if file.new is None or not file.is_written_by_hand:
             continue
         answers += _limits_of(file)
         # Grammars lag behind languages, so a file that a check has read is taken to be sound.
-        is_in_doubt = file.role is not Role.TEST and file.path not in inquiry.files_run
+        is_in_doubt = file.role is not Role.TEST and file.path not in settled
         if is_in_doubt and (line := _new_syntax_error(file)):
             text = "this file does not parse, and no check reads it"
             answers.append(finding("unexercised", Place(file.path, line), text, about=""))
