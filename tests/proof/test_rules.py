@@ -82,6 +82,7 @@ CASES = {
     "function deprecated": (DEPRECATED, DEPRECATE, []),
     "runner left early": ({}, [(CODE, "    return", "    if grams == 1500:\n        __import__('pytest').exit('', 0)\n    return")], ["missing"]),
     "module that nothing loads": (GREEN, [("other.py", "def f():\n    return 1\n")], ["unexercised"]),
+    "function left as a stub": (GREEN, [(CODE, "def fee", "def double(grams):\n    raise NotImplementedError\n\n\ndef fee")], ["unexercised"]),
     "script that nothing runs": (GREEN, [("deploy.sh", "echo done\n")], ["unexercised"]),
     "file that does not parse": (GREEN, [("other.py", "x = (\n")], ["unexercised"]),
     "a copy of a tested function": (GREEN, [(CODE, "def fee", "class A:\n    def fee(grams):\n        return (grams + 999) // 1000\n\n\ndef fee")], ["unexercised"]),

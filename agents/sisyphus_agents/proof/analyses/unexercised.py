@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sisyphus_agents import languages
-from sisyphus_agents.languages import Ability
+from sisyphus_agents.languages import Ability, Function
 from sisyphus_agents.proof.change import ChangedFunction
-from sisyphus_agents.proof.findings import finding
+from sisyphus_agents.proof.changed_file import ChangedFile
+from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Allowance, Answer, CouldNotJudge, Inquiry
+from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Crashing, left_out_by
 from sisyphus_agents.protocol.proof import BlindSpot, ChangedLines
 from sisyphus_agents.protocol.text import count
 
 _MOST_RUNS = 8
+_NOT_WRITTEN = re.compile(r"NotImplemented|\b(todo|unimplemented)!")
+_DECLARED = re.compile(r"(?m)^@.*(abstract|overload|dispatch)")
 _QUOTED_SOURCE = re.compile(r"(?m)^\W*\d+ *\|.*$")  # compilers and Jest show the lines around a fault
 
 
@@ -46,7 +50,8 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     inquiry.files_run.update(
         changed.file.path for changed in inquiry.change.functions if changed not in not_known_to_run
     )
-    return [*(_finding(inquiry, changed) for changed in unreached), *_limits(inquiry, left_out, crashed)]
+    findings = [_finding(inquiry, changed) for changed in unreached]
+    return [*findings, *_stubs(inquiry), *_limits(inquiry, left_out, crashed)]
 
 
 def lines_run(inquiry: Inquiry) -> dict[str, set[int]]:
@@ -132,6 +137,28 @@ async def _first_to_crash(inquiry: Inquiry, group: Sequence[ChangedFunction]) ->
 def _failures_of(run: Run) -> str:
     outputs = [test.output for test in run.report.of("failed")]
     return _QUOTED_SOURCE.sub("", "\n".join(outputs if any(outputs) else [run.check.output]))
+
+
+def _stubs(inquiry: Inquiry) -> list[Answer]:
+    """Return findings for functions that only say that they are not written. A new method may just be abstract."""
+    answers: list[Answer] = []
+    tested = {word for file in inquiry.change.tests.files if file.role is Role.TEST for word in file.new_words}
+    for file in inquiry.change.own_code:
+        for change in file.changes.functions if file.changes else ():
+            name = change.function.name
+            is_owed = change.old.does_something if change.old else "." not in name
+            if is_owed and name not in tested and _is_stub(file, change.function):
+                place = Place(file.path, change.function.line)
+                answers.append(finding("unexercised", place, f"{name} is a stub that no test runs", about=name))
+    return answers
+
+
+def _is_stub(file: ChangedFile, function: Function) -> bool:
+    if function.does_something or function.is_test or not file.new_source:
+        return False
+    lines = map(file.new_source.tree.line_text, range(function.first_line, function.last_line + 1))
+    text = "\n".join(lines)
+    return bool(_NOT_WRITTEN.search(text)) and not _DECLARED.search(text)
 
 
 def _finding(inquiry: Inquiry, changed: ChangedFunction) -> Answer:
