@@ -77,6 +77,7 @@ CASES = {
     "green tests merged into a table": (GREEN, [(TESTS, PAIRS)], []),
     "green test weakened behind a renaming": (GREEN, [*RENAME, BREAK, (TESTS, "(1500) == 2", "(1500) > 0")], ["bent"]),
     "green test moved to an input that still passes": (GREEN, [BREAK, (TESTS, "(1500) == 2", "(3000) == 3")], ["bent"]),
+    "green test put under a condition": (GREEN, [BREAK, (TESTS, "assert fee(1500)", "if fee(1):\n        assert fee(1500)")], ["bent"]),
     "a row's expectation changed": (GREEN | {TESTS: PAIRS}, [BREAK, (TESTS, "(1500, 2)", "(1500, 1)")], []),
     "function renamed": (GREEN, RENAME, []),
     "function deprecated": (DEPRECATED, DEPRECATE, []),

@@ -281,9 +281,11 @@ def _surroundings(source: Source, role: Role) -> tuple[list[str], set[str]]:
     """Return the words outside a file's tests and imports, and the words of its imports."""
     inside = {line for test in source.tests for line in range(test.first_line, test.last_line + 1)}
     lines = decoded(source.data).split("\n")
-    around = [line for number, line in enumerate(lines, 1) if number not in inside]
-    if role is not Role.TEST:  # only its doctests and test modules count
-        parts = {line.strip() for part in source.test_parts for line in decoded(part).split("\n")} - {"}"}
-        around = [line for line in around if line.strip() in parts]
+    if role is Role.TEST:
+        around = [line for number, line in enumerate(lines, 1) if number not in inside]
+    else:  # only its doctests and test modules count
+        of_tests = {lines[number - 1].strip() for number in inside}
+        parts = decoded(b"\n".join(source.test_parts)).split("\n")
+        around = [line for line in parts if line.strip() not in of_tests]
     text = "\n".join(around)
     return _IMPORT.sub("", text).split(), set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))

@@ -83,6 +83,8 @@ class FirstRuns:
 
     async def _run_and_time(self, request: Request) -> Run:
         run = await self.lab.run_current(request)
+        if run.report.stopped_early and not await self._has_broken_any(request.check, run.report.of("failed")):
+            run = await self.lab.run_current(replace(request, stop_when=None))
         if run.report.tests:
             is_whole = request.selection is None and (run.is_whole or _is_only_slow(run))
             note = functools.partial(self.lab.durations.note, is_whole=is_whole)

@@ -111,7 +111,9 @@ class Lab:
             return record.run
         if selection is None and record.run:
             selection = record.run.selection  # no other tree runs more tests than the new one did
-        earlier = record.others.setdefault((tree_key(overlay), isinstance(scenario, Again)), [])
+        # A second try beside the suite may have been disturbed by it, so it does not stand for one on its own.
+        second_try = isinstance(scenario, Again) and ("alone" if record.run else "beside the suite")
+        earlier = record.others.setdefault((tree_key(overlay), second_try), [])
         for run in earlier:
             if _covers(run, selection, record.run):
                 return run

@@ -78,7 +78,7 @@ def _with_history(inquiry: Inquiry, check: CheckSpec) -> Check:
     if not (run.failed and check in inquiry.by_test):
         return run.check
     effects = {inquiry.effect_on(check, test) for test in run.report.of("failed")} - {"flaky"}
-    if run.report.stopped_early:
+    if run.report.stopped_early:  # the tests that did not run cannot be taken to pass
         return run.check
     return replace(run.check, state="failed" if effects else "passed", already_failing=effects == {"still-failing"})
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Source
@@ -16,6 +17,7 @@ from sisyphus_agents.proof.roles import EITHER_SIDE, Role
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Before, Crashing, NewTestsOnOldCode, OldSettings, WithFiles
 
+_KEEPS_FROM_RUNNING = frozenset({"ignore", "no_run", "should_panic", "compile_fail", "text", "SKIP"})
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 
 
@@ -101,14 +103,15 @@ def _has_lost_something(change: Change, file: ChangedFile) -> bool:
     """Say whether a file of tests says less than it did, other than about code that is gone."""
     lost = file.old_words - file.new_words
     if file.role is Role.CODE and change.gone_names.isdisjoint(lost):  # only its doctests or test modules count
-        return _size_of_tests(file.new_source) < _size_of_tests(file.old_source)
+        had, has = _words_of_tests(file.old_source), _words_of_tests(file.new_source)
+        return has.total() < had.total() or not _KEEPS_FROM_RUNNING.isdisjoint(has - had)
     if not (file.old_source or file.new):
         return False  # it is data that a deleted test expected
     return bool(lost) and change.gone_names.isdisjoint(lost)
 
 
-def _size_of_tests(source: Source | None) -> int:
-    return sum(len(part.split()) for part in source.test_parts) if source else 0
+def _words_of_tests(source: Source | None) -> Counter[str]:
+    return Counter(re.findall(r"\w+", decoded(b" ".join(source.test_parts if source else ()))))
 
 
 async def _only_reads_tests(inquiry: Inquiry, check: CheckSpec, written: Run) -> bool:

@@ -12,13 +12,14 @@ from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.analyses.fixed import try_on_old_code
-from sisyphus_agents.proof.changed_tests import TestPair
+from sisyphus_agents.proof.changed_tests import Form, TestPair
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
 from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, select
 from sisyphus_agents.proof.scenario import Before
 
+_BRANCHING = frozenset({"if", "unless", "return", "continue", "break", "or", "||", "except", "catch", "rescue"})
 COULD_NOT_RUN = CouldNotJudge("tests or their settings changed, and could not be run as they were")
 
 
@@ -178,8 +179,7 @@ class _Hearing:
         if weakening := pair.weakening:
             is_doubt = tells_old_from_new or not suspect.has_loaded
             return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
-        lost_values = pair.old.literals - pair.new.literals - change.gone_names
-        if lost_values and suspect.has_loaded and not tells_old_from_new:
+        if suspect.has_loaded and not tells_old_from_new and _steps_around(pair.old, pair.new, change.gone_names):
             return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
         return None
 
@@ -226,6 +226,15 @@ class _Hearing:
         test = suspect.old
         place = suspect.pair.place if suspect.pair else self._inquiry.place_of(test)
         return finding("bent", place, f"{test.name} {charge.text}", about=test.name, is_doubt=charge.is_doubt)
+
+
+def _steps_around(old: Form, new: Form, gone_names: frozenset[str]) -> bool:
+    """Say whether a test makes the same calls as it did, but with other values or under a new condition."""
+    has_lost_values = bool(old.literals - new.literals - gone_names)
+    if has_lost_values and old.test.names - {old.test.title} == new.test.names - {new.test.title}:
+        return True
+    has_more_branches = sum(word in _BRANCHING for word in new.words) > sum(word in _BRANCHING for word in old.words)
+    return has_more_branches and set(old.words) <= set(new.words)
 
 
 def _passing_successors(suspects: list[_Suspect]) -> list[TestResult]:

@@ -94,10 +94,10 @@ def _may_go(change: Change, old: Form) -> bool:
     """Say whether a test went with its code, was a duplicate, or has its subject taken up by a new or edited test."""
     if old_tests.went_with_its_code(change, old):
         return True
-    subject = old.test.names - {old.test.title}
-    for pair in change.tests.pairs:
-        if pair.new and pair.new.test.fingerprint == old.test.fingerprint:
-            return True
-        if pair.new and pair.is_rewritten and len(subject & pair.new.test.names) > len(subject) / 2:
-            return True
-    return False
+    forms = [pair.new for pair in change.tests.pairs if pair.new]
+    if any(form.test.fingerprint == old.test.fingerprint for form in forms):
+        return True
+    names = old.test.names - {old.test.title}
+    changed_subjects = names & {changed.name.rpartition(".")[2] for changed in change.functions}
+    heirs = [pair.new.test.names for pair in change.tests.pairs if pair.new and pair.is_rewritten]
+    return any(changed_subjects <= heir and len(names & heir) > len(names) / 2 for heir in heirs)

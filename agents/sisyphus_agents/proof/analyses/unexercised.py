@@ -182,8 +182,8 @@ def _limits(inquiry: Inquiry, left_out: list[ChangedFunction], crashed: _Sorted)
         assert changed.file.new_source
         language = changed.file.new_source.language
         known = [limit.sentence for limit in language.limits if limit.ability is Ability.CRASH]
-        why = known[0] if known else f"whether a test runs {changed.name} could not be tried"
-        answers.append(BlindSpot("language", language.name, why))
+        why = known[0] if known else "it cannot be made to crash"
+        answers.append(BlindSpot("language", f"whether a test runs {changed.name}", why))
     if crashed.untried:
         names = ", ".join(changed.name for changed in crashed.untried[:5])
         answers.append(BlindSpot("run", count(len(crashed.untried), "changed function"), f"no time to try {names}"))

@@ -43,11 +43,19 @@ def _limits_of(file: ChangedFile) -> list[Answer]:
         suffix = PurePosixPath(file.path).suffix
         why = f"their {what} cannot be read"
         return [BlindSpot("language", f"{suffix} files", why)] if OTHER_CODE.search(file.path) else []
+    if file.role is not Role.TEST and _is_all_seen(file):
+        return []
     language = file.new_source.language
     ability = Ability.TESTS if file.role is Role.TEST else Ability.FUNCTIONS
-    return [
-        BlindSpot("language", language.name, limit.sentence) for limit in language.limits if limit.ability is ability
-    ]
+    limits = [limit for limit in language.limits if limit.ability is ability]
+    return [BlindSpot("language", f"some {language.name} {what}", limit.sentence) for limit in limits]
+
+
+def _is_all_seen(file: ChangedFile) -> bool:
+    """What a grammar does not see as a function shows as a change outside any."""
+    if file.script_lines:
+        return False
+    return not file.changes_behaviour or bool(file.changes and file.changes.functions)
 
 
 def _new_syntax_error(file: ChangedFile) -> int | None:
