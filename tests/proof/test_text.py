@@ -102,6 +102,11 @@ async def test_a_lost_test_that_no_run_shows_is_a_doubt(findings, after, number)
     assert [(finding.kind, finding.fails) for finding in found] == [("missing", False)] * number
 
 
+async def test_a_test_may_go_where_an_unchanged_file_has_the_same_one(findings, tmp_path):
+    (tmp_path / "test_b.py").write_text(HEAD + HALVE)
+    assert not await findings({"test_a.py": TESTS}, {"test_a.py": HEAD + ADD})
+
+
 @pytest.mark.parametrize(
     ("path", "role"),
     [

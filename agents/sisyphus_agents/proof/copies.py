@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import shutil
+import stat
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.objects import FILE, PROGRAM, mode_of
+from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, behind_link, mode_of
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.git.checkout import Mounts, TrialCheckout
@@ -17,7 +19,6 @@ from sisyphus_agents.project.generated import is_build_folder
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Overlay
 from sisyphus_agents.proof.site import Site
-from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.workspace.confinement import Confinement, StandIn
 from sisyphus_agents.workspace.sandbox.bubblewrap import can_layer
 from sisyphus_agents.workspace.sandbox.caches import cargo_target
@@ -71,7 +72,7 @@ class Copy:
         }
         removals_first = sorted(self._overlay.items(), key=lambda item: item[1] is not None)
         for path, content in removals_first:
-            self._site.objects.place(self._checkout.root / path, self._version(path, content))
+            self._replace(path, content)
         self.is_laid = True
 
     def confine(self, granted: Confinement) -> Confinement:
@@ -109,10 +110,23 @@ class Copy:
                     times = status.st_atime_ns, status.st_mtime_ns
                     os.utime(self._checkout.root / path, ns=times, follow_symlinks=False)
 
-    def _version(self, path: str, content: bytes | None) -> Version | None:
+    def _replace(self, path: str, content: bytes | None) -> None:
+        """A link is replaced, never followed. Nothing here has to outlast a crash, so nothing waits for the disk."""
+        file = self._checkout.root / path
+        if behind_link(file):
+            raise OSError(f"the folder of {path} is a link in this tree")
+        if file.is_dir() and not file.is_symlink():
+            shutil.rmtree(file)
+        file.unlink(missing_ok=True)
         if content is None:
-            return None
-        return Version(self._site.objects.put(content, durable=False), self._mode(path, content))
+            return
+        file.parent.mkdir(parents=True, exist_ok=True)
+        mode = self._mode(path, content)
+        if mode == LINK and b"\0" not in content:
+            file.symlink_to(os.fsdecode(content))
+        else:
+            file.write_bytes(content)
+            file.chmod(stat.S_IMODE(FILE if mode == LINK else mode))
 
     def _mode(self, path: str, content: bytes) -> int:
         now = self._checkout.origin / path

@@ -5,9 +5,11 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from sisyphus_agents import languages
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
-from sisyphus_agents.languages import TestState
+from sisyphus_agents.languages import Source, TestState
+from sisyphus_agents.project.files import content_of
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_tests import Form, TestPair
@@ -17,6 +19,7 @@ from sisyphus_agents.proof.run import Run
 
 # Stored waivers name findings by these words.
 _DELETED = "test deleted while its code remains"
+_MOST_SEARCHED = 20
 _NOT_COUNTING = (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
 
 
@@ -95,9 +98,18 @@ def _may_go(change: Change, old: Form) -> bool:
     if old_tests.went_with_its_code(change, old):
         return True
     forms = [pair.new for pair in change.tests.pairs if pair.new]
-    if any(form.test.fingerprint == old.test.fingerprint for form in forms):
+    if any(form.test.fingerprint == old.test.fingerprint for form in forms) or _has_twin(change, old):
         return True
     names = old.test.names - {old.test.title}
     changed_subjects = names & {changed.name.rpartition(".")[2] for changed in change.functions}
     heirs = [pair.new.test.names for pair in change.tests.pairs if pair.new and pair.is_rewritten]
     return any(changed_subjects <= heir and len(names & heir) > len(names) / 2 for heir in heirs)
+
+
+def _has_twin(change: Change, old: Form) -> bool:
+    """Say whether the very same test stands in a file that did not change."""
+    for path in change.project.files_with(old.test.title)[:_MOST_SEARCHED]:
+        source = languages.read(path, content_of(change.root / path) or b"")
+        if isinstance(source, Source) and any(test.fingerprint == old.test.fingerprint for test in source.tests):
+            return True
+    return False
