@@ -14,7 +14,7 @@ async def test_a_waiting_session_is_on_top_and_is_answered_and_opened(harness, l
         await other.submit(Prompt("Store the quince."))
         async with launch(size=(80, 24)) as terminal:
             await terminal.press("f8")
-            await terminal.see("◆ waiting", "✓ verified", "Store [/bold] the plum.", "repo/plums", "not landed", "+1")
+            await terminal.see("◆ waiting", "✓ passing", "Store [/bold] the plum.", "repo/plums", "not landed", "+1")
             assert terminal.text.index("quince") < terminal.text.index("plum")
             await terminal.press("down", "d")
             await terminal.see("a.txt")

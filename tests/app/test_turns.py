@@ -255,7 +255,7 @@ async def test_invariant_is_waived_and_stale_checks_are_run_again(harness, launc
     async with launch("Write.", preset="standard", watch=True) as terminal:
         await terminal.see("Evidence  ✗ failed", "a.ts:1", "○ ready")
         await terminal.press("f4", "home", "w")
-        await terminal.see("waived", "Evidence  ✓ verified")
+        await terminal.see("waived", "Evidence  ✓ passing")
         harness.repo.write({"README.md": "Changed by hand.\n"})
         await terminal.see("Files changed since these ran")
         await terminal.press("r")

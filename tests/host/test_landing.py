@@ -219,14 +219,14 @@ async def test_a_landing_counts_once_its_session_is_deleted_if_the_files_show_it
 
 async def test_work_whose_turn_was_cut_off_is_not_verified(harness, main):
     harness.config = '[checks]\nt = "true"'
-    harness.script("main", write("half.sh"))
+    harness.script("main", write("half.css"))
     await harness.turn(preset="standard", worktree="side")
     side = Worktree(harness, harness.last.session.id)
     log = side.places.sessions / f"{side.session}.jsonl"
     rows = log.read_bytes().splitlines(keepends=True)
     log.write_bytes(b"".join(row for row in rows if json.loads(row)["type"] != "turn_ended"))
     ended = await side.land()
-    assert ended.status == "unverified" and "was interrupted" in ended.reason and main.has("half.sh")
+    assert ended.status == "unverified" and "was interrupted" in ended.reason and main.has("half.css")
 
 
 async def test_a_catch_up_brings_all_of_the_other_side(harness, main, side, either_git):
