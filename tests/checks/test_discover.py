@@ -104,6 +104,7 @@ def test_a_detected_check_really_runs_the_tests(detect, files, changed):
         ({"Makefile": "test:\n\tdocker run x\n", "tests/test_a.py": PYTEST}, "a.py", ["python3 -B -m pytest -q"]),
         ({"go.mod": ""}, "docs/guide.md", []),
         ({"Cargo.toml": ""}, "tests/expected.md", ["cargo test"]),
+        ({"fuzz/Cargo.toml": "[package.metadata]\ncargo-fuzz = true"}, "fuzz/fuzz_targets/a.rs", []),
         ({}, "a.py", []),
     ],
 )

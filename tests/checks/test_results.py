@@ -45,3 +45,8 @@ def test_the_signature_follows_the_failure_and_nothing_else(tmp_path):
         return summarise("pytest", done.stdout, done.returncode).signature
 
     assert signature(1) == signature(1, "def test_new():\n    pass\n") != signature(2)
+
+
+def test_a_new_version_of_the_project_is_not_a_new_failure():
+    old, new = (f"> shop@{version} lint\nNo such script" for version in ("1.9.0", "2.0.0-rc.1"))
+    assert summarise("npm run lint", old, 1).signature == summarise("npm run lint", new, 1).signature

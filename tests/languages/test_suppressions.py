@@ -23,7 +23,7 @@ def describe(suppression):
         ("a.py", 'x = "# type: ignore"\n# never add `# type: ignore`\n', []),
         ("a.js", "// eslint-disable-next-line -- why\nlet a\n/* eslint-disable no-var */", ["lint", "lint rule file"]),
         ("a.ts", "// @ts-nocheck\n/* @ts-ignore */\nf()\n", ["types file", "types"]),
-        ("a.ts", "const a = <any>b, c = d as unknown as E\n", ["types cast", "types cast"]),
+        ("a.ts", "const a = <any>b, c = d as unknown as E\n", ["types cast", "types rule cast"]),
         ("a.tsx", "const a = <p>Don't</p>\nconst b = (c as any).d\n", ["types cast"]),
         ("a.tsx", "// as any\nf('as any', /as any/)\nlet a: Array<any> = <p>as any other</p>\n", []),
         ("a.go", "package a\nvar a = 1 //nolint\nvar b = 1 //nolint:unused\n", ["lint", "lint rule"]),

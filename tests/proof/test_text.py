@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from sisyphus_agents.proof import settings
+from sisyphus_agents.proof import old_tests, settings
 from sisyphus_agents.proof.analyses import missing, silenced
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
@@ -54,6 +54,9 @@ def as_bytes(text):
         ("a.py", "\ufeffx: int = ''  # type: ignore\r\n", True, True),
         ("a.py", "try:\n    f()\nexcept:\n    pass\n", True, True),
         ("a.ts", "const b = (c as any).d\n", True, True),
+        ("a.ts", "const b = c as unknown as Date\n", True, False),
+        ("a.rs", "#[allow(unused)]\nfn a() {}\n", False, False),
+        ("a.rs", "#[allow(warnings)]\nfn a() {}\n", True, True),
         ("a.test.ts", "const b = (c as any).d\n", False, False),
         ("test_a.py", "f('')  # type: ignore[arg-type]\n", False, False),
         ("test_a.py", "f('')  # type: ignore\n", True, True),
@@ -140,6 +143,13 @@ def test_which_side_a_file_is_on(change, path, role):
 )
 def test_which_settings_check_less(path, old, new, checks_less):
     assert settings.difference(path, old.encode(), new.encode()).checks_less(()) == checks_less
+
+
+@pytest.mark.parametrize(("moved_to", "checks_less"), [("web/src/shop/a.py", False), ("", True)])
+def test_a_setting_may_follow_the_files_that_it_named(change, moved_to, checks_less):
+    before = {"web/mypy.ini": "[mypy]\nfiles = ./shop/*.py, tools\n", "web/shop/a.py": CODE}
+    after = {"web/mypy.ini": "[mypy]\nfiles = src, tools\n", moved_to or "web/shop/a.py": CODE}
+    assert bool(old_tests.loosened_settings(change(before, after))) == checks_less
 
 
 async def test_any_text_can_be_judged_and_unchanged_text_is_innocent(findings):

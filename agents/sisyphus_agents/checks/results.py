@@ -36,6 +36,7 @@ _NOISE = re.compile(
     r"(?:/private)?(?:/tmp|/var/folders|/var/tmp)/[^\s'\":,)]*|pytest-(?:of-)?\w+|\btmp\w{6,}|0x[0-9a-fA-F]+"
     r"|\d{4}-\d\d-\d\d[T _][\d:._]+Z?|\b\d+:\d\d:\d\d(?:\.\d+)?|\b\d+(?:\.\d+)? ?(?:[mµn]?s|sec|seconds?)\b"
     r"|(?<=duration_ms)\W+[\d.]+|(?<=\w)(?::\d+)+|\(\d+,\d+\)|^[ \t]*\d+:\d+|(?<=line )\d+|(?<=not ok )\d+"
+    r"|(?<![\d.])v?\d+\.\d+\.\d+[\w.+-]*"  # a package manager prints the project's version
     r"|(?<=seed)\W+\d+|[0-9a-f]{8}-[0-9a-f-]{27}"
 )
 

@@ -55,6 +55,7 @@ class Language:
     - `@table` has cases as its children, and `@row` is one case. `@data` is a table that has a `@name`.
     - `@guarded` is code whose failures are caught. `@mock` names what a test replaces.
     - `@directive` is code that may be a suppression. `@cast` silences types, and its `@cut` is what removes it.
+      One with a `@type` says what the value is, and so counts as naming its rule.
     - `@handler` catches every error. It is empty if its `@body` holds only comments and `@nothing`.
     """
 

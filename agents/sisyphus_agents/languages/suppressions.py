@@ -47,7 +47,7 @@ def _casts(tree: Tree) -> Iterator[Suppression]:
         yield Suppression(
             line=line,
             silences=Silenced.TYPES,
-            names_rule=False,
+            names_rule="type" in match,
             covers_file=False,
             expects_error=False,
             is_cast=True,

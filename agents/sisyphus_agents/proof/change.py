@@ -1,6 +1,7 @@
 """The change that is to be proved, sorted into code, tests and settings. Reading it blocks."""
 
 import builtins
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from sisyphus_agents.checks.check_settings import defines_checks
+from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.languages import Function
 from sisyphus_agents.project.files import is_project_metadata
 from sisyphus_agents.proof.changed_file import ChangedFile
@@ -131,6 +133,13 @@ class Change:
         defined.update(PurePosixPath(file.path).stem for file in self.changed_code if file.new is None)
         remaining = self.project.product_words
         return frozenset(name for name in dropped if name in defined or name.strip("\"'") not in remaining)
+
+    @cached_property
+    def gone_paths(self) -> frozenset[str]:
+        """The product's files and folders that were deleted or moved."""
+        deleted = [file.path for file in self.having(Role.CODE) if file.new is None]
+        folders = {folder for path in deleted for folder in folders_of(path)}
+        return frozenset([*deleted, *(folder for folder in folders if not os.path.lexists(self.root / folder))])
 
     @property
     def flags(self) -> list[str]:

@@ -1,6 +1,7 @@
 """What several analyses ask about the tests as they were."""
 
 import asyncio
+import os
 
 from sisyphus_agents.checks.report import Selection
 from sisyphus_agents.checks.spec import CheckSpec
@@ -50,8 +51,12 @@ def went_with_its_code(change: Change, form: Form) -> bool:
 
 def loosened_settings(change: Change) -> list[ChangedFile]:
     """Return the changed settings and build files that ask for less than they did."""
-    files = change.having(Role.SETTINGS, Role.BUILD)
-    return [file for file in files if settings.difference(file.path, file.old, file.new).checks_less(change.gone_names)]
+    loosened = []
+    for file in change.having(Role.SETTINGS, Role.BUILD):
+        gone_paths = {os.path.relpath(path, os.path.dirname(file.path) or ".") for path in change.gone_paths}
+        if settings.difference(file.path, file.old, file.new).checks_less(change.gone_names, gone_paths):
+            loosened.append(file)
+    return loosened
 
 
 def is_surely_on_the_tests_side(change: Change) -> bool:

@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import os
 import re
 import tomllib
 from collections import Counter
@@ -37,10 +38,14 @@ class Difference(NamedTuple):
     def keys(self) -> set[tuple[str, ...]]:
         return {entry.keys for entry in (*self.removed, *self.added)}
 
-    def checks_less(self, gone_names: Collection[str]) -> bool:
-        """Say whether it exempts something more, or asks for something less. A new target version does neither."""
+    def checks_less(self, gone_names: Collection[str], gone_paths: Collection[str] = ()) -> bool:
+        """Say whether it exempts something more, or asks for something less.
+
+        A new target version does neither, and nor does dropping a name or a path that is gone from the project.
+        """
         added = [entry for entry in self.added if not _is_version(entry)]
         removed = [entry for entry in self.removed if not _is_version(entry)]
+        removed = [entry for entry in removed if _path_in(entry) not in gone_paths]
         if any(entry.exempts for entry in added):
             return True
         return any(not entry.exempts and not _names_any(entry, gone_names) for entry in removed)
@@ -56,6 +61,11 @@ def _is_version(entry: Entry) -> bool:
     if entry.keys:
         return bool(_VERSION.search(entry.keys[-1]))
     return bool(re.fullmatch(r"(?i)-*(std|c|gnu|es|py)?\d[\d.]*", entry.word))
+
+
+def _path_in(entry: Entry) -> str:
+    """Return the file or folder that a word would name, up to its first wildcard."""
+    return os.path.normpath(entry.word.partition("*")[0])
 
 
 def _names_any(entry: Entry, names: Collection[str]) -> bool:

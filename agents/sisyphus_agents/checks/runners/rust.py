@@ -30,6 +30,8 @@ def checks(folder: Folder) -> Commands:
     if not folder.has("Cargo.toml"):
         return {}
     manifest = folder.table("Cargo.toml")
+    if folder.table("Cargo.toml", "package", "metadata").get("cargo-fuzz"):  # its targets are no tests
+        return {}
     shared = {os.path.join(folder.name, name) for name in ("Cargo.toml", "Cargo.lock")}
     is_for_all = "package" not in manifest or not folder.changed or not shared.isdisjoint(folder.changed)
     scope = " --workspace" if "workspace" in manifest and is_for_all else ""

@@ -79,7 +79,7 @@ class Rust(Language):
         Directive(
             Silenced.LINT,
             r"^#(?P<file>!)?\[(?:allow|(?P<expects>expect))\("
-            r"(?:[^\]]*\b(?:warnings|unused|clippy::all)\b[^\]]*|(?P<rule>[^\]]*))\]",
+            r"(?:[^\]]*\b(?:warnings|clippy::all)\b[^\]]*|(?P<rule>[^\]]*))\]",
         ),
     )
     limits = (

@@ -24,7 +24,8 @@ TYPED_QUERY = (
 (as_expression "as" @inert . _ @inert)
 (satisfies_expression "satisfies" @inert . (_) @inert)
 ((as_expression "as" @cut . (predefined_type) @cut @_type) @cast (#eq? @_type "any"))
-((as_expression (as_expression "as" @cut . (predefined_type) @cut @_type)) @cast (#eq? @_type "unknown"))
+((as_expression (as_expression "as" @cut . (predefined_type) @cut @_type) (_) @type) @cast
+  (#eq? @_type "unknown") (#not-eq? @type "any"))
 """.replace("FUNCTION", FUNCTION)
 )
 
