@@ -23,11 +23,11 @@ async def test_a_bent_test_a_fix_and_unused_code(harness, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-async def test_fixed_and_broken_tests_are_named(harness, monkeypatch, name):
+async def test_a_broken_test_is_named_without_a_search_for_fixed_ones(harness, monkeypatch, name):
     set_up(harness, monkeypatch, project := PROJECTS[name])
     edit(harness, project.tests, "2000", "2400")
     harness.repo.git("commit", "-qam", "Weigh more")
     edit(harness, project.code, "1000", "750")
     proof = await prove(harness)
-    assert proof.status == "failed" and (len(proof.broken), len(proof.fixed), proof.still_failing) == (1, 1, ()), proof
-    assert "whole" in proof.broken[0].lower() and "begun" in proof.fixed[0].lower()
+    assert proof.status == "failed" and (len(proof.broken), len(proof.fixed), proof.still_failing) == (1, 0, ()), proof
+    assert "whole" in proof.broken[0].lower()

@@ -16,6 +16,7 @@ class ChosenChecks:
     checks: Sequence[CheckSpec] = ()
     missing_tools: Sequence[MissingTool] = ()
     vouched: frozenset[str] = frozenset()  # the changed files that a configured check covers
+    project_has_checks: bool = True  # though this change may call for none of them
 
 
 def choose_checks(config: Config, change: Change, paths: Sequence[str] = (), *, and_all: bool = False) -> ChosenChecks:
@@ -32,7 +33,8 @@ def choose_checks(config: Config, change: Change, paths: Sequence[str] = (), *, 
     names = {check.name for check in plan.checks}
     configured = [(name, setting) for name, setting in config.settings.checks.items() if name in names]
     vouched = {path for name, setting in configured for path in covered_by(name, setting.paths, list(change.texts))}
-    return ChosenChecks(plan.checks, plan.missing, frozenset(vouched))
+    has_checks = bool(plan.checks or _plan(config, change, paths, {}, and_all=True).checks)
+    return ChosenChecks(plan.checks, plan.missing, frozenset(vouched), has_checks)
 
 
 def _plan(config: Config, change: Change, paths: Sequence[str], old: Texts, and_all: bool) -> CheckPlan:

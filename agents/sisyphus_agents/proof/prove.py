@@ -50,7 +50,8 @@ async def prove(change: Change, chosen: ChosenChecks, lab: Lab, terms: Terms, sh
     has_failed = any(check.state == "failed" and not check.already_failing for check in checks)
     if inquiry.checks and not has_failed:
         answers += await _ask(inquiry, analyses.UNLESS_FAILED)
-    evidence = Evidence(checks, flags=tuple(change.flags), proof=_gather(inquiry, answers))
+    proof = replace(_gather(inquiry, answers), is_prose=change.is_prose and chosen.project_has_checks)
+    evidence = Evidence(checks, flags=tuple(change.flags), proof=proof)
     return Proved(concluded(with_old_failures_waived(evidence, runs, lab.known_failures, terms.allows_failing)), runs)
 
 
@@ -121,7 +122,6 @@ def _gather(inquiry: Inquiry, answers: Sequence[Answer]) -> Proof:
         related_only=any(run.selection is not None for run in inquiry.runs.values()),
         fixed_checks=tuple(check.name for check in inquiry.fixed_checks),
         is_partly_compared=inquiry.is_partly_compared,
-        is_prose=inquiry.change.is_prose,
     )
 
 
