@@ -12,7 +12,7 @@ import pytest
 from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.checkout import Checkout, Location, TrialCheckout
+from sisyphus_agents.git.checkout import Checkout, Location, TrialCheckout, ignored
 from sisyphus_agents.git.checkout.copying import Copier
 from sisyphus_agents.git.checkout.relocation import Relocation
 from sisyphus_agents.git.checkout.variables import redirected
@@ -178,6 +178,25 @@ def test_a_secret_is_never_copied_into_a_trial(repo):
     repo.write({"keys.local": "secret"})
     root, _ = laid(repo, is_mounted=False, is_secret=lambda path: path.name == "keys.local")
     assert (root / "keys.local").readlink() == repo.path / "keys.local"
+
+
+def test_a_trial_links_only_the_secret_in_a_folder_and_copies_past_a_pipe(repo):
+    repo.write({"data.local/rows": "mine", "data.local/keys": "secret"})
+    os.mkfifo(repo.path / "data.local/pipe")
+    for _ in range(2):
+        root, _ = laid(repo, is_mounted=False, is_secret=lambda path: path.name == "keys")
+        assert (root / "data.local/rows").read_text() == "mine"
+        (root / "data.local/rows").write_text("the check's")
+        assert repo.read("data.local/rows") == b"mine"
+        assert (root / "data.local/keys").readlink() == repo.path / "data.local/keys"
+
+
+def test_a_folder_that_is_too_large_is_left_out_of_a_trial(repo, monkeypatch):
+    repo.write({"data.local/rows": "more than ten bytes"})
+    monkeypatch.setattr(ignored, "LARGE", ignored.Size(10, 10))
+    root, mounts = laid(repo, is_mounted=False)
+    assert not os.path.lexists(root / "data.local")
+    assert (mounts.left_out, mounts.shared) == (["data.local"], [])
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,10 @@ class Copy:
             can_layer=can_layer,
         )
 
+    @property
+    def left_out(self) -> list[str]:
+        return self._mounts.left_out
+
     def assign(self, key: Hashable) -> None:
         self.key = key
         self.is_laid = False
@@ -140,10 +144,12 @@ class Copies:
         self._site = site
         self._copies: list[Copy] = []
         self._snapshot: Snapshot | None = None
+        self.left_out: set[str] = set()  # the ignored paths that were too large to copy
 
     def forget_trees(self) -> None:
         """The project's files may have changed."""
         self._snapshot = None
+        self.left_out.clear()
         for copy in self._copies:
             copy.key = None
             copy.builds = {}
@@ -165,6 +171,7 @@ class Copies:
             async with copy.lock:
                 if not copy.is_laid:
                     await _lay_to_the_end(copy, snapshot, overlay)
+            self.left_out.update(copy.left_out)
             yield copy
         finally:
             copy.users -= 1

@@ -63,6 +63,11 @@ class Lab:
         self._refused: set[tuple[Path, str]] = set()
         self._asking = asyncio.Lock()
 
+    @property
+    def left_out(self) -> list[str]:
+        """The ignored paths that this proof's copies lacked, since they are too large."""
+        return sorted(self._copies.left_out)
+
     def start_turn(self) -> None:
         self.known_failures.start_turn()
         self.forget_refusals()

@@ -115,7 +115,7 @@ def _gather(inquiry: Inquiry, answers: Sequence[Answer]) -> Proof:
         tests=tuple(listed),
         coverage=coverage(inquiry),
         gap=next((answer.why for answer in answers if isinstance(answer, CouldNotJudge)), ""),
-        not_run=tuple(dict.fromkeys(inquiry.not_run)),
+        not_run=_not_run(inquiry),
         not_measured=tuple(sorted({encodable(answer.path) for answer in answers if isinstance(answer, NotMeasured)})),
         blind_spots=tuple(dict.fromkeys(answer for answer in answers if isinstance(answer, BlindSpot))),
         remarks=tuple(answer for answer in answers if isinstance(answer, Remark)),
@@ -123,6 +123,14 @@ def _gather(inquiry: Inquiry, answers: Sequence[Answer]) -> Proof:
         fixed_checks=tuple(check.name for check in inquiry.fixed_checks),
         is_partly_compared=inquiry.is_partly_compared,
     )
+
+
+def _not_run(inquiry: Inquiry) -> tuple[str, ...]:
+    too_large = [
+        f"whatever needs {encodable(path)} in a copy of the project: it is too large to copy."
+        for path in inquiry.lab.left_out
+    ]
+    return tuple(dict.fromkeys([*inquiry.not_run, *too_large]))
 
 
 def _in_order(findings: Sequence[Finding]) -> tuple[Finding, ...]:

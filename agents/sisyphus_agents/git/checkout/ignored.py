@@ -45,13 +45,21 @@ def classify(root: Path, ignored: Iterable[str]) -> dict[str, Kind]:
     return {path: _kind(root, path) for path in paths if os.path.lexists(root / path)}
 
 
-def can_be_copied(source: Path, limit: Size, is_secret: Callable[[Path], bool] = lambda path: False) -> bool:
-    """Say whether a file or folder is within a limit, and holds nothing that a copy would lack or lay bare."""
+def fits(source: Path, limit: Size) -> bool:
+    """Say whether a file or folder is within a limit."""
     total = 0
-    for count, (path, status) in enumerate(_walk(source)):
+    for count, (_, status) in enumerate(_walk(source)):
         total += status.st_size
         if count >= limit.files or total > limit.bytes:
             return False
+    return True
+
+
+def can_be_copied(source: Path, limit: Size, is_secret: Callable[[Path], bool] = lambda path: False) -> bool:
+    """Say whether a file or folder is within a limit, and holds nothing that a copy would lack or lay bare."""
+    if not fits(source, limit):
+        return False
+    for path, status in _walk(source):
         if stat.S_ISLNK(status.st_mode):
             continue
         is_plain = stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sisyphus_agents.git.checkout import ignored, repositories
-from sisyphus_agents.git.checkout.copying import Copier, delete
+from sisyphus_agents.git.checkout.copying import Copier, delete, names_its_place
 from sisyphus_agents.git.checkout.ignored import Kind
 from sisyphus_agents.git.checkout.location import plain_name
 from sisyphus_agents.git.checkout.neighbours import link_neighbours
@@ -25,6 +25,7 @@ class Mounts:
     shared: list[Path] = field(default_factory=list)  # to be shown read-only
     layered: list[Path] = field(default_factory=list)  # those of them that are shown under a layer which takes writes
     writable: list[Path] = field(default_factory=list)  # caches inside them, which are the copy's own
+    left_out: list[str] = field(default_factory=list)  # from the root; too large to copy, where nothing can be mounted
 
 
 class TrialCheckout:
@@ -59,7 +60,7 @@ class TrialCheckout:
     def lay(self, tree: str, ignored_paths: Iterable[str]) -> Mounts:
         """Make it a tree of the store, with these ignored paths of the original. What a run left goes.
 
-        A copy that is not mounted has links to the shared paths. Raises OSError.
+        A copy that is not mounted shares nothing but secrets, and lacks what is too large to copy. Raises OSError.
         """
         kinds = ignored.classify(self.origin, ignored_paths)
         kinds = {path: kind for path, kind in kinds.items() if self._is_needed(path, kind)}
@@ -68,10 +69,13 @@ class TrialCheckout:
         self._check_out(tree, keep=[*adopted, *copied])
         for path, outside in adopted.items():
             ignored.adopt_environment(outside, self._target(path), self._relocation, saves_space=False)
+        secrets = self._remove_secrets()
         for path in sorted(copied):
-            self._copier(kinds[path]).copy(self.origin / path, self._target(path))
-        shared = [*self._remove_secrets(), *(path for path in kinds if path not in copied and path not in adopted)]
-        return self._mount(shared) if self._is_mounted else self._stand_alone(shared)
+            secrets += self._copy(path, kinds[path])
+        not_copied = [path for path in kinds if path not in copied and path not in adopted]
+        if self._is_mounted:
+            return self._mount([*secrets, *not_copied])
+        return self._stand_alone(secrets, left_out=not_copied)
 
     def modified_files(self) -> list[str]:
         """Return the files of the laid tree that have since been changed or removed."""
@@ -86,16 +90,29 @@ class TrialCheckout:
             return True
         if kind is Kind.ENVIRONMENT:
             return not self._is_mounted
-        # With no mount to keep it safe, only what is too large to copy is left within a check's reach.
-        limit = ignored.SMALL if self._is_mounted and kind is Kind.LOCAL else ignored.LARGE
-        return ignored.can_be_copied(source, limit, self._is_secret)
+        if not self._is_mounted:
+            return self._is_secret(source) or ignored.fits(source, ignored.LARGE)
+        return ignored.can_be_copied(source, ignored.SMALL if kind is Kind.LOCAL else ignored.LARGE, self._is_secret)
 
-    def _copier(self, kind: Kind) -> Copier:
-        if self._is_mounted:
-            return Copier(None)
-        if kind is Kind.BUILD:  # or it would build the original's sources, in the original's folder
-            return Copier(self._relocation, rewrites=lambda path: True)
-        return Copier(self._relocation)
+    def _copy(self, path: str, kind: Kind) -> list[str]:
+        """Copy an ignored file or folder, and return the secrets that were kept out of the copy."""
+        source = self.origin / path
+        if self._is_mounted:  # one that holds a secret is mounted instead
+            Copier(None).copy(source, self._target(path))
+            return []
+        secrets: list[str] = []
+
+        def keeps_out(entry: str) -> bool:
+            is_secret = kind is not Kind.ENVIRONMENT and not os.path.islink(entry) and self._is_secret(Path(entry))
+            if is_secret:
+                secrets.append(os.path.relpath(entry, self.origin))
+            return is_secret
+
+        # A build folder that was not rewritten would build the original's sources, in the original's folder.
+        rewrites = (lambda entry: True) if kind is Kind.BUILD else names_its_place
+        if not keeps_out(str(source)):
+            Copier(self._relocation, rewrites=rewrites, leaves_out=keeps_out).copy(source, self._target(path))
+        return secrets
 
     def _check_out(self, tree: str, keep: list[str]) -> None:
         if self.root.resolve() != self.root:
@@ -130,14 +147,15 @@ class TrialCheckout:
             (self.root / path).unlink()
         return secrets
 
-    def _stand_alone(self, shared: list[str]) -> Mounts:
-        for path in shared:
+    def _stand_alone(self, secrets: list[str], left_out: list[str]) -> Mounts:
+        """A check could write through a link, so only the secrets get one. A sandbox guards those by their paths."""
+        for path in secrets:
             delete(target := self._target(path))
             target.symlink_to(self.origin / path)
         link_neighbours(self.origin, self.root, self.files)
-        self._redirect_links(set(self.files) - set(shared))
+        self._redirect_links(set(self.files) - set(secrets))
         repositories.borrow_repository(self.origin, self.root)
-        return Mounts([self.origin / path for path in shared])
+        return Mounts([self.origin / path for path in secrets], left_out=left_out)
 
     def _redirect_links(self, paths: Iterable[str]) -> None:
         """Mend the tree's own links that lead astray from here, such as one that names the original."""

@@ -8,7 +8,7 @@ from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.run import Run, is_selected, select
-from sisyphus_agents.proof.scenario import NewTestsOnOldCode
+from sisyphus_agents.proof.scenario import Control, NewTestsOnOldCode
 
 # Unless a fix is sought, what did not change is tried on the old code only for this share of the checks' time.
 _SPARE_SHARE = 0.25
@@ -42,11 +42,21 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
     if old is None:
         inquiry.is_partly_compared = True
         return
-    for test in untried:
-        inquiry.compared.add((check, test.name))
-        failure = old.failure_of(test)
-        if failure and _tells_of_the_change(inquiry, test, failure):
-            inquiry.note(check, test, "fixed", failure.output)
+    inquiry.compared.update((check, test.name) for test in untried)
+    failures = {test: failure for test in untried if (failure := old.failure_of(test))}
+    telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure)]
+    for test in await _passing_in_a_copy(inquiry, check, telling):
+        inquiry.note(check, test, "fixed", failures[test].output)
+
+
+async def _passing_in_a_copy(inquiry: Inquiry, check: CheckSpec, tests: list[TestResult]) -> list[TestResult]:
+    """Where a copy lacks a large folder, a test may fail there for want of that, and not of the change."""
+    if not (tests and inquiry.lab.left_out):
+        return tests
+    control = await inquiry.run(check, Control(), select(tests))
+    passing = [test for test in tests if control and not control.failure_of(test)]
+    inquiry.is_partly_compared |= len(passing) < len(tests)
+    return passing
 
 
 def _tells_of_the_change(inquiry: Inquiry, test: TestResult, failure: TestResult) -> bool:
