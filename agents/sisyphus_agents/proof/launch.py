@@ -25,6 +25,7 @@ from sisyphus_agents.protocol.events import CheckProgress
 from sisyphus_agents.protocol.text import clip
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.output import Output
+from sisyphus_agents.workspace.sandbox.launch import AGENT_VARIABLE
 from sisyphus_agents.workspace.shell import Finished
 
 Lines = Mapping[str, Sequence[int]]
@@ -100,7 +101,7 @@ class Launch:
             confinement=self._confinement,
             timeout=self._request.seconds,
             owner=_OWNER,
-            env=variables,
+            env={**variables, AGENT_VARIABLE: ""},  # a check gives the same result whoever runs it
             on_start=self._note_start,
         )
         if not self._request.stop_when:

@@ -37,6 +37,8 @@ _UNATTENDED = {
     "PYTHONUNBUFFERED": "1",
     "TERM": "dumb",
 }
+# It tells a command that an agent reads its output, so that `sisyphus check` does not say how to waive.
+AGENT_VARIABLE = "SISYPHUS_AGENT"
 
 
 class Sandbox:
@@ -65,6 +67,8 @@ class Sandbox:
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
         env = without_repository(self._secrets.environment(confinement.secrets)) | _UNATTENDED | {"PWD": str(cwd)}
+        if confinement != AS_THE_USER:
+            env[AGENT_VARIABLE] = "1"
         if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
@@ -136,7 +140,7 @@ class Sandbox:
                 self._bubblewrap.own_proc = False
                 complaint = await self._try()
         except (OSError, Refusal) as error:
-            complaint = str(error)
+            complaint = str(error) or type(error).__name__
         if not complaint:
             return kind
         advice = remedies.for_complaint(complaint) if kind == "bubblewrap" else ""
