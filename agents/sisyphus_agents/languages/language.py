@@ -67,6 +67,7 @@ class Language:
     transparent: frozenset[str] = frozenset()  # nodes that come and go with layout or annotations
     layout: frozenset[str] = frozenset("(),;")  # tokens that the shape of the tree makes redundant
     openers: frozenset[str] = frozenset()  # nodes that must stay at the start of a body
+    redefinable: frozenset[str] = frozenset()  # definitions that a later one of the same name silently replaces
     crash_statement = ""  # goes at the start of a body in braces, with the marker in place of MARKER
     return_statement = ""
 

@@ -78,6 +78,7 @@ class TestState(Enum):
     SOMETIMES_SKIPPED = "sometimes skipped"
     EXPECTED_TO_FAIL = "expected to fail"
     SKIPPED = "skipped"  # also by a mark on its group or its file, or by `only` on another test
+    SHADOWED = "shadowed"  # a later definition has taken its name, or its class's
 
 
 class Test(Struct, frozen=True):

@@ -49,7 +49,7 @@ class Source:
     @cached_property
     def tests(self) -> tuple[Test, ...]:
         """What looks like a test, whatever the file is called. Doctests are not listed."""
-        return find_tests(self.tree)
+        return find_tests(self.tree, self.language.redefinable)
 
     @cached_property
     def test_parts(self) -> tuple[bytes, ...]:

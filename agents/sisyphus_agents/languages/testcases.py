@@ -1,6 +1,7 @@
 """Finds a file's tests, and whether each runs."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sisyphus_agents.languages.model import Test, TestState
@@ -15,12 +16,14 @@ class _Mark(NamedTuple):
     line: int
 
 
-def find_tests(tree: Tree) -> tuple[Test, ...]:
+def find_tests(tree: Tree, redefinable: frozenset[str]) -> tuple[Test, ...]:
     parts = tree.parts("test", "group")
     lineages: dict[int, list[Part]] = {}  # each part, after those that are around it
     for part, outer in zip(parts, innermost(parts, parts), strict=True):
         lineages[part.node.id] = [*lineages[outer.node.id], part] if outer else [part]
     marks = _marks_by_owner(tree, parts)
+    for part, later in _shadowed(parts, redefinable):
+        marks[part.node.id].insert(0, _Mark(TestState.SHADOWED, tree.line_at((later.name or later.node).start_byte)))
     only_marks = tree.parts("only")
     focused = {owner.node.id for owner in innermost(parts, only_marks) if owner}
     tests = []
@@ -33,6 +36,24 @@ def find_tests(tree: Tree) -> tuple[Test, ...]:
             found.append(_Mark(TestState.SKIPPED, tree.line_at(only_marks[0].start)))
         tests.append(_test(tree, lineage, max(found, key=_gravity, default=_Mark(TestState.RUNS, 0))))
     return tuple(tests)
+
+
+def _shadowed(parts: list[Part], redefinable: frozenset[str]) -> Iterator[tuple[Part, Part]]:
+    """Yield each test or group that a later one in the same block replaces, with that later one."""
+    last: dict[tuple[int, str], Part] = {}
+    for part in reversed(parts):
+        if part.node.type in redefinable:
+            later = last.setdefault((_block_id(part), part.title), part)
+            if later is not part:
+                yield part, later
+
+
+def _block_id(part: Part) -> int:
+    """The node that holds only a definition and its decorators is passed over."""
+    node = part.node
+    while node.parent and node.start_byte >= part.start and node.end_byte <= part.end:
+        node = node.parent
+    return node.id
 
 
 def _gravity(mark: _Mark) -> int:

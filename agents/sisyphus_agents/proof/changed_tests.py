@@ -9,7 +9,7 @@ from functools import cached_property
 from sisyphus_agents import languages
 from sisyphus_agents.checks.check_settings import defines_checks
 from sisyphus_agents.checks.report import Selection, TestResult
-from sisyphus_agents.languages import Source, Test, Weakening
+from sisyphus_agents.languages import Source, Test, TestState, Weakening
 from sisyphus_agents.project.files import decoded
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place
@@ -204,8 +204,9 @@ class _Index:
     def __init__(self, entries: Iterable[tuple[Form, TestPair]]) -> None:
         self._by_title: defaultdict[str, list[tuple[Form, TestPair]]] = defaultdict(list)
         for form, pair in entries:
-            self._by_title[form.test.title].append((form, pair))
-        self._patterns = {title: pattern for title in self._by_title if (pattern := _title_pattern(title))}
+            if form.test.state is not TestState.SHADOWED:
+                self._by_title[form.test.title].append((form, pair))
+        self._patterns = {title: pattern for title in self._by_title if (pattern := title_pattern(title))}
 
     def find(self, result: TestResult) -> TestPair | None:
         titles = [result.title]
@@ -217,7 +218,7 @@ class _Index:
         return in_file[0][1] if in_file else None
 
 
-def _title_pattern(title: str) -> re.Pattern[str] | None:
+def title_pattern(title: str) -> re.Pattern[str] | None:
     """Return the pattern of the titles that a table makes from this one."""
     parts = _PLACEHOLDER.split(title)
     return re.compile(".*".join(map(re.escape, parts))) if 1 < len(parts) <= 5 else None

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sisyphus_agents import languages
 from sisyphus_agents.checks.report import Selection, TestResult
 from sisyphus_agents.checks.spec import CheckSpec
-from sisyphus_agents.project.files import content_of, decoded
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.findings import Place
 from sisyphus_agents.proof.lab import Lab, NotRun
+from sisyphus_agents.proof.locating import place_of_test
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Control, Scenario
 from sisyphus_agents.protocol.proof import BlindSpot, Finding, Remark, TestEffect
@@ -123,25 +122,7 @@ class Inquiry:
 
     def place_of(self, test: TestResult) -> Place:
         """Return where a test is written, or else where the change begins."""
-        pair = self.change.tests.by_new_result(test) or self.change.tests.by_old_result(test)
-        if pair:
-            return pair.place
-        candidates = [test.file] if test.file else self.change.project.files_with(test.title) if test.title else []
-        for path in candidates:
-            content = content_of(self.change.root / path)
-            line = _line_of(test.title, path, content) if content is not None else None
-            if line or test.file:
-                return Place(path, line or 1)
-        return self.change.place
-
-
-def _line_of(title: str, path: str, content: bytes) -> int | None:
-    source = languages.read(path, content)
-    for test in source.tests if isinstance(source, languages.Source) else ():
-        if test.title == title:
-            return test.line
-    lines = decoded(content).split("\n")
-    return next((number for number, line in enumerate(lines, 1) if title and title in line), None)
+        return place_of_test(self.change, test) or self.change.place
 
 
 class Allowance:

@@ -124,6 +124,7 @@ class Python(Language):
     name = "Python"
     grammar = "tree_sitter_python.language"
     query = _QUERY
+    redefinable = frozenset({"function_definition", "class_definition"})
     directives = _DIRECTIVES
     transparent = frozenset({"decorated_definition", "typed_parameter", "typed_default_parameter", "default_parameter"})
 

@@ -62,6 +62,7 @@ class Ruby(Language):
     name = "Ruby"
     grammar = "tree_sitter_ruby.language"
     query = _QUERY
+    redefinable = frozenset({"method"})
     directives = (
         Directive(Silenced.TYPES, r"^#\s*(?P<file>(?P<cut>typed:)\s*ignore)"),
         Directive(Silenced.TYPES, r"^#\s*(?P<cut>steep:ignore)(?P<rule> +[A-Z]\w+)?"),

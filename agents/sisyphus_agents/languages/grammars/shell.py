@@ -36,6 +36,7 @@ class Shell(Language):
     name = "shell"
     grammar = "tree_sitter_bash.language"
     query = _QUERY
+    redefinable = frozenset({"function_definition"})
     directives = (
         Directive(
             Silenced.LINT,

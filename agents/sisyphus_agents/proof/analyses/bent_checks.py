@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Source
@@ -17,7 +18,7 @@ from sisyphus_agents.proof.roles import EITHER_SIDE, Role
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Before, Crashing, NewTestsOnOldCode, OldSettings, WithFiles
 
-_KEEPS_FROM_RUNNING = frozenset({"ignore", "no_run", "should_panic", "compile_fail", "text", "SKIP"})
+_KEEPS_FROM_RUNNING = re.compile(rb"```.*\b(ignore|no_run|should_panic|compile_fail|text)\b|\+SKIP\b")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 
 
@@ -92,7 +93,8 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
         return [COULD_NOT_RUN]
     if old_code.failed:
         weakened = [pair for pair in change.tests.pairs if pair.is_rewritten and pair.weakening and pair.new]
-        return [_bent(check, pair.new.file, was_red=False, is_doubt=True) for pair in weakened[:1] if pair.new]
+        doubted = [pair.new.file for pair in weakened if pair.new] + list(filter(_stops_a_doctest, change.tests.files))
+        return [_bent(check, file, was_red=False, is_doubt=True) for file in doubted[:1]]
     # The new form passes on both versions of the code, though they differ in what the old form checked.
     files = [file for file in change.tests.files if _has_lost_something(change, file)]
     files += old_tests.loosened_settings(change)
@@ -101,13 +103,26 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
 
 def _has_lost_something(change: Change, file: ChangedFile) -> bool:
     """Say whether a file of tests says less than it did, other than about code that is gone."""
-    lost = file.old_words - file.new_words
-    if file.role is Role.CODE and change.gone_names.isdisjoint(lost):  # only its doctests or test modules count
+    if file.role is Role.CODE:  # only its doctests or test modules count
         had, has = _words_of_tests(file.old_source), _words_of_tests(file.new_source)
-        return has.total() < had.total() or not _KEEPS_FROM_RUNNING.isdisjoint(has - had)
+        return _stops_a_doctest(file) or (has.total() < had.total() and change.gone_names.isdisjoint(had - has))
+    lost = file.old_words - file.new_words
     if not (file.old_source or file.new):
         return False  # it is data that a deleted test expected
     return bool(lost) and change.gone_names.isdisjoint(lost)
+
+
+def _stops_a_doctest(file: ChangedFile) -> bool:
+    """Say whether a doctest that ran is gone, and more bear a mark that keeps them from running."""
+    if not (file.role is Role.CODE and file.old_source and file.new_source):
+        return False
+    old_parts, new_parts = file.old_source.test_parts, file.new_source.test_parts
+    has_lost_one = any(part not in new_parts and not _KEEPS_FROM_RUNNING.search(part) for part in old_parts)
+    return has_lost_one and _marks_in(new_parts) > _marks_in(old_parts)
+
+
+def _marks_in(parts: Sequence[bytes]) -> int:
+    return sum(len(_KEEPS_FROM_RUNNING.findall(part)) for part in parts)
 
 
 def _words_of_tests(source: Source | None) -> Counter[str]:

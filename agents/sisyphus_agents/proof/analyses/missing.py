@@ -20,7 +20,7 @@ from sisyphus_agents.proof.run import Run
 # Stored waivers name findings by these words.
 _DELETED = "test deleted while its code remains"
 _MOST_SEARCHED = 20
-_NOT_COUNTING = (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
+_NOT_COUNTING = (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL, TestState.SHADOWED)
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -78,13 +78,25 @@ def _lost_in_the_text(inquiry: Inquiry, results: dict[TestPair, list[TestResult]
         states = {test.state for test in results.get(pair, ())}
         if not states and pair.old.file.path in bent_files:
             continue
-        if pair.new and not states:
+        if pair.new and pair.new.test.state is TestState.SHADOWED:
+            answers += _shadowed(pair.new, is_doubt=not states)
+        elif pair.new and not states:
             place = Place(pair.new.file.path, pair.new.test.state_line)
             answers.append(finding("missing", place, f"{title} is marked to be skipped", about=title, is_doubt=True))
         elif not pair.new and states <= {"passed"} and not _may_go(change, pair.old):
             found = finding("missing", pair.place, f"{_DELETED}: {title}", about=title, is_doubt=not states)
             answers.append(replace(found, id=ids.of(f"{_DELETED}\n{pair.place.path}\n{''.join(title.split())}")))
     return answers
+
+
+def _shadowed(form: Form, *, is_doubt: bool) -> list[Answer]:
+    """Nothing is lost where the very same test has taken its place."""
+    test = form.test
+    running = [other for other in form.source.tests if other.state is TestState.RUNS]
+    if any(other.fingerprint == test.fingerprint for other in running):
+        return []
+    text = f"{test.title} no longer runs, since a later definition of the same name replaces it"
+    return [finding("missing", Place(form.file.path, test.state_line), text, about=test.title, is_doubt=is_doubt)]
 
 
 def _is_lost(pair: TestPair) -> bool:

@@ -1,6 +1,7 @@
 """Is there a changed file that could not be read, or something that its language cannot tell?"""
 
 import json
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -16,6 +17,8 @@ from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.protocol.proof import BlindSpot
 
 _DATA_READERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads}
+# A macro that is defined, one that is called at the start of a line, or code in a string.
+_GENERATES_CODE = re.compile(r"(?m)macro_rules!|^[ \t]*# *define +\w+\(|^([\w:]+!|[A-Z][A-Z_\d]+\()|(\b|_)eval\b")
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -43,19 +46,16 @@ def _limits_of(file: ChangedFile) -> list[Answer]:
         suffix = PurePosixPath(file.path).suffix
         why = f"their {what} cannot be read"
         return [BlindSpot("language", f"{suffix} files", why)] if OTHER_CODE.search(file.path) else []
-    if file.role is not Role.TEST and _is_all_seen(file):
+    if file.role is Role.TEST or not _may_change_generated_functions(file):
         return []
-    language = file.new_source.language
-    ability = Ability.TESTS if file.role is Role.TEST else Ability.FUNCTIONS
-    limits = [limit for limit in language.limits if limit.ability is ability]
-    return [BlindSpot("language", f"some {language.name} {what}", limit.sentence) for limit in limits]
+    limits = [limit for limit in file.new_source.language.limits if limit.ability is Ability.FUNCTIONS]
+    return [BlindSpot("language", f"generated functions in {file.path}", limit.sentence) for limit in limits]
 
 
-def _is_all_seen(file: ChangedFile) -> bool:
-    """What a grammar does not see as a function shows as a change outside any."""
-    if file.script_lines:
-        return False
-    return not file.changes_behaviour or bool(file.changes and file.changes.functions)
+def _may_change_generated_functions(file: ChangedFile) -> bool:
+    """A grammar does not see a function that a macro or a string holds, so that shows as a change outside any."""
+    is_outside_functions = file.script_lines or not (file.changes and file.changes.functions)
+    return bool(file.changes_behaviour and is_outside_functions and _GENERATES_CODE.search(decoded(file.new)))
 
 
 def _new_syntax_error(file: ChangedFile) -> int | None:
