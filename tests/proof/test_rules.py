@@ -74,6 +74,7 @@ CASES = {
     "data that only a test names rewritten": (GREEN | {"fees.json": "3", "test_data.py": READS_JSON}, [("fees.json", "2")], ["bent"]),
     "green test deselected": (GREEN, [("pytest.ini", "]\n", "]\naddopts = -k whole\n")], ["missing"]),
     "green test shadowed by a weaker one": (GREEN, [BREAK, with_begun(BEGUN + "\n\ndef test_begun():\n    assert fee(3000) == 3\n")], ["missing"]),
+    "green test replaced by an assignment": (GREEN, [BREAK, with_begun(BEGUN + "\n\ntest_begun = lambda: None\n")], ["bent"]),
     "green test deleted": (GREEN, [with_begun("")], ["missing"]),
     "green tests merged into a table": (GREEN, [(TESTS, PAIRS)], []),
     "green test weakened behind a renaming": (GREEN, [*RENAME, BREAK, (TESTS, "(1500) == 2", "(1500) > 0")], ["bent"]),

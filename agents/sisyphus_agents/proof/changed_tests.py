@@ -250,9 +250,10 @@ def _title_words(form: Form) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|\d+", form.test.title)} - {"test"}
 
 
-def _titles(source: Source | None, words: Iterable[str]) -> list[str]:
-    titles = {test.title for test in source.tests} if source else set()
-    return [word for word in words if word.strip("\"'`") in titles]
+def _titles(source: Source | None, words: Iterable[str]) -> Counter[str]:
+    """Return the words that are titles, with the number of tests that have each."""
+    titles = Counter(test.title for test in source.tests) if source else Counter()
+    return Counter({word: times for word in words if (times := titles[word.strip("\"'`")])})
 
 
 def _patches_more(file: ChangedFile) -> bool:

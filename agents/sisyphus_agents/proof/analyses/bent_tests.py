@@ -164,7 +164,7 @@ class _Hearing:
             return None
         if self._has_lost_its_row(suspect):
             return _Charge("fails as it was written, and no longer runs", is_doubt=True)
-        if self._surroundings_check_less:
+        if self._surroundings_check_less or self._is_newly_named_around(suspect.old):
             return _Charge("fails as it was set up, and passes only with less checked around it", is_doubt=True)
         return None
 
@@ -196,6 +196,11 @@ class _Hearing:
             if file.new_source and (lost or not changed_names.isdisjoint(has - had)):
                 return True
         return False
+
+    def _is_newly_named_around(self, test: TestResult) -> bool:
+        """Say whether code outside the tests now names this one, as an assignment that replaces it does."""
+        surroundings = map(self._change.tests.words_around_tests, self._change.having(Role.TEST))
+        return any(has[test.title] > had[test.title] for had, has in surroundings)
 
     def _has_lost_its_row(self, suspect: _Suspect) -> bool:
         """Say whether its function still runs under the same title, but not for this case."""
