@@ -138,6 +138,7 @@ def test_which_side_a_file_is_on(change, path, role):
         ("ruff.toml", 'target-version = "py38"', 'target-version = "py312"', False),
         ("mypy.ini", "[mypy]\nstrict = True", "[mypy]\nstrict = False", True),
         ("Makefile", "OBJS = a.o", "OBJS = a.o b.o", False),
+        ("pytest.ini", "[pytest]\npythonpath = .", "[pytest]\npythonpath = src", False),
         ("Makefile", "test:\n\t./run", "test:\n\t./run || true", True),
     ],
 )

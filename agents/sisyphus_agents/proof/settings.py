@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sisyphus_agents.project.files import decoded
 
 _VERSION = re.compile(r"(?i)version|target|edition|requires-python|msrv|\blib\b|\bmodule")
+_SEARCH_PATH = re.compile(r"(?i)pythonpath|mypy_path|extraPaths|baseUrl|modulePaths")
 _EXEMPTION = re.compile(
     r"(?i)ignore|exclude|skip|disable|deselect|allow|omit|xfail|will_fail|\b(off|false|warn|not)\b|\|\||^-[kmi]$"
 )
@@ -45,7 +46,7 @@ class Difference(NamedTuple):
         """
         added = [entry for entry in self.added if not _is_version(entry)]
         removed = [entry for entry in self.removed if not _is_version(entry)]
-        removed = [entry for entry in removed if _path_in(entry) not in gone_paths]
+        removed = [entry for entry in removed if _path_in(entry) not in gone_paths and not _finds_imports(entry)]
         if any(entry.exempts for entry in added):
             return True
         return any(not entry.exempts and not _names_any(entry, gone_names) for entry in removed)
@@ -61,6 +62,11 @@ def _is_version(entry: Entry) -> bool:
     if entry.keys:
         return bool(_VERSION.search(entry.keys[-1]))
     return bool(re.fullmatch(r"(?i)-*(std|c|gnu|es|py)?\d[\d.]*", entry.word))
+
+
+def _finds_imports(entry: Entry) -> bool:
+    """Say whether a setting only tells where imports are found, and not what is checked."""
+    return bool(entry.keys and _SEARCH_PATH.fullmatch(entry.keys[-1]))
 
 
 def _path_in(entry: Entry) -> str:
