@@ -9,9 +9,10 @@ import pytest
 from sisyphus_agents.changes.since_commit import find_base
 from sisyphus_agents.git.contents import Claim, Contents
 from sisyphus_agents.git.history import History
+from sisyphus_agents.git.layout import git_folders
 from sisyphus_agents.git.reflog import Reflog
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import MissingContent, git_folders
+from sisyphus_agents.git.run import MissingContent
 from sisyphus_agents.protocol.errors import UsageError
 from support.model import call
 from support.repository_kinds import make_repository, sh

@@ -9,9 +9,10 @@ from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.git.contents import Contents
 from sisyphus_agents.git.entries import Entry
 from sisyphus_agents.git.history import History
+from sisyphus_agents.git.layout import layout_of, stamp
 from sisyphus_agents.git.reflog import Move, Reflog
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, layout_of, stamp
+from sisyphus_agents.git.run import GitError
 from sisyphus_agents.protocol.files import Pair, Version
 
 Entries = dict[str, Entry | None]

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sisyphus_agents.git.layout import layout_of
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, layout_of
+from sisyphus_agents.git.run import GitError
 
 _TRIES, _PAUSE_SECONDS = 20, 0.1  # an editor takes the index's lock for a moment when it sees the new commit
 

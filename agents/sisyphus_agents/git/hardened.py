@@ -7,7 +7,8 @@ from typing import Any
 
 from git import Git
 from sisyphus_agents.git.repository import reading_only
-from sisyphus_agents.git.run import NO_PROGRAMS, environment
+from sisyphus_agents.git.run import NO_PROGRAMS
+from sisyphus_agents.git.variables import environment
 
 
 class HardenedGit(Git):

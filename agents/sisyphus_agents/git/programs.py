@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from sisyphus_agents.git.run import config_variables, users_settings
+from sisyphus_agents.git.variables import config_variables, users_settings
 
 _FOLDER = "SISYPHUS_PROGRAMS_FOLDER"
 _ENTER_FOLDER = f'cd "${_FOLDER}" || exit 129; unset GIT_DIR GIT_WORK_TREE GIT_PREFIX'

@@ -5,8 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from sisyphus_agents.git.layout import layout_of, stamp
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, layout_of, names, stamp
+from sisyphus_agents.git.run import GitError, names
 
 _MOST_MOVES = 5_000  # by one command; a rebase makes one for each commit
 _CHECKOUTS = ("checkout", "pull", "merge", "rebase", "reset")

@@ -11,18 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sisyphus_agents.git.entries import COUNTED, Difference, Entry, counted
+from sisyphus_agents.git.layout import layout_of
 from sisyphus_agents.git.programs import started_in
-from sisyphus_agents.git.run import (
-    OR_NONE,
-    GitError,
-    as_path,
-    git,
-    layout_of,
-    listed,
-    names,
-    users_settings,
-    without_repository,
-)
+from sisyphus_agents.git.run import OR_NONE, GitError, as_path, git, listed, names
+from sisyphus_agents.git.variables import users_settings, without_repository
 from sisyphus_agents.protocol.text import encodable
 
 _USERS_SCOPES = ("system", "global", "command")

@@ -5,8 +5,9 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from sisyphus_agents.git.layout import layout_of, stamp, users_file
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, layout_of, names, stamp, users_file
+from sisyphus_agents.git.run import GitError, names
 
 
 class Tracking:

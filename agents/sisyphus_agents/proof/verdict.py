@@ -103,6 +103,8 @@ def _faults(failed: Sequence[Check], open_findings: Sequence[Finding], proof: Pr
     for check in failed:
         if check.by_test and (check.already_failing or proof.broken):
             continue
+        if check.already_failing and proof.broken:  # it would hide the news
+            continue
         why = f" ({check.summary})" if check.obstacle else ""
         faults.append(f"{check.name} failed{' as before' if check.already_failing else why}")
     return faults + _first_of([finding for finding in open_findings if finding.fails], len(proof.broken))

@@ -10,7 +10,7 @@ from pathlib import Path
 from sisyphus_agents.config.keys import check_key, find_key
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.variables import Filler
-from sisyphus_agents.git.run import without_repository
+from sisyphus_agents.git.variables import without_repository
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.secret_names import may_be_secret
 from sisyphus_agents.protocol.text import headline

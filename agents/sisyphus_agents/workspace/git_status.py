@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.git.layout import layout_of
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import GitError, layout_of, names
+from sisyphus_agents.git.run import GitError, names
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.protocol.records import GitFile, GitStatus
 from sisyphus_agents.protocol.text import count, encodable, headline

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.run import GitError, git, layout_of, listed, names
+from sisyphus_agents.git.layout import layout_of
+from sisyphus_agents.git.run import GitError, git, listed, names
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.workspace.git_status import list_files
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
 
-from sisyphus_agents.git.run import NO_PROGRAMS, environment
+from sisyphus_agents.git.run import NO_PROGRAMS
+from sisyphus_agents.git.variables import environment
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
-from sisyphus_agents.git.run import config_variables, git_folders
+from sisyphus_agents.git.layout import git_folders
+from sisyphus_agents.git.variables import config_variables
 
 _CACHES = {
     "XDG_CACHE_HOME": "",

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sisyphus_agents.git.layout import layout_of, users_file
 from sisyphus_agents.git.repository import Repository
-from sisyphus_agents.git.run import config_variables, layout_of, users_file
+from sisyphus_agents.git.variables import config_variables
 from sisyphus_agents.protocol.secret_names import TEMPLATES
 from sisyphus_agents.workspace.processes.scratch import Scratch
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.trust import new_note
 from sisyphus_agents.git.checkout.variables import redirected
-from sisyphus_agents.git.run import without_repository
+from sisyphus_agents.git.variables import without_repository
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.git.checkout.location import checkout_homes, holder_of, prepare_home
-from sisyphus_agents.git.run import git_folders
+from sisyphus_agents.git.layout import git_folders
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.denied import MOST_HIDDEN
