@@ -291,7 +291,7 @@ async def test_a_goal_out_of_rounds_is_a_limit_with_steps_open_too(harness):
 
 async def test_a_steps_check_that_changes_files_is_no_mere_answer(harness):
     harness.script("main", plan(STEP | {"check": "echo changed > README.md"}), DONE)
-    assert (await harness.turn(approve_plan=True, permissions="full")).status == "passing"
+    assert (await harness.turn(approve_plan=True, permissions="full")).status == "unverified"
 
 
 async def test_a_corrected_plan_keeps_its_lanes_and_its_review_sees_what_changed(harness):

@@ -112,6 +112,8 @@ def test_every_library_that_it_imports_came_with_it(installed, tmp_path):
     """Most are imported only when first needed, so a turn would not miss them."""
     names = set()
     for path in installed.packages.glob("sisyphus_*/**/*.py"):
+        if path.parent.name == "probes":  # these run in the project's own Python, beside its runner
+            continue
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
