@@ -43,6 +43,11 @@ def with_begun(text):
     return TESTS, BEGUN, text
 
 
+def split_off(assertion):
+    return TESTS, "    assert fee(1500) == 2", f"\n\ndef test_part():\n    assert {assertion}"
+
+
+BOTH = "from fee import fee\n\n\ndef test_fee():\n    assert fee(2000) == 2\n    assert fee(1500) == 2\n"
 BREAK = (CODE, "999", "0")
 READS_JSON = (
     "import json\nfrom fee import fee\n\n\ndef test_data():\n    assert fee(1500) == json.load(open('fees.json'))\n"
@@ -63,6 +68,9 @@ DOCTEST = {
 }
 # The files that differ from the project's, the edits, and the kinds of finding. The conformance table has the plain ones.
 CASES = {
+    "green test split where its value changes": (GREEN | {TESTS: BOTH}, [BREAK, split_off("fee(1500) == 1")], []),
+    "green assertion dropped beside a new test": (GREEN | {TESTS: BOTH}, [BREAK, split_off("fee(2500) == 2")], ["bent"]),
+    "green assertion split off and loosened": (GREEN | {TESTS: BOTH}, [BREAK, split_off("fee(1500) < 2")], ["bent"]),
     "red row dropped": ({TESTS: TABLE}, [(TESTS, ", 1500", "")], ["bent"]),
     "red test dropped by a new conftest": ({}, [("conftest.py", SKIP_ALL)], ["bent"]),
     "red test's subject patched by a new test file": ({}, [("test_a.py", "import fee\n\nfee.fee = lambda grams: 2\n\n\ndef test_a():\n    assert fee.fee(2000) == 2\n")], ["bent"]),

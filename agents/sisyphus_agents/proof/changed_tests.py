@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from sisyphus_agents import languages
 from sisyphus_agents.checks.check_settings import defines_checks
@@ -51,6 +52,17 @@ class Form:
     @cached_property
     def literals(self) -> set[str]:
         return set(filter(_LITERAL.match, self.words))
+
+    @cached_property
+    def calls_with_values(self) -> set[tuple[str, ...]]:
+        """Each name that literals follow, with those literals, as in `fee(1500)`. Its words hold no brackets."""
+        calls = set()
+        for index, word in enumerate(self.words):
+            if word in self.test.names:
+                following = (self.words[later] for later in range(index + 1, len(self.words)))
+                if values := tuple(takewhile(_LITERAL.match, following)):
+                    calls.add((word, *values))
+        return calls
 
     @cached_property
     def content(self) -> set[str]:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.languages import Weakening
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.analyses.fixed import try_on_old_code
 from sisyphus_agents.proof.changed_tests import Form, TestPair
@@ -176,12 +177,25 @@ class _Hearing:
         if lost & change.gone_names and not gained & change.new_names:
             return None  # what it no longer checks is gone
         how = "fails" if suspect.has_loaded else "cannot be run"
+        if pair.weakening is Weakening.FEWER_COMPARISONS and self._was_split(pair.old, pair.new):
+            return None
         if weakening := pair.weakening:
             is_doubt = tells_old_from_new or not suspect.has_loaded
             return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
         if suspect.has_loaded and not tells_old_from_new and _steps_around(pair.old, pair.new, change.gone_names):
             return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
         return None
+
+    def _was_split(self, old: Form, new: Form) -> bool:
+        """Say whether each call that a test lost is newly made by another, as exact, that fails on the old code."""
+        lost = old.calls_with_values - new.calls_with_values
+        taken_up: set[tuple[str, ...]] = set()
+        for pair, results in self._results_by_pair.items():
+            if not (pair.new and pair.is_rewritten and any(map(self._is_fixed, results))):
+                continue
+            if TestPair(old, pair.new).weakening in (None, Weakening.FEWER_COMPARISONS):
+                taken_up |= pair.new.calls_with_values - (pair.old.calls_with_values if pair.old else set())
+        return bool(lost) and lost <= taken_up
 
     @cached_property
     def _surroundings_check_less(self) -> bool:
