@@ -1,6 +1,8 @@
 """Node's runners and Go's, as they really behave."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ from sisyphus_agents.checks.report import only
 from sisyphus_agents.checks.runners import failures_so_far
 from support.probing import states
 
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")  # before a test gets its own home
 COMMANDS = {
     "jest": "jest -i",
     "vitest": "vitest run --globals --no-file-parallelism",
@@ -32,11 +35,21 @@ def test_given_files_run_first_and_the_projects_bail_is_off(probed, runner):
     assert [test.name for test in failures_so_far(probed.probe)] == ["b.test.js > b"]
 
 
-@pytest.mark.parametrize("runner", COMMANDS)
-def test_a_failure_can_stop_the_run(probed, runner):
-    probed.needs(runner)
-    report = probed.run(COMMANDS[runner], THREE, first=["b.test.js"], stops_at_failure=True)
-    assert states(report)["b"] == "failed" and not report.of("passed") and report.stopped_early
+def test_cargo_repeats_only_the_tests_that_are_asked_for(probed, monkeypatch):
+    probed.needs("cargo")
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    manifest = '[package]\nname = "m"\nversion = "0.1.0"\n'
+    files = {"Cargo.toml": manifest, "src/main.rs": "fn main() {}\n#[test] fn one() {}\n#[test] fn two() {}\n"}
+    assert states(probed.run("cargo test", files, selection={"": frozenset({"two"})})) == {"two": "passed"}
+
+
+def test_a_function_on_one_line_counts_as_called_only_with_all_others_there(probed):
+    probed.needs("mocha")
+    code = "exports.a = () => 1;\nexports.b = () => 2;\nexports.c = () => 3; exports.d = () => 4;\n"
+    test = 'const { a, c } = require("./code.js");\nit("a", () => { a(); c(); });'
+    files = {"package.json": "{}", "code.js": code, "a.test.js": test}
+    report = probed.run(COMMANDS["mocha"], files, lines={"code.js": [1, 2, 3]})
+    assert report.called == {"code.js": {1}}
 
 
 @pytest.mark.parametrize("runner", COMMANDS)

@@ -102,9 +102,9 @@ def test_edited(name): pass
 
 
 @BOTH
-def test_given_files_run_first_and_a_failure_can_stop_the_run(probed, command):
-    report = probed.run(command, THREE, first=["test_c.py", "test_b.py"], stops_at_failure=True)
-    assert list(states(report)) == ["test_c", "test_b"] and report.stopped_early
+def test_given_files_run_first(probed, command):
+    report = probed.run(command, THREE, first=["test_c.py", "test_b.py"])
+    assert list(states(report)) == ["test_c", "test_b", "test_a"]
 
 
 def test_a_selection_leaves_out_what_the_project_does(probed):

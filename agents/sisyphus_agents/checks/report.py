@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -61,13 +60,14 @@ class Report:
     runners: int = 0  # how many began
     problem: str = ""  # why it is not whole
     lines: dict[str, set[int]] = field(default_factory=dict)  # those that ran, for each file that was loaded
+    called: dict[str, set[int]] = field(default_factory=dict)  # lines whose functions all ran, where the runner tells
     compiled: set[str] = field(default_factory=set)  # the files of test programs that give no coverage
     measured: set[str] = field(default_factory=set)  # the languages whose coverage was measured
     reaching: set[str] | None = None  # the tests that ran changed code, where the runner tells
     leaked: bool = False  # a copy of the project loaded code from the workspace
     proves_nothing: Flaw | None = None
     unfinished: str = ""  # the test that was running when the run ended, as one that hung; where the runner tells
-    stopped_early: bool = False  # the probe asked it to stop at a failure and there was one, so tests may be absent
+    stopped_early: bool = False  # it was stopped at a failure, so tests may be absent
 
     def add(self, test: TestResult) -> None:
         """Of several results under one name, the worst holds."""
@@ -112,9 +112,8 @@ class Probe(Data, frozen=True):
     copy_of: str = ""  # the workspace, where `root` is a plain copy of it
     folder: str = ""  # in which the check runs, from the root
     mounted: Path | None = None  # where the files really are that the check sees at `root`
-    # A runner that cannot do one of the next three runs as it always does.
+    # A runner that cannot do one of the next two runs as it always does.
     first: Sequence[str] = ()  # test files, from the root, to run in this order before the rest, in the same run
-    stops_at_failure: bool = False  # see `Report.stopped_early`
     test_seconds: float | None = None  # a single test that takes longer fails, and the run goes on
     command: str = ""  # the check's, which is read for `Report.proves_nothing`
 
@@ -131,7 +130,6 @@ class Probe(Data, frozen=True):
             "lines": self.lines,
             "selection": self.selection,
             "first": list(self.first),
-            "stops_at_failure": self.stops_at_failure,
             "test_seconds": self.test_seconds,
             "snapshot_variables": SNAPSHOT_VARIABLES,
             "snapshot_flags": SNAPSHOT_FLAGS,
@@ -252,14 +250,11 @@ def current_test(out: Path) -> str:
     return ""
 
 
-def failures_so_far(out: Path) -> list[TestResult]:
-    """Return the failures that our own scripts have seen. `runners.failures_so_far` adds those of Go and Cargo."""
-    failures = Report()
-    with suppress(OSError, ValueError, msgspec.MsgspecError):  # the final report says what is wrong with it
-        for path in _readable(out.glob("failures.jsonl")):
-            for fields in json_lines(path):
-                failures.add(_result_from(fields))
-    return failures.of("failed")
+def read_failures(probe: Probe, report: Report) -> None:
+    """Read the failures that our own scripts note apart, so that a running check can be watched cheaply."""
+    for path in probe.files("failures.jsonl"):
+        for fields in json_lines(path):
+            report.add(_result_from(fields))
 
 
 def _shown(value: Any) -> Any:

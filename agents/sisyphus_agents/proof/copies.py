@@ -144,6 +144,7 @@ class Copies:
         self._site = site
         self._copies: list[Copy] = []
         self._snapshot: Snapshot | None = None
+        self._taking_snapshot = asyncio.Lock()
         self.left_out: set[str] = set()  # the ignored paths that were too large to copy
 
     def forget_trees(self) -> None:
@@ -156,8 +157,9 @@ class Copies:
 
     async def snapshot(self) -> Snapshot:
         """Return what every tree starts from. Raises OSError."""
-        self._snapshot = self._snapshot or await self._site.snapshot()
-        return self._snapshot
+        async with self._taking_snapshot:
+            self._snapshot = self._snapshot or await self._site.snapshot()
+            return self._snapshot
 
     @asynccontextmanager
     async def laid_with(self, overlay: Overlay, granted: Confinement) -> AsyncIterator[Copy]:

@@ -3,26 +3,28 @@
 import asyncio
 import functools
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.durations import Estimate
 from sisyphus_agents.checks.related import related_tests
-from sisyphus_agents.checks.report import TestResult, failures_so_far, only
+from sisyphus_agents.checks.report import Probe, TestResult, only
+from sisyphus_agents.checks.runners import failures_so_far
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.lab import Lab, NotRun
 from sisyphus_agents.proof.launch import Request, cancel_all
-from sisyphus_agents.proof.run import Run, select
+from sisyphus_agents.proof.run import ENOUGH_FAILURES, Run, select
 from sisyphus_agents.proof.scenario import Again, Before
 from sisyphus_agents.protocol.records import Check
 
 PATIENCE_SECONDS = 3.0  # a suite that ends by then is never stopped at a failure
 _POLL_SECONDS = 0.5
+_PAUSE_FACTOR = 10  # a long report is read less often, by this many times what reading it takes
 _MOST_FALSE_STARTS = 3  # failures that turn out to be old or flaky, after which the suite is left to finish
 _RELATED_SECONDS = 45.0  # for the related tests of a suite that does not fit its limit
 _SHORT_SECONDS = 2.0  # a suite that is known to be this quick needs no order
@@ -95,18 +97,20 @@ class FirstRuns:
         folder = os.path.relpath(check.cwd, self.change.root)
         return related_tests(self.change.root, list(self.change.texts), "" if folder == "." else folder)
 
-    async def _until_a_test_is_broken(self, check: CheckSpec, out: Path) -> None:
+    async def _until_a_test_is_broken(self, check: CheckSpec, probe: Probe) -> None:
         """Return once a running suite has a failure that is the change's doing, since the rest can then wait."""
         await asyncio.sleep(PATIENCE_SECONDS)
         seen: set[str] = set()
         false_starts = 0
         while false_starts < _MOST_FALSE_STARTS:
-            failures = [test for test in await asyncio.to_thread(failures_so_far, out) if test.name not in seen]
+            began = time.monotonic()
+            failures = [test for test in await asyncio.to_thread(failures_so_far, probe) if test.name not in seen]
+            pause = max(_POLL_SECONDS, _PAUSE_FACTOR * (time.monotonic() - began))
             if failures and await self._has_broken_any(check, failures):
                 return
             seen.update(test.name for test in failures)
             false_starts += bool(failures)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(pause)
         await asyncio.Event().wait()
 
     async def _has_broken_any(self, check: CheckSpec, failures: list[TestResult]) -> bool:
@@ -116,7 +120,7 @@ class FirstRuns:
             new = [test for test in failures if not before.failure_of(test)]
             if not new:
                 return False
-            again = await self.lab.run(check, Again(), select(new), builds)
+            again = await self.lab.run(check, Again(), select(new[:ENOUGH_FAILURES]), builds)
         except NotRun:
             return False
         return any(again.failure_of(test) for test in new)

@@ -1,7 +1,10 @@
 """What every analysis is given, and what it may answer."""
 
+import asyncio
+import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,6 +14,7 @@ from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.findings import Place
 from sisyphus_agents.proof.lab import Lab, NotRun
+from sisyphus_agents.proof.launch import cancel_all
 from sisyphus_agents.proof.locating import place_of_test
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Control, Scenario
@@ -107,6 +111,25 @@ class Inquiry:
             return None
         finally:
             self.show(current)
+
+    @asynccontextmanager
+    async def linting_meanwhile(self, checks: Sequence[CheckSpec], scenario: Scenario) -> AsyncIterator[None]:
+        """Run the linters and type checkers among these on a tree beside the block, so that `run` finds them done."""
+        spare_cores = asyncio.Semaphore(max(2, os.cpu_count() or 1) - 1)
+
+        async def run_ahead(check: CheckSpec) -> None:
+            async with spare_cores:
+                await self.run(check, scenario)
+
+        linters = [check for check in checks if check.kind in ("lint", "types") and not self.may_run_tests(check)]
+        if any(check.kind == "build" for check in self.runs):  # it would write files while they read them
+            linters = []
+        tasks = [asyncio.create_task(run_ahead(check)) for check in linters]
+        try:
+            yield
+            await asyncio.gather(*tasks)
+        finally:
+            await cancel_all(tasks)
 
     async def fails_in_any_copy(self, check: CheckSpec, selection: Selection | None = None) -> bool:
         """Say whether a failure on another tree says nothing, because an unchanged copy fails too."""

@@ -261,6 +261,9 @@ def _request_for(check: CheckSpec, scenario: Scenario, selection: Selection | No
     """Return a request with a time limit that is a small multiple of the same run on the new tree."""
     if current is None or check.kind == "build":
         return Request(check, check.timeout, scenario.stage, selection)
+    if check.kind in ("lint", "types") and not (current.report.runners or scenario.is_sabotage):
+        # It runs no code that could hang, but its cache may be cold, or locked by the tests beside it.
+        return Request(check, check.timeout, scenario.stage, selection)
     seconds = current.check.seconds
     test_seconds = None
     if current.check.by_test and not scenario.has_old_tests:

@@ -46,8 +46,8 @@ class Request(Data, frozen=True):
     test_seconds: float | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     on_start: Callable[[Output], None] = lambda output: None
-    # Is given the folder that the runners report to. The check is stopped if this returns before it has ended.
-    stop_when: Callable[[Path], Coroutine[Any, Any, None]] | None = None
+    # Is given the probe that the runners report to. The check is stopped if this returns before it has ended.
+    stop_when: Callable[[Probe], Coroutine[Any, Any, None]] | None = None
 
 
 class Launch:
@@ -107,7 +107,7 @@ class Launch:
         if not self._request.stop_when:
             return await command
         running = asyncio.create_task(command)
-        watching = asyncio.create_task(self._request.stop_when(probe.out))
+        watching = asyncio.create_task(self._request.stop_when(probe))
         try:
             await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
         finally:

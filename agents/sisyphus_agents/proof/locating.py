@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from sisyphus_agents import languages
@@ -24,8 +25,7 @@ def place_of_test(change: Change, result: TestResult) -> Place | None:
     paths = _likely_files(change, result)[:_MOST_PARSED]
     contents = {path: content for path in paths if (content := content_of(change.root / path)) is not None}
     for path, content in contents.items():
-        source = languages.read(path, content)
-        if isinstance(source, Source) and (test := _written_as(result, source.tests)):
+        if test := _written_as(result, _tests_in(path, content)):
             return Place(path, test.line)
     if pair:
         return pair.place
@@ -33,6 +33,13 @@ def place_of_test(change: Change, result: TestResult) -> Place | None:
         if line := _line_with(result.title, content):
             return Place(path, line)
     return Place(result.file, 1) if result.file in contents else None
+
+
+@lru_cache(maxsize=_MOST_PARSED)
+def _tests_in(path: str, content: bytes) -> Sequence[Test]:
+    """Many failures are usually in one file, which is then parsed once."""
+    source = languages.read(path, content)
+    return source.tests if isinstance(source, Source) else ()
 
 
 def _likely_files(change: Change, result: TestResult) -> list[str]:

@@ -11,6 +11,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.workspace.shell import Finished
 
+ENOUGH_FAILURES = 5  # where this many fail a second time, the break is real and the rest need no second run
 _PYTEST_FOUND_NO_TESTS = 5
 
 

@@ -3,16 +3,16 @@ const fs = require("fs");
 const path = require("path");
 const { plan, note, noteResult, nameOf, isSelected, inOrder } = require("./node_notes.cjs");
 
-function stopAtFailure(suite, stops) {
-  suite.bail(stops);
-  suite.suites.forEach((inner) => stopAtFailure(inner, stops));
+function goOnAfterFailures(suite) {
+  suite.bail(false);
+  suite.suites.forEach(goOnAfterFailures);
 }
 
 function followPlan(root) {
   const chosen = (parts) => inOrder(parts.filter((part) => isSelected(part.file)), (part) => part.file);
   root.suites = chosen(root.suites);
   root.tests = chosen(root.tests);
-  stopAtFailure(root, plan.stops_at_failure);
+  goOnAfterFailures(root);
 }
 
 const result = (state) => (test, error) =>

@@ -56,7 +56,7 @@ function askJest() {
   drop(["--lastCommit", "--last-commit", "--changedFilesWithAncestor", "--changed-files-with-ancestor"]);
   drop(["--changedSince", "--changed-since"], /^[^-]/);
   drop(["--bail", "-b"], /^\d+$/);
-  add("--all", "--ci", `--bail=${plan.stops_at_failure}`);
+  add("--all", "--ci", "--bail=false");
   add("--reporters=default", `--reporters=${path.join(__dirname, "jest_reporter.cjs")}`);
   // With a project's own `--json`, the results would bury the failures in the check's output.
   if (!process.argv.some((word) => /^--output-?file/i.test(word))) add(`--outputFile=${base}.json`);
@@ -91,7 +91,7 @@ function askVitest() {
   drop(["--changed"], /^(?!-|run$)/);
   drop(["--lastFailed", "--last-failed", "--sinceLastRun", "--since-last-run"]);
   drop(["--bail"], /^\d+$/);
-  add(`--bail=${Number(plan.stops_at_failure)}`);
+  add("--bail=0");
   add("--reporter=default", `--reporter=${path.join(__dirname, "vitest_reporter.mjs")}`);
   if (selected) add("--passWithNoTests", ...selected);
   const provider = ["v8", "istanbul"].find((name) => resolve(process.cwd(), `@vitest/coverage-${name}`));

@@ -39,7 +39,7 @@ def pytest_cmdline_main(config: Any) -> None:
             options[name] = False
     if re.search("create|fix|update|trim|review", options.get("inline_snapshot") or ""):
         options["inline_snapshot"] = "disable"
-    options["maxfail"] = 1 if notes.PLAN["stops_at_failure"] else 0
+    options["maxfail"] = 0
     options["continue_on_collection_errors"] = True
 
 
@@ -98,11 +98,9 @@ class _Reporter:
         self.slots: dict[str, str] = {}
         self.retried: set[str] = set()
         self.finished = 0
-        self.has_failed = False
         self.note(event="begin")
 
     def note(self, **fields: object) -> None:
-        self.has_failed |= fields.get("state") == "failed"
         if not self.is_worker:
             notes.note(**fields)
 
@@ -159,7 +157,7 @@ class _Reporter:
         # `pytest.exit` can end a run early with any exit code.
         ran_all = session.config.option.collectonly or self.finished >= session.testscollected
         is_whole = ran_all and exitstatus in (0, 1, 5) and not getattr(session, "shouldstop", False)
-        if is_whole or (self.has_failed and notes.PLAN["stops_at_failure"]):
+        if is_whole:
             self.note(event="end")
 
 

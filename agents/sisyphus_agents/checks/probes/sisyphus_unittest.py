@@ -32,7 +32,7 @@ def watch(runner_class: Any) -> None:
         listener = _Listener()
         make_result = runner._makeResult
         runner._makeResult = lambda: listener.attach(make_result())
-        runner.failfast = notes.PLAN["stops_at_failure"]
+        runner.failfast = False
         result = original(runner, _as_planned(suite))
         listener.note_new_faults(0.0)
         notes.note(event="end")

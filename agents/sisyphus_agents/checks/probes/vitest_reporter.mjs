@@ -66,7 +66,7 @@ export default class {
   onFinished(files = []) {
     files.forEach((file) => this.noteFile(file));
     const isCutShort = files.flatMap(testsIn).some((test) => test.result?.state === "run");
-    if (!isCutShort || plan.stops_at_failure) note({ event: "end" });
+    if (!isCutShort) note({ event: "end" });
   }
 
   noteFile(file) {

@@ -10,8 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from sisyphus_agents.checks.junit import read_junit
-from sisyphus_agents.checks.report import Probe, Report, TestResult, read_events
-from sisyphus_agents.checks.report import failures_so_far as failures_of_scripts
+from sisyphus_agents.checks.report import Probe, Report, TestResult, read_events, read_failures
 from sisyphus_agents.checks.runners import bun, cmake, deno, dotnet, go, java, meson, node, php, python, ruby, rust
 from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.checks.unchanged import SNAPSHOT_VARIABLES, flaw_of
@@ -63,7 +62,6 @@ def read(probe: Probe) -> Report:
             runner.read(probe, report)
     except (*_UNREADABLE, msgspec.MsgspecError) as error:
         return Report(runners=1, problem=f"its report cannot be read: {headline(str(error))}")
-    report.stopped_early = probe.stops_at_failure and bool(report.of("failed"))
     if not report.runners:
         report.proves_nothing = flaw_of(probe.command)
     return report
@@ -72,7 +70,8 @@ def read(probe: Probe) -> Report:
 def failures_so_far(probe: Probe) -> list[TestResult]:
     """Return the tests that a running check has seen fail, where its runner tells."""
     report = Report()
-    with suppress(*_UNREADABLE):  # the final report says what is wrong with it
+    with suppress(*_UNREADABLE, msgspec.MsgspecError):  # the final report says what is wrong with it
+        read_failures(probe, report)
         for runner in RUNNERS:
             runner.read_so_far(probe, report)
-    return failures_of_scripts(probe.out) + report.of("failed")
+    return report.of("failed")

@@ -49,8 +49,6 @@ def prepare(probe: Probe) -> dict[str, str]:
     top = top_folder(probe.mounted or probe.root)
     # A count turns off Go's cache of results, which knows nothing of what a test's own programs read.
     options = ["-json", "-count=1"]
-    if probe.stops_at_failure:
-        options.append("-failfast")
     if probe.selection:
         titles = sorted(_selected_titles(top, probe.selection))
         options += ["-run", f"^({'|'.join(map(re.escape, titles))})$"]

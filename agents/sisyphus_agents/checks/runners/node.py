@@ -4,9 +4,9 @@ import json
 import os
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -172,24 +172,39 @@ def read(probe: Probe, report: Report) -> None:
         report.measured.add("node")
         for script in json.loads(path.read_bytes())["result"]:
             file = probe.relative(unquote(script["url"].removeprefix("file://")))
-            if file in probe.lines and (ran := _lines_run(probe.root / file, script["functions"], probe.lines[file])):
-                report.lines.setdefault(file, set()).update(ran)
+            if file in probe.lines:
+                _read_counts(probe, file, script["functions"], report)
 
 
-def _lines_run(path: Path, functions: list[dict[str, Any]], wanted: Sequence[int]) -> set[int]:
-    """V8 gives nested ranges of UTF-16 units. Empty where they are of another text, as after a compiler."""
-    lines = (content_of(path) or b"").decode("utf-8-sig", "replace").split("\n")
+def _read_counts(probe: Probe, file: str, functions: list[dict[str, Any]], report: Report) -> None:
+    """V8 gives nested ranges of UTF-16 units. They tell nothing where they are of another text, as after a compiler."""
+    lines = (content_of(probe.root / file) or b"").decode("utf-8-sig", "replace").split("\n")
     starts = [0, *accumulate(len(line.encode("utf-16-le")) // 2 + 1 for line in lines)]
     ranges = [one for function in functions for one in function["ranges"]]
     if not ranges or abs(ranges[0]["endOffset"] - starts[-1] + 1) > 1:
-        return set()
-    ran = {0}
-    for number in (number for number in wanted if number <= len(lines)):
+        return
+    ran = report.lines.setdefault(file, set())
+    ran.add(0)
+    for number in (number for number in probe.lines[file] if number <= len(lines)):
         at = starts[number - 1] + len(lines[number - 1]) - len(lines[number - 1].lstrip())
         around = [one for one in ranges if one["startOffset"] <= at < one["endOffset"]]
         if around and min(around, key=lambda one: one["endOffset"] - one["startOffset"])["count"]:
             ran.add(number)
-    return ran
+    report.called.setdefault(file, set()).update(_lines_of_called(functions[1:], starts))  # the first is the file
+
+
+def _lines_of_called(functions: list[dict[str, Any]], line_starts: Sequence[int]) -> set[int]:
+    """Return the lines on which functions begin, all of which were called."""
+    called = set()
+    idle = set()
+    for function in functions:
+        whole = function["ranges"][0]
+        line = bisect_right(line_starts, whole["startOffset"])
+        if whole["count"]:
+            called.add(line)
+        else:
+            idle.add(line)
+    return called - idle
 
 
 RUNNER = Runner(

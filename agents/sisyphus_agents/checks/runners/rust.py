@@ -10,18 +10,21 @@ from typing import Any
 from sisyphus_agents.checks import ci
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.packages import Package
-from sisyphus_agents.checks.report import Probe, Report, TestResult, TestState, json_lines
+from sisyphus_agents.checks.report import Probe, Report, Selection, TestResult, TestState, json_lines
 from sisyphus_agents.checks.runners.base import Runner
 from sisyphus_agents.project.files import content_of, decoded
 
 _DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
 _STATES: dict[str, TestState] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
+_MOST_FILTERS = 500  # more would not fit on a command line
 # Cargo starts each test program through this. Only the standard harness has the JSON format, and only by that switch.
+# A program that the project gives arguments gets no filters, since they would add to its own.
 _STARTER = """#!/bin/sh
 out=%s
 [ ! -f "$1.d" ] || cat "$1.d" >>"$out/sources.rust"
 case "$1" in */deps/*) grep -q ensure-time "$1" || exec "$@" ;; *) exec "$@" ;; esac
 name=${1##*/}
+[ $# -gt 1 ] || set -- "$1" %s
 exec env RUSTC_BOOTSTRAP=1 "$@" -Z unstable-options --format json >"$(mktemp "$out"/rust."${name%%-*}".XXXXXX)"
 """
 
@@ -75,18 +78,25 @@ def _neighbours_needed(folder: Folder) -> set[str]:
 
 def prepare(probe: Probe) -> dict[str, str]:
     runner = probe.setup / "rust-runner"
-    runner.write_text(_STARTER % shlex.quote(str(probe.out)))
+    runner.write_text(_STARTER % (shlex.quote(str(probe.out)), shlex.join(_filters(probe.selection))))
     setting = shlex.quote(f"target.'cfg(all())'.runner = {json.dumps(['sh', str(runner)])}")
-    goes_on = 'case " $* " in *" --no-fail-fast "*) ;; *) set -- --no-fail-fast "$@" ;; esac'
     probe.wrap(
         "cargo",
         f"""if [ "$1" = test ]; then
   enter; shift
-  {":" if probe.stops_at_failure else goes_on}
+  case " $* " in *" --no-fail-fast "*) ;; *) set -- --no-fail-fast "$@" ;; esac
   set -- test --config {setting} "$@"
 fi""",
     )
     return {}
+
+
+def _filters(selection: Selection | None) -> list[str]:
+    """Return the titles to run, or none for all. Cargo knows no files, so only tests that it reported can be chosen."""
+    if not selection or set(selection) != {""}:
+        return []
+    titles = selection[""] or frozenset()
+    return sorted(titles) if len(titles) <= _MOST_FILTERS else []
 
 
 def read(probe: Probe, report: Report) -> None:

@@ -1,9 +1,10 @@
 """Is each failure the change's doing, an old one, or a flaky one?"""
 
+from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
-from sisyphus_agents.proof.run import select
+from sisyphus_agents.proof.run import ENOUGH_FAILURES, Run, select
 from sisyphus_agents.proof.scenario import Again, Before
 from sisyphus_agents.protocol.proof import Remark
 
@@ -11,14 +12,22 @@ _MOST_LISTED = 50  # a broken test cannot be waived, so it needs no finding of i
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
+    failed = [check for check in inquiry.checks if inquiry.runs[check].failed]
+    suites = [check for check in failed if inquiry.runs[check].check.by_test]
+    others = [check for check in failed if check not in suites and not check.configured]
+    scenario = Before(inquiry.change)
+    before = {}
+    async with inquiry.linting_meanwhile(others, scenario):
+        for check in suites:
+            before[check] = await inquiry.run(check, scenario, select(inquiry.runs[check].report.of("failed")))
+    for check in others:
+        await _compare_failure(inquiry, check)
+
     answers: list[Answer] = []
+    for check in suites:  # nothing runs beside a second try, which load could disturb
+        answers += await _sort_failures(inquiry, check, before[check])
     for check in inquiry.checks:
-        run = inquiry.runs[check]
-        if run.failed and run.check.by_test:
-            answers += await _sort_failures(inquiry, check)
-        elif run.failed and not check.configured:
-            await _compare_failure(inquiry, check)
-        for test in run.report.of("passed"):
+        for test in inquiry.runs[check].report.of("passed"):
             if test.was_retried:
                 answers.append(Remark(*inquiry.place_of(test), f"{test.name} passed only when its runner tried again"))
     return answers
@@ -31,9 +40,8 @@ async def _compare_failure(inquiry: Inquiry, check: CheckSpec) -> None:
         inquiry.failing_as_before.append(check)
 
 
-async def _sort_failures(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
+async def _sort_failures(inquiry: Inquiry, check: CheckSpec, before: Run | None) -> list[Answer]:
     failing = inquiry.runs[check].report.of("failed")
-    before = await inquiry.run(check, Before(inquiry.change), select(failing))
     earlier = {test.name: before.report.same_test(test) if before else None for test in failing}
     new = []
     for test in failing:
@@ -42,7 +50,7 @@ async def _sort_failures(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
             inquiry.note(check, test, "still-failing", test.output)
         else:
             new.append(test)
-    again = await inquiry.run(check, Again(), select(new)) if new else None
+    again = await _try_again(inquiry, check, new) if new else None
 
     flaky: list[Answer] = []
     broken: list[Answer] = []
@@ -60,3 +68,12 @@ async def _sort_failures(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
             how = f"passed before and {fails} now" if was and was.state == "passed" else fails
             broken.append(finding("broken", inquiry.place_of(test), f"{test.name} {how}", about=test.name))
     return broken + flaky
+
+
+async def _try_again(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> Run | None:
+    """Run a few of the failures a second time, and all of them unless each of those few fails again."""
+    few = failures[:ENOUGH_FAILURES]
+    again = await inquiry.run(check, Again(), select(few))
+    if again is None or len(few) == len(failures) or all(again.failure_of(test) for test in few):
+        return again
+    return await inquiry.run(check, Again(), select(failures))

@@ -20,15 +20,25 @@ _START_SECONDS = 8.0
 async def analyse(inquiry: Inquiry) -> list[Answer]:
     if any(effect == "broken" for effect, _ in inquiry.effects.values()):
         return []
-    if not NewTestsOnOldCode(inquiry.change).overlay:
+    scenario = NewTestsOnOldCode(inquiry.change)
+    if not scenario.overlay:
         return []
-    for check in inquiry.by_test if inquiry.change.changed_code else ():
-        await _try_tests(inquiry, check)
+    async with inquiry.linting_meanwhile(_likely_to_be_tried(inquiry), scenario):
+        for check in inquiry.by_test if inquiry.change.changed_code else ():
+            await _try_tests(inquiry, check)
     for check in inquiry.checks:
         run = inquiry.runs[check]
         if run.passed and not run.check.by_test and not inquiry.is_proved:
             await _try_check(inquiry, check)
     return []
+
+
+def _likely_to_be_tried(inquiry: Inquiry) -> list[CheckSpec]:
+    """Return the quick checks that pass, unless a test is expected to prove the change, which makes them needless."""
+    if inquiry.terms.intent == "fix" or inquiry.change.tests.files:
+        return []
+    passing = [check for check in inquiry.checks if inquiry.runs[check].passed]
+    return [check for check in passing if inquiry.runs[check].check.seconds <= _spare_seconds(inquiry)]
 
 
 async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[TestResult]) -> None:

@@ -78,11 +78,16 @@ def coverage(inquiry: Inquiry) -> tuple[ChangedLines, ...]:
 
 def _coverage_can_tell(inquiry: Inquiry, changed: ChangedFunction) -> bool:
     """A function's first line runs when it is defined, and a test that is expected to fail runs lines in vain."""
-    if changed.function.line in changed.lines:
+    if changed.function.line in changed.lines and not _was_called(inquiry, changed):
         return False
     if not changed.is_new:
         return True
     return not any(test.state == "skipped" for check in inquiry.by_test for test in inquiry.added_tests(check))
+
+
+def _was_called(inquiry: Inquiry, changed: ChangedFunction) -> bool:
+    reports = [inquiry.runs[check].report for check in inquiry.by_test]
+    return any(changed.function.line in report.called.get(changed.file.path, ()) for report in reports)
 
 
 def _is_run_by_a_fixed_test(inquiry: Inquiry) -> bool:
