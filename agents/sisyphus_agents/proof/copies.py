@@ -5,7 +5,8 @@ import os
 import shutil
 import stat
 from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -52,6 +53,10 @@ class Copy:
             is_secret=lambda path: hides_secrets and site.is_secret(path),
             can_layer=can_layer,
         )
+
+    @property
+    def root(self) -> Path:
+        return self._checkout.root
 
     @property
     def left_out(self) -> list[str]:
@@ -164,10 +169,22 @@ class Copies:
     @asynccontextmanager
     async def laid_with(self, overlay: Overlay, granted: Confinement) -> AsyncIterator[Copy]:
         """Hold a copy of the project with these files replaced. Raises OSError."""
-        snapshot = await self.snapshot()
+        async with self._laid(await self.snapshot(), overlay, granted, tree_key(overlay)) as copy:
+            yield copy
+
+    def laid_alone(
+        self, snapshot: Snapshot, overlay: Overlay, granted: Confinement
+    ) -> AbstractAsyncContextManager[Copy]:
+        """Hold a freshly laid copy that nothing else uses, so that a command may spoil it. Raises OSError."""
+        return self._laid(snapshot, overlay, granted, key=object())
+
+    @asynccontextmanager
+    async def _laid(
+        self, snapshot: Snapshot, overlay: Overlay, granted: Confinement, key: Hashable
+    ) -> AsyncIterator[Copy]:
         sandbox = await self._site.shell.sandbox()
         is_mounted = sandbox == "bubblewrap" and not granted.veil
-        copy = self._choose(tree_key(overlay), is_mounted=is_mounted, hides_secrets=bool(sandbox))
+        copy = self._choose(key, is_mounted=is_mounted, hides_secrets=bool(sandbox))
         copy.users += 1
         try:
             async with copy.lock:

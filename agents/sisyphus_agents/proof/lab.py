@@ -58,7 +58,7 @@ class Lab:
         self.site = site
         self.known_failures = KnownFailures(site.data / "checks.toml")
         self.durations = Durations(site.data, site.root)
-        self._copies = Copies(site)
+        self.copies = Copies(site)
         self._records: dict[tuple[Path, str], _Record] = {}
         self._refused: set[tuple[Path, str]] = set()
         self._asking = asyncio.Lock()
@@ -66,7 +66,7 @@ class Lab:
     @property
     def left_out(self) -> list[str]:
         """The ignored paths that this proof's copies lacked, since they are too large."""
-        return sorted(self._copies.left_out)
+        return sorted(self.copies.left_out)
 
     def start_turn(self) -> None:
         self.known_failures.start_turn()
@@ -76,7 +76,7 @@ class Lab:
         self._refused.clear()
 
     def start_proof(self) -> None:
-        self._copies.forget_trees()
+        self.copies.forget_trees()
 
     async def earlier_run(self, check: CheckSpec, lines: Lines) -> Run | None:
         """Return the run of the same command on these very files, or the user's refusal of it."""
@@ -179,7 +179,7 @@ class Lab:
             async with (recording or self.site.in_place.recording)():
                 return (await Launch(self.site, request, granted).run())[0]
         try:
-            async with self._copies.laid_with({}, granted) as copy:
+            async with self.copies.laid_with({}, granted) as copy:
                 return await self._run_in(copy, request, granted)
         except OSError as error:
             if not granted.sandboxed:
@@ -193,7 +193,7 @@ class Lab:
         assert granted
         if isinstance(scenario, Again) and record.run and self.site.in_place:
             return await self._run_as_it_stands(request, granted, None)
-        async with self._copies.laid_with(scenario.overlay, granted) as copy:
+        async with self.copies.laid_with(scenario.overlay, granted) as copy:
             failed_builds = await self._build(copy, builds, scenario.stage)
             for build, built in failed_builds:
                 if build.language == "python":  # the tests would load the extension that was copied

@@ -16,6 +16,7 @@ _LASTING = (
     ev.Waived,
     ev.WaiversLapsed,
     ev.Excused,
+    ev.ExamplesJudged,
     ev.FileRecord,
 )
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Tagged, kinds_of
+from sisyphus_agents.protocol.examples import DroppedExample, Example
 from sisyphus_agents.protocol.files import FileEdit, How, Version
 from sisyphus_agents.protocol.messages import Image, ReplyPart, Usage
 from sisyphus_agents.protocol.processes import CommandEnd, JobInfo
@@ -307,6 +308,13 @@ class Excused(Event, frozen=True):
 
     finding: str
     quote: str  # the user's words
+
+
+class ExamplesJudged(Event, frozen=True):
+    """These examples are run after each change from now on, and those do not count."""
+
+    kept: tuple[Example, ...] = ()
+    dropped: tuple[DroppedExample, ...] = ()
 
 
 class ChecksKnown(Transient, frozen=True):

@@ -5,12 +5,23 @@ from typing import Literal
 from msgspec.structs import force_setattr
 
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.examples import DroppedExample, Example
 
 ProofStatus = Literal["verified", "passing", "improved", "unverified", "failed"]
 # In both, everything passes and no finding is open. Only in `verified` does something fail without the change.
 GREEN: tuple[ProofStatus, ...] = ("verified", "passing")
 FindingKind = Literal[
-    "broken", "bent", "missing", "silenced", "flaky", "unexercised", "hollow", "unproved", "unfinished", "disputed"
+    "broken",
+    "bent",
+    "missing",
+    "silenced",
+    "unmet",
+    "flaky",
+    "unexercised",
+    "hollow",
+    "unproved",
+    "unfinished",
+    "disputed",
 ]
 # These fail the turn, unless the finding itself says that it is only a doubt.
 FAILING_KINDS: tuple[FindingKind, ...] = ("broken", "bent", "missing", "silenced")
@@ -118,6 +129,8 @@ class Proof(Data, frozen=True, omit_defaults=False):
     fixed_checks: tuple[str, ...] = ()  # those with no results by test that fail without the change
     is_partly_compared: bool = False  # some tests were not run on the old code, so they might have noticed the change
     is_prose: bool = False  # only documentation changed, which needs no check
+    examples: tuple[Example, ...] = ()  # each with its result before and after
+    dropped_examples: tuple[DroppedExample, ...] = ()
 
     @property
     def sentence(self) -> str:

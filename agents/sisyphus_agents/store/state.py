@@ -8,6 +8,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of, text_of
 from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
+from sisyphus_agents.store.examples import Examples
 from sisyphus_agents.store.file_history import FileHistory
 from sisyphus_agents.store.thread import Thread
 from sisyphus_agents.store.waivers import Waivers
@@ -58,6 +59,7 @@ class State(Conversation):
     unpriced: bool = False
     remembered: dict[str, str] = field(default_factory=dict)
     waivers: Waivers = field(default_factory=Waivers)
+    examples: Examples = field(default_factory=Examples)
     files: FileHistory = field(default_factory=FileHistory)
 
     def apply(self, event: ev.Event) -> None:
@@ -93,6 +95,8 @@ class State(Conversation):
                 self.unpriced |= event.cost is None
             case ev.Remembered():
                 self.remembered[event.key] = event.value
+            case ev.ExamplesJudged():
+                self.examples.apply(event)
             case ev.FileRecord():
                 self.files.apply(event)
 

@@ -23,6 +23,7 @@ class Confinement(Data, frozen=True):
     searches: bool = False  # shows files that it does not name, so it sees none that a deny rule covers
     stand_in: StandIn | None = None
     copy: Path | None = None  # another version of the workspace, in which the command runs where nothing can be mounted
+    temp: Path | None = None  # a folder within the session's temporary one, which this command gets in its place
     # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
     # a command that runs on the strength of its name, as `ls` and an approved `git push` do.
     project_programs: bool = False

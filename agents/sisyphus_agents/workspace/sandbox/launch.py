@@ -92,7 +92,9 @@ class Sandbox:
     def _confine(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy | None]:
-        if not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
+        if granted.temp:
+            env = env | {"TMPDIR": str(granted.temp)}
+        elif not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
             env = env | {"TMPDIR": str(self._scratch.temp)}
         attributes = [] if granted.secrets else [*ENV_ATTRIBUTES]
         attributes += [] if granted == AS_THE_USER else self._secrets.denied.git_attributes(root)

@@ -72,7 +72,7 @@ class Policies:
         return Policy(
             root=root,
             scratch=self._scratch.root,
-            temp=self._scratch.temp,
+            temp=confinement.temp or self._scratch.temp,
             writable=tuple(writable),
             read_only=tuple(path for path in dict.fromkeys(read_only) if path not in writable),
             hidden=tuple(dict.fromkeys(hidden)),
