@@ -6,6 +6,7 @@ import pytest
 
 from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.workflow import TEMPLATES
+from sisyphus_agents.orchestration.forms import Misfit
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Interrupt, Prompt
 from support.harness import eventually, intent, write
@@ -51,7 +52,7 @@ def test_json_is_found_however_it_is_wrapped():
         text = json.dumps(value, indent=chance.choice([None, 2]))
         wrapped = chance.choice(["%s", "```json\n%s\n```", "See [1]:\n%s\nThat is all."]) % text
         assert shapes.read_answer(wrapped, {"type": "array"}) == value
-    with pytest.raises(shapes.Misfit):
+    with pytest.raises(Misfit):
         shapes.read_answer("I could not look, so I will not say [].", {"type": "array"})
 
 

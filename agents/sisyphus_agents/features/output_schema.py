@@ -4,8 +4,9 @@ import asyncio
 import json
 from typing import Any, get_args
 
-from sisyphus_agents.features.shapes import Misfit, check_schema, read_answer
+from sisyphus_agents.features.shapes import check_schema, read_answer
 from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.orchestration.forms import Misfit
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.proof.verdict import Verdict
 from sisyphus_agents.protocol.errors import Refusal, UsageError
@@ -44,7 +45,7 @@ class HeldAnswer:
     async def settle(self, verdict: Verdict, text: str) -> tuple[Verdict, str]:
         try:
             value = await asyncio.to_thread(read_answer, text, self._schema)
-        except (Misfit, Refusal) as misfit:
+        except Refusal as misfit:
             is_finished = verdict.status in ("answered", *get_args(ProofStatus))
             return Verdict("error", f"The answer does not fit the schema: {misfit}") if is_finished else verdict, ""
         plain = json.dumps(value, ensure_ascii=False)

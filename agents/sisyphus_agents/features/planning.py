@@ -17,7 +17,7 @@ from sisyphus_agents.protocol.records import MAIN, Plan
 
 
 def install(hub: Hub) -> None:
-    kinds = (tools.DeclareIntent, tools.StartPlan, tools.SubmitPlan, tools.SubmitReview, tools.CompleteStep)
+    kinds = (tools.DeclareIntent, tools.StartPlan, tools.SubmitPlan, tools.CompleteStep)
     hub.runtime.add_tools(*(kind(hub) for kind in kinds), tools.AmendPlan(hub))
     hub.slashes["plan"] = SlashCommand("Plan first: nothing changes until you approve", functools.partial(_plan, hub))
     hub.slashes["start-work"] = SlashCommand(

@@ -1,19 +1,10 @@
 """Checks values against the JSON schemas. These load jsonschema, so call them in a thread."""
 
-import contextlib
-import json
-import re
 from typing import Any
 
+from sisyphus_agents.orchestration.forms import Misfit, find_json
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
-
-_FENCED = re.compile(r"^```\w*\s*?\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_BRACKETED = re.compile(r"^\[.*\]|\{.*\}", re.DOTALL | re.MULTILINE)
-
-
-class Misfit(Exception):
-    """A value is not what the schema asks for."""
 
 
 def check_schema(schema: dict[str, Any]) -> None:
@@ -40,18 +31,9 @@ def check_value(value: Any, schema: dict[str, Any]) -> None:
 
 def read_answer(text: str, schema: dict[str, Any]) -> Any:
     """The JSON of an answer, which may be in a code fence or have words around it."""
-    for candidate in (text, *_FENCED.findall(text)[-1:], *_BRACKETED.findall(text)):
-        with contextlib.suppress(ValueError, RecursionError):
-            value = json.loads(candidate, strict=False, parse_constant=_no_number)
-            break
-    else:
-        raise Misfit("it is not valid JSON")
+    value = find_json(text)
     check_value(value, schema)
     return value
-
-
-def _no_number(word: str) -> None:
-    raise ValueError(f"JSON has no {word}")
 
 
 def _validator(schema: dict[str, Any]) -> Any:

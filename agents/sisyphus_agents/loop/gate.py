@@ -16,13 +16,14 @@ from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
 from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.rights import READ_ONLY_MODE
 from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
+from sisyphus_agents.loop.toolbox import tools_at_hand
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import RESULT_BYTES
 from sisyphus_agents.protocol.messages import ToolCall
 from sisyphus_agents.protocol.text import clip, headline
 from sisyphus_agents.store.journal import StorageError
-from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
+from sisyphus_agents.tools.base import A, Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Delegates, Edits, Effect, Reads, Runs
 from sisyphus_agents.tools.more_tools import unwrapped
 from sisyphus_agents.tools.quoted_json import unquoted
@@ -175,7 +176,7 @@ def denial(title: str, answer: ev.Answered) -> str:
 
 
 def _find(runtime: Runtime, agent: Agent, name: str) -> Tool[Any]:
-    tools = runtime.tools_of(agent.spec, as_lane=agent.is_lane)
+    tools = tools_at_hand(runtime, agent)
     if name not in tools:
         listed = ", ".join(name for name, tool in tools.items() if tool.listed)
         advice = f"Use one of: {listed}." if listed else "You have no tools; answer in words."
@@ -190,14 +191,23 @@ def _parse(tool: Tool[Any], arguments: str) -> Arguments:
         raise Refusal(f"Not run: the arguments are not valid JSON ({error}). Send the call again, whole.") from None
     if not isinstance(given, dict):
         raise Refusal("Not run: the arguments must be one JSON object. Send the call again.")
-    if tool.arguments.model_config.get("extra") != "allow":  # some models send null for what they leave out
-        given = {key: one for key, one in given.items() if one is not None}
+    schema = tool.schema().parameters
     try:
-        args: Arguments = tool.arguments.model_validate(unquoted(given, tool.schema().parameters))
-    except ValidationError as error:
-        names = ", ".join(tool.schema().parameters.get("properties", ())) or "no arguments"
-        raise Refusal(f"Not run: {'; '.join(faults(error)[:10])}. `{tool.name}` takes {names}.") from None
+        args: Arguments = fitted_arguments(tool.arguments, given, schema)
+    except Refusal as refusal:
+        names = ", ".join(schema.get("properties", ())) or "no arguments"
+        raise Refusal(f"Not run: {refusal}. `{tool.name}` takes {names}.") from None
     return args
+
+
+def fitted_arguments(arguments: type[A], given: dict[str, Any], schema: dict[str, Any]) -> A:
+    """Return what a model sent as typed arguments, or raise a Refusal that lists the faults."""
+    if arguments.model_config.get("extra") != "allow":  # some models send null for what they leave out
+        given = {key: value for key, value in given.items() if value is not None}
+    try:
+        return arguments.model_validate(unquoted(given, schema))
+    except ValidationError as error:
+        raise Refusal("; ".join(faults(error)[:10])) from None
 
 
 async def _run(runtime: Runtime, agent: Agent, call_id: str, tool: Tool[Any], args: Arguments) -> Result:

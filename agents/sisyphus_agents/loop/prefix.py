@@ -11,6 +11,7 @@ from sisyphus_agents.catalog.agents import CATEGORY_AGENT
 from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.context import instructions
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.toolbox import tools_at_hand
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import encodable, headline
@@ -73,7 +74,7 @@ def _logged(runtime: Runtime, agent: Agent) -> _Logged | None:
 
 def _build(runtime: Runtime, agent: Agent) -> tuple[Prefix, list[str]]:
     """With the parts of its prompt."""
-    tools = [tool for tool in runtime.tools_of(agent.spec, as_lane=agent.is_lane).values() if tool.listed]
+    tools = [tool for tool in tools_at_hand(runtime, agent).values() if tool.listed]
     names = [tool.name for tool in tools]
     lanes = runtime.lanes_of(agent.spec) if {"subagent", "workflow"} & set(names) else []
     system = runtime.catalog.system_prompt(

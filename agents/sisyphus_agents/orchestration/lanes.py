@@ -15,6 +15,7 @@ from sisyphus_agents.config.schema import Route
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
+from sisyphus_agents.loop.toolbox import LaneAgent
 from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
 from sisyphus_agents.orchestration.reports import aftermath, lane_notice
 from sisyphus_agents.protocol import events as ev
@@ -40,6 +41,7 @@ class Assignment(Data, frozen=True):
     fork: bool = False
     isolated: bool = False
     group: str = ""
+    background: bool = False  # it works beside its parent: no agent and no turn waits for it
 
 
 @dataclass(eq=False)
@@ -48,6 +50,8 @@ class _LaneRun:
     reports_to: str
     work: Work | None = None
     job: Assignment | None = None  # where this is the lane's first run
+    is_consulted: bool = False  # its end is for the code that asked it, so no agent gets a notice
+    is_background: bool = False
     awaited: bool = False  # the agent that it reports to waits for its end, and takes the notice as a result
     task: asyncio.Task[Outcome] = field(init=False)
     has_slot: bool = False
@@ -66,13 +70,14 @@ class Lanes:
         self._slots = asyncio.Semaphore(runtime.settings.limits.lanes)
 
     def running(self, under: str | None = None) -> list[str]:
-        return [id for id, one in self._runs.items() if under in (None, one.reports_to)]
+        """Return the lanes that someone waits for, which leaves out those in the background."""
+        return [id for id, lane in self._runs.items() if under in (None, lane.reports_to) and not lane.is_background]
 
     def twin(self, parent: Agent, job: Assignment) -> str | None:
         """The running lane that already has this brief."""
         return next((id for id, one in self._runs.items() if (one.reports_to, one.job) == (parent.id, job)), None)
 
-    def start(self, parent: Agent, job: Assignment, work: Work | None = None) -> str:
+    def start(self, parent: Agent, job: Assignment, work: Work | None = None, *, is_consulted: bool = False) -> str:
         """Starts a lane in the background, and gives its id. The caller has passed the gate.
 
         With `work`, the program does the lane's work itself, in place of a model.
@@ -101,7 +106,10 @@ class Lanes:
         self._runtime.agents[id] = self._build(started, job.spec)
         if not work:
             self._runtime.tell(id, "parent", job.brief)
-        self._launch(id, parent.id, work).job = job
+        launched = self._launch(id, parent.id, work)
+        launched.job = job
+        launched.is_consulted = is_consulted
+        launched.is_background = job.background
         return id
 
     def message(self, id: str, source: Source, text: str, sender: str = "", images: tuple[Image, ...] = ()) -> None:
@@ -142,6 +150,10 @@ class Lanes:
             if not one.cancelled:
                 one.cancelled = state, reason
                 one.task.cancel()
+
+    def interrupt_all(self, reason: str) -> None:
+        for id in list(self._runs):
+            self.cancel(id, reason, "interrupted")
 
     def halt_writers(self, reason: str) -> None:
         for id, one in self._runs.items():
@@ -191,7 +203,7 @@ class Lanes:
             route = route.model_copy(update={"effort": started.effort})
         if (category := self._runtime.catalog.categories.get(started.category)) and category.effort:
             spec = spec.model_copy(update={"effort": category.effort})
-        return Agent(started.id, spec, started.model, route, parent.workspace, parent.cwd, parent, started.category)
+        return LaneAgent(started.id, spec, started.model, route, parent.workspace, parent.cwd, parent, started.category)
 
     def _route(self, name: str, category: str) -> Route:
         own, shared = self._runtime.route(name), self._runtime.settings.categories.get(category)
@@ -275,12 +287,14 @@ class Lanes:
         del self._runs[agent.id]
         self._runtime.emit(ev.LaneChanged(agent.id, state, reason, report))
         one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to, continued=not one.job)
-        if not one.awaited:
+        if not (one.awaited or one.is_consulted):
             self._notify(one)
         goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))
         if goes_on and thread.is_addressed:  # a message came in as it was ending
             self._runtime.emit(ev.LaneChanged(agent.id, "queued"))
-            self._launch(agent.id, one.reports_to)
+            again = self._launch(agent.id, one.reports_to, one.work if one.is_consulted else None)
+            again.is_consulted = one.is_consulted
+            again.is_background = one.is_background
         self._runtime.journal.wake()
 
     def _notify(self, one: _LaneRun) -> None:

@@ -4,13 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.amendments import amend
 from sisyphus_agents.orchestration.hub import HubTool
-from sisyphus_agents.orchestration.review import REVIEWER, ChangeReview, Defect
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import PlanDefect, PlanVerdict, Step
+from sisyphus_agents.protocol.records import Step
 from sisyphus_agents.tools.base import Arguments, CallContext, Result
 
 _WRITING = ("implement", "fix", "refactor", "operate")
@@ -103,42 +101,6 @@ class AmendPlan(HubTool[Amendment]):
     async def run(self, args: Amendment, call: CallContext) -> Result:
         steps = tuple(Step(**step.model_dump(exclude_none=True)) for step in args.steps)
         return Result(await amend(self.runtime, self.hub.plans, steps, args.drop, args.reason, call.id))
-
-
-class DefectArguments(Arguments):
-    step: str | None = None
-    problem: str
-    path: str | None = None
-    line: int | None = None
-
-
-class ExcuseArguments(Arguments):
-    finding: int
-    quote: str
-
-
-class ReviewArguments(Arguments):
-    verdict: PlanVerdict
-    findings: tuple[DefectArguments, ...] = ()
-    excused: tuple[ExcuseArguments, ...] = Field(default=(), description="Only where the brief has numbered findings.")
-
-
-class SubmitReview(HubTool[ReviewArguments]):
-    name = "submit_review"
-    description = "Gives your verdict, with each defect and its fix. This ends your review."
-    arguments = ReviewArguments
-    harmless = True
-
-    async def run(self, args: ReviewArguments, call: CallContext) -> Result:
-        findings = tuple(PlanDefect(one.problem, one.step or "") for one in args.findings)
-        if self.caller(call).spec.name == REVIEWER:
-            defects = [Defect(one.problem, one.path or "", one.line or 0) for one in args.findings]
-            excuses = {one.finding: one.quote for one in args.excused}
-            review = ChangeReview(() if args.verdict == "PASS" else tuple(defects), excuses)
-            self.hub.evidence.reviewer.submitted[call.agent] = review
-        else:
-            self.hub.plans.verdicts[call.agent] = args.verdict, findings
-        return Result(f"{args.verdict}\n{wording.findings_text(findings)}".strip(), ends=True)
 
 
 class Completion(Arguments):

@@ -8,22 +8,22 @@ from msgspec.structs import replace
 
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.orchestration.advisers import Advisers
+from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.step_trials import with_trials
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import PLAN_REVIEWS, PLAN_STEPS
 from sisyphus_agents.protocol.plans import plan_text, step_changes, step_text, substance
-from sisyphus_agents.protocol.records import MAIN, Plan, PlanDefect, PlanVerdict, Review, Step
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.records import MAIN, Plan, Review, Step
 
-ANALYST, REVIEWER = "metis", "momus"
+_SETTLE = "Settle from the code what you can; ask the user only what is theirs to decide."
 
 
 class Plans:
     def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
         self._runtime, self._lanes = runtime, lanes
-        self.verdicts: dict[str, tuple[PlanVerdict, tuple[PlanDefect, ...]]] = {}  # by reviewing lane
+        self._advisers = Advisers(runtime, lanes)
         self.on_change: Callable[[Plan], None] = lambda plan: None
         self._uncounted_reviews = 0
         self._waiting: Plan | None = None  # what a `submit_plan` call is waiting for the user to decide
@@ -81,13 +81,11 @@ class Plans:
             return next_move
         self.update(stage="analysing")
         try:
-            id, notice = await self._consult(
-                ANALYST, "Analyse the request", f"## The request\n{request}{self._words()}"
-            )
-            self.update(analysis=self._runtime.state.lanes[id].report)
+            analysis = await self._advisers.analyse(f"## The request\n{request}{self._words()}")
+            self.update(analysis=analysis.report)
         finally:
             self.settle()
-        return f"{notice}\n\n{next_move} Settle from the code what you can; ask the user only what is theirs to decide."
+        return f"{analysis.notice}\n\n{next_move} {_SETTLE}"
 
     async def submit(self, title: str, summary: str, steps: tuple[Step, ...]) -> str:
         check_steps(steps)
@@ -215,11 +213,6 @@ class Plans:
             return "Your part is done: tell them that /start-work carries it out."
         return "Carry it out now, independent steps together, and call `complete_step` as each is done."
 
-    async def _consult(self, name: str, task: str, brief: str) -> tuple[str, str]:
-        top = self._runtime.top
-        id = self._lanes.start(top, Assignment(self._runtime.catalog.agents[name], task, brief))
-        return id, await self._lanes.wait(top, id, cancel_with_waiter=True)
-
     async def _review(self, before: Plan) -> Review:
         plan = self.plan
         brief = f"## The request\n{plan.request or plan.title}{self._words()}\n\n## The plan\n{plan_text(plan)}"
@@ -232,12 +225,7 @@ class Plans:
             brief += "\n\n## Steps that were changed or dropped, as they were\n" + "\n".join(gone)
         self.update(stage="reviewing")
         try:
-            id, _ = await self._consult(
-                REVIEWER, f"Review: {plan.title}", f"{brief}\n\nEnd by calling `submit_review`."
-            )
-            lane = self._runtime.state.lanes[id]
-            silence = (PlanDefect(headline(lane.reason or lane.report or "The review ended without a verdict.", 600)),)
-            review = Review(plan.revision, *self.verdicts.pop(id, (None, silence)))
+            review = await self._advisers.review(plan, brief)
             self.update(reviews=(*self.plan.reviews, review))
         finally:
             self.settle()

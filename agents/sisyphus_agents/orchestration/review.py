@@ -5,19 +5,22 @@ import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
+from pydantic import Field
 
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.consult import NoAnswer, Question, consult
+from sisyphus_agents.orchestration.forms import Call
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
 from sisyphus_agents.project.files import decoded, is_documentation
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.proof import Finding, Proof
-from sisyphus_agents.protocol.records import Check, Evidence
+from sisyphus_agents.protocol.records import Check, Evidence, PlanVerdict
 from sisyphus_agents.protocol.text import clip, count, fenced, headline
+from sisyphus_agents.tools.base import Arguments
 from sisyphus_agents.workspace.files.diffs import unified
 
 REVIEWER = "reviewer"
@@ -26,21 +29,38 @@ _FILE_BYTES = 30_000
 _SHORTEST_QUOTE = 3  # words, unless it is a whole message
 
 
-class Defect(Data, frozen=True):
+class Defect(Arguments):
     problem: str
-    path: str = ""
-    line: int = 0
+    path: str | None = None
+    line: int | None = None
 
 
-class ChangeReview(Data, frozen=True):
-    defects: tuple[Defect, ...]
-    excuses: dict[int, str]  # by the number of a finding, the user's words
+class Excuse(Arguments):
+    finding: int
+    quote: str
+
+
+class ChangeReview(Arguments):
+    verdict: PlanVerdict
+    findings: tuple[Defect, ...] = ()
+    excused: tuple[Excuse, ...] = Field(default=(), description="Only where the brief has numbered findings.")
+
+    def report(self) -> str:
+        problems = [f"{number}. {defect.problem}" for number, defect in enumerate(self.findings, 1)]
+        return "\n".join([self.verdict, *problems])
+
+
+_SUBMIT_REVIEW = Call(
+    "submit_review",
+    "Gives your verdict, with each defect and its fix. This ends your review.",
+    ChangeReview,
+    ChangeReview.report,
+)
 
 
 class Reviewer:
     def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
         self._runtime, self._lanes = runtime, lanes
-        self.submitted: dict[str, ChangeReview] = {}  # by lane
 
     def is_due(self, change: Change, evidence: Evidence, was_disputed: bool) -> bool:
         runtime, proof = self._runtime, evidence.proof
@@ -61,20 +81,21 @@ class Reviewer:
         # A byte for each token of the window is under a third of it. The words and the diff each get that much.
         share = runtime.window(runtime.route(REVIEWER).model or spec.model or runtime.top.current_model)
         brief = await asyncio.to_thread(self._brief, change, evidence, self._fitted(words, share), claim, share)
+        question = Question(Assignment(spec, "Review the change", brief), _SUBMIT_REVIEW)
         try:
-            id = self._lanes.start(runtime.top, Assignment(spec, "Review the change", brief))
+            review = await consult(runtime, self._lanes, question).answer()
+        except NoAnswer as silence:
+            return replace(proof, review=f"The review blocks nothing: {headline(str(silence), 200)}")
         except Refusal as refusal:
             return replace(proof, review=f"The review did not start. {refusal}")
-        await self._lanes.wait(runtime.top, id, cancel_with_waiter=True)
-        if not (review := self.submitted.pop(id, None)):
-            why = runtime.state.lanes[id].reason or "it gave no verdict"
-            return replace(proof, review=f"The review blocks nothing: {headline(why, 200)}")
+        excuses = {excuse.finding: excuse.quote for excuse in review.excused}
         for number, one in enumerate(proof.findings, 1):
-            if one.kind != "broken" and is_quoted(quote := review.excuses.get(number, ""), words):
+            if one.kind != "broken" and is_quoted(quote := excuses.get(number, ""), words):
                 runtime.emit(ev.Excused(one.id, headline(quote, 300)))
         disputed = [
-            finding("disputed", Place(defect.path, defect.line), defect.problem, about=defect.problem)
-            for defect in review.defects
+            finding("disputed", Place(defect.path or "", defect.line or 0), defect.problem, about=defect.problem)
+            for defect in review.findings
+            if review.verdict != "PASS"
         ]
         said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
         return replace(proof, findings=(*proof.findings, *disputed), review=said, is_reviewed=True)
@@ -107,8 +128,7 @@ class Reviewer:
             "The program's findings": "\n".join(f"{n}. {one.sentence}" for n, one in enumerate(findings[:50], 1)),
             "The author's answer, which is only a claim": claim and fenced(clip(claim, 8_000)),
         }
-        told = "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
-        return f"{told}\n\nEnd by calling `submit_review`."
+        return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
 
 
 def _is_new_failure(check: Check) -> bool:

@@ -103,8 +103,8 @@ class Turns:
         while self._foreground:
             self._foreground.pop().cancel()
         self._lanes.halt_writers(reason)
-        for id in self._lanes.running() if everything else ():
-            self._lanes.cancel(id, reason, "interrupted")
+        if everything:
+            self._lanes.interrupt_all(reason)
         self._runtime.journal.wake()
 
     def verdict(self, facts: Facts) -> Verdict:

@@ -86,8 +86,13 @@ class Tool(ABC, Generic[A]):
         return next((value for _, value in args if isinstance(value, str) and value), "")
 
     def schema(self) -> ToolSchema:
-        full = copy.deepcopy(_json_schema(self.arguments))
-        return ToolSchema(self.name, self.description, _lean(full, full.get("$defs", {})))
+        return ToolSchema(self.name, self.description, schema_of(self.arguments))
+
+
+def schema_of(arguments: type[Arguments]) -> dict[str, Any]:
+    """Return the JSON Schema that a model is shown for these arguments."""
+    full = copy.deepcopy(_json_schema(arguments))
+    return _lean(full, full.get("$defs", {}))
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.extensions import NAME, Extensions, Live, OwnAgent, OwnTool
 from sisyphus_agents.features.scripts.interpreter import ScriptArgs
 from sisyphus_agents.features.scripts.run_code import InnerCalls, run_with_tools
+from sisyphus_agents.orchestration.forms import Misfit
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
@@ -137,7 +138,7 @@ class Extend(HubTool[ExtendArguments]):
         try:
             await asyncio.to_thread(shapes.check_schema, schema)  # a saved one may have been edited
             await asyncio.to_thread(shapes.check_value, args.args, schema)
-        except shapes.Misfit as misfit:
+        except Misfit as misfit:
             raise Refusal(f"Not run: {misfit}. The `args` of {args.name} must fit {tool.parameters}") from None
         return await run_with_tools(self.runtime, call, tool.code, args.args)
 

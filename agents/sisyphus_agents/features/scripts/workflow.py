@@ -10,6 +10,7 @@ from sisyphus_agents.catalog.prompts import DATA
 from sisyphus_agents.config.files import faults, read_text
 from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.interpreter import Failed, Script, ScriptArgs, run_script
+from sisyphus_agents.orchestration.forms import Misfit
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -163,7 +164,7 @@ class _Crew:
                 return lane.report
             try:
                 return await asyncio.to_thread(shapes.read_answer, lane.report, shape)
-            except shapes.Misfit as misfit:
+            except Misfit as misfit:
                 if not chances or self._parent.halted:
                     raise Refusal(f"its answer did not fit the schema: {misfit}") from None
                 chances -= 1
