@@ -49,7 +49,8 @@ def cloud(wire, monkeypatch, loopback_only):
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "AzureCliCredential")
     monkeypatch.setenv("MY_KEY", "dummy-cloud-key")
     for maker in ("ANTHROPIC", "OPENAI"):
-        monkeypatch.setenv(f"{maker}_API_KEY", "ambient")
+        for name in ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "ORG_ID"):
+            monkeypatch.setenv(f"{maker}_{name}", "ambient")
         monkeypatch.setenv(f"{maker}_CUSTOM_HEADERS", "X-Secret: ambient\nAuthorization: ambient\napi-key: ambient")
     with site(answer) as server:
 

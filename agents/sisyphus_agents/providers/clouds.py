@@ -4,61 +4,22 @@ import asyncio
 import importlib
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.providers.base import Json
-
-if TYPE_CHECKING:
-    import httpx2
 
 AZURE_VERSION = "2025-04-01-preview"
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _AZURE_SCOPES = {"anthropic": "https://ai.azure.com/.default", "openai": "https://cognitiveservices.azure.com/.default"}
 
 
-class Cloud:
-    def __init__(self, provider: Provider, key: str | None, http: "httpx2.AsyncClient") -> None:
-        """Blocks."""
-        cloud = provider.cloud or ""
-        self._provider, self._sdk = provider, _extra(provider.api.partition("-")[0], cloud)
-        build = {"bedrock": _bedrock, "vertex": _vertex, "azure": _azure}[cloud](self._sdk, provider, key)
-        options = {"open_telemetry": False} if provider.api == "anthropic" else {}
-        self._client = build(max_retries=0, timeout=http.timeout, http_client=http, **options)
-        # The SDKs add what they find in the environment to their headers. No public option takes *_CUSTOM_HEADERS out
-        # without also taking out a cloud's signature of the same name.
-        self._client._custom_headers = {}
-        names = {name.title() for name in self._client.default_headers} - {"Authorization", "Api-Key", "X-Api-Key"}
-        self._left_out = dict.fromkeys(names, self._sdk.Omit())
-        self.url = str(self._client.base_url)
-
-    async def open(
-        self, stack: AsyncExitStack, body: Json, headers: dict[str, str]
-    ) -> tuple["httpx2.Response", AsyncIterator[object] | None]:
-        """The response, and its events where they are not server-sent ones."""
-        # The body goes in whole, since hosts take fields that the SDKs' types lack.
-        sent = self._left_out | headers
-        opening = self._create()(model=body["model"], stream=True, extra_body=body, extra_headers=sent)
-        response = await stack.enter_async_context(opening)
-        if self._provider.cloud != "bedrock":
-            return response.http_response, None
-        return response.http_response, await stack.enter_async_context(
-            await response.parse(to=self._sdk.AsyncStream[object])
-        )
-
-    def _create(self) -> Callable[..., Any]:
-        """With stand-ins for the arguments that it insists on, which the body replaces."""
-        match self._provider.api:
-            case "anthropic":
-                return partial(self._client.messages.with_streaming_response.create, messages=[], max_tokens=1)
-            case "openai-chat":
-                return partial(self._client.chat.completions.with_streaming_response.create, messages=[])
-            case "openai-responses":
-                return partial(self._client.responses.with_streaming_response.create)
+def client_class(sdk: Any, provider: Provider, key: str | None) -> Callable[..., Any]:
+    """Return the SDK's client class for the provider's cloud, with its address and sign-in filled in. Blocks."""
+    signed_in = {"bedrock": _bedrock, "vertex": _vertex, "azure": _azure}[provider.cloud or ""]
+    return signed_in(sdk, provider, key)
 
 
 def is_sign_in_fault(error: BaseException) -> bool:

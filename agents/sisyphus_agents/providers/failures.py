@@ -108,7 +108,7 @@ def failure_of(error: Exception, url: str, patience: float) -> ProviderError:
     """Whatever a request raised. `patience` is the seconds of silence that were allowed."""
     if isinstance(error, ProviderError):
         return error
-    # The errors of the clouds' SDKs have these attributes.
+    # The SDKs' errors have these attributes.
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     if is_sign_in_fault(error):
         return AccessError(f"{headline(str(error), 300).rstrip('.')}.", key=True)
@@ -129,6 +129,13 @@ def failure_of(error: Exception, url: str, patience: float) -> ProviderError:
     return ProviderError(
         "transient", f"The reply was broken off or garbled ({type(error.__cause__ or error).__name__})."
     )
+
+
+def json_or_text(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text.strip()
 
 
 def _reason(body: object) -> str:

@@ -200,7 +200,7 @@ class Models:
         headers = {quirks.cache_header: quote(request.cache_key)} if quirks.cache_header and request.cache_key else {}
         reader = adapter.reader(on_delta)
         try:
-            await self._streams.read(client.events(content, headers), reader, self._patience * KEPT_ALIVE)
+            await self._streams.read(client.events(json.loads(content), headers), reader, self._patience * KEPT_ALIVE)
             await self._windows.check_whole(request, shown, reader.usage.input, client)
             if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
                 check_ending("model_length")

@@ -46,8 +46,7 @@ def _items(step: Exchange) -> Iterator[Json]:
             case ToolCall():
                 yield {"type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
             case Text():
-                content = [{"type": "output_text", "text": part.text, "annotations": []}]
-                yield {"type": "message", "role": "assistant", "content": content} | (part.native or {})
+                yield {"type": "message", "role": "assistant", "content": part.text} | (part.native or {})
 
 
 def _block(part: Text | Image) -> Json:
