@@ -40,7 +40,7 @@ async def test_an_answer_that_misfits_is_sent_back(harness, results):
     harness.script("oracle", then="No JSON from me.")
     script = "[await agent('Count.', agent=name, schema=args['shape']) for name in ['explore', 'oracle']]"
     (result,) = await results(flow(script, shape=COUNT))
-    assert result.text.startswith('[{"n": 3}, null]') and "did not fit the schema" in result.text
+    assert result.text.startswith('[{"n": 3}, null]') and "its answer could not be used" in result.text
     first, _, third = harness.asked("explore")
     assert "integer" in first.news and "$.n" in third.news and len(harness.asked("oracle")) == 3
 

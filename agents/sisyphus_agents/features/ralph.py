@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from sisyphus_agents.orchestration.consult import NoAnswer, Question, consult
+from sisyphus_agents.orchestration.forms import Form
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -23,9 +25,22 @@ _BRIEF = """## Objective
 
 ## How this works
 This is round {round} of at most {cap}. Each round starts afresh and knows only the files and the last report. \
-Make real progress, then report what you did, what is left and what the next round should know. \
-End with one line: `STATUS: complete`, `STATUS: continue`, or `STATUS: blocked` if only the user can help. \
-The program runs the checks before it believes `complete`."""
+Make real progress, then report what you did, what is left and what the next round should know."""
+
+
+class _Status(Form[str]):
+    """The answer is the status with which a round's report ends."""
+
+    def demand(self, *, has_tools: bool) -> str:
+        return (
+            "End with one line: `STATUS: complete`, `STATUS: continue`, or `STATUS: blocked` if only the user can "
+            "help. The program runs the checks before it believes `complete`."
+        )
+
+    def read(self, text: str) -> str:
+        # A round that names no work left claims that there is none.
+        claims: list[str] = _CLAIM.findall(text) or ["complete"]
+        return claims[-1].lower()
 
 
 class Objective(Arguments):
@@ -56,14 +71,17 @@ class Ralph(HubTool[Objective]):
             self.runtime.emit(ev.RoundStarted(number, cap, "ralph: the objective is not proved yet"))
             brief = _BRIEF.format(objective=args.objective, round=number, cap=cap)
             brief += f"\n\n## The last round\n{last}" if last else ""
-            id = lanes.start(parent, Assignment(spec, f"Round {number}: {args.objective}", brief, group="ralph"))
-            notice = await lanes.wait(parent, id, cancel_with_waiter=True)
-            lane, after = self.runtime.state.lanes[id], f"after {count(number, 'round')}"
-            # A round that names no work left claims that there is none.
-            claim = (_CLAIM.findall(lane.report) or ["complete"])[-1].lower()
-            if lane.state != "finished" or claim == "blocked":
+            job = Assignment(spec, f"Round {number}: {args.objective}", brief, group="ralph")
+            worker = consult(self.runtime, lanes, Question(job, _Status()), parent)
+            try:
+                claim = await worker.answer()
+            except NoAnswer:
+                claim = "blocked"
+            notice = worker.notice
+            after = f"after {count(number, 'round')}"
+            if claim == "blocked":
                 return Result(f"Stopped {after}, with the objective not met.\n\n{notice}", ok=False)
-            last = clip(lane.report, REPORT_BYTES)
+            last = clip(worker.lane.report, REPORT_BYTES)
             if claim == "complete":
                 verdict = decide(await self.hub.evidence.verify(regardless=True))
                 if verdict.status in GREEN:

@@ -2,9 +2,22 @@
 
 from typing import Any
 
-from sisyphus_agents.orchestration.forms import Misfit, find_json
+from sisyphus_agents.orchestration.forms import Form, Misfit, find_json, json_demand
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import headline
+
+
+class Shaped(Form[Any]):
+    """The answer is a last message in JSON that fits a schema."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = schema
+
+    def demand(self, *, has_tools: bool) -> str:
+        return json_demand(self._schema)
+
+    def read(self, text: str) -> Any:
+        return read_answer(text, self._schema)
 
 
 def check_schema(schema: dict[str, Any]) -> None:

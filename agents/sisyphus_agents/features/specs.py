@@ -7,12 +7,12 @@ from pathlib import Path
 
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.forms import Misfit, find_json
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.specs.tools import SubmitSpec, SubmitVerdicts
 
 _CREW = ("producer", "hades", "extractor")
 _STEPS = 3  # each needs one; the rest are for a call that it got wrong
@@ -20,7 +20,6 @@ _STEPS = 3  # each needs one; the rest are for a call that it got wrong
 
 def install(hub: Hub) -> None:
     runtime = hub.runtime
-    runtime.add_tools(SubmitVerdicts(hub), SubmitSpec(hub))
     description = "Write a spec in an interview, or run one: /spec FILE [--section NAME]"
     hub.slashes["spec"] = SlashCommand(description, functools.partial(_spec, hub))
     runtime.hooks.before_step.append(_keep_short)
@@ -61,10 +60,22 @@ async def _keep_short(agent: Agent) -> None:
 
 async def _pass_on_question(runtime: Runtime, agent: Agent) -> None:
     """Zeus ends by handing in a spec, so anything that it says in plain words is for the user to answer."""
-    if agent.spec.name == "zeus" and agent.spec.role == "internal" and (words := runtime.thread(agent).last_text):
-        answer = await runtime.asker.ask(ev.Asked(0, agent.id, "question", words))
-        if answer.granted and answer.text:
-            runtime.tell(agent.id, "user", answer.text)
+    words = runtime.thread(agent).last_text
+    if agent.spec.name != "zeus" or agent.spec.role != "internal" or not words or _holds_spec(words):
+        return
+    answer = await runtime.asker.ask(ev.Asked(0, agent.id, "question", words))
+    if not (answer.granted and answer.text):
+        raise Stop(Outcome("interrupted"))
+    runtime.tell(agent.id, "user", answer.text)
+
+
+def _holds_spec(words: str) -> bool:
+    """A model that cannot call tools hands the spec in as text."""
+    try:
+        given = find_json(words)
+    except Misfit:
+        return False
+    return isinstance(given, dict) and "spec" in given
 
 
 async def _close_cut_off(runtime: Runtime) -> None:

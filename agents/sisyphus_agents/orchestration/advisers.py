@@ -7,7 +7,6 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.consult import NoAnswer, Question, consult
 from sisyphus_agents.orchestration.forms import Call, Prose
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
-from sisyphus_agents.orchestration.reports import ending
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Plan, PlanDefect, PlanVerdict, Review
 from sisyphus_agents.protocol.text import headline
@@ -57,7 +56,7 @@ class Advisers:
         consultation = consult(self._runtime, self._lanes, Question(job, Prose()))
         with contextlib.suppress(NoAnswer):
             await consultation.answer()
-        return Analysis(consultation.lane.report, ending(self._runtime, consultation.lane, self._runtime.top))
+        return Analysis(consultation.lane.report, consultation.notice)
 
     async def review(self, plan: Plan, brief: str) -> Review:
         """A review that ends without a verdict is no pass."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.loop.toolbox import LaneAgent
@@ -59,6 +59,7 @@ class Consultation(Generic[T]):
         self._chances_left = question.second_chances
         self._accepted: list[T] = []  # empty until there is an answer, which may itself be None
         self._fault = "it gave no answer"
+        self.notice = ""  # what its parent would have been told of its end, for a caller that waited for it
         self.id = lanes.start(asker, question.job, self._work, is_consulted=True)
         self._brief()
 
@@ -71,13 +72,9 @@ class Consultation(Generic[T]):
 
         A caller that is cancelled takes the lane with it, unless the lane runs in the background.
         """
-        try:
-            async with self._lanes.parked(self._asker):
-                await self._runtime.journal.until(lambda: not self.lane.live)
-        except asyncio.CancelledError:
-            if not self._question.job.background:
-                self.cancel("what started it was stopped")
-            raise
+        is_background = self._question.job.background
+        while self.lane.live:  # a message that comes as the lane ends starts it again
+            self.notice = await self._lanes.wait(self._asker, self.id, cancel_with_waiter=not is_background)
         if self.lane.state != "finished":
             raise NoAnswer(self.lane.reason or f"it was {self.lane.state}")
         if not self._accepted:
@@ -106,28 +103,36 @@ class Consultation(Generic[T]):
             # A report comes from the answer's tool. While lanes of its own run, this was not its last word.
             if outcome.kind != "done" or outcome.report or self._lanes.running(agent.id):
                 return outcome
-            last_message = self._runtime.thread(agent).last_text
-            try:
-                await self._take(await asyncio.to_thread(self._question.form.read, last_message))
-            except Refusal as refusal:
-                if not self._use_chance(refusal):
-                    return Outcome("done", self._fault)
-                self._ask_again(agent, refusal)
-            else:
-                return outcome
+            complaint = await self._take_last_message(agent)
+            if not complaint:
+                return outcome if self._accepted else Outcome("done", self._fault)
+            self._runtime.tell(agent.id, "program", complaint, "The answer could not be used, so it is asked for again")
+
+    async def _take_last_message(self, agent: Agent) -> str:
+        """Return what to tell the agent, if it is to answer again."""
+        form = self._question.form
+        try:
+            value = await asyncio.to_thread(form.read, self._runtime.thread(agent).last_text)
+        except Misfit as misfit:
+            return form.reminder(misfit, has_tools=_has_tools(agent)) if self._use_chance(misfit) else ""
+        try:
+            await self._take(value)
+        except Refusal as refusal:
+            return str(refusal) if self._use_chance(refusal) else ""
+        return ""
 
     async def _take(self, value: T) -> None:
         if self._question.check:
             await self._question.check(value)
         self._accepted.append(value)
 
-    async def _take_call(self, value: Any) -> None:
+    async def _take_call(self, value: Any, report: str) -> Result:
         try:
             await self._take(value)
         except Refusal as refusal:
-            if self._use_chance(refusal):
-                raise
-            raise Stop(Outcome("done", self._fault, report=str(refusal))) from None
+            may_try_again = self._use_chance(refusal)
+            return Result(str(refusal), ok=False, ends=not may_try_again)
+        return Result(report, ends=True)
 
     def _use_chance(self, refusal: Refusal) -> bool:
         """Note why an answer was not taken, and return whether the agent may try again."""
@@ -135,17 +140,11 @@ class Consultation(Generic[T]):
         self._chances_left -= 1
         return self._chances_left >= 0
 
-    def _ask_again(self, agent: Agent, refusal: Refusal) -> None:
-        complaint = str(refusal)
-        if isinstance(refusal, Misfit):
-            complaint = self._question.form.reminder(refusal, has_tools=_has_tools(agent))
-        self._runtime.tell(agent.id, "program", complaint, "The answer could not be used, so it is asked for again")
-
 
 class _AnswerTool(Tool[A]):
     """The tool whose call is the answer, and ends the lane's work."""
 
-    def __init__(self, form: Call[A], take: Callable[[A], Awaitable[None]]) -> None:
+    def __init__(self, form: Call[A], take: Callable[[A, str], Awaitable[Result]]) -> None:
         self.name = form.tool
         self.description = form.description
         self.arguments = form.arguments
@@ -159,8 +158,7 @@ class _AnswerTool(Tool[A]):
         return ()
 
     async def run(self, args: A, call: CallContext) -> Result:
-        await self._take(args)
-        return Result(self._report(args), ends=True)
+        return await self._take(args, self._report(args))
 
 
 def _has_tools(agent: Agent) -> bool:

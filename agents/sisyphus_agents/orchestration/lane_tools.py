@@ -187,6 +187,8 @@ class CancelAgent(HubTool[LaneId]):
         _check_is_own(self.runtime, call.agent, args.id)
         if not lane.live:
             return Result(f"{args.id} had already ended ({lane.state}).")
+        if self.hub.lanes.in_background(args.id):
+            raise Refusal(f"Refused: {args.id} works for the program, and you need not wait for it.")
         self.hub.lanes.cancel(args.id, f"by {'its parent' if call.agent == lane.started.parent else call.agent}")
         return Result(await self.hub.lanes.wait(self.caller(call), args.id))
 
@@ -201,7 +203,8 @@ class ListAgents(HubTool[Arguments]):
         rows = [
             f"{lane.started.id} {lane.state} (under {lane.started.parent}, on {lane.started.model}): "
             + headline(lane.started.task, 100)
-            for lane in self.runtime.state.lanes.values()
+            for id, lane in self.runtime.state.lanes.items()
+            if not self.hub.lanes.in_background(id)
         ]
         return Result("\n".join(rows[-200:]) or "No lane has been started.")
 

@@ -73,6 +73,9 @@ class Lanes:
         """Return the lanes that someone waits for, which leaves out those in the background."""
         return [id for id, lane in self._runs.items() if under in (None, lane.reports_to) and not lane.is_background]
 
+    def in_background(self, id: str) -> bool:
+        return id in self._runs and self._runs[id].is_background
+
     def twin(self, parent: Agent, job: Assignment) -> str | None:
         """The running lane that already has this brief."""
         return next((id for id, one in self._runs.items() if (one.reports_to, one.job) == (parent.id, job)), None)
@@ -248,7 +251,7 @@ class Lanes:
                     break
         finally:
             await to_the_end(self._wind_up(one, worktree))
-        if outcome.kind == "done" and (worktree or not one.work):
+        if outcome.kind == "done" and (worktree or one.is_consulted or not one.work):
             outcome = await to_the_end(self._sum_up(one, worktree, outcome))
         return outcome
 
@@ -287,7 +290,7 @@ class Lanes:
         del self._runs[agent.id]
         self._runtime.emit(ev.LaneChanged(agent.id, state, reason, report))
         one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to, continued=not one.job)
-        if not (one.awaited or one.is_consulted):
+        if not one.awaited:
             self._notify(one)
         goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))
         if goes_on and thread.is_addressed:  # a message came in as it was ending
@@ -298,6 +301,8 @@ class Lanes:
         self._runtime.journal.wake()
 
     def _notify(self, one: _LaneRun) -> None:
+        if one.is_consulted:
+            return
         lane = self._state.lanes[one.agent.id]
         self._runtime.tell(one.reports_to, "notice", one.notice, f"{one.agent.id} {lane.state}")
 

@@ -24,7 +24,7 @@ def producer_brief(
 
 def hades_brief(form: str, draft: str, data: str, criteria: Sequence[str]) -> str:
     numbered = "\n".join(f"{number}. {one}" for number, one in enumerate(criteria, 1))
-    parts = [data, form, tagged("draft", draft), f"Criteria:\n{numbered}", "Call submit_verdicts, with one for each."]
+    parts = [data, form, tagged("draft", draft), f"Criteria:\n{numbered}"]
     return "\n\n".join(filter(None, parts))
 
 

@@ -6,18 +6,18 @@ from typing import Literal
 
 from sisyphus_agents.loop.agent import Agent, Outcome
 from sisyphus_agents.loop.runtime import Runtime, explain
+from sisyphus_agents.orchestration.forms import Prose
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.text import count, encodable, headline, printable
-from sisyphus_agents.specs import briefs
+from sisyphus_agents.specs import briefs, hades
 from sisyphus_agents.specs.crew import Crew, TooLarge
 from sisyphus_agents.specs.job import Load, SpecRun
 from sisyphus_agents.specs.lessons import Lessons
 from sisyphus_agents.specs.models import Custom
 from sisyphus_agents.specs.report import Failure, Section
 from sisyphus_agents.specs.sources import File
-from sisyphus_agents.specs.tools import Ruling, Rulings, SubmitVerdicts, accepted
 
 _NO_VERDICT = "The evaluator gave no verdict. Make the section as clear, complete and true to the sources as you can."
 _NO_REASON = "The evaluator rejected the draft, and gave no reason. Check it against the task and the sources."
@@ -69,13 +69,12 @@ class Climb:
             brief = briefs.producer_brief(
                 self._layer.producer_prompt, boulder.name, boulder.description, data, lessons, section.content, feedback
             )
-            producer = self._runtime.state.lanes[await self._crew.ask(lane, "producer", boulder.name, brief)]
+            draft = await self._crew.ask(lane, "producer", boulder.name, brief, Prose())
             section.attempts += 1
-            section.content = printable(producer.report).strip("\n").rstrip()
+            section.content = printable(draft.value).strip("\n").rstrip()
             self._phase(lane, f"Descend, {attempt}")
-            # A lane that finished has a reason only where its reply was cut off.
-            if producer.reason or not section.content:
-                unfit = _CUT if producer.reason else _EMPTY
+            if draft.is_cut_off or not section.content:
+                unfit = _CUT if draft.is_cut_off else _EMPTY
                 self._states = [("failed", unfit)] * len(self._states)
                 failures = [Failure(section.attempts, "reply", "", unfit)]
             else:
@@ -109,11 +108,12 @@ class Climb:
         async def gather(file: File, label: str, text: str) -> str:
             if not file.is_long:
                 return briefs.tagged("source", text, label)
-            id = await self._crew.ask(lane, "extractor", label, briefs.extractor_brief(instruction, label, text))
-            extractor = self._runtime.state.lanes[id]
-            if extractor.reason or not extractor.report.strip():
-                raise Refusal(f"{id} gave no whole extract of {label}. Narrow the instruction, or run it again.")
-            return briefs.tagged("extract", extractor.report, label)
+            brief = briefs.extractor_brief(instruction, label, text)
+            extract = await self._crew.ask(lane, "extractor", label, brief, Prose())
+            if extract.is_cut_off or not extract.value.strip():
+                advice = "Narrow the instruction, or run it again."
+                raise Refusal(f"{extract.lane} gave no whole extract of {label}. {advice}")
+            return briefs.tagged("extract", extract.value, label)
 
         work = []
         for file in files:
@@ -131,7 +131,9 @@ class Climb:
             self._states[index] = ("queued", "") if any(faults) else ("running", "")
         if custom and not any(faults):
             self._on_evidence()
-            rulings = await self._ask_hades(lane, data, [criteria[index].description for index in custom])
+            descriptions = [criteria[index].description for index in custom]
+            brief = briefs.hades_brief(self._layer.hades_prompt, draft, data, descriptions)
+            rulings = await hades.judge(self._crew, lane, self._boulder.name, brief, len(custom))
             for index, ruling in zip(custom, rulings, strict=True):
                 reason = printable(encodable(ruling.reason or "")).strip() if ruling else _NO_VERDICT
                 if ruling and ruling.passed:
@@ -143,21 +145,6 @@ class Climb:
             Failure(self.section.attempts, one.check, one.description, fault)
             for one, fault in zip(criteria, faults, strict=True)
             if fault
-        ]
-
-    async def _ask_hades(self, lane: Agent, data: str, criteria: list[str]) -> list[Ruling | None]:
-        """A ruling for each criterion; None where it gave none."""
-        verdicts = self._runtime.tools[SubmitVerdicts.name]
-        assert isinstance(verdicts, SubmitVerdicts)
-        verdicts.criteria[lane.id] = len(criteria)
-        brief = briefs.hades_brief(self._layer.hades_prompt, self.section.content, data, criteria)
-        id = await self._crew.ask(lane, "hades", self._boulder.name, brief)
-        given = accepted(self._runtime.state.threads[id].history, SubmitVerdicts.name)
-        rulings = Rulings.model_validate(given).verdicts if given else ()
-        # Of two verdicts that disagree, the failure holds.
-        return [
-            min((one for one in rulings if one.criterion == number), key=lambda one: one.passed, default=None)
-            for number in range(1, len(criteria) + 1)
         ]
 
     async def _recall(self) -> str:

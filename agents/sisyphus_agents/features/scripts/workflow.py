@@ -1,7 +1,6 @@
 """`workflow`: a script that starts lanes, waits for them and combines their answers."""
 
 import asyncio
-import json
 from typing import Any
 
 from pydantic import Field, ValidationError
@@ -10,7 +9,8 @@ from sisyphus_agents.catalog.prompts import DATA
 from sisyphus_agents.config.files import faults, read_text
 from sisyphus_agents.features import shapes
 from sisyphus_agents.features.scripts.interpreter import Failed, Script, ScriptArgs, run_script
-from sisyphus_agents.orchestration.forms import Misfit
+from sisyphus_agents.orchestration.consult import Consultation, NoAnswer, Question, consult
+from sisyphus_agents.orchestration.forms import Form, Prose
 from sisyphus_agents.orchestration.hub import Hub, HubTool
 from sisyphus_agents.orchestration.lane_tools import choose_lane
 from sisyphus_agents.orchestration.lanes import Assignment
@@ -23,11 +23,6 @@ from sisyphus_agents.tools.effects import Delegates
 
 TEMPLATES = DATA / "skills" / "team-orchestration"
 LANES = 200
-SECOND_CHANCES = 2
-_SHAPE = (
-    "A program reads your last message, so in place of a report in prose, make it one JSON value and nothing else, "
-    "fitting this schema:\n"
-)
 
 
 class Flow(Arguments):
@@ -104,7 +99,7 @@ class _Crew:
         return f"{text}\n"
 
     async def agent(self, given: list[Any], named: dict[str, Any]) -> Any:
-        order, id = _order(given, named), ""
+        order = _order(given, named)
         group, task = headline(order.phase) or self._phase, order.label or order.prompt
         if self.asked >= LANES:
             raise Failed(f"It asked for over {LANES} lanes, and was stopped. Give each lane a larger share.")
@@ -113,14 +108,16 @@ class _Crew:
             if order.shape is not None:
                 await asyncio.to_thread(shapes.check_schema, order.shape)
             try:
-                id = await self._start(order, task, group)
+                consultation = await self._start(order, task, group)
             except Refusal as refusal:
                 self.failures.append(f"- not started ({headline(task, 60)}): {refusal}")
                 return None
         try:
-            return await self._answer(id, order.shape)
-        except Refusal as refusal:
-            self.failures.append(f"- {id} ({headline(task, 60)}): {headline(str(refusal), 400)}")
+            return await consultation.answer()
+        except NoAnswer as silence:
+            state = consultation.lane.state
+            why = str(silence) if state == "finished" else f"{state}: {silence}"
+            self.failures.append(f"- {consultation.id} ({headline(task, 60)}): {headline(why, 400)}")
             return None
 
     def record(self) -> str:
@@ -137,7 +134,7 @@ class _Crew:
                 lines.append(f"Files changed by {id}: {', '.join(sorted(ledger.touched(id))) or 'none'}.")
         return "\n".join(lines)
 
-    async def _start(self, order: _Order, task: str, group: str) -> str:
+    async def _start(self, order: _Order, task: str, group: str) -> Consultation[Any]:
         runtime, parent, name = self._runtime, self._parent, order.agent
         if not (name or order.category):
             name = "explore" if runtime.rights.lock(parent, through_lane=True) else "general"
@@ -146,30 +143,11 @@ class _Crew:
             await self._call.permit(Delegates())
         if parent.halted:
             raise Failed("The user stopped the work.")
-        brief = order.prompt if order.shape is None else f"{order.prompt}\n\n{_SHAPE}{json.dumps(order.shape)}"
-        job = Assignment(spec, task, encodable(brief), order.category, order.model, group=group)
-        self.lanes.append(id := self._hub.lanes.start(parent, job))
-        return id
-
-    async def _answer(self, id: str, shape: dict[str, Any] | None) -> Any:
-        lanes, lane, chances = self._hub.lanes, self._runtime.state.lanes[id], SECOND_CHANCES
-        while True:
-            while id in lanes.running():  # a message that comes as it ends starts it again
-                await lanes.wait(self._parent, id, cancel_with_waiter=True)
-            if lane.state != "finished":
-                raise Refusal(f"{lane.state}: {lane.reason}")
-            if shape is None:
-                if not lane.report.strip():
-                    raise Refusal("it gave no report")
-                return lane.report
-            try:
-                return await asyncio.to_thread(shapes.read_answer, lane.report, shape)
-            except Misfit as misfit:
-                if not chances or self._parent.halted:
-                    raise Refusal(f"its answer did not fit the schema: {misfit}") from None
-                chances -= 1
-                complaint = f"Your answer cannot be used: {misfit}. {_SHAPE}{json.dumps(shape)}"
-                lanes.message(id, "parent", complaint, self._parent.id)
+        form: Form[Any] = Prose() if order.shape is None else shapes.Shaped(order.shape)
+        job = Assignment(spec, task, encodable(order.prompt), order.category, order.model, group=group)
+        consultation = consult(runtime, self._hub.lanes, Question(job, form), parent)
+        self.lanes.append(consultation.id)
+        return consultation
 
 
 def _order(given: list[Any], named: dict[str, Any]) -> _Order:
