@@ -2,21 +2,58 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from sisyphus_agents import languages
+from sisyphus_agents.checks.related import related_tests
+from sisyphus_agents.checks.report import Selection
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.project.files import is_project_metadata
+from sisyphus_agents.project.migrations import is_migration
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Allowance, Answer, CouldNotJudge, Inquiry, NotMeasured
 from sisyphus_agents.proof.roles import Role
-from sisyphus_agents.proof.scenario import Garbage
+from sisyphus_agents.proof.run import Run, select
+from sisyphus_agents.proof.scenario import Overlay, Scenario
 
 _MOST_RUNS = 5
 _QUICK_SECONDS = 8.0  # slower checks are not run again only to name a file
+_NEAREST_SECONDS = 8.0  # of their tests, which are run to see whether a template is rendered
+_TEMPLATE = re.compile(
+    r"(^|/)(templates?|views|partials|layouts)/.*\.(html?|txt|md|xml)$"
+    r"|\.(html|jinja2?|j2|njk|twig|liquid|hbs|handlebars|mustache|ejs|erb|pug|mako|tmpl|gohtml)$"
+)
+# Any text is a valid template, so this also breaks the tags of Jinja, Django, Liquid, Handlebars, Go, ERB and EJS.
+_GARBAGE = ")(\x00 This is not what the file should hold. ][\n{% MARK %}{{/MARK}}<% )( %><?php )( ?>\n"
+
+# The checks to run, each with the tests to pick, or None for all.
+Readers = Mapping[CheckSpec, Selection | None]
+
+
+@dataclass
+class Garbage(Scenario):
+    """These files hold garbage, so whatever reads them fails."""
+
+    paths: Sequence[str]
+    stage = "with garbage in changed files"
+    is_sabotage = True
+
+    def replaced_files(self) -> Overlay:
+        return {
+            path: _GARBAGE.replace("MARK", f"garbage_in_file_{number}").encode()
+            for number, path in enumerate(self.paths)
+        }
+
+    def quoted_in(self, run: Run) -> set[str]:
+        """Return the files whose garbage an error quotes, and which were therefore read."""
+        said = "\n".join([run.check.output, *(test.output for test in run.report.of("failed"))])
+        numbers = set(map(int, re.findall(r"'garbage_in_file_(\d{1,9})'", said)))
+        return {path for number, path in enumerate(self.paths) if number in numbers}
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -46,6 +83,8 @@ def _in_question(inquiry: Inquiry) -> list[ChangedFile]:
         inquiry.files_run.update(run.report.compiled)
     if inquiry.is_proved and len(changed) == 1:  # whatever fails without it has read it
         inquiry.files_run.add(changed[0].path)
+    if any(check.kind == "migrations" for check in inquiry.checks):
+        inquiry.files_run.update(file.path for file in changed if is_migration(file.path, file.new))
     settled = inquiry.files_run | {found.path for found in inquiry.findings if found.kind == "unexercised"}
     return [file for file in changed if file.role is not Role.BUILD and file.path not in settled]
 
@@ -66,7 +105,7 @@ def _does_something(file: ChangedFile) -> bool:
 
 
 async def _judge_scripts(inquiry: Inquiry, scripts: list[ChangedFile]) -> list[Answer]:
-    unread, unknown = await _sort_by_garbage(inquiry, inquiry.running_code, scripts)
+    unread, unknown = await _sort_by_garbage(inquiry, dict.fromkeys(inquiry.running_code), scripts)
     answers: list[Answer] = []
     for file in unread:
         assert file.new_source
@@ -79,53 +118,88 @@ async def _judge_scripts(inquiry: Inquiry, scripts: list[ChangedFile]) -> list[A
 async def _unread_among(inquiry: Inquiry, files: list[ChangedFile]) -> list[ChangedFile]:
     metadata = [file for file in files if is_project_metadata(file.path)]
     rest = [file for file in files if not is_project_metadata(file.path)]
-    unread: list[ChangedFile] = []
     if sum(inquiry.runs[check].check.seconds for check in inquiry.checks) <= _QUICK_SECONDS:
-        unread, rest = await _sort_by_garbage(inquiry, inquiry.checks, rest)
-    unnamed = await asyncio.to_thread(lambda: [file for file in rest if not _is_named(inquiry.change, file)])
+        unread, unknown = await _sort_by_garbage(inquiry, dict.fromkeys(inquiry.checks), rest)
+    else:
+        templates = [file for file in rest if _TEMPLATE.search(file.path)]
+        nearest = await asyncio.to_thread(_tests_nearest_to, inquiry, templates)
+        unread, unknown = await _sort_by_garbage(inquiry, nearest, templates)
+        unknown += [file for file in rest if not _TEMPLATE.search(file.path)]
+    unnamed = await asyncio.to_thread(lambda: [file for file in unknown if not _is_named(inquiry.change, file)])
     return metadata + unread + unnamed
 
 
+def _tests_nearest_to(inquiry: Inquiry, templates: list[ChangedFile]) -> Readers:
+    """Return, for each suite, the tests that are likeliest to render these, as many as run quickly. Blocks."""
+    if not templates:
+        return {}
+    change = inquiry.change
+    names = {os.path.basename(file.path) for file in templates}
+    users = [path for name in sorted(names) for path in change.project.files_with(name)]
+    related = related_tests(change.root, [*users, *change.texts])
+    ranks = {path: rank for rank, path in enumerate(related)}
+    readers = {}
+    for check in inquiry.by_test:
+        passing = inquiry.runs[check].report.of("passed")
+        seconds_left = _NEAREST_SECONDS
+        chosen = []
+        for test in sorted(passing, key=lambda test: ranks.get(test.file, len(ranks))):
+            if test.seconds <= seconds_left:
+                seconds_left -= test.seconds
+                chosen.append(test)
+        if chosen:
+            readers[check] = select(chosen)
+    return readers
+
+
 def _is_named(change: Change, file: ChangedFile) -> bool:
-    """Where no run can tell, a file that the project's code names is taken to be read."""
+    """Where no run can tell, a file that the project's code names is taken to be read.
+
+    A template is named by its view, whether or not any test goes there.
+    """
+    if _TEMPLATE.search(file.path):
+        return False
     name = PurePosixPath(file.path).stem if file.new_source else os.path.basename(file.path)
     return name in change.project.product_words or name in change.project.test_words
 
 
 async def _sort_by_garbage(
-    inquiry: Inquiry, checks: Sequence[CheckSpec], files: list[ChangedFile]
+    inquiry: Inquiry, readers: Readers, files: list[ChangedFile]
 ) -> tuple[list[ChangedFile], list[ChangedFile]]:
     """Return the files that these checks do not read, and those of which that could not be told."""
     unread: list[ChangedFile] = []
     unknown: list[ChangedFile] = []
-    allowance = Allowance(inquiry, checks, _MOST_RUNS)
-    groups = [sorted(files, key=lambda file: PurePosixPath(file.path).suffix)] if files else []
+    allowance = Allowance(inquiry, list(readers), _MOST_RUNS)
+    groups = [sorted(files, key=lambda file: PurePosixPath(file.path).suffix)]
     while groups:
-        group = groups.pop()
-        is_read = await _fails_with_garbage(inquiry, checks, group) if allowance.take() else None
-        if is_read is None:
-            unknown += group
-        elif not is_read:
-            unread += group
-        elif len(group) > 1:
-            groups += [group[: len(group) // 2], group[len(group) // 2 :]]
-        else:
+        if not (group := groups.pop()):
+            continue
+        garbage = Garbage([file.path for file in group])
+        failed, is_sure = await _first_to_fail(inquiry, readers, garbage) if allowance.take() else (None, False)
+        if failed is None:
+            (unread if is_sure else unknown).extend(group)
+        elif len(group) == 1:
             inquiry.files_run.add(group[0].path)
+        elif read := garbage.quoted_in(failed):
+            inquiry.files_run.update(read)
+            groups.append([file for file in group if file.path not in read])
+        else:
+            groups += [group[: len(group) // 2], group[len(group) // 2 :]]
     return unread, unknown
 
 
-async def _fails_with_garbage(inquiry: Inquiry, checks: Sequence[CheckSpec], files: list[ChangedFile]) -> bool | None:
-    scenario = Garbage([file.path for file in files])
-    answer: bool | None = False
-    for check in checks:
-        run = await inquiry.run(check, scenario)
+async def _first_to_fail(inquiry: Inquiry, readers: Readers, garbage: Garbage) -> tuple[Run | None, bool]:
+    """Return the run of a check that the garbage makes worse, if any, and whether every check could be tried."""
+    is_sure = True
+    for check, selection in readers.items():
+        run = await inquiry.run(check, garbage, selection)
         if run and not run.is_worse_than(inquiry.runs[check]):
             continue
-        names_one = run and any(os.path.basename(file.path) in run.check.output for file in files[:100])
-        if run and (names_one or not await inquiry.fails_in_any_copy(check)):
-            return True
-        answer = None
-    return answer
+        names_one = run and any(os.path.basename(path) in run.check.output for path in garbage.paths[:100])
+        if run and (names_one or not await inquiry.fails_in_any_copy(check, selection)):
+            return run, True
+        is_sure = False
+    return None, is_sure
 
 
 def _unnoticed(change: Change, deleted: list[ChangedFile]) -> list[ChangedFile]:
