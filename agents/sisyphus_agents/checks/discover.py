@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sisyphus_agents.checks import ci
+from sisyphus_agents.checks import ci, migrations
 from sisyphus_agents.checks.folder import Commands, Folder
 from sisyphus_agents.checks.kinds import CheckKind, MissingTool
 from sisyphus_agents.checks.packages import PackageGraph
@@ -36,7 +36,7 @@ def discover(top: Folder) -> tuple[list[Found], list[MissingTool]]:
     else:
         starts = [(top, language) for language in _LANGUAGES]
         found = finder.around(top, "") or finder.in_parts(top)
-    found = _unique(found)
+    found = _unique([*found, *_migration_checks(top)])
     covered = {(check.folder.name, check.kind, check.language) for check in found}
     missing = (
         tool
@@ -165,6 +165,15 @@ def _graph(workspace: Folder, runner: Runner) -> PackageGraph:
 def _tests_of_ci(top: Folder) -> list[Found]:
     stated = [line for line in ci.test_commands(top) if runs_here(top, [line])]
     return [Found(top, "tests", line, "", "the CI workflow runs it") for line in stated[:1]]
+
+
+def _migration_checks(top: Folder) -> list[Found]:
+    return [
+        Found(
+            folder, "migrations", tool.command(folder), tool.language, f"{tool.name}'s migrations must match the models"
+        )
+        for folder, tool in migrations.called_for(top)
+    ]
 
 
 def _parts(top: Folder) -> list[Folder]:

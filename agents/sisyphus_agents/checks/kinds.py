@@ -4,8 +4,8 @@ from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
 
-CheckKind = Literal["lint", "types", "build", "tests", "unknown"]
-QUICKEST_FIRST: tuple[CheckKind, ...] = ("lint", "types", "build", "unknown", "tests")
+CheckKind = Literal["lint", "types", "build", "migrations", "tests", "unknown"]
+QUICKEST_FIRST: tuple[CheckKind, ...] = ("lint", "types", "build", "migrations", "unknown", "tests")
 
 # Found in the project's files; given in the settings, by `--check` or by a plan; or added or changed in the app.
 Origin = Literal["found", "configured", "chosen"]
