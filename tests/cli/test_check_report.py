@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.proof import BlindSpot, Finding, Proof, Remark
 from sisyphus_agents.protocol.records import Check, Evidence
+from sisyphus_agents.protocol.report import Report
 from sisyphus_tui.cli import main
 from sisyphus_tui.cli.headless import exit_code
 from sisyphus_tui.headless.progress import Progress
@@ -26,7 +27,7 @@ def printed(monkeypatch, capsys):
 
     def run(proof, *args, env=(), terminals=()):
         async def check(*_, **__):
-            return Evidence((TESTS, Check("lint", "true", "passed")), proof=proof)
+            return Report(proof.status, proof.reason, Evidence((TESTS, Check("lint", "true", "passed")), proof=proof))
 
         with monkeypatch.context() as patch:
             patch.setattr("sisyphus_tui.cli.check.check", check)

@@ -247,7 +247,7 @@ async def test_a_waiver_comes_from_an_option_or_a_commit(harness):
     harness.repo.git("branch", "base")
     harness.repo.commit({"a.sh": "echo\n"})
     [finding] = (await prove(harness, "base")).findings
-    evidence = await check(harness.options(unattended=True), "base", False, print, waive=[finding.id])
+    evidence = (await check(harness.options(unattended=True), "base", False, print, waive=[finding.id])).evidence
     assert evidence.proof.status == "passing" and evidence.findings[0].waived
     harness.repo.git("commit", "-q", "--allow-empty", "-m", "Keep it", "-m", f"Waive: {finding.id}")
     assert (await prove(harness, "base")).status == "passing"

@@ -28,10 +28,14 @@ def in_order(logged: Iterable[LoggedEdit]) -> list[LoggedEdit]:
     return sorted(logged, key=lambda one: one.index)
 
 
+def is_agents(logged: LoggedEdit) -> bool:
+    """Say whether an edit is an agent's, still stands, and is to a file that git does not ignore."""
+    return not (logged.taken_back or logged.edit.ignored or logged.edit.by == BY_USER)
+
+
 def agents_work(logged: Iterable[LoggedEdit]) -> dict[str, list[FileEdit]]:
     """By path, the edits that stand. What a check did counts only in files that an agent changed too."""
-    standing = (one for one in in_order(logged) if not (one.taken_back or one.edit.ignored or one.edit.by == BY_USER))
-    grouped = by_path(one.edit for one in standing)
+    grouped = by_path(standing.edit for standing in in_order(logged) if is_agents(standing))
     return {
         path: edits for path, edits in grouped.items() if any(edit.how != "check" for edit in edits) and runs(edits)
     }

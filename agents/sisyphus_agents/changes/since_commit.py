@@ -90,7 +90,7 @@ def _read_sides(root: Path, commit: str) -> tuple[dict[str, Sides], dict[str, En
     repository = Repository(root)
     contents = Contents(repository)
     changed = [file for file in repository.changes_since(commit, renames=False) if not file.is_submodule]
-    afters = _as_they_stand(root, [*(file.path for file in changed), *_new_files(repository)])
+    afters = _as_they_stand(root, [*(file.path for file in changed), *new_files(repository)])
     entries = {file.path: file.old for file in changed if file.old and file.path in afters}
     befores = contents.checked_out(entries)
     for path, entry in entries.items():
@@ -100,7 +100,7 @@ def _read_sides(root: Path, commit: str) -> tuple[dict[str, Sides], dict[str, En
     return {path: (befores.get(path), after) for path, after in afters.items()}, unfiltered
 
 
-def _new_files(repository: Repository) -> list[str]:
+def new_files(repository: Repository) -> list[str]:
     return [path for path in repository.untracked() if not any(map(is_disposable, path.split("/")))]
 
 

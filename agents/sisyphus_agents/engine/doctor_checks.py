@@ -28,8 +28,8 @@ async def examine_checks(options: Options, run: bool) -> AsyncIterator[Diagnosis
                 "note", "checks", "None was found, so no change can be verified. Add one with /check COMMAND."
             )
         elif run:
-            evidence = await check(replace(options, unattended=True), None, False, lambda event: None, only_run=True)
-            for ran in evidence.checks:
+            report = await check(replace(options, unattended=True), None, False, lambda event: None, only_run=True)
+            for ran in report.evidence.checks:
                 passed = ran.state == "passed"
                 end = [] if passed else ran.output.strip().splitlines()[-8:]
                 words = f"{ran.name} {ran.state.replace('-', ' ')} in {ran.seconds:.1f} s. {ran.summary}".strip()

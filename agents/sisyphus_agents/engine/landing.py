@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -93,7 +93,19 @@ def land(hub: Hub, id: str) -> None:
                 runtime.emit(ev.Notice(note))
             return await _prove_landing(hub, log, state)
 
-    hub.turns.perform(f"Land {branch.name}", work)
+    async def work_and_note() -> Facts:
+        facts = await work()
+        verdict = hub.turns.verdict(facts)
+        if verdict.status != "answered" and not facts.stop:
+            await asyncio.to_thread(_note_in_task, log, ev.Landed(verdict.status, verdict.reason))
+        return facts
+
+    hub.turns.perform(f"Land {branch.name}", work_and_note)
+
+
+def _note_in_task(log: Path, landed: ev.Landed) -> None:
+    with closing(Journal(log, visitor=True)) as journal:
+        journal.emit(landed)
 
 
 async def _prove_landing(hub: Hub, log: Path, landed: WorktreeState) -> Facts:

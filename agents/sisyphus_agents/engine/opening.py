@@ -53,8 +53,11 @@ _NO_GIT = (
 )
 
 
-def assemble(options: Options, *, for_work: bool = True) -> Hub:
-    """Blocks, so it runs in a thread. A hub that is not `for_work` can only be looked at, and needs no model."""
+def assemble(options: Options, *, for_work: bool = True, stored: bool = True) -> Hub:
+    """Blocks, so it runs in a thread. A hub that is not `for_work` can only be looked at, and needs no model.
+
+    One that is not `stored` keeps its log in memory, and so leaves no session behind.
+    """
     path = log_path(Places.find(options.cwd, options.home), options)  # first, since it may give the folder its store
     config = load(options)
     if for_work:
@@ -62,13 +65,13 @@ def assemble(options: Options, *, for_work: bool = True) -> Hub:
         config.places.remember()
     relink_worktrees(config.places)
     if not (name := _worktree_name(path, options)):
-        return _hub(config, options, path, for_work)
+        return _hub(config, options, path, for_work, stored)
     branch = Branch(config.places, name)
     if path.exists():
         branch.require()
     branch.enter(path.stem)
     try:
-        return _hub(replace(config, places=branch.places), options, path, for_work)
+        return _hub(replace(config, places=branch.places), options, path, for_work, stored)
     except BaseException:
         leave_unused_worktree(config.places, options, path)
         raise
@@ -80,12 +83,12 @@ def leave_unused_worktree(places: Places, options: Options, log: Path) -> None:
         Branch(places, options.worktree).leave(log.stem)
 
 
-def _hub(config: Config, options: Options, path: Path, for_work: bool) -> Hub:
+def _hub(config: Config, options: Options, path: Path, for_work: bool, stored: bool) -> Hub:
     catalog, models, places = Catalog.load(config), Models(config), config.places
     if path.exists():  # its record of files is completed before it is read
         with suppress(OSError):  # tried again, and reported, before the first write
             recover(Snapshots(places, places.root))
-    journal = Journal(path, config.mask)
+    journal = Journal(path, config.mask, stored=stored)
     try:
         spec = _preset(catalog, config, options, journal.state)
         route = config.settings.agents.get(spec.name, Route())
@@ -119,6 +122,7 @@ def begin(hub: Hub, sandbox: str) -> None:
                 journal.path.stem,
                 str(config.places.outside_worktree().cwd),
                 runtime.options.worktree or "",
+                in_background=runtime.options.detached and bool(runtime.options.worktree),
             )
         )
     mode = top.spec.permissions or config.settings.permissions
@@ -234,11 +238,12 @@ def log_path(places: Places, options: Options) -> Path:
     if options.resume:
         return find_to_resume(places, options.resume)
     if not options.latest:
-        return index.new_path(places)
-    if not (path := index.latest(places)):
+        return index.new_path(places, is_landing=options.lands)
+    if not (path := index.last_spoken_in(places)):
         raise UsageError(
             "This folder has no session to continue. Start one without --continue. "
-            "If the project has moved, find its session with `sisyphus board`, and name it here with -r ID."
+            "`sisyphus board` lists the tasks in the background and the sessions of a project that has moved. "
+            "Name one with -r ID."
         )
     return path
 

@@ -16,6 +16,8 @@ _LASTING = (
     ev.Waived,
     ev.WaiversLapsed,
     ev.Excused,
+    ev.Landed,
+    ev.Shipped,
     ev.ExamplesJudged,
     ev.FileRecord,
 )

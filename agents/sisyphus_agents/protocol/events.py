@@ -44,6 +44,7 @@ class SessionStarted(Event, frozen=True):
     id: str
     cwd: str
     worktree: str = ""  # the name of the one that it works in; `cwd` is then where it was started
+    in_background: bool = False  # it was sent to its worktree as a task, so `-c` passes over it
 
 
 class Configured(Event, frozen=True):
@@ -342,6 +343,25 @@ class FilesChanged(Event, frozen=True):
     """All that agents have changed in the current turn."""
 
     changes: tuple[Change, ...]
+
+
+class Landed(Event, frozen=True):
+    """The session's worktree was merged into its project, and this is the verdict there."""
+
+    status: Status
+    reason: str = ""
+
+
+class Shipped(Event, frozen=True):
+    """The session's change is in this commit, which was proved and is to be pushed. It comes again with the address."""
+
+    branch: str
+    target: str  # the branch that it is to be merged into
+    commit: str
+    base: str  # the commit that it was compared with
+    edits: int  # how many of the session's edits it holds, counted from the first
+    evidence: Evidence
+    address: str = ""  # of its pull request
 
 
 class GitChanged(Transient, frozen=True):

@@ -3,25 +3,41 @@
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.commands import COMMENT_KEY
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import as_typed, headline
 from sisyphus_agents.store import log
 
+# A landing keeps a log beside those of the sessions, for its undo. It is no session, so no list has it.
+_LANDING = ".landing"
+_STORED_LANDING = re.compile(r"Land \S+")  # the command of its one turn, from when each landing was a session
 
-def new_path(places: Places) -> Path:
-    return places.sessions / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.jsonl"
+
+def new_path(places: Places, *, is_landing: bool = False) -> Path:
+    id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    return places.sessions / f"{id}{_LANDING if is_landing else ''}.jsonl"
 
 
 def paths(places: Places) -> list[Path]:
-    """Newest first."""
-    return sorted(places.sessions.glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    """Return the logs of this folder's sessions, newest first."""
+    return _newest_first(places.sessions.glob("*.jsonl"))
+
+
+def paths_everywhere(places: Places) -> list[Path]:
+    """Return the logs of every folder's sessions, newest first."""
+    return _newest_first(places.sessions.parent.glob("*/*.jsonl"))
+
+
+def _newest_first(logs: Iterable[Path]) -> list[Path]:
+    sessions = [path for path in logs if not path.stem.endswith(_LANDING)]
+    return sorted(sessions, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 
 def find(places: Places, id: str) -> Path:
@@ -33,8 +49,8 @@ def find(places: Places, id: str) -> Path:
 
 def find_anywhere(places: Places, id: str) -> Path:
     """This folder's come first."""
-    for logs in (paths(places), places.sessions.parent.glob("*/*.jsonl")):
-        if len(matches := _called(list(logs), id)) > 1:
+    for listed in (paths, paths_everywhere):
+        if len(matches := _called(listed(places), id)) > 1:
             raise UsageError(f"More than one session goes by {id!r}. `sisyphus board` lists them.")
         if matches:
             return matches[0]
@@ -42,12 +58,24 @@ def find_anywhere(places: Places, id: str) -> Path:
 
 
 def _called(logs: list[Path], id: str) -> list[Path]:
-    """By name, or by the start of the id. A name comes first, since a short one such as "2" begins every id."""
+    """By name, by worktree, or else by the start of the id, since a short name such as "2" begins every id."""
     if not id:  # as from a variable that was not set; it begins every id
         return []
-    may_be_name = not re.match(r"\d{8}-\d", id)
-    named = [path for path in logs if may_be_name and name_of(path).casefold() == id.casefold()]
-    return named or [path for path in logs if path.stem.startswith(id)]
+    if not re.match(r"\d{8}-\d", id):
+        named = [path for path in logs if name_of(path).casefold() == id.casefold()]
+        if matches := named or _latest_in_worktree(logs, id):
+            return matches
+    return [path for path in logs if path.stem.startswith(id)]
+
+
+def _latest_in_worktree(logs: list[Path], name: str) -> list[Path]:
+    """Return each folder's newest session in a worktree of this name."""
+    by_folder: dict[Path, Path] = {}
+    for path in logs:
+        with suppress(UsageError):  # it is damaged
+            if header(path).worktree == name:
+                by_folder.setdefault(path.parent, path)
+    return list(by_folder.values())
 
 
 def name_of(path: Path) -> str:
@@ -69,6 +97,38 @@ def header(path: Path) -> ev.SessionStarted:
 
 def latest(places: Places) -> Path | None:
     return next((path for path in paths(places) if not describe(path).problem), None)
+
+
+def last_spoken_in(places: Places) -> Path | None:
+    """Return the conversation that the user last spoke in here, which is never a task sent to the background."""
+    found = None
+    found_at = 0.0
+    for path in paths(places):
+        if path.stat().st_mtime + 1 < found_at:  # a file's clock is coarser than that of events
+            break
+        with suppress(UsageError):  # it is damaged
+            if not header(path).in_background and (spoken_at := _last_spoken_at(path)) > found_at:
+                found = path
+                found_at = spoken_at
+    return found
+
+
+def _last_spoken_at(path: Path) -> float:
+    kinds = [ev.MessageQueued, ev.TurnStarted, ev.ToolStarted, ev.Remembered, ev.Forked]
+    return max((event.at for event in log.LogReader(path, only=kinds).read() if _is_the_users(event)), default=0.0)
+
+
+def _is_the_users(event: ev.Event) -> bool:
+    match event:
+        case ev.MessageQueued():
+            return event.source == "user"
+        case ev.TurnStarted():
+            return bool(event.command) and not _STORED_LANDING.fullmatch(event.command)
+        case ev.ToolStarted():
+            return event.within == ev.BY_USER
+        case ev.Remembered():
+            return event.key.startswith(COMMENT_KEY)
+    return isinstance(event, ev.Forked)
 
 
 def find_turn(turns: Sequence[TurnInfo], number: int) -> TurnInfo:

@@ -59,14 +59,15 @@ class _Follower:
 class Journal:
     """File records may come from any thread; every other event comes from the event loop."""
 
-    def __init__(self, path: Path, mask: Mask | None = None, *, visitor: bool = False) -> None:
-        """Reads the log where it exists. A new one is made only once there is a message to keep."""
+    def __init__(self, path: Path, mask: Mask | None = None, *, visitor: bool = False, stored: bool = True) -> None:
+        """Reads the log where it exists. A new one is made once there is a message to keep, if it is to be `stored`."""
         self.path = path
         self.state = State()
         self.seq = 0
         self.left_off: ev.Event | None = None  # the last event from before this opening
         self._mask = mask or Mask()
         self._visitor = visitor
+        self._is_stored = stored
         self._lock = threading.RLock()
         self._reader = log.LogReader(path)
         self._ends = [(0, 0)]  # sequence numbers, each with where its line ends in the file
@@ -251,7 +252,7 @@ class Journal:
             self._wanted |= any(isinstance(event, (ev.TurnStarted, ev.TurnCheckpoint, *_STEPS)) for event in events)
             lines = None
             try:
-                lines = self._write(events) if self._wanted else None
+                lines = self._write(events) if self._wanted and self._is_stored else None
             except OSError:
                 if not or_later:
                     raise

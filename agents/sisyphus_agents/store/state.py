@@ -10,6 +10,7 @@ from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
 from sisyphus_agents.store.examples import Examples
 from sisyphus_agents.store.file_history import FileHistory
+from sisyphus_agents.store.judgements import Judgements
 from sisyphus_agents.store.thread import Thread
 from sisyphus_agents.store.waivers import Waivers
 
@@ -61,6 +62,9 @@ class State(Conversation):
     waivers: Waivers = field(default_factory=Waivers)
     examples: Examples = field(default_factory=Examples)
     files: FileHistory = field(default_factory=FileHistory)
+    judgements: Judgements = field(default_factory=Judgements)
+    landed: ev.Landed | None = None  # the latest
+    shipments: list[ev.Shipped] = field(default_factory=list)
 
     def apply(self, event: ev.Event) -> None:
         self._apply_lasting(event)
@@ -85,7 +89,13 @@ class State(Conversation):
             case ev.TurnStarted():
                 self.turn = event.turn
             case ev.TurnEnded():
+                self.judgements.note_turn(event, self.turn, self.evidence, self.files)
                 self.files.note_verdict(self.turn, is_green=event.status in GREEN)
+            case ev.Landed():
+                self.landed = event
+            case ev.Shipped():
+                self.shipments.append(event)
+                self.judgements.note_shipment(event, self.files)
             case ev.Asked() | ev.MessageQueued():
                 self.last_id = max(self.last_id, event.id)
             case ev.LaneStarted():

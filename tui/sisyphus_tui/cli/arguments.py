@@ -10,10 +10,12 @@ from typing import Any, get_args
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.limits import ATTEMPTS
 from sisyphus_agents.protocol.records import Effort, Mode
+from sisyphus_agents.protocol.report import ReportFormat
 
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
     "check": ("check:run", "prove the working tree's change with the project's tests; needs no model"),
+    "report": ("report:run", "print the proof of a session's whole change"),
     "board": ("app:board", "show every session, and which of them wait for you"),
     "attach": ("app:attach", "open the app on a session of any folder"),
     "stop": ("background:stop", "interrupt a session's turn"),
@@ -120,7 +122,11 @@ def subcommand_parser(name: str) -> Parser:
             add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
             add("--review", action="store_true", help="have a model read the change too")
             add("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run")
-            add("--json", action="store_true", help="print the result as one line of JSON")
+            add("--format", choices=get_args(ReportFormat), default="text", help="github: annotations and a summary")
+            add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
+        case "report":
+            add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
+            add("--format", choices=get_args(ReportFormat), default="markdown")
         case "doctor":
             add("--try-checks", action="store_true", help="run the project's checks too")
         case "diff":
@@ -191,7 +197,7 @@ def _add_session(parser: argparse.ArgumentParser) -> None:
 
 def _add_resume(parser: argparse.ArgumentParser, picks: bool = False) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("-c", "--continue", dest="latest", action="store_true", help="this folder's latest session")
+    which.add_argument("-c", "--continue", dest="latest", action="store_true", help="your last conversation here")
     if picks:
         which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help="or a name; alone, pick one")
     else:

@@ -54,18 +54,18 @@ def wait(args: argparse.Namespace) -> int:
 def land(args: argparse.Namespace) -> int:
     options = options_of(args, unattended=True, lands=True)
     state = asyncio.run(_ask(options, q.InspectWorktree(args.id)))
+    id = asyncio.run(_ask(options, q.FindSession(args.id))).id
     if state.conflicts or not state.paths:
         status: Status = "failed" if state.conflicts else "answered"
         reason = state.conflict_text if state.conflicts else state.nothing_text
         print(printable("\n".join([*state.warnings, reason])), file=sys.stderr)
-        id = asyncio.run(_ask(options, q.FindSession(args.id))).id
         if state.conflicts:
             print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {id} /catch-up", file=sys.stderr)
         print_outcome(TurnOutcome(id, status, reason=reason), args.json)
         return exit_code(status, args.require_verified)
     if not options.cwd.resolve().is_relative_to(state.root):  # `--trust` covers only the folder that it was typed in
         options = replace(options, cwd=Path(state.cwd), trust=False)
-    return exit_code(asyncio.run(run_turn(options, Land(args.id), args.json)), args.require_verified)
+    return exit_code(asyncio.run(run_turn(options, Land(id), args.json, task=id)), args.require_verified)
 
 
 def discard(args: argparse.Namespace) -> int:

@@ -19,7 +19,8 @@ from sisyphus_tui.headless.progress import Progress
 from sisyphus_tui.headless.signals import STOP_SIGNALS, on_stop
 
 
-async def run_turn(options: Options, command: Command, as_json: bool) -> Status:
+async def run_turn(options: Options, command: Command, as_json: bool, task: str = "") -> Status:
+    """`task` is the session that the result names, where the turn is no session's own."""
     stop = asyncio.Event()
     on_stop(stop.set)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
@@ -31,7 +32,8 @@ async def run_turn(options: Options, command: Command, as_json: bool) -> Status:
         stopper.cancel()
     finally:
         await session.close()
-    print_outcome(TurnOutcome(session.id, ended.status, ended.text, ended.reason, session.cost, proof), as_json)
+    outcome = TurnOutcome(task or session.id, ended.status, ended.text, ended.reason, session.cost, proof)
+    print_outcome(outcome, as_json)
     return ended.status
 
 

@@ -1,0 +1,123 @@
+"""A report as Markdown, for a pull request. What needs a reviewer's attention comes first."""
+
+from collections.abc import Sequence
+
+from sisyphus_agents.proof.render.failures import failure_outputs
+from sisyphus_agents.proof.render.markdown_text import code, prose
+from sisyphus_agents.proof.render.text import check_result, example_result
+from sisyphus_agents.protocol.examples import Example
+from sisyphus_agents.protocol.proof import Finding, Proof
+from sisyphus_agents.protocol.report import Report
+from sisyphus_agents.protocol.text import at_most, clip, encodable, fenced, printable
+
+MOST_BYTES = 60_000  # GitHub takes 65,536 characters for the body of a pull request
+_LISTED = 12
+_LISTED_EXAMPLES = 30
+_COMMAND_BYTES = 2_000
+_REASON_LENGTH = 1_000
+
+
+def render(report: Report, most_bytes: int = MOST_BYTES) -> str:
+    """One that would pass `most_bytes` lists less, down to the verdict, the counts and the command."""
+    for listed in (_LISTED, 3):
+        document = _document(report, listed, is_whole=listed == _LISTED)
+        if len(document.encode()) <= most_bytes:
+            return document
+    return _document(report, 0, is_whole=False)
+
+
+def _document(report: Report, listed: int, *, is_whole: bool) -> str:
+    proof = report.proof
+    findings = report.evidence.findings
+    changed = [test.name for test in proof.tests if test.effect == "changed"]
+    parts = [
+        f"## Proof: {report.status}",
+        f"**Result:** {prose(report.reason or report.status, _REASON_LENGTH)}.",
+        _section("Open", [_finding(finding) for finding in findings if finding.is_open], listed),
+        *(_output(name, output) for name, output in failure_outputs(report)[:listed] if output and is_whole),
+        _section("Examples", [*map(_example, proof.examples)], _LISTED_EXAMPLES if is_whole else listed),
+        _section("Fails without the change, and passes with it", _proving(proof, changed), listed),
+        _section("Expects something else now", [*map(code, changed)], listed),
+        _section("Fails as it did before", _old_failures(proof), listed),
+        _section("Waived or excused", _lifted(findings, proof), listed),
+        _section("Not measured", _not_measured(proof), listed),
+        _section("Noted", _notes(report), listed),
+        _section("Checks", _checks(report), listed),
+        _origin(report),
+    ]
+    return printable(encodable("\n\n".join(filter(None, parts))))
+
+
+def _section(title: str, items: list[str], listed: int) -> str:
+    if not items:
+        return ""
+    if not listed:
+        return f"**{title}:** {len(items):,}"
+    return "\n".join([f"**{title}**\n", *(f"- {item}" for item in at_most(listed, items))])
+
+
+def _finding(finding: Finding) -> str:
+    place = f" at {code(finding.place)}" if finding.place else ""
+    return f"**{finding.kind}**{place}: {prose(finding.text)}"
+
+
+def _output(name: str, output: str) -> str:
+    block = fenced(printable(output), "text")
+    return f"<details><summary>Output</summary>\n\nOf {code(name)}:\n\n{block}\n\n</details>"
+
+
+def _example(example: Example) -> str:
+    asked = f"“{prose(example.quote)}”" if example.quote else "A defect that the reviewer showed"
+    details = [f"**{example_result(example)}**: {prose(example.name)}, by the {example.by}"]
+    pictures = {"before": example.screenshot_before, "after": example.screenshot}
+    details += [f"Screenshot {when}: {code(path)}" for when, path in pictures.items() if path]
+    return "\n  - ".join([asked, *details])
+
+
+def _proving(proof: Proof, changed: Sequence[str]) -> list[str]:
+    tests = [code(name) for name in proof.fixed if name not in changed]
+    return [*tests, *(f"The check {code(name)}" for name in proof.fixed_checks)]
+
+
+def _old_failures(proof: Proof) -> list[str]:
+    waived = set(proof.waived)
+    return [code(name) for name in proof.still_failing if name not in waived]
+
+
+def _lifted(findings: Sequence[Finding], proof: Proof) -> list[str]:
+    items = []
+    for finding in findings:
+        if finding.excused:
+            items.append(f"{_finding(finding)} (excused by the request: “{prose(finding.quote)}”)")
+        elif finding.waived:
+            items.append(f"{_finding(finding)} (waived)")
+    return [*items, *(f"{code(name)} fails as it did before (waived)" for name in proof.waived)]
+
+
+def _not_measured(proof: Proof) -> list[str]:
+    items = ["The tests that do not reach the change, since the suite would not fit its time"] * proof.related_only
+    items += [f"{code(spot.name)}: {prose(spot.why)}" for spot in proof.blind_spots]
+    items += [f"Not run: {prose(text)}" for text in proof.not_run]
+    items += [f"{code(path)}: no check reads it" for path in proof.not_measured]
+    for file in proof.coverage:
+        if file.missed:
+            numbers = ", ".join(at_most(_LISTED, [*map(str, file.missed)]))
+            items.append(f"{code(file.path)}: no test ran {'lines' if file.missed[1:] else 'line'} {numbers}")
+    return items
+
+
+def _notes(report: Report) -> list[str]:
+    notes = [*report.evidence.flags, *(remark.sentence for remark in report.proof.remarks), report.proof.review]
+    # A character that takes no room keeps a note from starting a list of its own.
+    return [f"&#8203;{line}" if line[0].isdigit() else line for line in map(prose, notes) if line]
+
+
+def _checks(report: Report) -> list[str]:
+    return [f"{code(check.command)}: {prose(check_result(check))}" for check in report.evidence.checks]
+
+
+def _origin(report: Report) -> str:
+    said = f"Written by sisyphus, from its runs on {report.subject}."
+    if not report.command:
+        return said
+    return f"{said} To repeat the checks:\n\n{fenced(clip(printable(report.command), _COMMAND_BYTES), 'sh')}"
