@@ -53,11 +53,11 @@ async def test_landing_spares_the_users_edits_and_can_be_undone_and_repeated(har
     assert [card.landing for card in cards.board(places(harness))] == ["unlanded"]
     assert (await land(harness, worked)).status == "verified"
     assert harness.repo.read("a.txt").decode() == mine.replace("2", "two")
-    assert cards.board(places(harness))[1].landing == "landed"
+    assert [card.landing for card in cards.of_folder(places(harness))] == ["landed"]
 
     archive.restore(places(harness), Undo(), None)
     assert harness.repo.git("status", "--porcelain") == " M a.txt\n" and harness.repo.read("a.txt").decode() == mine
-    assert cards.board(places(harness))[0].landing == "unlanded"
+    assert [card.landing for card in cards.of_folder(places(harness))] == ["unlanded"]
     assert (await land(harness, worked)).status == "verified"
 
     harness.script("main", *edit("two", "twofold"))
