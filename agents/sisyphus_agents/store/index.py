@@ -16,7 +16,7 @@ from sisyphus_agents.protocol.text import as_typed, headline
 from sisyphus_agents.store import log
 
 # A landing keeps a log beside those of the sessions, for its undo. It is no session, so no list has it.
-_LANDING = ".landing"
+_LANDING = "-landing"
 _STORED_LANDING = re.compile(r"Land \S+")  # the command of its one turn, from when each landing was a session
 
 
