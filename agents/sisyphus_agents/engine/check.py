@@ -101,6 +101,6 @@ async def prove_since(
 
 def masked(evidence: Evidence, config: Config) -> Evidence:
     """A session's journal hides secrets in what it shows. Here there is none, so the same is done by hand."""
-    event = log.decode(log.encodemasked(ev.EvidenceChanged(evidence), config.mask))
+    event = log.decode(log.encode_masked(ev.EvidenceChanged(evidence), config.mask))
     assert isinstance(event, ev.EvidenceChanged)
     return event.evidence

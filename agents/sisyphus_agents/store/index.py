@@ -114,7 +114,7 @@ def last_spoken_in(places: Places) -> Path | None:
 
 
 def _last_spoken_at(path: Path) -> float:
-    kinds = [ev.MessageQueued, ev.TurnStarted, ev.ToolStarted, ev.Remembered, ev.Forked]
+    kinds: list[type[ev.Event]] = [ev.MessageQueued, ev.TurnStarted, ev.ToolStarted, ev.Remembered, ev.Forked]
     return max((event.at for event in log.LogReader(path, only=kinds).read() if _is_the_users(event)), default=0.0)
 
 
