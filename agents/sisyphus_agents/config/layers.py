@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from sisyphus_agents.config.claude_settings import DenyRules, read_deny_rules
 from sisyphus_agents.config.deferring_mask import DeferringMask
 from sisyphus_agents.config.files import faults
+from sisyphus_agents.config.guests import GUEST, guest_name, is_guest
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
@@ -54,6 +55,9 @@ def load(options: Options) -> Config:
         raise UsageError("--check needs a command.")
     given = {f"check {n}" if n > 1 else "check": CheckSetting(command=one) for n, one in enumerate(options.checks, 1)}
     settings = settings.model_copy(update={"checks": settings.checks | given})
+    if GUEST in settings.providers:
+        file = sources.file_of(("providers", GUEST))
+        raise UsageError(f"{file}: [providers.{GUEST}] needs another name, since {GUEST}/NAME stands for a guest.")
     for key, model in _named_models(settings):
         if problem := model_problem(settings, model):
             raise UsageError(f"{sources.file_of(key)}: {'.'.join(key)}: {problem}")
@@ -74,10 +78,19 @@ def model_problem(settings: Settings, model: str) -> str | None:
     provider, _, name = model.partition("/")
     if not name:
         return f"the model {model!r} must be written PROVIDER/MODEL."
+    if is_guest(model):
+        return _guest_problem(settings, guest_name(model))
     if provider not in settings.providers:
         known = ", ".join(settings.providers)
         return f"no provider is called {provider!r}. Use one of {known}, or add [providers.{provider}] to config.toml."
     return None
+
+
+def _guest_problem(settings: Settings, name: str) -> str | None:
+    if name in settings.guests:
+        return None
+    known = ", ".join(settings.guests)
+    return f"no guest is called {name!r}. Use one of {known}, or add [guests.{name}] to config.toml."
 
 
 def _servers(offered: dict[str, McpServer], own: dict[str, McpServer]) -> dict[str, McpServer]:

@@ -39,6 +39,24 @@ class Provider(Table):
         return self
 
 
+class Guest(Table):
+    """Another vendor's agent, which speaks ACP on its standard input and output."""
+
+    command: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] = Field(min_length=1)
+    title: str = ""
+    install: str = ""  # the command that installs it, for messages
+    sign_in: str = ""  # likewise
+    env: tuple[str, ...] = ()  # patterns for the secret variables that it inherits
+    mode: str = ""  # the one of its own modes that it is put in
+    cost_restarts: bool = False  # the total that it reports leaves out what a resumed session cost before
+    folders: tuple[str, ...] = ()  # its own, in which it may write
+    # These three are names within those folders.
+    state: tuple[str, ...] = ("*",)  # patterns for what it may change; all else that is there is read-only
+    private: tuple[str, ...] = ()  # folders of which it gets an empty one that nobody else sees
+    settings: tuple[str, ...] = ()  # it reads these, and can neither change nor make them; whole paths work too
+    project_settings: tuple[str, ...] = ()  # the same, at the top of the workspace
+
+
 class ModelFacts(Table):
     context_window: int | None = Field(default=None, ge=1000)
     max_output: int | None = Field(default=None, gt=0)
@@ -129,6 +147,7 @@ class Settings(Table):
     theme: str = "sisyphus"
     notifications: bool = True
     providers: dict[str, Provider] = Field(default_factory=dict)
+    guests: dict[str, Guest] = Field(default_factory=dict)
     models: dict[str, ModelFacts] = Field(default_factory=dict)
     agents: dict[str, Route] = Field(default_factory=dict)
     categories: dict[str, CategorySettings] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Merges the settings: built-in providers, the user's file, choices made in the app, then a trusted project's.
+"""Merges the settings: the built-in ones, the user's file, choices made in the app, then a trusted project's.
 
 Nothing is validated here, so the app can draw its first frame without loading pydantic.
 """
@@ -16,6 +16,7 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 
 BUILT_IN = Path(__file__).with_name("providers.toml")
+_BUILT_IN_GUESTS = Path(__file__).with_name("guests.toml")
 DEFAULT_PRESET = "sisyphus"
 
 T = TypeVar("T")
@@ -44,7 +45,8 @@ def read_sources(options: Options) -> Sources:
     places = Places.find(options.cwd, options.home)
     trusted = options.trust or is_trusted(places)
     written = read_toml(places.config / "config.toml")
-    layers = {BUILT_IN: read_toml(BUILT_IN), places.config / "config.toml": written}
+    layers = {path: read_toml(path) for path in (BUILT_IN, _BUILT_IN_GUESTS)}
+    layers[places.config / "config.toml"] = written
     layers[_choices_file(places)] = _choices(places, written)
     warnings = []
     if trusted and not options.trust and (left := left_by_commands(places)):
@@ -55,8 +57,9 @@ def read_sources(options: Options) -> Sources:
     if trusted and places.project_config != places.config:
         project_file = places.project_config / "config.toml"
         layers[project_file] = read_toml(project_file)
-        if layers[project_file].pop("providers", None):
-            warnings.append(f"{project_file}: [providers] is ignored. Only your own config.toml can set a provider.")
+        for table, noun in (("providers", "provider"), ("guests", "guest")):  # each decides where a key goes
+            if layers[project_file].pop(table, None):
+                warnings.append(f"{project_file}: [{table}] is ignored. Only your own config.toml can set a {noun}.")
     ignored = () if trusted else own_settings(places)
     return Sources(places, layers, reduce(merged, layers.values()), trusted, ignored, tuple(warnings))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from sisyphus_agents.catalog.agents import AgentSpec
+from sisyphus_agents.config.guests import is_guest
 from sisyphus_agents.config.schema import Route
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.messages import ToolSchema
@@ -58,6 +59,11 @@ class Agent:
     @property
     def current_model(self) -> str:
         return self.stand_in or self.model
+
+    @property
+    def is_guest(self) -> bool:
+        """Say whether another program does this agent's work, with tools of its own in place of ours."""
+        return is_guest(self.current_model)
 
     def start_afresh(self) -> None:
         self.steps, self.stand_in, self.halted = 0, "", False
