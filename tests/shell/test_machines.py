@@ -52,10 +52,11 @@ async def serve(bench, address, port):
 async def test_a_job_s_server_is_on_the_host_s_loopback_until_it_ends(bench, address):
     if ":" in address and not os.path.exists("/proc/net/if_inet6"):
         pytest.skip("this machine has no IPv6")
-    bench.shell.report_servers((said := []).append)
+    said = {}
+    bench.shell.report_servers(said.__setitem__)
     job = await serve(bench, address, port := free_port())
     await until(lambda: said)
-    assert f"http://localhost:{port}" in said[0] and listening(port) <= {"127.0.0.1", "::1"}
+    assert said == {port: ""} and listening(port) <= {"127.0.0.1", "::1"}
 
     async def ask(text):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
@@ -73,13 +74,15 @@ async def test_a_job_s_server_is_on_the_host_s_loopback_until_it_ends(bench, add
 async def test_a_port_that_is_taken_or_a_model_s_is_left_alone(make_bench):
     models = free_port()
     bench = make_bench(f'[providers.own]\napi = "openai-chat"\nbase_url = "http://localhost:{models}/v1"')
-    bench.shell.report_servers((said := []).append)
+    said = {}
+    bench.shell.report_servers(said.__setitem__)
     await serve(bench, "127.0.0.1", models)
     await bench.run(f"until (: <>/dev/tcp/127.0.0.1/{models}) 2>/dev/null; do sleep 0.02; done", READING)
     with socket.create_server(("127.0.0.1", 0)) as users:
         await serve(bench, "127.0.0.1", users.getsockname()[1])
-        await until(lambda: said)
-    assert len(said) == 1 and "another program has that port" in said[0] and not listening(models)
+        await until(lambda: len(said) == 2)
+    assert "the settings name that port" in said.pop(models) and not listening(models)
+    assert list(said.values()) == ["another program has that port"]
 
 
 async def test_a_container_with_a_masked_proc_has_a_sandbox(bench, repo, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import field
 from pydantic import ValidationError
 
+from sisyphus_agents.config.allowed_ports import read_ports
 from sisyphus_agents.config.claude_settings import DenyRules, read_deny_rules
 from sisyphus_agents.config.deferring_mask import DeferringMask
 from sisyphus_agents.config.files import faults
@@ -48,6 +49,7 @@ def load(options: Options) -> Config:
             for fault, line in zip(error.errors(), faults(error), strict=True)
         )
         raise UsageError("\n".join(lines)) from None
+    settings.sandbox.ports += read_ports(sources.places)
     editors = frozenset(name for name in options.mcp if name not in settings.mcp or settings.mcp[name].only_adds)
     offered = {name: McpServer.model_validate(table) for name, table in options.mcp.items()}
     settings = settings.model_copy(update={"mcp": _servers(offered, settings.mcp)})

@@ -105,6 +105,8 @@ class Limits(Table):
 
 
 class SandboxGrants(Table):
+    model_config = ConfigDict(frozen=False)  # the user may allow a port while a session runs
+
     write: tuple[str, ...] = ()
     read: tuple[str, ...] = ()  # secrets that need not be hidden
     ports: tuple[Annotated[int, Field(ge=1, le=65535)], ...] = ()

@@ -18,8 +18,41 @@ def install(hub: Hub) -> None:
     def show() -> None:
         runtime.emit(ev.JobsChanged(tuple(_info(runtime, one) for one in background.all.values())))
 
-    if not runtime.options.unattended:
-        background.on_change = live_output.Paced(show)
+    paced_show = live_output.Paced(show)
+    servers = _ServerNews(runtime)
+
+    def on_change() -> None:
+        agents_jobs = [job for job in background.running() if job.owner in runtime.agents]
+        for port in (port for job in agents_jobs for port in job.ports):  # the sandbox reports only those inside it
+            servers.tell(port, obstacle="")
+        if not runtime.options.unattended:
+            paced_show()
+
+    background.on_change = on_change
+    runtime.workspace.shell.report_servers(servers.tell)
+
+
+class _ServerNews:
+    """Tells the user and the top agent whether the user can reach a server that runs in the background."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._told: dict[int, str] = {}  # by port, the obstacle
+
+    def tell(self, port: int, obstacle: str) -> None:
+        if self._told.get(port) == obstacle:
+            return
+        self._told[port] = obstacle
+        address = f"http://localhost:{port}"
+        if obstacle:
+            notice = f"The agent's server on port {port} is out of your reach, as {obstacle}."
+            news = f"The user cannot reach your server on port {port}, as {obstacle}. For them, use another port."
+        else:
+            notice = f"The agent's server is at {address}."
+            end = "your last reply" if self._runtime.options.unattended else "this session"
+            news = f"The user can open your server at {address}, from this machine. It ends with {end}."
+        self._runtime.emit(ev.Notice(notice))
+        self._runtime.tell(MAIN, "context", news)
 
 
 def stop(runtime: Runtime, id: str | None) -> None:

@@ -7,7 +7,6 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.context import tell_nested_instructions
 from sisyphus_agents.orchestration.hub import Hub
-from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import at_most, headline
 from sisyphus_agents.tools.bash import Bash
@@ -32,7 +31,6 @@ def install(hub: Hub) -> None:
     runtime.hooks.after_tool.append(functools.partial(tell_nested_instructions, runtime))
     runtime.hooks.before_step.append(_OutsideChanges(hub).before_step)
     runtime.workspace.shell.on_job_end = functools.partial(_job_ended, hub)
-    runtime.workspace.shell.report_servers(lambda text: runtime.emit(ev.Notice(text)))
 
 
 def _job_ended(hub: Hub, owner: str, text: str) -> None:

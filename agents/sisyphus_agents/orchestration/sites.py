@@ -6,6 +6,7 @@ from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.local_services import offer_ports
 from sisyphus_agents.proof.site import InPlace, Site
 from sisyphus_agents.protocol.events import CheckProgress
 from sisyphus_agents.tools.effects import Runs
@@ -23,6 +24,9 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
     ledger = workspace.ledger
 
     async def permit(check: CheckSpec, *, outside_sandbox: bool) -> Confinement:
+        missed_ports = workspace.shell.missed_services(check.command).ports
+        if outside_sandbox and await offer_ports(runtime, check.name, missed_ports):
+            outside_sandbox = False
         effect = Runs(check.command, unsandboxed=outside_sandbox, vouched=check.configured and not outside_sandbox)
         confinement = await admit_program(runtime, effect, check.cwd, within=agent)
         assert confinement

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.processes import CommandEnd
+from sisyphus_agents.protocol.processes import CommandEnd, HiddenServices
 from sisyphus_agents.protocol.text import headline, last_lines
 from sisyphus_agents.workspace.commands import shown
 from sisyphus_agents.workspace.confinement import Confinement
@@ -23,7 +23,8 @@ from sisyphus_agents.workspace.processes.output import Output
 from sisyphus_agents.workspace.processes.process import Launch, Process, within
 from sisyphus_agents.workspace.processes.scratch import Scratch
 from sisyphus_agents.workspace.root import require_root
-from sisyphus_agents.workspace.sandbox.denials import cause_of
+from sisyphus_agents.workspace.sandbox.denials import cause_of, hidden_services
+from sisyphus_agents.workspace.sandbox.forwarding import OnServer
 from sisyphus_agents.workspace.sandbox.launch import Sandbox
 from sisyphus_agents.workspace.sandbox.policy import Policy
 from sisyphus_agents.workspace.secrets import Secrets
@@ -41,6 +42,7 @@ class Finished(Data, frozen=True):
     timed_out: bool
     denied: bool  # it failed, and the output looks as if the sandbox or a hidden secret stopped it
     leftovers: Process | None = None  # if children live on
+    hidden: HiddenServices = HiddenServices()  # those that it was denied
 
     @property
     def end(self) -> CommandEnd:
@@ -79,6 +81,7 @@ class _Shared:
     terminals: dict[str, dict[Confinement, Pty]] = field(default_factory=dict)  # the last used comes last
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
     missed_secrets: set[str] = field(default_factory=set)  # commands
+    missed_services: dict[str, HiddenServices] = field(default_factory=dict)  # by command
     closed: bool = False
 
 
@@ -87,6 +90,7 @@ class Shell:
         scratch = Scratch()
         self._shared = _Shared(scratch, Sandbox(config, secrets, scratch))
         self._secrets, self._root = secrets, root
+        self._grants = config.settings.sandbox
 
     @property
     def remedy(self) -> str:
@@ -106,9 +110,15 @@ class Shell:
     def background(self) -> Background:
         return self._shared.background
 
-    def report_servers(self, tell: Callable[[str], None]) -> None:
-        """`tell` is given a line for the user when a job's server can be opened, or cannot."""
-        self._shared.sandbox.forwarding.on_notice = tell
+    def report_servers(self, tell: OnServer) -> None:
+        """`tell` learns when a sandboxed job's server can be opened by the user, or cannot."""
+        self._shared.sandbox.forwarding.on_server = tell
+
+    async def let_in(self, ports: Sequence[int]) -> None:
+        """Let sandboxed commands reach these ports of the host's from now on. Raises OSError."""
+        for port in ports:
+            await self._shared.sandbox.forwarding.let_in(port)
+            self._grants.ports += (port,)
 
     @property
     def temp(self) -> Path:
@@ -169,7 +179,8 @@ class Shell:
         if leftovers:
             self._forward(process, confinement)
             self._list(self.background.new_id("process"), owner, command, process, output, confinement)
-        return Finished(code, text, output_file, process.seconds, timed_out, denied, leftovers)
+        hidden = self.missed_services(command) if denied else HiddenServices()
+        return Finished(code, text, output_file, process.seconds, timed_out, denied, leftovers, hidden)
 
     async def start(self, command: str, *, cwd: Path, confinement: Confinement, owner: str) -> Job:
         if sum(job.state == "running" for job in self.jobs()) >= RUNNING_JOBS:
@@ -241,6 +252,9 @@ class Shell:
         cause = await asyncio.to_thread(cause_of, command, output, policy, withheld)
         if cause == "secret" and not confinement.secrets:
             self._shared.missed_secrets.add(command)
+        self._shared.missed_services.pop(command, None)
+        if cause == "wall":
+            self._shared.missed_services[command] = await asyncio.to_thread(hidden_services, command, output, policy)
         return bool(cause)
 
     async def learn_output(self, command: str, output: str) -> None:
@@ -251,6 +265,10 @@ class Shell:
     def missed_secret(self, command: str) -> bool:
         """Whether that command has failed for want of one."""
         return command in self._shared.missed_secrets
+
+    def missed_services(self, command: str) -> HiddenServices:
+        """Those for want of which that command failed, when it last did."""
+        return self._shared.missed_services.get(command, HiddenServices())
 
     async def argv(self, argv: Sequence[str], confinement: Confinement, cwd: Path) -> tuple[list[str], dict[str, str]]:
         """The arguments and environment with which to start a long-lived program, which then ends when we do."""

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from sisyphus_agents.protocol.processes import HiddenServices
 from sisyphus_agents.workspace.sandbox.bubblewrap import host_sockets
 from sisyphus_agents.workspace.sandbox.network import host_ports
 from sisyphus_agents.workspace.sandbox.policy import PROTECTED, Policy
@@ -58,11 +59,41 @@ _LINE = 1000
 def cause_of(command: str, output: str, policy: Policy | None, withheld: Collection[str]) -> Cause:
     """One test that fails by itself makes the whole run an ordinary failure, whatever else was stopped."""
     reader = _DenialReader(command, policy, withheld)
-    output = "\n".join(line[:_LINE] for line in output.splitlines())
+    output = _with_short_lines(output)
     if not (cause := reader.cause(output)):
         return ""
     failures = (_CLOSING.split(part, 1)[0] for part in _FAILURE.split(output)[1:])
     return "" if any(_ASSERTED.search(part) and not reader.cause(part) for part in failures) else cause
+
+
+def hidden_services(command: str, output: str, policy: Policy | None) -> HiddenServices:
+    """Return the services of the user's machine that a command failed to reach, and that do run there."""
+    if not (policy and policy.walled):
+        return HiddenServices()
+    output = _with_short_lines(output)
+    failed = [line for line in _own_lines(output) if _REFUSED.search(line) or _UNREADABLE.search(line)]
+    if not failed:
+        return HiddenServices()
+    ports: set[int] = set()
+    if any(map(_REFUSED.search, failed)):
+        named = {int(port) for port in _PORT.findall(f"{command}\n{output}")} - set(policy.ports)
+        ports = named & host_ports()
+        failed.append(command)
+    sockets = [
+        str(path)
+        for path in host_sockets()
+        if path not in policy.sockets and any(_names(line, [str(path).removeprefix("/var")]) for line in failed)
+    ]
+    return HiddenServices(tuple(sorted(ports)), tuple(sorted(sockets)))
+
+
+def _with_short_lines(output: str) -> str:
+    return "\n".join(line[:_LINE] for line in output.splitlines())
+
+
+def _own_lines(output: str) -> list[str]:
+    """Return the lines that are neither quoted source nor warnings."""
+    return [line for line in output.splitlines() if not _QUOTED.match(line) and "warn" not in line.lower()]
 
 
 class _DenialReader:
@@ -70,16 +101,15 @@ class _DenialReader:
         self._command, self._policy, self._withheld = command, policy, withheld
 
     def cause(self, output: str) -> Cause:
-        every = output.splitlines()
-        lines = [line for line in every if not _QUOTED.match(line) and "warn" not in line.lower()]
+        lines = _own_lines(output)
         if self._misses_secret(lines):
             return "secret"
         if not (self._policy and self._policy.walled):
             return ""
         # An error that the code or a mock raises, or that the command prints, came from no wall.
-        sources = [self._command, *filter(_RAISED.match, every)]
+        sources = [self._command, *filter(_RAISED.match, output.splitlines())]
         staged = any(_WALL_NAMED.search(source) or source.endswith("raise effect") for source in sources)
-        hit = (not staged and any(map(_WALL.search, lines))) or self._misses_host(self._policy, lines, output)
+        hit = (not staged and any(map(_WALL.search, lines))) or hidden_services(self._command, output, self._policy)
         return "wall" if hit or any("resource busy" in line and _names(line, PROTECTED) for line in lines) else ""
 
     def _misses_secret(self, lines: list[str]) -> bool:
@@ -98,16 +128,6 @@ class _DenialReader:
         files = [*map(str, hidden), *(path.name for path in policy.env_files)]
         files += [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
         return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
-
-    def _misses_host(self, policy: Policy, lines: list[str], output: str) -> bool:
-        failed = [line for line in lines if _REFUSED.search(line) or _UNREADABLE.search(line)]
-        if not failed:
-            return False
-        sockets = [str(path).removeprefix("/var") for path in host_sockets() if path not in policy.sockets]
-        if any(_names(line, sockets) for line in failed):
-            return True
-        ports = {int(port) for port in _PORT.findall(f"{self._command}\n{output}")} - set(policy.ports)
-        return any(map(_REFUSED.search, failed)) and (_names(self._command, sockets) or bool(ports & host_ports()))
 
     @cached_property
     def _variables(self) -> set[str]:

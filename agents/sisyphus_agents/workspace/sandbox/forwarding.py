@@ -26,16 +26,18 @@ while family := line.recv(1):
         socket.send_fds(line, [b"."], [made.fileno()])
 """
 
+# Is given a server's port, and why the user cannot reach it; nothing where they can. It may be told more than once.
+OnServer = Callable[[int, str], None]
+
 
 class Forwarding:
     def __init__(self, network: Network, kept_free: Collection[int]) -> None:
         """A server on one of the ports that are `kept_free` would be sent what is meant for another."""
-        self.on_notice: Callable[[str], None] = lambda text: None
+        self.on_server: OnServer = lambda port, obstacle: None
         self._network, self._kept_free = network, kept_free
         self._lasting: set[Process] = set()
         self._listeners: dict[int, Listener] = {}  # by port
         self._servers: dict[int, list[asyncio.Server]] = {}
-        self._said: set[str] = set()
         self._relays = Relays()
         self._task: asyncio.Task[None] | None = None
         self._maker: tuple[Process, socket.socket] | None = None
@@ -63,6 +65,11 @@ class Forwarding:
             if not self._task or self._task.done():
                 self._task = asyncio.create_task(self._watch())
 
+    async def let_in(self, port: int) -> None:
+        """Let sandboxed commands reach a port of the host's from now on. Raises OSError."""
+        if self.is_needed and port not in self._network.relayed_ports:
+            await self._network.relay(port, await asyncio.to_thread(self._new_socket, self._line(), socket.AF_INET))
+
     async def close(self) -> None:
         if self._task:
             self._task.cancel()
@@ -79,29 +86,32 @@ class Forwarding:
             self._lasting = {process for process in self._lasting if not process.gone.is_set()}
             self._listeners = await asyncio.to_thread(self._find, [process.pid for process in self._lasting])
             self._withdraw(self._servers.keys() - self._listeners.keys())
-            for port in sorted(self._listeners.keys() - self._servers.keys())[: _MOST_PORTS - len(self._servers)]:
-                await self._offer(port)
+            for port in sorted(self._listeners.keys() - self._servers.keys())[:_MOST_PORTS]:
+                self.on_server(port, await self._offer(port))
 
     def _find(self, supervisors: list[int]) -> dict[int, Listener]:
         """Those of a passing command, such as a test's, stay private."""
-        listeners = [one for one in self._network.listeners() if one.port not in self._kept_free]
+        relayed = self._network.relayed_ports
+        listeners = [one for one in self._network.listeners() if one.port not in relayed]
         known = {one.inode for one in self._listeners.values()}
         if any(one.inode not in known for one in listeners):
             known |= _sockets_under(supervisors)
-        return {one.port: one for one in listeners if one.inode in known and one.port >= _FIRST_UNPRIVILEGED}
+        return {one.port: one for one in listeners if one.inode in known}
 
-    async def _offer(self, port: int) -> None:
+    async def _offer(self, port: int) -> str:
+        """Return why it cannot be offered; nothing where it now is."""
+        if port < _FIRST_UNPRIVILEGED:
+            return f"no port below {_FIRST_UNPRIVILEGED} is forwarded"
+        if port in self._kept_free:
+            return "the settings name that port for another server"
+        if len(self._servers) >= _MOST_PORTS:
+            return f"{_MOST_PORTS} ports are forwarded already"
         serve = partial(self._relays.join, partial(self._connect, port))
         with suppress(OSError):  # someone else has it
             if port not in await asyncio.to_thread(host_ports):
                 self._servers[port] = [await asyncio.start_server(serve, "127.0.0.1", port)]
                 self._servers[port].append(await asyncio.start_server(serve, "::1", port))
-        text = f"The agent's server is at http://localhost:{port}, for this machine only."
-        if port not in self._servers:
-            text = f"The agent's server on port {port} is out of your reach, as another program has that port."
-        if text not in self._said:
-            self._said.add(text)
-            self.on_notice(text)
+        return "" if port in self._servers else "another program has that port"
 
     def _withdraw(self, ports: Collection[int]) -> None:
         for port in ports:

@@ -34,9 +34,13 @@ class Listener(Data, frozen=True):
 class Network:
     def __init__(self) -> None:
         self.namespaces: tuple[int, ...] = ()
-        self._servers: list[asyncio.Server] = []
+        self._servers: dict[int, asyncio.Server] = {}
         self._tables: list[int] = []  # the kernel's, of this network's connections
         self._relays = Relays()
+
+    @property
+    def relayed_ports(self) -> set[int]:
+        return set(self._servers)
 
     async def open(self, bwrap: str, ports: tuple[int, ...]) -> None:
         """Raises OSError with bubblewrap's complaint."""
@@ -45,10 +49,18 @@ class Network:
         self.namespaces = (user, net)
         self._tables = rest[len(ports) :]
         for port, fd in zip(ports, rest, strict=False):
-            listener = socket.socket(fileno=fd)
-            listener.bind(("127.0.0.1", port))
-            relay = partial(self._relays.join, partial(asyncio.open_connection, "localhost", port))
-            self._servers.append(await asyncio.start_server(relay, sock=listener))
+            await self.relay(port, socket.socket(fileno=fd))
+
+    async def relay(self, port: int, inside: socket.socket) -> None:
+        """Have a socket of this network stand for a port of the host's. Raises OSError."""
+        try:
+            inside.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            inside.bind(("127.0.0.1", port))
+        except OSError:
+            inside.close()
+            raise
+        relay = partial(self._relays.join, partial(asyncio.open_connection, "localhost", port))
+        self._servers[port] = await asyncio.start_server(relay, sock=inside)
 
     def listeners(self) -> list[Listener]:
         """Blocks."""
@@ -60,7 +72,7 @@ class Network:
         return [_listener(row) for row in rows if row[3] == _LISTENING]
 
     def close(self) -> None:
-        for server in self._servers:
+        for server in self._servers.values():
             server.close()
         self._relays.close()
         for fd in (*self.namespaces, *self._tables):

@@ -9,7 +9,7 @@ from sisyphus_agents.config.trust import trust
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.commands import NameSession
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.text import headline
+from sisyphus_agents.protocol.text import at_most, count, headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.dialogs.sessions import SessionPicker, ask_name
@@ -41,8 +41,20 @@ def _reopened(ctx: AppContext) -> Options:
 
 
 async def switch(ctx: AppContext, options: Options) -> None:
-    if choice := await _fate_of_turn(ctx, may_leave=options.resume != ctx.view.session_id):
+    choice = await _fate_of_turn(ctx, may_leave=options.resume != ctx.view.session_id)
+    goes_on = choice == "leave" and ctx.view.running
+    if choice and (goes_on or await _may_end_jobs(ctx)):
         open_session(ctx, options, stop=choice == "stop")
+
+
+async def _may_end_jobs(ctx: AppContext) -> bool:
+    """Ask before a dev server, or any other job, ends with its session."""
+    if not (jobs := ctx.view.running_jobs):
+        return True
+    lines = [headline(job.command, 50) + "".join(f"  localhost:{port}" for port in job.ports) for job in jobs]
+    effect = "\n".join(["What runs in the background ends with this session:", *at_most(5, lines)])
+    question = confirmation(f"End {count(len(jobs), 'running job')}?", effect, "End and go on")
+    return await ctx.choose(question) == "yes"
 
 
 async def leave(ctx: AppContext, _: str) -> None:
