@@ -9,6 +9,7 @@ import typing
 import pytest
 from anthropic.resources.messages.messages import DEPRECATED_MODELS
 from anthropic.types import Model as ClaudeModel
+from anthropic.types.beta import message_create_params as beta_params
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types import ChatModel
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
@@ -93,10 +94,11 @@ async def test_a_request_fits_the_sdks_type(wire, api, name):
     model = f"{vendor}/{name}"
     for tuning in TUNINGS:
         await wire.ask(*conversation(model), model=model, tools=TOOLS, cache_key="k", **tuning)
-        body = wire.server.asked(name)[-1].body
+        sent = wire.server.asked(name)[-1]
         if api == "anthropic":  # Older models still take a temperature, which the SDK has dropped.
-            body.pop("temperature", None)
-        assert faults(body, BODY_TYPES[api]) == []
+            sent.body.pop("temperature", None)
+        kind = beta_params.MessageCreateParamsStreaming if "anthropic-beta" in sent.headers else BODY_TYPES[api]
+        assert faults(sent.body, kind) == []
 
 
 def test_the_comparison_with_a_type_finds_what_is_wrong():

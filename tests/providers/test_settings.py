@@ -31,7 +31,7 @@ def config(tmp_path):
     [
         ("ollama/any", DEFAULT, {}),
         ("ollama/any", {"effort": "low", "temperature": 0}, {"reasoning_effort": "low", "temperature": 0}),
-        ("anthropic/claude-opus-5-6", DEFAULT | {"temperature": 1}, ADAPTIVE | {"output_config": {"effort": "high"}}),
+        ("anthropic/claude-opus-4-8", DEFAULT | {"temperature": 1}, ADAPTIVE | {"output_config": {"effort": "high"}}),
         ("anthropic/claude-opus-4-6", {"effort": "xhigh"}, ADAPTIVE | {"output_config": {"effort": "max"}}),
         ("anthropic/claude-opus-4-6", {"temperature": 0.2}, {"temperature": 0.2}),
         ("anthropic/claude-fable-5", {"thinking": False}, {"output_config": {"effort": "low"}}),

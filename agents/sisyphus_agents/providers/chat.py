@@ -63,8 +63,8 @@ def _assistant(parts: list[ReplyPart], quirks: Quirks) -> Json:
         match part:
             case Reasoning(native={"details": details}):
                 message["reasoning_details"] = details
-            case Reasoning(native={"field": "content"}):
-                thinking = {"type": "thinking", "thinking": [_block(Text(part.text))]}
+            case Reasoning(native={"field": "content", **signature}):
+                thinking = {"type": "thinking", "thinking": [_block(Text(part.text))], **signature}
                 message["content"] = [thinking, _block(Text(text))] if text else [thinking]
             case Reasoning(native={"field": "tag"}):
                 message["content"] = f"<think>{part.text}</think>\n\n{text}"
@@ -106,12 +106,18 @@ class ChatStream(StreamReader):
                 self._content(kind, piece)
         else:
             for block in content or ():
-                for thought in block.get("thinking") or ():
-                    self._think("content", thought.get("text"))
-                if text := block.get("text"):
-                    self.add(self._draft("text"), text)
+                self._block(block)
         for piece in delta.get("tool_calls") or ():
             self._call(piece)
+
+    def _block(self, block: Json) -> None:
+        """Mistral sends thinking as blocks of the content, and wants their signature back."""
+        for thought in block.get("thinking") or ():
+            self._think("content", thought.get("text"))
+        if signature := block.get("signature"):
+            self._draft("reasoning").native |= {"field": "content", "signature": signature}
+        if text := block.get("text"):
+            self.add(self._draft("text"), text)
 
     def _content(self, kind: Literal["text", "reasoning"], piece: str) -> None:
         if piece and kind == "reasoning":

@@ -23,6 +23,7 @@ NO_LIST = "This cloud has no list of models."
 _PATHS = {"anthropic": "/v1/messages", "openai-chat": "/chat/completions", "openai-responses": "/responses"}
 # The SDKs' other headers describe this machine, or come from variables such as OPENAI_ORG_ID.
 _KEPT_HEADERS = {"Accept", "Content-Type", "Anthropic-Version", "Authorization", "Api-Key", "X-Api-Key"}
+_BETAS = "Anthropic-Beta"
 _NO_KEY = "none"  # It is never sent. Given no key, an SDK would look for one in the environment and on disk.
 
 
@@ -54,10 +55,13 @@ class Client:
         self.url = provider.base_url or str(self._client.base_url)
 
     async def events(self, body: Json, headers: dict[str, str]) -> AsyncGenerator[Json]:
+        sent = headers | self._headers
+        if _BETAS in headers and _BETAS in self._headers:  # ours join the user's own
+            sent[_BETAS] = f"{self._headers[_BETAS]},{headers[_BETAS]}"
         stream = await self._client.post(
             _PATHS[self._provider.api],
             body=body,
-            options={"headers": headers | self._headers},
+            options={"headers": sent},
             cast_to=object,
             stream=True,
             stream_cls=self._sdk.Events,

@@ -3,16 +3,18 @@
 import json
 import math
 import re
-import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import headline
-from sisyphus_agents.providers.base import FailureKind, ProviderError
+from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.providers.clouds import is_sign_in_fault
 from sisyphus_agents.providers.network_faults import causes, certificate_fault
+from sisyphus_agents.providers.waits import named_wait
 
 LONGEST_WAIT = 60
+LONGEST_WAIT_FOR_CREDIT = 120  # OpenRouter holds credit for each running request, and names two minutes
+_NOT_IMPLEMENTED = (501, 505)
 OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|prompt (is )?too long|input is too long|maximum prompt length"
     r"|exceeds? (the )?(max(imum)? (number of tokens|length)|model token limit)|input token count.*exceeds"
@@ -24,6 +26,7 @@ SPENT = re.compile(
     r"|exceeded.your.current.quota|exceeded_current_quota|spend(ing)?[ _]limit|out of credits|arrearage"
 )
 PER_MINUTE = re.compile(r"per.?(min|sec)|\b[rt]p[ms]\b|#token-limit|throttl|retrydelay")
+IN_FLIGHT = re.compile(r"in.flight")
 NOT_SOON = re.compile(r"per.?day|free allocated quota")
 RATE_LIMIT = re.compile(r"rate.?limit|too many requests|throttl")
 BLOCKED = re.compile(
@@ -43,6 +46,10 @@ BAD_SETTING = re.compile(
     r"|(unsupported|unknown|unrecognized)[ _](parameter|request argument)|not support tools|tools[.\[]\d|--jinja"
 )
 BAD_CONTENT = re.compile(r"invalid_request|invalid_prompt|invalid_image|bad_request|model_not_found")
+NO_WORKSPACE = re.compile(r"anthropic-workspace-id")
+# These two are searched in an error's code alone. Inside a stream, there is no status to judge by.
+WRONG_PLACE = re.compile(r"data_residency|not_found_error")
+LASTING_CODE = re.compile(rf"image|unsupported|validation|{WRONG_PLACE.pattern}")
 
 
 class AccessError(ProviderError):
@@ -51,6 +58,13 @@ class AccessError(ProviderError):
     def __init__(self, reason: str, *, key: bool) -> None:
         super().__init__("fatal", reason)
         self.key = key
+
+
+class WorkspaceError(ProviderError):
+    """A Claude key serves several workspaces, and the request names none of them."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("fatal", reason)
 
 
 def refusal(why: str) -> ProviderError:
@@ -67,41 +81,117 @@ def check_ending(reason: str) -> None:
         raise ProviderError("transient", f"The provider broke off its reply ({reason}).")
 
 
+class Complaint(Data, frozen=True):
+    """A server's error, in the forms that it is judged by."""
+
+    status: int | None  # None for an error inside a stream
+    reason: str  # a sentence for the user
+    words: str  # the whole body, as lower-case JSON
+    code: str  # the body's code and type, in lower case
+    wait: float | None
+    forbids_retry: bool
+
+    def says(self, pattern: re.Pattern[str]) -> bool:
+        return pattern.search(self.words) is not None
+
+    @property
+    def clears_soon(self) -> bool:
+        """Whether it is about a limit that lifts by itself, even if it speaks of quota or credit."""
+        if self.says(NOT_SOON):
+            return False
+        return self.says(IN_FLIGHT) or (self.status in (429, None) and self.says(PER_MINUTE))
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429 or self.clears_soon or (self.status is None and self.says(RATE_LIMIT))
+
+
 def classify(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> ProviderError:
     """`status` is None for an error inside a stream."""
-    body = body[0] if isinstance(body, list) and body else body
-    body = body.get("error") or body if isinstance(body, dict) else body
-    if status is None and isinstance(body, dict) and body.get("code") in range(400, 600):
-        status = body["code"]
-    reason = headline(_reason(body), 600).rstrip(".") + (f" (HTTP {status})." if status else ".")
-    if isinstance(body, dict):  # the model's own words say nothing about the fault
-        body = {name: value for name, value in body.items() if name != "failed_generation"}
-    words = json.dumps(body, default=str)[:4000].lower()
-    wait = _wait(headers or {}, words)
-    kind: FailureKind
-    if BLOCKED.search(words):
+    complaint = _complaint(status, body, headers or {})
+    reason = complaint.reason
+    if complaint.says(BLOCKED):
         return ProviderError("blocked", f"{reason} The provider's safety system stopped this, so it is not sent again.")
-    if MISFORMED.search(words):  # the fault is in one sample, whatever the status says
+    if complaint.says(MISFORMED):  # the fault is in one sample, whatever the status says
         return ProviderError("transient", reason)
-    passing = status in (429, None) and bool(PER_MINUTE.search(words)) and not NOT_SOON.search(words)
-    if status == 402 or (SPENT.search(words) and not passing):
-        return ProviderError("quota", f"{reason} Add credit, wait for the quota, or switch model.", wait)
-    throttled = status == 429 or passing or (status is None and bool(RATE_LIMIT.search(words)))
-    if status in (401, 403) or BAD_KEY.search(words):
+    if complaint.says(NO_WORKSPACE):
+        return WorkspaceError(reason)
+    if _is_spent(complaint):
+        return ProviderError("quota", f"{reason} Add credit, wait for the quota, or switch model.", complaint.wait)
+    if _is_bad_key(complaint):
         return AccessError(reason, key=True)
-    if status == 413 or (OVERFLOW.search(words) and (not throttled or "request too large" in words)):
-        kind = "overflow"
-    elif throttled or status in (408, 409, 425) or (status or 0) >= 500 or not (status or BAD_CONTENT.search(words)):
-        if wait is not None and wait > LONGEST_WAIT:
-            return ProviderError("quota", f"{reason} Go on in {math.ceil(wait / 60)} minutes, or switch model.", wait)
-        kind = "transient"
-    elif status not in (None, 400, 422) or NO_MODEL.search(words):
-        return AccessError(reason, key=False)
-    elif BAD_SETTING.search(words):
-        return ProviderError("fatal", f"{reason} Check this model's settings in config.toml, or switch model.")
-    else:
-        kind = "rejected"
-    return ProviderError(kind, reason, wait, throttled=throttled)
+    if _is_overflow(complaint):
+        return ProviderError("overflow", reason)
+    if _may_pass(complaint):
+        return _passing_failure(complaint)
+    return _lasting_failure(complaint)
+
+
+def _complaint(status: int | None, body: object, headers: Mapping[str, str]) -> Complaint:
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body
+    fields = body if isinstance(body, dict) else {}
+    if status is None and fields.get("code") in range(400, 600):
+        status = fields["code"]
+    # The model's own words say nothing about the fault.
+    judged = {name: value for name, value in fields.items() if name != "failed_generation"} or body
+    words = json.dumps(judged, default=str)[:4000].lower()
+    return Complaint(
+        status=status,
+        reason=headline(_reason(body), 600).rstrip(".") + (f" (HTTP {status})." if status else "."),
+        words=words,
+        code=f"{fields.get('code')} {fields.get('type')}".lower(),
+        wait=named_wait(headers, words),
+        forbids_retry=headers.get("x-should-retry") == "false",
+    )
+
+
+def _is_spent(complaint: Complaint) -> bool:
+    names_a_time = complaint.wait is not None and not complaint.says(NOT_SOON)
+    if complaint.clears_soon or names_a_time:
+        return False
+    return complaint.status == 402 or complaint.says(SPENT)
+
+
+def _is_bad_key(complaint: Complaint) -> bool:
+    is_forbidden = complaint.status == 403 or "permission_error" in complaint.code
+    return complaint.status == 401 or complaint.says(BAD_KEY) or (is_forbidden and complaint.wait is None)
+
+
+def _is_overflow(complaint: Complaint) -> bool:
+    if complaint.status == 413:
+        return True
+    return complaint.says(OVERFLOW) and (not complaint.is_rate_limit or "request too large" in complaint.words)
+
+
+def _may_pass(complaint: Complaint) -> bool:
+    if complaint.is_rate_limit or complaint.wait is not None:
+        return True
+    if complaint.status is None:
+        return not (complaint.says(BAD_CONTENT) or LASTING_CODE.search(complaint.code))
+    if complaint.forbids_retry or complaint.status in _NOT_IMPLEMENTED:
+        return False
+    return complaint.status in (408, 409, 425) or complaint.status >= 500
+
+
+def _passing_failure(complaint: Complaint) -> ProviderError:
+    wait = complaint.wait
+    longest = LONGEST_WAIT_FOR_CREDIT if complaint.says(IN_FLIGHT) else LONGEST_WAIT
+    if wait is not None and wait > longest:
+        advice = f"Go on in {math.ceil(wait / 60)} minutes, or switch model."
+        return ProviderError("quota", f"{complaint.reason} {advice}", wait)
+    return ProviderError("transient", complaint.reason, wait, throttled=complaint.is_rate_limit)
+
+
+def _lasting_failure(complaint: Complaint) -> ProviderError:
+    if complaint.status not in (None, 400, 422) or complaint.says(NO_MODEL) or WRONG_PLACE.search(complaint.code):
+        return AccessError(complaint.reason, key=False)
+    if complaint.says(BAD_SETTING):
+        advice = "Check this model's settings in config.toml, or switch model."
+        return ProviderError("fatal", f"{complaint.reason} {advice}")
+    return ProviderError("rejected", complaint.reason)
 
 
 def failure_of(error: Exception, url: str, patience: float) -> ProviderError:
@@ -144,13 +234,3 @@ def _reason(body: object) -> str:
     # OpenRouter keeps the real host's words apart from its own.
     inner = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None
     return str(body.get("message") or body.get("detail") or body) + (f": {inner}" if inner else "")
-
-
-def _wait(headers: Mapping[str, str], words: str) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,12}(\.\d+)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    if date := parsedate_tz(headers.get("retry-after", "")):
-        return max(0, mktime_tz(date) - time.time())
-    told = re.search(r'(?:try again in |"retrydelay": ")(\d+(?:\.\d+)?)s', words)
-    return float(told[1]) if told else None

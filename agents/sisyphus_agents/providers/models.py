@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -18,16 +17,17 @@ from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.config.schema import ModelFacts, Provider
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
-from sisyphus_agents.protocol.messages import Message, Reasoning, Usage, calls_of
+from sisyphus_agents.protocol.messages import Reasoning, Usage, calls_of
 from sisyphus_agents.providers import chat, messages, prices, responses
 from sisyphus_agents.providers.base import Json, ModelInfo, OnDelta, OnWaste, ProviderError, Reply, Request
 from sisyphus_agents.providers.credentials import Credentials
-from sisyphus_agents.providers.failures import AccessError, check_ending, failure_of
+from sisyphus_agents.providers.failures import AccessError, WorkspaceError, check_ending, failure_of
 from sisyphus_agents.providers.history import Exchange, repair
 from sisyphus_agents.providers.inline_thinking import with_unopened_thinking
-from sisyphus_agents.providers.quirks import Quirks, quirks_of, tuning
+from sisyphus_agents.providers.quirks import Quirks, added_headers, quirks_of, tuning, with_output_limit
 from sisyphus_agents.providers.reader import StreamReader
-from sisyphus_agents.providers.request_fallbacks import conceded
+from sisyphus_agents.providers.request_fallbacks import conceded, with_shorter_replies
+from sisyphus_agents.providers.stale_reasoning import StaleReasoning
 from sisyphus_agents.providers.streams import Streams
 from sisyphus_agents.providers.windows import SMALL, Windows
 
@@ -38,7 +38,6 @@ UNKNOWN_WINDOW = 128_000
 LIST_SECONDS = 20
 KEPT_ALIVE = 10  # times the allowed silence, for a line that carries nothing but keep-alives
 REMOVED = Provider(api="openai-chat", base_url="http://localhost")  # for a model in an old session's log
-STALE_REASONING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
 
 class Adapter(Data, frozen=True):
@@ -67,7 +66,7 @@ class Models:
         self._preparing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by model
         self._prepared: set[str] = set()
         self._quirks: dict[str, Quirks] = {}
-        self._stale: set[str] = set()  # reasoning that its own provider no longer takes
+        self._stale = StaleReasoning()
 
     async def check(self, model: str) -> None:
         """Raises UsageError where the model's provider lacks a key, a header or a chosen address."""
@@ -106,8 +105,8 @@ class Models:
         except ProviderError as error:
             self._learn(request, error)
             # Another lane may have met the same refusal a moment earlier.
-            if error.kind in ("fatal", "rejected") and known != self._knowledge(request.model):
-                raise ProviderError("transient", f"{error} Leaving that out.", 0) from None
+            if error.kind not in ("transient", "blocked") and known != self._knowledge(request.model):
+                raise ProviderError("transient", f"{error} {self._concession(request.model, known[0])}", 0) from None
             raise
 
     def info(self, model: str) -> ModelInfo:
@@ -181,14 +180,17 @@ class Models:
             self._quirks[model] = quirks_of(model, provider or REMOVED, self._facts(model))
         return self._quirks[model]
 
+    def _quirks_as_sent(self, model: str) -> Quirks:
+        return with_output_limit(self._quirks_of(model), self.info(model).window)
+
     def _listing(self, model: str) -> "prices.Listing | None":
         name, _, own_name = model.partition("/")
         return prices.listing(own_name, self._providers.get(name, REMOVED), self._quirks_of(model).prices)
 
     async def _attempt(self, request: Request, client: "Client", on_delta: OnDelta, on_waste: OnWaste | None) -> Reply:
-        quirks = self._quirks_of(request.model)
+        quirks = self._quirks_as_sent(request.model)
         adapter = ADAPTERS[quirks.api]
-        steps = repair(map(self._without_stale, request.messages), request.model, quirks)
+        steps = repair(self._stale.left_out(request), request.model, quirks)
         body = {"model": request.model.partition("/")[2], "stream": True} | tuning(request, quirks)
         body |= {key: value for key, value in adapter.body(request, steps, quirks).items() if value}
         # "replace" takes out the lone surrogates that undecodable bytes leave behind.
@@ -197,10 +199,10 @@ class Models:
         # Most chat templates leave earlier thinking out, so it cannot be expected in the server's count.
         shown = size - sum(len(one.text.encode()) for step in steps for one in step.reply if isinstance(one, Reasoning))
         self._windows.check_fit(request, shown)
-        headers = {quirks.cache_header: quote(request.cache_key)} if quirks.cache_header and request.cache_key else {}
+        events = client.events(json.loads(content), added_headers(request, quirks))
         reader = adapter.reader(on_delta)
         try:
-            await self._streams.read(client.events(json.loads(content), headers), reader, self._patience * KEPT_ALIVE)
+            await self._streams.read(events, reader, self._patience * KEPT_ALIVE)
             await self._windows.check_whole(request, shown, reader.usage.input, client)
             if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
                 check_ending("model_length")
@@ -210,26 +212,34 @@ class Models:
             raise
         reader.usage = _usage(reader, size)
         reply = reader.reply(quirks.api, {call.id for message in request.messages for call in calls_of(message.parts)})
-        return replace(reply, parts=with_unopened_thinking(reply.parts)) if self.is_local(request.model) else reply
+        if self.is_local(request.model):
+            reply = replace(reply, parts=with_unopened_thinking(reply.parts))
+        return self._stale.marked(reply, request)
 
     def _served(self, model: str) -> float:
         """The window where it is known and not just assumed."""
         return self._windows.of(model) or self._facts(model).context_window or math.inf
 
-    def _without_stale(self, message: Message) -> Message:
-        stale = self._stale and self._stale & _reasoning_marks(message)
-        return replace(message, model="") if stale else message
-
     def _knowledge(self, model: str) -> tuple[Quirks, int]:
         return self._quirks_of(model), len(self._stale)
 
+    def _concession(self, model: str, earlier: Quirks) -> str:
+        """Say in a sentence how the next attempt differs from one with the earlier quirks."""
+        limit = self._quirks_as_sent(model).max_output
+        if limit == with_output_limit(earlier, self.info(model).window).max_output:
+            return "Leaving that out."
+        return f"Keeping replies within {limit:,} tokens."
+
     def _learn(self, request: Request, error: ProviderError) -> None:
         """Notes what the error names that the next attempt can do without."""
-        quirks = self._quirks_of(request.model)
-        self._quirks[request.model] = conceded(quirks, request, str(error))
-        if self._quirks[request.model] == quirks and error.kind != "transient" and STALE_REASONING.search(str(error)):
-            own = (message for message in request.messages if message.model == request.model)
-            self._stale |= {mark for message in own for mark in _reasoning_marks(message)}
+        sent = self._quirks_as_sent(request.model)
+        quirks = conceded(sent, request, str(error))
+        if not self._facts(request.model).max_output:  # the user's own limit is not ours to lower
+            quirks = with_shorter_replies(quirks, str(error))
+        if quirks == sent:
+            self._stale.learn(request, error)
+        else:
+            self._quirks[request.model] = quirks
 
     @contextmanager
     def _explained(self, name: str, patience: float, client: "Client | None" = None) -> Iterator[None]:
@@ -251,12 +261,11 @@ class Models:
                     self._credentials.forget(name)
             elif isinstance(failure, AccessError):
                 message += f" Check the model's name, and that {url} is the right base_url."
+            elif isinstance(failure, WorkspaceError):
+                header = 'headers = { anthropic-workspace-id = "wrkspc_..." }'
+                message += f" Name your workspace in config.toml: under [providers.{name}], add {header}."
             failure.args = (self._config.mask.hide(message),)
             raise failure from None
-
-
-def _reasoning_marks(message: Message) -> set[str]:
-    return {repr(part.native) for part in message.parts if isinstance(part, Reasoning) and part.native}
 
 
 def _usage(reader: StreamReader, size: int) -> Usage:

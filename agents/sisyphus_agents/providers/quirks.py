@@ -4,9 +4,10 @@ import re
 from functools import cache
 from pathlib import Path
 from typing import get_args
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from msgspec import Struct, convert, field
+from msgspec.structs import replace
 
 from sisyphus_agents.config.addresses import is_local
 from sisyphus_agents.config.files import read_toml
@@ -16,6 +17,7 @@ from sisyphus_agents.protocol.records import Effort
 from sisyphus_agents.providers.base import Json, Request
 
 LADDER: tuple[str, ...] = get_args(Effort)
+_REPLIES_PER_WINDOW = 8  # hosts refuse a request whose prompt and output limit together exceed the window
 
 
 class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,6 +33,7 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     budgets: dict[str, int] = field(default_factory=dict)  # thinking tokens by effort
     temperature: bool = True
     max_output: int | None = None
+    default_output: int | None = None  # for a host whose own default is too low, or too costly to reserve
     images: bool = True
     cache_key: bool = False
     cache_header: str = ""  # carries the cache key
@@ -38,6 +41,8 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True):
     server: str = ""  # whom to ask for the window; see windows.py
     prices: str = ""
     body: Json = field(default_factory=dict)  # added to every request
+    beside_tools: Json = field(default_factory=dict)  # added to every request that has tools
+    beta: str = ""  # Anthropic's name for a feature that `thinking_on` uses
     tool: Json = field(default_factory=dict)  # added to every tool
     call: Json = field(default_factory=dict)  # what a call needs where the model supplied none
     assistant_message: Json = field(default_factory=dict)  # the same for each of its messages
@@ -65,6 +70,22 @@ def quirks_of(model: str, provider: Provider, facts: ModelFacts) -> Quirks:
     return convert(found | facts.model_dump(include={"images", "max_output"}, exclude_none=True), Quirks)
 
 
+def with_output_limit(quirks: Quirks, window: int) -> Quirks:
+    """Fill in the output limit for a host that needs one, where none is set."""
+    if quirks.max_output or not quirks.default_output:
+        return quirks
+    return replace(quirks, max_output=min(quirks.default_output, window // _REPLIES_PER_WINDOW))
+
+
+def added_headers(request: Request, quirks: Quirks) -> dict[str, str]:
+    headers = {}
+    if quirks.cache_header and request.cache_key:
+        headers[quirks.cache_header] = quote(request.cache_key)
+    if quirks.beta:
+        headers["Anthropic-Beta"] = quirks.beta
+    return headers
+
+
 def tuning(request: Request, quirks: Quirks) -> Json:
     """Effort, thinking, temperature, output limit and cache key, each in the form that the model takes."""
     fields = merged(quirks.body, _reasoning(request, quirks))
@@ -76,7 +97,7 @@ def tuning(request: Request, quirks: Quirks) -> Json:
         fields[quirks.max_output_field] = quirks.max_output
     if quirks.cache_key and request.cache_key:
         fields["prompt_cache_key"] = request.cache_key[-64:]
-    return fields
+    return fields | quirks.beside_tools if request.tools else fields
 
 
 def _reasoning(request: Request, quirks: Quirks) -> Json:
