@@ -6,6 +6,7 @@ from acp import schema
 from sisyphus_agents.client.client import Client
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.attempts import ranking_text
+from sisyphus_agents.protocol.example_text import example_lines
 from sisyphus_agents.protocol.messages import Reasoning, Text
 from sisyphus_agents.protocol.proof import ProofStatus
 from sisyphus_agents.protocol.proof_notes import notes_of
@@ -111,7 +112,7 @@ class Updates:
             lines += [f"- {one.sentence}" for one in evidence.findings if one.is_open]
             lines += [f"- {flag}" for flag in evidence.flags]
             if evidence.proof:
-                lines += [f"- {note}" for note in notes_of(evidence.proof)]
+                lines += [f"- {note}" for note in (*example_lines(evidence.proof), *notes_of(evidence.proof))]
         if event.status == "answered" and not lines:
             return []
         return [": ".join(filter(None, [f"**{event.status}**", event.reason])), *lines]

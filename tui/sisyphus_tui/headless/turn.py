@@ -11,6 +11,7 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.board import TurnOutcome
 from sisyphus_agents.protocol.commands import Command, Interrupt
+from sisyphus_agents.protocol.example_text import example_lines
 from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.proof_notes import notes_of
 from sisyphus_agents.protocol.records import Evidence, Status
@@ -73,6 +74,8 @@ async def _follow(session: Client, as_json: bool) -> tuple[ev.TurnEnded, Proof |
 
 def _print_findings_and_notes(evidence: Evidence) -> None:
     notes = [*evidence.flags, *(notes_of(evidence.proof) if evidence.proof else ())]
+    for example in example_lines(evidence.proof) if evidence.proof else ():
+        print(printable(example), file=sys.stderr)
     for finding in evidence.findings:
         print(printable(finding.sentence), file=sys.stderr)
     for note in notes:

@@ -8,6 +8,7 @@ from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.commands import COMMENT_KEY
+from sisyphus_agents.protocol.examples import DroppedExample, Example
 from sisyphus_agents.protocol.plans import DECISIONS, plan_text
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
@@ -48,6 +49,7 @@ class View:
         self.todos: dict[str, tuple[Todo, ...]] = {}
         self.goal: Goal | None = None
         self.evidence = Evidence()
+        self._new_examples: dict[str, Example | DroppedExample] = {}  # of this turn, which no proof may hold yet
         self.attempts: events.AttemptsRanked | None = None
         self.known_checks: tuple[KnownCheck, ...] = ()
         self.progress: dict[str, events.CheckProgress] = {}  # by check, since they run side by side
@@ -75,6 +77,15 @@ class View:
                 view.spend.add(event)
                 view.spends[event.agent].add(event)
         return view
+
+    @property
+    def examples(self) -> list[Example | DroppedExample]:
+        """The proof's examples, and during a turn also those that wait for their run."""
+        shown = dict(self._new_examples) if self.running else {}
+        if proof := self.evidence.proof:
+            shown |= {example.id: example for example in proof.dropped_examples}
+            shown |= {example.id: example for example in proof.examples}
+        return list(shown.values())
 
     @property
     def running(self) -> bool:
@@ -214,6 +225,7 @@ class View:
             case events.TurnStarted():
                 self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
                 self._opening, self._stand_in, self.committed = True, None, set()
+                self._new_examples = {}
                 if event.command:
                     self._stand_in = Said("user", event.command)
                     self.transcripts[MAIN].add(self._stand_in)
@@ -261,6 +273,10 @@ class View:
             case events.EvidenceChanged():
                 self.evidence = event.evidence
                 return {"evidence", "header"}
+            case events.ExamplesJudged():
+                self._new_examples |= {example.id: example for example in event.dropped}
+                self._new_examples |= {example.id: example for example in event.kept}
+                return {"evidence"}
             case events.CheckProgress():
                 self.progress[event.name] = event
                 return {"evidence"}

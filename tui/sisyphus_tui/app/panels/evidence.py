@@ -1,19 +1,22 @@
-"""What the program itself has checked, apart from what an agent only claims."""
+"""What the program itself has checked: findings, examples, tests and checks."""
 
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from sisyphus_agents.protocol.commands import SetCheck, Waive
+from sisyphus_agents.protocol.commands import Prompt, SetCheck, Waive
 from sisyphus_agents.protocol.events import CheckProgress
+from sisyphus_agents.protocol.examples import DroppedExample, Example
 from sisyphus_agents.protocol.proof import GREEN, Finding, Proof, ProvedTest, TestEffect
 from sisyphus_agents.protocol.proof_notes import notes_of, unmeasured_note
 from sisyphus_agents.protocol.records import Check, Evidence, KnownCheck, Status
-from sisyphus_tui.app.drawing.lines import ending, joined, line, wrapped
+from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
+from sisyphus_tui.app.panels.example_rows import example_key, example_rows, finding_of
 from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.panels.tested_rows import tested_key, tested_rows
 from sisyphus_tui.app.words import STATUS, duration, finding_mark
 
 STATES = {
@@ -29,25 +32,21 @@ WORK_KEYS: list[BindingType] = [
     key("work.check", "r", "screen.command('check')", "run checks", "Run the checks"),
     key("work.undo", "u", "screen.command('undo')", "undo", "Undo the latest turn, after a preview"),
 ]
-TESTS: dict[TestEffect, tuple[str, str, str]] = {
-    "broken": ("✗", "error", "broken"),
-    "bent": ("✗", "error", "fails as it was written"),
-    "flaky": ("~", "warning", "flaky"),
-    "fixed": ("✓", "success", "fails without the change"),
-    "changed": ("✓", "success", "new expectation"),
-    "still-failing": ("✗", "warning", "failed before too"),
-    "added": ("+", "muted", "new"),
-    "passing": ("✓", "muted", ""),
-}
 _LIVE_LINES = 4
 _UNMEASURED_ROW = "not measured"
+_ALARMING: tuple[TestEffect, ...] = ("broken", "bent", "flaky")
+_NOTABLE: tuple[TestEffect, ...] = ("fixed", "changed", "still-failing", "added")
+
+Item = Check | Finding | ProvedTest | Example | DroppedExample
 
 
 class EvidencePanel(Panel):
     TITLE = "Evidence"
     EMPTY = "No check was found, so no change can be verified. Press a to add the command that tests this project."
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("evidence.open", "enter", "open", "open", "Open the output of a check or a test, or a finding's diff"),
+        key("evidence.open", "enter", "open", "open", "Open a check, a test or an example, or a finding's diff"),
+        key("evidence.test", "t", "make_test", "make it a test", "Have the agent turn an example into a project test"),
+        key("evidence.example", "s", "make_example", "make it an example", "Make an example of what the agent tried"),
         key("evidence.waive", "w", "waive", "waive", "Waive a finding, or what was failing before the change"),
         key("evidence.edit", "e", "edit", "edit", "Change a check's command, for this project"),
         key("evidence.add", "a", "add", "add", "Add a check to this project"),
@@ -57,10 +56,11 @@ class EvidencePanel(Panel):
     ]
 
     @property
-    def chosen(self) -> Check | Finding | ProvedTest | None:
-        evidence = self.ctx.view.evidence
+    def chosen(self) -> Item | None:
+        view = self.ctx.view
+        evidence = view.evidence
         tests = evidence.proof.tests if evidence.proof else ()
-        items: list[Check | Finding | ProvedTest] = [*evidence.findings, *evidence.checks, *tests]
+        items: list[Item] = [*evidence.findings, *view.examples, *evidence.checks, *tests]
         return next((one for one in items if _id(one) == self.cursor), None)
 
     @property
@@ -68,6 +68,11 @@ class EvidencePanel(Panel):
         known = (one for one in self.ctx.view.known_checks if _id(one) == self.cursor)
         check = self.chosen if isinstance(self.chosen, Check) else next(known, None)
         return None if not check or check.name.startswith("step ") else check
+
+    @property
+    def chosen_command(self) -> str:
+        """The command under the cursor, of those that the agent ran by itself."""
+        return next((command for command in self.ctx.view.evidence.claimed if _tried_key(command) == self.cursor), "")
 
     def fill(self, rows: list[Row]) -> None:
         if not self.shows_cursor:  # so that it opens on what matters most
@@ -88,22 +93,28 @@ class EvidencePanel(Panel):
         view = self.ctx.view
         evidence, proof = view.evidence, view.evidence.proof
         rows = [] if view.running else self._opening(width)
-        # A broken test has a row of its own, with its output.
-        rows += [_finding_row(one, width) for one in evidence.findings if one.kind != "broken"]
-        tests = [_test_row(test, proof, width) for test in proof.tests] if proof else []
-        notable = sum(test.effect != "passing" for test in proof.tests) if proof else 0
-        rows += tests[:notable]
+        # A broken test and an unmet example have rows of their own, with their output.
+        of_examples = {example.finding for example in proof.examples} if proof else set()
+        findings = [finding for finding in evidence.findings if finding.kind != "broken"]
+        rows += [_finding_row(finding, width) for finding in findings if finding.id not in of_examples]
+        rows += tested_rows(proof, _ALARMING, width)
+        rows += example_rows(view.examples, evidence.findings, width)
+        rows += tested_rows(proof, _NOTABLE, width)
         rows += [_check_row(check, evidence.stale, view.progress.get(check.name)) for check in evidence.checks]
         ran = {check.name for check in evidence.checks}
         rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
         rows += _side_rows(evidence, width)
-        if self.shows_cursor and tests[notable:]:  # at rest they would take the other panels' room
-            rows += [Row([line(Span("Also passing", "muted italic"))]), *tests[notable:]]
+        if self.shows_cursor:  # at rest they would take the other panels' room
+            rows += tested_rows(proof, ["passing"], width)
         return rows
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "waive":
             return bool(self._waivable())
+        if action == "make_test":
+            return isinstance(self.chosen, Example)
+        if action == "make_example":
+            return bool(self.chosen_command)
         if action in ("edit", "drop"):
             return bool(self.chosen_check and self.chosen_check.command)
         if action == "restore":
@@ -113,11 +124,32 @@ class EvidencePanel(Panel):
 
     async def action_open(self) -> None:
         from sisyphus_tui.app.commands.documents import show_evidence, show_unmeasured
+        from sisyphus_tui.app.commands.examples import show_example
 
-        if chosen := self.chosen:
+        chosen = self.chosen
+        if isinstance(chosen, Example | DroppedExample):
+            self.ctx.start(lambda: show_example(self.ctx, chosen))
+        elif chosen:
             self.ctx.start(lambda: show_evidence(self.ctx, chosen))
         elif proof := self.ctx.view.evidence.proof:
             self.ctx.start(lambda: show_unmeasured(self.ctx, proof.not_measured))
+
+    def action_make_test(self) -> None:
+        from sisyphus_tui.app.commands.examples import ask_for_test
+
+        if isinstance(example := self.chosen, Example):
+            self._ask_agent(ask_for_test(example))
+
+    def action_make_example(self) -> None:
+        from sisyphus_tui.app.commands.examples import ask_for_example
+
+        if command := self.chosen_command:
+            self._ask_agent(ask_for_example(command))
+
+    def _ask_agent(self, prompt: Prompt) -> None:
+        # The focus leaves, so that a narrow screen shows the answer and a second press does not ask again.
+        self.ctx.send(prompt)
+        self.call_next(self.run_action, "screen.show('prompt')")
 
     async def action_edit(self) -> None:
         if check := self.chosen_check:
@@ -149,11 +181,13 @@ class EvidencePanel(Panel):
 
     def _waivable(self) -> str:
         chosen, proof = self.chosen, self.ctx.view.evidence.proof
+        if isinstance(chosen, Example):
+            chosen = finding_of(chosen, self.ctx.view.evidence.findings)
         if isinstance(chosen, Finding):
             return chosen.id if chosen.is_open else ""
         if isinstance(chosen, ProvedTest):
             return chosen.name if proof and chosen.effect == "still-failing" and chosen.name not in proof.waived else ""
-        return chosen.name if chosen and chosen.already_failing and not chosen.waived else ""
+        return chosen.name if isinstance(chosen, Check) and chosen.already_failing and not chosen.waived else ""
 
     def _verdict(self) -> tuple[Status, str]:
         """The turn's; after a mere answer, that of the change which is still open."""
@@ -173,7 +207,15 @@ class EvidencePanel(Panel):
         return [Row(lines)] if lines else []
 
 
-def _id(item: Check | Finding | ProvedTest | KnownCheck) -> str:
+def _tried_key(command: str) -> str:
+    return f"tried {command}"
+
+
+def _id(item: Item | KnownCheck) -> str:
+    if isinstance(item, Example | DroppedExample):
+        return example_key(item)
+    if isinstance(item, ProvedTest):
+        return tested_key(item)
     return item.id if isinstance(item, Finding) else f"{type(item).__name__} {item.name}"
 
 
@@ -184,6 +226,8 @@ def _advice(status: Status, evidence: Evidence) -> str:
         return "Add a check with /check COMMAND."
     if {finding.kind for finding in evidence.findings if finding.is_open} == {"unproved"}:
         return "Ask for a test that fails without the fix, or waive the finding."
+    if {finding.kind for finding in evidence.findings if finding.is_open} == {"unmet"}:
+        return "Ask the agent to mend it, or waive an example that misreads your request."
     if any(one.is_open and one.kind != "broken" for one in evidence.findings):
         return "Ask the agent to mend it, or waive a finding that you accept."
     if any(check.already_failing and not check.waived for check in evidence.checks):
@@ -202,8 +246,8 @@ def _side_rows(evidence: Evidence, width: int) -> list[Row]:
     """Return the rows of what has no part in the verdict."""
     rows = [_note_row(note, evidence.proof, width) for note in _notes(evidence)]
     if evidence.claimed:
-        claims = [line(Span(f"$ {command}", "muted")) for command in evidence.claimed]
-        rows.append(Row([line(Span("Claimed by the agent, which proves nothing", "muted italic")), *claims]))
+        rows.append(Row([line(Span("The agent also tried", "muted italic"))]))
+        rows += [Row([line(Span(f"$ {command}", "muted"))], _tried_key(command)) for command in evidence.claimed]
     return rows
 
 
@@ -247,9 +291,3 @@ def _finding_row(finding: Finding, width: int) -> Row:
     if finding.excused:
         lines += wrapped(f"You wrote: “{finding.quote}”", width, "muted italic", (Span("  "),), 2)
     return Row(lines, _id(finding))
-
-
-def _test_row(test: ProvedTest, proof: Proof, width: int) -> Row:
-    mark, tone, words = ("·", "muted", "waived") if test.name in proof.waived else TESTS[test.effect]
-    name = Span(ending(test.name, width - len(words) - 4), "muted" if tone == "muted" else "")
-    return Row([line(Span(f"{mark} ", tone), name, right=[Span(words, tone)])], _id(test))

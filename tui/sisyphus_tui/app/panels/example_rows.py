@@ -1,0 +1,77 @@
+"""The evidence panel's rows for examples: the user's words, who wrote the example, and its result before and after."""
+
+from collections.abc import Sequence
+
+from sisyphus_agents.protocol.example_text import result_before, result_now, written_by
+from sisyphus_agents.protocol.examples import DroppedExample, Example
+from sisyphus_agents.protocol.proof import Finding
+from sisyphus_tui.app.drawing.lines import line, wrapped
+from sisyphus_tui.app.drawing.rows import Row
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
+
+_INDENT = (Span("  "),)
+
+
+def example_key(example: Example | DroppedExample) -> str:
+    return f"example {example.id}"
+
+
+def finding_of(example: Example, findings: Sequence[Finding]) -> Finding | None:
+    """Return the finding that an example gives while it fails."""
+    return next((finding for finding in findings if finding.id == example.finding), None)
+
+
+def example_rows(examples: Sequence[Example | DroppedExample], findings: Sequence[Finding], width: int) -> list[Row]:
+    """Return a heading and a row for each example, with those that fail first and the dropped ones last."""
+    if not examples:
+        return []
+    kept = [example for example in examples if isinstance(example, Example)]
+    kept.sort(key=lambda example: example.after != "failed")
+    return [
+        Row([line(Span("Examples: your request, run before and after the change", "muted italic"))]),
+        *(_kept_row(example, finding_of(example, findings), width) for example in kept),
+        *(_dropped_row(example, width) for example in examples if isinstance(example, DroppedExample)),
+    ]
+
+
+def _kept_row(example: Example, finding: Finding | None, width: int) -> Row:
+    mark, tone = _mark(example, finding)
+    lines = _about(example, (Span(f"{mark} ", tone),), width)
+    result = [Span(f"  {result_before(example)} → ", "muted"), Span(result_now(example), tone)]
+    if finding:
+        result.append(Span(f" · {_standing(finding)}", tone))
+    lines.append(line(*result))
+    if finding and finding.excused:
+        lines += wrapped(f"You wrote: “{finding.quote}”", width, "muted italic", _INDENT, 2)
+    return Row(lines, example_key(example))
+
+
+def _dropped_row(example: DroppedExample, width: int) -> Row:
+    # Its quotation is left out, since that may be words that the user never wrote.
+    lines = wrapped(f"{example.name} · {written_by(example)}", width, "muted", (Span("⊘ ", "muted"),), 2)
+    lines += wrapped(f"dropped: {example.why}", width, "muted", _INDENT, 2)
+    return Row(lines, example_key(example))
+
+
+def _about(example: Example, mark: Spans, width: int) -> list[Line]:
+    if not example.quote:
+        problem = wrapped(example.name, width, "", mark, 3)
+        return [*problem, line(Span(f"  A defect, shown {written_by(example)}", "muted"))]
+    words = wrapped(f"“{' '.join(example.quote.split())}”", width, "", mark, 2)
+    return [*words, line(Span(f"  {example.name}", "muted"), right=[Span(written_by(example), "muted")])]
+
+
+def _mark(example: Example, finding: Finding | None) -> tuple[str, str]:
+    if example.after is None:
+        return "○", "muted"
+    if example.after == "passed":
+        return "✓", "success"
+    if finding and not finding.is_open:
+        return "·", "muted"
+    return "✗", "error"
+
+
+def _standing(finding: Finding) -> str:
+    if finding.excused:
+        return "excused"
+    return "waived" if finding.waived else finding.kind
