@@ -97,15 +97,24 @@ class EvidencePanel(Panel):
         of_examples = {example.finding for example in proof.examples} if proof else set()
         findings = [finding for finding in evidence.findings if finding.kind != "broken"]
         rows += [_finding_row(finding, width) for finding in findings if finding.id not in of_examples]
-        rows += tested_rows(proof, _ALARMING, width)
-        rows += example_rows(view.examples, evidence.findings, width)
-        rows += tested_rows(proof, _NOTABLE, width)
+        rows += self._headed_rows(width)
         rows += [_check_row(check, evidence.stale, view.progress.get(check.name)) for check in evidence.checks]
         ran = {check.name for check in evidence.checks}
         rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
         rows += _side_rows(evidence, width)
         if self.shows_cursor:  # at rest they would take the other panels' room
             rows += tested_rows(proof, ["passing"], width)
+        return rows
+
+    def _headed_rows(self, width: int) -> list[Row]:
+        """Return the tests and the examples under their headings, and then the heading of the checks."""
+        view = self.ctx.view
+        evidence = view.evidence
+        rows = tested_rows(evidence.proof, _ALARMING, width)
+        rows += example_rows(view.examples, evidence.findings, width)
+        rows += tested_rows(evidence.proof, _NOTABLE, width)
+        if rows and (evidence.checks or view.known_checks):
+            rows.append(Row([line(Span("Checks", "muted italic"))]))
         return rows
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

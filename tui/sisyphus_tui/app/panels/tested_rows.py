@@ -17,14 +17,14 @@ class _Look(NamedTuple):
 
 
 _LOOKS: dict[TestEffect, _Look] = {
-    "broken": _Look("✗", "error", "Broken by the change"),
-    "bent": _Look("✗", "error", "Rewritten, and each fails as it was written"),
-    "flaky": _Look("~", "warning", "Flaky"),
-    "fixed": _Look("✓", "success", "Passing, and each fails without the change"),
-    "changed": _Look("✓", "success", "Passing with a new expectation"),
-    "still-failing": _Look("✗", "warning", "Failing before the change too"),
-    "added": _Look("+", "muted", "New and passing"),
-    "passing": _Look("✓", "muted", "Also passing"),
+    "broken": _Look("✗", "error", "Tests that the change broke"),
+    "bent": _Look("✗", "error", "Rewritten tests: each fails as it was written"),
+    "flaky": _Look("~", "warning", "Flaky tests"),
+    "fixed": _Look("✓", "success", "Tests: each fails without the change and passes with it"),
+    "changed": _Look("✓", "success", "Tests that pass with a new expectation"),
+    "still-failing": _Look("✗", "warning", "Tests that failed before the change too"),
+    "added": _Look("+", "muted", "New tests that pass"),
+    "passing": _Look("✓", "muted", "Other tests that pass"),
 }
 # A runner puts the file first. One that tells no file puts a package or a class there.
 _NAMED_BY_FILE = re.compile(r"(.+?)(?:::| > )(.+)", re.DOTALL)
