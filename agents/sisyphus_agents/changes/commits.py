@@ -14,14 +14,14 @@ from sisyphus_agents.protocol.files import Version
 from sisyphus_agents.store.file_history import FileHistory
 
 
-def commits_since_last_turn(snapshots: Snapshots, history: FileHistory) -> ev.HeadMoved | None:
-    """Return the record of HEAD's move since the log last noted it, if it has moved."""
+def commits_since_last_turn(snapshots: Snapshots, history: FileHistory, until: str = "") -> ev.HeadMoved | None:
+    """Return the record of HEAD's move since the log last noted it, if it has moved. `until` stands in for HEAD."""
     if not history.edits:
         return None
     head = ""
     committed: set[str] = set()
     with suppress(GitError):  # what cannot be shown to be committed stays in the change
-        head = Repository(snapshots.root).head()
+        head = until or Repository(snapshots.root).head()
         if head and head != history.head:
             latest = {logged.edit.path: logged.edit.after for logged in history.edits if not logged.committed}
             committed = _committed(snapshots, latest, history.head, head)

@@ -21,6 +21,7 @@ KEPT_TURNS = 1_000
 HISTORY_BYTES = 1_000_000_000  # beyond what the files as they stand take
 PRUNE_SECONDS = 600  # how often at most, and how long an object is safe after its last use
 LEFTOVER_SECONDS = 30 * 24 * 3600
+_TIPS = ("sessions/*/HEAD", "bases/*", "roots/*/lasting/HEAD", "roots/*/pins/*")  # each names a tree that is in use
 
 
 @dataclass
@@ -53,6 +54,9 @@ def _drop_caches(snapshots: Snapshots, safe_since: float) -> None:
     for leftovers in home.parent.glob("leftovers/*"):
         if leftovers.stat().st_mtime < time.time() - LEFTOVER_SECONDS:
             shutil.rmtree(leftovers, ignore_errors=True)
+    for pin in home.glob("roots/*/pins/*"):
+        if pin.stat().st_mtime < time.time() - LEFTOVER_SECONDS:
+            pin.unlink()
     for index in home.glob("roots/*/index"):
         index.unlink(missing_ok=True)  # it may name objects that are about to go
     if snapshots.last:
@@ -111,7 +115,7 @@ def _delete(objects: Objects, names: Iterable[str], safe_since: float) -> None:
 
 def _live(objects: Objects, histories: dict[Path, FileHistory]) -> set[str]:
     """What open sessions, kept worktrees and unfinished work need."""
-    tips = {path.read_text().strip() for path in (*objects.home.glob("sessions/*/HEAD"), *objects.home.glob("bases/*"))}
+    tips = {path.read_text().strip() for pattern in _TIPS for path in objects.home.glob(pattern)}
     blobs: set[str] = set()
     for history in histories.values():
         blobs |= _blobs(history.swap.edits if history.swap else ())

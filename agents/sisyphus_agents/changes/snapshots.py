@@ -110,7 +110,7 @@ class Snapshots:
         self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
         self._ours = [str(own.relative_to(root)) for own in (places.data, places.key_file) if own.is_relative_to(root)]
         self._ignored = IgnoredStore(self.objects, root, self._ours)
-        self._rules: object = None
+        self._rules: tuple[bytes, tuple[int, ...]] | None = None
         self._tracked: set[str] = set()  # by the user's git, though they match an ignore rule
         self._sizes: dict[str, int] = {}
         self._modes: dict[str, int] = {}
@@ -202,12 +202,16 @@ class Snapshots:
         fcntl.flock(alive, fcntl.LOCK_EX)
         weakref.finalize(self, os.close, alive)
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._make_repository(folder)
+        return folder
+
+    @staticmethod
+    def _make_repository(folder: Path) -> None:
         (folder / "refs").mkdir()
         (folder / "info").mkdir()
         (folder / "info/attributes").write_text(BYTE_FOR_BYTE)
         (folder / "config").write_text(_CONFIG)
         (folder / "HEAD").write_text("ref: refs/heads/none\n")
-        return folder
 
     def _git(self, *args: str, feed: bytes = b"", timeout: float = 300, index: Path | None = None) -> bytes:
         env = self.objects.env | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.root)}

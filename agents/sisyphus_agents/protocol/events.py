@@ -45,6 +45,7 @@ class SessionStarted(Event, frozen=True):
     cwd: str
     worktree: str = ""  # the name of the one that it works in; `cwd` is then where it was started
     in_background: bool = False  # it was sent to its worktree as a task, so `-c` passes over it
+    ran_in: str = ""  # another agent's name, where `sisyphus hook` logs the turns of that
 
 
 class Configured(Event, frozen=True):

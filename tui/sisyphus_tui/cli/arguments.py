@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
     "check": ("check:run", "prove the working tree's change with the project's tests; needs no model"),
     "report": ("report:run", "print the proof of a session's whole change"),
+    "hook": ("hook:hook", "add the proof to Claude Code or Codex, or take it out"),
     "board": ("app:board", "show every session, and which of them wait for you"),
     "attach": ("app:attach", "open the app on a session of any folder"),
     "stop": ("background:stop", "interrupt a session's turn"),
@@ -127,6 +128,12 @@ def subcommand_parser(name: str) -> Parser:
         case "report":
             add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
             add("--format", choices=get_args(ReportFormat), default="markdown")
+            add("--json", action="store_true", help="print the result as one line of JSON")
+        case "hook":
+            add("action", choices=("install", "uninstall", "trust", "run"), help="the agent itself calls `run`")
+            add("agent", nargs="?", choices=("claude", "codex"))
+            add("--project", action="store_true", help="in this project's settings, and not in your own")
+            add("--review", action="store_true", help="have a model read each change too")
         case "doctor":
             add("--try-checks", action="store_true", help="run the project's checks too")
         case "diff":

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sisyphus_agents.config.claude_settings import read_json, settings_files
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.config.layers import Config
+from sisyphus_agents.config.other_agents import is_our_hook
 from sisyphus_agents.features.hooks.rules import Rule
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
@@ -98,6 +99,8 @@ class _File:
             self._fault(f'{where}: must be an object with a "hooks" list')
             return
         for number, given in enumerate(self._part(group, "hooks", list, f"{where}.")):
+            if is_our_hook(given):  # a session proves its own change
+                continue
             if isinstance(given, dict) and given.get("type", "command") != "command":
                 self._skipped.append(f"{event} of type {given['type']}")
                 continue

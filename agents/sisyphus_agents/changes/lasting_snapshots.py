@@ -1,0 +1,82 @@
+"""Snapshots for short processes, each of which goes on where the last one stopped. Everything here blocks."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from sisyphus_agents.changes.snapshots import Care, Snapshot, Snapshots
+
+
+class LastingSnapshots(Snapshots):
+    """Keeps its index, and what it has learnt of each file, on disk. So with no change it costs one `git status`.
+
+    All instances for a workspace share that folder, and take turns.
+    """
+
+    @cached_property
+    def folder(self) -> Path:
+        self.objects.prepare()
+        folder = self.state / "lasting"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def take(self, care: Care = Care.TREE_ONLY) -> Snapshot:
+        with self._turn():
+            known = self._recall()
+            # A kill between here and the end leaves an index that the memory does not describe.
+            (self.folder / "busy").touch()
+            snapshot = super().take(care)
+            if self._summary() != known:
+                self._memorise()
+            (self.folder / "busy").unlink()
+            return snapshot
+
+    def pin(self, name: str, tree: str) -> None:
+        """Keep a tree from being pruned, until the name is unpinned or is given to another."""
+        (self.state / "pins").mkdir(exist_ok=True)
+        (self.state / "pins" / name).write_text(tree)
+
+    def unpin(self, name: str) -> None:
+        (self.state / "pins" / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self.folder.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def _summary(self) -> tuple[object, ...]:
+        """Return a value that changes whenever there is something new to memorise."""
+        return self._tree, self._rules, dict(self._modes), set(self._tracked)
+
+    def _recall(self) -> tuple[object, ...]:
+        if not (self.folder / "busy").exists():
+            with suppress(OSError, ValueError):
+                # The standard decoder takes file names that are not UTF-8.
+                tree, rules, index_stamp, tracked, sizes, modes = json.loads((self.folder / "memory").read_bytes())
+                self._tree = tree
+                self._rules = bytes.fromhex(rules), tuple(index_stamp)
+                self._tracked = set(tracked)
+                self._sizes = sizes
+                self._modes = modes
+                self.last = Snapshot(tree, frozenset(), {}, modes, 0)
+                return self._summary()
+        self._start_afresh()
+        return ()
+
+    def _start_afresh(self) -> None:
+        shutil.rmtree(self.folder)
+        self.folder.mkdir()
+        self._make_repository(self.folder)
+        self._tree = ""
+        self.last = None
+
+    def _memorise(self) -> None:
+        assert self._rules
+        rules, index_stamp = self._rules
+        memory = self._tree, rules.hex(), index_stamp, list(self._tracked), self._sizes, self._modes
+        (self.folder / "memory").write_text(json.dumps(memory))
