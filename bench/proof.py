@@ -9,6 +9,7 @@ installed, and its files are put back afterwards. `--no-hand` leaves out the run
 """
 
 import argparse
+import ctypes
 import json
 import os
 import statistics
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +28,7 @@ from sisyphus_agents.workspace.environment import project_path
 
 SISYPHUS = str(Path(sys.executable).with_name("sisyphus"))
 COMMIT = "git init -q && git add -A && git -c user.name=Bench -c user.email=bench@example.com commit -qm Start"
-# The sandbox's processes are not waited for by ours, so their time is counted only for the machine as a whole.
-MACHINE = Path("/proc/stat")
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Cost(NamedTuple):
@@ -36,11 +36,18 @@ class Cost(NamedTuple):
     cpu: float
 
 
+def adopt_orphans():
+    """Bubblewrap does not wait for its sandbox, whose time would then be counted for nobody."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
 def cpu_seconds():
-    if not MACHINE.exists():
-        return sum(os.times()[2:4])
-    user, nice, system = map(int, MACHINE.read_text().split()[1:4])
-    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+    """Returns the time of all the processes that were started from here, once they have ended."""
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return sum(os.times()[2:4])
 
 
 def timed(command, cwd, **options):
@@ -164,6 +171,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-hand", action="store_true")
     args = parser.parse_args()
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SISYPHUS_HOME"] = str(folder / "home")
