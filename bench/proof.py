@@ -6,12 +6,16 @@
 Each edit replaces the first OLD in FILE by NEW: one that changes no result, one that breaks a test, and one that
 changes a test and leaves it green. Any may be left out. The project needs a clean working tree and its tools
 installed, and its files are put back afterwards. `--no-hand` leaves out the runs by hand, for a suite that takes hours.
+
+Each edit is timed twice: with nothing remembered of the old code, and after a proof of the old code, as when one
+change follows another. The tools' own caches are warm for both, as they are by hand.
 """
 
 import argparse
 import ctypes
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -24,6 +28,7 @@ from typing import NamedTuple
 from sisyphus_agents.checks.spec import known_checks
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.environment import project_path
 
 SISYPHUS = str(Path(sys.executable).with_name("sisyphus"))
@@ -34,6 +39,12 @@ PR_SET_CHILD_SUBREAPER = 36
 class Cost(NamedTuple):
     wall: float
     cpu: float
+
+
+class Proved(NamedTuple):
+    cost: Cost
+    result: dict
+    runs: list[str]  # those that it told of
 
 
 def adopt_orphans():
@@ -61,12 +72,11 @@ def median(costs):
 
 
 def prove(root):
-    """Returns the cost of `sisyphus check`, its result, and the further runs that it told of."""
     cost, done = timed([SISYPHUS, "check", "--json"], root)
     if not done.stdout:
         sys.exit(done.stderr)
     runs = [line.removeprefix("running ") for line in done.stderr.splitlines() if line.startswith("running ")]
-    return cost, json.loads(done.stdout.splitlines()[-1]), [run for run in runs if ":" not in run]
+    return Proved(cost, json.loads(done.stdout.splitlines()[-1]), [run for run in runs if ":" not in run])
 
 
 def by_hand(root, checks):
@@ -93,26 +103,55 @@ def edited(root, file, old, new):
         path.write_bytes(before)
 
 
-def measure(label, root, edits, factor, args):
+def remember_only(root, outcomes):
+    """Leaves the program no memory of earlier runs but a copy of this folder, if there is one."""
+    shutil.rmtree(memory_of(root), ignore_errors=True)
+    if outcomes:
+        shutil.copytree(outcomes, memory_of(root))
+
+
+def memory_of(root):
+    return Places.find(root).project_data / "outcomes"
+
+
+def measure(label, root, edits, factor, args, old_outcomes):
+    first_sight, following, hands = [], [], []
     with ExitStack() as stack:
         for edit in edits:
             stack.enter_context(edited(root, *edit))
-        proofs = [prove(root) for _ in range(args.rounds)]
-        _, result, runs = proofs[-1]
-        hands = [by_hand(root, result["checks"]) for _ in range(0 if args.no_hand else args.rounds)]
-    proof = median(cost for cost, _, _ in proofs)
-    print(f"\n{label}\n  {result['status']}: {result['reason']}\n  runs: {'; '.join(runs)}")
-    print(f"  the proof: {proof.cpu:.1f} s of CPU, {proof.wall:.1f} s (the first time, {proofs[0][0].wall:.1f} s)")
-    if not (hands and hands[0]):
-        return
+        result = prove(root).result
+        if not args.no_hand:
+            by_hand(root, result["checks"])  # this warms the tools' caches
+        for _ in range(args.rounds):  # in turns, so that a busy machine slows all three alike
+            remember_only(root, None)
+            first_sight.append(prove(root))
+            if not args.no_hand:
+                remember_only(root, old_outcomes)
+                following.append(prove(root))
+                hands.append(by_hand(root, result["checks"]))
+    print(f"\n{label}\n  {result['status']}: {result['reason']}")
     each = [median(costs) for costs in zip(*hands, strict=True)]
-    cpu, wall, slowest = sum(cost.cpu for cost in each), sum(cost.wall for cost in each), max(each).wall
-    print(f"  by hand: {cpu:.1f} s of CPU, {wall:.1f} s, of which the slowest check {slowest:.1f} s")
-    print(f"  CPU: {against(proof.cpu, factor * cpu + 1)}")
+    if each:
+        print(
+            f"  by hand: {sum(cost.cpu for cost in each):.1f} s of CPU; the slowest check takes {max(each).wall:.1f} s"
+        )
+    report("with nothing remembered", first_sight, each, factor)
+    if following:
+        report("after a proof of the old code", following, each, factor)
+
+
+def report(label, proofs, hands, factor):
+    cost = median(proof.cost for proof in proofs)
+    print(f"  {label}, it runs: {'; '.join(proofs[-1].runs)}")
+    if not hands:
+        print(f"    {cost.cpu:.1f} s of CPU, {cost.wall:.1f} s")
+        return
+    slowest = max(hands).wall
+    print(f"    CPU: {against(cost.cpu, factor * sum(hand.cpu for hand in hands) + 1)}")
     if factor < 2:
-        print(f"  wall time, with cores for all checks: {against(proof.wall, factor * slowest + 1)}")
-    if result["proof"]["broken"] and slowest > 60:
-        print(f"  until the broken test goes back: {against(proof.wall, slowest / 10)}")
+        print(f"    wall time, with cores for all checks: {against(cost.wall, factor * slowest + 1)}")
+    if proofs[-1].result["proof"]["broken"] and slowest > 60:
+        print(f"    until the broken test goes back: {against(cost.wall, slowest / 10)}")
 
 
 def against(seconds, most):
@@ -138,7 +177,7 @@ def measure_growth(folder):
             (root / f"site/{number}").mkdir(parents=True, exist_ok=True)
             for page in range(5):
                 (root / f"site/{number}/page-{page}.html").write_text(f"{number} {page}")
-        costs.append(prove(root)[0].cpu)
+        costs.append(prove(root).cost.cpu)
     print(f"\n1,500 and 15,000 new files\n  {costs[0]:.1f} s of CPU, and {against(costs[1], 12 * costs[0])}")
 
 
@@ -176,12 +215,16 @@ def main():
         folder = Path(name)
         os.environ["SISYPHUS_HOME"] = str(folder / "home")
         root = args.project.resolve() if args.project else generate(folder, args)
+        old_outcomes = None
+        if not args.no_hand:  # with no change, the whole suite runs
+            prove(root)
+            old_outcomes = shutil.copytree(memory_of(root), folder / "outcomes")
         if args.harmless:
-            measure("A green change", root, [args.harmless], 1.3, args)
+            measure("A green change", root, [args.harmless], 1.3, args, old_outcomes)
         if args.breaking:
-            measure("A red change", root, [args.breaking], 2, args)
+            measure("A red change", root, [args.breaking], 2, args, old_outcomes)
         if args.test:
-            measure("A change to a test too", root, filter(None, [args.harmless, args.test]), 2, args)
+            measure("A change to a test too", root, filter(None, [args.harmless, args.test]), 2, args, old_outcomes)
         if not args.project:
             measure_hang(folder)
             measure_growth(folder)

@@ -46,7 +46,7 @@ def laid(repo, **options):
     snapshot = snapshots.take()
     scratch = repo.path.parent.parent
     checkout = TrialCheckout(repo.path, snapshots.objects.env, scratch / "trial", scratch / "state", **options)
-    return checkout.root, checkout.lay(snapshot.tree, snapshot.skipped)
+    return checkout.root, checkout.lay(snapshot.tree, snapshot.skipped, snapshot.time)
 
 
 def trial(repo):

@@ -68,6 +68,7 @@ class Report:
     proves_nothing: Flaw | None = None
     unfinished: str = ""  # the test that was running when the run ended, as one that hung; where the runner tells
     stopped_early: bool = False  # it was stopped at a failure, so tests may be absent
+    lacks_linters: bool = False  # those that the command runs beside its tests were left out
 
     def add(self, test: TestResult) -> None:
         """Of several results under one name, the worst holds."""
@@ -116,6 +117,7 @@ class Probe(Data, frozen=True):
     first: Sequence[str] = ()  # test files, from the root, to run in this order before the rest, in the same run
     test_seconds: float | None = None  # a single test that takes longer fails, and the run goes on
     command: str = ""  # the check's, which is read for `Report.proves_nothing`
+    leaves_out_linters: bool = False  # only the results of tests are wanted
 
     @property
     def cwd(self) -> Path:
@@ -131,6 +133,8 @@ class Probe(Data, frozen=True):
             "selection": self.selection,
             "first": list(self.first),
             "test_seconds": self.test_seconds,
+            "command": self.command,
+            "leaves_out_linters": self.leaves_out_linters,
             "snapshot_variables": SNAPSHOT_VARIABLES,
             "snapshot_flags": SNAPSHOT_FLAGS,
         }
@@ -139,6 +143,10 @@ class Probe(Data, frozen=True):
     def script(self, name: str, as_name: str = "") -> Path:
         """Copy one of `probes/` to where the check can read it."""
         return Path(shutil.copyfile(_SCRIPTS / name, self.setup / (as_name or name)))
+
+    def scripts(self, pattern: str) -> None:
+        for script in _SCRIPTS.glob(pattern):
+            self.script(script.name)
 
     def wrap(self, program: str, body: str, without: Sequence[str] = ()) -> None:
         """Put a shell script in a program's place on PATH. It finds the program in $real, and may `enter` tests.
@@ -217,6 +225,7 @@ def read_events(probe: Probe, report: Report) -> None:
             elif fields["event"] == "flaw":
                 report.proves_nothing = msgspec.convert(fields["flaw"], Flaw)
         report.leaked |= "leak" in events
+        report.lacks_linters |= "linter left out" in events
         if "begin" in events:
             report.runners += 1
             if "end" not in events:

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import AsyncIterator, Hashable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +16,6 @@ from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.git.checkout import Mounts, TrialCheckout
 from sisyphus_agents.git.checkout.location import plain_name
 from sisyphus_agents.project.files import content_of
-from sisyphus_agents.project.generated import is_build_folder
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Overlay
 from sisyphus_agents.proof.site import Site
@@ -70,9 +69,7 @@ class Copy:
     def lay(self, snapshot: Snapshot, overlay: Overlay) -> None:
         """Make it the snapshot with these files replaced. Blocks, and raises OSError."""
         origin = self._checkout.origin
-        self._mounts = self._checkout.lay(snapshot.tree, snapshot.skipped)
-        if any(is_build_folder(origin / path) for path in snapshot.skipped):
-            self._copy_times()
+        self._mounts = self._checkout.lay(snapshot.tree, snapshot.skipped, snapshot.time, overlay)
         shared = set(self._mounts.shared)
         self._overlay = {
             path: content
@@ -109,15 +106,6 @@ class Copy:
             if content is not None and not file.is_symlink() and content_of(file, len(content) + 1) != content:
                 changed.append(path)
         return tuple(changed)
-
-    def _copy_times(self) -> None:
-        """Make a copied build folder as fresh as the real one. Cargo's is not copied, and outlasts a tree."""
-        for path in self._checkout.files:
-            if not path.endswith(".rs"):
-                with suppress(FileNotFoundError):
-                    status = os.lstat(self._checkout.origin / path)
-                    times = status.st_atime_ns, status.st_mtime_ns
-                    os.utime(self._checkout.root / path, ns=times, follow_symlinks=False)
 
     def _replace(self, path: str, content: bytes | None) -> None:
         """A link is replaced, never followed. Nothing here has to outlast a crash, so nothing waits for the disk."""

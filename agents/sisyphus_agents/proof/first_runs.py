@@ -52,6 +52,8 @@ class FirstRuns:
             await asyncio.gather(*tasks)
         finally:
             await cancel_all(tasks)
+        if self.checks:
+            await self.lab.remember_current(self.checks)
         return {check: self._runs[check] for check in self.checks}
 
     async def _in_turn(self, checks: Sequence[CheckSpec]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.project.generated import ENVIRONMENT_NAMES
 from sisyphus_agents.proof.copies import Copies, Copy, tree_key
 from sisyphus_agents.proof.launch import Launch, Lines, Request
+from sisyphus_agents.proof.memory import Memory, Outcome
 from sisyphus_agents.proof.run import Run, is_selected
 from sisyphus_agents.proof.scenario import Again, Control, Scenario
 from sisyphus_agents.proof.site import Site
@@ -62,6 +63,7 @@ class Lab:
         self._records: dict[tuple[Path, str], _Record] = {}
         self._refused: set[tuple[Path, str]] = set()
         self._asking = asyncio.Lock()
+        self._memory: Memory | None = None
 
     @property
     def left_out(self) -> list[str]:
@@ -131,7 +133,34 @@ class Lab:
         if run.check.state == "blocked":
             raise NotRun(run.check.summary)
         earlier.append(run)
+        if overlay and not scenario.is_sabotage:
+            await asyncio.to_thread((await self._current_memory()).note, check, overlay, run)
         return run
+
+    async def remember_current(self, checks: Sequence[CheckSpec]) -> None:
+        """Keep these checks' results on the project as it stands, for a later proof in which it is the old code."""
+        with suppress(OSError):  # with no snapshot, nothing names the tree
+            memory = await self._current_memory()
+            await asyncio.to_thread(memory.forget_old)
+            for check in checks:
+                record = self._records[_key(check)]
+                is_of_this_tree = not self.site.in_place or record.tree == memory.snapshot.tree
+                if record.run and is_of_this_tree:
+                    await asyncio.to_thread(memory.note, check, {}, record.run)
+
+    async def recall(self, check: CheckSpec, scenario: Scenario) -> Outcome:
+        """Return what recent runs of a check showed on a tree. Nothing is run."""
+        try:
+            memory = await self._current_memory()
+        except OSError:
+            return Outcome()
+        return await asyncio.to_thread(lambda: memory.recall(check, scenario.overlay))
+
+    async def _current_memory(self) -> Memory:
+        snapshot = await self.copies.snapshot()
+        if not (self._memory and self._memory.snapshot is snapshot):
+            self._memory = Memory(self.site, snapshot)
+        return self._memory
 
     def _needs_its_own_run(self, scenario: Scenario) -> bool:
         return isinstance(scenario, Again) or (isinstance(scenario, Control) and bool(self.site.in_place))
@@ -239,6 +268,8 @@ def _absent_environments(root: Path, cwd: Path) -> list[Path]:
 
 def _covers(run: Run, selection: Selection | None, current: Run | None) -> bool:
     """Say whether a run has answered for these tests. A runner may have run more than it was asked to."""
+    if run.report.lacks_linters and current and selection == current.selection:
+        return False
     if run.selection == selection or not (run.report.runners or run.timed_out):
         return True
     if not run.is_whole:
@@ -272,7 +303,8 @@ def _request_for(check: CheckSpec, scenario: Scenario, selection: Selection | No
         left_out = sum(test.seconds for test in tests if test.file and not is_selected(test, selection))
         seconds = max(seconds - left_out, seconds / TIME_FACTOR)  # a runner may run more than it is asked to
     limit = min(check.timeout, GRACE_SECONDS + TIME_FACTOR * seconds + (test_seconds or 0))
-    return Request(check, limit, scenario.stage, selection, test_seconds=test_seconds)
+    only_tests = current.check.by_test and selection != current.selection
+    return Request(check, limit, scenario.stage, selection, test_seconds=test_seconds, leaves_out_linters=only_tests)
 
 
 def _may_still_be_compiling(run: Run, current: Run | None) -> bool:

@@ -44,6 +44,7 @@ class Request(Data, frozen=True):
     lines: Lines = field(default_factory=dict)  # whose running is to be measured
     first: Sequence[str] = ()  # test files to run before the rest
     test_seconds: float | None = None
+    leaves_out_linters: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     on_start: Callable[[Output], None] = lambda output: None
     # Is given the probe that the runners report to. The check is stopped if this returns before it has ended.
@@ -92,6 +93,7 @@ class Launch:
             first=request.first,
             test_seconds=request.test_seconds,
             command=request.check.command,
+            leaves_out_linters=request.leaves_out_linters,
         )
 
     async def _until_end(self, probe: Probe, variables: Mapping[str, str]) -> Finished:

@@ -61,6 +61,18 @@ class Before(Scenario):
 
 
 @dataclass
+class Base(Scenario):
+    """The same with its old prose too, as an earlier proof may have seen it."""
+
+    change: Change
+    stage = "as it was"
+    has_old_tests = True
+
+    def replaced_files(self) -> Overlay:
+        return _old_versions(self.change.files)
+
+
+@dataclass
 class NewTestsOnOldCode(Scenario):
     """What fails here and passes now proves the change."""
 

@@ -31,7 +31,7 @@ module.exports = function attach(mocha, measures) {
   if (profiler) {
     profiler.connect();
     profiler.post("Profiler.enable");
-    profiler.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+    profiler.post("Profiler.startPreciseCoverage", { callCount: false, detailed: true });
   }
 
   const { Runner } = require(mocha);
@@ -48,8 +48,10 @@ module.exports = function attach(mocha, measures) {
       if (!profiler) return;
       profiler.post("Profiler.takePreciseCoverage", (error, coverage) => {
         if (error) return;
+        const names = Object.keys(plan.lines).map((file) => path.basename(file));
+        const result = coverage.result.filter(({ url }) => url.includes("%") || names.includes(path.basename(url)));
         mkdirSync(path.join(plan.out, "v8"), { recursive: true });
-        writeFileSync(path.join(plan.out, "v8", `mocha-${process.pid}.json`), stringify(coverage));
+        writeFileSync(path.join(plan.out, "v8", `mocha-${process.pid}.json`), stringify({ result }));
       });
     });
     return run.apply(this, rest);

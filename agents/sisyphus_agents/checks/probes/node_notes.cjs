@@ -1,18 +1,28 @@
 // What our Node scripts share: the plan, and the files in which they write down what happens.
-const { appendFileSync } = require("fs"); // taken now, since tests may stub them
+const { appendFileSync, openSync, writeSync } = require("fs"); // taken now, since tests may stub them
 const { stringify } = JSON;
 const path = require("path");
 const plan = require("./plan.json");
 
 const ranks = new Map(plan.first.map((file, rank) => [file, rank]));
-const relative = (file) => (file ? path.relative(plan.root, file) : "");
+const relativePaths = new Map();
+let report; // it stays open, since a suite may write thousands of lines
+
+function relative(file) {
+  if (!file) return "";
+  if (!path.isAbsolute(file)) return path.relative(plan.root, file);
+  if (!relativePaths.has(file)) relativePaths.set(file, path.relative(plan.root, file));
+  return relativePaths.get(file);
+}
+
 const nameOf = (file, titles) => [relative(file), ...titles].filter(Boolean).join(" > ");
 const isSelected = (file) => !plan.selection || relative(file) in plan.selection;
 
 // Writes down an event, or a test's result.
 function note(fields) {
   const line = stringify(fields) + "\n";
-  appendFileSync(path.join(plan.out, `tests-node-${process.pid}.jsonl`), line);
+  report = report || openSync(path.join(plan.out, `tests-node-${process.pid}.jsonl`), "a");
+  writeSync(report, line);
   if (fields.state === "failed") appendFileSync(path.join(plan.out, "failures.jsonl"), line);
 }
 

@@ -1,7 +1,8 @@
 // Loaded into Node. It makes Jest, Vitest and Mocha follow the plan and report, and keeps `node --test` to its files.
+// Where only some tests are asked for, it leaves out the linters that a script runs beside them.
 const fs = require("fs");
 const path = require("path");
-const { plan, isSelected, inOrder } = require("./node_notes.cjs");
+const { plan, note, isSelected, inOrder } = require("./node_notes.cjs");
 
 const NESTED = "SISYPHUS_INSIDE_TESTS"; // a runner that a test starts reports nothing
 const MOST_PATTERNS = 200; // with more changed files, every file that is loaded is measured
@@ -103,13 +104,24 @@ function askVitest() {
   }
 }
 
+// One that a test or a tool starts is not the script's own, and one that rewrites files may change what the tests see.
+function isScriptsLinter() {
+  const [, linter] = /\/node_modules\/(eslint|prettier|standard|stylelint|xo)\/(bin\/|(dist\/)?cli\.js$)/.exec(script) || [];
+  const words = (process.env.npm_lifecycle_script || plan.command).split(/[\s/;&]+/);
+  const rewrites = process.argv.some((word) => /^(--fix|--write|-w)$/.test(word));
+  return words.includes(linter) && !words.some((word) => /[|>]/.test(word)) && !rewrites;
+}
+
 if (process.env[NESTED] === "node" && process.env.NODE_TEST_CONTEXT) {
   process.env[NESTED] = "1";
   if (!isSelected(script)) process.exit(0);
 } else if (!process.env[NESTED]) {
   plan.snapshot_variables.forEach((name) => delete process.env[name]);
   drop(plan.snapshot_flags);
-  if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
+  if (plan.leaves_out_linters && isScriptsLinter()) {
+    note({ event: "linter left out" });
+    process.exit(0);
+  } else if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
     askJest();
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
     askVitest();

@@ -17,6 +17,7 @@ import sisyphus_notes as notes  # type: ignore[import-not-found]
 
 _PLAN = notes.PLAN
 _ROOT = notes.ROOT
+_CHANGED_NAMES = {os.path.basename(path) for path in _PLAN["lines"]}
 
 
 def _mark(node: ast.AST, path: str, lines: set[int]) -> None:
@@ -38,6 +39,8 @@ def _mark(node: ast.AST, path: str, lines: set[int]) -> None:
 
 
 def _get_code(self: SourceFileLoader, name: str, original: Any = SourceFileLoader.get_code) -> Any:
+    if not _PLAN["copy_of"] and os.path.basename(self.path) not in _CHANGED_NAMES and not os.path.islink(self.path):
+        return original(self, name)  # resolving the path of every module would slow each start
     real = os.path.realpath(self.path)
     if _PLAN["copy_of"] and real.startswith(_PLAN["copy_of"] + os.sep) and "site-packages" not in real:
         notes.note(event="leak")

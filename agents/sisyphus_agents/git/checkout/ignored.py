@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sisyphus_agents.git.checkout.copying import Copier
 from sisyphus_agents.git.checkout.relocation import Relocation
+from sisyphus_agents.project.files import content_of
 from sisyphus_agents.project.generated import (
     is_build_folder,
     is_cache_of_packages,
@@ -37,6 +38,7 @@ class Size(NamedTuple):
 
 SMALL = Size(2_000, 50_000_000)
 LARGE = Size(30_000, 2_000_000_000)
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def classify(root: Path, ignored: Iterable[str]) -> dict[str, Kind]:
@@ -68,6 +70,10 @@ def can_be_copied(source: Path, limit: Size, is_secret: Callable[[Path], bool] =
     return True
 
 
+def is_database(source: Path) -> bool:
+    return content_of(source, len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
 def outside_environments(origin: Path, kinds: dict[str, Kind]) -> dict[str, Path]:
     """Return the project's virtual environments that lie outside it, by the path that each gets in a copy."""
     places = {path: (origin / path).resolve() for path, kind in kinds.items() if kind is Kind.ENVIRONMENT}
@@ -97,6 +103,11 @@ def written_since(root: Path, ignored: Iterable[str], moment: int) -> dict[str, 
             if status.st_ctime_ns > moment and not stat.S_ISDIR(status.st_mode):
                 written.setdefault(top, []).append(os.path.relpath(path, root))
     return written
+
+
+def was_written_since(source: Path, moment: int) -> bool:
+    """Say whether a file, or anything in a folder, was changed after a time in nanoseconds."""
+    return any(status.st_ctime_ns > moment for _, status in _walk(source))
 
 
 def _is_by_product(path: str) -> bool:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sisyphus_agents.git.checkout.ignored import Kind
 from sisyphus_agents.git.checkout.location import plain_name
 from sisyphus_agents.git.checkout.neighbours import link_neighbours
 from sisyphus_agents.git.checkout.relocation import Relocation
+from sisyphus_agents.git.checkout.tool_caches import ToolCaches
 from sisyphus_agents.git.run import git, names
 from sisyphus_agents.project.generated import is_cache_of_packages
 
@@ -56,26 +58,31 @@ class TrialCheckout:
         self._is_secret = is_secret
         self._can_layer = can_layer
         self._relocation = Relocation({self.origin: self.root})
+        self._ever_replaced: set[str] = set()
 
-    def lay(self, tree: str, ignored_paths: Iterable[str]) -> Mounts:
+    def lay(self, tree: str, ignored_paths: Iterable[str], taken: int, replaced: Collection[str] = ()) -> Mounts:
         """Make it a tree of the store, with these ignored paths of the original. What a run left goes.
 
+        The tree was `taken` from the original at that time, in nanoseconds. The caller will write the `replaced` files.
         A copy that is not mounted shares nothing but secrets, and lacks what is too large to copy. Raises OSError.
         """
         kinds = ignored.classify(self.origin, ignored_paths)
+        caches = ToolCaches(self.origin, kinds, is_mounted=self._is_mounted)
         kinds = {path: kind for path, kind in kinds.items() if self._is_needed(path, kind)}
         adopted = {} if self._is_mounted else ignored.outside_environments(self.origin, kinds)
         copied = {path for path, kind in kinds.items() if path not in adopted and self._is_copied(path, kind)}
-        self._check_out(tree, keep=[*adopted, *copied])
+        self._check_out(tree, keep=[*adopted, *copied, *caches.paths])
         for path, outside in adopted.items():
             ignored.adopt_environment(outside, self._target(path), self._relocation, saves_space=False)
         secrets = self._remove_secrets()
         for path in sorted(copied):
             secrets += self._copy(path, kinds[path])
         not_copied = [path for path in kinds if path not in copied and path not in adopted]
-        if self._is_mounted:
-            return self._mount([*secrets, *not_copied])
-        return self._stand_alone(secrets, left_out=not_copied)
+        mounts = self._mount([*secrets, *not_copied]) if self._is_mounted else self._stand_alone(secrets, not_copied)
+        caches.copy_to(self.root, replaced, taken, self._is_secret)
+        self._copy_times(self._needing_their_times(kinds, caches), taken)
+        self._ever_replaced.update(replaced)
+        return mounts
 
     def modified_files(self) -> list[str]:
         """Return the files of the laid tree that have since been changed or removed."""
@@ -92,7 +99,9 @@ class TrialCheckout:
             return not self._is_mounted
         if not self._is_mounted:
             return self._is_secret(source) or ignored.fits(source, ignored.LARGE)
-        return ignored.can_be_copied(source, ignored.SMALL if kind is Kind.LOCAL else ignored.LARGE, self._is_secret)
+        # An app cannot run on a database that it may only read.
+        may_be_large = kind is not Kind.LOCAL or ignored.is_database(source)
+        return ignored.can_be_copied(source, ignored.LARGE if may_be_large else ignored.SMALL, self._is_secret)
 
     def _copy(self, path: str, kind: Kind) -> list[str]:
         """Copy an ignored file or folder, and return the secrets that were kept out of the copy."""
@@ -113,6 +122,26 @@ class TrialCheckout:
         if not keeps_out(str(source)):
             Copier(self._relocation, rewrites=rewrites, leaves_out=keeps_out).copy(source, self._target(path))
         return secrets
+
+    def _needing_their_times(self, kinds: dict[str, Kind], caches: ToolCaches) -> list[str]:
+        if Kind.BUILD in kinds.values():
+            # A copied build folder is then as fresh as the real one. Cargo's is not copied, and outlasts a tree.
+            return [path for path in self.files if not path.endswith(".rs")]
+        # What an earlier tree built outside the copy must not look newer than a file that is put back.
+        return [path for path in caches.needing_their_times(self.files) if path not in self._ever_replaced]
+
+    def _copy_times(self, paths: Iterable[str], taken: int) -> None:
+        """Give files the times of their originals, unless those have changed since the tree was taken."""
+        has_changed_any = False
+        for path in paths:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                original = os.lstat(f"{self.origin}/{path}")
+                copy = f"{self.root}/{path}"
+                if original.st_ctime_ns <= taken and original.st_mtime_ns != os.lstat(copy).st_mtime_ns:
+                    os.utime(copy, ns=(original.st_atime_ns, original.st_mtime_ns), follow_symlinks=False)
+                    has_changed_any = True
+        if has_changed_any:  # or git would write them all again for the next tree
+            self._git("update-index", "-q", "--ignore-missing", "--refresh")
 
     def _check_out(self, tree: str, keep: list[str]) -> None:
         if self.root.resolve() != self.root:
@@ -184,7 +213,9 @@ class TrialCheckout:
             for entry in entries:
                 if entry.is_symlink() or not entry.is_dir():
                     Copier(None).copy(entry, copy / entry.name)
-                elif entry not in caches:
+                elif entry in caches:
+                    (copy / entry.name).mkdir(parents=True, exist_ok=True)
+                else:
                     mounts.shared.append(entry)
             return
         for cache in filter(Path.is_dir, caches):

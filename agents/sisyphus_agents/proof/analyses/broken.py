@@ -2,6 +2,7 @@
 
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.proof import known_results
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.run import ENOUGH_FAILURES, Run, select
@@ -14,7 +15,10 @@ _MOST_LISTED = 50  # a broken test cannot be waived, so it needs no finding of i
 async def analyse(inquiry: Inquiry) -> list[Answer]:
     failed = [check for check in inquiry.checks if inquiry.runs[check].failed]
     suites = [check for check in failed if inquiry.runs[check].check.by_test]
-    others = [check for check in failed if check not in suites and not check.configured]
+    found = [check for check in failed if check not in suites and not check.configured]
+    known = [check for check in found if await known_results.failed_in_the_same_way(inquiry, check)]
+    inquiry.failing_as_before += known
+    others = [check for check in found if check not in known]
     scenario = Before(inquiry.change)
     before = {}
     async with inquiry.linting_meanwhile(others, scenario):

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.proof import known_results
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.run import Run, is_selected, select
 from sisyphus_agents.proof.scenario import Control, NewTestsOnOldCode
@@ -23,22 +24,22 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     scenario = NewTestsOnOldCode(inquiry.change)
     if not scenario.overlay:
         return []
-    async with inquiry.linting_meanwhile(_likely_to_be_tried(inquiry), scenario):
+    passing = [check for check in inquiry.checks if inquiry.runs[check].passed and check not in inquiry.by_test]
+    untried = [check for check in passing if not await known_results.passed_on_old_code(inquiry, check)]
+    async with inquiry.linting_meanwhile(_likely_to_be_tried(inquiry, untried), scenario):
         for check in inquiry.by_test if inquiry.change.changed_code else ():
             await _try_tests(inquiry, check)
-    for check in inquiry.checks:
-        run = inquiry.runs[check]
-        if run.passed and not run.check.by_test and not inquiry.is_proved:
+    for check in untried:
+        if not inquiry.is_proved:
             await _try_check(inquiry, check)
     return []
 
 
-def _likely_to_be_tried(inquiry: Inquiry) -> list[CheckSpec]:
-    """Return the quick checks that pass, unless a test is expected to prove the change, which makes them needless."""
+def _likely_to_be_tried(inquiry: Inquiry, checks: list[CheckSpec]) -> list[CheckSpec]:
+    """Return the quick ones, unless a test is expected to prove the change, which makes them needless."""
     if inquiry.terms.intent == "fix" or inquiry.change.tests.files:
         return []
-    passing = [check for check in inquiry.checks if inquiry.runs[check].passed]
-    return [check for check in passing if inquiry.runs[check].check.seconds <= _spare_seconds(inquiry)]
+    return [check for check in checks if inquiry.runs[check].check.seconds <= _spare_seconds(inquiry)]
 
 
 async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[TestResult]) -> None:
@@ -89,6 +90,8 @@ async def _try_tests(inquiry: Inquiry, check: CheckSpec) -> None:
         return
     others = _reaching(inquiry, run, [test for test in passing if (check, test.name) not in inquiry.compared])
     is_needed = inquiry.terms.intent == "fix" or run.failed
+    if not is_needed:
+        others = await known_results.not_seen_on_old_code(inquiry, check, others)
     chosen = others if is_needed else _affordable(inquiry, run, others)
     inquiry.is_partly_compared |= len(chosen) < len(others)
     await try_on_old_code(inquiry, check, chosen)

@@ -103,8 +103,7 @@ def _canonical(name: object) -> str:
 
 def prepare(probe: Probe) -> dict[str, str]:
     probe.script("python_probe.py", "sitecustomize.py")
-    for name in ("sisyphus_notes.py", "sisyphus_pytest.py", "sisyphus_unittest.py"):
-        probe.script(name)
+    probe.scripts("sisyphus_*.py")
     # As an entry point, the plugin is asked for only where it can be imported.
     (about := probe.setup / "sisyphus_probe-0.dist-info").mkdir()
     (about / "METADATA").write_text("Metadata-Version: 2.1\nName: sisyphus-probe\nVersion: 0\n")
