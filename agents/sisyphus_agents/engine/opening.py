@@ -40,7 +40,7 @@ from sisyphus_agents.protocol.text import count, encodable
 from sisyphus_agents.providers.models import Models
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
-from sisyphus_agents.store.state import State
+from sisyphus_agents.store.state import Lane, State
 from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.secrets import Secrets
 from sisyphus_agents.workspace.shell import Shell
@@ -193,9 +193,7 @@ def close_what_was_cut_off(hub: Hub) -> None:
         runtime.emit(ev.Answered(asked, "void"))
     for id, lane in state.lanes.items():
         if lane.live:
-            runtime.emit(ev.LaneChanged(id, "interrupted", "the program stopped", state.threads[id].last_text, at=at))
-            news = f"{id} interrupted: the program stopped. Its history is kept, and `send_message` continues it."
-            runtime.tell(lane.started.parent, "notice", news, f"{id} interrupted")
+            _close_lane(runtime, id, at)
     cancel_unfinished(runtime)
     hub.plans.settle()
     if state.in_turn:
@@ -203,12 +201,29 @@ def close_what_was_cut_off(hub: Hub) -> None:
         runtime.emit(ev.TurnEnded("interrupted", state.threads[MAIN].last_text, "the program stopped", at=at))
 
 
+def _close_lane(runtime: Runtime, id: str, at: float) -> None:
+    """Record the end of a lane that was at work when the program stopped."""
+    lane = runtime.state.lanes[id]
+    last_words = runtime.state.threads[id].last_text
+    if _answered_to_code(runtime, lane):
+        runtime.emit(ev.LaneChanged(id, "cancelled", "the program stopped", last_words, at=at))
+        return
+    runtime.emit(ev.LaneChanged(id, "interrupted", "the program stopped", last_words, at=at))
+    news = f"{id} interrupted: the program stopped. Its history is kept, and `send_message` continues it."
+    runtime.tell(lane.started.parent, "notice", news, f"{id} interrupted")
+
+
+def _answered_to_code(runtime: Runtime, lane: Lane) -> bool:
+    """The code that started an internal lane is gone after a restart, so the lane cannot be continued."""
+    spec = runtime.catalog.agents.get(lane.started.name)
+    return bool(spec and spec.role == "internal")
+
+
 def _send_lost_notice(runtime: Runtime, id: str) -> None:
     """A lane's notice follows its end at once, so a log that stops at the end has lost it."""
     if not (lane := runtime.state.lanes.get(id)) or lane.live:
         return
-    spec = runtime.catalog.agents.get(lane.started.name)
-    if not (spec and spec.role == "internal"):  # that one answered to code, which is gone
+    if not _answered_to_code(runtime, lane):
         runtime.tell(lane.started.parent, "notice", ending(runtime, lane, runtime.top), f"{id} {lane.state}")
 
 

@@ -12,7 +12,6 @@ from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.records import MAIN
 
 _CREW = ("producer", "hades", "extractor")
 _STEPS = 3  # each needs one; the rest are for a call that it got wrong
@@ -24,7 +23,6 @@ def install(hub: Hub) -> None:
     hub.slashes["spec"] = SlashCommand(description, functools.partial(_spec, hub))
     runtime.hooks.before_step.append(_keep_short)
     runtime.hooks.before_rest.append(functools.partial(_pass_on_question, runtime))
-    runtime.hooks.background.append(functools.partial(_close_cut_off, runtime))
 
 
 def _spec(hub: Hub, argument: str) -> None:
@@ -76,13 +74,3 @@ def _holds_spec(words: str) -> bool:
     except Misfit:
         return False
     return isinstance(given, dict) and "spec" in given
-
-
-async def _close_cut_off(runtime: Runtime) -> None:
-    """A run that was killed cannot be continued lane by lane, so neither the user nor the model is offered that."""
-    for id, lane in runtime.state.lanes.items():
-        if lane.state == "interrupted" and lane.started.name in ("boulder", "zeus", *_CREW):
-            runtime.emit(ev.LaneChanged(id, "cancelled", "the program stopped; /spec starts again", lane.report))
-            for message in list(runtime.state.threads[MAIN].inbox.values()):
-                if message.source == "notice" and message.label == f"{id} interrupted":
-                    runtime.emit(ev.MessageWithdrawn(MAIN, message.id))
