@@ -2,7 +2,7 @@
 
 import pytest
 
-from sisyphus_agents.orchestration.review import is_quoted
+from sisyphus_agents.proof.quotations import is_quoted
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.records import ALREADY_PASSES

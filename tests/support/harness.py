@@ -129,6 +129,8 @@ class Harness:
         """Writes config.toml, and gives the options of a session in the repository."""
         url = self.model.url + ("" if self.api == "anthropic" else "/v1")
         lines = ['model = "local/main"', self.config, "[providers.local]", f'api = "{self.api}"']
+        if "tester" not in self._pinned and "examples" not in self.config:  # it would use up the top agent's script
+            lines.insert(0, 'examples = "off"')
         lines += [f'base_url = "{url}"', 'api_key_env = "TEST_MODEL_KEY"']
         lines += [f'[agents.{name}]\nmodel = "local/{name}"' for name in sorted(self._pinned)]
         (self.home / "config.toml").write_text("\n".join(lines) + "\n")

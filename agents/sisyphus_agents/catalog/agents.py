@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from sisyphus_agents.config.schema import ReviewMode, Table
+from sisyphus_agents.config.schema import ExamplesMode, ReviewMode, Table
 from sisyphus_agents.protocol.records import Effort, Mode
 
 Access = Literal["read-only", "write", "delegate"]
@@ -38,6 +38,7 @@ class AgentSpec(Table):
     intent_gate: bool = False
     reviews_plans: bool = False  # Metis and Momus take part
     review: ReviewMode = "findings"  # when the reviewer reads a change
+    examples: ExamplesMode = "off"  # whether the tester writes examples from the request
     needs_plan: bool = False  # no right to write without an approved plan
     hands_over: str = ""  # the preset that carries out its plans
     continues: bool = True  # False: failed checks and open steps are reported, never re-prompted

@@ -68,6 +68,11 @@ class Recorder:
         self._checkpoint = ev.TurnCheckpoint(turn, title, snapshot.tree if snapshot else "")
         self._in_turn = True
 
+    @property
+    def starting_tree(self) -> str:
+        """The workspace as the latest turn began; empty where there was no snapshot."""
+        return self._checkpoint.tree
+
     def end(self) -> None:
         if self.windows and self._in_turn:
             self.observe(ends_turn=True)

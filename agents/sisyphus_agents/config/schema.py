@@ -8,6 +8,7 @@ from sisyphus_agents.config.sources import DEFAULT_PRESET
 from sisyphus_agents.protocol.records import Effort, Mode
 
 ReviewMode = Literal["always", "findings", "off"]
+ExamplesMode = Literal["always", "off"]
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 
 
@@ -146,6 +147,7 @@ class Settings(Table):
     preset: str = DEFAULT_PRESET
     permissions: Mode = "workspace"
     review: ReviewMode | None = None  # None: as the preset has it
+    examples: ExamplesMode | None = None
     theme: str = "sisyphus"
     notifications: bool = True
     providers: dict[str, Provider] = Field(default_factory=dict)

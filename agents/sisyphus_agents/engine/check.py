@@ -1,8 +1,9 @@
 """`sisyphus check`: the proof, on a change that anybody made. It leaves no session behind."""
 
 import asyncio
-from collections.abc import Callable, Collection
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -36,29 +37,36 @@ async def check(
     *,
     only_run: bool = False,
     waive: Collection[str] = (),
+    request: str = "",
 ) -> Report:
     """Prove what the working tree changes since `base`, or since HEAD. Raises UsageError.
 
     `waive` names findings by id, as the `Waive:` trailers of the branch's commits do. `only_run` runs every check,
-    and looks at no change.
+    and looks at no change. With a `request`, the tester and the reviewer hold the change to those words.
     """
     config = await asyncio.to_thread(load, options)
     root = config.places.root
+    needs_model = review or bool(request)
     commit = "" if only_run else await asyncio.to_thread(find_base, root, base)
-    messages = await asyncio.to_thread(messages_since, root, commit) if commit and (base or review) else ""
-    async with AsyncExitStack() as stack:
-        hub = None
-        if review:  # a model that cannot be used is reported before any check runs
-            from sisyphus_agents.engine.unstored import unstored_session
+    messages = await asyncio.to_thread(messages_since, root, commit) if commit and (base or needs_model) else ""
+    waived = {*waive, *waivers_in(messages)}
+    terms = Terms(is_anybodys=True, allows_failing=options.allow_failing, afresh=True)
+    if needs_model:
+        from sisyphus_agents.engine.check_judges import Judges
+        from sisyphus_agents.engine.unstored import unstored_session
 
-            hub = await stack.enter_async_context(unstored_session(options, on_event))
-        terms = Terms(is_anybodys=True, allows_failing=options.allow_failing, afresh=True)
-        change, evidence = await prove_since(config, options, commit, terms, on_event, warns=hub is None)
-        waived = {*waive, *waivers_in(messages)}
+        async with (
+            unstored_session(options, on_event) as hub,  # first, so that a model's fault is told before any check runs
+            _proof_since(config, options, commit, on_event, warns=False) as proof,
+        ):
+            judges = Judges(hub, proof.change, proof.lab, request)
+            async with judges.testing() as examples:
+                evidence = with_waivers(await proof.run(replace(terms, examples=examples)), waived, {})
+            if review or not evidence.has_new_failure:
+                evidence = await judges.reviewed(evidence, messages, waived)
+    else:
+        _, evidence = await prove_since(config, options, commit, terms, on_event)
         evidence = with_waivers(evidence, waived, {})
-        if hub and change.texts:
-            proof = await hub.evidence.reviewer.review(change, evidence, (), messages)
-            evidence = with_waivers(replace(evidence, proof=proof), waived, {})
     return await asyncio.to_thread(_report, root, commit, masked(evidence, config))
 
 
@@ -75,15 +83,34 @@ def _report(root: Path, base: str, evidence: Evidence) -> Report:
 
 
 async def prove_since(
-    config: Config, options: Options, commit: str, terms: Terms, on_event: OnEvent, *, warns: bool = True
+    config: Config, options: Options, commit: str, terms: Terms, on_event: OnEvent
 ) -> tuple[Change, Evidence]:
     """Prove what the files of `config.places.root` change since a commit. The checks run on copies."""
-    shown: dict[str, Check] = {}
+    async with _proof_since(config, options, commit, on_event) as proof:
+        return proof.change, await proof.run(terms)
 
-    def show(check: Check) -> None:
-        shown[check.name] = check
-        on_event(ev.EvidenceChanged(masked(Evidence(tuple(shown.values())), config)))
 
+@dataclass
+class _PreparedProof:
+    config: Config
+    change: Change
+    lab: Lab
+    on_event: OnEvent
+    _shown: dict[str, Check] = field(default_factory=dict)
+
+    async def run(self, terms: Terms) -> Evidence:
+        chosen = await asyncio.to_thread(choose_checks, self.config, self.change)
+        return (await prove(self.change, chosen, self.lab, terms, self._show)).evidence
+
+    def _show(self, check: Check) -> None:
+        self._shown[check.name] = check
+        self.on_event(ev.EvidenceChanged(masked(Evidence(tuple(self._shown.values())), self.config)))
+
+
+@asynccontextmanager
+async def _proof_since(
+    config: Config, options: Options, commit: str, on_event: OnEvent, *, warns: bool = True
+) -> AsyncIterator[_PreparedProof]:
     place = await asyncio.to_thread(CheckSite, config, options, on_event)
     try:
         for warning in [*(place.warnings if warns else ()), *await place.sandbox_warnings()]:
@@ -92,9 +119,7 @@ async def prove_since(
         change = (
             await change_since(root, commit, place.shell, confined=place.is_confined) if commit else Change(root, {})
         )
-        chosen = await asyncio.to_thread(choose_checks, config, change)
-        proved = await prove(change, chosen, Lab(place.site()), terms, show)
-        return change, proved.evidence
+        yield _PreparedProof(config, change, Lab(place.site()), on_event)
     finally:
         await place.close()
 

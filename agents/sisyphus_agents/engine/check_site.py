@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -41,6 +42,8 @@ class CheckSite:
         self._secrets = Secrets(config)
         self._secrets.sources.learn_nearby()
         self._snapshots = Snapshots(places, places.root)
+        self._taken: Snapshot | None = None
+        self._taking_snapshot = asyncio.Lock()
         self.shell = Shell(config, self._secrets, places.root)
         # The permission rules ask a ledger what could be restored. Nothing is ever written to this one's log.
         self._journal = Journal(index.new_path(places), config.mask)
@@ -69,6 +72,7 @@ class CheckSite:
             snapshot=self._snapshot,
             is_secret=self._secrets.is_secret,
             permit=self._permit,
+            permit_example=self._permit_example,
             on_progress=self._show_progress,
         )
 
@@ -77,18 +81,27 @@ class CheckSite:
         self._journal.close()
 
     async def _snapshot(self) -> Snapshot:
+        """Nothing here writes in the project, so one snapshot serves the whole proof."""
         try:
-            return await asyncio.to_thread(self._snapshots.take)
+            async with self._taking_snapshot:
+                self._taken = self._taken or await asyncio.to_thread(self._snapshots.take)
+                return self._taken
         except NoSnapshot as reason:
             raise OSError(str(reason)) from None
 
     async def _permit(self, check: CheckSpec, *, outside_sandbox: bool) -> Confinement:
         """The user asked for the checks, so each runs unless a rule forbids it or would have them asked."""
-        for rule in (*self._guards.deny, *self._guards.ask) if self._guards else ():
-            if await asyncio.to_thread(rule.covers_command, check.command):
-                raise Refusal(f"Your settings do not let it run unasked: {rule.text}.")
         effect = Runs(check.command, unsandboxed=outside_sandbox, vouched=not outside_sandbox)
-        decision = await self._permissions.judge(effect, Standing(self._mode, None, check.cwd, self._workspace, False))
+        return await self._judge(effect, check.cwd)
+
+    async def _permit_example(self, command: str) -> Confinement:
+        return await self._judge(Runs(command, on_copy=True), self._workspace.root)
+
+    async def _judge(self, effect: Runs, cwd: Path) -> Confinement:
+        for rule in (*self._guards.deny, *self._guards.ask) if self._guards else ():
+            if await asyncio.to_thread(rule.covers_command, effect.command):
+                raise Refusal(f"Your settings do not let it run unasked: {rule.text}.")
+        decision = await self._permissions.judge(effect, Standing(self._mode, None, cwd, self._workspace, False))
         if not isinstance(decision, Allow):
             raise Refusal(f"This needs your approval, and nobody can be asked: {decision.title}.")
         assert decision.confinement

@@ -9,6 +9,7 @@ from sisyphus_agents.features import (
     checks,
     conversation,
     delegation,
+    examples,
     goal,
     hooks,
     lsp,
@@ -45,6 +46,7 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     conversation.install,
     attempts.install,
     checks.install,
+    examples.install,
     review.install,
     output_schema.install,  # after hooks, which may send the agent back first
     markdown_commands.install,  # last, since the user's commands take over names

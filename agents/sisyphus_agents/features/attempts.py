@@ -24,7 +24,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.limits import ATTEMPTS
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.protocol.proof import GREEN
+from sisyphus_agents.protocol.proof import GREEN, Finding, Proof
 from sisyphus_agents.protocol.records import MAIN, Attempt, Evidence, Status
 
 _KEY = "attempts"  # each one's change
@@ -97,6 +97,7 @@ async def _compete(hub: Hub, number: int, request: str, images: tuple[Image, ...
     runtime.tell(MAIN, "context", f"The user had {number} agents try this request apart:\n{request}")
     models = runtime.settings.attempts.models or (runtime.top.current_model,)
     lanes = [AttemptLane(hub, models[n % len(models)], request, images, files) for n in range(number)]
+    hub.evidence.examples.start_tester()
     try:
         await asyncio.gather(*(hub.lanes.wait(runtime.top, one.id, cancel_with_waiter=True) for one in lanes))
         rivals = [one for one in lanes if _verdict(hub, one).status in (*GREEN, "improved", "unverified")]
@@ -183,9 +184,14 @@ def _verdict(hub: Hub, lane: AttemptLane) -> Verdict:
     return Verdict(status, ended.reason)
 
 
+def _defects(proof: Proof) -> list[Finding]:
+    shown = {example.finding for example in proof.examples if example.by == "reviewer"}
+    return [found for found in proof.findings if found.kind == "disputed" or found.id in shown]
+
+
 def _row(hub: Hub, lane: AttemptLane) -> Attempt:
     verdict, proof = _verdict(hub, lane), lane.evidence.proof
-    defects = sum(one.kind == "disputed" for one in proof.findings) if proof and lane.is_reviewed else None
+    defects = len(_defects(proof)) if proof and lane.is_reviewed else None
     return Attempt(lane.id, lane.model, verdict.status, verdict.reason, lane.others_passed, lane.others_failed, defects)
 
 
@@ -195,14 +201,17 @@ async def _with_size(hub: Hub, row: Attempt, changes: Changes) -> Attempt:
     return replace(row, added=added, removed=removed)
 
 
-def _order(evidence: Evidence, row: Attempt) -> tuple[int, int, int, int]:
+def _order(evidence: Evidence, row: Attempt) -> tuple[int, ...]:
     """The reviewer's defects count after the others' tests, so they are left out of the verdict here."""
     status = row.status
+    findings = evidence.findings
     if row.defects and evidence.proof:
-        findings = tuple(one for one in evidence.findings if one.kind != "disputed")
+        defects = _defects(evidence.proof)
+        findings = tuple(found for found in evidence.findings if found not in defects)
         proof = concluded(replace(evidence, proof=replace(evidence.proof, findings=findings))).proof
         status = proof.status if proof else status
-    return _BEST_FIRST.index(status), row.others_failed, row.defects or 0, row.added + row.removed
+    unmet = sum(found.kind == "unmet" and found.is_open for found in findings)
+    return _BEST_FIRST.index(status), unmet, row.others_failed, row.defects or 0, row.added + row.removed
 
 
 def _is_proved(evidence: Evidence, row: Attempt) -> bool:

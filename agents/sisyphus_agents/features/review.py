@@ -3,8 +3,6 @@
 import asyncio
 import functools
 
-from msgspec.structs import replace
-
 from sisyphus_agents.changes.since_commit import find_base, messages_since
 from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
@@ -36,11 +34,9 @@ async def _review(hub: Hub, commit: str) -> Facts:
     # A green verdict covers all of the agents' earlier work, so what they committed themselves is judged too.
     change = Change(ledger.root, {**await ledger.unproved(), **committed.texts}, third_party=committed.third_party)
     try:
-        await proving.prove(change, await proving.choose(change), afresh=True)
+        await proving.prove(change, await proving.choose(change), afresh=True, held_to=hub.evidence.examples.held_to)
         tree, claim = await ledger.tree(), await asyncio.to_thread(messages_since, ledger.root, commit)
-        words = await asyncio.to_thread(hub.evidence.users_words)
-        proof = await hub.evidence.reviewer.review(change, runtime.state.evidence, words, claim)
-        proving.update(proof=replace(proof, reviewed_tree=tree))
+        await hub.evidence.review(change, tree, claim)
     finally:
         cancel_unfinished(runtime)
         proving.log()

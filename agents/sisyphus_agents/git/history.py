@@ -31,6 +31,17 @@ class History:
         """Return the latest commit that two commits have in common, or "" if they have none."""
         return self._word("merge-base", first, second)
 
+    def latest_merge(self, since: float) -> tuple[str, str] | None:
+        """Return our side and the other of the merge that is under way, or else of the last one since that time."""
+        for name in ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"):
+            if other := self.commit(name):
+                return self.commit("HEAD" if name == "MERGE_HEAD" else f"{name}^"), other
+        merges = self._log("%P", "--merges", "--first-parent", "--max-count=1", f"--max-age={int(since)}", "HEAD")
+        if not merges:
+            return None
+        ours, other, *_ = merges[0].split()
+        return ours, other
+
     def is_shallow(self) -> bool:
         return self._word("rev-parse", "--is-shallow-repository") == "true"
 

@@ -58,6 +58,8 @@ class CommandRules:
         return replace(ruling, confinement=confinement)
 
     async def _rule(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
+        if effect.on_copy and await standing.workspace.shell.sandbox():
+            return self._on_sandboxed_copy(effect, standing, facts)
         full = standing.mode == "full"
         has_sandbox = (not full or bool(standing.lock)) and bool(await standing.workspace.shell.sandbox())
         if standing.lock:
@@ -84,6 +86,12 @@ class CommandRules:
         if leaves and not (confinement.secrets or facts.client):
             confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
         return _ruling(effect, concerns, confinement)
+
+    def _on_sandboxed_copy(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
+        """It can harm nothing there, so in no mode does it leave the sandbox or see a secret."""
+        must_ask = standing.mode == "ask" and not facts.read_only
+        concerns = self._about_running(effect, facts, sandboxed=True, leaves=False) if must_ask else []
+        return _ruling(effect, concerns, Confinement())
 
     def _while_locked(self, effect: Runs, standing: Standing, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
         if facts.danger:

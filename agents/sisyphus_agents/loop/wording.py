@@ -1,18 +1,20 @@
 """Plans, todos and evidence as Markdown, the same for models, exports and saved plans."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Finding, Proof
 from sisyphus_agents.protocol.proof_notes import first_few, notes_of
 from sisyphus_agents.protocol.records import Check, Evidence, PlanDefect, Todo
-from sisyphus_agents.protocol.text import clip
+from sisyphus_agents.protocol.text import clip, fenced, headline
 
 _FAILURE_BYTES = 12_000
 _ADVICE = {
     "bent": "Put a bent test or setting back as it was, and make the code pass it.",
     "missing": "Bring a missing test back.",
     "silenced": "Remove what silences an error, and mend the error.",
+    "unmet": "Make the code meet each example in general, not for its inputs alone. If one misreads the user, say so.",
     "unexercised": "Add a test that runs the changed code and asserts its result.",
     "hollow": "A new test must assert something, and fail without your change.",
     "unproved": "Nothing shows that this fixes anything. Add a test that fails without your change and passes with it.",
@@ -57,6 +59,7 @@ def _proof_lines(proof: Proof) -> list[str]:
     changed = {test.name for test in proof.tests if test.effect == "changed"}
     groups = {
         "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
+        "Examples that fail without the change and pass with it": [example.name for example in proof.proving_examples],
         "Expects something else now": sorted(changed),
         "Fails as it did before": proof.still_failing,
         "Changed lines that no test ran": [f"{file.path}:{line}" for file in proof.coverage for line in file.missed],
@@ -68,27 +71,64 @@ def _proof_lines(proof: Proof) -> list[str]:
 def failures_text(
     evidence: Evidence, checks: Sequence[Check] | None = None, findings: Sequence[Finding] | None = None
 ) -> str:
-    """For the agent: these failed checks and findings, or all that stand. Old failures stay out beside new ones."""
-    checks = [one for one in evidence.checks if one.state == "failed" and not one.waived] if checks is None else checks
-    findings = [one for one in evidence.findings if one.is_open] if findings is None else findings
-    parts, proof = [], evidence.proof
-    for check in checks:
-        effect = "still-failing" if check.already_failing else "broken"
-        tests = [one for one in proof.tests if (one.check, one.effect) == (check.name, effect)] if proof else []
-        if tests and proof:
-            shown = [test for test in tests if test.name not in proof.waived][: 3 if check.already_failing else 8]
-            known = "These failed before the change too, and none is fixed." if check.already_failing else "These fail."
-            outputs = [f"### {one.name}\n{clip(one.output, _FAILURE_BYTES // len(shown))}" for one in shown]
-            parts.append("\n".join([f"The program ran `{check.command}` ({check.name}). {known}", *outputs]))
-        else:
-            how = check.summary if check.exit_code in (None, 0) else f"exit code {check.exit_code}"
-            known = " It failed in the same way before this turn." if check.already_failing else ""
-            output = clip(check.output, _FAILURE_BYTES // len(checks), "Run the command for all of it.")
-            parts.append(f"The program ran `{check.command}` ({check.name}), and it failed: {how}.{known}\n{output}")
+    """Tell the agent of these failed checks and findings, or of all that stand."""
+    if checks is None:
+        checks = [check for check in evidence.checks if check.state == "failed" and not check.waived]
+    if findings is None:
+        findings = [finding for finding in evidence.findings if finding.is_open]
+    parts = [_failed_tests(check, evidence.proof) or _failed_command(check, len(checks)) for check in checks]
     if findings:
-        advice = [_ADVICE[kind] for kind in dict.fromkeys(one.kind for one in findings) if kind in _ADVICE]
-        parts.append("\n".join(["Findings:", bullets(one.sentence for one in findings[:30]), *advice]))
+        kinds = dict.fromkeys(finding.kind for finding in findings)
+        advice = [_ADVICE[kind] for kind in kinds if kind in _ADVICE]
+        parts.append("\n".join(["Findings:", bullets(finding.sentence for finding in findings[:30]), *advice]))
+    ids = {finding.id for finding in findings}
+    unmet = [example for example in evidence.proof.examples if example.finding in ids] if evidence.proof else []
+    parts += [_example_text(example, _FAILURE_BYTES // len(unmet)) for example in unmet]
     return "\n\n".join(part.strip() for part in parts)
+
+
+def _failed_tests(check: Check, proof: Proof | None) -> str:
+    """Return a check's failures by test, or nothing if it has none. Old failures stay out beside new ones."""
+    if proof is None:
+        return ""
+    effect = "still-failing" if check.already_failing else "broken"
+    tests = [test for test in proof.tests if (test.check, test.effect) == (check.name, effect)]
+    if not tests:
+        return ""
+    shown = [test for test in tests if test.name not in proof.waived][: 3 if check.already_failing else 8]
+    known = "These failed before the change too, and none is fixed." if check.already_failing else "These fail."
+    outputs = [f"### {test.name}\n{clip(test.output, _FAILURE_BYTES // len(shown))}" for test in shown]
+    return "\n".join([f"The program ran `{check.command}` ({check.name}). {known}", *outputs])
+
+
+def _failed_command(check: Check, failed_checks: int) -> str:
+    how = check.summary if check.exit_code in (None, 0) else f"exit code {check.exit_code}"
+    known = " It failed in the same way before this turn." if check.already_failing else ""
+    output = clip(check.output, _FAILURE_BYTES // failed_checks, "Run the command for all of it.")
+    return f"The program ran `{check.command}` ({check.name}), and it failed: {how}.{known}\n{output}"
+
+
+def examples_text(evidence: Evidence) -> str:
+    """Return each example's command, and the output of those that fail."""
+    examples = evidence.proof.examples if evidence.proof else ()
+    return "\n\n".join(_example_text(example, _FAILURE_BYTES // len(examples)) for example in examples)
+
+
+def _example_text(example: Example, room: int) -> str:
+    is_unmet = example.after == "failed"
+    lines = [
+        f"### {headline(example.name, 200)}",
+        f"Written by the {example.by}. On the old code it {example.before}, and on the new it {example.after}.",
+        fenced(example.procedure.text if is_unmet else clip(example.procedure.text, room)),
+    ]
+    if is_unmet:
+        lines.append(f"Its output on the new code:\n{fenced(clip(example.output_after, room))}")
+    return "\n".join(lines)
+
+
+def sections_text(sections: Mapping[str, str]) -> str:
+    """Return each text that is not empty under its heading."""
+    return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
 
 
 def may_be_check(command: str) -> bool:

@@ -14,6 +14,7 @@ from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.orchestration.isolation import enter_worktree
 from sisyphus_agents.orchestration.lanes import Assignment
 from sisyphus_agents.orchestration.proving import LaneProving
+from sisyphus_agents.orchestration.review import ReviewCase
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.roles import Role
@@ -48,7 +49,8 @@ class AttemptLane:
         reviewer = self._hub.evidence.reviewer
         if self._proving and self.subject and reviewer.is_due(self.subject, self.evidence, False):
             claim = self._runtime.state.lanes[self.id].report
-            self._proving.update(proof=await reviewer.review(self.subject, self.evidence, words, claim))
+            case = ReviewCase(self.subject, self.evidence, self._proving.lab, words, claim)
+            self._proving.update(proof=await reviewer.review(case))
 
     async def try_tests_of(self, other: "AttemptLane") -> None:
         """Count the other's tests that pass and fail here. One that needs the other's own names does neither."""
@@ -94,7 +96,9 @@ class AttemptLane:
                 return outcome
             runtime.emit(ev.LaneChanged(agent.id, "running", "checking"))
             change = Change(ledger.root, texts)
-            await proving.prove(change, await proving.choose(change), afresh=False)
+            await proving.prove(
+                change, await proving.choose(change), afresh=False, held_to=self._hub.evidence.examples.held_to
+            )
             self.subject = change
             proved = await ledger.tree() or tree
             faults = _faults_to_mend(proving.evidence)
@@ -107,7 +111,7 @@ class AttemptLane:
 
 
 def _faults_to_mend(evidence: Evidence) -> str:
-    has_fixed = bool(evidence.proof and evidence.proof.fixed)
+    has_fixed = bool(evidence.proof and evidence.proof.has_progress)
     failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
     failed = [check for check in failed if not (check.already_failing and has_fixed)]
     findings = [finding for finding in evidence.findings if finding.is_open and finding.goes_back]

@@ -1,6 +1,7 @@
 """No evidence, not done: when the session's change is proved, and what of the result goes back to the agent."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -10,19 +11,20 @@ from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.examples import SessionExamples
 from sisyphus_agents.orchestration.isolation import unmerged_lanes
 from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.proving import Proving, cancel_unfinished
-from sisyphus_agents.orchestration.review import Reviewer
+from sisyphus_agents.orchestration.review import ReviewCase, Reviewer
+from sisyphus_agents.orchestration.review_background import background_of, remember_review
 from sisyphus_agents.orchestration.rounds import Nudge
 from sisyphus_agents.orchestration.sites import commands_run
 from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.examples.runner import ExampleRunner
 from sisyphus_agents.proof.findings import NOWHERE, finding
 from sisyphus_agents.proof.launch import Request
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.verdict import Facts, decide
-from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.proof import GREEN, Finding, Proof
 from sisyphus_agents.protocol.records import MAIN, Check, Evidence
@@ -30,7 +32,7 @@ from sisyphus_agents.protocol.text import count, encodable, headline
 from sisyphus_agents.tools.base import CallContext
 from sisyphus_agents.workspace.shell import Finished
 
-_DISPUTE_RETURNS = 2
+_RETURNS = 2  # of a reviewer's defects, and of each unmet example, in one turn
 
 
 class EvidenceGate:
@@ -38,6 +40,7 @@ class EvidenceGate:
         self._runtime, self._state, self._ledger = runtime, runtime.state, runtime.workspace.ledger
         self.proving = Proving(runtime, runtime.top)
         self.reviewer = Reviewer(runtime, lanes)
+        self.examples = SessionExamples(runtime, lanes, ExampleRunner(self.proving.lab))
         self._gathering: asyncio.Task[Facts] | None = None
         self._sent_back: set[str] = set()  # findings, and checks that were failing before
         self.start_turn()
@@ -46,6 +49,7 @@ class EvidenceGate:
         self.proving.lab.start_turn()
         self._proved: object = None  # all that the evidence rests on
         self._disputes = 0
+        self._unmet_returns: Counter[str] = Counter()
         self._todos_at_start = self._state.threads[MAIN].todos
         plan = self._state.plan
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
@@ -62,6 +66,21 @@ class EvidenceGate:
         if gathering.cancelled() or gathering.exception():
             return Facts(unfinished="the checks did not finish")
         return gathering.result()
+
+    async def review(self, change: Change, tree: str, claim: str) -> None:
+        """Have the reviewer read a change that has just been proved, and add its verdict to the evidence."""
+        runtime, words = self._runtime, await self.examples.words()
+        background = await background_of(runtime, change.texts, words)
+        case = ReviewCase(change, self._state.evidence, self.proving.lab, words.said, claim, background)
+        proof = await self.reviewer.review(case)
+        self.examples.record(proof)
+        self.proving.update(proof=replace(proof, reviewed_tree=tree))
+        if proof.is_reviewed:
+            await remember_review(runtime, change.texts, proof)
+
+    async def latest_change(self) -> Change:
+        """Return what the agents have changed since the last green verdict, or else the change that earned it."""
+        return Change(self._ledger.root, await self._ledger.unproved() or await self._ledger.latest_work())
 
     def forget_proof(self) -> None:
         """The checks themselves have changed."""
@@ -118,6 +137,7 @@ class EvidenceGate:
         self._sent_back.update(finding.id for finding in findings)
         self._sent_back.update(check.command for check in failed if check.already_failing)
         self._disputes += any(finding.kind == "disputed" for finding in findings)
+        self._unmet_returns.update(finding.id for finding in findings if finding.kind == "unmet")
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
@@ -134,7 +154,7 @@ class EvidenceGate:
 
     def _failures_to_send(self, evidence: Evidence) -> list[Check]:
         failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
-        if evidence.proof and evidence.proof.fixed:
+        if evidence.proof and evidence.proof.has_progress:
             failed = [check for check in failed if not (check.by_test and check.already_failing)]
         if self._runtime.rights.now.intent == "fix":
             return failed
@@ -142,7 +162,9 @@ class EvidenceGate:
 
     def _is_news(self, finding: Finding) -> bool:
         if finding.kind == "disputed":
-            return self._disputes < _DISPUTE_RETURNS
+            return self._disputes < _RETURNS
+        if finding.kind == "unmet":
+            return self._unmet_returns[finding.id] < _RETURNS
         return finding.goes_back and (finding.kind == "broken" or finding.id not in self._sent_back)
 
     async def _gather(self, regardless: bool, afresh: bool, review: bool) -> Facts:
@@ -155,7 +177,7 @@ class EvidenceGate:
                 return Facts()
             tree = await ledger.tree()
             basis = (tree or len(ledger.history.edits), commands, unfinished, self._ends_long_plan())
-            if basis == self._proved and not afresh:
+            if (basis, self.examples.ids) == self._proved and not afresh:
                 return Facts(state.evidence)
             earlier = state.evidence.proof
             try:
@@ -163,7 +185,7 @@ class EvidenceGate:
                 if review and await ledger.tree() == tree:
                     await self._review(change, tree, earlier)
                 if await ledger.tree() == tree:
-                    self._proved = basis
+                    self._proved = (basis, self.examples.ids)
                     return Facts(state.evidence)
             finally:
                 cancel_unfinished(self._runtime)
@@ -174,16 +196,25 @@ class EvidenceGate:
 
     async def _is_due(self, commands: tuple[str, ...], unmerged: Iterable[str]) -> bool:
         # With no snapshot, what a command changed is unknown, so it is taken to have changed something.
-        if await self._ledger.changes() or (self._ledger.problem and commands):
+        if await self._ledger.changes() or (self._ledger.problem and commands) or self._has_authors_examples():
             return True
         return any(self._state.lanes[id].turn == self._state.turn for id in unmerged)
+
+    def _has_authors_examples(self) -> bool:
+        """Say whether the author has offered examples in this turn, which may be for a change of an earlier one."""
+        kept = self._state.examples.kept.values()
+        return any(example.by == "author" and example.turn == self._state.turn for example in kept)
 
     async def _prove(self, commands: tuple[str, ...], unfinished: tuple[Finding, ...], afresh: bool) -> Change:
         change = Change(self._ledger.root, await self._texts_to_prove())
         paths = list(change.texts or await self._ledger.latest_work())
         chosen = await self.proving.choose(change, paths, and_all=self._ends_long_plan())
         claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
-        await self.proving.prove(change, chosen, afresh=afresh, more=unfinished, claimed=claimed[-10:])
+        await self.proving.prove(
+            change, chosen, afresh=afresh, held_to=self.examples.held_to, more=unfinished, claimed=claimed[-10:]
+        )
+        assert self._state.evidence.proof
+        self.examples.record(self._state.evidence.proof)
         if taken_out := await self._ledger.run(self._taken_out):
             self._leave_in_doubt(f"the change to {taken_out[0]} was taken out of the folder, so no check ran with it")
         return change
@@ -193,7 +224,9 @@ class EvidenceGate:
         state = self._state
         revises_a_green_turn = not state.in_turn and state.changes and state.ended and state.ended.status in GREEN
         texts = await self._ledger.unproved()
-        return await self._ledger.latest_work() if revises_a_green_turn and not texts else texts
+        if not texts and (revises_a_green_turn or self._has_authors_examples()):
+            return await self._ledger.latest_work()
+        return texts
 
     def _taken_out(self, recorder: Recorder) -> list[str]:
         """Return the files that an agent changed in this turn, and that someone else put back, as a stash does."""
@@ -210,22 +243,18 @@ class EvidenceGate:
     async def _review(self, change: Change, tree: str, earlier: Proof | None) -> None:
         evidence = self._state.evidence
         assert evidence.proof
-        disputed = [one for one in earlier.findings if one.kind == "disputed"] if earlier else []
-        if earlier and tree and earlier.reviewed_tree == tree:  # the same files get the same reading
-            proof = replace(evidence.proof, findings=(*evidence.findings, *disputed), review=earlier.review)
-        elif self.reviewer.is_due(change, evidence, any(one.is_open for one in disputed)):
-            words = await asyncio.to_thread(self.users_words)
-            proof = await self.reviewer.review(change, evidence, words, self._state.threads[MAIN].last_text)
-        else:
-            return
-        self.proving.update(proof=replace(proof, reviewed_tree=tree))
+        disputed = [found for found in earlier.findings if found.kind == "disputed"] if earlier else []
+        if earlier and tree and earlier.reviewed_tree == tree and not self._has_unread_examples(earlier):
+            findings = (*evidence.findings, *disputed)  # the same files get the same reading
+            proof = replace(evidence.proof, findings=findings, review=earlier.review, reviewed_tree=tree)
+            self.proving.update(proof=proof)
+        elif self.reviewer.is_due(change, evidence, any(found.is_open for found in disputed)):
+            await self.review(change, tree, self._state.threads[MAIN].last_text)
 
-    def users_words(self) -> list[str]:
-        """Where the program worded a message for the user, as for an approved plan, only its label is theirs."""
-        events = current_branch(self._runtime.journal.read())
-        withdrawn = {event.id for event in events if isinstance(event, ev.MessageWithdrawn)}
-        messages = [event for event in events if isinstance(event, ev.MessageQueued) and event.source == "user"]
-        return [one.label or one.text for one in messages if one.id not in withdrawn]
+    def _has_unread_examples(self, reviewed: Proof) -> bool:
+        proof = self._state.evidence.proof
+        read = {example.id for example in reviewed.examples}
+        return bool(proof and any(example.id not in read for example in proof.examples))
 
     def _open_todos(self) -> list[Finding]:
         """Those of an earlier task count only while they have been holding its change back."""

@@ -13,6 +13,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.sites import site_of
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.choosing import ChosenChecks, choose_checks
+from sisyphus_agents.proof.examples.judging import HeldTo
 from sisyphus_agents.proof.inquiry import Terms
 from sisyphus_agents.proof.lab import Lab
 from sisyphus_agents.proof.prove import prove
@@ -47,6 +48,7 @@ class Proving:
         chosen: ChosenChecks,
         *,
         afresh: bool,
+        held_to: Callable[[Change], Awaitable[HeldTo]],
         more: Sequence[Finding] = (),
         claimed: Sequence[str] = (),
     ) -> None:
@@ -61,6 +63,7 @@ class Proving:
             allows_failing=runtime.options.allow_failing,
             afresh=afresh,
             rewritten_by_checks=await self._ledger.run(_rewritten_by_checks),
+            examples=lambda: held_to(change),
         )
         proved = await prove(change, chosen, self.lab, terms, self.show_check)
         self.runs = proved.runs

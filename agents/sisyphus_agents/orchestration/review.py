@@ -1,38 +1,46 @@
 """The reviewer: a lane that reads the change afresh. It can add defects, and excuse findings in the user's words."""
 
 import asyncio
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.compare import Compare
 from sisyphus_agents.orchestration.consult import NoAnswer, Question, consult
 from sisyphus_agents.orchestration.forms import Call
+from sisyphus_agents.orchestration.judges import can_judge, model_of
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
-from sisyphus_agents.project.files import decoded, is_documentation
+from sisyphus_agents.orchestration.review_brief import Background, Brief
+from sisyphus_agents.orchestration.users_words import fitted
+from sisyphus_agents.project.files import is_documentation
 from sisyphus_agents.proof.change import Change
-from sisyphus_agents.proof.findings import Place, finding
+from sisyphus_agents.proof.examples.defects import Defect, with_defects
+from sisyphus_agents.proof.examples.judging import BothTrees
+from sisyphus_agents.proof.examples.runner import ExampleRunner
+from sisyphus_agents.proof.findings import Place
+from sisyphus_agents.proof.lab import Lab
+from sisyphus_agents.proof.quotations import is_quoted
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.proof import Finding, Proof
-from sisyphus_agents.protocol.records import Check, Evidence, PlanVerdict
-from sisyphus_agents.protocol.text import clip, count, fenced, headline
+from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.records import Evidence, PlanVerdict
+from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments
-from sisyphus_agents.workspace.files.diffs import unified
 
 REVIEWER = "reviewer"
-_DIFF_BYTES = 80_000
-_FILE_BYTES = 30_000
-_SHORTEST_QUOTE = 3  # words, unless it is a whole message
 
 
-class Defect(Arguments):
+class DefectArguments(Arguments):
     problem: str
     path: str | None = None
     line: int | None = None
+    command: str | None = Field(default=None, description="Fails while the defect stands, and passes once it is mended")
+
+    def defect(self) -> Defect:
+        return Defect(self.problem, Place(self.path or "", self.line or 0), (self.command or "").strip())
 
 
 class Excuse(Arguments):
@@ -42,7 +50,7 @@ class Excuse(Arguments):
 
 class ChangeReview(Arguments):
     verdict: PlanVerdict
-    findings: tuple[Defect, ...] = ()
+    findings: tuple[DefectArguments, ...] = ()
     excused: tuple[Excuse, ...] = Field(default=(), description="Only where the brief has numbered findings.")
 
     def report(self) -> str:
@@ -58,89 +66,78 @@ _SUBMIT_REVIEW = Call(
 )
 
 
+@dataclass(frozen=True)
+class ReviewCase:
+    """A change that has been proved, with all that is known of it."""
+
+    change: Change
+    evidence: Evidence
+    lab: Lab  # in which it was proved
+    words: Sequence[str]  # the user's
+    claim: str  # the author's
+    background: Background = field(default_factory=Background)
+
+
 class Reviewer:
     def __init__(self, runtime: Runtime, lanes: Lanes) -> None:
-        self._runtime, self._lanes = runtime, lanes
+        self._runtime = runtime
+        self._lanes = lanes
 
     def is_due(self, change: Change, evidence: Evidence, was_disputed: bool) -> bool:
         runtime, proof = self._runtime, evidence.proof
         mode = runtime.settings.review or runtime.top.spec.review
-        if mode == "off" or not proof or all(map(is_documentation, change.texts)):
+        if mode == "off" or not proof or not can_judge(runtime, runtime.catalog.agents[REVIEWER]):
             return False
-        # No reading can lift a failure, so it waits until that is mended.
-        if proof.broken or any(map(_is_new_failure, evidence.checks)):
+        has_unmet = any(found.is_open and found.kind == "unmet" for found in proof.findings)
+        if all(map(is_documentation, change.texts)) and not has_unmet:
             return False
-        has_findings = was_disputed or any(one.is_open and one.kind != "unfinished" for one in proof.findings)
+        if evidence.has_new_failure:  # that goes back to the author before a review is spent
+            return False
+        has_findings = was_disputed or any(found.is_open and found.kind != "unfinished" for found in proof.findings)
         return has_findings or proof.status == "improved" or (mode == "always" and proof.status != "failed")
 
-    async def review(self, change: Change, evidence: Evidence, words: Sequence[str], claim: str) -> Proof:
-        """The proof with the reviewer's defects. Its excuses go on the session's record."""
-        runtime, proof = self._runtime, evidence.proof
+    async def review(self, case: ReviewCase) -> Proof:
+        """Return the proof with the reviewer's defects. Its excuses go on the session's record."""
+        proof = case.evidence.proof
         assert proof
-        spec = runtime.catalog.agents[REVIEWER]
-        # A byte for each token of the window is under a third of it. The words and the diff each get that much.
-        share = runtime.window(runtime.route(REVIEWER).model or spec.model or runtime.top.current_model)
-        brief = await asyncio.to_thread(self._brief, change, evidence, self._fitted(words, share), claim, share)
-        question = Question(Assignment(spec, "Review the change", brief), _SUBMIT_REVIEW)
+        runner = ExampleRunner(case.lab)
         try:
-            review = await consult(runtime, self._lanes, question).answer()
+            review = await self._ask(case, runner)
         except NoAnswer as silence:
             return replace(proof, review=f"The review blocks nothing: {headline(str(silence), 200)}")
         except Refusal as refusal:
             return replace(proof, review=f"The review did not start. {refusal}")
-        excuses = {excuse.finding: excuse.quote for excuse in review.excused}
-        for number, one in enumerate(proof.findings, 1):
-            if one.kind != "broken" and is_quoted(quote := excuses.get(number, ""), words):
-                runtime.emit(ev.Excused(one.id, headline(quote, 300)))
-        disputed = [
-            finding("disputed", Place(defect.path or "", defect.line or 0), defect.problem, about=defect.problem)
-            for defect in review.findings
-            if review.verdict != "PASS"
-        ]
-        said = f"The reviewer found {count(len(disputed), 'defect') if disputed else 'no defect'} of its own."
-        return replace(proof, findings=(*proof.findings, *disputed), review=said, is_reviewed=True)
+        self._record_excuses(proof, review.excused, case.words)
+        defects = [given.defect() for given in review.findings] if review.verdict != "PASS" else []
+        return await with_defects(proof, defects, case.change, runner, self._runtime.state.turn)
 
-    def _fitted(self, words: Sequence[str], room: int) -> list[str]:
-        """The latest messages, whole. Where they pass the room the longest are cut, and the user is told."""
-        latest, longest = list(words[-12:]), room
-        while sum(min(len(text.encode()), longest) for text in latest) > room:
-            longest = longest * 2 // 3
-        if (fitted := [clip(text, longest) for text in latest]) != latest:
-            self._runtime.warn_once("A request is too long for the reviewer's window, so it reads only its two ends.")
-        return fitted
+    async def _ask(self, case: ReviewCase, runner: ExampleRunner) -> ChangeReview:
+        runtime = self._runtime
+        spec = runtime.catalog.agents[REVIEWER]
+        # A byte for each token of the window is under a third of it. The words and the diff each get that much.
+        room = runtime.window(model_of(runtime, spec))
+        words = fitted(case.words, room)
+        if words != list(case.words[-len(words) :]):
+            runtime.warn_once("A request is too long for the reviewer's window, so it reads only its two ends.")
+        brief = Brief(case.change.texts, case.evidence, words, case.claim, case.background, self._is_hidden)
+        root = case.lab.site.root
+        question = Question(
+            Assignment(spec, "Review the change", await asyncio.to_thread(brief.text, room)),
+            _SUBMIT_REVIEW,
+            tools=[Compare(lambda: BothTrees.of(case.change, runner))],
+            place=None if root == runtime.workspace.root else root,
+        )
+        return await consult(runtime, self._lanes, question).answer()
 
-    def _brief(self, change: Change, evidence: Evidence, words: Sequence[str], claim: str, share: int) -> str:
-        workspace, diffs = self._runtime.workspace, []
-        for path, (old, new) in sorted(change.texts.items(), key=lambda item: is_documentation(item[0])):
-            if workspace.secrets.is_secret(workspace.root / path) or b"\0" in (old or b"") + (new or b""):
-                diffs.append(f"{path} changed; it is secret or binary.\n")
-            else:
-                text = unified(path, None if old is None else decoded(old), decoded(new))
-                diffs.append(clip(text, _FILE_BYTES, "Read the file for the rest."))
-        findings: Sequence[Finding] = evidence.findings
-        sections = {
-            "The user's own words, oldest first; what earlier ones asked for may be done already": "\n\n".join(
-                map(fenced, words)
-            )
-            or "None are known.",
-            "The change": fenced(clip("".join(diffs), min(_DIFF_BYTES, share), "Read the files for the rest."), "diff"),
-            "What the program measured": wording.evidence_text(replace(evidence, claimed=()), with_findings=False),
-            "The program's findings": "\n".join(f"{n}. {one.sentence}" for n, one in enumerate(findings[:50], 1)),
-            "The author's answer, which is only a claim": claim and fenced(clip(claim, 8_000)),
-        }
-        return "\n\n".join(f"## {title}\n{text}" for title, text in sections.items() if text)
+    def _is_hidden(self, path: str) -> bool:
+        workspace = self._runtime.workspace
+        return workspace.secrets.is_secret(workspace.root / path)
 
-
-def _is_new_failure(check: Check) -> bool:
-    return check.state == "failed" and not (check.already_failing or check.waived)
-
-
-def is_quoted(quote: str, words: Sequence[str]) -> bool:
-    """Letter case, spacing and punctuation aside."""
-
-    def plain(text: str) -> str:
-        return " ".join(re.findall(r"\w+", text.casefold()))
-
-    wanted = plain(quote)
-    is_long = len(wanted.split()) >= _SHORTEST_QUOTE or (len(wanted) >= 4 and not wanted.isascii())
-    return bool(wanted) and any(wanted in plain(text) if is_long else wanted == plain(text) for text in words)
+    def _record_excuses(self, proof: Proof, excuses: Sequence[Excuse], words: Sequence[str]) -> None:
+        """A broken test and a defect that was shown by running are facts, which no reading can excuse."""
+        shown = {example.finding for example in proof.examples if example.by == "reviewer"}
+        quotes = {excuse.finding: excuse.quote for excuse in excuses}
+        for number, found in enumerate(proof.findings, 1):
+            quote = quotes.get(number, "")
+            if found.kind != "broken" and found.id not in shown and is_quoted(quote, words):
+                self._runtime.emit(ev.Excused(found.id, headline(quote, 300)))

@@ -1,5 +1,7 @@
 """Makes a session's workspace a site at which the proof can run."""
 
+import asyncio
+
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.checks.spec import CheckSpec
@@ -9,6 +11,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.local_services import offer_ports
 from sisyphus_agents.proof.site import InPlace, Site
 from sisyphus_agents.protocol.events import CheckProgress
+from sisyphus_agents.protocol.records import Mode
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.confinement import Confinement
 
@@ -32,6 +35,19 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
         assert confinement
         return confinement
 
+    granted: dict[tuple[str, Mode], Confinement] = {}
+    asking = asyncio.Lock()
+
+    async def permit_example(command: str) -> Confinement:
+        """An example runs many times, and the user is asked about it once at most."""
+        async with asking:
+            key = command, runtime.mode
+            if key not in granted:
+                confinement = await admit_program(runtime, Runs(command, on_copy=True), workspace.root, within=agent)
+                assert confinement
+                granted[key] = confinement
+            return granted[key]
+
     async def snapshot() -> Snapshot:
         taken = await ledger.run(lambda recorder: recorder.observe())
         if taken is None:
@@ -50,6 +66,7 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
         snapshot=snapshot,
         is_secret=workspace.secrets.is_secret,
         permit=permit,
+        permit_example=permit_example,
         on_progress=show_progress,
         in_place=InPlace(ledger.checking, ledger.tree, lambda: commands_run(runtime)),
     )

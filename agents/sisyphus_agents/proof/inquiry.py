@@ -3,27 +3,31 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sisyphus_agents.checks.report import Selection, TestResult
+from sisyphus_agents.checks.report import Report, Selection, TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.examples.judging import HeldTo, Judged
+from sisyphus_agents.proof.examples.runner import ExampleRunner
 from sisyphus_agents.proof.findings import Place
 from sisyphus_agents.proof.lab import Lab, NotRun
 from sisyphus_agents.proof.launch import cancel_all
 from sisyphus_agents.proof.locating import place_of_test
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Control, Scenario
+from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.proof import BlindSpot, Finding, Remark, TestEffect
 from sisyphus_agents.protocol.records import Check
 
+_EXAMPLES_TRIED = 6
 
-@dataclass(frozen=True)
-class Terms:
+
+class Terms(Data, frozen=True):
     """What is asked of a change, besides its checks."""
 
     intent: str = ""  # such as "fix"; empty where nobody has said
@@ -31,6 +35,8 @@ class Terms:
     allows_failing: bool = False  # what failed before the change is waived
     afresh: bool = False  # no earlier run is used again
     rewritten_by_checks: Collection[str] = ()  # the files that checks have changed in the project's own folder
+    # Is called once the checks have passed, since a tester may be writing examples until then.
+    examples: Callable[[], Awaitable[HeldTo]] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class Inquiry:
     is_partly_compared: bool = False
     files_run: set[str] = field(default_factory=set)
     not_run: list[str] = field(default_factory=list)
+    judged: Judged = field(default_factory=Judged)  # the examples
 
     @property
     def checks(self) -> list[CheckSpec]:
@@ -88,7 +95,9 @@ class Inquiry:
     @property
     def is_proved(self) -> bool:
         """Whether something fails without the change."""
-        return bool(self.fixed_checks) or any(effect in ("fixed", "changed") for effect, _ in self.effects.values())
+        if self.fixed_checks or any(example.proves for example in self.judged.examples):
+            return True
+        return any(effect in ("fixed", "changed") for effect, _ in self.effects.values())
 
     def may_run_tests(self, check: CheckSpec) -> bool:
         return check.kind_shown_by(self.runs[check].report) in ("tests", "unknown")
@@ -130,6 +139,19 @@ class Inquiry:
             await asyncio.gather(*tasks)
         finally:
             await cancel_all(tasks)
+
+    async def failing_example(self, scenario: Scenario) -> Run | None:
+        """Return the failure of the first example that passes on the new code and not on this tree, as a run."""
+        met = [example for example in self.judged.examples if example.after == "passed"]
+        runner = ExampleRunner(self.lab)
+        with suppress(NotRun):
+            tree = await runner.tree(scenario) if met else None
+            for example in sorted(met, key=lambda example: not example.proves)[:_EXAMPLES_TRIED]:
+                assert tree
+                trial = await runner.run(example.procedure, tree)
+                if trial.ending == "failed":
+                    return Run(Check(example.name, example.procedure.text, "failed", output=trial.output), Report())
+        return None
 
     async def fails_in_any_copy(self, check: CheckSpec, selection: Selection | None = None) -> bool:
         """Say whether a failure on another tree says nothing, because an unchanged copy fails too."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof import analyses
+from sisyphus_agents.proof.analyses import unmet
 from sisyphus_agents.proof.analyses.unexercised import coverage
 from sisyphus_agents.proof.change import MOST_FILES, Change
 from sisyphus_agents.proof.choosing import ChosenChecks
@@ -48,7 +49,9 @@ async def prove(change: Change, chosen: ChosenChecks, lab: Lab, terms: Terms, sh
     answers += await _ask(inquiry, analyses.ALWAYS)
     checks = tuple(_with_history(inquiry, check) for check in runs)
     has_failed = any(check.state == "failed" and not check.already_failing for check in checks)
-    if inquiry.checks and not has_failed:
+    if not has_failed:
+        answers += await _ask(inquiry, [unmet.analyse])
+    if not has_failed and (inquiry.checks or inquiry.is_proved):
         answers += await _ask(inquiry, analyses.UNLESS_FAILED)
     proof = replace(_gather(inquiry, answers), is_prose=change.is_prose and chosen.project_has_checks)
     evidence = Evidence(checks, flags=tuple(change.flags), proof=proof)
@@ -122,6 +125,8 @@ def _gather(inquiry: Inquiry, answers: Sequence[Answer]) -> Proof:
         related_only=any(run.selection is not None for run in inquiry.runs.values()),
         fixed_checks=tuple(check.name for check in inquiry.fixed_checks),
         is_partly_compared=inquiry.is_partly_compared,
+        examples=tuple(inquiry.judged.examples),
+        dropped_examples=tuple(inquiry.judged.dropped),
     )
 
 

@@ -37,5 +37,6 @@ class Site:
     snapshot: Callable[[], Awaitable[Snapshot]]  # raises OSError where there can be none
     is_secret: Callable[[Path], bool]
     permit: Permit
+    permit_example: Callable[[str], Awaitable[Confinement]]  # for a model's command on a copy; raises Refusal
     on_progress: Callable[[CheckProgress], None]
     in_place: InPlace | None = None  # without it, no check can write in the project's folder

@@ -73,13 +73,13 @@ def _judge(evidence: Evidence, proof: Proof, unfinished: str) -> tuple[ProofStat
     failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
     if faults := _faults(failed, open_findings, proof):
         return "failed", faults
-    if failed and not proof.fixed:
+    if failed and not proof.has_progress:
         return "failed", [f"none fixed, none broken, {_old_failures(proof)}"]
     if unfinished:
         return "unverified", [unfinished]
     if failed:
-        progress = f"{len(proof.fixed):,} fixed, none broken, {_old_failures(proof)}"
-        return "improved", [progress, *_first_of(open_findings)]
+        progress = f"{f'{len(proof.fixed):,} fixed, ' if proof.fixed else ''}none broken, {_old_failures(proof)}"
+        return "improved", [*_of_examples(proof), progress, *_first_of(open_findings)]
 
     return _judge_what_passed(evidence, proof, open_findings)
 
@@ -92,7 +92,7 @@ def _judge_what_passed(
         return "unverified", doubts
     if not evidence.proof:  # a spec's criteria are met or not, and there is no old code to compare with
         return "verified", [f"{', '.join(check.name for check in counted)} passed"]
-    status: ProofStatus = "verified" if proof.fixed or proof.fixed_checks else "passing"
+    status: ProofStatus = "verified" if proof.has_progress or proof.fixed_checks else "passing"
     left_out = [check for check in evidence.checks if check not in counted]
     return status, [*_grounds(proof, counted), *_reservations(proof, left_out)]
 
@@ -117,7 +117,7 @@ def _doubts(evidence: Evidence, counted: Sequence[Check], open_findings: Sequenc
             doubts.append(f"{check.name}: {check.summary or check.state}")
     if proof.gap:
         doubts.append(proof.gap)
-    if doubts or counted or proof.is_prose:
+    if doubts or counted or proof.is_prose or proof.proving_examples:
         return doubts
     return ["every check is waived" if evidence.checks else "no check covers this change"]
 
@@ -141,7 +141,9 @@ def _grounds(proof: Proof, checks: Sequence[Check]) -> list[str]:
     if proof.is_prose and not proof.fixed_checks:
         passed = [f"{', '.join(check.name for check in checks)} passed"] if checks else []
         return ["only prose changed", *passed]
-    grounds = [_failing_without(list(proof.fixed_checks), ", ".join(proof.fixed_checks))] if proof.fixed_checks else []
+    grounds = _of_examples(proof)
+    if proof.fixed_checks:
+        grounds.append(_failing_without(len(proof.fixed_checks), ", ".join(proof.fixed_checks)))
     grounds += _of_tests(proof)
     by_exit_code = [check.name for check in checks if not check.by_test and check.name not in proof.fixed_checks]
     if by_exit_code:
@@ -153,18 +155,23 @@ def _grounds(proof: Proof, checks: Sequence[Check]) -> list[str]:
     return grounds
 
 
+def _of_examples(proof: Proof) -> list[str]:
+    number = len(proof.proving_examples)
+    return [_failing_without(number, count(number, "example"))] if number else []
+
+
 def _of_tests(proof: Proof) -> list[str]:
     others = proof.passed - len(proof.fixed)
     passes = "passes" if others == 1 else "pass"
     if proof.fixed:
-        fixed = _failing_without(proof.fixed, count(len(proof.fixed), "test"))
+        fixed = _failing_without(len(proof.fixed), count(len(proof.fixed), "test"))
         return [fixed, f"{count(others, 'other')} {passes}"] if others else [fixed]
-    noticing = "" if proof.fixed_checks else _none_notices(proof)
+    noticing = "" if proof.fixed_checks or proof.proving_examples else _none_notices(proof)
     return [f"{count(others, 'test')} {passes}{noticing}"] if others else []
 
 
-def _failing_without(names: Sequence[str], subject: str) -> str:
-    if len(names) == 1:
+def _failing_without(number: int, subject: str) -> str:
+    if number == 1:
         return f"{subject} fails without this change and passes with it"
     return f"{subject} fail without this change and pass with it"
 

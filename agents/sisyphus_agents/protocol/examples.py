@@ -34,6 +34,7 @@ class Example(Data, frozen=True, omit_defaults=False):
     line: int = 0
     before: ExampleState | None = None
     after: ExampleState | None = None
+    hung_before: bool = False  # it failed there by running out of time
     output_before: str = ""
     output_after: str = ""
     screenshot_before: str = ""  # this and the next are paths, and only a page has them

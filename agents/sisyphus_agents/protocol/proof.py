@@ -133,5 +133,14 @@ class Proof(Data, frozen=True, omit_defaults=False):
     dropped_examples: tuple[DroppedExample, ...] = ()
 
     @property
+    def proving_examples(self) -> list[Example]:
+        return [example for example in self.examples if example.proves]
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether a test or an example fails without the change and passes with it."""
+        return bool(self.fixed or self.proving_examples)
+
+    @property
     def sentence(self) -> str:
         return f"{self.status}: {self.reason}"

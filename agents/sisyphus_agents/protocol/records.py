@@ -141,6 +141,13 @@ class Evidence(Data, frozen=True):
     proof: Proof | None = None  # once the checks have ended
 
     @property
+    def has_new_failure(self) -> bool:
+        """Whether the change breaks a test or a check. No review can lift that."""
+        failed = (check for check in self.checks if check.state == "failed")
+        is_check_broken = any(not (check.already_failing or check.waived) for check in failed)
+        return is_check_broken or bool(self.proof and self.proof.broken)
+
+    @property
     def findings(self) -> tuple[Finding, ...]:
         return self.proof.findings if self.proof else tuple(one.as_finding() for one in self.violations)
 

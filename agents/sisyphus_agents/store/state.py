@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of, text_of
 from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
@@ -36,6 +37,7 @@ class Conversation:
     in_turn: bool = False
     running_turn: int = 0  # or the one that ran last
     ended: ev.TurnEnded | None = None
+    messages_in_turn: int = 0  # that the user has sent
     threads: defaultdict[str, Thread] = field(default_factory=lambda: defaultdict(Thread))
     lanes: dict[str, Lane] = field(default_factory=dict)
     asks: dict[int, ev.Asked] = field(default_factory=dict)
@@ -65,6 +67,12 @@ class State(Conversation):
     judgements: Judgements = field(default_factory=Judgements)
     landed: ev.Landed | None = None  # the latest
     shipments: list[ev.Shipped] = field(default_factory=list)
+
+    @property
+    def standing_examples(self) -> list[Example]:
+        """The examples of all work that has not been undone, the oldest first."""
+        undone = {turn.number for turn in list(self.files.turns.values()) if turn.undone}
+        return [example for example in self.examples.kept.values() if example.turn not in undone]
 
     def apply(self, event: ev.Event) -> None:
         self._apply_lasting(event)
@@ -116,6 +124,7 @@ class State(Conversation):
                 self.earlier_changes += self.changes
                 self.in_turn, self.running_turn, self.changes = True, event.turn, ()
                 self.threads[MAIN].last_text = ""
+                self.messages_in_turn = 0
             case ev.TurnEnded():
                 self.in_turn, self.ended = False, event
                 self._settle(MAIN)
@@ -172,6 +181,7 @@ class State(Conversation):
         match event:
             case ev.MessageQueued():
                 self.threads[event.agent].inbox[event.id] = event
+                self.messages_in_turn += event.source == "user"
             case ev.MessageDelivered() if message := self.threads[event.agent].inbox.pop(event.id, None):
                 self.threads[event.agent].deliver(message)
             case ev.MessageWithdrawn():

@@ -20,6 +20,7 @@ class Runs(Data, frozen=True):
     # Text typed into a terminal means whatever the program in it takes it for, so it is never proved harmless.
     typed: bool = False
     vouched: bool = False  # a check from the user's config or an approved plan
+    on_copy: bool = False  # it runs on a copy of the project that is then thrown away, as an example does
 
 
 class Fetches(Data, frozen=True):

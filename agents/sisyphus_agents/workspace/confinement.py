@@ -23,7 +23,9 @@ class Confinement(Data, frozen=True):
     searches: bool = False  # shows files that it does not name, so it sees none that a deny rule covers
     stand_in: StandIn | None = None
     copy: Path | None = None  # another version of the workspace, in which the command runs where nothing can be mounted
-    temp: Path | None = None  # a folder within the session's temporary one, which this command gets in its place
+    # A folder within the session's temporary one, which this command gets in its place. Unless the settings let
+    # ports into the sandbox, such a command also has a loopback of its own, so it meets no other command's server.
+    temp: Path | None = None
     # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
     # a command that runs on the strength of its name, as `ls` and an approved `git push` do.
     project_programs: bool = False

@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
         for line in progress.lines(event):
             tell(line)
 
-    report = asyncio.run(check(options_of(args, unattended=True), args.base, args.review, show, waive=args.waive))
+    options = options_of(args, unattended=True)
+    report = asyncio.run(check(options, args.base, args.review, show, waive=args.waive, request=args.request or ""))
     findings = report.evidence.findings
     for warning in _unused_waivers(args.waive, findings):
         tell(f"warning: {warning}")

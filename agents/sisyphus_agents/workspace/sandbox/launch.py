@@ -120,6 +120,7 @@ class Sandbox:
         env = env | cache_variables(root, policy.temp, policy.cache, can_write_in_cwd, env)
         if self._bubblewrap is None:
             return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
+        own_network = own_network or bool(granted.temp and not policy.ports)
         if not own_network and not self._network.namespaces:
             raise OSError("it is closed")
         wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network, granted.stand_in)

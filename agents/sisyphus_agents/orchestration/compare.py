@@ -1,0 +1,39 @@
+"""The `compare` tool: one command on the old code and on the new."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from sisyphus_agents.orchestration.example_forms import ProcedureArguments
+from sisyphus_agents.proof.examples.judging import BothTrees
+from sisyphus_agents.proof.examples.runner import SECONDS
+from sisyphus_agents.proof.lab import NotRun
+from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.text import fenced
+from sisyphus_agents.tools.base import CallContext, Result, Tool
+from sisyphus_agents.tools.effects import Effect
+
+
+class Compare(Tool[ProcedureArguments]):
+    name = "compare"
+    gist = "on the old code and the new"
+    description = (
+        "Runs a command on a fresh copy of the project without the change, and on one with it. Returns both results. "
+        f"Each run has {SECONDS} s and no network, and what it writes is thrown away."
+    )
+    arguments = ProcedureArguments
+    parallel = harmless = top_only = True
+
+    def __init__(self, both_trees: Callable[[], Awaitable[BothTrees]]) -> None:
+        self._both_trees = both_trees
+
+    def effects(self, args: ProcedureArguments, call: CallContext) -> Sequence[Effect]:
+        return ()  # the runner puts the command before the gate, as it does an example's
+
+    async def run(self, args: ProcedureArguments, call: CallContext) -> Result:
+        try:
+            trees = await self._both_trees()
+            before, after = await trees.run(args.procedure)
+        except NotRun as reason:
+            raise Refusal(f"It could not be run: {reason}") from None
+        if before.text == after.text:
+            return Result(f"The same on the old code and on the new:\n{fenced(after.text)}")
+        return Result(f"On the old code:\n{fenced(before.text)}\n\nOn the new code:\n{fenced(after.text)}")

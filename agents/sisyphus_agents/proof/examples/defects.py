@@ -1,0 +1,60 @@
+"""Adds a review's defects to a proof. One that comes with a command counts only if that command fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.examples.admission import MOST_AT_ONCE, dropped, id_of
+from sisyphus_agents.proof.examples.judging import HeldTo, judge
+from sisyphus_agents.proof.examples.runner import ExampleRunner
+from sisyphus_agents.proof.findings import Place, finding
+from sisyphus_agents.protocol.examples import Example, Procedure
+from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.text import count, encodable, headline
+
+
+@dataclass(frozen=True)
+class Defect:
+    problem: str
+    place: Place
+    command: str = ""  # fails while the defect stands
+
+    def example(self, turn: int) -> Example:
+        procedure = Procedure(encodable(self.command))
+        problem = headline(encodable(self.problem), 500)
+        path = encodable(self.place.path)
+        return Example(id_of(procedure), problem, "", "reviewer", procedure, turn=turn, path=path, line=self.place.line)
+
+
+async def with_defects(
+    proof: Proof, defects: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
+) -> Proof:
+    """Return the reviewed proof. A defect whose command could not be tried counts as one that has none."""
+    with_command = {defect: defect.example(turn) for defect in defects if defect.command}
+    known = {example.id for example in proof.examples}
+    new = {example.id: example for example in with_command.values() if example.id not in known}
+    judged = await judge(HeldTo(list(new.values())[:MOST_AT_ONCE]), change, runner)
+    shown = [example for example in judged.examples if example.after == "failed"]
+    not_reproduced = [
+        dropped(example, "its command passes, so it was not reproduced")
+        for example in judged.examples
+        if example.after == "passed"
+    ]
+
+    tried = known | {example.id for example in (*judged.examples, *judged.dropped)}
+    disputed = [
+        finding("disputed", defect.place, defect.problem, about=defect.problem)
+        for defect in defects
+        if not (defect.command and with_command[defect].id in tried)
+    ]
+    number = len(shown) + len(disputed)
+    return replace(
+        proof,
+        findings=(*proof.findings, *judged.findings, *disputed),
+        examples=(*proof.examples, *shown),
+        dropped_examples=(*proof.dropped_examples, *judged.dropped, *not_reproduced),
+        review=f"The reviewer found {count(number, 'defect') if number else 'no defect'} of its own.",
+        is_reviewed=True,
+    )
