@@ -96,9 +96,8 @@ class AttemptLane:
                 return outcome
             runtime.emit(ev.LaneChanged(agent.id, "running", "checking"))
             change = Change(ledger.root, texts)
-            await proving.prove(
-                change, await proving.choose(change), afresh=False, held_to=self._hub.evidence.examples.held_to
-            )
+            held_to = self._hub.evidence.examples.held_to
+            await proving.prove(change, await proving.choose(change), afresh=False, held_to=held_to)
             self.subject = change
             proved = await ledger.tree() or tree
             faults = _faults_to_mend(proving.evidence)

@@ -59,13 +59,12 @@ class Brief:
         findings = enumerate(self.evidence.findings[:_MOST_FINDINGS], 1)
         measured = wording.evidence_text(replace(self.evidence, claimed=()), with_findings=False)
         reverted = "".join(self._file_diff(path, *pair) for path, pair in background.reverted.items())
+        plan = plan_text(background.plan) if background.plan else ""
         sections = {
             "The user's own words, oldest first; what earlier ones asked for may be done already": (
                 quoted(self.words) or "None are known."
             ),
-            "The last plan that the user approved": clip(plan_text(background.plan), _PART_BYTES)
-            if background.plan
-            else "",
+            "The last plan that the user approved": clip(plan, _PART_BYTES),
             "What the user reverted, and so does not want": reverted and fenced(clip(reverted, _PART_BYTES), "diff"),
             "What the user did not allow": wording.bullets(background.refused[-10:]),
             "The change": fenced(clip(diff.text, min(_DIFF_BYTES, room), "Read the files for the rest."), "diff"),

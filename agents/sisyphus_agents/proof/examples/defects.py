@@ -43,7 +43,7 @@ async def with_defects(
         if example.after == "passed"
     ]
 
-    tried = known | {example.id for example in (*judged.examples, *judged.dropped)}
+    tried = known | {example.id for example in judged.examples} | {example.id for example in judged.dropped}
     disputed = [
         finding("disputed", defect.place, defect.problem, about=defect.problem)
         for defect in defects
