@@ -129,7 +129,6 @@ def subcommand_parser(name: str) -> Parser:
         case "report":
             add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
             add("--format", choices=get_args(ReportFormat), default="markdown")
-            add("--json", action="store_true", help="print the result as one line of JSON")
         case "hook":
             add("action", choices=("install", "uninstall", "trust", "run"), help="the agent itself calls `run`")
             add("agent", nargs="?", choices=("claude", "codex"))
