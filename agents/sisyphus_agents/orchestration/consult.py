@@ -59,6 +59,7 @@ class Consultation(Generic[T]):
         self._chances_left = question.second_chances
         self._accepted: list[T] = []  # empty until there is an answer, which may itself be None
         self._fault = "it gave no answer"
+        self._ended_by_call = False
         self.notice = ""  # what its parent would have been told of its end, for a caller that waited for it
         self.id = lanes.start(asker, question.job, self._work, is_consulted=True)
         self._brief()
@@ -99,9 +100,10 @@ class Consultation(Generic[T]):
         if self._question.place:
             _move(agent, self._question.place)
         while True:
+            self._ended_by_call = False
             outcome = await run(self._runtime, agent)
-            # A report comes from the answer's tool. While lanes of its own run, this was not its last word.
-            if outcome.kind != "done" or outcome.report or self._lanes.running(agent.id):
+            # While lanes of its own run, this was not its last word.
+            if outcome.kind != "done" or self._ended_by_call or self._lanes.running(agent.id):
                 return outcome
             complaint = await self._take_last_message(agent)
             if not complaint:
@@ -130,8 +132,9 @@ class Consultation(Generic[T]):
         try:
             await self._take(value)
         except Refusal as refusal:
-            may_try_again = self._use_chance(refusal)
-            return Result(str(refusal), ok=False, ends=not may_try_again)
+            self._ended_by_call = not self._use_chance(refusal)
+            return Result(str(refusal), ok=False, ends=self._ended_by_call)
+        self._ended_by_call = True
         return Result(report, ends=True)
 
     def _use_chance(self, refusal: Refusal) -> bool:

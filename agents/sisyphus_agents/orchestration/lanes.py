@@ -294,11 +294,14 @@ class Lanes:
             self._notify(one)
         goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))
         if goes_on and thread.is_addressed:  # a message came in as it was ending
-            self._runtime.emit(ev.LaneChanged(agent.id, "queued"))
-            again = self._launch(agent.id, one.reports_to, one.work if one.is_consulted else None)
-            again.is_consulted = one.is_consulted
-            again.is_background = one.is_background
+            self._launch_again(one)
         self._runtime.journal.wake()
+
+    def _launch_again(self, ended: _LaneRun) -> None:
+        self._runtime.emit(ev.LaneChanged(ended.agent.id, "queued"))
+        again = self._launch(ended.agent.id, ended.reports_to, ended.work if ended.is_consulted else None)
+        again.is_consulted = ended.is_consulted
+        again.is_background = ended.is_background
 
     def _notify(self, one: _LaneRun) -> None:
         if one.is_consulted:

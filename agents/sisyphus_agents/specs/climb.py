@@ -135,17 +135,22 @@ class Climb:
             brief = briefs.hades_brief(self._layer.hades_prompt, draft, data, descriptions)
             rulings = await hades.judge(self._crew, lane, self._boulder.name, brief, len(custom))
             for index, ruling in zip(custom, rulings, strict=True):
-                reason = printable(encodable(ruling.reason or "")).strip() if ruling else _NO_VERDICT
-                if ruling and ruling.passed:
-                    self._states[index] = "passed", reason
-                else:
-                    self._states[index] = "failed", reason or _NO_REASON
-                    faults[index] = briefs.without_quotes(reason, (one.description for one in criteria)) or _NO_REASON
+                faults[index] = self._take_ruling(index, ruling)
         return [
             Failure(self.section.attempts, one.check, one.description, fault)
             for one, fault in zip(criteria, faults, strict=True)
             if fault
         ]
+
+    def _take_ruling(self, index: int, ruling: hades.Ruling | None) -> str:
+        """Record a ruling on a criterion, and return what the writer must mend, if anything."""
+        reason = printable(encodable(ruling.reason or "")).strip() if ruling else _NO_VERDICT
+        if ruling and ruling.passed:
+            self._states[index] = "passed", reason
+            return ""
+        self._states[index] = "failed", reason or _NO_REASON
+        descriptions = (criterion.description for criterion in self._boulder.criteria)
+        return briefs.without_quotes(reason, descriptions) or _NO_REASON
 
     async def _recall(self) -> str:
         try:

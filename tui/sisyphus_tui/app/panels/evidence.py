@@ -233,11 +233,12 @@ def _advice(status: Status, evidence: Evidence) -> str:
         return ""
     if not evidence.checks and not evidence.findings:
         return "Add a check with /check COMMAND."
-    if {finding.kind for finding in evidence.findings if finding.is_open} == {"unproved"}:
+    open_kinds = {finding.kind for finding in evidence.findings if finding.is_open}
+    if open_kinds == {"unproved"}:
         return "Ask for a test that fails without the fix, or waive the finding."
-    if {finding.kind for finding in evidence.findings if finding.is_open} == {"unmet"}:
+    if open_kinds == {"unmet"}:
         return "Ask the agent to mend it, or waive an example that misreads your request."
-    if any(one.is_open and one.kind != "broken" for one in evidence.findings):
+    if open_kinds - {"broken"}:
         return "Ask the agent to mend it, or waive a finding that you accept."
     if any(check.already_failing and not check.waived for check in evidence.checks):
         return "Waive the old failures, one by one or on the check's row, or ask for a fix."
