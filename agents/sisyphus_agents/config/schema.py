@@ -118,6 +118,7 @@ class SandboxGrants(Table):
 class McpServer(Table):
     command: str = ""
     args: tuple[str, ...] = ()
+    cwd: str = ""  # where the command runs, from the project's root
     env: dict[str, str] = Field(default_factory=dict)
     url: str = ""
     headers: dict[str, str] = Field(default_factory=dict)

@@ -19,7 +19,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.workspace.secrets import Secrets
 
 _TRANSPORTS = ("stdio", "http", "streamable-http", "sse")
-_FILLED = ("command", "args", "env", "url", "headers")
+_FILLED = ("command", "args", "cwd", "env", "url", "headers")
 _SHORTEST_SECRET = 8
 
 

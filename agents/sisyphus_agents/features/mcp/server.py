@@ -1,8 +1,10 @@
 """One MCP server: its connection, which is made again when it has been lost, and what it offers."""
 
 import asyncio
+import contextlib
+import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 import httpx2
@@ -26,6 +28,15 @@ from sisyphus_agents.workspace.shell import Shell
 T = TypeVar("T")
 START_SECONDS = 60.0  # a first start may download the server
 _PAGES = 200
+_LAST_ANSWERS_SECONDS = 2  # for the other calls in an expired session to be refused too
+# The protocol asks for HTTP 404, but many servers refuse a session that they do not know with 400 and such words.
+_UNKNOWN_SESSION = re.compile(
+    r"(invalid|no valid|unknown|expired).{0,20}session|session.{0,30}(not found|expired)|server not initialized", re.I
+)
+
+
+class _SessionExpired(Exception):
+    """The server did not run the call, because it no longer knows the session."""
 
 
 class McpServer:
@@ -40,6 +51,7 @@ class McpServer:
         self._definition, self._shell, self._config = definition, shell, config
         self._client: Client | None = None
         self._closed = False
+        self._calls: set[asyncio.Future[None]] = set()  # each is done once its call has ended
         self._stale = asyncio.Event()  # its tools have changed
         self._connect()
 
@@ -52,20 +64,45 @@ class McpServer:
 
     async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         """Raises Refusal. Cancelling this cancels the request at the server."""
+        with contextlib.suppress(_SessionExpired):
+            return await self._ask_once(request)
+        try:
+            return await self._ask_once(request)
+        except _SessionExpired:
+            raise Refusal(
+                f"The MCP server {self.name} forgets each session at once, so the call did not run. "
+                "Go on without it, and say so."
+            ) from None
+
+    async def resources(self) -> list[types.Resource]:
+        if not (self._client and self._client.server_capabilities.resources):
+            return []
+        return await self.ask(lambda client: _every_page(client.list_resources, lambda page: page.resources))
+
+    async def close(self) -> None:
+        self._closed = True
+        self.on_change = lambda server: None
+        if self._client:
+            self._line.ended.set()
+        elif not self._line.ended.is_set():  # a second cancellation would cut its clean-up short
+            async with self._line.spawning:
+                self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def _ask_once(self, request: Callable[[Client], Awaitable[T]]) -> T:
         if self._task.done():
             self._connect()
         await self.settled.wait()
         if not (client := self._client):
             raise Refusal(f"The MCP server {self.name} {self.failure or 'has stopped.'} Go on without it, and say so.")
         try:
-            async with asyncio.timeout(self.table.timeout):
-                return await request(client)
+            return await self._call(request, client)
         except TimeoutError:
             raise Refusal(
                 f"The MCP server {self.name} gave no answer in {self.table.timeout:g} s, so the call was cancelled. "
                 "It may have acted all the same. Ask for less, or go on without it."
             ) from None
-        except (ConnectionClosedError, SessionNotFoundError):
+        except ConnectionClosedError:
             self._line.ended.set()
             await asyncio.wait([self._task])
             raise Refusal(
@@ -83,20 +120,41 @@ class McpServer:
             said = clip(self._definition.scrubbed(str(error)), 4_000)
             raise Refusal(f"The MCP server {self.name} failed: {said}\nMend the call, or go on without it.") from None
 
-    async def resources(self) -> list[types.Resource]:
-        if not (self._client and self._client.server_capabilities.resources):
-            return []
-        return await self.ask(lambda client: _every_page(client.list_resources, lambda page: page.resources))
+    async def _call(self, request: Callable[[Client], Awaitable[T]], client: Client) -> T:
+        line = self._line
+        try:
+            with self._counted():
+                async with asyncio.timeout(self.table.timeout):
+                    return await request(client)
+        except MCPError as error:
+            is_refused = line.status == 400 and _UNKNOWN_SESSION.search(str(error))
+            if not (isinstance(error, SessionNotFoundError) or is_refused):
+                raise
+        await self._renew(line)
+        raise _SessionExpired
 
-    async def close(self) -> None:
-        self._closed = True
-        self.on_change = lambda server: None
-        if self._client:
-            self._line.ended.set()
-        elif not self._line.ended.is_set():  # a second cancellation would cut its clean-up short
-            async with self._line.spawning:
-                self._task.cancel()
-        await asyncio.wait([self._task])
+    @contextlib.contextmanager
+    def _counted(self) -> Iterator[None]:
+        ended = asyncio.get_running_loop().create_future()
+        self._calls.add(ended)
+        try:
+            yield
+        finally:
+            self._calls.remove(ended)
+            ended.set_result(None)
+
+    async def _renew(self, line: Channel) -> None:
+        """Have an expired session replaced. Calls that come meanwhile wait for the new one."""
+        if line.expired or line.ended.is_set():
+            return
+        line.expired = True
+        self.settled.clear()
+        try:
+            # A call that is cut off might have acted, so it could not be sent again.
+            if self._calls:
+                await asyncio.wait(self._calls, timeout=_LAST_ANSWERS_SECONDS)
+        finally:
+            line.ended.set()
 
     def _connect(self) -> None:
         self.failure = ""
@@ -105,15 +163,22 @@ class McpServer:
         self._task = asyncio.create_task(self._hold())
 
     async def _hold(self) -> None:
-        """The handshake goes first: many servers ignore the newer `server/discover`, or exit on it."""
-        cause = await self._serve("legacy")
-        refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
-        if refused and not (self.settled.is_set() or self._closed):
+        cause = await self._serve_any_version()
+        while self._line.expired and not self._closed:
             self._line = Channel(self._definition, self._shell, self._config)
-            cause = await self._serve("auto")
+            cause = await self._serve_any_version()
         self.failure = self._explain(cause)
         self.settled.set()
         self.on_change(self)
+
+    async def _serve_any_version(self) -> BaseException | None:
+        """The handshake goes first: many servers ignore the newer `server/discover`, or exit on it."""
+        cause = await self._serve("legacy")
+        refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
+        if refused and not (self.settled.is_set() or self._closed or self._line.expired):
+            self._line = Channel(self._definition, self._shell, self._config)
+            cause = await self._serve("auto")
+        return cause
 
     async def _serve(self, mode: str) -> BaseException | None:
         """Gives what ended the connection. The SDK's contexts must be entered and left by one task."""

@@ -28,10 +28,11 @@ TransportStreams = tuple[Any, Any]  # incoming and outgoing; the SDK has no publ
 class Channel:
     def __init__(self, definition: Definition, shell: Shell, config: Config) -> None:
         self._definition, self._table, self._shell = definition, definition.table, shell
-        self._config, self._cwd = config, config.places.root
+        self._config = config
         self.ended = asyncio.Event()
         self.spawning = asyncio.Lock()  # a cancel meanwhile would wait for the server's children to end by themselves
         self.stderr = b""  # its end
+        self.expired = False  # the server has forgotten this session, so another is opened once it has ended
         self.status = 0  # of the latest HTTP reply to a message
 
     @contextlib.asynccontextmanager
@@ -55,10 +56,14 @@ class Channel:
     @contextlib.asynccontextmanager
     async def _stdio(self) -> AsyncIterator[TransportStreams]:
         table = self._table
+        root = self._config.places.root
+        cwd = root / os.path.expanduser(table.cwd)
+        if not os.path.isdir(cwd):
+            raise NotADirectoryError(f"its cwd, {table.cwd or root}, is not a folder")
         command = [os.path.expanduser(table.command), *table.args]
-        argv, env = await self._shell.argv(command, Confinement(sandboxed=False, writes=True), self._cwd)
-        env |= {"CLAUDE_PROJECT_DIR": str(self._cwd)} | table.env
-        server = StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=self._cwd)
+        argv, env = await self._shell.argv(command, Confinement(sandboxed=False, writes=True), cwd)
+        env |= {"CLAUDE_PROJECT_DIR": str(root)} | table.env
+        server = StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=cwd)
         with self._errlog() as errlog:
             async with contextlib.AsyncExitStack() as stack:
                 async with self.spawning:
