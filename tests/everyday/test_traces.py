@@ -41,8 +41,8 @@ async def test_a_repository_can_be_started_and_undone_beside_a_running_job(user,
     assert sorted(os.listdir(root)) == [".git", ".gitignore", "a.txt", "ignored.txt"]
 
 
-def test_a_kill_leaves_nothing(user, sandbox, tmp_path, monkeypatch):
-    (temp := tmp_path / "temp").mkdir()
+def test_a_kill_leaves_nothing(user, sandbox, tmp_path_factory, monkeypatch):
+    temp = tmp_path_factory.mktemp("t")  # a long one would not be used
     monkeypatch.setenv("TMPDIR", str(temp))
     user.harness.script("main", write("a.txt"), call("bash", command="touch started; sleep 600"))
     child = user.harness.start("exec", "--preset", "standard", "Go.", stdin=subprocess.DEVNULL)

@@ -202,7 +202,7 @@ def test_seatbelt_opens_what_lies_inside_a_hidden_folder(bench, repo):
     scratch.remove()
     profile = seatbelt.wrap(["true"], policy, [5432])[2]
     expected = {
-        **dict.fromkeys((tree / "a.py", policy.cache / "pip", Path("/private/tmp/x")), (True, True)),
+        **dict.fromkeys((tree / "a.py", policy.cache / "pip"), (True, True)),
         **dict.fromkeys((tree / ".claude/x", repo.path / "README.md", Path("/usr/bin/git")), (True, False)),
         **dict.fromkeys((repo.path / ".env", tree.parent / "two", Path.home() / ".ssh/id"), (False, False)),
     }

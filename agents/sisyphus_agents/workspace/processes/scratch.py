@@ -1,6 +1,7 @@
 """A session's temporary folder."""
 
 import itertools
+import os
 import shutil
 import tempfile
 import threading
@@ -11,6 +12,8 @@ from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.workspace.processes.crash_cleanup import CrashCleanup
 
 _FILES_KEPT = 32
+# A Unix socket's path has at most 103 bytes on a Mac. Python's multiprocessing adds 32 to TMPDIR, and we add 22.
+_LONGEST_PARENT = 103 - 32 - 22
 # Commands that are still being ended may write there for a moment longer.
 _AFTER_DEATH = 'rm -rf -- "$0" || { sleep 2; chmod -R u+rwx "$0"; rm -rf -- "$0"; }'
 
@@ -30,7 +33,7 @@ class Scratch:
         with self._lock:
             if self._root is None or not self._root.is_dir():  # the system may sweep it away in a long session
                 self.remove()
-                self._root = Path(tempfile.mkdtemp(prefix="sisyphus-")).resolve()
+                self._root = Path(tempfile.mkdtemp(prefix="sisyphus-", dir=_parent())).resolve()
                 (self._root / "tmp").mkdir()
                 self._cleanup = CrashCleanup(_AFTER_DEATH, self._root)
             return self._root
@@ -61,3 +64,10 @@ class Scratch:
             if self._root and cleanup:
                 shutil.rmtree(self._root, ignore_errors=True)
                 cleanup.dismiss()
+
+
+def _parent() -> str:
+    """Return the system's temporary folder, or /tmp where that is too long for sockets, as a Mac's always is."""
+    usual = os.path.realpath(tempfile.gettempdir())
+    is_too_long = len(os.fsencode(usual)) > _LONGEST_PARENT
+    return "/tmp" if is_too_long and os.access("/tmp", os.W_OK) else usual

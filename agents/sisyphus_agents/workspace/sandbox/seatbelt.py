@@ -5,49 +5,68 @@ wildcard, wherever it stands, so whatever is denied by name must be allowed agai
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sisyphus_agents.workspace.sandbox.policy import Policy
 
 PROGRAM = "/usr/bin/sandbox-exec"
-_TMP = Path("/private/tmp")
 # The sysctls are listed, because one that has no name to deny gives any process's environment.
 _BASE = """\
 (version 1)
 (deny default)
 (allow process-exec process-fork file-read* pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read)
 (allow sysctl-read (sysctl-name-prefix "hw." "machdep.cpu." "kern.os" "kern.max" "kern.proc.pid." "kern.proc.pgrp."
-  "net.routetable.") (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.ngroups"
+  "kern.sysv.sem" "net.routetable.")
+  (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.ngroups"
   "kern.secure_kernel" "kern.tcsm_available" "kern.tcsm_enable" "kern.usrstack64" "kern.version" "vm.loadavg"
   "machdep.ptrauth_enabled" "security.mac.lockdown_mode_state" "sysctl.proc_cputype" "sysctl.proc_translated"))
 (allow sysctl-write (sysctl-name "kern.grade_cputype" "kern.tcsm_enable"))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
-(allow signal process-info* (target same-sandbox))
+(allow iokit-get-properties)
+(allow signal process-info* mach-priv-task-port (target same-sandbox))
 (allow file-write-data file-ioctl (regex #"^/dev/(null|zero|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper)$"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger"
   "com.apple.system.notification_center" "com.apple.bsd.dirhelper" "com.apple.FSEvents" "com.apple.logd"
-  "com.apple.system.opendirectoryd.membership" "com.apple.PowerManagement.control"))
-(allow system-socket (socket-domain AF_UNIX))
-(allow network-bind network-inbound (local ip "localhost:*"))"""
+  "com.apple.system.opendirectoryd.membership" "com.apple.PowerManagement.control"
+  "com.apple.cfprefsd.daemon" "com.apple.cfprefsd.agent"))
+(allow system-socket (socket-domain AF_UNIX) (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))"""
+# Java binds 127.0.0.1 as ::ffff:127.0.0.1, which "localhost" does not match. Seatbelt has no host between it and "*".
+_LISTENING = '(allow network-bind network-inbound (local ip "*:*"))'
+# `mktemp` and Apple's libraries ask the system for the user's temporary folder, whatever TMPDIR says.
+_USERS_TEMP = "/private/var/folders/[^/]+/[^/]+/T"
+# Both folders are the machine's own, and hold the sockets of its programs, so nothing in them may be connected to.
+# What is trusted outside the sandbox stays closed: our other sessions' files, and where Apple's shims find `git`.
+_TEMPORARY_FOLDERS = f"""\
+(allow file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/"))
+(deny file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/(sisyphus-|xcrun_db)"))"""
 
 
 def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> list[str]:
     """macOS has no private loopback, so the ports that other programs listen on are closed one by one."""
-    # /tmp is the host's own here, and holds the sockets of its agents, so nothing in it may be connected to.
-    rules = {_TMP: "(allow file-write* {0})"}
-    rules |= dict.fromkeys(policy.writable, "(allow file-read-data file-write* network-bind network-outbound {0})")
+    rules = dict.fromkeys(policy.writable, "(allow file-read-data file-write* network-bind network-outbound {0})")
     rules |= dict.fromkeys(
         (*policy.read_only, *policy.reserved), "(allow file-read-data {0}) (deny file-write* network-outbound {0})"
     )
     rules |= dict.fromkeys((*policy.hidden, *policy.env_files), "(deny file-read-data file-write* {0})")
+    lines = [_BASE, _LISTENING, _TEMPORARY_FOLDERS]
     # Outer paths go first.
-    lines = [_BASE, *(rule.format(f"(subpath {_quote(path)})") for path, rule in sorted(rules.items()))]
+    lines += [rule.format(f"(subpath {_quote(path)})") for path, rule in sorted(rules.items())]
     lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in _holders(policy)]
     lines += [f"(allow network-outbound (subpath {_quote(path)}))" for path in policy.sockets]
     lines.append('(allow network-outbound (remote ip "localhost:*"))')
     lines += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed_ports]
     return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
+
+
+def variables(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep a Mac's own tools within the profile."""
+    return {
+        # Java would connect to ::ffff:127.0.0.1, which no rule can allow without allowing every address.
+        "JAVA_TOOL_OPTIONS": f"-Djava.net.preferIPv4Stack=true {env.get('JAVA_TOOL_OPTIONS', '')}".strip(),
+        "xcrun_db": str(policy.cache / "xcrun_db"),
+        "CLANG_MODULE_CACHE_PATH": str(policy.cache / "clang"),
+    }
 
 
 def veil(argv: Sequence[str], policy: Policy) -> list[str]:
