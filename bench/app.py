@@ -51,22 +51,7 @@ def streaming(app, model, prompt, label):
     return {f"{label}: {name}": value for name, value in (figures | {"memory, MB": memory}).items()}
 
 
-def first_request_to_anthropic():
-    """With its list of prices, which a local model does not load. The reply does not matter."""
-    with stage() as scene:
-        url = f"http://127.0.0.1:{scene.model.server_port}"
-        (scene.home / "config.toml").write_text(f'[providers.anthropic]\nbase_url = "{url}"')
-        scene.env["ANTHROPIC_API_KEY"] = "dummy-key"
-        with App(scene, "--model", "anthropic/claude-sonnet-5-6") as app:
-            app.first_echo()
-            app.type("Hello\r")
-            app.see("working")
-            app.idle(1)
-            return (scene.model.arrivals[0][0] - app.launched) * 1000
-
-
 def measure():
-    to_anthropic = first_request_to_anthropic()
     with stage() as scene, App(scene) as app:
         scene.model.answer = answer
         figures = {"launch to a key's echo, ms": app.first_echo() * 1000}
@@ -74,7 +59,6 @@ def measure():
         app.see("Δ")
         arrived, size = scene.model.arrivals[0]
         figures |= {"launch to first request, ms": (arrived - app.launched) * 1000, "first request, bytes": size}
-        figures["launch to first request over Anthropic Messages, ms"] = to_anthropic
         app.idle(2)
         before, _ = app.usage()
         app.idle(5)

@@ -44,22 +44,45 @@ class _Exchange(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers["content-length"]))
         self.server.arrivals.append((began := time.monotonic(), len(content)))
         reply = self.server.answer(json.loads(content))
-        if isinstance(reply, str):
-            deltas = [{"content": reply[at : at + CHUNK_BYTES]} for at in range(0, len(reply), CHUNK_BYTES)]
-        else:
-            functions = ({"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply)
-            deltas = [{"tool_calls": [{"index": n, "id": f"c{n}", "function": one} for n, one in enumerate(functions)]}]
-        self.server.last_chunk_due = began + (len(deltas) - 1) / self.server.pace
+        opening, chunks, ending = (_as_messages if self.path.endswith("/messages") else _as_chat)(reply)
+        self.server.last_chunk_due = began + (len(chunks) - 1) / self.server.pace
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": "stop"}]
         with contextlib.suppress(ConnectionError):
-            for number, choice in enumerate(choices):
-                time.sleep(
-                    max(0, min(began + number / self.server.pace, self.server.last_chunk_due) - time.monotonic())
-                )
-                self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+            self._send(*opening)
+            for number, chunk in enumerate(chunks):
+                time.sleep(max(0, began + number / self.server.pace - time.monotonic()))
+                self._send(chunk)
+            self._send(*ending)
+
+    def _send(self, *events):
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+
+def _pieces(text):
+    return [text[at : at + CHUNK_BYTES] for at in range(0, len(text), CHUNK_BYTES)]
+
+
+def _as_chat(reply):
+    """The events before the paced ones, the paced ones, and those after them."""
+    if isinstance(reply, str):
+        deltas = [{"content": piece} for piece in _pieces(reply)]
+    else:
+        functions = ({"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply)
+        deltas = [{"tool_calls": [{"index": n, "id": f"c{n}", "function": one} for n, one in enumerate(functions)]}]
+    ending = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+    return [], [{"choices": [{"delta": delta}]} for delta in deltas], [ending]
+
+
+def _as_messages(text):
+    """The same for Anthropic's API, with text alone."""
+    start = {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+    deltas = ({"type": "text_delta", "text": piece} for piece in _pieces(text))
+    chunks = [{"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas]
+    return [start], chunks, [{"type": "message_stop"}]
 
 
 class Stage:
