@@ -10,6 +10,7 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine import answers, cards, opening
 from sisyphus_agents.engine.controls import Controls
 from sisyphus_agents.engine.monitor import Monitor
+from sisyphus_agents.loop.prefix import prepare_schemas
 from sisyphus_agents.orchestration.hub import Hub
 from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.commands import Command
@@ -41,8 +42,9 @@ class Session:
         try:
             if not options.lands:
                 await runtime.models.check(runtime.top.model)
-                # The HTTP client and the prices load while the user types.
+                # The SDK, the prices and the tools' schemas load while the user types.
                 runtime.spawn(runtime.models.prepare(runtime.top.model))
+                runtime.spawn(prepare_schemas(runtime, runtime.top))
             opening.begin(session._hub, await runtime.workspace.shell.sandbox())
         except BaseException as error:
             await session.close()

@@ -1,5 +1,6 @@
 """What opens each request: the prompt and the tools. The top agent's is logged, so that a cache outlasts a restart."""
 
+import asyncio
 import contextlib
 import hashlib
 import platform
@@ -29,6 +30,17 @@ class _Logged(Data, frozen=True):
 
 def build_prefix(runtime: Runtime, agent: Agent) -> Prefix:
     return _build(runtime, agent)[0]
+
+
+async def prepare_schemas(runtime: Runtime, agent: Agent) -> None:
+    """Make the tools' schemas before the first request needs them, since they are most of its delay.
+
+    Pydantic cannot build one model in two threads at once, so this runs on the event loop, a tool at a time.
+    """
+    for tool in runtime.tools_of(agent.spec, as_lane=agent.is_lane).values():
+        if tool.listed and tool.name not in agent.spec.on_demand:
+            tool.schema()
+            await asyncio.sleep(0)
 
 
 def lasting_prefix(runtime: Runtime, agent: Agent) -> Prefix:
