@@ -106,7 +106,7 @@ async def play(app: SisyphusApp) -> None:
         await pilot.press("f5", "d")
         await until(lambda: app.screen is not app.cockpit)
         await pilot.pause(0.3)
-        await pilot.press("c", *"Say why this call stays: it issues the first token.", "enter")
+        await pilot.press("c", *"Say in a comment why no token is kept here.", "enter")
         await pilot.pause(0.3)
         save(app, "diff")
 

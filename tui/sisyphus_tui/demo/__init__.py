@@ -14,7 +14,10 @@ from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_tui.demo.model import ScriptedModel
 
-PROMPT = "Users are logged out right after their token refreshes. Find out why and fix it."
+PROMPT = (
+    "Users are logged out right after their token refreshes. Find out why and fix it. "
+    "A session must keep its token until a refresh, and then send the new one."
+)
 _SCRIPT = Path(__file__).with_name("script.toml")
 
 
