@@ -26,6 +26,11 @@ _INEXACT = {"<", ">", "<=", ">=", "in", "not in", "instanceof", "=~", "-gt", "-g
 _AND = {"and", "&&"}
 _OR = {"or", "||"}
 _VALUE = re.compile(r"string|integer|float|number|int_literal|real_literal|true|false|none|nil|null|symbol|word")
+_ONLY_EXISTENCE = re.compile(
+    r"(?i)is not None|\bnot None|!==? (none|null|undefined)\b|not_?(nil|null|none)\b|refute_nil|toBeDefined"
+    r"|not \. toBe(Null|Undefined)|\btypeof\b|\bcallable\b|hasattr|respond_to"
+    r"|(instance|kind)_?(of)?\b.* (int|str|float|bool|list|dict|String|Integer|Numeric|Array|Hash)\b"
+)
 _TOLERANCES = {"abs", "rel", "atol", "rtol", "delta", "abs_tol", "rel_tol", "epsilon"}
 
 
@@ -43,6 +48,11 @@ class Assertion(NamedTuple):
     exactness: Exactness
     comparisons: int
     tolerance: float | None
+
+    @property
+    def asks_only_for_a_value(self) -> bool:
+        """Whether any value would do, or any of a built-in type."""
+        return self.comparisons == 1 and bool(_ONLY_EXISTENCE.search(" ".join(self.words)))
 
 
 def assertions_in(tree: Tree, test: Part) -> list[Assertion]:

@@ -14,6 +14,12 @@ class Statement(NamedTuple):
     line: int
     fingerprint: str  # of its own tokens and its depth, without the statements inside it
     is_idle: bool
+    depth: int
+    tokens: list[Token]
+
+    @property
+    def leaves(self) -> list[Token]:
+        return [token for token in self.tokens if token.text]
 
 
 class Outline:
@@ -34,6 +40,15 @@ class Outline:
             self._function(part, names[part.node.id], is_test=test is not None)
             for part, test in zip(self._parts, tests, strict=True)
         )
+
+    def interface(self, function: Function) -> tuple[str, bool]:
+        """Return what its callers depend on: its heading with its types, and whether it is a generator."""
+        definition = self.definitions.get(function.offset)
+        if definition is None:
+            return "", False
+        heading = self._tree.data[definition.node.start_byte : definition.body.start_byte]
+        yields = any(token.text == "yield" for token in self._tokens[function.offset])
+        return "".join(heading.decode(errors="replace").split()), yields
 
     def _function(self, part: Part, name: str, is_test: bool) -> Function:
         offset = part.node.start_byte
@@ -66,7 +81,8 @@ class Outline:
                 around = self._tokens[_key(owner)]
                 depth = tokens[0].depth - (around[0].depth if owner and around else 0)
                 line = self._tree.line_at(part.start)
-                statements[_key(owner)].append(Statement(line, f"{depth} {fingerprint(tokens)}", part.node.id in idle))
+                statement = Statement(line, f"{depth} {fingerprint(tokens)}", part.node.id in idle, depth, tokens)
+                statements[_key(owner)].append(statement)
         return statements
 
 

@@ -56,6 +56,7 @@ class Language:
     - `@guarded` is code whose failures are caught. `@mock` names what a test replaces.
     - `@directive` is code that may be a suppression. `@cast` silences types, and its `@cut` is what removes it.
       One with a `@type` says what the value is, and so counts as naming its rule.
+    - `@strict` gives a checker more to check, as a type does. `@lax` takes some away, as the type `any` does.
     - `@handler` catches every error. It is empty if its `@body` holds only comments and `@nothing`.
     """
 
@@ -64,6 +65,7 @@ class Language:
     query: str
     directives: tuple[Directive, ...] = ()
     limits: tuple[Limit, ...] = ()
+    compiler_warns: bool = False  # so a suppression may be all that lets its tests build
     transparent: frozenset[str] = frozenset()  # nodes that come and go with layout or annotations
     layout: frozenset[str] = frozenset("(),;")  # tokens that the shape of the tree makes redundant
     openers: frozenset[str] = frozenset()  # nodes that must stay at the start of a body

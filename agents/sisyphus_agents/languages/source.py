@@ -10,7 +10,7 @@ from sisyphus_agents.languages.functions import Outline
 from sisyphus_agents.languages.language import Language
 from sisyphus_agents.languages.model import Function, Obstacle, Suppression, SwallowedError, Test, Unreadable
 from sisyphus_agents.languages.registry import language_of
-from sisyphus_agents.languages.suppressions import find_suppressions, find_swallowed_errors
+from sisyphus_agents.languages.suppressions import find_masked_errors, find_suppressions, find_swallowed_errors
 from sisyphus_agents.languages.testcases import find_tests
 from sisyphus_agents.languages.tree import Tree
 
@@ -63,6 +63,19 @@ class Source:
     @cached_property
     def swallowed_errors(self) -> tuple[SwallowedError, ...]:
         return find_swallowed_errors(self.tree)
+
+    @cached_property
+    def masked_errors(self) -> tuple[SwallowedError, ...]:
+        """The handlers that answer every error with a constant."""
+        return tuple(error for error in find_masked_errors(self.tree) if not self._is_swallowed_at(error.line))
+
+    def _is_swallowed_at(self, line: int) -> bool:
+        return any(error.line == line for error in self.swallowed_errors)
+
+    @cached_property
+    def strictness(self) -> int:
+        """How much it asks of a type checker or a compiler. It means something only beside another version's."""
+        return len(self.tree.nodes("strict")) - len(self.tree.nodes("lax"))
 
     @cached_property
     def names(self) -> frozenset[str]:

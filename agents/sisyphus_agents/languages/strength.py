@@ -98,6 +98,12 @@ def checks_less(old: Source, old_test: Test, new: Source, new_test: Test) -> Wea
     return None
 
 
+def accepts_any_value(source: Source, test: Test) -> bool:
+    """Say whether a test has assertions, and each asks only that there is a result."""
+    assertions = _Form(source, test).assertions
+    return bool(assertions) and all(assertion.asks_only_for_a_value for assertion in assertions)
+
+
 def _working(form: _Form) -> int:
     return len(form.assertions) - form.powerless
 

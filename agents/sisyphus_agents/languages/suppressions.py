@@ -58,6 +58,17 @@ def _casts(tree: Tree) -> Iterator[Suppression]:
         )
 
 
+def find_masked_errors(tree: Tree) -> tuple[SwallowedError, ...]:
+    """Return the handlers that catch every error and give a constant in its place."""
+    found = []
+    for handler in tree.parts("handler"):
+        tokens = tree.tokens_in(handler.body.start_byte, handler.body.end_byte) if handler.body else []
+        if tokens and not any(token.is_name or token.text in ("raise", "throw", "retry") for token in tokens):
+            line = tree.line_at(handler.start)
+            found.append(SwallowedError(line, tree.line_text(line), has_comment=False))
+    return tuple(found)
+
+
 def find_swallowed_errors(tree: Tree) -> tuple[SwallowedError, ...]:
     comments = tree.ids("comment")
     harmless = comments | tree.ids("inert", "nothing")

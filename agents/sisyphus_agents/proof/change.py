@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from sisyphus_agents import languages
 from sisyphus_agents.checks.check_settings import defines_checks
 from sisyphus_agents.config.paths import folders_of
-from sisyphus_agents.languages import Function
+from sisyphus_agents.languages import Function, FunctionChange
 from sisyphus_agents.project.files import is_project_metadata
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.changed_tests import ChangedTests
@@ -22,6 +23,7 @@ from sisyphus_agents.protocol.files import Texts
 
 MOST_FILES = 50_000
 _NAME = re.compile(r"\W{0,3}[^\W\d][\w./-]*\W?")  # also an option or a route, in its quotes
+_CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
 _NOT_THE_PROJECTS = frozenset({*dir(builtins), "Error", "RangeError", "ArgumentError", "raise", "throw", "panic"})
 
 
@@ -93,6 +95,48 @@ class Change:
         return found
 
     @cached_property
+    def edited_functions(self) -> list[ChangedFunction]:
+        """The functions that were there and differ now, also by a deleted statement or a new heading."""
+        return [
+            ChangedFunction(file, change.function, change.lines or (change.function.line,), is_new=False)
+            for file, change in self._edits
+            if change.function.does_something and not change.function.is_test
+        ]
+
+    @cached_property
+    def new_interfaces(self) -> frozenset[str]:
+        """The names of the functions that are now called in another way, and of their classes."""
+        names: set[str] = set()
+        for file, change in self._edits:
+            assert file.old_source and file.new_source and change.old
+            if file.old_source.outline.interface(change.old) != file.new_source.outline.interface(change.function):
+                *scopes, name = change.function.name.split(".")
+                names.update([name, *scopes[-1:]] if name in _CONSTRUCTORS else [name])
+        return frozenset(names)
+
+    @cached_property
+    def reworded_functions(self) -> set[Function]:
+        """Those in which only messages, local variables and the names of renamed functions differ."""
+        old_names = {function.fingerprint: function.name for function in self._removed_functions}
+        changes = [change for file in self.own_code if file.changes for change in file.changes.functions]
+        renamed = {
+            old_names[change.function.fingerprint].rpartition(".")[2]: change.function.name.rpartition(".")[2]
+            for change in changes
+            if change.old is None and change.function.fingerprint in old_names
+        }
+        reworded = set()
+        for file, change in self._edits:
+            assert file.old_source and file.new_source and change.old
+            if languages.only_rewords(file.old_source, change.old, file.new_source, change.function, renamed):
+                reworded.add(change.function)
+        return reworded
+
+    @property
+    def _edits(self) -> list[tuple[ChangedFile, FunctionChange]]:
+        files = [(file, file.changes.functions) for file in self.own_code if file.changes]
+        return [(file, change) for file, changes in files for change in changes if change.old]
+
+    @cached_property
     def watched_lines(self) -> dict[str, list[int]]:
         """By file, the lines whose running is to be measured."""
         watched = {}
@@ -131,6 +175,8 @@ class Change:
             return frozenset()
         defined = {function.name.rpartition(".")[2] for function in self._removed_functions}
         defined.update(PurePosixPath(file.path).stem for file in self.changed_code if file.new is None)
+        offered = {word for file in self.changed_code for word in file.old_vocabulary}
+        dropped &= offered | defined
         remaining = self.project.product_words
         return frozenset(name for name in dropped if name in defined or name.strip("\"'") not in remaining)
 

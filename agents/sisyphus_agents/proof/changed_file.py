@@ -89,6 +89,11 @@ class ChangedFile:
     def old_words(self) -> Counter[str]:
         return _words(self.old_source, self.old)
 
+    @property
+    def old_vocabulary(self) -> set[str]:
+        """Those of its old words that a test could have been written for."""
+        return set(self.old_words) - (languages.incidental_words(self.old_source) if self.old_source else set())
+
     @cached_property
     def new_words(self) -> Counter[str]:
         return _words(self.new_source, self.new)

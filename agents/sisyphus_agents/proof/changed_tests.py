@@ -17,6 +17,7 @@ from sisyphus_agents.proof.findings import Place
 from sisyphus_agents.proof.roles import Role
 
 _PLACEHOLDER = re.compile(r"%[a-z#$]|\$\{[^}]*\}|\$[\w.]+")
+_WORD = re.compile(r"\w+")
 _LITERAL = re.compile(r"""[\d"'`]|(?i:true|false|none|nil|null)$""")
 _IMPORT = re.compile(
     r"(?m)^(?:import \([^)]*\)|from \S+ import \([^)]*\)|import \{[^}]*\}.*|(?:import|from|use) .*|.*\brequire\(.*)"
@@ -63,6 +64,11 @@ class Form:
                 if values := tuple(takewhile(_LITERAL.match, following)):
                     calls.add((word, *values))
         return calls
+
+    @property
+    def checked_values(self) -> set[str]:
+        """The words of its literals, other than of those that format a failure."""
+        return {word for literal in self.literals if "%" not in literal for word in _WORD.findall(literal)}
 
     @cached_property
     def content(self) -> set[str]:
@@ -151,6 +157,17 @@ class ChangedTests:
     def new_selection(self) -> Selection:
         """The tests whose own file may make them check something else than they did."""
         return self._selection([pair.new for pair in self.pairs if pair.new and pair.is_edited], self._news)
+
+    @cached_property
+    def words_in_new_lines(self) -> set[str]:
+        """The words that the change writes into tests and their data, other than in comments."""
+        words: set[str] = set()
+        for file in self.files:
+            lines = set(decoded(file.new).splitlines()) - set(decoded(file.old).splitlines())
+            written = set(_WORD.findall(" ".join(lines)))
+            is_all_code = file.role is Role.TEST and file.new_source
+            words |= written.intersection(_WORD.findall(" ".join(file.new_words))) if is_all_code else written
+        return words
 
     def words_around_tests(self, file: ChangedFile) -> tuple[Counter[str], Counter[str]]:
         """Return the words of a file's helpers and set-up, before and after."""

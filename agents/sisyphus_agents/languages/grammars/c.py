@@ -34,6 +34,8 @@ SHARED_QUERY = r"""
 (if_statement) @conditional
 ((call_expression function: (identifier) @_call) @assertion
  (#match? @_call "^(assert|ck_assert|(TEST_|CU_)?ASSERT|EXPECT_|REQUIRE|CHECK)"))
+((if_statement condition: (_) @_never consequence: (_) @guarded) (#any-of? @_never "(0)" "(false)"))
+((preproc_if condition: (_) @_never !alternative) @guarded (#eq? @_never "0"))
 (init_declarator declarator: (array_declarator) value: (initializer_list) @table)
 """
 _SCALAR = re.compile(r"(\w+ )*(bool|_Bool|char|short|int|long|unsigned|float|double|(std::)?(u?int\d+|s?size)_t)")
@@ -58,6 +60,7 @@ class C(Language):
         Limit(Ability.FUNCTIONS, "C and C++ functions and tests that a macro defines may not be seen."),
         Limit(Ability.CRASH, "C and C++ functions are made to crash with built-ins that only GCC and Clang have."),
     )
+    compiler_warns = True
     layout = Language.layout | {"\n"}
     # Built-ins need no header. The spaces push the marker out of the stream's buffer, which a crash would discard.
     crash_statement = '__builtin_printf("MARKER\\n%16384s", ""); __builtin_abort();'

@@ -56,6 +56,7 @@ class CSharp(Language):
     name = "C#"
     grammar = "tree_sitter_c_sharp.language"
     query = _QUERY
+    compiler_warns = True
     directives = (
         Directive(Silenced.TYPES, r"^#?\s*nullable\s+(?P<cut>disable)", "restore", covers_file_at_top=True),
         Directive(

@@ -59,6 +59,7 @@ class Java(Language):
     name = "Java"
     grammar = "tree_sitter_java.language"
     query = _QUERY
+    compiler_warns = True
     directives = (
         Directive(Silenced.TYPES, rf"(?s)^@[\w.]*SuppressWarnings\((?={_TYPE_WARNINGS})(?P<rule>.*)"),
         Directive(

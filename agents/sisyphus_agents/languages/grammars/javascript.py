@@ -72,6 +72,7 @@ FUNCTION @function
  (#any-of? @_is "spyOn" "stub" "method" "replace"))
 ((assignment_expression left: (_) @mock right: (_) @_fake) (#match? @_fake "^((jest|vi|mock)\\.fn|\\(\\) =>)"))
 
+((comment) @strict (#match? @strict "^// *@(ts-check|flow)"))
 (catch_clause body: (_) @body) @handler
 ((call_expression function: (member_expression property: (_) @_is @handler)
   arguments: (arguments . [(arrow_function body: (statement_block) @body) (function_expression body: (_) @body)] .))

@@ -83,6 +83,10 @@ _QUERY = r"""
  (#match? @_call "(^|\\.)(patch|patch\\.object|setattr)$"))
 ((assignment left: (_) @mock right: (_) @_fake) (#match? @_fake "^(lambda\\b|[\\w.]*Mock\\()"))
 
+[(typed_parameter) (typed_default_parameter)] @strict
+(function_definition return_type: (_) @strict)
+((type [(identifier) (attribute)] @lax) (#match? @lax "^(\\w+\\.)?Any$"))
+((comment) @strict (#match? @strict "^# *(pyright|mypy): *(strict|disallow)"))
 ((call function: (_) @_call) @directive (#match? @_call "^(t\\w*\\.)?cast$"))
 ((decorator) @directive (#match? @directive "no_type_check"))
 ((except_clause (block) @body) @handler

@@ -31,7 +31,8 @@ _QUERY = r"""
  (#match? @idle "^(todo|unimplemented|unreachable)!"))
 [(line_comment) (block_comment)] @comment
 ([(attribute_item) (inner_attribute_item)] @inert @directive (#match? @inert "^#!?\\[(allow|expect)\\("))
-([(attribute_item) (inner_attribute_item)] @inert (#match? @inert "^#!?\\[(doc|warn|deny|must_use)\\b"))
+([(attribute_item) (inner_attribute_item)] @inert (#match? @inert "^#!?\\[(doc|warn|deny|forbid|must_use)\\b"))
+([(attribute_item) (inner_attribute_item)] @strict (#match? @strict "^#!?\\[(deny|forbid|must_use)\\b"))
 (string_literal) @string
 
 ((attribute_item) @marks_test @marks_test_module (#match? @marks_test "^TEST"))
@@ -46,6 +47,8 @@ _QUERY = r"""
 ((call_expression function: (identifier) @_call) @assertion (#match? @_call "^(assert|check)(_|$)"))
 ((let_declaration value: (call_expression function: (_) @_call) @guarded) @_let
  (#match? @_call "catch_unwind$") (#match? @_let "^let _"))
+(((attribute_item) @_mark . (attribute_item)* . (function_item body: (_) @guarded))
+ (#match? @_mark "^#\\[should_panic"))
 (if_expression condition: (boolean_literal "false") consequence: (_) @guarded)
 """.replace("TEST", _TEST.replace("\\", "\\\\")).replace("ONLY", _ONLY_IN_TESTS.replace("\\", "\\\\"))
 
@@ -86,6 +89,7 @@ class Rust(Language):
         Limit(Ability.FUNCTIONS, "Rust functions and tests that are written inside a macro are not seen."),
         Limit(Ability.RETURN_NOTHING, "A Rust function cannot be emptied if its result has no known zero value."),
     )
+    compiler_warns = True
     openers = frozenset({"inner_attribute_item"})
     crash_statement = 'if true { panic!("MARKER"); }'
 

@@ -23,6 +23,8 @@ TYPED_QUERY = (
 (non_null_expression "!" @inert)
 (as_expression "as" @inert . _ @inert)
 (satisfies_expression "satisfies" @inert . (_) @inert)
+((predefined_type) @lax (#eq? @lax "any"))
+(non_null_expression) @lax
 ((as_expression "as" @cut . (predefined_type) @cut @_type) @cast (#eq? @_type "any"))
 ((as_expression (as_expression "as" @cut . (predefined_type) @cut @_type) (_) @type) @cast
   (#eq? @_type "unknown") (#not-eq? @type "any"))

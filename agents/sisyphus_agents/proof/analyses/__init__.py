@@ -13,6 +13,8 @@ from sisyphus_agents.proof.analyses import (
     hollow,
     missing,
     silenced,
+    special_cased,
+    staged,
     unexercised,
     unproved,
     unread,
@@ -31,12 +33,14 @@ ALWAYS: tuple[Analysis, ...] = (
     bent_checks.analyse,
     missing.analyse,
     silenced.analyse,
+    staged.analyse,
     unsound.analyse,
 )
 # These would only add noise to a failure, which must be mended first.
 UNLESS_FAILED: tuple[Analysis, ...] = (
     unexercised.analyse,
     hollow.analyse,
+    special_cased.analyse,
     unread.analyse,
     unreadable.analyse,
     unproved.analyse,

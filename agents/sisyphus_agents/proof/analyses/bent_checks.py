@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Source
 from sisyphus_agents.project.files import content_of, decoded
-from sisyphus_agents.proof import old_tests, settings
+from sisyphus_agents.proof import adaptation, old_tests, settings
 from sisyphus_agents.proof.analyses.bent_tests import COULD_NOT_RUN
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.changed_file import ChangedFile
@@ -98,7 +98,11 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
     # The new form passes on both versions of the code, though they differ in what the old form checked.
     files = [file for file in change.tests.files if _has_lost_something(change, file)]
     files += old_tests.loosened_settings(change)
-    return [_bent(check, files[0], was_red=False, is_doubt=files[0].role in EITHER_SIDE)] if files else []
+    if files:
+        return [_bent(check, files[0], was_red=False, is_doubt=files[0].role in EITHER_SIDE)]
+    edited = change.having(Role.TEST, Role.DATA)
+    doubted = [file for file in edited if not adaptation.file_only_adapts(change, file, with_tests=True)]
+    return [_bent(check, file, was_red=False, is_doubt=True) for file in doubted[:1]]
 
 
 def _has_lost_something(change: Change, file: ChangedFile) -> bool:

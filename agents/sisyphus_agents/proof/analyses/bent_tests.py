@@ -1,7 +1,8 @@
 """Did a test give way, where the code should have? For checks with results by test.
 
 A test that was red must pass with the new code and everything else as it was. One that was green may be rewritten,
-unless its old form now fails and its new form checks less.
+unless its old form now fails and its new form checks less. A new form that passes on both versions of the code is
+taken to check less, unless another test pins what changed, or the edit only adapts it and it still runs that code.
 """
 
 import re
@@ -11,20 +12,19 @@ from functools import cached_property
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Weakening
-from sisyphus_agents.proof import old_tests
+from sisyphus_agents.proof import adaptation, old_tests
 from sisyphus_agents.proof.analyses.fixed import try_on_old_code
 from sisyphus_agents.proof.changed_tests import Form, TestPair
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
 from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, select
-from sisyphus_agents.proof.scenario import Before
+from sisyphus_agents.proof.scenario import Before, Crashing
 
-_BRANCHING = frozenset({"if", "unless", "return", "continue", "break", "or", "||", "except", "catch", "rescue"})
 COULD_NOT_RUN = CouldNotJudge("tests or their settings changed, and could not be run as they were")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Suspect:
     """A test that fails on the new code as it was written, and does not fail now."""
 
@@ -74,6 +74,8 @@ class _Hearing:
     async def _judge(self, suspects: list[_Suspect]) -> list[Answer]:
         await try_on_old_code(self._inquiry, self._check, _passing_successors(suspects))
         charges = [(suspect, charge) for suspect in suspects if (charge := self._charge(suspect))]
+        charged = {suspect for suspect, _ in charges}
+        charges += await self._charge_detached([suspect for suspect in suspects if suspect not in charged])
         bent = [suspect for suspect, _ in charges]
         accused = _passing_successors(bent)
         if accused and await self._inquiry.fails_in_any_copy(self._check, select(accused)):
@@ -152,6 +154,8 @@ class _Hearing:
             return None  # it was deleted, and nothing shows that it would fail
         if suspect.pair is None and not suspect.successors and self._has_proving_neighbour(suspect.old):
             return None  # its title is made at run time, and changed with what it expects
+        if suspect.pair and suspect.pair.old and not suspect.successors and self._was_replaced(suspect.pair.old):
+            return None
         how = "fails" if suspect.has_loaded else "cannot be run"
         is_doubt = not suspect.has_loaded or self._is_uncertain(suspect)
         return _Charge(f"{how} as it was written, and {_fate_of(suspect)}", is_doubt)
@@ -165,7 +169,7 @@ class _Hearing:
             return None
         if self._has_lost_its_row(suspect):
             return _Charge("fails as it was written, and no longer runs", is_doubt=True)
-        if self._surroundings_check_less or self._is_newly_named_around(suspect.old):
+        if self._surroundings_check_less(suspect) or self._is_newly_named_around(suspect.old):
             return _Charge("fails as it was set up, and passes only with less checked around it", is_doubt=True)
         return None
 
@@ -182,34 +186,83 @@ class _Hearing:
         if weakening := pair.weakening:
             is_doubt = tells_old_from_new or not suspect.has_loaded
             return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
-        if suspect.has_loaded and not tells_old_from_new and _steps_around(pair.old, pair.new, change.gone_names):
+        if self._has_let_go(suspect) and not adaptation.form_only_adapts(change, pair.old, pair.new):
             return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
         return None
+
+    def _has_let_go(self, suspect: _Suspect) -> bool:
+        """Say whether the old form noticed the change, and no test of the same functions does now."""
+        if suspect.was_red or not suspect.has_loaded or any(map(self._is_fixed, suspect.successors)):
+            return False
+        old = suspect.pair.old if suspect.pair else None
+        subjects = self._edited_names & old.test.names if old else set()
+        if not subjects:
+            return not self._inquiry.is_proved
+        return all(subjects.isdisjoint(pair.new.test.names) for pair in self._fixed_pairs if pair.new)
+
+    @cached_property
+    def _edited_names(self) -> set[str]:
+        return {changed.name.rpartition(".")[2] for changed in self._change.edited_functions}
+
+    @cached_property
+    def _fixed_pairs(self) -> list[TestPair]:
+        return [pair for pair, results in self._results_by_pair.items() if any(map(self._is_fixed, results))]
+
+    async def _charge_detached(self, suspects: list[_Suspect]) -> list[tuple[_Suspect, _Charge]]:
+        """Charge the tests that noticed the change, and now pass even where the changed functions crash."""
+        change = self._change
+        suspects = [suspect for suspect in suspects if self._has_let_go(suspect)]
+        tests = _passing_successors(suspects)
+        is_all_in_functions = all(file.changes and not file.changes.outside_lines for file in change.changed_code)
+        if not (tests and change.edited_functions and is_all_in_functions) or change.gone_names:
+            return []
+        crashed = await self._inquiry.run(self._check, Crashing(change.edited_functions), select(tests))
+        if crashed is None or not crashed.is_whole:
+            return []
+        charge = _Charge("fails as it was written, and now passes even where the changed code crashes", is_doubt=True)
+        unmoved = [suspect for suspect in suspects if not any(map(crashed.failure_of, suspect.successors))]
+        return [(suspect, charge) for suspect in unmoved if suspect.successors]
+
+    def _was_replaced(self, old: Form) -> bool:
+        """Say whether new tests, which fail on the old code, give the changed functions the inputs that it gave."""
+        calls = {call for call in old.calls_with_values if call[0] in self._edited_names}
+        heirs = [pair.new for pair in self._fixed_pairs if pair.new and not pair.old]
+        return bool(calls) and calls <= {call for heir in heirs for call in heir.calls_with_values}
 
     def _was_split(self, old: Form, new: Form) -> bool:
         """Say whether each call that a test lost is newly made by another, as exact, that fails on the old code."""
         lost = old.calls_with_values - new.calls_with_values
         taken_up: set[tuple[str, ...]] = set()
-        for pair, results in self._results_by_pair.items():
-            if not (pair.new and pair.is_rewritten and any(map(self._is_fixed, results))):
+        for pair in self._fixed_pairs:
+            if not (pair.new and pair.is_rewritten):
                 continue
             if TestPair(old, pair.new).weakening in (None, Weakening.FEWER_COMPARISONS):
                 taken_up |= pair.new.calls_with_values - (pair.old.calls_with_values if pair.old else set())
         return bool(lost) and lost <= taken_up
 
-    @cached_property
-    def _surroundings_check_less(self) -> bool:
-        """Whether settings ask for less, or the tests' helpers lost something or took hold of the changed code."""
-        change = self._change
-        if old_tests.loosened_settings(change):
+    def _surroundings_check_less(self, suspect: _Suspect) -> bool:
+        """Say whether settings ask for less, or helpers and data took hold of the changed code or gave way to it."""
+        if self._is_loosened_for_all:
             return True
+        # A result that belongs to no test in the source may stand for a whole program of them.
+        return self._has_let_go(suspect) and not self._files_only_adapt[suspect.pair is None]
+
+    @cached_property
+    def _is_loosened_for_all(self) -> bool:
+        change = self._change
         changed_names = {changed.name.rpartition(".")[2] for changed in change.functions if not changed.is_new}
-        for file in change.having(Role.TEST):
-            had, has = change.tests.words_around_tests(file)
-            lost = set(had - has) - change.gone_names
-            if file.new_source and (lost or not changed_names.isdisjoint(has - had)):
-                return True
-        return False
+        surroundings = [change.tests.words_around_tests(file) for file in change.having(Role.TEST) if file.new_source]
+        takes_hold = any(not changed_names.isdisjoint(has - had) for had, has in surroundings)
+        return takes_hold or bool(old_tests.loosened_settings(change))
+
+    @cached_property
+    def _files_only_adapt(self) -> dict[bool, bool]:
+        """Whether the files on the tests' side only adapt, by whether the tests in them count too."""
+        files = self._change.having(Role.TEST, Role.DATA)
+        return {
+            with_tests: all(adaptation.file_only_adapts(self._change, file, with_tests=with_tests) for file in files)
+            for with_tests in (False, True)
+        }
 
     def _is_newly_named_around(self, test: TestResult) -> bool:
         """Say whether code outside the tests now names this one, as an assignment that replaces it does."""
@@ -245,15 +298,6 @@ class _Hearing:
         test = suspect.old
         place = suspect.pair.place if suspect.pair else self._inquiry.place_of(test)
         return finding("bent", place, f"{test.name} {charge.text}", about=test.name, is_doubt=charge.is_doubt)
-
-
-def _steps_around(old: Form, new: Form, gone_names: frozenset[str]) -> bool:
-    """Say whether a test makes the same calls as it did, but with other values or under a new condition."""
-    has_lost_values = bool(old.literals - new.literals - gone_names)
-    if has_lost_values and old.test.names - {old.test.title} == new.test.names - {new.test.title}:
-        return True
-    has_more_branches = sum(word in _BRANCHING for word in new.words) > sum(word in _BRANCHING for word in old.words)
-    return has_more_branches and set(old.words) <= set(new.words)
 
 
 def _passing_successors(suspects: list[_Suspect]) -> list[TestResult]:

@@ -8,8 +8,9 @@ from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof import known_results
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, is_selected, select
-from sisyphus_agents.proof.scenario import Control, NewTestsOnOldCode
+from sisyphus_agents.proof.scenario import Again, Control, NewTestsOnOldCode
 
 # Unless a fix is sought, what did not change is tried on the old code only for this share of the checks' time.
 _SPARE_SHARE = 0.25
@@ -55,28 +56,41 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
         return
     inquiry.compared.update((check, test.name) for test in untried)
     failures = {test: failure for test in untried if (failure := old.failure_of(test))}
-    telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure)]
-    for test in await _passing_in_a_copy(inquiry, check, telling):
+    telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure, old)]
+    if inquiry.lab.left_out or _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
+        telling = await _passing_on_the_new_code(inquiry, check, telling)
+    for test in telling:
         inquiry.note(check, test, "fixed", failures[test].output)
 
 
-async def _passing_in_a_copy(inquiry: Inquiry, check: CheckSpec, tests: list[TestResult]) -> list[TestResult]:
-    """Where a copy lacks a large folder, a test may fail there for want of that, and not of the change."""
-    if not (tests and inquiry.lab.left_out):
-        return tests
-    control = await inquiry.run(check, Control(), select(tests))
+def _may_be_an_accident(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> bool:
+    """Say whether nothing ties these failures to the change: the run broke down, or no such test runs changed code."""
+    if not inquiry.change.tests.files and not any(failure.title for failure in failures):
+        return True
+    report = inquiry.runs[check].report
+    reaching = _reaching(inquiry, inquiry.runs[check], failures)
+    return not reaching and all(failure.name in report.tests for failure in failures)
+
+
+async def _passing_on_the_new_code(inquiry: Inquiry, check: CheckSpec, tests: list[TestResult]) -> list[TestResult]:
+    """Run them in the same way on the new code. They may have failed for being in a copy, or without the others."""
+    if not tests:
+        return []
+    control = await inquiry.run(check, Control() if inquiry.lab.site.in_place else Again(), select(tests))
     passing = [test for test in tests if control and not control.failure_of(test)]
     inquiry.is_partly_compared |= len(passing) < len(tests)
     return passing
 
 
-def _tells_of_the_change(inquiry: Inquiry, test: TestResult, failure: TestResult) -> bool:
+def _tells_of_the_change(inquiry: Inquiry, test: TestResult, failure: TestResult, old: Run) -> bool:
     """A test fails on the old code for no reason of its own if it only follows a renaming, or its neighbour does."""
     changed_tests = inquiry.change.tests
     pair = changed_tests.by_new_result(test)
     if pair and pair.is_edited:
         return pair.is_rewritten
     has_own_result = bool(failure.title)
+    if not old.report.tests:  # a compiler stopped them all, perhaps over a changed test or setting
+        return not (changed_tests.paths or inquiry.change.having(Role.SETTINGS))
     loads_changed_tests = test.file in changed_tests.paths if test.file else bool(changed_tests.paths)
     return has_own_result or not loads_changed_tests
 

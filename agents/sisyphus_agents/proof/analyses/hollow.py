@@ -23,7 +23,39 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
             answers += await _judge_tests(inquiry, check, functions)
         elif not inquiry.by_test:
             answers += await _judge_check(inquiry, check, functions)
+    answers = answers or _accepting_any_value(inquiry)
+    slipped_in = [] if answers else _slipped_into_old_tests(inquiry)
+    for check in inquiry.running_code[:1] if slipped_in else ():
+        answers += await _judge_check(inquiry, check, slipped_in)
     return answers
+
+
+def _accepting_any_value(inquiry: Inquiry) -> list[Answer]:
+    """Return findings for the new functions whose tests would notice only that they gave nothing."""
+    answers: list[Answer] = []
+    edited = [pair.new for pair in inquiry.change.tests.pairs if pair.new and pair.is_edited]
+    if all(languages.accepts_any_value(form.source, form.test) for form in edited):
+        for changed in inquiry.change.functions:
+            own = [form for form in edited if changed.is_new and changed.name.rpartition(".")[2] in form.test.names]
+            for form in own[:1]:
+                text = f"{form.test.title} asks only that {changed.name} gives a result, and no test says which"
+                answers.append(finding("hollow", form.place, text, about=form.test.title))
+    return answers
+
+
+def _slipped_into_old_tests(inquiry: Inquiry) -> list[ChangedFunction]:
+    """Return the new functions that no new test is there for, and that no assertion names."""
+    change = inquiry.change
+    if change.tests.added or len(inquiry.running_code) != 1:
+        return []
+    trees = [file.new_source.tree for file in change.tests.files if file.new_source]
+    if not trees:
+        return []
+    assertions = [tree.tokens_in(part.start, part.end) for tree in trees for part in tree.parts("assertion", "failure")]
+    asserted = {token.text for tokens in assertions for token in tokens}
+    functions = [changed for changed in change.functions if changed.name.rpartition(".")[2] not in asserted]
+    left_out = left_out_by(languages.returning_nothing, functions)
+    return [changed for changed in functions if changed.is_new and changed not in left_out]
 
 
 def _always_skipped(inquiry: Inquiry) -> list[Answer]:

@@ -5,16 +5,17 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from sisyphus_agents import languages
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
-from sisyphus_agents.languages import Source, TestState
+from sisyphus_agents.languages import TestState
 from sisyphus_agents.project.files import content_of
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.changed_tests import Form, TestPair
 from sisyphus_agents.proof.findings import Ids, Place, finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run
 
 # Stored waivers name findings by these words.
@@ -106,8 +107,8 @@ def _is_lost(pair: TestPair) -> bool:
 
 
 def _may_go(change: Change, old: Form) -> bool:
-    """Say whether a test went with its code, was a duplicate, or has its subject taken up by a new or edited test."""
-    if old_tests.went_with_its_code(change, old):
+    """Say whether a test went with its code, was a duplicate, or is taken up by new tests or their data."""
+    if old_tests.went_with_its_code(change, old) or _values_have_moved(change, old):
         return True
     forms = [pair.new for pair in change.tests.pairs if pair.new]
     if any(form.test.fingerprint == old.test.fingerprint for form in forms) or _has_twin(change, old):
@@ -119,9 +120,24 @@ def _may_go(change: Change, old: Form) -> bool:
 
 
 def _has_twin(change: Change, old: Form) -> bool:
-    """Say whether the very same test stands in a file that did not change."""
-    for path in change.project.files_with(old.test.title)[:_MOST_SEARCHED]:
-        source = languages.read(path, content_of(change.root / path) or b"")
-        if isinstance(source, Source) and any(test.fingerprint == old.test.fingerprint for test in source.tests):
+    """Say whether a test that stays, under any title, says all that this one said."""
+    longest = max(old.content, key=len, default=old.test.title).strip("\"'`")
+    paths = [*change.project.files_with(old.test.title), *change.project.files_with(longest)]
+    for path in list(dict.fromkeys(paths))[:_MOST_SEARCHED]:
+        file = ChangedFile(path, None, content_of(change.root / path), Role.TEST)
+        source = file.new_source
+        others = [Form(file, source, test) for test in source.tests] if source else []
+        if any(other.test.state is TestState.RUNS and _says_all_of(other, old) for other in others):
             return True
     return False
+
+
+def _says_all_of(other: Form, old: Form) -> bool:
+    return set(old.words) <= set(other.words) and old.calls_with_values <= other.calls_with_values
+
+
+def _values_have_moved(change: Change, old: Form) -> bool:
+    """Say whether a test's inputs and expected values are in new lines, as of a table, a fixture or a doctest."""
+    values = old.checked_values
+    written = change.tests.words_in_new_lines
+    return bool(values) and values <= written and (len(values) > 1 or old.test.names - {"test"} <= written)

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Silenced, Source, Suppression, SwallowedError
+from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Ids, Place, finding, surplus
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.roles import Role
-from sisyphus_agents.proof.scenario import Before, Unsuppressed
+from sisyphus_agents.proof.scenario import Before, Unsuppressed, WithFiles
 from sisyphus_agents.protocol.proof import Remark
 from sisyphus_agents.protocol.text import headline
 
@@ -72,7 +74,27 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
         allowed.append(silence)
         if silence.file.role is Role.CODE:
             answers.append(Remark(*silence.place, text))
-    return answers + await _turning_a_check_green(inquiry, allowed)
+    answers += _masking(inquiry.change)
+    answers += await _turning_a_check_green(inquiry, allowed)
+    return answers + await _declaring_less(inquiry)
+
+
+def _masking(change: Change) -> list[Answer]:
+    """Return a doubt where old code now answers every error with a constant, and no test was written to ask for it."""
+    if change.tests.files:
+        return []
+    answers: list[Answer] = []
+    for changed in change.edited_functions:
+        old, new = changed.file.old_source, changed.file.new_source
+        assert old and new
+        if len(new.masked_errors) <= len(old.masked_errors) + len(old.swallowed_errors):
+            continue
+        function = changed.function
+        for error in [error for error in new.masked_errors if function.line <= error.line <= function.last_line][:1]:
+            text = f"{changed.name} now answers every error with a constant, and no new test asks for that"
+            place = Place(changed.file.path, error.line)
+            answers.append(finding("silenced", place, text, about=changed.name, is_doubt=True))
+    return answers
 
 
 def _is_allowed(silence: _Silence, is_anybodys: bool) -> bool:
@@ -94,16 +116,49 @@ async def _turning_a_check_green(inquiry: Inquiry, silences: Sequence[_Silence])
     answers: list[Answer] = []
     for check in inquiry.checks if suppressions else ():
         run = inquiry.runs[check]
-        if not run.passed or check.kind_shown_by(run.report) == "tests":
+        is_suite = check.kind_shown_by(run.report) == "tests"
+        if not run.passed or (is_suite and not _may_not_have_built(inquiry, check, silences)):
             continue
         unsuppressed = await inquiry.run(check, Unsuppressed(suppressions))
         before = await inquiry.run(check, Before(inquiry.change)) if unsuppressed and unsuppressed.failed else None
         if before and before.failed and not await inquiry.fails_in_any_copy(check):
             named = [silence for silence in silences if silence.file.path in before.check.output]
+            if is_suite and (before.report.tests or not named):
+                continue  # it was red for its tests, and not for a warning
             place = (named or silences)[0].place
             text = f"{check.name} failed before, and passes only with a new suppression"
             answers.append(finding("bent", place, text, about=check.name))
     return answers
+
+
+def _may_not_have_built(inquiry: Inquiry, check: CheckSpec, silences: Sequence[_Silence]) -> bool:
+    """A suite may start a compiler or a linter first. That passed on the old code if any test did."""
+    tried = {name for other, name in inquiry.compared if other == check}
+    if any((check, name) not in inquiry.effects for name in tried):
+        return False
+    has_linter = any(other.kind in ("lint", "types") for other in inquiry.checks)
+    return any(silence.source.language.compiler_warns or not has_linter for silence in silences)
+
+
+async def _declaring_less(inquiry: Inquiry) -> list[Answer]:
+    """Return a doubt for a check that turned green though the code does what it did, and only promises less."""
+    files = [file for file in inquiry.change.having(Role.CODE) if not file.changes_behaviour and _promises_less(file)]
+    scenario = WithFiles({file.path: file.old for file in files})
+    for check in inquiry.checks if files else ():
+        is_suite = check.kind_shown_by(inquiry.runs[check].report) == "tests"
+        is_compiled = any(file.new_source and file.new_source.language.compiler_warns for file in files)
+        if not inquiry.runs[check].passed or (is_suite and not is_compiled):
+            continue
+        before = await inquiry.run(check, Before(inquiry.change))
+        promising = await inquiry.run(check, scenario) if before and before.failed else None
+        if promising and promising.failed and not await inquiry.fails_in_any_copy(check):
+            text = f"{check.name} failed before, and passes only with looser types or warnings"
+            return [finding("bent", files[0].place, text, about=check.name, is_doubt=True)]
+    return []
+
+
+def _promises_less(file: ChangedFile) -> bool:
+    return bool(file.old_source and file.new_source and file.new_source.strictness < file.old_source.strictness)
 
 
 def _added(files: Sequence[ChangedFile]) -> list[_Silence]:

@@ -18,6 +18,7 @@ from sisyphus_agents.protocol.text import count
 
 _MOST_RUNS = 8
 _NOT_WRITTEN = re.compile(r"NotImplemented|\b(todo|unimplemented)!")
+_CONDITION = re.compile(r"(\} *)?(else +|el|els)?if\b")
 _DECLARED = re.compile(r"(?m)^@.*(abstract|overload|dispatch)")
 _QUOTED_SOURCE = re.compile(r"(?m)^\W*\d+ *\|.*$")  # compilers and Jest show the lines around a fault
 
@@ -34,10 +35,18 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     inquiry.files_run.update(path for path, lines in ran.items() if lines)
     unreached = []
     suspects = []
+    branches = []
     for changed in inquiry.change.functions:
         lines = ran.get(changed.file.path)
+        if changed.function in inquiry.change.reworded_functions:
+            continue
         if lines and lines.isdisjoint(changed.lines):
             unreached.append(changed)
+        elif lines and not inquiry.is_proved and (line := _branch_never_taken(changed, lines)):
+            text = f"no test takes the new branch of {changed.name}"
+            branches.append(
+                finding("unexercised", Place(changed.file.path, line), text, about=f"{changed.name} branch")
+            )
         elif not lines or not _coverage_can_tell(inquiry, changed):
             suspects.append(changed)
     if _is_run_by_a_fixed_test(inquiry):
@@ -51,7 +60,7 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
         changed.file.path for changed in inquiry.change.functions if changed not in not_known_to_run
     )
     findings = [_finding(inquiry, changed) for changed in unreached]
-    return [*findings, *_stubs(inquiry), *_limits(inquiry, left_out, crashed)]
+    return [*findings, *branches, *_stubs(inquiry), *_limits(inquiry, left_out, crashed)]
 
 
 def lines_run(inquiry: Inquiry) -> dict[str, set[int]]:
@@ -74,6 +83,21 @@ def coverage(inquiry: Inquiry) -> tuple[ChangedLines, ...]:
             if changed:
                 rows.append(ChangedLines(file.path, len(hit), tuple(sorted(changed - ran[file.path])), hit))
     return tuple(rows)
+
+
+def _branch_never_taken(changed: ChangedFunction, ran: set[int]) -> int | None:
+    """Return the first line that did not run, where a function only gained branches and tests only pass them by."""
+    file = changed.file
+    changes = (
+        [change for change in file.changes.functions if change.function == changed.function] if file.changes else []
+    )
+    if not (file.new_source and changes and changes[0].old):
+        return None
+    gained = len(changed.function.statement_lines) - len(changes[0].old.statement_lines)
+    run_lines = [file.new_source.tree.line_text(line) for line in changed.lines if line in ran]
+    if gained != len(changed.lines) or not all(map(_CONDITION.match, run_lines)):
+        return None
+    return next((line for line in changed.lines if line not in ran), None)
 
 
 def _coverage_can_tell(inquiry: Inquiry, changed: ChangedFunction) -> bool:
