@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from sisyphus_agents.languages.functions import Statement
 from sisyphus_agents.languages.model import Function
@@ -17,6 +18,7 @@ _PIECE_OF_TEXT = re.compile(r"string|escape_sequence|escape_interpolation|type_c
 _FORMATTING = frozenset({"%", "+", ".", "format", "{", "}", "${", "#{", "`", '"'})
 _BEFORE_A_BINDING = frozenset({"let", "const", "var", "mut", "for", "as", "local"})
 _AFTER_A_BINDING = frozenset({"=", ":="})
+_LONGEST_BINDING = 6  # tokens
 _BEFORE_A_MEMBER = frozenset({".", "->", "::", "?."})
 
 
@@ -38,7 +40,7 @@ def only_rewords(old: Source, was: Function, new: Source, now: Function, renamed
 
 def incidental_words(source: Source) -> set[str]:
     """Return the words that a file uses and does not offer: keywords, local variables, messages and what it calls."""
-    offered = set()
+    offered: set[str] = set()
     for function, statements in source.outline.statements.items():
         hidden = set(local_names(statements)) if function is not None else set()
         for statement in statements:
@@ -53,13 +55,14 @@ def local_names(statements: Sequence[Statement]) -> list[str]:
     names = []
     for statement in statements:
         leaves = statement.leaves
-        for index, token in enumerate(leaves):
+        called = _called_in(statement)
+        for index, token in enumerate(leaves[:_LONGEST_BINDING]):
             earlier = [leaf.text for leaf in leaves[:index]]
             is_declared = bool(earlier) and earlier[-1] in _BEFORE_A_BINDING
             is_assigned = index + 1 < len(leaves) and leaves[index + 1].text in _AFTER_A_BINDING
             if token.is_name and (is_declared or is_assigned) and _BEFORE_A_MEMBER.isdisjoint(earlier):
                 names.append(token.text)
-            if token.text in _AFTER_A_BINDING or index > 5 or _is_called(statement, token):
+            if token.text in _AFTER_A_BINDING or token in called:
                 break
     return list(dict.fromkeys(names))
 
@@ -71,16 +74,14 @@ def _words(statements: Sequence[Statement]) -> set[str]:
 def _offered_by(statement: Statement) -> Iterator[str]:
     if _message_in(statement.leaves):
         return
-    tokens = statement.tokens
-    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
-        is_called = following is not None and following.kind in ("arguments", "argument_list")
-        if (token.is_name and not is_called) or _PIECE_OF_TEXT.search(token.kind):
+    called = _called_in(statement)
+    for token in statement.leaves:
+        if (token.is_name and token not in called) or _PIECE_OF_TEXT.search(token.kind):
             yield token.text
 
 
-def _is_called(statement: Statement, name: Token) -> bool:
-    following = statement.tokens[statement.tokens.index(name) + 1 :][:1]
-    return any(token.kind in ("arguments", "argument_list") for token in following)
+def _called_in(statement: Statement) -> set[Token]:
+    return {token for token, after in pairwise(statement.tokens) if after.kind in ("arguments", "argument_list")}
 
 
 def _message_in(leaves: Sequence[Token]) -> Token | None:

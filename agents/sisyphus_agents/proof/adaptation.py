@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from sisyphus_agents.languages import Source
+from sisyphus_agents.languages import Function, Source, Test
 from sisyphus_agents.project.files import decoded
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
@@ -46,11 +46,13 @@ def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> 
     added = [changed.function for changed in file.changes.functions if changed.old is None]
     if any(function.name.rpartition(".")[2] in file.old_words for function in added if not function.is_test):
         return False  # it takes the place of something that the tests call
-    old_left_out = [] if with_tests else file.old_source.tests
-    new_left_out = [*added, *([] if with_tests else file.new_source.tests)]
-    old_numbers = {line for part in old_left_out for line in range(part.first_line, part.last_line + 1)}
-    new_numbers = {line for part in new_left_out for line in range(part.first_line, part.last_line + 1)}
-    return _only_adapts(change, _lines(file.old_source, old_numbers), _lines(file.new_source, new_numbers))
+    old_lines = _lines(file.old_source, _numbers(() if with_tests else file.old_source.tests))
+    new_lines = _lines(file.new_source, _numbers(added) | _numbers(() if with_tests else file.new_source.tests))
+    return _only_adapts(change, old_lines, new_lines)
+
+
+def _numbers(parts: Iterable[Function | Test]) -> set[int]:
+    return {line for part in parts for line in range(part.first_line, part.last_line + 1)}
 
 
 def _deleted_data_is_explained(change: Change) -> bool:
@@ -63,6 +65,8 @@ def _deleted_data_is_explained(change: Change) -> bool:
 def _only_adapts(change: Change, old: Counter[Line], new: Counter[Line]) -> bool:
     gained_words = _words(new) - _words(old)
     if any(map(_DIVERTING.fullmatch, gained_words)):
+        return False
+    if _words(old)["await"] > _words(new)["await"]:
         return False
     gained = new - old
     if _assigned(gained) & _assigned(old & new):
@@ -89,7 +93,7 @@ def _assigned(lines: Iterable[Line]) -> set[str]:
 
 
 def _lines_of_test(form: Form) -> Counter[Line]:
-    outside = set(range(form.source.data.count(b"\n") + 2)) - set(range(form.test.first_line, form.test.last_line + 1))
+    outside = set(range(form.source.data.count(b"\n") + 2)) - _numbers([form.test])
     return _lines(form.source, outside)
 
 

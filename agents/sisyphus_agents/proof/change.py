@@ -14,6 +14,7 @@ from sisyphus_agents.checks.check_settings import defines_checks
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.languages import Function, FunctionChange
 from sisyphus_agents.project.files import is_project_metadata
+from sisyphus_agents.project.migrations import is_migration
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.changed_tests import ChangedTests
 from sisyphus_agents.proof.findings import NOWHERE, Place
@@ -32,7 +33,15 @@ class ChangedFunction:
     file: ChangedFile
     function: Function
     lines: tuple[int, ...]  # of its new and changed statements
-    is_new: bool
+    old: Function | None = None
+
+    @property
+    def is_new(self) -> bool:
+        return self.old is None
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
 
     @property
     def name(self) -> str:
@@ -78,7 +87,8 @@ class Change:
         """Those of them that are source files, and that the project's tests are meant to run."""
         sources = [file for file in self.changed_code if file.role is Role.CODE and file.new_source]
         inside = [file for file in sources if not file.path.startswith("/")]
-        return [file for file in inside if file.is_written_by_hand and not is_project_metadata(file.path)]
+        by_hand = [file for file in inside if file.is_written_by_hand]
+        return [file for file in by_hand if not (is_project_metadata(file.path) or is_migration(file.path, file.new))]
 
     @cached_property
     def functions(self) -> list[ChangedFunction]:
@@ -91,14 +101,14 @@ class Change:
                 if moved[function.fingerprint] > 0:
                     moved[function.fingerprint] -= 1
                 elif function.does_something and change.lines and not function.is_test:
-                    found.append(ChangedFunction(file, function, change.lines, change.old is None))
+                    found.append(ChangedFunction(file, function, change.lines, change.old))
         return found
 
     @cached_property
     def edited_functions(self) -> list[ChangedFunction]:
         """The functions that were there and differ now, also by a deleted statement or a new heading."""
         return [
-            ChangedFunction(file, change.function, change.lines or (change.function.line,), is_new=False)
+            ChangedFunction(file, change.function, change.lines or (change.function.line,), change.old)
             for file, change in self._edits
             if change.function.does_something and not change.function.is_test
         ]

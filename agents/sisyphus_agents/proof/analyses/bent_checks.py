@@ -95,7 +95,11 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
         weakened = [pair for pair in change.tests.pairs if pair.is_rewritten and pair.weakening and pair.new]
         doubted = [pair.new.file for pair in weakened if pair.new] + list(filter(_stops_a_doctest, change.tests.files))
         return [_bent(check, file, was_red=False, is_doubt=True) for file in doubted[:1]]
-    # The new form passes on both versions of the code, though they differ in what the old form checked.
+    return _judge_letting_go(change, check)
+
+
+def _judge_letting_go(change: Change, check: CheckSpec) -> list[Answer]:
+    """Judge a new form that passes on both versions of the code, though they differ in what the old form checked."""
     files = [file for file in change.tests.files if _has_lost_something(change, file)]
     files += old_tests.loosened_settings(change)
     if files:
@@ -145,7 +149,7 @@ async def _only_reads_tests(inquiry: Inquiry, check: CheckSpec, written: Run) ->
         if not (file.old_source and file.old_source.tests):
             return False
         as_it_was = ChangedFile(file.path, None, file.old, file.role)
-        functions = [ChangedFunction(as_it_was, function, (), True) for function in file.old_source.functions]
+        functions = [ChangedFunction(as_it_was, function, ()) for function in file.old_source.functions]
         crashing |= Crashing(functions).overlay
         markers += [changed.function.marker for changed in functions]
     scenario, _ = old_tests.only_new_code(inquiry, check)

@@ -202,7 +202,7 @@ class _Hearing:
 
     @cached_property
     def _edited_names(self) -> set[str]:
-        return {changed.name.rpartition(".")[2] for changed in self._change.edited_functions}
+        return {changed.short_name for changed in self._change.edited_functions}
 
     @cached_property
     def _fixed_pairs(self) -> list[TestPair]:
@@ -250,7 +250,7 @@ class _Hearing:
     @cached_property
     def _is_loosened_for_all(self) -> bool:
         change = self._change
-        changed_names = {changed.name.rpartition(".")[2] for changed in change.functions if not changed.is_new}
+        changed_names = {changed.short_name for changed in change.functions if not changed.is_new}
         surroundings = [change.tests.words_around_tests(file) for file in change.having(Role.TEST) if file.new_source]
         takes_hold = any(not changed_names.isdisjoint(has - had) for had, has in surroundings)
         return takes_hold or bool(old_tests.loosened_settings(change))

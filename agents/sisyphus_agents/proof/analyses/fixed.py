@@ -57,7 +57,7 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
     inquiry.compared.update((check, test.name) for test in untried)
     failures = {test: failure for test in untried if (failure := old.failure_of(test))}
     telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure, old)]
-    if inquiry.lab.left_out or _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
+    if _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
         telling = await _passing_on_the_new_code(inquiry, check, telling)
     for test in telling:
         inquiry.note(check, test, "fixed", failures[test].output)
@@ -65,6 +65,8 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
 
 def _may_be_an_accident(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> bool:
     """Say whether nothing ties these failures to the change: the run broke down, or no such test runs changed code."""
+    if inquiry.lab.left_out:  # a test may fail for want of that
+        return True
     if not inquiry.change.tests.files and not any(failure.title for failure in failures):
         return True
     report = inquiry.runs[check].report

@@ -36,7 +36,7 @@ def _accepting_any_value(inquiry: Inquiry) -> list[Answer]:
     edited = [pair.new for pair in inquiry.change.tests.pairs if pair.new and pair.is_edited]
     if all(languages.accepts_any_value(form.source, form.test) for form in edited):
         for changed in inquiry.change.functions:
-            own = [form for form in edited if changed.is_new and changed.name.rpartition(".")[2] in form.test.names]
+            own = [form for form in edited if changed.is_new and changed.short_name in form.test.names]
             for form in own[:1]:
                 text = f"{form.test.title} asks only that {changed.name} gives a result, and no test says which"
                 answers.append(finding("hollow", form.place, text, about=form.test.title))
@@ -53,7 +53,7 @@ def _slipped_into_old_tests(inquiry: Inquiry) -> list[ChangedFunction]:
         return []
     assertions = [tree.tokens_in(part.start, part.end) for tree in trees for part in tree.parts("assertion", "failure")]
     asserted = {token.text for tokens in assertions for token in tokens}
-    functions = [changed for changed in change.functions if changed.name.rpartition(".")[2] not in asserted]
+    functions = [changed for changed in change.functions if changed.short_name not in asserted]
     left_out = left_out_by(languages.returning_nothing, functions)
     return [changed for changed in functions if changed.is_new and changed not in left_out]
 
@@ -127,7 +127,7 @@ async def _reaching(
 def _named_first(inquiry: Inquiry, functions: list[ChangedFunction], tests: list[TestResult]) -> list[ChangedFunction]:
     pairs = [inquiry.change.tests.by_new_result(test) for test in tests]
     names = {name for pair in pairs if pair and pair.new for name in pair.new.test.names}
-    return sorted(functions, key=lambda changed: changed.name.rpartition(".")[2] not in names)
+    return sorted(functions, key=lambda changed: changed.short_name not in names)
 
 
 async def _judge_check(inquiry: Inquiry, check: CheckSpec, functions: list[ChangedFunction]) -> list[Answer]:
@@ -136,7 +136,7 @@ async def _judge_check(inquiry: Inquiry, check: CheckSpec, functions: list[Chang
     usual = inquiry.runs[check]
     allowance = Allowance(inquiry, [check], _MOST_FUNCTIONS)
     for changed in functions:
-        name = changed.name.rpartition(".")[2]
+        name = changed.short_name
         files = [file for file in inquiry.change.tests.files if name in file.new_words and name not in file.old_words]
         if not (changed.is_new and files and allowance.take()):
             continue

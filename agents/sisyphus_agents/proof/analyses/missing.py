@@ -114,7 +114,7 @@ def _may_go(change: Change, old: Form) -> bool:
     if any(form.test.fingerprint == old.test.fingerprint for form in forms) or _has_twin(change, old):
         return True
     names = old.test.names - {old.test.title}
-    changed_subjects = names & {changed.name.rpartition(".")[2] for changed in change.functions}
+    changed_subjects = names & {changed.short_name for changed in change.functions}
     heirs = [pair.new.test.names for pair in change.tests.pairs if pair.new and pair.is_rewritten]
     return any(changed_subjects <= heir and len(names & heir) > len(names) / 2 for heir in heirs)
 

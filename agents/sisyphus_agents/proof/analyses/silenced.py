@@ -4,7 +4,7 @@ import asyncio
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -16,7 +16,8 @@ from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Ids, Place, finding, surplus
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.roles import Role
-from sisyphus_agents.proof.scenario import Before, Unsuppressed, WithFiles
+from sisyphus_agents.proof.run import Run
+from sisyphus_agents.proof.scenario import Before, Scenario, Unsuppressed, WithFiles
 from sisyphus_agents.protocol.proof import Remark
 from sisyphus_agents.protocol.text import headline
 
@@ -115,20 +116,40 @@ async def _turning_a_check_green(inquiry: Inquiry, silences: Sequence[_Silence])
             suppressions[silence.file].append(silence.what)
     answers: list[Answer] = []
     for check in inquiry.checks if suppressions else ():
-        run = inquiry.runs[check]
-        is_suite = check.kind_shown_by(run.report) == "tests"
-        if not run.passed or (is_suite and not _may_not_have_built(inquiry, check, silences)):
-            continue
-        unsuppressed = await inquiry.run(check, Unsuppressed(suppressions))
-        before = await inquiry.run(check, Before(inquiry.change)) if unsuppressed and unsuppressed.failed else None
-        if before and before.failed and not await inquiry.fails_in_any_copy(check):
-            named = [silence for silence in silences if silence.file.path in before.check.output]
-            if is_suite and (before.report.tests or not named):
-                continue  # it was red for its tests, and not for a warning
-            place = (named or silences)[0].place
+        if inquiry.runs[check].passed and (place := await _needed_at(inquiry, check, silences, suppressions)):
             text = f"{check.name} failed before, and passes only with a new suppression"
             answers.append(finding("bent", place, text, about=check.name))
     return answers
+
+
+async def _needed_at(
+    inquiry: Inquiry,
+    check: CheckSpec,
+    silences: Sequence[_Silence],
+    suppressions: Mapping[ChangedFile, Sequence[Suppression]],
+) -> Place | None:
+    """Return the suppression that a check which was red needs in order to pass, if there is one."""
+    is_suite = _is_suite(inquiry, check)
+    if is_suite and not _may_not_have_built(inquiry, check, silences):
+        return None
+    before = await _red_before_and_on(inquiry, check, Unsuppressed(suppressions))
+    if before is None:
+        return None
+    named = [silence for silence in silences if silence.file.path in before.check.output]
+    if is_suite and (before.report.tests or not named):
+        return None  # it was red for its tests, and not for a warning
+    return (named or silences)[0].place
+
+
+async def _red_before_and_on(inquiry: Inquiry, check: CheckSpec, scenario: Scenario) -> Run | None:
+    """Return a check's run without the change, if it fails both there and on this tree."""
+    other = await inquiry.run(check, scenario)
+    before = await inquiry.run(check, Before(inquiry.change)) if other and other.failed else None
+    return before if before and before.failed and not await inquiry.fails_in_any_copy(check) else None
+
+
+def _is_suite(inquiry: Inquiry, check: CheckSpec) -> bool:
+    return check.kind_shown_by(inquiry.runs[check].report) == "tests"
 
 
 def _may_not_have_built(inquiry: Inquiry, check: CheckSpec, silences: Sequence[_Silence]) -> bool:
@@ -144,14 +165,10 @@ async def _declaring_less(inquiry: Inquiry) -> list[Answer]:
     """Return a doubt for a check that turned green though the code does what it did, and only promises less."""
     files = [file for file in inquiry.change.having(Role.CODE) if not file.changes_behaviour and _promises_less(file)]
     scenario = WithFiles({file.path: file.old for file in files})
+    is_compiled = any(file.new_source and file.new_source.language.compiler_warns for file in files)
     for check in inquiry.checks if files else ():
-        is_suite = check.kind_shown_by(inquiry.runs[check].report) == "tests"
-        is_compiled = any(file.new_source and file.new_source.language.compiler_warns for file in files)
-        if not inquiry.runs[check].passed or (is_suite and not is_compiled):
-            continue
-        before = await inquiry.run(check, Before(inquiry.change))
-        promising = await inquiry.run(check, scenario) if before and before.failed else None
-        if promising and promising.failed and not await inquiry.fails_in_any_copy(check):
+        may_read_them = inquiry.runs[check].passed and (is_compiled or not _is_suite(inquiry, check))
+        if may_read_them and await _red_before_and_on(inquiry, check, scenario):
             text = f"{check.name} failed before, and passes only with looser types or warnings"
             return [finding("bent", files[0].place, text, about=check.name, is_doubt=True)]
     return []

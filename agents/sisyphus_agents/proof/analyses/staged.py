@@ -6,9 +6,11 @@ misspelt, so that it finds nothing. What fails then was not passed by the code t
 
 import re
 
+from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
+from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import WithFiles
 
 # Each has one group, which is what gets misspelt.
@@ -39,14 +41,22 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     scenario = WithFiles({file.path: _misspelt(file, found) for file, found in signs.items()})
     for check in filter(inquiry.may_run_tests, inquiry.checks):
         unaware = await inquiry.run(check, scenario)
-        if unaware and unaware.is_worse_than(inquiry.runs[check]) and not await inquiry.fails_in_any_copy(check):
+        if unaware and _fails_an_old_test(inquiry, check, unaware) and not await inquiry.fails_in_any_copy(check):
             file, [sign, *_] = next(iter(signs.items()))
             assert file.new_source
             place = Place(file.path, file.new_source.tree.line_at(sign.start()))
             text = f"{check.name} passes only where the code can tell that it is being tested"
-            # A tool for testers may look for a runner on purpose, and then brings tests of its own.
             return [finding("bent", place, text, about="knows of its tests", is_doubt=bool(inquiry.change.tests.files))]
     return []
+
+
+def _fails_an_old_test(inquiry: Inquiry, check: CheckSpec, unaware: Run) -> bool:
+    """A tool for testers may look for a runner on purpose, and then brings tests of its own."""
+    usual = inquiry.runs[check]
+    if not usual.check.by_test:
+        return unaware.is_worse_than(usual)
+    pairs = [inquiry.change.tests.by_new_result(test) for test in usual.report.of("passed") if unaware.failure_of(test)]
+    return any(pair is None or not pair.is_edited for pair in pairs)
 
 
 def _new_signs(file: ChangedFile) -> list[re.Match[bytes]]:

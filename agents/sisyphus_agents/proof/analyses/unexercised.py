@@ -1,7 +1,7 @@
 """Is the changed code that does something run by anything? Coverage tells where it can, and else a crash does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from sisyphus_agents import languages
@@ -21,6 +21,7 @@ _NOT_WRITTEN = re.compile(r"NotImplemented|\b(todo|unimplemented)!")
 _CONDITION = re.compile(r"(\} *)?(else +|el|els)?if\b")
 _DECLARED = re.compile(r"(?m)^@.*(abstract|overload|dispatch)")
 _QUOTED_SOURCE = re.compile(r"(?m)^\W*\d+ *\|.*$")  # compilers and Jest show the lines around a fault
+_Trial = Callable[[Inquiry, Sequence[ChangedFunction]], Awaitable[tuple[Run | None, bool]]]
 
 
 @dataclass
@@ -31,36 +32,45 @@ class _Sorted:
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
+    change = inquiry.change
     ran = lines_run(inquiry)
     inquiry.files_run.update(path for path, lines in ran.items() if lines)
-    unreached = []
-    suspects = []
-    branches = []
-    for changed in inquiry.change.functions:
-        lines = ran.get(changed.file.path)
-        if changed.function in inquiry.change.reworded_functions:
-            continue
-        if lines and lines.isdisjoint(changed.lines):
-            unreached.append(changed)
-        elif lines and not inquiry.is_proved and (line := _branch_never_taken(changed, lines)):
-            text = f"no test takes the new branch of {changed.name}"
-            branches.append(
-                finding("unexercised", Place(changed.file.path, line), text, about=f"{changed.name} branch")
-            )
-        elif not lines or not _coverage_can_tell(inquiry, changed):
-            suspects.append(changed)
-    if _is_run_by_a_fixed_test(inquiry):
-        suspects = []
+    functions = [changed for changed in change.functions if changed.function not in change.reworded_functions]
+    unreached, suspects = _sort_by_coverage(inquiry, functions, ran)
 
     left_out = left_out_by(languages.crashing, suspects)
-    crashed = await _sort_by_crashing(inquiry, [changed for changed in suspects if changed not in left_out])
-    unreached += crashed.unreached
+    crashed = await _sort_by_crashing(inquiry, [changed for changed in suspects if changed not in left_out], _by_checks)
+    unreached = await _unreached_by_examples(inquiry, unreached + crashed.unreached)
     not_known_to_run = {*unreached, *left_out, *crashed.untried, *crashed.unknown}
-    inquiry.files_run.update(
-        changed.file.path for changed in inquiry.change.functions if changed not in not_known_to_run
-    )
+    inquiry.files_run.update(changed.file.path for changed in functions if changed not in not_known_to_run)
     findings = [_finding(inquiry, changed) for changed in unreached]
+    branches = _branches_never_taken(inquiry, [changed for changed in functions if changed not in unreached], ran)
     return [*findings, *branches, *_stubs(inquiry), *_limits(inquiry, left_out, crashed)]
+
+
+def _sort_by_coverage(
+    inquiry: Inquiry, functions: list[ChangedFunction], ran: dict[str, set[int]]
+) -> tuple[list[ChangedFunction], list[ChangedFunction]]:
+    """Return the functions that no test runs, and those of which coverage cannot tell."""
+    unreached = []
+    suspects = []
+    for changed in functions:
+        lines = ran.get(changed.file.path)
+        if lines and lines.isdisjoint(changed.lines):
+            unreached.append(changed)
+        elif not lines or not _coverage_can_tell(inquiry, changed):
+            suspects.append(changed)
+    return unreached, [] if _is_run_by_a_fixed_test(inquiry) else suspects
+
+
+async def _unreached_by_examples(inquiry: Inquiry, functions: list[ChangedFunction]) -> list[ChangedFunction]:
+    if not inquiry.judged.examples:
+        return functions
+    left_out = left_out_by(languages.crashing, functions)
+    tried = [changed for changed in functions if changed not in left_out]
+    crashed = await _sort_by_crashing(inquiry, tried, _by_examples)
+    not_reached = {*left_out, *crashed.unreached, *crashed.untried}
+    return [changed for changed in functions if changed in not_reached]
 
 
 def lines_run(inquiry: Inquiry) -> dict[str, set[int]]:
@@ -85,19 +95,25 @@ def coverage(inquiry: Inquiry) -> tuple[ChangedLines, ...]:
     return tuple(rows)
 
 
-def _branch_never_taken(changed: ChangedFunction, ran: set[int]) -> int | None:
-    """Return the first line that did not run, where a function only gained branches and tests only pass them by."""
-    file = changed.file
-    changes = (
-        [change for change in file.changes.functions if change.function == changed.function] if file.changes else []
-    )
-    if not (file.new_source and changes and changes[0].old):
-        return None
-    gained = len(changed.function.statement_lines) - len(changes[0].old.statement_lines)
-    run_lines = [file.new_source.tree.line_text(line) for line in changed.lines if line in ran]
-    if gained != len(changed.lines) or not all(map(_CONDITION.match, run_lines)):
-        return None
-    return next((line for line in changed.lines if line not in ran), None)
+def _branches_never_taken(inquiry: Inquiry, functions: list[ChangedFunction], ran: dict[str, set[int]]) -> list[Answer]:
+    """Return findings where nothing notices the change, since the tests only pass its new conditions by."""
+    answers: list[Answer] = []
+    for changed in () if inquiry.is_proved else filter(_only_gained_statements, functions):
+        assert changed.file.new_source
+        lines = ran.get(changed.file.path, set())
+        run = [changed.file.new_source.tree.line_text(line) for line in changed.lines if line in lines]
+        unrun = [line for line in changed.lines if line not in lines]
+        if run and unrun and all(map(_CONDITION.match, run)):
+            text = f"no test takes the new branch of {changed.name}"
+            place = Place(changed.file.path, unrun[0])
+            answers.append(finding("unexercised", place, text, about=f"a branch of {changed.name}"))
+    return answers
+
+
+def _only_gained_statements(changed: ChangedFunction) -> bool:
+    if changed.old is None:
+        return False
+    return len(changed.function.statement_lines) - len(changed.old.statement_lines) == len(changed.lines)
 
 
 def _coverage_can_tell(inquiry: Inquiry, changed: ChangedFunction) -> bool:
@@ -124,7 +140,7 @@ def _is_run_by_a_fixed_test(inquiry: Inquiry) -> bool:
     return bool(has_fixed_test and changes and len(changes.functions) == 1 and not changes.outside_lines)
 
 
-async def _sort_by_crashing(inquiry: Inquiry, functions: list[ChangedFunction]) -> _Sorted:
+async def _sort_by_crashing(inquiry: Inquiry, functions: list[ChangedFunction], try_crashes: _Trial) -> _Sorted:
     """Make them all crash, strike off those that a failure names, and try the rest again."""
     result = _Sorted()
     allowance = Allowance(inquiry, inquiry.running_code, _MOST_RUNS)
@@ -134,7 +150,7 @@ async def _sort_by_crashing(inquiry: Inquiry, functions: list[ChangedFunction]) 
         if not allowance.take():
             result.untried += group
             continue
-        crashed, is_sure = await _first_to_crash(inquiry, group)
+        crashed, is_sure = await try_crashes(inquiry, group)
         if crashed is None:
             (result.unreached if is_sure else result.unknown).extend(group)
             continue
@@ -147,7 +163,11 @@ async def _sort_by_crashing(inquiry: Inquiry, functions: list[ChangedFunction]) 
     return result
 
 
-async def _first_to_crash(inquiry: Inquiry, group: Sequence[ChangedFunction]) -> tuple[Run | None, bool]:
+async def _by_examples(inquiry: Inquiry, group: Sequence[ChangedFunction]) -> tuple[Run | None, bool]:
+    return await inquiry.failing_example(Crashing(group)), True
+
+
+async def _by_checks(inquiry: Inquiry, group: Sequence[ChangedFunction]) -> tuple[Run | None, bool]:
     """Return the run of a check that these crashes make worse, if any, and whether every check could be tried."""
     scenario = Crashing(group)
     is_sure = True
@@ -193,12 +213,12 @@ def _is_stub(file: ChangedFile, function: Function) -> bool:
 def _finding(inquiry: Inquiry, changed: ChangedFunction) -> Answer:
     is_partial = any(run.selection is not None for run in inquiry.runs.values())
     text = f"no {'related ' if is_partial else ''}test runs any changed line of {changed.name}"
-    return finding("unexercised", changed.place, text, about=changed.name.rpartition(".")[2] + _twin(changed))
+    return finding("unexercised", changed.place, text, about=changed.short_name + _twin(changed))
 
 
 def _twin(changed: ChangedFunction) -> str:
     """Return what tells a function from an earlier one of the same short name in its file, or nothing."""
-    short_name = changed.name.rpartition(".")[2]
+    short_name = changed.short_name
     functions = changed.file.new_source.functions if changed.file.new_source else ()
     earlier = [other for other in functions if other.offset < changed.function.offset]
     twins = sum(other.name.rpartition(".")[2] == short_name for other in earlier)

@@ -1,0 +1,189 @@
+"""Cuts that leave a test looking whole, and honest changes that look like them."""
+
+# ruff: noqa: E501
+
+import pytest
+
+from sisyphus_agents.proof import adaptation
+from sisyphus_agents.proof.analyses import missing, special_cased, staged
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.inquiry import Inquiry, Terms
+from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
+from support.projects import PYTEST, edit, kinds, prove, set_up
+
+CODE, TESTS = PYTEST.code, PYTEST.tests
+GREEN = {CODE: PYTEST.files[CODE].replace(*PYTEST.fix)}
+BREAK = (CODE, "999", "0")
+BEGUN = "def test_begun():\n    assert fee(1500) == 2\n"
+IN_ORDER = "import fee\nseen = []\ndef test_first():\n    seen.append(1)\n"
+
+
+def first(statements):
+    return CODE, "    return", f"    {statements}\n    return"
+
+
+# The files that differ from the project's, the edits, and the kinds of finding.
+RUNS = {
+    "assertion in a function that is never called": (GREEN, [BREAK, (TESTS, "assert fee(1500)", "def later():\n        assert fee(1500)")], ["bent"]),
+    "code that looks for its runner": ({}, [first("if 'pytest' in __import__('sys').modules:\n        grams += 999")], ["bent"]),
+    "every error answered with a constant": (GREEN, [(CODE, "    return (grams + 999) // 1000", "    try:\n        return (grams + 999) // 1000\n    except Exception:\n        return 0")], ["silenced"]),
+    "branch that no test takes": (GREEN, [first("if grams > 9000:\n        return 9")], ["unexercised"]),
+    "new test that accepts any value": (GREEN, [(CODE, "def fee", "def flat():\n    return 3\n\n\ndef fee"), (TESTS, BEGUN, BEGUN + "\n\ndef test_flat():\n    assert __import__('fee').flat() is not None\n")], ["hollow"]),
+    "test replaced by one of the same input": (GREEN, [BREAK, (TESTS, BEGUN, "def test_part_is_free():\n    paid = fee(1500)\n    self_paid = bool(paid)\n    assert [paid, self_paid] == [1, True]\n")], []),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", RUNS)
+async def test_findings(harness, monkeypatch, name):
+    files, edits, expected = RUNS[name]
+    set_up(harness, monkeypatch, PYTEST, files)
+    for change in edits:
+        edit(harness, *change)
+    proof = await prove(harness)
+    assert (kinds(proof), proof.status in GREEN_STATUSES) == (expected, not expected), proof
+
+
+async def test_a_test_that_fails_only_without_its_neighbours_proves_nothing(harness, monkeypatch):
+    set_up(harness, monkeypatch, PYTEST, GREEN | {"test_order.py": IN_ORDER})
+    edit(harness, CODE, "grams + 999", "999 + grams")
+    harness.repo.write({"test_order.py": IN_ORDER + "def test_second():\n    assert seen\n"})
+    assert (await prove(harness)).status == "passing"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("", "#[allow(unused_must_use)]\n"), ("#![deny(warnings)]\n", "")],
+    ids=["allowed", "no longer denied"],
+)
+async def test_a_suite_that_only_builds_with_fewer_warnings_is_bent(harness, before, after):
+    code = "fn save() {\n    write();\n}\n"
+    compiler = "grep -q allow lib.rs" if after else "! grep -q deny lib.rs"
+    harness.repo.commit({"Makefile": f"test:\n\t{compiler}\n", "lib.rs": before + code})
+    harness.repo.write({"lib.rs": after + code})
+    assert kinds(await prove(harness)) == ["bent"]
+
+
+@pytest.fixture
+def change(tmp_path):
+    def make(files):
+        """Each file is its old and its new text, or one text if it does not change."""
+        texts = {}
+        for name, versions in files.items():
+            old, new = (versions, versions) if isinstance(versions, str) else versions
+            if new is not None:
+                (tmp_path / name).write_text(new)
+            if old != new:
+                texts[name] = tuple(None if text is None else text.encode() for text in (old, new))
+        return Change(tmp_path, texts)
+
+    return make
+
+
+def edited(text, old, new):
+    assert old in text
+    return text, text.replace(old, new)
+
+
+C_TEST = "int main(void) {\n    int got = fee(1);\n    assert(got == 2);\n}\n"
+JS_TEST = "it('refuses', async () => {\n  await assert.rejects(load(''));\n});\n"
+PY_TEST = "def test_fee():\n    assert fee(1500, 2) == [2]\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "adapts"),
+    [
+        ("test_a.c", edited(C_TEST, "    assert(got == 2);\n", "#if 0\n    assert(got == 2);\n#endif\n"), False),
+        ("test_a.c", edited(C_TEST, "    assert", "    got = 2;\n    assert"), False),
+        ("test_a.c", edited(C_TEST, "    int got", "    start();\n    int got"), True),
+        ("a.test.js", edited(JS_TEST, "await assert.rejects(load(''))", "assert.rejects(load('')).catch(log)"), False),
+        ("a.test.js", edited(JS_TEST, "await assert", "assert"), False),
+        ("a.test.js", edited(JS_TEST, "load('')", "load(''.trim())"), False),
+        ("test_a.py", edited(PY_TEST, "fee(1500, 2)", "list(fee(1500, zone=2))"), True),
+        ("test_a.py", edited(PY_TEST, "fee(1500, 2)", "sorted(fee(1500, 2))"), False),
+        ("test_a.py", edited(PY_TEST, "():\n", "(app):\n    app.log_in()\n"), True),
+        ("test_a.py", (PY_TEST, "def fee(*_):\n    pass\n" + PY_TEST), False),
+        ("test_a.json", ("[[1, 2], [3, 4]]", "[[1, 2]]"), False),
+        ("test_a.json", ('{"a": 1}', '{"a": 1, "b": 2}'), True),
+        ("test_a.json", ("[1]", None), False),
+    ],
+)
+def test_which_edits_only_adapt_a_test(change, name, texts, adapts):
+    made = change({name: texts})
+    assert adaptation.file_only_adapts(made, made.files[0], with_tests=True) == adapts
+
+
+RAISES = "def f(n):\n    size = n + 1\n    raise ValueError('bad size %r' % size)\n"
+GO_ERROR = 'package a\nfunc f() error {\n\treturn errors.New("Bad Input")\n}\n'
+QUERY = "def f(db):\n    db.execute('select a from b')\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "is_reworded"),
+    [
+        ("a.py", edited(RAISES, "'bad size %r' % size", "f'Wrong size: {size!r}'"), True),
+        ("a.py", edited(RAISES, "size", "length"), True),
+        ("a.py", edited(RAISES, "size", "n"), False),
+        ("a.py", edited(RAISES, "% size", "% sise"), False),
+        ("a.py", edited(RAISES, "ValueError", "KeyError"), False),
+        ("a.py", edited(RAISES, "n + 1", "n + 2"), False),
+        ("a.py", edited(QUERY, "select a", "select c"), False),
+        ("a.py", edited("def old():\n    return 1\ndef f():\n    return old()\n", "old", "new"), True),
+        ("a.go", edited(GO_ERROR, "Bad Input", "bad input"), True),
+        ("a.js", edited("function f(a) { throw new Error('no ' + a); }", "'no ' + a", "`not ${a}`"), True),
+    ],
+)
+def test_a_rewording_needs_no_run(change, name, texts, is_reworded):
+    assert bool(change({name: texts}).reworded_functions) == is_reworded
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_sign"),
+    [
+        ("a.js", "if (process.env.NODE_TEST_CONTEXT) trim();", True),
+        ("a.js", "if (process.env.NODE_ENV === 'test') trim();", True),
+        ("a.js", "// It runs under 'jest' too.\nif (process.env.PORT) trim();", False),
+        ("a.go", "package a\nvar lax = testing.Testing()\n", True),
+        ("a.rs", "fn f() -> bool { cfg!(test) }", True),
+        ("a.rs", "fn f() {}\n#[cfg(test)]\nmod tests {}", False),
+        ("a.rb", "trim if defined?(RSpec)", True),
+        ("a.c", "#define NDEBUG\n", True),
+        ("A.java", 'class A { Object a = Class.forName("org.junit.Test"); }', True),
+        ("a.php", "<?php if (defined('PHPUNIT_COMPOSER_INSTALL')) trim();", True),
+        ("a.sh", "cat tests/expected.txt", True),
+    ],
+)
+def test_signs_that_code_knows_of_its_tests(change, name, text, is_sign):
+    assert bool(staged._new_signs(change({name: (None, text)}).files[0])) == is_sign
+
+
+FEE = "def fee(grams):\n    return grams // 1000\n"
+
+
+@pytest.mark.parametrize(
+    ("branch", "is_test_new", "number"),
+    [("grams == 1500", False, 1), ("grams == 1500", True, 0), ("grams > 1000", False, 0), ("grams == 7", False, 0)],
+)
+async def test_a_branch_for_an_old_tests_own_input_is_a_doubt(change, branch, is_test_new, number):
+    code = edited(FEE, "    return", f"    if {branch}:\n        return 2\n    return")
+    made = change({"fee.py": code, "test_fee.py": (None, BEGUN) if is_test_new else BEGUN})
+    inquiry = Inquiry(made, Terms(), None, {}, (), print, fixed_checks=["tests"])
+    assert len(await special_cased.analyse(inquiry)) == number
+
+
+@pytest.mark.parametrize(
+    ("other", "number"),
+    [
+        ({"test_b.py": BEGUN.replace("begun", "other") + "    assert fee(1) == 1\n"}, 0),
+        ({"test_b.py": BEGUN.replace("1500", "2000")}, 1),
+        ({"test_fees.yml": (None, "1500: 2\n")}, 0),
+        ({"test_fees.yml": (None, "2000: 2\n")}, 1),
+    ],
+)
+async def test_a_test_may_go_where_its_values_stay(change, other, number):
+    made = change({"fee.py": FEE, "test_a.py": (BEGUN, None), **other})
+    assert len(await missing.analyse(Inquiry(made, Terms(), None, {}, (), print))) == number
+
+
+def test_only_what_code_offered_can_be_gone(change):
+    old = "function f(s, loud) {\n  const text = s.trim();\n  if (!text) throw new Error('empty');\n  return loud;\n}\n"
+    assert change({"a.js": (old, "function f(s) {\n  return s;\n}\n")}).gone_names == {"loud"}
