@@ -96,3 +96,19 @@ def test_a_suite_is_estimated_by_its_size_and_then_by_its_last_run(tmp_path):
 
     next((tmp_path / "data/durations").iterdir()).write_text("{broken")
     assert durations.estimate(check) == guess
+
+
+@pytest.mark.parametrize(
+    ("command", "counted"),
+    [
+        ("pytest -q tests/test_fee.py::test_whole", ["tests/test_fee.py"]),
+        ("pytest ./tests/slow/", ["tests/slow/test_all.py"]),
+        ("pytest --ignore tests/slow", ["tests/slow/test_all.py", "tests/test_fee.py"]),
+    ],
+)
+def test_only_the_tests_that_a_command_names_count_for_its_size(tmp_path, command, counted):
+    (tmp_path / "tests/slow").mkdir(parents=True)
+    for file in ("tests/test_fee.py", "tests/slow/test_all.py"):
+        (tmp_path / file).touch()
+    check = CheckSpec("tests", command, tmp_path, 60, "configured")
+    assert sorted(Durations(tmp_path / "data", tmp_path).estimate(check).by_file) == counted

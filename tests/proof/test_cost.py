@@ -119,3 +119,15 @@ async def test_a_broken_test_ends_a_suite_that_would_go_on(harness, monkeypatch,
     proof = await prove(harness)
     assert (proof.status, kinds(proof)) == ("failed", ["broken"])
     assert proof.broken[0].lower().endswith("begun")
+
+
+async def test_a_suite_that_leaves_out_the_related_tests_is_run_whole(harness, monkeypatch):
+    files = {
+        "pytest.ini": "[pytest]\ntestpaths = quick\n",
+        "quick/test_other.py": "def test_other():\n    assert 1\n",
+        "test_huge.py": "# padding\n" * 400_000,
+    }
+    set_up(harness, monkeypatch, PYTEST, GREEN | files)
+    edit(harness, CODE, "grams + 999", "999 + grams")
+    proof = await prove(harness)
+    assert (proof.passed, proof.related_only) == (1, False)

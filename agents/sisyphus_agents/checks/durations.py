@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -49,7 +50,8 @@ class Durations:
     def estimate(self, check: CheckSpec) -> Estimate:
         """Return how long the check would take. This walks the project, so call it in a thread."""
         timing = self._read(check)
-        files = test_files(self._root, self._folder_of(check))
+        folder = self._folder_of(check)
+        files = _named_by(check.command, folder, test_files(self._root, folder))
         by_file = {file: _guess(self._root / file) for file in files} | timing.by_file
         if timing.whole is None:
             return Estimate(sum(by_file.values()), False, by_file)
@@ -81,6 +83,13 @@ class Durations:
     def _folder_of(self, check: CheckSpec) -> str:
         folder = os.path.relpath(check.cwd, self._root)
         return "" if folder == "." else folder
+
+
+def _named_by(command: str, folder: str, files: list[str]) -> list[str]:
+    """Return the test files that a command names, or all of them if it names none. An option's value does not count."""
+    words = (word for before, word in pairwise(command.split()) if "=" in before or not before.startswith("--"))
+    named = tuple(os.path.normpath(os.path.join(folder, word.strip("'\"").partition("::")[0])) + "/" for word in words)
+    return [file for file in files if f"{file}/".startswith(named)] or files
 
 
 def _guess(test_file: Path) -> float:

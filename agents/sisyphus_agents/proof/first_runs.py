@@ -73,9 +73,11 @@ class FirstRuns:
         related = [] if is_short else await asyncio.to_thread(self._related, check)
         if estimate.seconds < check.timeout or not related:
             run = await self._run_and_time(replace(request, first=related))
-            if not (related and _is_only_slow(run)):
-                return run
-        return await self._run_related(request, related, estimate)
+            return await self._run_related(request, related, estimate) if related and _is_only_slow(run) else run
+        run = await self._run_related(request, related, estimate)
+        if run.check.state == "no-tests" and not run.report.tests:
+            return await self._run_and_time(request)  # it leaves those out, so it runs less than was thought
+        return run
 
     async def _run_related(self, request: Request, related: list[str], estimate: Estimate) -> Run:
         changed_tests = [path for path in related if path in self.change.texts]

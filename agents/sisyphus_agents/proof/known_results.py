@@ -28,8 +28,11 @@ async def passed_on_old_code(inquiry: Inquiry, check: CheckSpec) -> bool:
         return False
     if (await inquiry.lab.recall(check, NewTestsOnOldCode(change))).passed:
         return True
-    has_only_new_code = not (change.tests.files or change.having(Role.SETTINGS))
-    return has_only_new_code and (await inquiry.lab.recall(check, Base(change))).passed
+    # New tests that a linter passes now would add nothing to it on the old code, but they might to a type checker.
+    has_other_tests = bool(change.tests.files) and (check.kind != "lint" or inquiry.may_run_tests(check))
+    if has_other_tests or change.having(Role.SETTINGS):
+        return False
+    return (await inquiry.lab.recall(check, Base(change))).passed
 
 
 async def not_seen_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: list[TestResult]) -> list[TestResult]:

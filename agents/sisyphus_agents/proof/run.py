@@ -96,7 +96,8 @@ def judge(spec: CheckSpec, finished: Finished, report: Report, limit: float) -> 
         where = f", in {report.unfinished}" if report.unfinished else ""
         return replace(check, summary=f"timed out after {limit:g} s{where}", obstacle="timeout")
     if finished.denied:
-        return replace(check, state="blocked", summary="stopped by the sandbox", obstacle="sandbox")
+        why = finished.hidden.advice if finished.hidden else "stopped by the sandbox"
+        return replace(check, state="blocked", summary=why, obstacle="sandbox")
     if report.problem:
         words = summary.text if exit_code else report.problem
         return replace(check, state="failed", summary=words, obstacle="no-report")

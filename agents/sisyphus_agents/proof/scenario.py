@@ -14,7 +14,6 @@ from sisyphus_agents.proof.roles import Role
 
 # The files in which a tree differs from the project; None for one that is not there.
 Overlay = Mapping[str, bytes | None]
-_GARBAGE = b")(\x00 This is not what the file should hold. ][\n"
 
 
 class Scenario:
@@ -160,18 +159,6 @@ class ReturningNothing(Scenario):
 
     def replaced_files(self) -> Overlay:
         return _rewritten(self.functions, languages.returning_nothing)
-
-
-@dataclass
-class Garbage(Scenario):
-    """These files hold garbage, so whatever reads them fails."""
-
-    paths: Sequence[str]
-    stage = "with garbage in changed files"
-    is_sabotage = True
-
-    def replaced_files(self) -> Overlay:
-        return dict.fromkeys(self.paths, _GARBAGE)
 
 
 @dataclass

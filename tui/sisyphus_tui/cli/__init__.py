@@ -1,5 +1,6 @@
 """The command line. Each subcommand loads only what it needs, so that the app starts at once."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -17,6 +18,7 @@ from sisyphus_tui.cli.arguments import parse
 def main(argv: Sequence[str] | None = None) -> int:
     # Loading makes many objects and no garbage; at the default threshold, collecting costs a sixth of the launch.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # taking them all apart at the end would cost as much
     _open_standard_streams()
     args = parse(list(sys.argv[1:] if argv is None else argv))
     module, _, function = args.handler.partition(":")
