@@ -72,6 +72,11 @@ class BranchWork:
     def record(self) -> BranchRecord:
         return read_record(self._record)
 
+    @property
+    def history(self) -> BranchHistory:
+        """What has passed between it and the project. One of format 2 has none before its next merge."""
+        return read_json(self._history, BranchHistory) if self._history.exists() else BranchHistory()
+
     def reserve(self) -> None:
         """Note that the worktree is about to be made."""
         write_atomically(self._first_snapshot, b"")

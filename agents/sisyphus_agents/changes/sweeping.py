@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from sisyphus_agents.changes.branches import sweep_branches
+from sisyphus_agents.changes.commit_copy import sweep_commit_copies
 from sisyphus_agents.changes.lane_copies import sweep_lane_copies
 from sisyphus_agents.config.places import Places
 
@@ -13,6 +14,7 @@ def main() -> None:
     project, config, data = map(Path, sys.argv[1:])
     places = Places(project, project, config, data)
     sweep_branches(places)
+    sweep_commit_copies(places)
     asyncio.run(sweep_lane_copies(places))
 
 

@@ -32,9 +32,9 @@ async def answer(hub: Hub, query: q.Query[Any]) -> object:
         case q.FilesHolding():
             return await reviewing.read(runtime, lambda scopes: scopes.holding(query.scope, query.text))
         case q.PreviewCommit():
-            return await reviewing.read(runtime, lambda scopes: committing.preview(scopes, query.scope))
+            return await committing.preview(runtime, query.scope)
         case q.DraftCommit():
-            return await committing.draft(runtime, query.scope)
+            return await committing.draft(hub, query.scope)
         case q.Files():
             return await git_status.files(places)
         case q.History():

@@ -1,6 +1,5 @@
 """What can be done without opening a session: list, name, export, diff, undo, rewind and fork."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import MAIN, Restoration, SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import printable
 from sisyphus_agents.review.comparison import compare
-from sisyphus_agents.review.scopes import files_of
+from sisyphus_agents.review.scopes import files_of, in_reading_order
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.fork import fork as copy_log
 from sisyphus_agents.store.journal import Journal
@@ -79,7 +78,7 @@ def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
 
 def file_diffs(places: Places, id: str) -> list[FileDiff]:
     objects, pairs = _net_changes(places, id, None)
-    files = sorted(files_of(objects, pairs), key=lambda file: os.path.split(file.path))
+    files = in_reading_order(files_of(objects, pairs))
     return [
         compare(objects, file.path, file.old_path, pairs[file.old_path or file.path][0], pairs[file.path][1]).shown()
         for file in files

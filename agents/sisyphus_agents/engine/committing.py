@@ -2,57 +2,67 @@
 
 import asyncio
 import tempfile
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
-from sisyphus_agents.engine import memory
-from sisyphus_agents.engine.reviewing import is_hidden, read, refusing
+from msgspec.structs import replace
+
+from sisyphus_agents.engine import drafting
+from sisyphus_agents.engine.reviewing import read, refusing
 from sisyphus_agents.git.draft_index import DraftIndex
 from sisyphus_agents.git.entries import changed_files
 from sisyphus_agents.git.run import GitError, listed
-from sisyphus_agents.loop.agent import Agent, Prefix, Stop
-from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration.hub import Hub
+from sisyphus_agents.orchestration.task import task_verdict
 from sisyphus_agents.protocol import commands as cmd
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.diffs import ChangedFile, CommitPreview, Scope
 from sisyphus_agents.protocol.errors import Refusal
-from sisyphus_agents.protocol.messages import Message, Text, text_of
 from sisyphus_agents.protocol.records import MAIN
-from sisyphus_agents.protocol.text import clip, encodable, fenced, headline, printable
-from sisyphus_agents.providers.base import ProviderError
+from sisyphus_agents.protocol.text import clip, encodable, headline, printable
 from sisyphus_agents.review.scopes import Scopes
 from sisyphus_agents.workspace.confinement import AS_THE_USER
 
-DRAFTER = "commit-drafter"
 _COMMIT_SECONDS = 600  # hooks may run the tests
-_READ_FILES, _FILE_BYTES, _DIFF_BYTES = 40, 6_000, 40_000
 
 
-def preview(scopes: Scopes, scope: Scope) -> CommitPreview:
-    stored = scopes.repository()
-    branch = stored.git("branch", "--show-current").decode(errors="replace").strip()
-    if staged := changed_files(stored.git.staged()):
-        return CommitPreview(tuple(staged), True, branch)
-    shown = {path for file in scopes.files(scope) for path in (file.path, file.old_path)}
-    if not (files := tuple(file for file in scopes.files(Scope("uncommitted")) if file.path in shown)):
-        raise Refusal("There is nothing to commit: nothing is staged, and these files are as in HEAD.")
-    return CommitPreview(files, False, branch)
+async def preview(runtime: Runtime, scope: Scope) -> CommitPreview:
+    """Return what is staged, or else the session's uncommitted files. If it has none, those of the scope."""
+    wanted = await read(runtime, lambda scopes: _preview(scopes, scope))
+    verdict = task_verdict(runtime.state)
+    return replace(wanted, verdict=verdict.sentence) if verdict and wanted.is_the_sessions else wanted
 
 
-async def draft(runtime: Runtime, scope: Scope) -> str:
-    spec, route = runtime.catalog.agents[DRAFTER], runtime.route(DRAFTER)
-    model = route.model or spec.model or runtime.top.current_model
-    room = min(_DIFF_BYTES, runtime.window(model))
-    brief = await read(runtime, lambda scopes: _brief(runtime, scopes, preview(scopes, scope), room))
-    drafter = Agent(DRAFTER, spec, model, route, runtime.workspace, runtime.top.cwd)
-    try:
-        message = Message("user", (Text(runtime.config.mask.hide(brief)),))
-        reply = await request(runtime, drafter, Prefix(spec.prompt, ()), [message])
-    except (ProviderError, Stop) as error:
-        raise Refusal(f"No message could be drafted. {error}") from None
-    record(runtime, drafter, reply, ())
-    rows = text_of(reply.parts).strip().split("\n")
-    return "\n".join(rows[1:-1] if rows[0].startswith("```") and rows[-1] == "```" else rows)
+def _preview(scopes: Scopes, scope: Scope) -> CommitPreview:
+    git = scopes.repository().git
+    branch = git("branch", "--show-current").decode(errors="replace").strip()
+    is_signed = git.setting("commit.gpgSign", "bool") == "true"
+    if staged := changed_files(git.staged()):
+        return CommitPreview(tuple(staged), True, branch, is_signed=is_signed)
+    uncommitted = scopes.files(Scope("uncommitted"))
+    if files := _among(uncommitted, scopes.session_paths()):
+        return CommitPreview(files, False, branch, is_the_sessions=True, is_signed=is_signed)
+    if files := _among(uncommitted, {path for file in scopes.files(scope) for path in (file.path, file.old_path)}):
+        return CommitPreview(files, False, branch, is_signed=is_signed)
+    raise Refusal("There is nothing to commit: nothing is staged, and these files are as in HEAD.")
+
+
+def _among(files: Sequence[ChangedFile], paths: Collection[str]) -> tuple[ChangedFile, ...]:
+    return tuple(file for file in files if file.path in paths or (file.old_path and file.old_path in paths))
+
+
+async def draft(hub: Hub, scope: Scope) -> str:
+    runtime = hub.runtime
+    wanted = await preview(runtime, scope)
+
+    def describe(scopes: Scopes) -> str:
+        patch_of = _staged_patch if wanted.is_staged else _uncommitted_patch
+        return drafting.describe(runtime, wanted.files, partial(patch_of, scopes))
+
+    requests = drafting.requests_behind(runtime.state.files, {file.path for file in wanted.files})
+    return await drafting.draft(hub, runtime.workspace.root, requests, await read(runtime, describe))
 
 
 async def commit(runtime: Runtime, command: cmd.Commit) -> None:
@@ -95,48 +105,16 @@ async def _git(runtime: Runtime, index: DraftIndex, arguments: str, stdin: bytes
         timeout=_COMMIT_SECONDS,
         owner=ev.BY_USER,
         stdin=stdin,
-        env={"GIT_INDEX_FILE": str(index.file)},
+        env=index.variables,
     )
     if done.exit_code != 0:
         why = "Git took too long." if done.timed_out else printable(done.output).strip()
         raise Refusal(f"Nothing was committed. {clip(why, 4_000) or 'Git or one of its hooks refused.'}")
 
 
-def _brief(runtime: Runtime, scopes: Scopes, wanted: CommitPreview, room: int) -> str:
-    instructions = [file.text for file in memory.files(runtime) if file.text and runtime.top.spec.context != "none"]
-    sections = {
-        "The instructions of this project and this user": clip("\n\n".join(instructions), room // 2),
-        "The latest subjects in this repository": "\n".join(scopes.repository().history.subjects(8)),
-        "What the user asked for": "\n".join(_requests_behind(runtime, wanted)[-8:]),
-        "The change": clip(_change_text(runtime, scopes, wanted), room),
-    }
-    return encodable("\n\n".join(f"## {title}\n{fenced(text)}" for title, text in sections.items() if text))
-
-
-def _requests_behind(runtime: Runtime, wanted: CommitPreview) -> list[str]:
-    """Return the titles of the turns whose work the commit would hold."""
-    paths = {file.path for file in wanted.files}
-    return [
-        turn.title
-        for turn in runtime.state.files.turns_since(0)
-        if any(logged.edit.path in paths and not (logged.taken_back or logged.committed) for logged in turn.edits)
-    ]
-
-
-def _change_text(runtime: Runtime, scopes: Scopes, wanted: CommitPreview) -> str:
-    """List every file, with the lines of the first few that a model may see."""
-    parts = []
-    for number, file in enumerate(wanted.files):
-        parts.append(f"{file.code} {encodable(file.path)} +{file.added} -{file.removed}")
-        paths = [path for path in (file.path, file.old_path) if path]
-        if number >= _READ_FILES or any(is_hidden(runtime, path) for path in paths):
-            continue
-        if wanted.is_staged:
-            patch = scopes.repository().git.staged_patch(*paths).decode(errors="replace")
-        else:
-            patch = _uncommitted_patch(scopes, file)
-        parts.append(clip(patch, _FILE_BYTES))
-    return "\n".join(parts)
+def _staged_patch(scopes: Scopes, file: ChangedFile) -> str:
+    paths = filter(None, [file.path, file.old_path])
+    return scopes.repository().git.staged_patch(*paths).decode(errors="replace")
 
 
 def _uncommitted_patch(scopes: Scopes, file: ChangedFile) -> str:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sisyphus_agents.changes.branch_history import find_log
 from sisyphus_agents.changes.branch_merge import BranchMerge, CatchUp, Landing
 from sisyphus_agents.changes.branches import Branch
+from sisyphus_agents.changes.merged_in import BY_MERGE
 from sisyphus_agents.changes.merging import write_merge
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.config.places import Places
@@ -114,6 +115,8 @@ async def _prove_landing(hub: Hub, log: Path, landed: WorktreeState) -> Facts:
     theirs = await asyncio.to_thread(lambda: Journal(log, visitor=True).state)
     for event in theirs.waivers.as_events():
         runtime.emit(event)
+    if examples := tuple(replace(example, turn=runtime.state.turn) for example in theirs.standing_examples):
+        runtime.emit(ev.ExamplesJudged(examples))
     runtime.rights.user_spoke(grants=True)
     facts = await hub.evidence.verify(regardless=True, review=False)
     if not (facts.evidence and (proof := facts.evidence.proof)):
@@ -174,7 +177,7 @@ def catch_up(hub: Hub) -> None:
 
     def write(recorder: Recorder) -> CatchUp:
         with branch.work.merging() as merge:
-            planned = merge.catch_up(MAIN)
+            planned = merge.catch_up(BY_MERGE)
             if planned.transfer and planned.conflicts:
                 branch.work.note_transfer(merge, planned.transfer, runtime.journal.path.stem, runtime.state.turn)
                 write_merge(recorder, planned.edits)

@@ -23,6 +23,7 @@ from sisyphus_agents.features import (
     schedule,
     scripts,
     specs,
+    verdict,
     web,
 )
 from sisyphus_agents.orchestration.hub import Hub
@@ -48,6 +49,7 @@ INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     checks.install,
     examples.install,
     review.install,
+    verdict.install,
     output_schema.install,  # after hooks, which may send the agent back first
     markdown_commands.install,  # last, since the user's commands take over names
 )

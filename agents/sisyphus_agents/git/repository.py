@@ -130,11 +130,12 @@ class Repository:
                 index.conflicts.add(path)
         return index
 
-    def set_index(self, entries: Mapping[str, Entry | None]) -> None:
+    def set_index(self, entries: Mapping[str, Entry | None], *, file: Path | None = None) -> None:
         """Put entries into the index, and take out the paths that have None, all in one step."""
         gone = Entry(0, "0" * len(self.base()))
         rows = (f"{(entry or gone).mode:o} {(entry or gone).blob}\t{path}" for path, entry in entries.items())
-        self("update-index", "-z", "--index-info", feed=listed(rows))
+        env = {"GIT_INDEX_FILE": str(file)} if file else {}
+        self("update-index", "-z", "--index-info", feed=listed(rows), env=env)
 
     def refresh_index(self) -> None:
         """Have git note which files are as the index has them, so that they need not be compared again."""

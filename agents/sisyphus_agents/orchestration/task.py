@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.proof.verdict import concluded
+from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.files import FileEdit, Pair
 from sisyphus_agents.protocol.proof import GREEN, Proof
 from sisyphus_agents.protocol.records import Evidence, Status
@@ -110,7 +111,7 @@ def _proof_of_both(first: Evidence, second: Evidence) -> Proof:
         passed=max(len(fixed), later.passed + (0 if were_counted_again else earlier.passed)),
         tests=tuple(tests.values()),
         findings=tuple({finding.id: finding for finding in (*earlier.findings, *later.findings)}.values()),
-        examples=tuple({example.id: example for example in (*earlier.examples, *later.examples)}.values()),
+        examples=_examples_of_both(earlier, later),
         coverage=tuple({lines.path: lines for lines in (*earlier.coverage, *later.coverage)}.values()),
         still_failing=later.still_failing if were_counted_again else earlier.still_failing + later.still_failing,
         waived=later.waived if were_counted_again else earlier.waived + later.waived,
@@ -124,6 +125,16 @@ def _proof_of_both(first: Evidence, second: Evidence) -> Proof:
         is_partly_compared=earlier.is_partly_compared or later.is_partly_compared,
         is_prose=earlier.is_prose and later.is_prose,
     )
+
+
+def _examples_of_both(earlier: Proof, later: Proof) -> tuple[Example, ...]:
+    """To the later proof, the earlier change is old code. So an example that is still met keeps its first results."""
+    examples = {example.id: example for example in earlier.examples}
+    for example in later.examples:
+        first = examples.get(example.id)
+        if not (first and first.after == example.after == "passed"):
+            examples[example.id] = example
+    return tuple(examples.values())
 
 
 def _tests_gone(earlier: Proof, later: Proof, run_again: set[str]) -> set[str]:

@@ -59,5 +59,8 @@ class FileDiff(Data, frozen=True):
 
 class CommitPreview(Data, frozen=True):
     files: tuple[ChangedFile, ...]
-    is_staged: bool  # else nothing is, and these files of the scope would be committed whole
+    is_staged: bool  # else nothing is, and these files would be committed whole
     branch: str = ""
+    is_the_sessions: bool = False  # they are all that the session has changed, and not just those in view
+    verdict: str = ""  # on the session's whole change
+    is_signed: bool = False  # so git may need the terminal, to ask for a passphrase

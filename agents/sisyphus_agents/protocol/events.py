@@ -354,7 +354,7 @@ class Landed(Event, frozen=True):
 
 
 class Shipped(Event, frozen=True):
-    """The session's change is in this commit, which was proved and is to be pushed. It comes again with the address."""
+    """The session's change is in this commit, which was proved and is to be pushed. It comes again once it is."""
 
     branch: str
     target: str  # the branch that it is to be merged into
@@ -362,6 +362,7 @@ class Shipped(Event, frozen=True):
     base: str  # the commit that it was compared with
     edits: int  # how many of the session's edits it holds, counted from the first
     evidence: Evidence
+    is_pushed: bool = False
     address: str = ""  # of its pull request
 
 

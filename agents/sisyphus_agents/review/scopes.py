@@ -15,6 +15,7 @@ from sisyphus_agents.changes.snapshots import HUGE_BYTES
 from sisyphus_agents.git.entries import COUNTED, changed_files, counted
 from sisyphus_agents.git.repository import NotARepository
 from sisyphus_agents.git.run import GitError
+from sisyphus_agents.project.files import is_documentation, is_test
 from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, Scope
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import FileEdit, Pair, Version
@@ -69,7 +70,12 @@ class Scopes:
             files = files_of(self.objects, patches.net_changes(self.objects, self._work(scope)))
         else:
             files = self._since(self._commit(scope))
-        return sorted(files, key=lambda file: os.path.split(file.path))
+        return in_reading_order(files)
+
+    def session_paths(self) -> set[str]:
+        """Return the files that agents have changed, also those that they put back as they were before a commit."""
+        edits = [logged.edit for logged in self._history.edits[:] if patches.is_agents(logged)]
+        return {edit.path for edit in edits if edit.how != "check"}
 
     def comparison(self, scope: Scope, path: str, old_path: str = "") -> Comparison:
         if any(_size(self.root / one) > HUGE_BYTES for one in (path, old_path) if one):
@@ -177,6 +183,15 @@ def files_of(objects: Objects, pairs: Mapping[str, Pair]) -> list[ChangedFile]:
     trees = patches.trees(objects, {alias: pairs[path] for alias, path in aliases.items()})
     files = changed_files(counted(objects.git("diff-tree", "-r", "-M", *COUNTED, *trees)))
     return [replace(file, path=aliases[file.path], old_path=aliases.get(file.old_path, "")) for file in files]
+
+
+def in_reading_order(files: Sequence[ChangedFile]) -> list[ChangedFile]:
+    """Put the product's code first, then its tests, and then the prose."""
+
+    def place(file: ChangedFile) -> tuple[bool, bool, str, str]:
+        return is_documentation(file.path), is_test(file.path), *os.path.split(file.path)
+
+    return sorted(files, key=place)
 
 
 def _size(path: Path) -> int:

@@ -15,6 +15,7 @@ from sisyphus_agents.protocol.report import ReportFormat
 SUBCOMMANDS = {
     "exec": ("headless:execute", "run one turn with no UI"),
     "check": ("check:run", "prove the working tree's change with the project's tests; needs no model"),
+    "ship": ("ship:run", "commit a session's change, prove that commit, push it and open a pull request"),
     "report": ("report:run", "print the proof of a session's whole change"),
     "hook": ("hook:hook", "add the proof to Claude Code or Codex, or take it out"),
     "board": ("app:board", "show every session, and which of them wait for you"),
@@ -91,7 +92,7 @@ def subcommand_parser(name: str) -> Parser:
     handler, purpose = SUBCOMMANDS[name]
     parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
     add = parser.add_argument
-    if name in ("exec", "check", "run", "serve", "acp", "board", "land"):
+    if name in ("exec", "check", "run", "serve", "acp", "board", "land", "ship"):
         _add_session(parser)
     elif name in ("presets", "tools", "prompt", "doctor"):
         _add_roster(parser)
@@ -103,6 +104,9 @@ def subcommand_parser(name: str) -> Parser:
         add("-y", "--yes", action="store_true", help="do not ask about the files that were judged by timing")
     if name in ("attach", "stop", "wait", "land", "discard", "rename", "delete"):
         add("id", metavar="ID")
+    if name == "land":
+        commit = "commit what it lands, or do not; a terminal is asked"
+        add("--commit", action=argparse.BooleanOptionalAction, help=commit)
     match name:
         case "wait" | "land":
             add("--json", action="store_true", help="print the result as JSON, on the last line")
@@ -126,6 +130,13 @@ def subcommand_parser(name: str) -> Parser:
             add("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run")
             add("--format", choices=get_args(ReportFormat), default="text", help="github: annotations and a summary")
             add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
+        case "ship":
+            add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
+            add("--branch", metavar="NAME", help="make this branch for it")
+            add("--draft", action="store_true", help="as a draft, which goes ahead whatever the verdict")
+            add("-m", "--message", metavar="TEXT", help="the commit's message; a model drafts one by default")
+            add("--no-request", action="store_true", help="push and save the report, but open no pull request")
+            add("-y", "--yes", action="store_true", help="do not ask before going ahead")
         case "report":
             add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
             add("--format", choices=get_args(ReportFormat), default="markdown")

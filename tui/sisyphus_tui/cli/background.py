@@ -65,7 +65,13 @@ def land(args: argparse.Namespace) -> int:
         return exit_code(status, args.require_verified)
     if not options.cwd.resolve().is_relative_to(state.root):  # `--trust` covers only the folder that it was typed in
         options = replace(options, cwd=Path(state.cwd), trust=False)
-    return exit_code(asyncio.run(run_turn(options, Land(id), args.json, task=id)), args.require_verified)
+    status = asyncio.run(run_turn(options, Land(id), args.json, task=id))
+    code = exit_code(status, args.require_verified)
+    if code == 0 and status != "answered" and args.commit is not False:
+        from sisyphus_tui.cli.committing import offer_to_commit_landing
+
+        offer_to_commit_landing(replace(options, lands=False), id, is_agreed=bool(args.commit))
+    return code
 
 
 def discard(args: argparse.Namespace) -> int:

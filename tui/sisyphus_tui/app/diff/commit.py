@@ -63,12 +63,7 @@ class CommitForm(Form):
 
     def _contents(self, width: int) -> list[Line]:
         files, listed = self._preview.files, 0 if self._has_problem else _LISTED
-        whole = f"Nothing is staged, so this commits {count(len(files), 'file')} of this diff, whole."
-        lines = wrapped(
-            f"This commits what is staged, in {count(len(files), 'file')}." if self._preview.is_staged else whole,
-            width,
-            "muted",
-        )
+        lines = wrapped(_what_goes_in(self._preview), width, "muted")
         lines += [
             line(Span(f"{file.code} ", FILE_TONES[file.code]), file.path, *line_counts(file.added, file.removed))
             for file in files[:listed]
@@ -77,4 +72,14 @@ class CommitForm(Form):
             lines.append(line(Span(f"and {len(files) - listed:,} more", "muted")))
         if listed and (left := self._left_out):
             lines.append(line(Span(f"It leaves out {count(len(left), 'file')}: {', '.join(left[:20])}", "warning")))
+        if listed and self._preview.verdict:
+            lines += wrapped(headline(self._preview.verdict, 2 * width - 20), width, "muted")
         return lines
+
+
+def _what_goes_in(preview: CommitPreview) -> str:
+    files = count(len(preview.files), "file")
+    if preview.is_staged:
+        return f"This commits what is staged, in {files}."
+    source = "that this session changed" if preview.is_the_sessions else "of this diff"
+    return f"Nothing is staged, so this commits {files} {source}, whole."

@@ -29,11 +29,13 @@ class FilesPane(RowList):
         worst = {one.path: finding_mark(one) for one in reversed(findings) if one.is_open}
         commented, rows = Counter(one.path for one in comments), []
         for folder, group in groupby(files, lambda file: file.path.rpartition("/")[0]):
-            rows += [Row([line(Span(ending(safe(folder) + "/", FILES_WIDTH - 5), "muted"))])] * bool(folder)
+            has_heading = bool(folder or rows)  # files of the root that come later must not seem to be in a folder
+            if has_heading:
+                rows.append(Row([line(Span(ending(safe(folder or ".") + "/", FILES_WIDTH - 5), "muted"))]))
             for file in group:
                 marks = [COMMENT if commented[file.path] else None, worst.get(file.path), STAGING[file.staging]]
                 right = [Span(f" {mark.text[0]}", mark.tone) for mark in marks if mark and mark.text]
-                code = Span(f"{' ' * bool(folder)}{file.code} ", FILE_TONES[file.code])
+                code = Span(f"{' ' * has_heading}{file.code} ", FILE_TONES[file.code])
                 text = line(code, file.path.rpartition("/")[2], right=[*right, *line_counts(file.added, file.removed)])
                 rows.append(Row([text if file.path else line(Span(ELSEWHERE, "warning"))], file.path))
         self.fill(rows)

@@ -14,6 +14,7 @@ from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPrevie
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.text import count, encodable
+from sisyphus_tui.app import shipping
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.diff import commenting, status
@@ -32,7 +33,8 @@ ACTING_KEYS: list[BindingType] = [
     key("diff.revert", "x", "revert(False)", "revert", "Revert the hunk; on a comment, delete that"),
     key("diff.take_back", "u", "take_back", "take back", "Take back the latest revert", show=False),
     key("diff.stage", "s", "stage(False)", "stage", "Stage the hunk, or unstage it"),
-    key("diff.commit", "C", "commit", "commit", "Commit, with a drafted message to edit"),
+    key("diff.commit", "C", "commit", "commit", "Commit what is staged, or else the session's change"),
+    key("diff.ship", "P", "ship", "ship", "Commit the session's change, prove it, push it and open a pull request"),
     key("diff.scope", "tab", "scope", "scope", "Next of turn, session, uncommitted and branch"),
     key("diff.split", "v", "split", "split hunks", "Split the hunks at every unchanged line, or join them again"),
     key("diff.edit", "e", "edit", "edit", "Open the line in your editor"),
@@ -88,7 +90,7 @@ class DiffScreen(DiffReader, inherit_bindings=False):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         needs = {"send": self.comments, "finding": self._proved_paths()}
-        needs_git = action in ("stage", "commit", "base", "review")
+        needs_git = action in ("stage", "commit", "ship", "base", "review")
         is_possible = bool(needs.get(action, True)) and (self.listing.in_git or not needs_git)
         return is_possible and super().check_action(action, parameters)
 
@@ -192,6 +194,15 @@ class DiffScreen(DiffReader, inherit_bindings=False):
 
         await self.act(offer)
 
+    def action_ship(self) -> None:
+        async def ship() -> None:
+            if self.ctx.view.running:
+                raise Refusal("A turn is running. Ship once it has ended.")
+            await shipping.ship(self.ctx, self.ctx.view.session_id)
+            await self.act(self._read_again)
+
+        self.ctx.start(ship)
+
     def action_edit(self) -> None:
         row, path = self.document.row, self.document.file.path
         if isinstance(row.item, Finding) and row.hunk < 0:
@@ -232,9 +243,13 @@ class DiffScreen(DiffReader, inherit_bindings=False):
     async def _commit(self, preview: CommitPreview, message: str) -> None:
         """Where git or a hook refuses, the dialog comes back with the message and the reason."""
         paths = [path for file in preview.files for path in (file.path, file.old_path) if path]
+        command = cmd.Commit(message, () if preview.is_staged else tuple(paths))
         self.moved(said="Committing…")
         try:
-            await self.ctx.perform(cmd.Commit(message, () if preview.is_staged else tuple(paths)))
+            if preview.is_signed:
+                await shipping.commit_signed(self.ctx, self.listing.root, command)
+            else:
+                await self.ctx.perform(command)
         except Refusal as refusal:
             self.ctx.refused_commit = message
             if not self.is_active:
