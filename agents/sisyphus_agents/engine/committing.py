@@ -1,6 +1,7 @@
 """The user's commit: what it would hold, a draft of its message, and making it."""
 
 import asyncio
+import shlex
 import tempfile
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -82,9 +83,7 @@ async def commit(runtime: Runtime, command: cmd.Commit) -> None:
 async def _commit_draft(runtime: Runtime, index: DraftIndex, command: cmd.Commit) -> None:
     is_made = False
     try:
-        if command.paths:
-            await _git(runtime, index, "update-index --add --remove --replace -z --stdin", listed(command.paths))
-        await _git(runtime, index, "commit -q --cleanup=whitespace -F -", encodable(command.message.strip()).encode())
+        await _git_commit(runtime, index, command)
         is_made = True
     finally:
         try:
@@ -96,15 +95,22 @@ async def _commit_draft(runtime: Runtime, index: DraftIndex, command: cmd.Commit
             runtime.emit(ev.Notice(encodable(advice), "warning"))
 
 
-async def _git(runtime: Runtime, index: DraftIndex, arguments: str, stdin: bytes) -> None:
+async def _git_commit(runtime: Runtime, index: DraftIndex, command: cmd.Commit) -> None:
     workspace = runtime.workspace
+    script = "git commit -q --cleanup=whitespace -F -"
+    if command.paths:
+        paths = index.file.with_name("paths")
+        await asyncio.to_thread(paths.write_bytes, listed(command.paths))
+        add = f"git update-index --add --remove --replace -z --stdin < {shlex.quote(str(paths))}"
+        # The real index follows at once, since until then `git status` shows the commit as if it were taken back.
+        script = f"{add} && {script} && {{ unset GIT_INDEX_FILE; {add} || true; }}"
     done = await workspace.shell.run(
-        f"git {arguments}",
+        script,
         cwd=workspace.root,
         confinement=AS_THE_USER,
         timeout=_COMMIT_SECONDS,
         owner=ev.BY_USER,
-        stdin=stdin,
+        stdin=encodable(command.message.strip()).encode(),
         env=index.variables,
     )
     if done.exit_code != 0:

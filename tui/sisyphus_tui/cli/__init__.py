@@ -25,14 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        if module in (
-            "headless",
-            "specs",
-            "check",
-            "ship",
-            "hook",
-            "background",
-        ):  # until the run has handlers of its own
+        # Until the run has handlers of its own.
+        if module in ("headless", "specs", "check", "ship", "hook", "background"):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         debug_log.start(args.debug)
         code: int = getattr(importlib.import_module(f"{__name__}.{module}"), function)(args)

@@ -27,7 +27,8 @@ class FilesPane(RowList):
         self, files: Sequence[ChangedFile], findings: Sequence[Finding], comments: Sequence[Comment]
     ) -> None:
         worst = {one.path: finding_mark(one) for one in reversed(findings) if one.is_open}
-        commented, rows = Counter(one.path for one in comments), []
+        commented = Counter(comment.path for comment in comments)
+        rows: list[Row] = []
         for folder, group in groupby(files, lambda file: file.path.rpartition("/")[0]):
             has_heading = bool(folder or rows)  # files of the root that come later must not seem to be in a folder
             if has_heading:
