@@ -48,14 +48,16 @@ class Guest(Table):
     install: str = ""  # the command that installs it, for messages
     sign_in: str = ""  # likewise
     env: tuple[str, ...] = ()  # patterns for the secret variables that it inherits
+    env_named_in: str = ""  # a file in its folders, whose lines `env_key = "NAME"` name more of them
     mode: str = ""  # the one of its own modes that it is put in
     cost_restarts: bool = False  # the total that it reports leaves out what a resumed session cost before
     folders: tuple[str, ...] = ()  # its own, in which it may write
     # These three are names within those folders.
     state: tuple[str, ...] = ("*",)  # patterns for what it may change; all else that is there is read-only
     private: tuple[str, ...] = ()  # folders of which it gets an empty one that nobody else sees
-    settings: tuple[str, ...] = ()  # it reads these, and can neither change nor make them; whole paths work too
-    project_settings: tuple[str, ...] = ()  # the same, at the top of the workspace
+    settings: tuple[str, ...] = ()  # it reads these, and can neither change nor make them
+    copied: tuple[str, ...] = ()  # paths of JSON settings that it must write; it gets a copy that ends with it
+    project_settings: tuple[str, ...] = ()  # like `settings`, but at the top of the workspace
 
 
 class ModelFacts(Table):

@@ -11,6 +11,7 @@ from sisyphus_agents.features import (
     delegation,
     examples,
     goal,
+    guests,
     hooks,
     lsp,
     markdown_commands,
@@ -32,6 +33,7 @@ from sisyphus_agents.orchestration.hub import Hub
 INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     builtin_tools.install,
     background.install,
+    guests.install,
     delegation.install,
     planning.install,
     goal.install,

@@ -75,6 +75,8 @@ def _compact(hub: Hub, focus: str) -> None:
         await compaction.shrink(runtime, runtime.top, runtime.window(runtime.top.model) // 2, focus)
         return Facts(summary="the conversation was summarised")
 
+    if runtime.top.is_guest:
+        raise Refusal(f"{runtime.top.current_model} keeps its own context, and compacts it by itself.")
     if not runtime.thread(runtime.top).history:
         raise Refusal("There is nothing to compact yet.")
     hub.turns.perform("/compact", compact)

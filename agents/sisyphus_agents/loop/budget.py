@@ -18,6 +18,10 @@ class Budget:
         self._one_question = asyncio.Lock()
         self.declined = False  # until the user's next message
 
+    @property
+    def is_spent(self) -> bool:
+        return self._state.cost >= self._limit
+
     def blind_spot(self, model: str, local: bool) -> str | None:
         """The warning for a model with no known price. A local one is taken to be free, unless the user set a limit."""
         if local and not self._chosen:

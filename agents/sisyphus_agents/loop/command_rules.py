@@ -71,14 +71,14 @@ class CommandRules:
             return _ruling(effect, concerns, Confinement(has_sandbox, writes=True, project_programs=not has_sandbox))
 
         # Other rights mean another terminal, so typed text gets them only when it asks for them.
-        leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not effect.typed))
+        leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not (effect.typed or effect.by_guest)))
         sandboxed = has_sandbox and not leaves
         secrets = [] if effect.typed else facts.secrets
         concerns += _about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed)
         concerns += await self._about_changes(standing, facts, sandboxed)
         reveals = effect.unsandboxed and not secrets and standing.workspace.shell.missed_secret(effect.command)
         unasked = (sandboxed and standing.mode == "workspace") or (facts.read_only and not leaves)
-        if reveals or not unasked:
+        if reveals or not unasked or (effect.by_guest and facts.needs_host):
             concerns += self._about_running(effect, facts, sandboxed, leaves, reveals)
         confinement = Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets) or reveals)
         if not (sandboxed or facts.read_only or facts.client):

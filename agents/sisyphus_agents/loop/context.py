@@ -42,7 +42,7 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
         lines.append(f"Also part of the workspace: {', '.join(map(str, folders))}")
     if checks:
         lines.append(f"Checks that the program runs from the project's root: {', '.join(checks)}")
-    if "propose_check" in runtime.tools_of(agent.spec, as_lane=agent.is_lane):
+    if "propose_check" in runtime.tools_of(agent.spec, as_lane=agent.is_lane) and not agent.is_guest:
         lines.append(f"{'If those are wrong' if checks else 'No check was found. To offer one'}: `propose_check`.")
     planning = runtime.state.plan and runtime.state.plan.locks
     if agent.spec.context == "each-turn" or (planning and not agent.is_lane):

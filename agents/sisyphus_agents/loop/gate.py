@@ -34,6 +34,14 @@ from sisyphus_agents.workspace.confinement import Confinement
 INTERRUPTED = "Interrupted: this call may not have run, or only in part. Look at the state before you repeat it."
 
 
+class Denied(Refusal):
+    """A permission was asked for, and not given."""
+
+    def __init__(self, title: str, answer: ev.Answered) -> None:
+        super().__init__(denial(title, answer))
+        self.has_users_words = bool(answer.text)
+
+
 async def dispatch(runtime: Runtime, agent: Agent, calls: list[ToolCall]) -> list[Result]:
     """Neighbouring calls that only read run together; the others in order."""
 
@@ -157,7 +165,7 @@ async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call
         if answer.choice == "void":
             continue
         if not answer.granted:
-            raise Refusal(denial(decision.title, answer))
+            raise Denied(decision.title, answer)
         if decision.remember and (answer.choice == "session" or answer.choice == "project"):
             runtime.permissions.remember(decision, answer.choice)
             runtime.spawn(runtime.asker.reconsider())

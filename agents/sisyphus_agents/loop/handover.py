@@ -30,7 +30,7 @@ async def handover(
     except ProviderError as error:
         runtime.emit(ev.Notice(f"No summary could be made, so an outline stands in. {error}", "warning", agent.id))
         summary = ""
-    summary = clip(summary or _transcript(dropped, 200), size)
+    summary = clip(summary or transcript(dropped, 200), size)
     opening = "Earlier messages were replaced by this summary. Read a file again before you edit it."
     return f"<context>\n{opening}\n\n{summary}{FACTS}{_facts(runtime, agent, repeated)}\n</context>"
 
@@ -41,15 +41,16 @@ async def _summarise(runtime: Runtime, agent: Agent, dropped: list[Message], let
     summarizer = Agent(SUMMARIZER, spec, model, route, agent.workspace, agent.cwd)
     words = "".join(f"the user's own words, whose rules the summary must keep: {one.text}\n" for one in let_go)
     window = min(runtime.window(model), runtime.window(agent.current_model))
-    transcript = clip(words + _transcript(dropped, 3000), window * 2)
+    shown = clip(words + transcript(dropped, 3000), window * 2)
     task = f"Summarise this transcript.{f' The user asks you to focus on: {focus}' if focus else ''}"
-    message = Message("user", (Text(f"<transcript>\n{transcript}\n</transcript>\n\n{task}"),))
+    message = Message("user", (Text(f"<transcript>\n{shown}\n</transcript>\n\n{task}"),))
     reply = await request(runtime, summarizer, Prefix(spec.prompt, ()), [message])
     record(runtime, summarizer, reply, ())
     return text_of(reply.parts)
 
 
-def _transcript(messages: list[Message], longest: int) -> str:
+def transcript(messages: list[Message], longest: int) -> str:
+    """Return the messages as plain text, with each call and result cut to `longest` bytes."""
     lines = []
     for index, message in enumerate(messages):
         for part in message.parts:

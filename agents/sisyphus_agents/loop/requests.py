@@ -24,6 +24,8 @@ async def request(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequ
     """Raises ProviderError once nothing is left to try. The caller logs the reply with `record`."""
     while True:
         try:
+            if agent.is_guest:
+                return await _from_guest(runtime, agent, prefix, messages)
             return await _retrying(runtime, agent, prefix, tuple(messages))
         except ProviderError as error:
             # The caller can often mend these two by sending less.
@@ -53,6 +55,14 @@ def _cost(runtime: Runtime, model: str, usage: Usage, billed: float | None) -> f
     if cost is None and usage.input:
         runtime.warn_once(runtime.budget.blind_spot(model, runtime.models.is_local(model)))
     return cost
+
+
+async def _from_guest(runtime: Runtime, agent: Agent, prefix: Prefix, messages: Sequence[Message]) -> Reply:
+    """Return the guest's last words, after all of its calls. It retries by itself."""
+    await runtime.budget.check()
+    if agent.halted:
+        raise Stop(Outcome("interrupted"))
+    return await runtime.ask_guest(agent, prefix, messages)
 
 
 async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tuple[Message, ...]) -> Reply:

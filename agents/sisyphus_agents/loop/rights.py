@@ -82,7 +82,7 @@ class Rights:
         """Why the agent may not write now, by itself or through a lane."""
         if agent.spec.access == "read-only":
             return _READ_ONLY
-        if agent.spec.access == "delegate" and not through_lane:
+        if agent.spec.access == "delegate" and not (through_lane or agent.is_guest):  # a guest has no lanes
             return self.lock(agent, through_lane=True) or _DELEGATES
         return self.lock(agent.parent, through_lane=True) if agent.parent else self._session_lock(agent.spec)
 
@@ -115,6 +115,8 @@ class Rights:
             return None
         if preset.needs_plan:
             return _NO_PLAN
+        if self._top.is_guest:  # it lacks the tool with which to declare an intent
+            return None
         if preset.intent_gate and self._now.intent:
             return WriteLock(
                 f"asked only to {self._now.intent}",

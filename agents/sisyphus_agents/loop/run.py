@@ -7,9 +7,9 @@ from sisyphus_agents.loop import compaction, gate
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.context import situation
 from sisyphus_agents.loop.non_answers import CHANCES, non_answer
-from sisyphus_agents.loop.prefix import lasting_prefix
+from sisyphus_agents.loop.prefix import build_prefix, lasting_prefix
 from sisyphus_agents.loop.repeats import STOP_AT, WARN_AT, Repeats
-from sisyphus_agents.loop.requests import record
+from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import UsageError
@@ -43,7 +43,7 @@ async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
         reply = await _next_reply(runtime, agent)
         record(runtime, agent, reply, reply.parts)
         calls, tools = calls_of(reply.parts), (tool.name for tool in agent.prefix.tools) if agent.prefix else ()
-        if not (calls or reply.cut) and (miss := non_answer(text_of(reply.parts), tools)):
+        if not (calls or reply.cut or agent.is_guest) and (miss := non_answer(text_of(reply.parts), tools)):
             if (misses := misses + 1) > CHANCES:
                 return Outcome("error", miss.failure)
             runtime.tell(agent.id, "program", miss.correction, miss.label)
@@ -81,11 +81,16 @@ async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:
     for hook in runtime.hooks.before_step:
         await hook(agent)
     # Nothing is awaited from here to the delivery, so no message slips past a hook.
-    agent.prefix = agent.prefix or lasting_prefix(runtime, agent)
-    compaction.refuse_oversized(runtime, agent, agent.prefix)
+    if agent.is_guest:  # it has a prompt and a window of its own, so ours are only for a fallback model
+        agent.prefix = agent.prefix or build_prefix(runtime, agent)
+    else:
+        agent.prefix = agent.prefix or lasting_prefix(runtime, agent)
+        compaction.refuse_oversized(runtime, agent, agent.prefix)
     agent.steps += 1
     prefix, fresh_from = agent.prefix, len(thread.history)
     # Background facts go first, so that the last thing read is what must be answered.
     for message in sorted(thread.inbox.values(), key=lambda message: message.source != "context"):
         runtime.emit(ev.MessageDelivered(agent.id, message.id))
+    if agent.is_guest:
+        return await request(runtime, agent, prefix, thread.history)
     return await compaction.request_within_window(runtime, agent, prefix, len(thread.history) - fresh_from)

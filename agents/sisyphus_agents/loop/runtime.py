@@ -12,15 +12,16 @@ from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.schema import Route
-from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.asker import Asker
 from sisyphus_agents.loop.budget import Budget
 from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.loop.rights import Rights
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
-from sisyphus_agents.protocol.messages import Image
+from sisyphus_agents.protocol.messages import Image, Message
 from sisyphus_agents.protocol.records import MAIN, Mode, Source
+from sisyphus_agents.providers.base import Reply
 from sisyphus_agents.providers.models import Models
 from sisyphus_agents.store.journal import Journal
 from sisyphus_agents.store.thread import Thread
@@ -66,6 +67,9 @@ class Hooks:
 
 
 class Runtime:
+    # Has a guest answer in a model's place. Its feature sets this, since guests use the gate, which uses this class.
+    ask_guest: Callable[[Agent, Prefix, Sequence[Message]], Awaitable[Reply]]
+
     def __init__(
         self, config: Config, options: Options, catalog: Catalog, journal: Journal, models: Models, top: Agent
     ) -> None:

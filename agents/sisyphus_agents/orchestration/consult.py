@@ -20,7 +20,6 @@ from sisyphus_agents.tools.effects import Effect
 from sisyphus_agents.tools.workspace import Workspace
 
 T = TypeVar("T")
-_GUEST_PREFIX = "guest/"
 
 
 class NoAnswer(Refusal):
@@ -93,7 +92,7 @@ class Consultation(Generic[T]):
         agent.own_tools = {tool.name: tool for tool in question.tools if agent.spec.allows(tool.name)}
         if isinstance(question.form, Call):
             agent.own_tools[question.form.tool] = _AnswerTool(question.form, self._take_call)
-        demand = question.form.demand(has_tools=_has_tools(agent))
+        demand = question.form.demand(has_tools=not agent.is_guest)
         self._runtime.tell(self.id, "parent", "\n\n".join(filter(None, [question.job.brief, demand])))
 
     async def _work(self, agent: Agent) -> Outcome:
@@ -116,7 +115,7 @@ class Consultation(Generic[T]):
         try:
             value = await asyncio.to_thread(form.read, self._runtime.thread(agent).last_text)
         except Misfit as misfit:
-            return form.reminder(misfit, has_tools=_has_tools(agent)) if self._use_chance(misfit) else ""
+            return form.reminder(misfit, has_tools=not agent.is_guest) if self._use_chance(misfit) else ""
         try:
             await self._take(value)
         except Refusal as refusal:
@@ -162,11 +161,6 @@ class _AnswerTool(Tool[A]):
 
     async def run(self, args: A, call: CallContext) -> Result:
         return await self._take(args, self._report(args))
-
-
-def _has_tools(agent: Agent) -> bool:
-    """A guest is another program, with tools of its own in place of ours."""
-    return not agent.current_model.startswith(_GUEST_PREFIX)
 
 
 def _move(agent: Agent, place: Path) -> None:

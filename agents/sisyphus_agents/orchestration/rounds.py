@@ -107,7 +107,7 @@ class Rounds:
     async def _todos(self) -> Nudge | None:
         todos = self._runtime.state.threads[MAIN].todos
         left = [todo for todo in todos if todo.state != "done"]
-        if not left or todos is self._todos_at_start:
+        if not left or todos is self._todos_at_start or self._runtime.top.is_guest:  # a guest's plan is its own
             return None
         advice = "Go on with them, or use `todo_write` to mark what is done and drop what no longer applies."
         message = f"These todos are still open:\n{wording.todos_text(left)}\n\n{advice}"

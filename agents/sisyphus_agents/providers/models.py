@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.config.addresses import is_local, without_login
 from sisyphus_agents.config.gateways import check_gateway
+from sisyphus_agents.config.guests import is_guest, require_program
 from sisyphus_agents.config.layers import Config, model_problem
 from sisyphus_agents.config.schema import ModelFacts, Provider
 from sisyphus_agents.protocol.data import Data
@@ -69,13 +70,18 @@ class Models:
         self._stale = StaleReasoning()
 
     async def check(self, model: str) -> None:
-        """Raises UsageError where the model's provider lacks a key, a header or a chosen address."""
-        await self._access(model.partition("/")[0])
+        """Raises UsageError where a provider lacks a key, a header or a chosen address, or a guest its program."""
+        if is_guest(model):
+            require_program(self._config.settings, model)
+        else:
+            await self._access(model.partition("/")[0])
 
     async def prepare(self, model: str) -> None:
         """Does the slow loading off the event loop. Raises UsageError where the model cannot be used."""
         if problem := model_problem(self._config.settings, model):
             raise UsageError(problem[0].upper() + problem[1:])
+        if is_guest(model):
+            return
         client = await self._client(model.partition("/")[0])
         async with self._preparing[model]:
             if model not in self._prepared:
@@ -184,6 +190,8 @@ class Models:
         return with_output_limit(self._quirks_of(model), self.info(model).window)
 
     def _listing(self, model: str) -> "prices.Listing | None":
+        if is_guest(model):  # it reports its own window and cost
+            return None
         name, _, own_name = model.partition("/")
         return prices.listing(own_name, self._providers.get(name, REMOVED), self._quirks_of(model).prices)
 

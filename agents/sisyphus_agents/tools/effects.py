@@ -21,6 +21,7 @@ class Runs(Data, frozen=True):
     typed: bool = False
     vouched: bool = False  # a check from the user's config or an approved plan
     on_copy: bool = False  # it runs on a copy of the project that is then thrown away, as an example does
+    by_guest: bool = False  # it runs in the guest's sandbox, which it cannot leave and which has the network
 
 
 class Fetches(Data, frozen=True):

@@ -14,6 +14,19 @@ class StandIn(Data, frozen=True):
     mounts: Mounts
 
 
+class GuestAccess(Data, frozen=True):
+    """What a guest's program gets beyond a command. `config.schema.Guest` explains the names."""
+
+    variables: tuple[str, ...]
+    folders: tuple[Path, ...]
+    state: tuple[str, ...]
+    private: tuple[str, ...]
+    settings: tuple[str, ...]
+    copied: tuple[Path, ...]
+    project_settings: tuple[str, ...]
+    closed: tuple[Path, ...]  # our own keys and data, which stay hidden even inside its folders
+
+
 class Confinement(Data, frozen=True):
     sandboxed: bool = True
     writes: bool = False  # may change the workspace; outside the sandbox, False means that it was proved harmless
@@ -29,6 +42,7 @@ class Confinement(Data, frozen=True):
     # Outside the sandbox too, the project's programs come first on PATH. An agent can write those, so never for
     # a command that runs on the strength of its name, as `ls` and an approved `git push` do.
     project_programs: bool = False
+    guest: GuestAccess | None = None
 
 
 AS_THE_USER = Confinement(sandboxed=False, writes=True, secrets=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from msgspec.structs import replace
 
@@ -196,6 +197,23 @@ class Shell:
         self._list(job.id, owner, command, process, output, confinement)
         self._spawn(self._announce(job))
         return job
+
+    async def converse(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        confinement: Confinement,
+        owner: str,
+        pipes: tuple[IO[bytes], IO[bytes]],
+        on_error: Callable[[bytes], None],
+    ) -> Process:
+        """Start a program with these pipes as its standard input and output. It ends with its owner at the latest."""
+        launch, _ = await self._prepare(argv, cwd, confinement)
+        stdin, stdout = pipes
+        process = Process(launch, on_error, stdin, stdout=stdout)
+        self._adopt(process, owner)
+        return process
 
     def jobs(self) -> list[Job]:
         return list(self._shared.jobs.values())

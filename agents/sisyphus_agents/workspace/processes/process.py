@@ -36,8 +36,14 @@ class Launch(Data, frozen=True):
 
 class Process:
     def __init__(
-        self, launch: Launch, sink: Callable[[bytes], None], stdin: IO[bytes] | None = None, tty: bool = False
+        self,
+        launch: Launch,
+        sink: Callable[[bytes], None],
+        stdin: IO[bytes] | None = None,
+        tty: bool = False,
+        stdout: IO[bytes] | None = None,
     ) -> None:
+        """The sink gets all output, or with `stdout` only the standard error."""
         self.sink = sink
         self.writes = launch.writes
         self.exit_code: int | None = None
@@ -57,7 +63,7 @@ class Process:
             self._supervisor = subprocess.Popen(
                 launch.kept(f"line={their_line.fileno()}", *["tty=1"] * tty),
                 stdin=theirs if tty else stdin or subprocess.DEVNULL,
-                stdout=theirs,
+                stdout=stdout or theirs,
                 stderr=theirs,
                 cwd=launch.cwd,
                 env=launch.env,

@@ -20,7 +20,8 @@ _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "HOME")
 _NAMED_IN_TMP = re.compile(r"(?<![\w.}/-])/tmp/[\w.@+-]+")
 
-Mount = Literal["write", "read", "hide", "empty"]
+Mount = Literal["write", "read", "hide", "empty", "private", "link"]
+_MOST_IN_HOME = 1000  # entries, since each is a mount and bubblewrap takes only so many arguments
 
 
 class Bubblewrap:
@@ -34,25 +35,19 @@ class Bubblewrap:
     ) -> list[str]:
         shown = self._show(argv, policy, cwd)
         mounts = _opened(policy, shown, stand_in)
+        if policy.loose_home:
+            _loosen_home(mounts, policy)
         _cover(mounts, policy, shown)
         words = [self._program, *_ISOLATED, *["--unshare-net", "--die-with-parent"] * own_network]
         words += ["--ro-bind", "/", "/", "--bind", str(policy.temp), "/tmp", "--dev", "/dev"]
         words += ["--proc", "/proc"] * self.own_proc
         for path, mount in sorted(mounts.items()):
-            source = path
-            if stand_in and path.is_relative_to(policy.root):
-                source = stand_in.folder / path.relative_to(policy.root)
-            words += {
-                "write": ["--bind-try", str(source), str(path)],
-                "read": _in_view(path, stand_in),
-                "hide": ["--ro-bind", os.devnull, str(path)],
-                "empty": ["--tmpfs", str(path)],
-            }[mount]
+            words += _mounting(path, mount, policy.root, stand_in)
         for path, substitute in policy.substitutes.items():
             words += ["--ro-bind-try", str(substitute), str(path)]
         for path in (path for path, mount in mounts.items() if mount == "empty"):
             words += ["--remount-ro", str(path)]
-        return [*words, "--chdir", str(cwd), "--", *argv]
+        return [*_with_copies(words, policy.copied), "--chdir", str(cwd), "--", *argv]
 
     def veil(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[str]:
         words = [self._program, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
@@ -100,12 +95,56 @@ def _opened(policy: Policy, shown: list[Path], stand_in: StandIn | None) -> dict
     layers: tuple[tuple[Iterable[Path], Mount], ...] = (
         (policy.writable, "write"),
         ((*policy.read_only, *policy.sockets), "read"),
+        (policy.private, "private"),
     )
     for paths, mount in layers:
         mounts |= {path: mount for path in paths if os.path.exists(path)}
     mounts |= dict.fromkeys(stand_in.mounts.shared if stand_in else (), "read")
     mounts |= dict.fromkeys(stand_in.mounts.writable if stand_in else (), "write")
     return mounts
+
+
+def _mounting(path: Path, mount: Mount, root: Path, stand_in: StandIn | None) -> list[str]:
+    """Return the arguments for one mount."""
+    match mount:
+        case "write":
+            source = path
+            if stand_in and path.is_relative_to(root):
+                source = stand_in.folder / path.relative_to(root)
+            return ["--bind-try", str(source), str(path)]
+        case "read":
+            return _in_view(path, stand_in)
+        case "hide":
+            return ["--ro-bind", os.devnull, str(path)]
+        case "empty" | "private":
+            return ["--tmpfs", str(path)]
+        case "link":
+            return ["--symlink", os.readlink(path), str(path)]
+
+
+def _with_copies(words: list[str], files: Sequence[Path]) -> list[str]:
+    """Have bubblewrap show a copy of each file. A shell opens them for it, so that we never hold what they say."""
+    for descriptor, file in zip(range(3, 10), files, strict=False):
+        opening = ["/bin/sh", "-c", f'exec "$@" {descriptor}<"$0"', str(file)]
+        words = [*opening, *words, "--bind-data", str(descriptor), str(file)]
+    return words
+
+
+def _loosen_home(mounts: dict[Path, Mount], policy: Policy) -> None:
+    """Rebuild the home folder in memory from its entries. Claude Code renews its sign-in only under a lock there."""
+    home = real_path(Path.home())
+    is_ours_to_replace = home not in policy.read_only and home not in (home.parent, _TMP)
+    if not (is_ours_to_replace and os.path.isdir(home) and _around(home, mounts) == "read"):
+        return
+    entries = list(home.iterdir())
+    if len(entries) > _MOST_IN_HOME:
+        return
+    mounts[home] = "private"
+    for path in entries:
+        if os.path.islink(path):  # mounted, it would show what it points to, which may be hidden
+            mounts[path] = "link"
+        elif os.path.isdir(path) or os.path.isfile(path):
+            mounts.setdefault(path, "read")
 
 
 def _cover(mounts: dict[Path, Mount], policy: Policy, shown: list[Path]) -> None:

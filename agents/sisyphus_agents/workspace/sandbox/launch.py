@@ -22,6 +22,7 @@ from sisyphus_agents.workspace.sandbox.bubblewrap import Bubblewrap
 from sisyphus_agents.workspace.sandbox.caches import cache_variables
 from sisyphus_agents.workspace.sandbox.forwarding import Forwarding
 from sisyphus_agents.workspace.sandbox.git import ENV_ATTRIBUTES
+from sisyphus_agents.workspace.sandbox.guests import for_guest, inherited_variables
 from sisyphus_agents.workspace.sandbox.network import Network, host_ports
 from sisyphus_agents.workspace.sandbox.policy import Policies, Policy
 from sisyphus_agents.workspace.secrets import Secrets
@@ -67,6 +68,8 @@ class Sandbox:
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
         env = without_repository(self._secrets.environment(confinement.secrets)) | _UNATTENDED | {"PWD": str(cwd)}
+        if confinement.guest:
+            env |= inherited_variables(confinement.guest)
         if confinement != AS_THE_USER:
             env[AGENT_VARIABLE] = "1"
         if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
@@ -116,6 +119,8 @@ class Sandbox:
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy]:
         policy = self._policies.make(root, granted)
+        if granted.guest:
+            policy = for_guest(policy, granted.guest)
         can_write_in_cwd = granted.writes or granted.copy is not None
         env = env | cache_variables(root, policy.temp, policy.cache, can_write_in_cwd, env)
         if self._bubblewrap is None:
@@ -124,7 +129,7 @@ class Sandbox:
         if not own_network and not self._network.namespaces:
             raise OSError("it is closed")
         wrapped = self._bubblewrap.wrap(argv, policy, cwd.resolve(), own_network, granted.stand_in)
-        namespaces = () if own_network else self._network.namespaces
+        namespaces = () if own_network or policy.network else self._network.namespaces
         if policy.reserved and not granted.stand_in:
             return Launch(wrapped, env, cwd, namespaces, policy.reserved, new_note(self._config.places)), policy
         return Launch(wrapped, env, cwd, namespaces), policy

@@ -36,6 +36,10 @@ class Policy(Data, frozen=True):
     ports: tuple[int, ...]
     cache: Path
     walled: bool = True  # if not, what is hidden is the only limit
+    network: bool = False  # it shares the host's
+    private: tuple[Path, ...] = ()  # folders that it finds empty, and whose contents end with it
+    copied: tuple[Path, ...] = ()  # read-only files, of which it may be given a copy that ends with it
+    loose_home: bool = False  # it can add to the top of the home folder, and what it adds ends with it
 
 
 class Policies:
