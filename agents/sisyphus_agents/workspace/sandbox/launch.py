@@ -124,6 +124,7 @@ class Sandbox:
         can_write_in_cwd = granted.writes or granted.copy is not None
         env = env | cache_variables(root, policy.temp, policy.cache, can_write_in_cwd, env)
         if self._bubblewrap is None:
+            env = env | seatbelt.variables(policy, env)
             return Launch(seatbelt.wrap(argv, policy, sorted(host_ports() - {*policy.ports})), env, cwd), policy
         own_network = own_network or bool(granted.temp and not policy.ports)
         if not own_network and not self._network.namespaces:
