@@ -12,7 +12,6 @@ from sisyphus_agents.proof.pages.judging import judge
 from sisyphus_agents.proof.pages.starting import how_it_starts
 from sisyphus_agents.proof.pages.visit import SCREENSHOT_FILE, BlockedRequest, PageError, Visit
 from sisyphus_agents.proof.pages.wording import describe
-from sisyphus_agents.protocol.errors import Refusal
 from support.harness import PATIENCE
 from support.repo import Repo
 
@@ -21,27 +20,23 @@ UNPARSED = (PageError("SyntaxError: Unexpected token"),)
 LIBRARY = (BlockedRequest("https://cdn.invalid/chart.js", "script"),)
 FONT = (BlockedRequest("https://cdn.invalid/sans.woff", "font"),)
 OLD = Visit("failed")
+STEPS = "by its steps"
 
 
 @pytest.mark.parametrize(
     ("new", "old", "outcome"),
     [
-        (Visit("passed", errors=UNDEFINED), OLD, "failed"),
-        (Visit("passed", errors=UNDEFINED), Visit("failed", errors=UNDEFINED), "passed"),
-        (Visit("passed", errors=UNDEFINED), Visit("failed", errors_after_failure=UNDEFINED), "passed"),
-        (
-            Visit("passed", errors=(PageError("late: 17001"),)),
-            Visit("failed", errors=(PageError("late: 17950"),)),
-            "passed",
-        ),
-        (Visit("passed", errors=UNDEFINED, blocked=LIBRARY), OLD, "passed"),
-        (Visit("passed", errors=UNDEFINED, blocked=FONT), OLD, "failed"),
+        (Visit("passed", errors=UNDEFINED), OLD, "new error"),
+        (Visit("passed", errors=UNDEFINED), Visit("failed", errors=UNDEFINED), STEPS),
+        (Visit("passed", errors=UNDEFINED), Visit("failed", errors_after_failure=UNDEFINED), STEPS),
+        (Visit("passed", errors=(PageError("at 17001"),)), Visit("failed", errors=(PageError("at 17950"),)), STEPS),
+        (Visit("passed", errors=UNDEFINED, blocked=LIBRARY), OLD, STEPS),
+        (Visit("passed", errors=UNDEFINED, blocked=FONT), OLD, "new error"),
         (Visit("failed", errors=UNDEFINED, blocked=LIBRARY), OLD, "undecided"),
-        (Visit("failed", errors=UNPARSED, blocked=LIBRARY), OLD, "failed"),
-        (Visit("failed", has_server_error=True, blocked=LIBRARY), OLD, "failed"),
-        (Visit("failed", blocked=FONT), OLD, "failed"),
-        (Visit("no-server"), OLD, "failed"),
-        (Visit("no-browser"), OLD, "undecided"),
+        (Visit("failed", errors=UNPARSED, blocked=LIBRARY), OLD, "new error"),
+        (Visit("failed", has_server_error=True, blocked=LIBRARY), OLD, STEPS),
+        (Visit("failed", blocked=LIBRARY), Visit("passed", blocked=LIBRARY), STEPS),
+        (Visit("failed", blocked=FONT), OLD, STEPS),
     ],
 )
 def test_what_counts_against_the_change(new, old, outcome):
@@ -83,7 +78,7 @@ def test_missing_browser_or_extra_says_what_to_install(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("script", ["await page.goto('/')", "page.goto(", "\0"])
 def test_script_that_is_not_python_is_refused(script):
-    with pytest.raises(Refusal, match="does not parse"):
+    with pytest.raises(ValueError, match="does not parse"):
         check_script(script)
 
 

@@ -1,5 +1,6 @@
 """Deletes a stored session, and nothing that another session needs or that holds work of its own."""
 
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def delete(places: Places, id: str) -> str:
             notes = []
         else:
             notes = _let_go(places, places_of(places, log), log)
+        shutil.rmtree(index.screenshots_of(log), ignore_errors=True)
         log.unlink()
     cards.drop(places, log)
     return encodable(" ".join([f"Deleted session {log.stem}.", *notes]))

@@ -1,10 +1,12 @@
-"""The `compare` tool: one command on the old code and on the new."""
+"""The `compare` tool: one command, or one page, on the old code and on the new."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from sisyphus_agents.orchestration.example_forms import ProcedureArguments
+from sisyphus_agents.orchestration.page_help import pictures
 from sisyphus_agents.proof.examples.judging import BothTrees
-from sisyphus_agents.proof.examples.runner import SECONDS
+from sisyphus_agents.proof.examples.runner import PAGE_SECONDS, SECONDS
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import fenced
@@ -14,16 +16,20 @@ from sisyphus_agents.tools.effects import Effect
 
 class Compare(Tool[ProcedureArguments]):
     name = "compare"
-    gist = "on the old code and the new"
+    gist = "a command or a web page, on the old code and the new"
     description = (
         "Runs a command on a fresh copy of the project without the change, and on one with it. Returns both results. "
-        f"Each run has {SECONDS} s and no network, and what it writes is thrown away."
+        f"Each run has {SECONDS} s and no network, and what it writes is thrown away. "
+        f"With `serve` and `page` it has {PAGE_SECONDS} s to open a page, and shows its text and errors."
     )
     arguments = ProcedureArguments
     parallel = harmless = top_only = True
 
     def __init__(self, both_trees: Callable[[], Awaitable[BothTrees]]) -> None:
         self._both_trees = both_trees
+
+    def summary(self, args: ProcedureArguments) -> str:
+        return args.command or args.page
 
     def effects(self, args: ProcedureArguments, call: CallContext) -> Sequence[Effect]:
         return ()  # the runner puts the command before the gate, as it does an example's
@@ -34,6 +40,12 @@ class Compare(Tool[ProcedureArguments]):
             before, after = await trees.run(args.procedure)
         except NotRun as reason:
             raise Refusal(f"It could not be run: {reason}") from None
+        text = f"On the old code:\n{fenced(before.text)}\n\nOn the new code:\n{fenced(after.text)}"
         if before.text == after.text:
-            return Result(f"The same on the old code and on the new:\n{fenced(after.text)}")
-        return Result(f"On the old code:\n{fenced(before.text)}\n\nOn the new code:\n{fenced(after.text)}")
+            text = f"The same on the old code and on the new:\n{fenced(after.text)}"
+        if not call.takes_images:
+            return Result(text)
+        images = await asyncio.to_thread(pictures, [before.screenshot, after.screenshot])
+        if len(images) > 1:
+            text += "\n\nThe first screenshot is of the old code, and the second of the new."
+        return Result(text, images=images)

@@ -1,11 +1,13 @@
 """How an agent writes an example, and how it is told what became of it."""
 
+import textwrap
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from sisyphus_agents.orchestration.forms import Call
 from sisyphus_agents.proof.examples.admission import id_of
+from sisyphus_agents.proof.pages.errand import check_script
 from sisyphus_agents.protocol.events import ExamplesJudged
 from sisyphus_agents.protocol.examples import Example, ExampleAuthor, Procedure
 from sisyphus_agents.protocol.text import count, encodable, headline
@@ -16,16 +18,26 @@ _LONGEST_COMMAND = 20_000
 
 class ProcedureArguments(Arguments):
     command: str = Field(default="", max_length=_LONGEST_COMMAND, description="For bash, in the project's root")
+    serve: str = Field(default="", max_length=_LONGEST_COMMAND, description="Or: starts the web app on $PORT")
+    page: str = Field(
+        default="",
+        max_length=_LONGEST_COMMAND,
+        description='With `serve`: sync Playwright Python with `page` and `expect`, from page.goto("/")',
+    )
 
     @model_validator(mode="after")
     def _has_something_to_run(self) -> Self:
-        if not self.command.strip():
-            raise ValueError("give a `command`")
+        given = {name for name in ("command", "serve", "page") if getattr(self, name).strip()}
+        if given not in ({"command"}, {"serve", "page"}):
+            raise ValueError("give either a `command`, or both `serve` and `page`")
+        check_script(self.procedure.page)
         return self
 
     @property
     def procedure(self) -> Procedure:
-        return Procedure(encodable(self.command))
+        if self.command.strip():
+            return Procedure(encodable(self.command))
+        return Procedure(serve=encodable(self.serve), page=textwrap.dedent(encodable(self.page).lstrip("\ufeff")))
 
 
 class ExampleArguments(ProcedureArguments):

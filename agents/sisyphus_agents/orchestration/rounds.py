@@ -10,6 +10,7 @@ from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.limits import CHECK_RETRIES, ROUNDS_PER_TURN
+from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import count
 
@@ -41,6 +42,7 @@ class Nudge(Data, frozen=True):
     reason: str  # for the screen
     message: str  # for the agent
     progress: object = None  # the same value twice running means that nothing was gained
+    images: tuple[Image, ...] = ()  # for the agent
 
 
 class _Tally(Data, frozen=True):
@@ -88,7 +90,7 @@ class Rounds:
             nudge = await source()
             if nudge and self.take(nudge.cause, progress=nudge.progress):
                 runtime.emit(ev.RoundStarted(self._top_rounds, ROUNDS_PER_TURN, nudge.reason))
-                runtime.tell(MAIN, "program", nudge.message, nudge.reason)
+                runtime.tell(MAIN, "program", nudge.message, nudge.reason, nudge.images)
                 return True
         return False
 

@@ -12,6 +12,7 @@ from sisyphus_agents.orchestration.local_services import offer_ports
 from sisyphus_agents.proof.site import InPlace, Site
 from sisyphus_agents.protocol.events import CheckProgress
 from sisyphus_agents.protocol.records import Mode
+from sisyphus_agents.store import index
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.confinement import Confinement
 
@@ -61,6 +62,7 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
     return Site(
         root=workspace.root,
         data=places.project_data,
+        screenshots=index.screenshots_of(runtime.journal.path),
         shell=workspace.shell,
         objects=Objects(places),
         snapshot=snapshot,

@@ -13,12 +13,14 @@ from sisyphus_agents.orchestration.consult import Question, consult
 from sisyphus_agents.orchestration.example_forms import SUBMIT_EXAMPLES, Submission, admission_text
 from sisyphus_agents.orchestration.judges import model_of
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
+from sisyphus_agents.orchestration.page_help import app_section
 from sisyphus_agents.orchestration.tester_tools import BashOnCopy, ReadingCopy
 from sisyphus_agents.orchestration.users_words import UsersWords, fitted, quoted
 from sisyphus_agents.project.python_environments import find_environment
 from sisyphus_agents.proof.examples.admission import MOST_AT_ONCE, admit
 from sisyphus_agents.proof.examples.runner import ExampleRunner, Tree
 from sisyphus_agents.proof.lab import NotRun
+from sisyphus_agents.proof.pages.errand import why_no_pages
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.examples import Example
@@ -66,7 +68,7 @@ class Tester:
         runtime = self._runtime
         spec = runtime.catalog.agents[TESTER]
         model = model_of(runtime, spec)
-        brief = await asyncio.to_thread(self._brief, folder, runtime.window(model))
+        brief = await asyncio.to_thread(self._brief, folder, await self._web_app(folder), runtime.window(model))
         tools: list[Tool[Any]] = [ReadingCopy(runtime.tools[name], folder) for name in _READING_TOOLS]
         question = Question(
             Assignment(spec, "Write examples from the request", brief, background=True),
@@ -96,7 +98,15 @@ class Tester:
             advice = "Submit a better form of a dropped one if the request supports it, or else an empty list."
             raise Refusal(f"{admission_text(judged)}\n{advice}")
 
-    def _brief(self, folder: Path, room: int) -> str:
+    async def _web_app(self, folder: Path) -> str:
+        """Return what the tester must know of the project's pages, if it has any."""
+        section = await asyncio.to_thread(app_section, folder)
+        if section and (lacking := why_no_pages()):
+            self._runtime.warn_once(f"No example can open this app's pages. {lacking}")
+            return "No page can be opened on this machine, so use neither `serve` nor `page`."
+        return section
+
+    def _brief(self, folder: Path, web_app: str, room: int) -> str:
         request = self._request
         latest = request.words.of_this_turn or request.words.said[-1:]
         shown = fitted(request.words.said, room)
@@ -109,6 +119,7 @@ class Tester:
                 f"{example.name}: “{example.quote}”" for example in request.known
             ),
             "The project": "\n".join(self._project_lines(folder)),
+            "Its web app": web_app,
         }
         return wording.sections_text(sections)
 

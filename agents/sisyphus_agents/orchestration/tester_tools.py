@@ -1,5 +1,6 @@
 """The tester's tools. They look like any agent's, but see the project as it was before the change."""
 
+import asyncio
 import copy
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.orchestration.example_forms import ProcedureArguments
+from sisyphus_agents.orchestration.page_help import pictures
 from sisyphus_agents.proof.examples.runner import SECONDS, ExampleRunner, Tree
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.protocol.errors import Refusal
@@ -63,15 +65,19 @@ class BashOnCopy(Tool[ProcedureArguments]):
         self._runner = runner
         self._old_code = old_code
 
+    def summary(self, args: ProcedureArguments) -> str:
+        return args.command or args.page
+
     def effects(self, args: ProcedureArguments, call: CallContext) -> Sequence[Effect]:
         return ()  # the runner puts the command before the gate
 
     async def run(self, args: ProcedureArguments, call: CallContext) -> Result:
         try:
-            trial = await self._runner.run(args.procedure, await self._old_code())
+            trial = await self._runner.run_on_old(args.procedure, await self._old_code())
         except NotRun as reason:
             raise Refusal(f"It could not be run: {reason}") from None
-        return Result(trial.text)
+        images = await asyncio.to_thread(pictures, [trial.screenshot]) if call.takes_images else ()
+        return Result(trial.text, images=images)
 
 
 def _at_root(call: CallContext, root: Path) -> CallContext:

@@ -40,3 +40,4 @@ class Site:
     permit_example: Callable[[str], Awaitable[Confinement]]  # for a model's command on a copy; raises Refusal
     on_progress: Callable[[CheckProgress], None]
     in_place: InPlace | None = None  # without it, no check can write in the project's folder
+    screenshots: Path | None = None  # a session's own folder for those of pages

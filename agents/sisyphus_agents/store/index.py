@@ -25,6 +25,11 @@ def new_path(places: Places, *, is_landing: bool = False) -> Path:
     return places.sessions / f"{id}{_LANDING if is_landing else ''}.jsonl"
 
 
+def screenshots_of(log: Path) -> Path:
+    """Return the folder in which a session keeps the screenshots of pages."""
+    return log.with_suffix(".screenshots")
+
+
 def paths(places: Places) -> list[Path]:
     """Return the logs of this folder's sessions, newest first."""
     return _newest_first(places.sessions.glob("*.jsonl"))

@@ -189,7 +189,7 @@ async def _sort_by_garbage(
 
 
 async def _first_to_fail(inquiry: Inquiry, readers: Readers, garbage: Garbage) -> tuple[Run | None, bool]:
-    """Return the run of a check that the garbage makes worse, if any, and whether every check could be tried."""
+    """Return the run of a check or an example that the garbage makes worse, and whether every check was tried."""
     is_sure = True
     for check, selection in readers.items():
         run = await inquiry.run(check, garbage, selection)
@@ -199,7 +199,7 @@ async def _first_to_fail(inquiry: Inquiry, readers: Readers, garbage: Garbage) -
         if run and (names_one or not await inquiry.fails_in_any_copy(check, selection)):
             return run, True
         is_sure = False
-    return None, is_sure
+    return await inquiry.failing_example(garbage), is_sure
 
 
 def _unnoticed(change: Change, deleted: list[ChangedFile]) -> list[ChangedFile]:

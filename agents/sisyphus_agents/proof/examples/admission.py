@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sisyphus_agents.proof.examples.runner import ExampleRunner, Tree, Trial
+from sisyphus_agents.proof.examples.runner import ExampleRunner
+from sisyphus_agents.proof.examples.trial import Tree, Trial
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.quotations import is_quoted
 from sisyphus_agents.protocol.events import ExamplesJudged
@@ -14,7 +15,6 @@ from sisyphus_agents.protocol.examples import DroppedExample, Example, Procedure
 from sisyphus_agents.protocol.text import count
 
 MOST_AT_ONCE = 8
-NEEDS_MORE_THAN_THE_SANDBOX = "it needs the network or something else that the sandbox hides"
 
 
 def id_of(procedure: Procedure) -> str:
@@ -57,11 +57,11 @@ async def _admit_one(
     if not is_quoted(example.quote, words):
         return dropped(example, "the user did not write these words")
     try:
-        trial = await runner.run(example.procedure, old_code)
+        trial = await runner.run_on_old(example.procedure, old_code)
     except NotRun as reason:
         return dropped(example, f"it could not be run: {reason}")
     if trial.ending == "blocked":
-        return dropped(example, NEEDS_MORE_THAN_THE_SANDBOX)
+        return dropped(example, trial.why_blocked)
     if example.stays and trial.ending != "passed":
         return dropped(example, "it is meant to stay true, but fails on the old code")
     if not example.stays and trial.ending == "passed":

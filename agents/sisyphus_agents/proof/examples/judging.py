@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sisyphus_agents.proof.change import Change
-from sisyphus_agents.proof.examples.admission import NEEDS_MORE_THAN_THE_SANDBOX, dropped, with_result_before
-from sisyphus_agents.proof.examples.runner import ExampleRunner, Tree, Trial
+from sisyphus_agents.proof.examples.admission import dropped, with_result_before
+from sisyphus_agents.proof.examples.runner import ExampleRunner
+from sisyphus_agents.proof.examples.trial import Tree, Trial
 from sisyphus_agents.proof.findings import NOWHERE, Place, finding
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.roles import Role
@@ -97,18 +98,22 @@ class BothTrees:
 
     async def run(self, procedure: Procedure) -> tuple[Trial, Trial]:
         """Return a procedure's results before and after. Raises NotRun."""
-        before = await self.runner.run(procedure, self.old)
-        return before, await self.runner.run(procedure, self.new)
+        if procedure.page and not self.old.overlay:
+            only = await self.runner.run(procedure, self.new)
+            return only, only
+        before = await self.runner.run_on_old(procedure, self.old)
+        after = await self.runner.run(procedure, self.new)
+        return before, after.held_against(before)
 
 
 async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedExample:
-    run, procedure = trees.runner.run, example.procedure
-    after = await run(procedure, trees.new)
-    if after.ending == "blocked":
-        return dropped(example, NEEDS_MORE_THAN_THE_SANDBOX)
+    after = await trees.runner.run(example.procedure, trees.new)
     if after.ending == "timed out" and example.hung_before:
         return dropped(example, _HANGS)
-    before = await run(procedure, trees.old)
+    before = await trees.runner.run_on_old(example.procedure, trees.old)
+    after = after.held_against(before)
+    if after.ending == "blocked":
+        return dropped(example, after.why_blocked)
     if before.ending == after.ending == "timed out":
         return dropped(example, _HANGS)
     if await _is_flaky(example, before, after, trees):
@@ -132,6 +137,8 @@ async def _is_flaky(example: Example, before: Trial, after: Trial, trees: BothTr
         repeats.append((trees.old, before))
     for tree, first in repeats:
         second = await trees.runner.run(example.procedure, tree)
+        if tree is trees.new:
+            second = second.held_against(before)
         if second.state != first.state:
             return True
     return False
@@ -142,7 +149,7 @@ async def _runs_the_changed_code(example: Example, trees: BothTrees) -> bool:
     overlay = await asyncio.to_thread(lambda: Crashing(trees.change.functions).overlay)
     if not overlay:
         return True
-    crashed = await trees.runner.run(example.procedure, Tree(trees.new.snapshot, overlay))
+    crashed = await trees.runner.run(example.procedure, Tree(trees.new.snapshot, overlay, is_sabotage=True))
     return crashed.ending != "passed"
 
 

@@ -12,7 +12,6 @@ import msgspec
 
 from sisyphus_agents.project.files import content_of
 from sisyphus_agents.proof.pages.visit import SCREENSHOT_FILE, VISIT_FILE, Order, Visit
-from sisyphus_agents.protocol.errors import Refusal
 
 _DRIVER = Path(__file__).with_name("driver") / "__main__.py"
 _BROWSERS = (
@@ -38,12 +37,12 @@ def why_no_pages() -> str:
 
 
 def check_script(script: str) -> None:
-    """Raise Refusal where a page script is not Python."""
+    """Raise ValueError where a page script is not Python."""
     try:
         compile(script, "<page>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         advice = "Write Playwright's synchronous Python, with `page` and `expect` in scope."
-        raise Refusal(f"`page` does not parse: {error}. {advice}") from None
+        raise ValueError(f"`page` does not parse: {error}. {advice}") from None
 
 
 class Errand:

@@ -19,22 +19,22 @@ _HOSTS_NAMED = 3
 
 
 class Judgement(Data, frozen=True):
-    outcome: Literal["passed", "failed", "undecided"]
-    why: str = ""  # one sentence, where it did not pass
+    outcome: Literal["new error", "undecided", "by its steps"]
+    why: str = ""  # it is undecided
 
 
-def judge(new: Visit, old: Visit | None) -> Judgement:
-    """Say what a visit shows of the new code. With no visit to the old code, no error is known to be new."""
-    if new.ending == "no-browser":
-        return Judgement("undecided", "the browser did not start")
-    if errors := new_errors(new, old):
-        return Judgement("failed", f"the page has a new error: {errors[0].text}")
-    if new.ending == "passed":
-        return Judgement("passed")
-    has_new_server_error = new.has_server_error and not (old and old.has_server_error)
-    if (needed := needed_requests(new)) and not has_new_server_error:
-        return Judgement("undecided", f"the page needs {hosts_of(needed)}, which the sandbox blocks")
-    return Judgement("failed", new.failure.partition("\n")[0])
+def judge(new: Visit, old: Visit) -> Judgement:
+    """Say whether anything but its own steps decides a visit to the new code."""
+    if new_errors(new, old):
+        return Judgement("new error")
+    has_new_server_error = new.has_server_error and not old.has_server_error
+    if new.ending == "passed" or has_new_server_error:
+        return Judgement("by its steps")
+    done_without = old.blocked if old.ending == "passed" else ()
+    if needed := [request for request in needed_requests(new) if request not in done_without]:
+        why = f"its steps fail, and the sandbox blocks {_hosts_of(needed)}; serve what the page needs from the project"
+        return Judgement("undecided", why)
+    return Judgement("by its steps")
 
 
 def new_errors(new: Visit, old: Visit | None) -> list[PageError]:
@@ -58,7 +58,7 @@ def needed_requests(visit: Visit) -> list[BlockedRequest]:
     return [request for request in visit.blocked if request.kind in _NEEDED_KINDS]
 
 
-def hosts_of(requests: list[BlockedRequest]) -> str:
+def _hosts_of(requests: list[BlockedRequest]) -> str:
     hosts = dict.fromkeys(urlsplit(request.url).hostname or request.url for request in requests)
     return ", ".join(at_most(_HOSTS_NAMED, list(hosts)))
 

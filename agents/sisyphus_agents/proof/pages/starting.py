@@ -48,6 +48,9 @@ def _of_manifests(folder: Folder) -> Iterator[tuple[str, str]]:
         yield "manage.py", "a Django project, which `python manage.py runserver $PORT --noreload` starts"
     for line in re.findall(r"(?m)^(?:export )?FLASK_APP *=.*", folder.text(".flaskenv")):
         yield ".flaskenv", f"{line.strip()}, so `flask run --port $PORT` starts it"
+    for file in ("app.py", "wsgi.py", "main.py", "app/__init__.py", "app/main.py"):
+        if framework := re.search(r"= *(?:\w+\.)?(Flask|FastAPI)\(", folder.text(file)):
+            yield file, f"makes a {framework[1]} app"
     if folder.has("index.html") and not folder.has(*_MARKS):
         yield "index.html", "a static page, which `python3 -m http.server $PORT` serves"
 

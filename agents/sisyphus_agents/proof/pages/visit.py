@@ -48,3 +48,8 @@ class Visit(Data, frozen=True):
     blocked: tuple[BlockedRequest, ...] = ()
     still_loading: tuple[str, ...] = ()
     server_output: str = ""  # its end
+    printed: str = ""  # by the script
+
+    @property
+    def has_server_failed(self) -> bool:
+        return self.ending == "no-server" or self.has_server_error

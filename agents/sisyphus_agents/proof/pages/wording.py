@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from sisyphus_agents.proof.pages.judging import is_explained, needed_requests, new_errors
 from sisyphus_agents.proof.pages.visit import PageError, Visit
-from sisyphus_agents.protocol.text import at_most, last_lines
+from sisyphus_agents.protocol.text import at_most, headline, last_lines
 
 _LISTED = 8
 _SERVER_LINES = 25
 _BLOCKED = "Blocked, since a page reaches this machine alone. That is no fault of the change"
 _FOR_BLOCKED = "If the page needs one, serve a copy from the project, or answer it in the script with page.route()."
-_NO_BROWSER = "Chromium did not start. Tell the user to see that it starts by hand, and that it is no snap or flatpak."
+_NO_BROWSER = "Chromium did not start. It must start by hand, and be no snap or flatpak."
 
 
 def describe(visit: Visit, old: Visit | None = None) -> str:
     """Return the account of a visit, the gravest first. With the `old` code's, it marks the errors that are new."""
     if visit.ending == "no-browser":
-        return f"{_NO_BROWSER}\n{visit.failure}"
+        return f"{_NO_BROWSER} It said: {headline(visit.failure, 400)}"
     parts = [
         visit.failure,
         _listed("Page errors", _error_lines(visit, old)),
@@ -26,6 +26,7 @@ def describe(visit: Visit, old: Visit | None = None) -> str:
         _FOR_BLOCKED if visit.ending != "passed" and needed_requests(visit) else "",
         _listed("The page did not settle, and was read while these were loading", visit.still_loading),
         _server_output(visit),
+        visit.printed and f"The script printed:\n{visit.printed}",
         _page(visit),
     ]
     return "\n".join(filter(None, parts))
@@ -50,8 +51,7 @@ def _listed(title: str, lines: Sequence[str]) -> str:
 
 
 def _server_output(visit: Visit) -> str:
-    is_telling = visit.ending == "no-server" or visit.has_server_error
-    lines = last_lines(visit.server_output, _SERVER_LINES) if is_telling else []
+    lines = last_lines(visit.server_output, _SERVER_LINES) if visit.has_server_failed else []
     return "\n  ".join(["The server's output ends:", *lines]) if lines else ""
 
 

@@ -50,7 +50,7 @@ class Driver:
         late = f"It ran out of its {self._order.seconds:g} s at"
         self._so_far = lambda: tab.watcher.add_to(Visit("timed-out", f"{late} {steps.current}"))
         failure = steps.run()
-        self._visit = tab.watcher.add_to(Visit("failed" if failure else "passed", failure))
+        self._visit = tab.watcher.add_to(Visit("failed" if failure else "passed", failure, printed=steps.printed))
         self._visit = tab.look(self._visit, Path(self._order.folder, SCREENSHOT_FILE))
         if failure:
             known = len(tab.watcher.errors)
@@ -62,11 +62,18 @@ class Driver:
         with self._ending:
             visit = replace(self._visit or self._so_far(), server_output=self._server.output)
             Path(self._order.folder, VISIT_FILE).write_bytes(msgspec.json.encode(visit))
+            _print_faults(visit)
             for child in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
                     child.kill()
             self._scratch.cleanup()
             os._exit(0 if visit.ending == "passed" else 1)
+
+
+def _print_faults(visit: Visit) -> None:
+    """The shell reads a command's output for signs that the sandbox was in its way."""
+    server_output = visit.server_output if visit.has_server_failed else ""
+    os.write(1, "\n".join([server_output, *visit.failed_requests]).encode())
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """Runs a page script one statement at a time."""
 
 import ast
+import io
 import re
 import time
 import traceback
+from functools import partial
 
 from playwright.sync_api import Page, expect
 
@@ -15,6 +17,7 @@ _NAVIGATION_MILLISECONDS = 30_000  # a dev server builds the page when it is fir
 _HASTY_MILLISECONDS = 1_000
 _REST_SECONDS = 5.0
 _FAILURE_BYTES = 2_500
+_PRINTED_BYTES = 4_000
 _ONLY_LOOKS = ("expect(", "assert ", "print(")
 
 
@@ -23,12 +26,17 @@ class Steps:
         self._lines = script.split("\n")
         self._remaining = ast.parse(script, _SCRIPT_NAME).body
         self._page = page
-        self._scope = {"page": page, "expect": expect, "re": re}
+        self._printed = io.StringIO()
+        self._scope = {"page": page, "expect": expect, "re": re, "print": partial(print, file=self._printed)}
         self._line = 1
 
     @property
     def current(self) -> str:
         return f"line {self._line}, `{headline(self._lines[self._line - 1], 200)}`"
+
+    @property
+    def printed(self) -> str:
+        return clip(printable(encodable(self._printed.getvalue())).strip(), _PRINTED_BYTES)
 
     def run(self) -> str:
         """Run them until one fails, and return how it did; nothing where all pass."""
