@@ -150,7 +150,7 @@ async def _runs_the_changed_code(example: Example, trees: BothTrees) -> bool:
     if not overlay:
         return True
     crashed = await trees.runner.run(example.procedure, Tree(trees.new.snapshot, overlay, is_sabotage=True))
-    return crashed.ending != "passed"
+    return any(changed.function.marker in crashed.output for changed in trees.change.functions)
 
 
 def _unmet(example: Example, change: Change) -> Finding:
