@@ -22,7 +22,9 @@ _SERVER_SHARE = 0.6  # of the time, so that a slow start leaves some for the ste
 class Driver:
     def __init__(self, order: Order) -> None:
         self._order = order
-        self._scratch = tempfile.TemporaryDirectory(prefix="page-", ignore_cleanup_errors=True)
+        # Chromium puts a socket there, whose path may have only 108 bytes.
+        short_place = "/tmp" if os.access("/tmp", os.W_OK) else None
+        self._scratch = tempfile.TemporaryDirectory(prefix="page-", dir=short_place, ignore_cleanup_errors=True)
         self._server = Server(order.serve)
         self._so_far: Callable[[], Visit] = lambda: Visit("no-browser", "It did not start in time.")
         self._visit: Visit | None = None
