@@ -13,6 +13,7 @@ from sisyphus_agents.features import (
     goal,
     guests,
     hooks,
+    lost_jobs,
     lsp,
     markdown_commands,
     mcp,
@@ -33,6 +34,7 @@ from sisyphus_agents.orchestration.hub import Hub
 INSTALLERS: tuple[Callable[[Hub], None], ...] = (
     builtin_tools.install,
     background.install,
+    lost_jobs.install,
     guests.install,
     delegation.install,
     planning.install,

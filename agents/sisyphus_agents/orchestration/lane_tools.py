@@ -55,6 +55,7 @@ class Brief(Arguments):
     must_not_do: Prose = ""
     context: Prose = Field(default="", description="Paths, findings and decisions.")
     step: str = Field(default="", description="The id of the plan step that it carries out.")
+    name: str = Field(default="", description="A word for its work, such as api. The user sees it.")
     background: bool = Field(default=True, description="False waits here for its report.")
     fork: bool = Field(default=False, description="Also give it your finished turns.")
     isolated: bool = Field(default=False, description="Work in a private copy, merged when it finishes.")
@@ -69,7 +70,7 @@ class Subagent(HubTool[Brief]):
     parallel = True
 
     def summary(self, args: Brief) -> str:
-        return f"{args.agent or args.category}: {args.task}"
+        return f"{args.name or args.agent or args.category}: {args.task}"
 
     def schema(self) -> ToolSchema:
         schema = super().schema()
@@ -98,6 +99,7 @@ class Subagent(HubTool[Brief]):
         }
         brief = "\n\n".join(f"## {title}\n{text}" for title, text in parts.items() if text)
         job = Assignment(spec, args.task, brief, args.category, args.model, args.effort, args.fork, args.isolated)
+        job = replace(job, label=args.name or args.step)
         if twin := lanes.twin(parent, job):
             return Result(f"{twin} is already running with this brief. Its report will arrive as a notice.")
         id = lanes.start(parent, job)
@@ -123,11 +125,12 @@ class Wait(HubTool[LaneIds]):
 
     async def run(self, args: LaneIds, call: CallContext) -> Result:
         runtime, lanes, agent = self.runtime, self.hub.lanes, self.caller(call)
-        for id in args.ids:
+        ids = [lanes.id_of(word) for word in args.ids]
+        for id in ids:
             lanes.find(id)
             _check_is_own(runtime, agent.id, id)
         thread, running = runtime.thread(agent), lanes.running(agent.id)
-        wanted = args.ids or running
+        wanted = ids or running
 
         def is_over() -> bool:
             has_failed = any(runtime.state.lanes[id].state == "failed" for id in running)
@@ -162,19 +165,20 @@ class SendMessage(HubTool[Letter]):
         return f"{args.id}: {args.message}"
 
     def effects(self, args: Letter, call: CallContext) -> Sequence[Effect]:
-        lane = self.hub.lanes.find(args.id)
+        lane = self.hub.lanes.find(self.hub.lanes.id_of(args.id))
         return [Delegates()] if lane.started.writes and not lane.live else []
 
     async def run(self, args: Letter, call: CallContext) -> Result:
-        _check_is_own(self.runtime, call.agent, args.id)
-        was_live = self.hub.lanes.find(args.id).live
-        if not was_live and args.id in self.hub.turns.stopped_lanes:
-            raise Refusal(f"Refused: the user stopped {args.id}. Go on without it, or ask them.")
+        id = self.hub.lanes.id_of(args.id)
+        _check_is_own(self.runtime, call.agent, id)
+        was_live = self.hub.lanes.find(id).live
+        if not was_live and id in self.hub.turns.stopped_lanes:
+            raise Refusal(f"Refused: the user stopped {id}. Go on without it, or ask them.")
         if not was_live and self.caller(call).spec.needs_plan:
-            self.hub.steps.send_back(args.id)
-        self.hub.lanes.message(args.id, "parent", args.message, call.agent)
+            self.hub.steps.send_back(id)
+        self.hub.lanes.message(id, "parent", args.message, call.agent)
         what = "will read it at its next step" if was_live else "is running again"
-        return Result(f"{args.id} {what}. Its report will arrive as a notice.")
+        return Result(f"{id} {what}. Its report will arrive as a notice.")
 
 
 class CancelAgent(HubTool[LaneId]):
@@ -183,14 +187,15 @@ class CancelAgent(HubTool[LaneId]):
     arguments = LaneId
 
     async def run(self, args: LaneId, call: CallContext) -> Result:
-        lane = self.hub.lanes.find(args.id)
-        _check_is_own(self.runtime, call.agent, args.id)
+        id = self.hub.lanes.id_of(args.id)
+        lane = self.hub.lanes.find(id)
+        _check_is_own(self.runtime, call.agent, id)
         if not lane.live:
-            return Result(f"{args.id} had already ended ({lane.state}).")
-        if self.hub.lanes.in_background(args.id):
-            raise Refusal(f"Refused: {args.id} works for the program, and you need not wait for it.")
-        self.hub.lanes.cancel(args.id, f"by {'its parent' if call.agent == lane.started.parent else call.agent}")
-        return Result(await self.hub.lanes.wait(self.caller(call), args.id))
+            return Result(f"{id} had already ended ({lane.state}).")
+        if self.hub.lanes.in_background(id):
+            raise Refusal(f"Refused: {id} works for the program, and you need not wait for it.")
+        self.hub.lanes.cancel(id, f"by {'its parent' if call.agent == lane.started.parent else call.agent}")
+        return Result(await self.hub.lanes.wait(self.caller(call), id))
 
 
 class ListAgents(HubTool[Arguments]):
@@ -220,7 +225,7 @@ class LaneReport(HubTool[ReportPage]):
     parallel = harmless = True
 
     async def run(self, args: ReportPage, call: CallContext) -> Result:
-        lane = self.hub.lanes.find(args.id)
+        lane = self.hub.lanes.find(self.hub.lanes.id_of(args.id))
         if lane.live:
             raise Refusal(f"{args.id} is still {lane.state}. Wait for its end.")
         size = min(RESULT_BYTES - 200, self.runtime.window(self.caller(call).current_model))

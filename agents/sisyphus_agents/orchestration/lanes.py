@@ -17,10 +17,11 @@ from sisyphus_agents.loop.run import run
 from sisyphus_agents.loop.runtime import Runtime, explain, to_the_end
 from sisyphus_agents.loop.toolbox import LaneAgent
 from sisyphus_agents.orchestration.isolation import enter_worktree, merge_worktree
-from sisyphus_agents.orchestration.reports import aftermath, lane_notice
+from sisyphus_agents.orchestration.reports import after_ending, aftermath, lane_notice
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.lane_names import lane_called, name_for, shown_name
 from sisyphus_agents.protocol.limits import LANE_DEPTH, LANES_PER_SESSION
 from sisyphus_agents.protocol.messages import Image
 from sisyphus_agents.protocol.records import MAIN, Effort, LaneState, Source
@@ -41,6 +42,7 @@ class Assignment(Data, frozen=True):
     fork: bool = False
     isolated: bool = False
     group: str = ""
+    label: str = ""  # a word for its work
     background: bool = False  # it works beside its parent: no agent and no turn waits for it
 
 
@@ -104,6 +106,7 @@ class Lanes:
             forked=self._runtime.thread(parent).settled if job.fork else 0,
             isolated=job.isolated and writes,
             group=job.group,
+            label=name_for(job.label, self._names_in_use() | {id}),
         )
         self._runtime.emit(started)
         self._runtime.agents[id] = self._build(started, job.spec)
@@ -126,7 +129,7 @@ class Lanes:
             above = agent.parent
             while above and above.is_lane and above.id not in self._runs:
                 above = above.parent
-            self._runtime.emit(ev.LaneChanged(id, "queued"))
+            self._requeue(id)
             self._launch(id, sender or (above.id if above else MAIN))
 
     async def wait(self, waiter: Agent, id: str, *, cancel_with_waiter: bool = False) -> str:
@@ -180,6 +183,10 @@ class Lanes:
         if one and not one.parked:
             await self._acquire(one)
 
+    def id_of(self, word: str) -> str:
+        """Return the id of the lane that has this id or name. A word that names none comes back as it is."""
+        return lane_called(word, (lane.started for lane in self._state.lanes.values())) or word
+
     def find(self, id: str) -> Lane:
         if id not in self._state.lanes:
             known = ", ".join(list(self._state.lanes)[-20:]) or "none yet"
@@ -191,6 +198,23 @@ class Lanes:
         if (agent := self._revived(id)).spec.role == "internal":
             raise Refusal(f"{id} is run by the program, so it cannot be messaged or continued. Start that work again.")
         return agent
+
+    def _names_in_use(self) -> set[str]:
+        """The name of a lane that has ended is free again, as for a second try at one step."""
+        labels = {lane.started.label for lane in self._state.lanes.values() if lane.live}
+        return {MAIN, *self._state.lane_ids, *labels}
+
+    def _requeue(self, id: str) -> None:
+        """Mark an ended lane as going on. An unread notice of its end would contradict the next one."""
+        lane = self._state.lanes[id]
+        for reader, thread in self._state.threads.items():
+            for message in list(thread.inbox.values()):
+                if message.source == "notice" and (rest := after_ending(message.text, lane)) is not None:
+                    self._runtime.emit(ev.MessageWithdrawn(reader, message.id))
+                    if lane.state == "finished":
+                        news = f"{id} has been continued since it wrote this.{rest}"
+                        self._runtime.tell(reader, "notice", news, f"{shown_name(lane.started)} reported")
+        self._runtime.emit(ev.LaneChanged(id, "queued"))
 
     def _revived(self, id: str) -> Agent:
         if id not in self._runtime.agents:  # it is from before a restart
@@ -298,7 +322,7 @@ class Lanes:
         self._runtime.journal.wake()
 
     def _launch_again(self, ended: _LaneRun) -> None:
-        self._runtime.emit(ev.LaneChanged(ended.agent.id, "queued"))
+        self._requeue(ended.agent.id)
         again = self._launch(ended.agent.id, ended.reports_to, ended.work if ended.is_consulted else None)
         again.is_consulted = ended.is_consulted
         again.is_background = ended.is_background
@@ -307,7 +331,7 @@ class Lanes:
         if one.is_consulted:
             return
         lane = self._state.lanes[one.agent.id]
-        self._runtime.tell(one.reports_to, "notice", one.notice, f"{one.agent.id} {lane.state}")
+        self._runtime.tell(one.reports_to, "notice", one.notice, f"{shown_name(lane.started)} {lane.state}")
 
     async def _acquire(self, one: _LaneRun) -> None:
         await self._slots.acquire()

@@ -59,7 +59,8 @@ class Plans:
             if self._runtime.state.in_turn and self.plan.steps:
                 self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
-        news = "on: changes are locked. Begin with `start_plan`." if on else "off."
+        first_calls = "`declare_intent` and then `start_plan`" if self._runtime.top.spec.intent_gate else "`start_plan`"
+        news = f"on: changes are locked. Begin with {first_calls}." if on else "off."
         self._runtime.tell_setting("The user turned plan mode", news)
 
     def lock(self, request: str) -> None:

@@ -55,12 +55,22 @@ def _changed_since(seen: dict[Path, str]) -> list[Path]:
 
 def ending(runtime: Runtime, lane: Lane, reader: Agent) -> str:
     """The part of a notice that the log alone can tell."""
-    lines = [f"{lane.started.id} {lane.state}{f': {lane.reason}' if lane.reason else '.'}"]
+    lines = [_first_words(lane)]
     if report := _fitted(runtime, lane, reader):
         lines.append(f"{'Its report' if lane.state == 'finished' else 'What it had so far'}:\n{report}")
     elif lane.state == "finished":
         lines.append("It gave no report.")
     return "\n\n".join(lines)
+
+
+def after_ending(notice: str, lane: Lane) -> str | None:
+    """Return what a notice says after how this lane last ended, or None if it tells of something else."""
+    opening = _first_words(lane)
+    return notice.removeprefix(opening) if notice.startswith(opening) else None
+
+
+def _first_words(lane: Lane) -> str:
+    return f"{lane.started.id} {lane.state}{f': {lane.reason}' if lane.reason else '.'}"
 
 
 def _fitted(runtime: Runtime, lane: Lane, reader: Agent) -> str:

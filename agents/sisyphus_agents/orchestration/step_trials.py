@@ -1,5 +1,7 @@
 """Tries each step's check before its plan is approved, with the workspace read-only."""
 
+import textwrap
+
 from msgspec.structs import replace
 
 from sisyphus_agents.loop.gate import admit_program
@@ -34,7 +36,16 @@ async def _try(runtime: Runtime, command: str) -> str:
         return f"was stopped after {_SECONDS} s"
     if done.denied:
         return "could not be tried in the read-only sandbox"
-    end = done.output.strip()[-_OUTPUT_CHARACTERS:]
-    return (
-        ALREADY_PASSES if done.exit_code == 0 else f"fails with exit code {done.exit_code}{f': {end}' if end else ''}"
-    )
+    if done.exit_code == 0:
+        return ALREADY_PASSES
+    end = _end_of(done.output.strip())
+    return f"fails with exit code {done.exit_code}{f': {end}' if end else ''}"
+
+
+def _end_of(output: str) -> str:
+    """Return the last lines that fit whole, or else the start of the very last."""
+    if len(output) <= _OUTPUT_CHARACTERS:
+        return output
+    whole_lines = output[-_OUTPUT_CHARACTERS:].partition("\n")[2]
+    last_line = output.rpartition("\n")[2][: 2 * _OUTPUT_CHARACTERS]
+    return whole_lines or textwrap.shorten(last_line, _OUTPUT_CHARACTERS, placeholder=" …")

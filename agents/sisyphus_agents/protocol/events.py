@@ -229,6 +229,7 @@ class LaneStarted(Event, frozen=True):
     forked: int = 0  # how many of the parent's messages it starts with
     isolated: bool = False
     group: str = ""  # a workflow's phase
+    label: str = ""  # a word for its work, by which it is shown and can be addressed
 
 
 class LaneChanged(Event, frozen=True):

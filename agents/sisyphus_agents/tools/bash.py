@@ -1,5 +1,6 @@
 """Runs a shell command, at once or as a background job."""
 
+import asyncio
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,13 +9,16 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pydantic import Field
 
 from sisyphus_agents.protocol.processes import CommandEnd
+from sisyphus_agents.protocol.text import at_most, headline
 from sisyphus_agents.tools.base import Arguments, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Runs
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.files.textfile import MARKS_NOTE, UNKNOWN
-from sisyphus_agents.workspace.processes.process import within
+from sisyphus_agents.workspace.processes.background import commands_under
+from sisyphus_agents.workspace.processes.process import Process, within
 from sisyphus_agents.workspace.shell import Finished
 
+_NAMED_PROCESSES = 3
 _FIRST_OUTPUT_SECONDS = 1.0  # less than the request that it saves
 _IN_TEMP = re.compile(r"(?:/tmp|TMPDIR[}\"]*)/(\w[\w./-]*)")
 
@@ -80,10 +84,17 @@ class Bash(Tool[BashArguments]):
         if done.denied:
             notes.append(denial(granted))
         if done.leftovers:
-            notes.append("[It left a process running, whose output is dropped. `background` makes a job you can read.]")
+            notes.append(await _left_running(done.leftovers))
         if granted.sandboxed and any(os.path.isfile(shell.temp / name) for name in _IN_TEMP.findall(args.command)):
             notes.append(f"[For other tools, the sandbox's /tmp is {shell.temp}]")
         return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0, ran=done.end)
+
+
+async def _left_running(leftovers: Process) -> str:
+    commands = dict.fromkeys(await asyncio.to_thread(commands_under, leftovers.pid))
+    names = ", ".join(at_most(_NAMED_PROCESSES, [f"`{headline(command)}`" for command in commands]))
+    what = f"a process running ({names})" if names else "a process running"
+    return f"[It left {what}, whose output is dropped. `background` makes a job you can read.]"
 
 
 def attributed(call: CallContext) -> AbstractAsyncContextManager[object]:

@@ -75,6 +75,20 @@ class Background:
         changed()
 
 
+def commands_under(supervisor: int) -> list[str]:
+    """Return the command lines of its descendants that have no child, which do the work. Blocks."""
+    import psutil
+
+    commands = []
+    with suppress(psutil.Error):
+        descendants = psutil.Process(supervisor).children(recursive=True)
+        for process in descendants:
+            with suppress(psutil.Error):
+                if not process.children():
+                    commands.append(" ".join(process.cmdline()))
+    return list(filter(None, commands))
+
+
 def ports_under(supervisor: int) -> set[int]:
     """Those that its descendants listen on, in our own network. Blocks."""
     import psutil
