@@ -12,6 +12,7 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine import cards
 from sisyphus_agents.engine.located import places_of
 from sisyphus_agents.loop import wording
+from sisyphus_agents.proof.render.text import evidence_text
 from sisyphus_agents.protocol.branch import current_branch, turns_of
 from sisyphus_agents.protocol.commands import Rewind, Undo
 from sisyphus_agents.protocol.diffs import FileDiff
@@ -61,7 +62,7 @@ def export(places: Places, id: str) -> str:
         for review in state.plan.reviews:
             parts += [f"Review of revision {review.revision}: {review.verdict or 'no verdict'}"]
             parts += [wording.findings_text(review.findings)]
-    if evidence := wording.evidence_text(state.evidence):
+    if evidence := evidence_text(state.evidence):
         parts += ["## Evidence", evidence]
     return printable("\n\n".join(filter(None, parts))) + "\n"
 

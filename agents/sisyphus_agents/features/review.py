@@ -4,10 +4,10 @@ import asyncio
 import functools
 
 from sisyphus_agents.changes.since_commit import find_base, messages_since
-from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.hub import Hub, SlashCommand
 from sisyphus_agents.orchestration.proving import cancel_unfinished
 from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.render.text import evidence_text
 from sisyphus_agents.proof.since_commit import change_since
 from sisyphus_agents.proof.verdict import Facts
 from sisyphus_agents.protocol.records import MAIN
@@ -41,6 +41,6 @@ async def _review(hub: Hub, commit: str) -> Facts:
         cancel_unfinished(runtime)
         proving.log()
     await hub.evidence.refresh()
-    result = clip(wording.evidence_text(runtime.state.evidence), _TOLD_BYTES)
+    result = clip(evidence_text(runtime.state.evidence), _TOLD_BYTES)
     runtime.tell(MAIN, "context", f"The user had the change since {commit[:12]} reviewed:\n{result}")
     return Facts(runtime.state.evidence)

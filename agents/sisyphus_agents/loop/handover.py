@@ -5,6 +5,7 @@ from sisyphus_agents.loop.agent import Agent, Prefix
 from sisyphus_agents.loop.requests import record, request
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.loop.verbatim import FACTS, Passage
+from sisyphus_agents.proof.render.text import evidence_text
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Message, Text, ToolCall, ToolResult, text_of
 from sisyphus_agents.protocol.plans import plan_text
@@ -80,6 +81,6 @@ def _facts(runtime: Runtime, agent: Agent, repeated: list[Passage]) -> str:
             facts[f"The plan ({state.plan.stage})"] = plan_text(state.plan)
         if state.goal:
             facts[f"The goal ({state.goal.state})"] = state.goal.objective
-        facts["Evidence"] = wording.evidence_text(state.evidence)
+        facts["Evidence"] = evidence_text(state.evidence)
         facts["Declared intent"] = runtime.rights.now.intent
     return "\n\n".join(f"## {name}\n{text}" for name, text in facts.items() if text)

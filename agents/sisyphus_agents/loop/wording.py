@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Finding, Proof
-from sisyphus_agents.protocol.proof_notes import first_few, notes_of
 from sisyphus_agents.protocol.records import Check, Evidence, PlanDefect, Todo
 from sisyphus_agents.protocol.text import clip, fenced, headline
 
 _FAILURE_BYTES = 12_000
+_RUNS_CODE = re.compile(r"(?:^|[\s;&|(])(?:python[\d.]*|node|deno|bun|ruby|php|java|curl|\w+ run|\./\S+)(?:\s|$)")
 _ADVICE = {
     "bent": "Put a bent test or setting back as it was, and make the code pass it.",
     "missing": "Bring a missing test back.",
@@ -31,41 +31,6 @@ def findings_text(findings: Iterable[PlanDefect]) -> str:
 
 def todos_text(todos: Iterable[Todo]) -> str:
     return bullets(f"[{todo.state}] {todo.text}" for todo in todos)
-
-
-def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
-    lines = [_check_line(check) for check in evidence.checks]
-    if with_findings:
-        lines += [finding.sentence for finding in evidence.findings]
-    if evidence.proof:
-        lines += _proof_lines(evidence.proof)
-    lines += evidence.flags
-    lines += [f"Claimed, not verified: `{command}`" for command in evidence.claimed]
-    if lines and evidence.stale:
-        lines.append("Stale: files have changed since.")
-    return bullets(lines)
-
-
-def _check_line(check: Check) -> str:
-    words = [check.state, check.summary]
-    if check.already_failing:
-        words.append("already failing")
-    if check.waived:
-        words.append("waived")
-    return f"{check.name} (`{check.command}`): {', '.join(filter(None, words))}"
-
-
-def _proof_lines(proof: Proof) -> list[str]:
-    changed = {test.name for test in proof.tests if test.effect == "changed"}
-    groups = {
-        "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
-        "Examples that fail without the change and pass with it": [example.name for example in proof.proving_examples],
-        "Expects something else now": sorted(changed),
-        "Fails as it did before": proof.still_failing,
-        "Changed lines that no test ran": [f"{file.path}:{line}" for file in proof.coverage for line in file.missed],
-    }
-    lines = [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
-    return [*lines, *filter(None, [proof.review]), *notes_of(proof)]
 
 
 def failures_text(
@@ -135,6 +100,11 @@ def may_be_check(command: str) -> bool:
     return bool(
         re.search(r"(?i)test|check|lint|build|spec|\b(mypy|pyright|ruff|tsc|vet|clippy|make|tox|jest)\b", command)
     )
+
+
+def may_be_trial(command: str) -> bool:
+    """Say whether a command looks like a run of the project's code, and so might be made an example."""
+    return bool(_RUNS_CODE.search(command)) or may_be_check(command)
 
 
 def bullets(lines: Iterable[str]) -> str:

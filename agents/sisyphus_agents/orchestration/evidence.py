@@ -209,7 +209,7 @@ class EvidenceGate:
         change = Change(self._ledger.root, await self._texts_to_prove())
         paths = list(change.texts or await self._ledger.latest_work())
         chosen = await self.proving.choose(change, paths, and_all=self._ends_long_plan())
-        claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_check(command)))
+        claimed = list(dict.fromkeys(headline(command, 120) for command in commands if wording.may_be_trial(command)))
         await self.proving.prove(
             change, chosen, afresh=afresh, held_to=self.examples.held_to, more=unfinished, claimed=claimed[-10:]
         )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sisyphus_agents.loop import wording
 from sisyphus_agents.orchestration.users_words import quoted
 from sisyphus_agents.project.files import decoded, is_documentation
+from sisyphus_agents.proof.render.text import evidence_text
 from sisyphus_agents.protocol.files import Texts
 from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.proof_notes import first_few
@@ -57,7 +58,7 @@ class Brief:
         """Return the brief, with at most `room` bytes of the diff. Blocks."""
         background, diff = self.background, self._diff()
         findings = enumerate(self.evidence.findings[:_MOST_FINDINGS], 1)
-        measured = wording.evidence_text(replace(self.evidence, claimed=()), with_findings=False)
+        measured = evidence_text(replace(self.evidence, claimed=()), with_findings=False)
         reverted = "".join(self._file_diff(path, *pair) for path, pair in background.reverted.items())
         plan = plan_text(background.plan) if background.plan else ""
         sections = {

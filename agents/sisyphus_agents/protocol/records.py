@@ -136,7 +136,7 @@ class Evidence(Data, frozen=True):
     checks: tuple[Check, ...] = ()
     violations: tuple[Violation, ...] = ()  # only in logs of format 1, which have no proof
     flags: tuple[str, ...] = ()  # such as a change to what defines the checks
-    claimed: tuple[str, ...] = ()  # commands that an agent ran by itself; they verify nothing
+    claimed: tuple[str, ...] = ()  # commands with which an agent tried its work; only as examples do they count
     stale: bool = False
     proof: Proof | None = None  # once the checks have ended
 

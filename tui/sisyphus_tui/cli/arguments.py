@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.protocol.limits import ATTEMPTS, PROMPT_BYTES
+from sisyphus_agents.protocol.limits import ATTEMPTS
 from sisyphus_agents.protocol.records import Effort, Mode
 from sisyphus_agents.protocol.report import ReportFormat
 
@@ -126,7 +126,7 @@ def subcommand_parser(name: str) -> Parser:
         case "check":
             add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
             add("--review", action="store_true", help="have a model read the change too")
-            add("--request", type=_request, metavar="TEXT", help="hold it to these words, or to @FILE's")
+            add("--request", metavar="TEXT", help="hold it to these words, or to @FILE's")
             add("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run")
             add("--format", choices=get_args(ReportFormat), default="text", help="github: annotations and a summary")
             add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
@@ -253,23 +253,6 @@ def _schema(name: str) -> dict[str, Any]:
     if not isinstance(schema, dict):
         raise argparse.ArgumentTypeError(f"{name} must hold a JSON object")
     return schema
-
-
-def _request(given: str) -> str:
-    text = given
-    if given.startswith("@"):
-        try:
-            with open(given[1:], encoding="utf-8-sig") as file:
-                text = file.read(PROMPT_BYTES + 1)
-        except OSError as error:
-            raise argparse.ArgumentTypeError(f"{given[1:]} cannot be read: {error.strerror}") from None
-        except ValueError:
-            raise argparse.ArgumentTypeError(f"{given[1:]} is not UTF-8 text") from None
-    if not text.strip():
-        raise argparse.ArgumentTypeError("the request is empty")
-    if len(text.encode(errors="replace")) > PROMPT_BYTES:
-        raise argparse.ArgumentTypeError(f"the request is over the limit of {PROMPT_BYTES:,} bytes")
-    return text.strip().encode(errors="replace").decode()
 
 
 def _dollars(text: str) -> float:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from sisyphus_agents.engine.check import check
 from sisyphus_agents.engine.report import as_plain_log
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.limits import PROMPT_BYTES
 from sisyphus_agents.protocol.proof import GREEN, Finding
 from sisyphus_agents.protocol.text import encodable, printable
 from sisyphus_tui.cli.arguments import options_of
@@ -28,13 +30,33 @@ def run(args: argparse.Namespace) -> int:
             tell(line)
 
     options = options_of(args, unattended=True)
-    report = asyncio.run(check(options, args.base, args.review, show, waive=args.waive, request=args.request or ""))
+    request = "" if args.request is None else _read_request(args.request)
+    report = asyncio.run(check(options, args.base, args.review, show, waive=args.waive, request=request))
     findings = report.evidence.findings
     for warning in _unused_waivers(args.waive, findings):
         tell(f"warning: {warning}")
     tells_how_to_waive = args.format == "text" and is_read_by_a_person()
     print_report(report, args.format, advice=_how_to_waive(findings) if tells_how_to_waive else "")
     return 0 if report.status in GREEN else 3
+
+
+def _read_request(given: str) -> str:
+    """Return these words, or those of the file that `@FILE` names. Raises UsageError."""
+    text = given
+    if given.startswith("@"):
+        path = given.removeprefix("@")
+        try:
+            with open(path, encoding="utf-8-sig") as file:
+                text = file.read(PROMPT_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"The request {path} cannot be read: {error.strerror}.") from None
+        except UnicodeError:
+            raise UsageError(f"The request {path} is not UTF-8 text. Convert it first.") from None
+    if not text.strip():
+        raise UsageError("The request is empty.")
+    if len(encodable(text).encode()) > PROMPT_BYTES:
+        raise UsageError(f"The request is over the limit of {PROMPT_BYTES:,} bytes.")
+    return encodable(text.strip())
 
 
 def _unused_waivers(ids: Sequence[str], findings: Sequence[Finding]) -> list[str]:

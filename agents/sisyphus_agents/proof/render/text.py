@@ -25,7 +25,7 @@ def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
     if evidence.proof:
         lines += _proof_lines(evidence.proof)
     lines += evidence.flags
-    lines += [f"Claimed, not verified: `{command}`" for command in evidence.claimed]
+    lines += [f"The agent also tried `{command}`" for command in evidence.claimed]
     if lines and evidence.stale:
         lines.append("Stale: files have changed since.")
     return "\n".join(f"- {line}" for line in lines)
