@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sisyphus_agents.workspace.confinement import Confinement
 from sisyphus_agents.workspace.processes.scratch import Scratch
@@ -59,6 +60,14 @@ def test_process_pools_and_javas_loopback_are_provided_for(policy):
     assert re.findall(r"allow network-outbound \(remote ip (\S+)\)\)", profile) == ['"localhost:*"']
     options = seatbelt.variables(policy, {"JAVA_TOOL_OPTIONS": "-Xmx1g"})["JAVA_TOOL_OPTIONS"]
     assert options == "-Djava.net.preferIPv4Stack=true -Xmx1g"
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_only_a_policy_with_the_network_reaches_other_hosts_and_ports(policy, network):
+    profile = seatbelt.wrap(["true"], replace(policy, network=network), [5432])[2]
+    assert ('(remote ip "*:*")' in profile) == ("mDNSResponder" in profile) == network
+    assert ("localhost:5432" in profile) != network
+    assert profile.count("(") == profile.count(")")
 
 
 def test_a_socket_fits_in_our_temporary_folder_however_long_the_systems_is(tmp_path, monkeypatch):

@@ -40,10 +40,15 @@ _USERS_TEMP = "/private/var/folders/[^/]+/[^/]+/T"
 _TEMPORARY_FOLDERS = f"""\
 (allow file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/"))
 (deny file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/(sisyphus-|xcrun_db)"))"""
+# Names, proxies and certificates each come from a service of the system.
+_WHOLE_NETWORK = """\
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.networkd" "com.apple.ocspd" "com.apple.trustd.agent"
+  "com.apple.SecurityServer" "com.apple.SystemConfiguration.DNSConfiguration"
+  "com.apple.SystemConfiguration.configd"))"""
 
 
 def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> list[str]:
-    """macOS has no private loopback, so the ports that other programs listen on are closed one by one."""
     rules = dict.fromkeys(policy.writable, "(allow file-read-data file-write* network-bind network-outbound {0})")
     rules |= dict.fromkeys(
         (*policy.read_only, *policy.reserved), "(allow file-read-data {0}) (deny file-write* network-outbound {0})"
@@ -54,8 +59,7 @@ def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> li
     lines += [rule.format(f"(subpath {_quote(path)})") for path, rule in sorted(rules.items())]
     lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in _holders(policy)]
     lines += [f"(allow network-outbound (subpath {_quote(path)}))" for path in policy.sockets]
-    lines.append('(allow network-outbound (remote ip "localhost:*"))')
-    lines += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed_ports]
+    lines += [_WHOLE_NETWORK] if policy.network else _loopback(closed_ports)
     return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
 
 
@@ -75,6 +79,12 @@ def veil(argv: Sequence[str], policy: Policy) -> list[str]:
     opened = (path for path in policy.read_only if any(folder in hidden for folder in path.parents))
     lines += [f"(allow file-read-data (subpath {_quote(path)}))" for path in opened]
     return [PROGRAM, "-p", "\n".join(lines), "--", *argv]
+
+
+def _loopback(closed_ports: Sequence[int]) -> list[str]:
+    """macOS has no private loopback, so the ports that other programs listen on are closed one by one."""
+    closed = [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in closed_ports]
+    return ['(allow network-outbound (remote ip "localhost:*"))', *closed]
 
 
 def _holders(policy: Policy) -> list[Path]:
