@@ -14,7 +14,7 @@ from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
 from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
-from sisyphus_tui.app.panels.example_rows import example_key, example_rows, finding_of
+from sisyphus_tui.app.panels.example_rows import example_key, example_rows, finding_of, screenshot_at
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.panels.tested_rows import tested_key, tested_rows
 from sisyphus_tui.app.words import STATUS, duration, finding_mark
@@ -62,6 +62,10 @@ class EvidencePanel(Panel):
         tests = evidence.proof.tests if evidence.proof else ()
         items: list[Item] = [*evidence.findings, *view.examples, *evidence.checks, *tests]
         return next((one for one in items if _id(one) == self.cursor), None)
+
+    @property
+    def chosen_screenshot(self) -> str:
+        return screenshot_at(self.cursor, self.ctx.view.examples)
 
     @property
     def chosen_check(self) -> Check | KnownCheck | None:
@@ -129,17 +133,20 @@ class EvidencePanel(Panel):
         if action == "restore":
             changed = {one.name for one in self.ctx.view.known_checks if one.is_changed}
             return bool(self.chosen_check and self.chosen_check.name in changed)
-        return action != "open" or self.chosen is not None or self.cursor == _UNMEASURED_ROW
+        return action != "open" or bool(self.chosen or self.chosen_screenshot) or self.cursor == _UNMEASURED_ROW
 
     async def action_open(self) -> None:
         from sisyphus_tui.app.commands.documents import show_evidence, show_unmeasured
         from sisyphus_tui.app.commands.examples import show_example
+        from sisyphus_tui.app.commands.screenshots import open_screenshot
 
         chosen = self.chosen
         if isinstance(chosen, Example | DroppedExample):
             self.ctx.start(lambda: show_example(self.ctx, chosen))
         elif chosen:
             self.ctx.start(lambda: show_evidence(self.ctx, chosen))
+        elif screenshot := self.chosen_screenshot:
+            self.ctx.start(lambda: open_screenshot(self.ctx, screenshot))
         elif proof := self.ctx.view.evidence.proof:
             self.ctx.start(lambda: show_unmeasured(self.ctx, proof.not_measured))
 

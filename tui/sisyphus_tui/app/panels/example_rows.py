@@ -16,6 +16,15 @@ def example_key(example: Example | DroppedExample) -> str:
     return f"example {example.id}"
 
 
+def screenshot_at(key: str | None, examples: Sequence[Example | DroppedExample]) -> str:
+    """Return the path of the screenshot whose row has this key; nothing for any other row."""
+    for example in examples:
+        for when, path in _screenshots(example).items():
+            if key == _screenshot_key(example, when):
+                return path
+    return ""
+
+
 def finding_of(example: Example, findings: Sequence[Finding]) -> Finding | None:
     """Return the finding that an example gives while it fails."""
     return next((finding for finding in findings if finding.id == example.finding), None)
@@ -27,11 +36,25 @@ def example_rows(examples: Sequence[Example | DroppedExample], findings: Sequenc
         return []
     kept = [example for example in examples if isinstance(example, Example)]
     kept.sort(key=lambda example: example.after != "failed")
-    return [
-        Row([line(Span("Examples: your request, run before and after the change", "muted italic"))]),
-        *(_kept_row(example, finding_of(example, findings), width) for example in kept),
-        *(_dropped_row(example, width) for example in examples if isinstance(example, DroppedExample)),
-    ]
+    rows = [Row([line(Span("Examples: your request, run before and after the change", "muted italic"))])]
+    for example in kept:
+        rows.append(_kept_row(example, finding_of(example, findings), width))
+        rows += [_screenshot_row(example, when) for when in _screenshots(example)]
+    return rows + [_dropped_row(example, width) for example in examples if isinstance(example, DroppedExample)]
+
+
+def _screenshots(example: Example | DroppedExample) -> dict[str, str]:
+    paths = {"before": example.screenshot_before, "after": example.screenshot} if isinstance(example, Example) else {}
+    return {when: path for when, path in paths.items() if path}
+
+
+def _screenshot_key(example: Example | DroppedExample, when: str) -> str:
+    return f"screenshot {when} {example.id}"
+
+
+def _screenshot_row(example: Example, when: str) -> Row:
+    words = line(Span("  ▣ ", "accent"), Span(f"Screenshot {when} the change", "muted"))
+    return Row([words], _screenshot_key(example, when))
 
 
 def _kept_row(example: Example, finding: Finding | None, width: int) -> Row:
