@@ -9,6 +9,7 @@ import pytest
 
 from sisyphus_agents.checks import probes
 from sisyphus_agents.checks.spec import wanted_checks
+from support.projects import PYTEST, prove, set_up
 from support.repo import Repo
 
 DJANGO = {
@@ -171,3 +172,13 @@ def test_check_is_found_only_where_models_changed(tmp_path):
 def test_prisma_on_a_server_has_no_check(tmp_path):
     repo = Repo(tmp_path, PRISMA | {"prisma/schema.prisma": SCHEMA.replace("sqlite", "postgresql")})
     assert not found(repo, ["prisma/schema.prisma"])
+
+
+async def test_proof_stops_a_missing_migration_and_asks_no_test_to_run_one(harness, monkeypatch):
+    test = "import runpy\n\n\ndef test_book():\n    assert runpy.run_path('tables.py')['book'].c.id.primary_key\n"
+    set_up(harness, monkeypatch, PYTEST._replace(files=alembic() | {"pytest.ini": "[pytest]\n", "test_it.py": test}))
+    harness.repo.write({"tables.py": MODELS + PAGES})
+    assert (await prove(harness)).sentence == "failed: migrations failed"
+    harness.repo.write(revision("b", "a", ADD_PAGES))
+    proof = await prove(harness)
+    assert (proof.status, proof.findings, proof.not_measured) == ("passing", (), ())
