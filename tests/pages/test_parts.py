@@ -37,6 +37,9 @@ STEPS = "by its steps"
         (Visit("failed", has_server_error=True, blocked=LIBRARY), OLD, STEPS),
         (Visit("failed", blocked=LIBRARY), Visit("passed", blocked=LIBRARY), STEPS),
         (Visit("failed", blocked=FONT), OLD, STEPS),
+        (Visit("no-server"), OLD, STEPS),
+        (Visit("no-server"), Visit("no-server"), "undecided"),
+        (Visit("server-crashed"), Visit("server-crashed"), STEPS),
     ],
 )
 def test_what_counts_against_the_change(new, old, outcome):

@@ -13,7 +13,7 @@ from sisyphus_agents.proof.scenario import Overlay
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.examples import ExampleState
 
-Ending = Literal["passed", "failed", "timed out", "blocked"]  # a blocked one was stopped by the sandbox
+Ending = Literal["passed", "failed", "timed out", "blocked"]  # a blocked one says nothing of the code
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,15 @@ class Trial(Data, frozen=True):
     def text(self) -> str:
         """The output, and then how it ended."""
         endings = {
-            "passed": "[The page passed]" if self.visit else "[Exit code 0]",
-            "failed": "[The page failed]" if self.visit else f"[Exit code {self.exit_code}]",
+            "passed": "[Exit code 0]",
+            "failed": f"[Exit code {self.exit_code}]",
             "timed out": "[It ran out of time]",
             "blocked": "[The sandbox stopped it: there is no network, and secrets are hidden]",
         }
+        if self.visit:
+            endings["passed"] = "[The page passed]"
+            endings["failed"] = "[The page failed]"
+            endings["blocked"] = f"[This says nothing of the change, as {self.why_blocked}]"
         return f"{self.output.rstrip()}\n{endings[self.ending]}".lstrip("\n")
 
     def held_against(self, earlier: "Trial") -> "Trial":

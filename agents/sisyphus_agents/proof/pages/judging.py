@@ -27,6 +27,8 @@ def judge(new: Visit, old: Visit) -> Judgement:
     """Say whether anything but its own steps decides a visit to the new code."""
     if new_errors(new, old):
         return Judgement("new error")
+    if new.ending == old.ending == "no-server":
+        return Judgement("undecided", f"it starts no server on the old code or the new. {new.failure.rstrip('.')}")
     has_new_server_error = new.has_server_error and not old.has_server_error
     if new.ending == "passed" or has_new_server_error:
         return Judgement("by its steps")

@@ -6,8 +6,14 @@ from sisyphus_agents.protocol.data import Data
 
 VISIT_FILE = "visit.json"
 SCREENSHOT_FILE = "screenshot.png"
-# "no-server": the app did not start. "no-browser": Chromium did not, which says nothing of the app.
-Ending = Literal["passed", "failed", "timed-out", "no-server", "no-browser"]
+Ending = Literal[
+    "passed",
+    "failed",
+    "timed-out",
+    "server-crashed",  # before it listened
+    "no-server",  # nothing listened on $PORT, for a reason that may well lie in `serve`
+    "no-browser",
+]
 
 
 class Order(Data, frozen=True):
@@ -52,4 +58,4 @@ class Visit(Data, frozen=True):
 
     @property
     def has_server_failed(self) -> bool:
-        return self.ending == "no-server" or self.has_server_error
+        return self.ending in ("server-crashed", "no-server") or self.has_server_error

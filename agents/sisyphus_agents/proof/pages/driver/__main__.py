@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sisyphus_agents.proof.pages.driver.server import NotListening, Server
 from sisyphus_agents.proof.pages.visit import SCREENSHOT_FILE, VISIT_FILE, Order, Visit
 
-_SERVER_SHARE = 0.6  # of the time, so that a slow start leaves some for the steps
+_SERVER_SHARE = 0.5  # of the time, so that a slow start leaves some for the steps
 
 
 class Driver:
@@ -36,7 +36,7 @@ class Driver:
         try:
             self._browse()
         except NotListening as reason:
-            self._visit = Visit("no-server", str(reason))
+            self._visit = Visit(reason.ending, str(reason))
         except Exception as error:
             self._visit = self._visit or Visit("no-browser", str(error))
         self._end()

@@ -10,17 +10,25 @@ from contextlib import suppress
 
 import psutil
 
+from sisyphus_agents.proof.pages.visit import Ending
 from sisyphus_agents.protocol.text import printable
 
 _KEPT_BYTES = 4_000
 _POLL_SECONDS = 0.02  # the kernel announces no new listener
 _OTHER_PORT_SECONDS = 8.0  # for $PORT to follow another port, where the command does not name it
 _PORT_IN_USE = re.compile(r"EADDRINUSE|(address|port( \d+)?)( is)?( already)? in use", re.IGNORECASE)
+_NEVER_STARTED = (0, 126, 127)  # the exit codes of a command that is no server, or is not there
 _USE_THE_PORT = "`serve` must start the app on $PORT, which is free, and keep running."
 
 
 class NotListening(Exception):
     """The message says what the server did instead, and what to do."""
+
+    ending: Ending = "no-server"
+
+
+class Crashed(NotListening):
+    ending: Ending = "server-crashed"
 
 
 class Server:
@@ -53,7 +61,7 @@ class Server:
         """Return once it listens. Raises NotListening."""
         while not self._is_listening():
             if self._has_ended():
-                raise NotListening(self._why_it_ended())
+                raise self._why_it_ended()
             waited = time.monotonic() - self._began
             may_ignore_the_port = "PORT" not in self._command and waited > _OTHER_PORT_SECONDS
             if (may_ignore_the_port or waited > seconds) and (ports := self._own_ports()):
@@ -78,11 +86,13 @@ class Server:
         code = self._process.poll()
         return code is not None and (code != 0 or not self._reader.is_alive())
 
-    def _why_it_ended(self) -> str:
+    def _why_it_ended(self) -> NotListening:
         self._reader.join(timeout=1)
         if _PORT_IN_USE.search(self.output):
-            return f"The server ended, since the port that it wanted is in use. {_USE_THE_PORT}"
-        return f"The server ended with exit code {self._process.returncode} before it listened. {_USE_THE_PORT}"
+            return NotListening(f"The server ended, since the port that it wanted is in use. {_USE_THE_PORT}")
+        code = self._process.returncode
+        kind = NotListening if code in _NEVER_STARTED else Crashed
+        return kind(f"The server ended with exit code {code} before it listened. {_USE_THE_PORT}")
 
     def _own_ports(self) -> str:
         ports = set()
