@@ -7,6 +7,8 @@ from sisyphus_agents.config.schema import Guest, Settings
 from sisyphus_agents.protocol.errors import UsageError
 
 GUEST = "guest"  # stands where a provider's name would
+# What we cannot enforce, to follow "it".
+GUEST_LIMITS = "reaches the network, and what it reads goes to its vendor unmasked"
 
 
 def is_guest(model: str) -> bool:

@@ -64,6 +64,10 @@ def read_sources(options: Options) -> Sources:
     return Sources(places, layers, reduce(merged, layers.values()), trusted, ignored, tuple(warnings))
 
 
+def built_in_guests() -> set[str]:
+    return set(read_toml(_BUILT_IN_GUESTS)["guests"])
+
+
 def save_choice(places: Places, key: tuple[str, ...], value: object) -> None:
     """Keeps a choice made in the app apart from config.toml. It holds until that key is edited there."""
     choice = {"key": list(key), "value": value}

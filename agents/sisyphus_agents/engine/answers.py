@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from sisyphus_agents.changes import undo
+from sisyphus_agents.config.guests import installed_guests
 from sisyphus_agents.engine import committing, memory, reviewing
 from sisyphus_agents.engine.window_use import window_use
 from sisyphus_agents.features import background
@@ -72,14 +73,16 @@ def listing(hub: Hub, kind: str) -> list[Choice]:
 
 
 def _models(runtime: Runtime) -> list[Choice]:
-    """Those that the config names come first, then each provider's suggestions."""
+    """Those that the config names come first, then each provider's suggestions, then the installed guests."""
     settings = runtime.settings
     routes = [*runtime.routes.values(), *settings.categories.values()]
     named = [runtime.top.model, settings.model, *settings.models, *settings.delegation.models]
     named += [model for route in routes for model in (route.model, *route.fallback)]
     named += [f"{name}/{model}" for name, provider in settings.providers.items() for model in provider.models]
     titles = {name: provider.title for name, provider in settings.providers.items()}
-    return [Choice(model, titles.get(model.partition("/")[0], "")) for model in dict.fromkeys(named) if model]
+    choices = {model: Choice(model, titles.get(model.partition("/")[0], "")) for model in named if model}
+    choices |= {model: Choice(model, guest.title) for model, guest in installed_guests(settings).items()}
+    return list(choices.values())
 
 
 def _whole_output(check: Check) -> str:

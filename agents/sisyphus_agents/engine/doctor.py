@@ -9,8 +9,10 @@ from typing import Literal
 
 from sisyphus_agents.catalog.catalog import Catalog
 from sisyphus_agents.catalog.claude_unused import unused
+from sisyphus_agents.config.guests import GUEST
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.engine.guest_trials import try_guests
 from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
@@ -47,7 +49,7 @@ async def examine(options: Options) -> AsyncIterator[Diagnosis]:
             yield finding
         return
     catalog, shell, models = Catalog.load(config), Shell(config, Secrets(config), config.places.root), Models(config)
-    checks = (_sandbox(shell), _models(config, catalog, options, models), _mcp(config, shell))
+    checks = (_sandbox(shell), _models(config, catalog, options, models, shell), _mcp(config, shell))
     slow = [asyncio.create_task(check) for check in checks]
     try:
         programs = [*_programs(), *_repository(config.places.root)]
@@ -143,7 +145,7 @@ async def _sandbox(shell: Shell) -> list[Diagnosis]:
     return [Diagnosis("note", "sandbox", f"There is none, so commands ask first. {shell.remedy}")]
 
 
-async def _models(config: Config, catalog: Catalog, options: Options, models: Models) -> list[Diagnosis]:
+async def _models(config: Config, catalog: Catalog, options: Options, models: Models, shell: Shell) -> list[Diagnosis]:
     settings, findings = config.settings, []
     preset = (options.preset or settings.preset).strip().lower()
     pinned = [one.model for one in (settings.agents.get(preset), catalog.agents.get(preset)) if one]
@@ -155,6 +157,7 @@ async def _models(config: Config, catalog: Catalog, options: Options, models: Mo
         options.model,
         settings.model,
         *settings.delegation.models,
+        *settings.attempts.models,
         *(one.model for one in catalog.agents.values()),
     ]
     named += [model for route in routes for model in (route.model, *route.fallback)]
@@ -165,8 +168,17 @@ async def _models(config: Config, catalog: Catalog, options: Options, models: Mo
         else:
             provider, _, name = model.partition("/")
             by_provider.setdefault(provider, []).append(name)
-    each = await asyncio.gather(*(_provider(models, provider, names) for provider, names in by_provider.items()))
-    return findings + [finding for found in each for finding in found]
+    guests = _guests(config, shell, [f"{GUEST}/{name}" for name in by_provider.pop(GUEST, [])])
+    providers = (_provider(models, provider, names) for provider, names in by_provider.items())
+    return findings + [finding for found in await asyncio.gather(*providers, guests) for finding in found]
+
+
+async def _guests(config: Config, shell: Shell, named: list[str]) -> list[Diagnosis]:
+    findings = []
+    for trial in await try_guests(config, shell, named):
+        level_of_failure: Level = "fault" if trial.is_wanted else "note"
+        findings.append(Diagnosis("ok" if trial.works else level_of_failure, "guest", trial.text))
+    return findings
 
 
 async def _provider(models: Models, provider: str, names: list[str]) -> list[Diagnosis]:

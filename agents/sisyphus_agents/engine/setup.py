@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from sisyphus_agents.config.guests import is_guest
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.engine.guest_trials import ask_guest_if_ready
 from sisyphus_agents.protocol.errors import SetupNeeded, UsageError
 from sisyphus_agents.protocol.messages import Message, Text
 from sisyphus_agents.providers.base import ProviderError, Request
@@ -25,6 +27,9 @@ async def check_ready(options: Options) -> None:
 
 async def try_model(config: Config, model: str, key: str | None) -> None:
     """One tiny request. Raises UsageError with the provider's reason."""
+    if is_guest(model):
+        await ask_guest_if_ready(config, model)
+        return
     greeting = Request(model, "Answer in one word.", (Message("user", (Text("Ready?"),)),))
     async with _trial(config, model.partition("/")[0], key) as models:
         await models.prepare(model)

@@ -12,7 +12,6 @@ from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.config.variables import Filler
 from sisyphus_agents.workspace.confinement import Confinement, GuestAccess
 
-LIMITS = "reaches the network, and what it reads goes to its vendor unmasked"
 _KEY_SETTING = re.compile(r"""\benv_key *= *["'](\w+)["']""")
 
 

@@ -1,5 +1,6 @@
 """Starts a guest for one question or one look, outside any conversation. It can change nothing."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from sisyphus_agents.loop.runtime import to_the_end
 from sisyphus_agents.protocol.messages import Text
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.providers.base import ProviderError, Reply
+from sisyphus_agents.workspace.secrets import Secrets
 from sisyphus_agents.workspace.shell import Shell
 
 _OWNER = "guest"
@@ -36,9 +38,10 @@ class _Answer:
         return False
 
 
-async def introduce(config: Config, shell: Shell, model: str) -> str:
+async def introduce(config: Config, shell: Shell, model: str, longest_silence: float) -> str:
     """Open a session with the guest, which costs nothing, and return its name and version. Raises ProviderError."""
     async with _started(config, shell, model, config.places.cwd) as link:
+        link.stall_seconds = min(link.stall_seconds, longest_silence)
         name = await link.greet()
         await link.begin_session(config.places.cwd)
         return name
@@ -59,7 +62,8 @@ async def ask_once(config: Config, shell: Shell, model: str, cwd: Path, question
 async def _started(config: Config, shell: Shell, model: str, cwd: Path) -> AsyncIterator[Link]:
     if not await shell.sandbox():
         raise ProviderError("fatal", f"{model} needs the sandbox, and there is none. {shell.remedy}")
-    link = await Link.start(config.settings, model, shell, cwd, confinement_of(config, model, writes=False), _OWNER)
+    await asyncio.to_thread(Secrets(config).sources.learn_nearby)  # a failure may quote a key
+    link = await Link.start(config, model, shell, cwd, confinement_of(config, model, writes=False), _OWNER)
     try:
         yield link
     finally:

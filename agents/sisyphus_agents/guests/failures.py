@@ -3,8 +3,10 @@
 from acp import PROTOCOL_VERSION, RequestError
 from sisyphus_agents.config.guests import guest_name
 from sisyphus_agents.config.schema import Guest
+from sisyphus_agents.protocol.masking import Mask
 from sisyphus_agents.protocol.text import encodable, headline, last_lines, printable
 from sisyphus_agents.providers.base import ProviderError
+from sisyphus_agents.workspace.secret_values import by_shape
 
 _NOT_SIGNED_IN = RequestError.auth_required().code
 _OUT_OF_QUOTA = RequestError.quota_exceeded().code
@@ -14,7 +16,8 @@ _OTHER_VERSION = RequestError.unsupported_protocol_version(0, []).code
 class Failures:
     """Words the failures of one guest."""
 
-    def __init__(self, model: str, guest: Guest) -> None:
+    def __init__(self, model: str, guest: Guest, mask: Mask) -> None:
+        self._mask = mask
         self._model = model
         self._guest = guest
         self._table = f"[guests.{guest_name(model)}]"
@@ -22,8 +25,8 @@ class Failures:
 
     def ended(self, exit_code: int | None, last_words: str, *, was_working: bool) -> ProviderError:
         how = "closed its output" if exit_code is None else f"exited with code {exit_code}"
-        said = headline(" ".join(last_lines(last_words, 4)), 500)
-        what = f"{how}. Its last words: {said.rstrip('.')}." if said else f"{how}."
+        said = self._quoted(" ".join(last_lines(last_words, 4)))
+        what = f"{how}. Its last words: {said}." if said else f"{how}."
         if was_working:
             return self._error(f"{what} Its changes so far are kept. Send a message to go on.")
         command = " ".join(self._guest.command)
@@ -31,7 +34,7 @@ class Failures:
 
     def garbled(self, sample: str) -> ProviderError:
         remedy = f"{self._update}, or check `command` under {self._table} in config.toml."
-        return self._error(f"wrote something that is not ACP: {sample.rstrip('.') or 'empty lines'}. {remedy}")
+        return self._error(f"wrote something that is not ACP: {self._quoted(sample) or 'empty lines'}. {remedy}")
 
     def silent(self, seconds: float, *, was_working: bool) -> ProviderError:
         remedy = f"Check that `command` under {self._table} starts it in its ACP mode."
@@ -58,7 +61,7 @@ class Failures:
             return self._error(f"is not signed in. {self._sign_in()}")
         if error.code == _OTHER_VERSION:
             return self.other_version("another version")
-        reason = headline(f"{error}: {_details(error.data)}" if error.data else str(error), 500).rstrip(".")
+        reason = self._quoted(f"{error}: {_details(error.data)}" if error.data else str(error))
         if error.code == _OUT_OF_QUOTA:
             return ProviderError("quota", str(self._error(f"has used up its quota: {reason}. Go on later.")))
         return self._error(f"failed: {reason}. Mend that, then send a message to go on.")
@@ -67,6 +70,13 @@ class Failures:
         if self._guest.sign_in:
             return f"Run `{self._guest.sign_in}` in a terminal and sign in, then try again."
         return f"Sign in with its own program, and name its `folders` or `env` under {self._table} in config.toml."
+
+    def _quoted(self, printed: str) -> str:
+        """Return what the guest printed as part of one line, without any token that it holds."""
+        printed = encodable(printed)
+        for found in by_shape(printed):
+            self._mask.add(found.value, found.name)
+        return headline(self._mask.hide(printed), 400).rstrip(".")
 
     def _error(self, what: str) -> ProviderError:
         return ProviderError("fatal", printable(encodable(f"{self._model} {what}")))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acp import schema
-from sisyphus_agents.config.guests import guest_name
-from sisyphus_agents.guests.access import LIMITS, confinement_of
+from sisyphus_agents.config.guests import GUEST_LIMITS, guest_name
+from sisyphus_agents.guests.access import confinement_of
 from sisyphus_agents.guests.bookmarks import Bookmark, find_bookmark, save_bookmark
 from sisyphus_agents.guests.link import Link
 from sisyphus_agents.guests.permission import user_lets_it_write
@@ -54,16 +54,12 @@ class Hosting:
 
     async def reply(self, agent: Agent) -> Reply:
         """Send the agent's new messages to its guest, and return the guest's last words. Raises ProviderError."""
-        runtime = self._runtime
         try:
             visit, prompt = await self._prepare(agent)
             async with self._recording(agent, visit):
                 return await self._prompt(agent, visit, prompt)
-        except BaseException as error:
+        except BaseException:
             await to_the_end(self._dismiss(agent.id))
-            if isinstance(error, ProviderError):  # it may quote whatever the guest printed
-                runtime.workspace.secrets.sources.spot(str(error))
-                error.args = (runtime.config.mask.hide(str(error)),)
             raise
 
     def _setting(self, agent: Agent) -> _Setting:
@@ -119,11 +115,11 @@ class Hosting:
             remedy = "" if setting.is_locked else " Or trust it with all that you can do: --permissions full."
             raise ProviderError("fatal", f"{model} needs the sandbox, and there is none. {shell.remedy}{remedy}")
         where = "in the sandbox, but it" if setting.needs_sandbox else "with no sandbox. It"
-        runtime.warn_once(f"{model} runs {where} {LIMITS}.")
+        runtime.warn_once(f"{model} runs {where} {GUEST_LIMITS}.")
         confinement = confinement_of(runtime.config, model, writes=may_write, sandboxed=setting.needs_sandbox)
 
         async def start() -> _Visit:
-            link = await Link.start(runtime.settings, model, shell, agent.cwd, confinement, agent.id)
+            link = await Link.start(runtime.config, model, shell, agent.cwd, confinement, agent.id)
             self._visits[agent.id] = _Visit(link, setting, may_write)
             runtime.spawn(_close_when_gone(link))
             return self._visits[agent.id]

@@ -15,7 +15,7 @@ import acp
 from acp import schema
 from sisyphus_agents import __version__
 from sisyphus_agents.config.guests import guest_name, guests_own_model, require_program
-from sisyphus_agents.config.schema import Guest, Settings
+from sisyphus_agents.config.layers import Config
 from sisyphus_agents.guests.failures import Failures
 from sisyphus_agents.guests.meter import Meter
 from sisyphus_agents.guests.pipes import Pipes
@@ -51,17 +51,18 @@ class Listener(Protocol):
 class Link:
     """Every method that waits for the guest raises ProviderError if it fails. The caller then closes the link."""
 
-    def __init__(self, model: str, guest: Guest, pipes: Pipes, stall_seconds: float) -> None:
+    def __init__(self, config: Config, model: str, pipes: Pipes) -> None:
+        guest = config.settings.guests[guest_name(model)]
         self.model = model
         self.session_id = ""
+        self.stall_seconds = config.settings.limits.stall_seconds
         self.meter = Meter()
-        self.failures = Failures(model, guest)
+        self.failures = Failures(model, guest, config.mask)
         self.process: Process
         self.is_idle = asyncio.Event()  # no request waits for its answer
         self.is_idle.set()
         self._guest = guest
         self._pipes = pipes
-        self._stall_seconds = stall_seconds
         self._last_words = bytearray()
         self._listener: Listener | None = None
         self._crash: Exception | None = None  # of the listener, which the library would only log
@@ -71,15 +72,14 @@ class Link:
 
     @classmethod
     async def start(
-        cls, settings: Settings, model: str, shell: Shell, cwd: Path, confinement: Confinement, owner: str
+        cls, config: Config, model: str, shell: Shell, cwd: Path, confinement: Confinement, owner: str
     ) -> Self:
         """Start the guest's program. Nothing is said to it yet."""
-        guest = settings.guests[guest_name(model)]
         pipes, stdin, stdout = await Pipes.open()
-        link = cls(model, guest, pipes, settings.limits.stall_seconds)
+        link = cls(config, model, pipes)
         try:
             with stdin, stdout:
-                argv = [require_program(settings, model), *map(os.path.expanduser, guest.command[1:])]
+                argv = [require_program(config.settings, model), *map(os.path.expanduser, link._guest.command[1:])]
                 link.process = await shell.converse(
                     argv, cwd=cwd, confinement=confinement, owner=owner, pipes=(stdin, stdout), on_error=link._keep
                 )
@@ -245,7 +245,7 @@ class Link:
 
     def _allowed_silence(self) -> float:
         is_doubted = self._pipes.stray_line or not self._is_greeted
-        usual = min(self._stall_seconds, GREETING_SECONDS if is_doubted else math.inf)
+        usual = min(self.stall_seconds, GREETING_SECONDS if is_doubted else math.inf)
         return usual * (self._listener.patience if self._listener else 1)
 
     async def _why_it_ended(self) -> ProviderError:

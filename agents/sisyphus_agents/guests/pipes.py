@@ -7,10 +7,9 @@ import time
 from contextlib import suppress
 from typing import IO, Any, Self
 
-from sisyphus_agents.protocol.text import headline
-
 Json = dict[str, Any]
 LONGEST_LINE = 32_000_000  # bytes, which leaves room for an image
+_STRAY_CHARACTERS = 2000
 _MOST_STRAY_LINES = 200  # in a row; some programs print a banner or a log line
 
 
@@ -61,7 +60,7 @@ class Pipes:
             text = line.decode("utf-8-sig", errors="replace").strip()
             if message := _message_in(text):
                 return self._accepted(message)
-            self.stray_line = self.stray_line or headline(text, 200)
+            self.stray_line = self.stray_line or text[:_STRAY_CHARACTERS]
             stray_lines += 1
         self.is_garbled = True
         return None

@@ -1,4 +1,4 @@
-"""Sets up a provider, a key and a model: asks, tries them with one request, and only then saves."""
+"""Sets up a provider, a key and a model, or a guest: asks, tries them with one request, and only then saves."""
 
 import asyncio
 import os
@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from textual.screen import Screen
 
 from sisyphus_agents.config.gateways import VARIABLES, unchosen_gateway
-from sisyphus_agents.config.layers import Config, load
+from sisyphus_agents.config.guests import GUEST_LIMITS, guest_name, installed_guests, is_guest
+from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.schema import Provider
 from sisyphus_agents.config.sources import save_choice
 from sisyphus_agents.protocol import queries as q
@@ -33,6 +34,7 @@ APIS = [
     Item("anthropic", "Anthropic Messages"),
 ]
 WELCOME = "Welcome to sisyphus. One model and one key are enough for everything."
+GUESTS_TOO = "Or use an agent that you have installed, with its own sign-in."
 
 Result = TypeVar("Result")
 
@@ -55,13 +57,19 @@ async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") ->
     name, _, model = wanted.partition("/")
     config = load(ctx.options)
     provider = config.settings.providers.get(name)
+    asked_for: Trial | str | None = Trial(name, provider, model) if provider else None
+    if is_guest(wanted) and not model_problem(config.settings, wanted):
+        asked_for = wanted
     backdrop: Screen[None] = Screen()  # between two dialogs, a pasted key must not land in the prompt
     await ctx.app.push_screen(backdrop)
     try:
-        while trial := Trial(name, provider, model) if provider else await _choose_provider(ctx, config, first_run):
-            if await _make_it_work(ctx, config, trial):
-                return await _save(ctx, config, trial)
-            if provider:
+        while chosen := asked_for or await _choose_provider(ctx, config, first_run):
+            if isinstance(chosen, Trial):
+                if await _make_it_work(ctx, config, chosen):
+                    return await _save(ctx, config, chosen)
+            elif await _welcome_guest(ctx, config, chosen):
+                return chosen
+            if asked_for:
                 break
         return None
     finally:
@@ -85,19 +93,28 @@ async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
     return bool(chosen)
 
 
-async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> Trial | None:
+async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> Trial | str | None:
+    """Return the provider to try, or the guest."""
     providers = config.settings.providers
+    installed = installed_guests(config.settings)
+    guests = [
+        Item(model, guest.title or model, "Installed; uses its own sign-in") for model, guest in installed.items()
+    ]
     tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
+    if intro and guests:
+        intro += f" {GUESTS_TOO}"
     ready = [
         Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
         for name, provider in providers.items()
         if first_run and os.environ.get(provider.api_key_env, "").strip()
         for model in provider.models
     ]
-    chosen = await ctx.choose(Picker("Choose a model", [*ready, OTHER, *tour], intro=intro)) if ready else OTHER.value
+    chosen: str | None = OTHER.value
+    if ready:
+        chosen = await ctx.choose(Picker("Choose a model", [*ready, *guests, OTHER, *tour], intro=intro))
     while chosen == OTHER.value:
         known = [Item(name, one.title or name, urlsplit(one.base_url).netloc) for name, one in providers.items()]
-        chosen = await ctx.choose(Picker("Choose a provider", [*tour, *known, CUSTOM], intro=intro))
+        chosen = await ctx.choose(Picker("Choose a provider", [*tour, *guests, *known, CUSTOM], intro=intro))
         if chosen == CUSTOM.value:
             if trial := await _describe_server(ctx):
                 return trial
@@ -107,7 +124,29 @@ async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> 
     if chosen is None or chosen == TOUR.value:
         return None
     name, _, model = chosen.partition("/")
-    return Trial(name, providers[name], model)
+    return chosen if is_guest(chosen) else Trial(name, providers[name], model)
+
+
+async def _welcome_guest(ctx: AppContext, config: Config, model: str) -> bool:
+    """Say what a guest means, try it, and save it as the model. Return whether all of that happened."""
+    title = config.settings.guests[guest_name(model)].title or model
+    intro = (
+        f"{title} does the work under its own sign-in, and sisyphus records and proves its changes. "
+        f"It runs in the sandbox, but it {GUEST_LIMITS}."
+    )
+    problem = ""
+    while True:
+        go_on = Item("try", "Try again") if problem else Item("try", "Use it", "Sends it one short prompt first")
+        picker = Picker(f"Use {title}?", [go_on, Item("back", "Go back")], intro=intro, problem=problem)
+        if await ctx.choose(picker) != go_on.value:
+            return False
+        try:
+            await _patiently(ctx, f"Trying {model}…", ctx.query(q.TryModel(model)))
+            await asyncio.to_thread(save_choice, config.places, ("model",), model)
+        except UsageError as fault:
+            problem = str(fault)
+        else:
+            return True
 
 
 async def _describe_server(ctx: AppContext) -> Trial | None:
