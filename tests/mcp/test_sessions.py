@@ -3,9 +3,11 @@
 import itertools
 import json
 import sys
+import threading
 
 import pytest
 
+from sisyphus_agents.features.mcp import server as mcp_server
 from sisyphus_agents.protocol import events as ev
 from support.model import call
 from support.site import site
@@ -103,3 +105,29 @@ async def test_a_server_that_forgets_every_session_is_given_up(harness):
         harness.script("main", GET)
         await harness.turn()
     assert "forgets each session at once, so the call did not run" in texts(harness)[0]
+
+
+async def test_a_call_that_was_running_when_the_session_expired_is_not_sent_again(harness, monkeypatch):
+    monkeypatch.setattr(mcp_server, "_LAST_ANSWERS_SECONDS", 0)
+    shop, begun, released = Shop(NOT_FOUND), threading.Event(), threading.Event()
+
+    def answer(visit):
+        if b'"slow"' in visit.content:
+            shop.sessions.clear()
+            begun.set()
+            released.wait()
+        elif b'"quick"' in visit.content:
+            begun.wait()
+        return shop(visit)
+
+    with site(answer) as server:
+        harness.config = f'[mcp.shop]\nurl = "{server.url}/mcp"\nread_only = true'
+        harness.script("main", [call("mcp__shop__get", pace=pace) for pace in ("slow", "quick")])
+        try:
+            await harness.turn()
+        finally:
+            begun.set()
+            released.set()
+    quick, slow = sorted(texts(harness))
+    assert quick == "In stock." and "forgot its session during the call. The call may have acted" in slow
+    assert sum(b'"slow"' in visit.content for visit in server.visits) == 1

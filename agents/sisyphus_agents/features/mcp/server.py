@@ -95,18 +95,17 @@ class McpServer:
         await self.settled.wait()
         if not (client := self._client):
             raise Refusal(f"The MCP server {self.name} {self.failure or 'has stopped.'} Go on without it, and say so.")
+        line = self._line
         try:
-            return await self._call(request, client)
+            return await self._call(request, client, line)
         except TimeoutError:
             raise Refusal(
                 f"The MCP server {self.name} gave no answer in {self.table.timeout:g} s, so the call was cancelled. "
                 "It may have acted all the same. Ask for less, or go on without it."
             ) from None
         except ConnectionClosedError:
-            self._line.ended.set()
-            await asyncio.wait([self._task])
             raise Refusal(
-                f"The MCP server {self.name} {self.failure} The call may have acted all the same. "
+                f"The MCP server {self.name} {await self._why_lost(line)} The call may have acted all the same. "
                 "Another call connects again; if that fails too, go on without it."
             ) from None
         except AuthorizationRequiredError:
@@ -120,8 +119,7 @@ class McpServer:
             said = clip(self._definition.scrubbed(str(error)), 4_000)
             raise Refusal(f"The MCP server {self.name} failed: {said}\nMend the call, or go on without it.") from None
 
-    async def _call(self, request: Callable[[Client], Awaitable[T]], client: Client) -> T:
-        line = self._line
+    async def _call(self, request: Callable[[Client], Awaitable[T]], client: Client, line: Channel) -> T:
         try:
             with self._counted():
                 async with asyncio.timeout(self.table.timeout):
@@ -132,6 +130,13 @@ class McpServer:
                 raise
         await self._renew(line)
         raise _SessionExpired
+
+    async def _why_lost(self, line: Channel) -> str:
+        if line.expired:
+            return "forgot its session during the call."
+        line.ended.set()
+        await asyncio.wait([self._task])
+        return self.failure
 
     @contextlib.contextmanager
     def _counted(self) -> Iterator[None]:
