@@ -70,6 +70,11 @@ def test_only_a_policy_with_the_network_reaches_other_hosts_and_ports(policy, ne
     assert profile.count("(") == profile.count(")")
 
 
+def test_no_file_can_be_left_in_a_folder_that_should_be_private(policy):
+    profile = seatbelt.wrap(["true"], replace(policy, private=(policy.root / "snapshots",)), [])[2]
+    assert may_write(profile, policy.root / "state") and not may_write(profile, policy.root / "snapshots/shell.sh")
+
+
 def test_a_socket_fits_in_our_temporary_folder_however_long_the_systems_is(tmp_path, monkeypatch):
     long = tmp_path / ("t" * 56)
     long.mkdir()

@@ -40,6 +40,8 @@ _USERS_TEMP = "/private/var/folders/[^/]+/[^/]+/T"
 _TEMPORARY_FOLDERS = f"""\
 (allow file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/"))
 (deny file-write* (regex #"^({_USERS_TEMP}|/private/tmp)/(sisyphus-|xcrun_db)"))"""
+# Seatbelt cannot give a program a folder of its own, and scripts that it left in the real one would be run outside.
+_FOLDERS_ONLY = "(deny file-write* {0}) (allow file-write-create (require-all {0} (vnode-type DIRECTORY)))"
 # Names, proxies and certificates each come from a service of the system.
 _WHOLE_NETWORK = """\
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
@@ -53,6 +55,7 @@ def wrap(argv: Sequence[str], policy: Policy, closed_ports: Sequence[int]) -> li
     rules |= dict.fromkeys(
         (*policy.read_only, *policy.reserved), "(allow file-read-data {0}) (deny file-write* network-outbound {0})"
     )
+    rules |= dict.fromkeys(policy.private, _FOLDERS_ONLY)
     rules |= dict.fromkeys((*policy.hidden, *policy.env_files), "(deny file-read-data file-write* {0})")
     lines = [_BASE, _LISTENING, _TEMPORARY_FOLDERS]
     # Outer paths go first.
