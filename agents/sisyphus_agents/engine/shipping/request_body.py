@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from sisyphus_agents.proof.render import markdown
-from sisyphus_agents.proof.render.markdown_text import prose
+from sisyphus_agents.proof.render.markdown_text import sentence
 from sisyphus_agents.protocol.report import Report
 
 _OPENING = "<!-- sisyphus: the report begins -->"
@@ -33,8 +33,8 @@ def with_report(body: str, report: Report) -> str:
 
 def _paragraph(text: str) -> str:
     if text.startswith(("- ", "* ")):
-        return f"- {prose(text[2:], _PARAGRAPH_LENGTH)}"
-    return prose(text, _PARAGRAPH_LENGTH)
+        return f"- {sentence(text[2:], _PARAGRAPH_LENGTH)}"
+    return sentence(text, _PARAGRAPH_LENGTH)
 
 
 def _without_local_paths(report: Report) -> Report:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sisyphus_agents.proof.render.failures import failure_outputs
-from sisyphus_agents.proof.render.markdown_text import code, prose
+from sisyphus_agents.proof.render.markdown_text import code, prose, sentence
 from sisyphus_agents.proof.render.text import check_result, example_result
 from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Finding, Proof
@@ -32,7 +32,7 @@ def _document(report: Report, listed: int, *, is_whole: bool) -> str:
     changed = [test.name for test in proof.tests if test.effect == "changed"]
     parts = [
         f"## Proof: {report.status}",
-        f"**Result:** {prose(report.reason or report.status, _REASON_LENGTH)}.",
+        sentence(report.reason, _REASON_LENGTH),
         _section("Open", [_finding(finding) for finding in findings if finding.is_open], listed),
         *(_output(name, output) for name, output in failure_outputs(report)[:listed] if output and is_whole),
         _section("Examples", [*map(_example, proof.examples)], _LISTED_EXAMPLES if is_whole else listed),
@@ -108,8 +108,7 @@ def _not_measured(proof: Proof) -> list[str]:
 
 def _notes(report: Report) -> list[str]:
     notes = [*report.evidence.flags, *(remark.sentence for remark in report.proof.remarks), report.proof.review]
-    # A character that takes no room keeps a note from starting a list of its own.
-    return [f"&#8203;{line}" if line[0].isdigit() else line for line in map(prose, notes) if line]
+    return [sentence(note) for note in notes if note]
 
 
 def _checks(report: Report) -> list[str]:

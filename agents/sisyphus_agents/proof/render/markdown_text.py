@@ -23,8 +23,13 @@ def code(text: str) -> str:
 
 
 def prose(text: str, longest: int = _LONGEST) -> str:
-    """Return a sentence on one line. It must not begin a line of the document, where "1." would start a list."""
+    """Return some words on one line, to stand after others."""
     return " ".join(_piece(piece) for piece in _PIECE.findall(headline(encodable(text), longest)))
+
+
+def sentence(text: str, longest: int = _LONGEST) -> str:
+    """Return some words that may begin a line, where "1." would start a list."""
+    return re.sub(r"^(\d+)([.)])(?=\s|$)", r"\1\\\2", prose(text, longest))
 
 
 def _piece(piece: str) -> str:
