@@ -26,6 +26,7 @@ async def test_the_verdict_is_that_of_the_whole_change(dock):
     await dock.run("redo")
     assert await status(dock) == "failed"
     dock.repo.commit({})
+    dock.harness.config = '[checks]\nplum = "true"'
     assert await dock.work("echo More. >> README.md", latest=True) == "passing"
     assert await status(dock) == "unverified"
 

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 program, (_, action, *words) = Path(sys.argv[0]), sys.argv[1:]
 store = program.with_name("forge.json")
 state = json.loads(store.read_text())
 state["calls"].append([program.name, *sys.argv[1:]])
-given = dict(zip(words, words[1:], strict=False))
+given = dict(pairwise(words))
 body = sys.stdin.read() if given.get("--body-file") == "-" else given.get("--description")
 branch = given.get("--head") or given.get("--source-branch")
 

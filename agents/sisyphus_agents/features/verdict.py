@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sisyphus_agents.config.files import write_atomically
 from sisyphus_agents.loop.agent import Agent
 from sisyphus_agents.loop.runtime import Runtime
@@ -45,5 +47,6 @@ class _Teller:
     def _save(self, report: Report) -> Path:
         """It goes where the long outputs of commands do, which the agent may read."""
         file = self._runtime.workspace.shell.temp / "proof-report.md"
-        write_atomically(file, render(report, "markdown").encode())
+        without_command = replace(report, command="")  # it may show how to waive
+        write_atomically(file, render(without_command, "markdown").encode())
         return file

@@ -13,8 +13,8 @@ class Report(Data, frozen=True):
     status: Status
     reason: str
     evidence: Evidence
-    commit: str = ""  # the one that was proved, or else the one that the change lies on; empty outside git
-    is_committed: bool = False  # `commit` holds all of the change
+    commit: str = ""  # the one that was proved, or else the one that is checked out; empty outside git
+    is_committed: bool = False  # the runs were on `commit` itself, and not on the working files
     base: str = ""  # the commit that it was compared with, where that is known
     command: str = ""  # that repeats the proof
 
@@ -34,5 +34,5 @@ class Report(Data, frozen=True):
             return "the files as they stood"
         what = f"commit `{self.commit[:12]}`"
         if not self.is_committed:
-            what = f"uncommitted changes on {what}"
+            what = f"the working files, with {what} checked out"
         return f"{what}, against `{self.base[:12]}`" if self.base not in ("", self.commit) else what

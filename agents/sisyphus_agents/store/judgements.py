@@ -40,7 +40,8 @@ class Judgements:
     def note_turn(self, ended: ev.TurnEnded, turn: int, evidence: Evidence, files: FileHistory) -> None:
         """Note a turn's verdict, which covers all that was changed since the last green one."""
         is_proved = ended.status in PROOF_STATUSES
-        if not (is_proved or (turn in files.turns and ended.status != "answered")):
+        was_cut_off_at_work = ended.status != "answered" and turn in files.turns and files.turns[turn].edits
+        if not (is_proved or was_cut_off_at_work):
             return
         edits = {logged.index for logged in files.unproved(0)}
         if self.all and self.all[-1].turn == turn and not self.all[-1].commit:  # its status is being revised

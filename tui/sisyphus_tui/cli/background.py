@@ -14,7 +14,7 @@ from sisyphus_agents.client.client import Client
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol import queries as q
-from sisyphus_agents.protocol.board import TurnOutcome
+from sisyphus_agents.protocol.board import TurnOutcome, WorktreeState
 from sisyphus_agents.protocol.commands import Interrupt, Land
 from sisyphus_agents.protocol.errors import HostGone, Refusal
 from sisyphus_agents.protocol.records import Status
@@ -52,26 +52,33 @@ def wait(args: argparse.Namespace) -> int:
 
 
 def land(args: argparse.Namespace) -> int:
-    options = options_of(args, unattended=True, lands=True)
+    options = options_of(args, unattended=True)
     state = asyncio.run(_ask(options, q.InspectWorktree(args.id)))
     id = asyncio.run(_ask(options, q.FindSession(args.id))).id
-    if state.conflicts or not state.paths:
-        status: Status = "failed" if state.conflicts else "answered"
-        reason = state.conflict_text if state.conflicts else state.nothing_text
-        print(printable("\n".join([*state.warnings, reason])), file=sys.stderr)
-        if state.conflicts:
-            print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {id} /catch-up", file=sys.stderr)
-        print_outcome(TurnOutcome(id, status, reason=reason), args.json)
-        return exit_code(status, args.require_verified)
     if not options.cwd.resolve().is_relative_to(state.root):  # `--trust` covers only the folder that it was typed in
         options = replace(options, cwd=Path(state.cwd), trust=False)
-    status = asyncio.run(run_turn(options, Land(id), args.json, task=id))
+    if state.paths and not state.conflicts:
+        status = asyncio.run(run_turn(replace(options, lands=True), Land(id), args.json, task=id))
+    else:
+        status = _tell_why_nothing_lands(state, id, args.json)
     code = exit_code(status, args.require_verified)
-    if code == 0 and status != "answered" and args.commit is not False:
+    # With nothing to land, --commit still commits an earlier landing, as after a hook has refused it.
+    may_commit = args.commit if args.commit is not None else bool(state.paths)
+    if code == 0 and may_commit:
         from sisyphus_tui.cli.committing import offer_to_commit_landing
 
-        offer_to_commit_landing(replace(options, lands=False), id, is_agreed=bool(args.commit))
+        offer_to_commit_landing(options, id, is_agreed=bool(args.commit))
     return code
+
+
+def _tell_why_nothing_lands(state: WorktreeState, id: str, as_json: bool) -> Status:
+    status: Status = "failed" if state.conflicts else "answered"
+    reason = state.conflict_text if state.conflicts else state.nothing_text
+    print(printable("\n".join([*state.warnings, reason])), file=sys.stderr)
+    if state.conflicts:
+        print(f"Settle that by hand, or have its agent do so: sisyphus exec -r {id} /catch-up", file=sys.stderr)
+    print_outcome(TurnOutcome(id, status, reason=reason), as_json)
+    return status
 
 
 def discard(args: argparse.Namespace) -> int:

@@ -48,6 +48,7 @@ def commit_lines(contents: Contents, message: str) -> list[str]:
 
 
 def offer_to_commit_landing(options: Options, id: str, *, is_agreed: bool) -> None:
+    """The first question comes before the draft, so that a no costs no request."""
     asks = not is_agreed
     if asks and not (can_ask() and agrees("Commit what was landed?", by_default=True)):
         return

@@ -16,8 +16,9 @@ from sisyphus_agents.proof.examples.judging import HeldTo
 from sisyphus_agents.proof.findings import NOWHERE, finding
 from sisyphus_agents.proof.inquiry import Terms
 from sisyphus_agents.proof.waivers import with_waivers
-from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.proof import GREEN, Finding
 from sisyphus_agents.protocol.records import Evidence
+from sisyphus_agents.protocol.text import count
 from sisyphus_agents.store.judgements import PROOF_STATUSES
 from sisyphus_agents.store.state import State
 
@@ -30,7 +31,7 @@ def prove_commit(config: Config, options: Options, state: State, commit: str, ba
         there = replace(config, places=config.places.in_worktree(root))
         _, evidence = asyncio.run(prove_since(there, options, base, _terms(options, state, verdict), on_event))
     assert evidence.proof
-    findings = {found.id: found for found in (*evidence.findings, *_doubts(verdict))}
+    findings = {found.id: found for found in (*evidence.findings, *_doubts(state, verdict))}
     review = verdict.evidence.proof.review if verdict.evidence.proof else ""
     proof = replace(evidence.proof, findings=tuple(findings.values()), review=review)
     return masked(with_waivers(replace(evidence, proof=proof), state.waivers.findings, state.waivers.excuses), config)
@@ -46,15 +47,21 @@ def _terms(options: Options, state: State, verdict: TaskVerdict) -> Terms:
 
     is_unproved_fix = any(found.kind == "unproved" for found in verdict.evidence.findings)
     intent = "fix" if is_unproved_fix else ""
-    return Terms(intent=intent, allows_failing=options.allow_failing, afresh=True, examples=examples)
+    were_old_failures_waived = verdict.status in GREEN and any(check.waived for check in verdict.evidence.checks)
+    return Terms(
+        intent=intent, allows_failing=options.allow_failing or were_old_failures_waived, afresh=True, examples=examples
+    )
 
 
-def _doubts(verdict: TaskVerdict) -> list[Finding]:
+def _doubts(state: State, verdict: TaskVerdict) -> list[Finding]:
     """Return what stood against the change in its session, and what no run of the checks looks at again."""
     doubts = [found for found in verdict.evidence.findings if found.kind in ("disputed", "unfinished")]
     if verdict.status not in PROOF_STATUSES:
         text = f"the last turn that changed files did not finish ({verdict.sentence})"
         doubts.append(finding("unfinished", NOWHERE, text, about="cut off"))
+    if state.plan and (steps := state.plan.open_steps):
+        text = f"{count(len(steps), 'plan step')} open: {steps[0].title}"
+        doubts.append(finding("unfinished", NOWHERE, text, about="plan"))
     return doubts
 
 
