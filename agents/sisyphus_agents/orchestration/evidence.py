@@ -11,6 +11,7 @@ from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop import wording
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.orchestration import page_help
 from sisyphus_agents.orchestration.examples import SessionExamples
 from sisyphus_agents.orchestration.isolation import unmerged_lanes
 from sisyphus_agents.orchestration.lanes import Lanes
@@ -143,7 +144,9 @@ class EvidenceGate:
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
         )
         message = f"The work is not done.\n\n{wording.failures_text(evidence, failed, findings)}\n\n{advice}"
-        return Nudge("checks", verdict.reason, message, await self._ledger.tree() or len(self._ledger.history.edits))
+        progress = await self._ledger.tree() or len(self._ledger.history.edits)
+        images = await page_help.pictures_of_unmet(self._runtime, findings)
+        return Nudge("checks", verdict.reason, message, progress, images)
 
     async def refresh(self) -> None:
         """Marks the evidence stale, or fresh again, as the tree moves."""
@@ -258,6 +261,8 @@ class EvidenceGate:
 
     def _open_todos(self) -> list[Finding]:
         """Those of an earlier task count only while they have been holding its change back."""
+        if self._runtime.top.is_guest:  # its plan is shown as todos, but it cannot be asked to close them
+            return []
         todos = self._state.threads[MAIN].todos
         if not (left := [todo.text for todo in todos if todo.state != "done"]):
             return []
