@@ -81,7 +81,7 @@ async def test_few_lanes_get_long_tails_and_many_stay_in_view(launch, monkeypatc
         assert "$" not in terminal.text  # no reply has told the price yet
         more = [event for n in range(2, 31) for event in lane(f"oracle-{n}", "Think", "finished", report="Done.")]
         terminal.ctx.connection.fold(more)
-        await terminal.see("explore-1 running", "word199", *(f"oracle-{n} finished  Done." for n in range(2, 31)))
+        await terminal.see("explore-1 running", "word199", *(f"✓ oracle-{n} " for n in range(2, 31)))
         assert "word175" in terminal.text  # those that have ended give up their room
 
 

@@ -43,7 +43,7 @@ async def test_lane_is_messaged_in_one_burst_then_continued_and_addressed(harnes
         assert "writes" not in terminal.text.splitlines()[1]  # the next turn earns its rights anew
         await terminal.type("a draft")
         await terminal.press("f2", "m", *"check x too", "enter")
-        await terminal.see("second findings", "✓ explore-1 finished")
+        await terminal.see("second findings", "✓ explore-1")
         assert terminal.focus == "PromptBox"
         assert "check x too" in harness.asked("explore")[1].news
         await terminal.press("f2", "c")
@@ -143,7 +143,7 @@ async def test_approval_leaves_the_draft_alone_and_is_answered_by_key_or_mouse(h
         await terminal.press("f6", "n", *"not that one", "enter")
         await terminal.until(lambda: terminal.app.cockpit.asks.ask and "b.txt" in terminal.app.cockpit.asks.ask.title)
         assert "not that one" in harness.asked()[1].news
-        await terminal.click("y once")
+        await terminal.click("y allow")
         await terminal.until(lambda: terminal.app.cockpit.asks.ask and "c.txt" in terminal.app.cockpit.asks.ask.title)
         await terminal.press("f6", "y")
         await terminal.lose("needs your permission")

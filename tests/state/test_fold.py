@@ -76,7 +76,7 @@ def test_a_live_session_reads_as_its_log_does():
 
 def test_the_activity_says_what_is_awaited():
     view = fold(e.TurnStarted(1, at=10), e.ToolStarted(MAIN, "1", "bash", "make"))
-    assert view.activity == ("working", "bash make")
+    assert view.activity == ("working", "run make")
     view.apply(e.Asked(1, "explore-1", "permission", "Run make?"))
     assert view.activity == ("waiting", "waiting for you: explore-1: Run make?")
     for event in (e.Answered(1, "once"), e.ToolFinished(MAIN, "1", ""), e.Retrying(MAIN, 1, 5, 2, "busy")):

@@ -84,7 +84,7 @@ async def test_the_last_delta_shows_though_nothing_follows_it():
 async def test_calls_fold_and_unfold():
     app = Host(*call("read", "[/b]", "inside"), *call("bash", "make", "No rule\nmore", ok=False))
     async with app.run_test() as pilot:
-        assert app.rows() == ["▸ read [/b]", "✗ bash make", "  No rule"]
+        assert app.rows() == ["▸ read [/b]", "✗ run make", "  No rule"]
         await pilot.click(app.reader, offset=(3, 0))
         assert app.rows()[:2] == ["▾ read [/b]", "  │ inside"]
         app.reader.toggle_expanded()

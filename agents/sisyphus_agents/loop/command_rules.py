@@ -15,6 +15,7 @@ from sisyphus_agents.loop.decisions import Allow, Ask, Standing
 from sisyphus_agents.loop.searches import keep_from_denied
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.limits import COMMAND_IN_TITLE
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.commands import git, programs, reach
@@ -220,7 +221,7 @@ def _ruling(effect: Runs, concerns: list[_Concern], confinement: Confinement) ->
     can_last = all(concern.grants for concern in concerns)
     grants = tuple(grant for concern in concerns for grant in concern.grants) if can_last else ()
     remember = ", ".join(map(_covered_by, grants))
-    title = f"{headline(shown, 140)}: {headline(encodable(effect.command), 60)}"
+    title = f"{headline(shown, 140)}: {headline(encodable(effect.command), COMMAND_IN_TITLE)}"
     return Ask(title, effect.command, "bash", remember, confinement, grants)
 
 

@@ -14,3 +14,4 @@ PLAN_REVIEWS = 3
 CHECK_RETRIES = 3
 REQUEST_RETRIES = 5
 ATTEMPTS = 8
+COMMAND_IN_TITLE = 60  # characters of a command that the title of its permission repeats

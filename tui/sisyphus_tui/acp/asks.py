@@ -43,7 +43,7 @@ def of_event(asked: ev.Asked, calls: Calls) -> EditorQuestion:
         options["write"] = Option("Answer in my next message", "reject_once", lambda text: cmd.Answer(id, "once", text))
         options["skip"] = Option("Skip", "reject_once", deny)
     else:
-        options = {"once": Option("Allow once", "allow_once", cmd.Answer(id, "once"))}
+        options = {"once": Option("Allow once" if asked.remember else "Allow", "allow_once", cmd.Answer(id, "once"))}
         if covers := asked.remember:
             options["session"] = Option(f"Allow {covers} for this session", "allow_always", cmd.Answer(id, "session"))
             options["project"] = Option(f"Always allow {covers} here", "allow_always", cmd.Answer(id, "project"))

@@ -57,8 +57,8 @@ class Composer(Widget):
             dispatch(ctx, slash.name, slash.argument)
         elif text.startswith("!") and text[1:].strip():
             ctx.send(RunShell(text[1:].strip()))
-        elif (addressed := TO_LANE.fullmatch(text)) and addressed[1] in ctx.view.lanes:
-            ctx.send(Prompt(addressed[2], addressed[1]))
+        elif (addressed := TO_LANE.fullmatch(text)) and (lane := ctx.view.lane_called(addressed[1])):
+            ctx.send(Prompt(addressed[2], lane))
         elif self._answers and (ask := self._ask) and ask.id in ctx.view.asks:
             options = {str(number): option for number, option in enumerate(ask.options, 1)}
             ctx.send(
@@ -108,8 +108,12 @@ class Composer(Widget):
             from sisyphus_tui.app.commands.table import offered
 
             return await offered(self.ctx)
-        lanes = self.ctx.view.lanes.values()
-        choices = [Choice(lane.id, f"{lane.state}: {headline(lane.started.task)}") for lane in lanes]
+        view = self.ctx.view
+        choices = []
+        for lane in view.lanes.values():
+            is_latest_of_its_name = view.lane_called(lane.name) == lane.id
+            address = lane.name if is_latest_of_its_name else lane.id
+            choices.append(Choice(address, f"{lane.state}: {headline(lane.started.task)}"))
         try:
             choices += map(Choice, await self.ctx.query(Files()))
         except Exception as error:

@@ -8,6 +8,7 @@ from sisyphus_tui.app.drawing.spans import Span, Spans
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.words import duration, money
 from sisyphus_tui.state import LaneView
+from sisyphus_tui.state.plain_words import role_words
 
 STATES: dict[LaneState, tuple[str, str]] = {
     "waiting": ("◆", "warning"),
@@ -18,7 +19,6 @@ STATES: dict[LaneState, tuple[str, str]] = {
     "finished": ("✓", "success"),
     "cancelled": ("⊘", "muted"),
 }
-ROLES = {"metis": "analyses the request", "momus": "reviews the plan"}  # whose names say nothing of their work
 LANE_KEYS: list[BindingType] = [
     key("lanes.message", "m", "steer('message')", "message", "Send the lane a message"),
     key("lanes.continue", "c", "steer('continue')", "continue", "Continue a lane that has ended"),
@@ -26,11 +26,17 @@ LANE_KEYS: list[BindingType] = [
 ]
 
 
-def lane_heading(lane: LaneView) -> Spans:
+def lane_heading(lane: LaneView, *, with_state: bool = True) -> Spans:
     mark, tone = STATES[lane.state]
     state = "waiting for you" if lane.state == "waiting" else lane.state
-    role = Span(f" · {ROLES[lane.started.name]}" if lane.started.name in ROLES else "", "muted")
-    return Span(f"{mark} ", tone), Span(lane.id, "bold" if lane.live else ""), Span(f" {state}", tone), role
+    # An id holds its agent's name, and a name for the work does not.
+    role = role_words(lane.started.name) or (lane.started.name if lane.started.label else "")
+    return (
+        Span(f"{mark} ", tone),
+        Span(lane.name, "bold" if lane.live else ""),
+        Span(f" {state}" if with_state else "", tone),
+        Span(f" · {role}" if role else "", "muted"),
+    )
 
 
 def lane_figures(lane: LaneView, now: float) -> Spans:

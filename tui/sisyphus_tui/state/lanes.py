@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from sisyphus_agents.protocol.events import LaneChanged, LaneStarted
+from sisyphus_agents.protocol.lane_names import shown_name
 from sisyphus_agents.protocol.records import LIVE, LaneState
 from sisyphus_tui.state.spend import Spend
 from sisyphus_tui.state.transcript import Transcript
@@ -21,11 +22,16 @@ class LaneView(Struct, eq=False):
     reason: str = ""
     report: str = ""
     worked: float = 0.0  # seconds, before `since`
+    turn: int = 0  # in which it last worked
     since: float | None = None  # when it last began to work; None while queued or ended
 
     @property
     def id(self) -> str:
         return self.started.id
+
+    @property
+    def name(self) -> str:
+        return shown_name(self.started)
 
     @property
     def live(self) -> bool:

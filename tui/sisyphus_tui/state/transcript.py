@@ -6,6 +6,7 @@ from sisyphus_agents.protocol import events
 from sisyphus_agents.protocol.messages import Reasoning, ToolCall
 from sisyphus_agents.protocol.text import as_typed, headline, printable
 from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
+from sisyphus_tui.state.plain_words import tool_words
 
 TAIL_CHARS = 400
 _UNSEEN = "declare_intent"  # the header shows what came of it
@@ -30,7 +31,7 @@ class Transcript:
     def tool(self) -> str:
         """The newest call that still runs, with its main argument."""
         call = next(reversed(self._running.values()), None)
-        return headline(f"{call.name} {call.summary}") if call else ""
+        return headline(f"{tool_words(call.name)} {call.summary}") if call else ""
 
     @property
     def output(self) -> str:

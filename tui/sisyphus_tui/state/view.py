@@ -9,6 +9,8 @@ from sisyphus_agents.protocol.attempts import ranking_text
 from sisyphus_agents.protocol.branch import current_branch
 from sisyphus_agents.protocol.commands import COMMENT_KEY
 from sisyphus_agents.protocol.examples import DroppedExample, Example
+from sisyphus_agents.protocol.lane_names import lane_called
+from sisyphus_agents.protocol.limits import COMMAND_IN_TITLE
 from sisyphus_agents.protocol.plans import DECISIONS, plan_text
 from sisyphus_agents.protocol.processes import JobInfo
 from sisyphus_agents.protocol.records import MAIN, Change, Evidence, GitStatus, Goal, KnownCheck, Plan, Todo
@@ -111,6 +113,24 @@ class View:
     def waiting_plan(self) -> Plan | None:
         return self.plan if self.plan and self.plan.stage == "awaiting" else None
 
+    def name_of(self, agent: str) -> str:
+        """Return the name of a lane that has one, and else the agent's id."""
+        return self._lanes[agent].name if agent in self._lanes else agent
+
+    def lane_called(self, word: str) -> str | None:
+        return lane_called(word, (lane.started for lane in self._lanes.values()))
+
+    def reason_for(self, ask: events.Asked) -> str:
+        """Return a request's title without the command, which is shown whole below it."""
+        if ask.syntax != "bash":
+            return ask.title
+        reason = ask.title.removesuffix(f": {headline(ask.detail, COMMAND_IN_TITLE)}")
+        if reason != "Run" or not self.configured:
+            return reason
+        if self.configured.permissions == "ask":
+            return "Run a command; permissions are set to ask first"
+        return "Run a command; there is no sandbox to hold it"
+
     @property
     def queued(self) -> list[events.MessageQueued]:
         """The user's messages that no agent has read yet, oldest first."""
@@ -119,8 +139,8 @@ class View:
     @property
     def activity(self) -> Activity:
         if ask := next(iter(self.asks.values()), None):
-            asker = "" if ask.agent == MAIN else f"{ask.agent}: "
-            return Activity("waiting", f"waiting for you: {asker}{headline(ask.title)}")
+            asker = "" if ask.agent == MAIN else f"{self.name_of(ask.agent)}: "
+            return Activity("waiting", f"waiting for you: {asker}{headline(self.reason_for(ask))}")
         chat = self.transcripts[MAIN]
         awaiting = self.waiting_plan is not None
         if chat.doing and not (awaiting and chat.tool):  # the call that submitted a plan runs until it is decided
@@ -131,8 +151,8 @@ class View:
             return Activity("waiting", "waiting for you: approve the plan")
         if live := [lane for lane in self._lanes.values() if lane.live]:
             if all(lane.transcript.retry for lane in live):
-                return Activity("retrying", f"{live[0].id} is waiting for {live[0].transcript.doing}")
-            return Activity("working", f"working in {live[0].id if len(live) == 1 else count(len(live), 'lane')}")
+                return Activity("retrying", f"{live[0].name} is waiting for {live[0].transcript.doing}")
+            return Activity("working", f"working in {live[0].name if len(live) == 1 else count(len(live), 'lane')}")
         return Activity("working", "working") if self.running else Activity("idle", "ready")
 
     def apply(self, event: events.Event) -> set[str]:
@@ -229,7 +249,7 @@ class View:
                 if event.command:
                     self._stand_in = Said("user", event.command)
                     self.transcripts[MAIN].add(self._stand_in)
-                return {"header", "chat", "evidence", "git"}
+                return {"header", "chat", "evidence", "git", "lanes"}
             case events.RoundStarted():
                 self.round = event
                 self.transcripts[MAIN].add(Note("round", f"Round {event.round} of {event.cap}: {event.reason}"))
@@ -254,7 +274,8 @@ class View:
                 return {"lanes", "header"}
             case events.LaneChanged() if lane := self._lanes.get(event.id):
                 lane.change(event)
-                return {"lanes", "header"}
+                lane.turn = self.turn
+                return {"lanes", "header", "plan"}
             case events.PlanChanged():
                 self._revise(event.plan)
                 return {"plan", "header"}
@@ -294,7 +315,7 @@ class View:
                 self.git = event.status
                 paths = {file.path for file in event.status.files} | {change.path for change in self.changes}
                 self.authors = {path: by for path, by in self.authors.items() if path in paths}
-                return {"git"}
+                return {"git", "header"}
         return set()
 
     def _keep_comment(self, event: events.Remembered) -> None:

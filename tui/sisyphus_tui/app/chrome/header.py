@@ -44,6 +44,8 @@ class StatusHeader(Canvas):
             settings = self._settings(short=True)
         if width_of((*identity, *settings)) + 2 > width:
             identity = self._identity(short=True)
+        if width_of((*identity, *settings)) + 2 > width:
+            settings = self._settings(short=True, with_model=False)
         return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
 
     def _identity(self, short: bool) -> Spans:
@@ -55,16 +57,23 @@ class StatusHeader(Canvas):
             view.worktree and f"worktree {headline(view.worktree, 24)}", "accent", "screen.command('board')"
         )
         name = Span(headline(view.name, 16 if short else 40), "", "screen.command('rename')")
+        chosen_preset = Span(preset, "primary bold", "screen.command('preset')")
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
-        return *badge, *joined([Span(preset, "primary bold", "screen.command('preset')"), name, worktree, intent])
+        return *badge, *joined([*self._place(short), chosen_preset, name, worktree, intent])
 
-    def _settings(self, short: bool) -> Spans:
+    def _place(self, short: bool) -> Spans:
+        """The project and its branch come first, so that they are the last to be cut."""
+        git = self.ctx.view.git
+        project = Span(headline(self.ctx.config.places.project.name, 16 if short else 40), "bold")
+        return project, Span(headline(git.branch, 20 if short else 40) if git else "", "accent", "screen.show('git')")
+
+    def _settings(self, short: bool, with_model: bool = True) -> Spans:
         view = self.ctx.view
         if not (configured := view.configured):
             return ()
         model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
-        if short and self.ctx.demo:
-            model = ""  # its badge needs the room
+        if not with_model:
+            model = ""
         mode, sandbox = configured.permissions, configured.sandbox
         locked = bool(view.plan and view.plan.locks)
         meaning = f"then {MODES[mode][True]}" if locked else MODES[mode][short]

@@ -30,8 +30,8 @@ class QueueStrip(Canvas):
         return [fit(text, width) for text in self._lines]
 
     def _messages(self) -> list[Line]:
-        messages = [(one.agent, one.label or as_typed(one.text)) for one in self.ctx.view.queued]
-        messages += [(one.agent, one.text) for one in self.ctx.connection.early_prompts]
+        messages = [(self.ctx.view.name_of(one.agent), one.label or as_typed(one.text)) for one in self.ctx.view.queued]
+        messages += [(self.ctx.view.name_of(one.agent), one.text) for one in self.ctx.connection.early_prompts]
         lines = [
             line(Span("queued  " if agent == MAIN else f"queued for {agent}  ", "accent"), headline(text, 300))
             for agent, text in messages[-MOST_MESSAGES:]

@@ -15,7 +15,9 @@ def cost_rows(view: View, width: int) -> list[Row]:
     }
     for agent in models | view.spends:
         if (spend := view.spends.get(agent)) and spend.requests:
-            lines.append(line(agent, Span(f"  {models.get(agent, '')}", "muted"), right=[Span(_figures(spend))]))
+            lines.append(
+                line(view.name_of(agent), Span(f"  {models.get(agent, '')}", "muted"), right=[Span(_figures(spend))])
+            )
     lines += [line(Span("─" * width, "rule")), line(Span("Total", "bold"), right=[Span(_figures(view.spend), "bold")])]
     if view.spend.unpriced:
         advice = (

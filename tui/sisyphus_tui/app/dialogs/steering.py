@@ -25,4 +25,4 @@ async def steer(ctx: AppContext, lane: LaneView, how: str) -> None:
 
     # What is typed next is for the prompt, where an `x` cancels nothing. The focus is there before the form closes.
     await cockpit.run_action("show('prompt')")
-    await app.push_screen(Form(f"Message {lane.id}", Field(), intro=effect), closed)
+    await app.push_screen(Form(f"Message {lane.name}", Field(), intro=effect), closed)

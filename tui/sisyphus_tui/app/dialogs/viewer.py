@@ -132,7 +132,12 @@ class AgentViewer(Viewer[TranscriptView]):
         if not (lane := self._lane):
             return []
         started = lane.started
-        facts = [started.category, "writes" if started.writes else "read-only", "isolated" if started.isolated else ""]
+        facts = [
+            started.id if started.label else "",
+            started.category,
+            "writes" if started.writes else "read-only",
+            "isolated" if started.isolated else "",
+        ]
         about = Span(f"  {' · '.join(filter(None, [*facts, lane.transcript.doing or lane.reason]))}", "muted")
         asking = [Span("  ◆ something waits for your answer", "warning")] if self._ctx.view.asks else []
         heading = line(*lane_heading(lane), *asking, about, right=lane_figures(lane, self._ctx.clock()))

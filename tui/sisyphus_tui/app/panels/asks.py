@@ -24,7 +24,7 @@ class AsksPanel(Panel):
     TITLE = "Waiting"
     CLICKS_TO_OPEN = 1
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("ask.once", "y", "allow('once')", "once", "Allow it once"),
+        key("ask.once", "y", "allow('once')", "allow", "Allow it"),
         key("ask.session", "s", "allow('session')", "this session", "Allow it for this session"),
         key("ask.project", "a", "allow('project')", "always", "Allow it always in this project"),
         key("ask.deny", "n", "deny", "deny", "Deny or decline it, with an optional reason"),
@@ -53,7 +53,7 @@ class AsksPanel(Panel):
         if not (ask := self.ask):
             return ()
         ids, configured = list(self.ctx.view.asks), self.ctx.view.configured
-        asker = configured.preset if ask.agent == MAIN and configured else ask.agent
+        asker = configured.preset if ask.agent == MAIN and configured else self.ctx.view.name_of(ask.agent)
         place = f"{ids.index(ask.id) + 1} of {len(ids)}" if len(ids) > 1 and ask.id in ids else ""
         wish = "has a question" if ask.kind == "question" else "needs your permission"
         return joined([Span(f"{asker} {wish}", "bold"), Span(place, "muted")])
@@ -67,8 +67,7 @@ class AsksPanel(Panel):
     def rows(self, width: int) -> list[Row]:
         if not (ask := self.ask):
             return []
-        said_below = f": {ask.detail}" if ask.syntax == "bash" else ""
-        title = wrapped(ask.title.removesuffix(said_below), width, "bold")
+        title = wrapped(self.ctx.view.reason_for(ask), width, "bold")
         if ask.kind == "question":
             rows = [Row(title + _detail(ask, width))]
             for number, option in enumerate(ask.options):

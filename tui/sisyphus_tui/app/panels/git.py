@@ -14,6 +14,7 @@ from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.evidence import WORK_KEYS
 from sisyphus_tui.app.panels.panel import Panel
 from sisyphus_tui.app.words import FILE_TONES, author, line_counts
+from sisyphus_tui.state import View
 
 CODES = {"added": "A", "modified": "M", "deleted": "D"}
 MOST_FILES = 1000
@@ -60,15 +61,16 @@ class GitPanel(Panel):
         return (Span(f"±{len(files)}", "warning"),) if files else ()
 
     def rows(self, width: int) -> list[Row]:
-        changes, status = self.ctx.view.changes, self.status
+        view = self.ctx.view
+        changes, status = view.changes, self.status
         ours = {change.path for change in changes}
         others = [file for file in status.files if file.path not in ours]
         rows = []
         if changes:
             rows.append(_heading("This turn"))
-            rows += [_change_row(one, one.path in self.ctx.view.committed, width) for one in changes[:MOST_FILES]]
+            rows += [_change_row(change, view, width) for change in changes[:MOST_FILES]]
         if others:
-            authors = self.ctx.view.authors
+            authors = {path: view.name_of(by) for path, by in view.authors.items()}
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
             rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
         if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
@@ -103,8 +105,10 @@ def _heading(text: str) -> Row:
     return Row([line(Span(text, "muted italic"))])
 
 
-def _change_row(change: Change, is_committed: bool, width: int) -> Row:
-    by = "committed" if is_committed else author(change.by) + (" or you" if change.certainty == "unsure" else "")
+def _change_row(change: Change, view: View, width: int) -> Row:
+    by = author(view.name_of(change.by)) + (" or you" if change.certainty == "unsure" else "")
+    if change.path in view.committed:
+        by = "committed"
     return _file_row(GitFile(change.path, CODES[change.kind], change.added, change.removed), by, "turn", width)
 
 

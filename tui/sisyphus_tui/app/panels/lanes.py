@@ -16,7 +16,7 @@ from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.lane_controls import LANE_KEYS, STATES, can_steer, lane_figures, lane_heading
 from sisyphus_tui.app.panels.jobs import job_key, job_row
 from sisyphus_tui.app.panels.panel import Panel
-from sisyphus_tui.app.panels.tails import news, tail_lines
+from sisyphus_tui.app.panels.tails import last_line, news, tail_lines
 from sisyphus_tui.state import LaneView
 
 MOST_TAIL_LINES = 6  # of one lane
@@ -39,8 +39,10 @@ class LanesPanel(Panel):
     def crowded(self) -> bool:
         """Then a lane that is not at work takes a single line."""
         view = self.ctx.view
-        tails = min(EXTRA_LINES, 2 * sum(lane.since is not None for lane in view.lanes.values()))
-        return 2 * len(view.lanes) + tails + 3 * len(view.jobs) > self.room
+        lanes = self.current
+        tails = min(EXTRA_LINES, 2 * sum(lane.since is not None for lane in lanes))
+        unfolded = sum(lane.state != "finished" for lane in lanes)
+        return len(lanes) + unfolded + tails + 3 * len(view.jobs) > self.room
 
     @property
     def lane(self) -> LaneView | None:
@@ -63,29 +65,49 @@ class LanesPanel(Panel):
 
     def _tally(self) -> list[tuple[LaneState, int]]:
         """How many lanes are in each state, the most pressing first."""
-        states = Counter(lane.state for lane in self.ctx.view.lanes.values())
+        states = Counter(lane.state for lane in self.current)
         return [(state, states[state]) for state in STATES if states[state]]
 
+    @property
+    def current(self) -> list[LaneView]:
+        """The lanes of the latest turn, and any others that are at work or wait to be resumed."""
+        view = self.ctx.view
+        lanes = view.lanes.values()
+        return [lane for lane in lanes if lane.live or lane.state == "interrupted" or lane.turn == view.turn]
+
     def rows(self, width: int) -> list[Row]:
-        lanes, rows, now = self.ctx.view.lanes, [], self.ctx.clock()
+        current = self.current
+        rows = self._lane_rows(current, width)
+        rows += self._job_rows(self.ctx.clock(), self.room - sum(len(row.lines) for row in rows))
+        if self.shows_cursor:
+            shown = set(current)
+            if earlier := [lane for lane in self.ctx.view.lanes.values() if lane not in shown]:
+                rows += [Row([line(Span("Earlier turns", "muted italic"))]), *self._lane_rows(earlier, width)]
+        return rows
+
+    def _lane_rows(self, lanes: list[LaneView], width: int) -> list[Row]:
+        rows, now = [], self.ctx.clock()
         groups: dict[str, str] = {}
         margins: dict[str, str] = {}  # under each lane's name, where its children begin too
-        busy_parents = {lane.started.parent for lane in lanes.values() if lane.live}
+        busy_parents = {lane.started.parent for lane in lanes if lane.live}
         most, crowded = self._tail_height(), self.crowded
-        for lane in lanes.values():
+        for lane in lanes:
             started, indent = lane.started, margins.get(lane.started.parent, "")
             if started.group and groups.get(started.parent) != started.group:
                 rows.append(Row([line(indent, Span(f"▾ {started.group}", "accent bold"))]))
             groups[started.parent] = started.group
             lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span("  " if started.group else "")
             margin = margins[lane.id] = indent + lead[1].text + "  "
+            if lane.state == "finished":
+                rows.append(Row([line(*lead, *lane_heading(lane, with_state=False), "  ", last_line(lane))], lane.id))
+                continue
             if lane.since is None and crowded:
                 rows.append(Row([line(*lead, *lane_heading(lane), "  ", *news(lane, width))], lane.id))
                 continue
             doing = _doing(lane, lane.id in busy_parents)
             below = tail_lines(lane, width - len(margin), 1 if lane.since is None else most, doing, margin)
             rows.append(Row([Line((*lead, *lane_heading(lane)), lane_figures(lane, now)), *below], lane.id))
-        return rows + self._job_rows(now, self.room - sum(len(row.lines) for row in rows))
+        return rows
 
     def _job_rows(self, now: float, room: int) -> list[Row]:
         view = self.ctx.view
@@ -93,15 +115,16 @@ class LanesPanel(Panel):
         return [job_row(job, now, most) for job in sorted(view.jobs.values(), key=lambda job: job.state != "running")]
 
     def _tail_height(self) -> int:
-        lanes = self.ctx.view.lanes.values()
+        lanes = self.current
         groups = {(lane.started.parent, lane.started.group) for lane in lanes if lane.started.group}
         working = sum(lane.since is not None for lane in lanes)
-        taken = len(lanes) + (working if self.crowded else len(lanes)) + len(groups) + 3 * len(self.ctx.view.jobs)
+        unfolded = sum(lane.state != "finished" for lane in lanes)
+        taken = len(lanes) + (working if self.crowded else unfolded) + len(groups) + 3 * len(self.ctx.view.jobs)
         return min(MOST_TAIL_LINES, 1 + max(0, min(EXTRA_LINES, self.room - taken)) // max(1, working))
 
     def refill(self) -> None:
         lanes = self.ctx.view.lanes
-        scrolls = 2 * len(lanes) > self.app.size.height  # then the first lane may be far from those at work
+        scrolls = 2 * len(self.current) > self.app.size.height  # then the first lane may be far from those at work
         if scrolls and not self.shows_cursor and not (self.lane and self.lane.live):
             self.cursor = next((id for id, lane in lanes.items() if lane.live), self.cursor)
         jobs = self.ctx.view.running_jobs

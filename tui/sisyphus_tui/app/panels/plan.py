@@ -1,19 +1,22 @@
 """The plan on its way from Metis to approval, its steps as they get done, and the todos and goal."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable
 from typing import ClassVar
 
 from msgspec.structs import replace
 from textual.binding import BindingType
+from textual.screen import Screen
 
 from sisyphus_agents.protocol.commands import DecidePlan, EditPlan
 from sisyphus_agents.protocol.plans import substance
-from sisyphus_agents.protocol.records import ALREADY_PASSES, MAIN, Goal, Plan, PlanDefect, Step, Todo
+from sisyphus_agents.protocol.records import MAIN, Goal, Plan, PlanDefect, Step, Todo
 from sisyphus_tui.app.drawing.lines import joined, line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
-from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.app.keys import APPROVE_PLAN, hint, key
 from sisyphus_tui.app.panels.panel import Panel
+from sisyphus_tui.app.panels.step_rows import WHOLE, StepsInView, finding_lines, side_by_side, step_key, step_row
 
 VERDICTS = {
     "PASS": ("passed", "success"),
@@ -21,7 +24,6 @@ VERDICTS = {
     "FAIL": ("failed", "error"),
     None: ("gave no verdict", "error"),
 }
-WHOLE = 100_000  # lines, so that nothing is cut
 TODOS = {"pending": ("○ ", "muted", ""), "active": ("▶ ", "secondary", "bold"), "done": ("✓ ", "success", "muted")}
 GOALS = {"active": "secondary", "paused": "muted", "blocked": "error", "complete": "success"}
 STAGES = {
@@ -39,8 +41,10 @@ class PlanPanel(Panel):
         key("plan.reject", "n", "decide('reject')", "reject", "Reject the plan"),
         key("plan.revise", "r", "decide('revise')", "send back", "Send the plan back with comments"),
         key("plan.comment", "c", "comment", "comment", "Comment on the step"),
-        key("plan.edit", "e", "edit", "edit", "Edit the step"),
+        key("plan.edit", "e", "edit", "edit", "Edit the step's title, details or check"),
+        key("plan.add", "a", "add", "add", "Add a step after this one"),
         key("plan.drop", "d", "drop", "drop", "Drop the step"),
+        key("plan.unfold", "space", "unfold", "all details", "Unfold or fold the details of every step"),
         key("plan.open", "enter", "open", "history", "Open the plan's text, its earlier drafts and its reviews"),
         key("plan.move_up", "shift+up", "shift(-1)", "move up", "Move the step up"),
         key("plan.move_down", "shift+down", "shift(1)", "move down", "Move the step down"),
@@ -48,6 +52,7 @@ class PlanPanel(Panel):
     ]
 
     _was_read = False
+    _all_unfolded = False  # else only the step under the cursor is
 
     @property
     def plan(self) -> Plan:
@@ -55,7 +60,7 @@ class PlanPanel(Panel):
 
     @property
     def is_read(self) -> bool:
-        """A plan that waits and has the focus is shown whole, in the room of all the panels."""
+        """A plan that waits and has the focus is shown in the room of all the panels."""
         held = self._was_read and self.screen.focused is None  # the terminal's window has lost the focus
         return (self.shows_cursor or held) and self.ctx.view.waiting_plan is not None
 
@@ -66,7 +71,7 @@ class PlanPanel(Panel):
 
     @property
     def step(self) -> Step | None:
-        return next((step for step in self.plan.steps if f"step {step.id}" == self.cursor), None)
+        return next((step for step in self.plan.steps if step_key(step) == self.cursor), None)
 
     def summary(self) -> Spans:
         return joined(_pipeline(self.plan), " → ") if self.has_plan else self.brief()
@@ -89,7 +94,9 @@ class PlanPanel(Panel):
         for agent, todos in view.todos.items():
             if todos and (agent == MAIN or (agent in view.lanes and view.lanes[agent].live)):
                 if rows or agent != MAIN:
-                    rows.append(Row([line(Span("Todos" if agent == MAIN else f"Todos of {agent}", "muted"))]))
+                    rows.append(
+                        Row([line(Span("Todos" if agent == MAIN else f"Todos of {view.name_of(agent)}", "muted"))])
+                    )
                 rows += [_todo_row(todo, width, f"todo {agent} {number}") for number, todo in enumerate(todos)]
         return rows
 
@@ -104,9 +111,17 @@ class PlanPanel(Panel):
             head += wrapped(STAGES[plan.stage], width, "muted")
         findings = plan.reviews[-1].findings if plan.reviews and plan.locks else ()
         ids = {step.id for step in plan.steps}
-        head += _finding_lines((one for one in findings if one.step not in ids), width, "")
-        opened = self.step if self.shows_cursor else None
-        return [Row(head), *(_step_row(plan, step, findings, width, step is opened) for step in plan.steps)]
+        head += finding_lines((one for one in findings if one.step not in ids), width, "", 3)
+        return [Row(head), *self._step_rows(plan, findings, width)]
+
+    def _step_rows(self, plan: Plan, findings: tuple[PlanDefect, ...], width: int) -> list[Row]:
+        around = StepsInView(plan.steps, self.ctx.view.lanes, findings, plan.locks, self.is_read, width)
+        chosen = self.step if self.shows_cursor or self.is_read else None
+        all_unfolded = self._all_unfolded and chosen is not None
+        rows = [step_row(step, around, unfolded=all_unfolded or step is chosen) for step in plan.steps]
+        if together := side_by_side(plan.steps):
+            rows.append(Row(wrapped(together, width, "muted italic", most=WHOLE if self.is_read else 2)))
+        return rows
 
     def _whole_plan(self, plan: Plan, width: int) -> list[Row]:
         findings, ids = plan.reviews[-1].findings if plan.reviews else (), {step.id for step in plan.steps}
@@ -116,12 +131,11 @@ class PlanPanel(Panel):
             review = plan.reviews[-1]
             verdict, tone = VERDICTS[review.verdict]
             head += wrapped(f"Review of draft {review.revision} by Momus, the plan's reviewer: {verdict}.", width, tone)
-        head += _finding_lines((one for one in findings if one.step not in ids), width, "", WHOLE)
+        head += finding_lines((one for one in findings if one.step not in ids), width, "", WHOLE)
         if news := _news(self.ctx.view.earlier_plans, plan):
             head += wrapped(news, width, "accent", most=WHOLE)
-        rows, gap = [Row(head)], Row([Line()])
-        for step in plan.steps:
-            rows += [gap, _step_row(plan, step, findings, width, opened=True, most=WHOLE)]
+        gap = Row([Line()])
+        rows = [Row(head), gap, *self._step_rows(plan, findings, width)]
         ending = wrapped(
             "Nothing changes until you approve. Your comments go with your decision.",
             width,
@@ -142,6 +156,9 @@ class PlanPanel(Panel):
     def action_page(self, pages: int) -> None:
         if not self.is_read:
             return super().action_page(pages)
+        if not self._all_unfolded:  # whoever pages is reading, and must miss nothing
+            self._all_unfolded = True
+            self.refill()
         self.scroll_lines(pages * max(1, self.page - 2))
         in_view = [
             key for key, place in self.places.items() if place.stop > self.top and place.start < self.top + self.page
@@ -153,6 +170,7 @@ class PlanPanel(Panel):
     def refill(self) -> None:
         if self.is_read and not self._was_read:  # from its start, however long its summary is
             self.top, self.wheeled, self.cursor = 0, True, None
+            self._all_unfolded = False
         self._was_read, before = self.is_read, self.cursor
         super().refill()
         if self.cursor != before:  # the step under it shows its details
@@ -163,8 +181,10 @@ class PlanPanel(Panel):
         self.ctx.frames.mark({"plan"})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("comment", "edit", "drop", "shift"):
+        if action in ("comment", "edit", "add", "drop", "shift"):
             return self.plan.stage in ("awaiting", "approved") and self.step is not None
+        if action == "unfold":
+            return self.step is not None
         if action in ("open", "save"):
             return bool(self.plan.steps or self.plan.analysis)
         if action == "decide":
@@ -202,13 +222,29 @@ class PlanPanel(Panel):
             form = Form(f"Comment on step {step.id}", Field(value=step.comment), intro=step.title)
             await self.ctx.ask(form, lambda texts: change(replace(step, comment=texts[0])))
 
-    async def action_edit(self) -> None:
-        from sisyphus_tui.app.dialogs.form import Field, Form
+    def action_unfold(self) -> None:
+        self._all_unfolded = not self._all_unfolded
+        self.ctx.frames.mark({"plan"})
 
+    async def action_add(self) -> None:
+        plan, earlier = self.plan, self.step
+
+        def add(texts: list[str]) -> None:
+            title, details, check = texts
+            if not title:
+                self.ctx.tell("No step was added, since it had no title.", "warning")
+            elif earlier:
+                step = Step(_free_id(plan.steps), title, details, depends_on=(earlier.id,), check=check)
+                place = plan.steps.index(earlier) + 1
+                self.ctx.send(EditPlan(plan.revision, (*plan.steps[:place], step, *plan.steps[place:])))
+
+        if earlier:
+            await self.ctx.ask(_step_form(f"Add a step after step {earlier.id}", Step("", "")), add)
+
+    async def action_edit(self) -> None:
         if step := self.step:
             change = self._changer(step)
-            check = Field("Check", step.check, "A command that must pass before the step is done")
-            form = Form(f"Edit step {step.id}", Field("Title", step.title), Field("Details", step.details), check)
+            form = _step_form(f"Edit step {step.id}", step)
             await self.ctx.ask(
                 form,
                 lambda texts: change(replace(step, title=texts[0] or step.title, details=texts[1], check=texts[2])),
@@ -228,6 +264,18 @@ class PlanPanel(Panel):
         """Bound to the revision in view now, which may be gone by the time that the form closes."""
         plan = self.plan
         return lambda new: self.ctx.send(EditPlan(plan.revision, tuple(new if s is old else s for s in plan.steps)))
+
+
+def _step_form(title: str, step: Step) -> Screen[list[str] | None]:
+    from sisyphus_tui.app.dialogs.form import Field, Form
+
+    check = Field("Check", step.check, "A command that must pass before the step is done")
+    return Form(title, Field("Title", step.title), Field("Details", step.details), check)
+
+
+def _free_id(steps: tuple[Step, ...]) -> str:
+    taken = {step.id for step in steps}
+    return next(str(number) for number in itertools.count(len(steps) + 1) if str(number) not in taken)
 
 
 def without(steps: tuple[Step, ...], dropped: Step) -> tuple[Step, ...]:
@@ -275,37 +323,6 @@ def _pipeline(plan: Plan) -> list[Span]:
         verdict, tone = VERDICTS[review.verdict]
         stages.append(Span(f"review{earlier} {verdict}", tone))
     return stages if plan.stage == "awaiting" else [*stages, _progress(plan)]
-
-
-def _step_row(plan: Plan, step: Step, findings: tuple[PlanDefect, ...], width: int, opened: bool, most: int = 3) -> Row:
-    working = bool(step.lane) and plan.stage == "approved"
-    mark, mark_tone, tone = TODOS["done" if step.done else "active" if working else "pending"]
-    after = f"after {', '.join(step.depends_on)}" if step.depends_on and not step.done else ""
-    right = (Span(step.lane or after, "secondary" if working and not step.done else "muted"),)
-    lead = (Span(mark, mark_tone), Span(f"{step.id} ", "muted"))
-    first, *rest = wrapped(
-        step.title, width - min(width // 3, width_of(right) + 1), f"{tone} bold" if most == WHOLE else tone, lead, most
-    )
-    lines, margin = [Line(first.spans, right), *rest], " " * width_of(lead)
-    if opened:
-        for text, look in ((step.details, ""), (", ".join(step.files), "secondary")):
-            lines += wrapped(text, width, look, (Span(margin),), most) if text else []
-    if step.check and not step.done:  # approval lets it run unasked, so all of it is shown
-        lines += wrapped(
-            step.check, width, "muted", (Span(f"{margin}check $ " if most == WHOLE else f"{margin}$ ", "muted"),), WHOLE
-        )
-        tone = "warning" if step.trial == ALREADY_PASSES else "muted"
-        if step.trial and plan.locks:  # once the work has begun, it is no longer so
-            lines.append(line(f"{margin}  ", Span(f"now {step.trial.splitlines()[0]}", tone)))
-    lines += _finding_lines((finding for finding in findings if finding.step == step.id), width, margin, most)
-    if step.comment:
-        lines += wrapped(step.comment, width, "accent", (Span(f"{margin}» ", "accent"),), most)
-    return Row(lines, f"step {step.id}")
-
-
-def _finding_lines(findings: Iterable[PlanDefect], width: int, margin: str, most: int = 3) -> list[Line]:
-    lead = (Span(f"{margin}! ", "warning bold"),)
-    return [text for finding in findings for text in wrapped(finding.problem, width, "warning", lead, most)]
 
 
 def _goal_row(goal: Goal, width: int) -> Row:

@@ -9,6 +9,7 @@ from sisyphus_tui.app.drawing.lines import ending, line, wrapped
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 from sisyphus_tui.state import LaneView
 from sisyphus_tui.state.entries import CallEntry, Streamed
+from sisyphus_tui.state.plain_words import tool_words
 
 MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#+ ")
 STRIDE_CHARS = 600  # a long reply is wrapped from a point that moves in such strides, so its lines keep still
@@ -32,6 +33,13 @@ def news(lane: LaneView, width: int, doing: str = "") -> Spans:
     return lead, Span(words, "" if transcript.doing == "writing" else "muted")
 
 
+def last_line(lane: LaneView) -> Span:
+    """Return what a finished lane folds to: the last line of its report that has words."""
+    lines = reversed(lane.report[-STRIDE_CHARS * 4 :].splitlines())
+    words = next((text for text in lines if re.search(r"\w", text)), "")
+    return Span(_plain(headline(lane.reason or words, 200)) or _task(lane), "muted")
+
+
 def tail_lines(lane: LaneView, width: int, most: int, doing: str, margin: str) -> list[Line]:
     """Of a lane at work: its task, and under that as much of the latest as fits."""
     latest = _latest(lane, width, most - 1, margin) if most > 1 else []
@@ -51,7 +59,9 @@ def _latest(lane: LaneView, width: int, wanted: int, margin: str) -> list[Line]:
     for entry in reversed(lane.transcript.entries[-LATEST_ENTRIES:]):
         if isinstance(entry, CallEntry) and entry.state != "running":
             mark = Span("▸ ", "muted") if entry.state == "ok" else Span("✗ ", "error")
-            lines.insert(0, line(margin, mark, Span(headline(f"{entry.name} {entry.summary}", 200), "muted")))
+            lines.insert(
+                0, line(margin, mark, Span(headline(f"{tool_words(entry.name)} {entry.summary}", 200), "muted"))
+            )
         elif isinstance(entry, Streamed):
             start = max(0, len(entry.text) // STRIDE_CHARS - 1) * STRIDE_CHARS
             tone = "" if entry.live and entry.kind == "text" else "muted"

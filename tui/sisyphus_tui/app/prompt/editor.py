@@ -1,9 +1,11 @@
 """Hands a text or a file to the user's own editor."""
 
 import asyncio
+import contextlib
 import os
 import re
 import tempfile
+import termios
 from pathlib import Path
 
 from textual.app import App, SuspendNotSupported
@@ -38,6 +40,9 @@ async def edit_file(app: App[object], file: Path, if_failed: str = "", line: int
             place = place_arguments(editor, file, line)
             process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'{editor} "$@"', "sh", *place)
             code = await process.wait()
+            # An editor with a window of its own reads no key from the terminal, so those would act in the app.
+            with contextlib.suppress(termios.error):
+                termios.tcflush(0, termios.TCIFLUSH)
     except (OSError, SuspendNotSupported) as error:
         raise UsageError(f"The editor cannot be used: {error}") from None
     if code:

@@ -12,6 +12,7 @@ from sisyphus_tui.app.transcript.blocks import Block, plain_blocks, row
 from sisyphus_tui.app.transcript.diffs import diff_blocks, tally
 from sisyphus_tui.app.words import duration, line_counts
 from sisyphus_tui.state.entries import CallEntry, Entry, Note, Said, Streamed, TurnResult
+from sisyphus_tui.state.plain_words import tool_words
 
 _SHORT_MESSAGE_LINES, _SHORT_MESSAGE_CHARS, _SHORT_DIFF_LINES, _SHORT_DIFF_CHARS = 12, 1_500, 24, 3_000
 _LIVE_LINES = 5
@@ -70,7 +71,7 @@ def searchable(entry: Entry) -> str:
         case Streamed():
             return entry.text
         case CallEntry():
-            return f"{entry.name} {entry.summary}\n{_arguments(entry)}\n{entry.diff}\n{entry.result}"
+            return f"{tool_words(entry.name)} {entry.summary}\n{_arguments(entry)}\n{entry.diff}\n{entry.result}"
         case Note():
             return f"{entry.text}\n{entry.detail}"
         case TurnResult():
@@ -133,7 +134,7 @@ def _call(call: CallEntry, unfolded: bool) -> list[Block]:
         end = (Span(" ", ""), *line_counts(*tally(diff)))
     elif call.images:
         end = (Span(f"  {count(call.images, 'image')}", "muted"),)
-    name, summary = ("!", "") if call.by_user else (call.name, "muted")
+    name, summary = ("!", "") if call.by_user else (tool_words(call.name), "muted")
     blocks: list[Block] = [
         row(Span(indent + mark, role), Span(name, "bold"), Span(f" {call.summary[:500]}", summary), end=end)
     ]
