@@ -1,7 +1,7 @@
 """Snapshots for short processes, each of which goes on where the last one stopped. Everything here blocks."""
 
 import fcntl
-import json
+import marshal
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,15 +55,10 @@ class LastingSnapshots(Snapshots):
 
     def _recall(self) -> tuple[object, ...]:
         if not (self.folder / "busy").exists():
-            with suppress(OSError, ValueError):
-                # The standard decoder takes file names that are not UTF-8.
-                tree, rules, index_stamp, tracked, sizes, modes = json.loads((self.folder / "memory").read_bytes())
-                self._tree = tree
-                self._rules = bytes.fromhex(rules), tuple(index_stamp)
-                self._tracked = set(tracked)
-                self._sizes = sizes
-                self._modes = modes
-                self.last = Snapshot(tree, frozenset(), {}, modes, 0)
+            with suppress(OSError, ValueError, EOFError):
+                memory = marshal.loads((self.folder / "memory").read_bytes())
+                self._tree, self._rules, self._tracked, self._sizes, self._modes = memory
+                self.last = Snapshot(self._tree, frozenset(), {}, self._modes, 0)
                 return self._summary()
         self._start_afresh()
         return ()
@@ -76,7 +71,6 @@ class LastingSnapshots(Snapshots):
         self.last = None
 
     def _memorise(self) -> None:
-        assert self._rules
-        rules, index_stamp = self._rules
-        memory = self._tree, rules.hex(), index_stamp, list(self._tracked), self._sizes, self._modes
-        (self.folder / "memory").write_text(json.dumps(memory))
+        """`marshal` reads a row for each file sooner than JSON does, and takes names that are not UTF-8."""
+        memory = self._tree, self._rules, self._tracked, self._sizes, self._modes
+        (self.folder / "memory").write_bytes(marshal.dumps(memory))

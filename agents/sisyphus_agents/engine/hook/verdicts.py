@@ -3,21 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from sisyphus_agents.engine.check_site import CheckSite
 from sisyphus_agents.engine.hook.calls import Answer
 from sisyphus_agents.engine.hook.complaints import new_complaints
 from sisyphus_agents.engine.hook.conversations import Turn
+from sisyphus_agents.engine.hook.proving import HookProof
 from sisyphus_agents.engine.hook.session_log import SessionLog
 from sisyphus_agents.loop import wording
 from sisyphus_agents.proof.change import Change
-from sisyphus_agents.proof.choosing import choose_checks
-from sisyphus_agents.proof.inquiry import Terms
-from sisyphus_agents.proof.lab import Lab
-from sisyphus_agents.proof.prove import prove
-from sisyphus_agents.proof.verdict import concluded
-from sisyphus_agents.proof.waivers import with_waivers
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.files import FileEdit
 from sisyphus_agents.protocol.limits import CHECK_RETRIES
@@ -26,9 +18,6 @@ from sisyphus_agents.protocol.records import Evidence
 from sisyphus_agents.protocol.text import clip
 
 _MESSAGE_BYTES = 9_000  # both agents put more than 10,000 characters in a file, and show the model only a part
-_PROJECT_SETTINGS = ".sisyphus/config.toml"
-_UNTRUSTED = "no check ran, since there is no sandbox and this folder is not trusted. `sisyphus hook trust` trusts it"
-_SETTINGS_CHANGED = f"no check ran, since this change alters {_PROJECT_SETTINGS}. Read that, and commit it"
 _ADVICE = (
     "Fix the cause, not the check; all of them run again when you stop. "
     "If you cannot, or the user asked for this, change nothing more and tell the user plainly."
@@ -45,13 +34,13 @@ def judge(log: SessionLog, turn: Turn, edits: Sequence[FileEdit], *, review: boo
         journal.emit(ev.TurnEnded("answered", reason="the change was taken back"))
         return Answer()
 
-    waivers = journal.state.waivers
-    journal.emit(ev.EvidenceChanged(with_waivers(asyncio.run(_prove(log, change)), waivers.findings, waivers.excuses)))
+    proof = HookProof(log.config, log.options, journal, change)
+    journal.emit(ev.EvidenceChanged(asyncio.run(proof.run(review=review))))
     evidence = journal.state.evidence  # with its secrets masked
     assert evidence.proof
     journal.emit(ev.TurnEnded(evidence.proof.status, reason=evidence.proof.reason))
 
-    verdict = _for_user(evidence.proof, journal.path.stem)
+    verdict = f"{_for_user(evidence.proof, journal.path.stem)} {proof.warning}".strip()
     complaints = new_complaints(evidence, turn.settled)
     if not (edits and any(complaints)) or turn.returns >= CHECK_RETRIES:
         return Answer(verdict)
@@ -66,27 +55,6 @@ def judge(log: SessionLog, turn: Turn, edits: Sequence[FileEdit], *, review: boo
     turn.verdict = verdict
     turn.is_working = True
     return Answer(for_agent=message)
-
-
-async def _prove(log: SessionLog, change: Change) -> Evidence:
-    config, options = log.config, log.options
-    if _PROJECT_SETTINGS in change.texts and config.trusted:  # the agent could have chosen its own checks and sandbox
-        return _unproved(_SETTINGS_CHANGED)
-    if config.settings.permissions == "full" and not config.trusted:  # the agent may be opened in anybody's project
-        options = replace(options, permissions="workspace")
-    place = await asyncio.to_thread(CheckSite, config, options, lambda _: None)
-    try:
-        if not (config.trusted or await place.shell.sandbox()):
-            return _unproved(_UNTRUSTED)
-        chosen = await asyncio.to_thread(choose_checks, config, change)
-        proved = await prove(change, chosen, Lab(place.site()), Terms(afresh=True), lambda _: None)
-        return proved.evidence
-    finally:
-        await place.close()
-
-
-def _unproved(why: str) -> Evidence:
-    return concluded(Evidence(proof=Proof("unverified", "", gap=why)))
 
 
 def _for_user(proof: Proof, session: str) -> str:
