@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
+from sisyphus_agents.protocol.board import SessionChange
 from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Hunk
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_tui.app.diff.code import changed_words
+from sisyphus_tui.app.diff.commenting import open_session
 from sisyphus_tui.app.diff.page import Page
-from sisyphus_tui.app.diff.reader import DiffReader
+from sisyphus_tui.app.diff.stored import StoredDiff
 from sisyphus_tui.app.prompt.editor import place_arguments
 from sisyphus_tui.app.transcript.entries import blocks_of
 from sisyphus_tui.app.transcript.syntax import highlight_excerpt
@@ -61,7 +63,10 @@ async def test_picture(launch, monkeypatch, size):
         FileDiff(ChangedFile("docs/logo.png", "A"), (Hunk("2", "file", "new binary file"),)),
     ]
     async with staged(launch, monkeypatch, size) as terminal:
-        await terminal.app.push_screen(await DiffReader.of(terminal.ctx, "Login fails", diffs))
+        change = SessionChange(tuple(diffs), "unverified", f"auth/store.py:13: {finding.text}")
+        await terminal.app.push_screen(
+            await StoredDiff.of(terminal.ctx, "Login fails", change, open_session(terminal.ctx))
+        )
         await terminal.snapshot("diff")
 
 

@@ -15,14 +15,11 @@ from sisyphus_agents.loop import wording
 from sisyphus_agents.proof.render.text import evidence_text
 from sisyphus_agents.protocol.branch import current_branch, turns_of
 from sisyphus_agents.protocol.commands import Rewind, Undo
-from sisyphus_agents.protocol.diffs import FileDiff
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.files import Pair
 from sisyphus_agents.protocol.plans import plan_text
 from sisyphus_agents.protocol.records import MAIN, Restoration, SessionInfo, TurnInfo
 from sisyphus_agents.protocol.text import printable
-from sisyphus_agents.review.comparison import compare
-from sisyphus_agents.review.scopes import files_of, in_reading_order
 from sisyphus_agents.store import index, log
 from sisyphus_agents.store.fork import fork as copy_log
 from sisyphus_agents.store.journal import Journal
@@ -75,15 +72,6 @@ def turns(places: Places, id: str | None) -> list[TurnInfo]:
 def diff(places: Places, id: str | None, turn: int | None = None) -> bytes:
     """The agents' changes that stand, as a patch."""
     return patches.patch(*_net_changes(places, id, turn))
-
-
-def file_diffs(places: Places, id: str) -> list[FileDiff]:
-    objects, pairs = _net_changes(places, id, None)
-    files = in_reading_order(files_of(objects, pairs))
-    return [
-        compare(objects, file.path, file.old_path, pairs[file.old_path or file.path][0], pairs[file.path][1]).shown()
-        for file in files
-    ]
 
 
 def _net_changes(places: Places, id: str | None, turn: int | None) -> tuple[Objects, dict[str, Pair]]:

@@ -14,22 +14,27 @@ from sisyphus_agents.changes.branches import Branch
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.sockets import is_listening, socket_path
 from sisyphus_agents.engine.located import at_present_folders, places_of
-from sisyphus_agents.protocol.board import Card, SessionState, TurnOutcome
+from sisyphus_agents.engine.titles import what_was_done
+from sisyphus_agents.orchestration.task import task_verdict
+from sisyphus_agents.protocol.board import Card, SessionState, Shipment, TurnOutcome
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.store import index
 from sisyphus_agents.store.journal import Journal
+from sisyphus_agents.store.judgements import PROOF_STATUSES
 from sisyphus_agents.store.state import State
 
 _CLOSED_ON_BOARD = 50
+_CARD_VERSION = 2
 _KILLED = "the program stopped"
 
 
 class _Kept(Data, frozen=True):
     size: int  # of the log that it was made from
     card: Card
+    version: int  # an earlier release's card has none, so it is made again
 
 
 def card_of(log: Path, state: State, is_open: bool) -> Card:
@@ -51,8 +56,24 @@ def card_of(log: Path, state: State, is_open: bool) -> Card:
         changed_at=state.files.edits[-1].at if state.files.edits else 0.0,
         cost=outcome.cost,
         worktree=state.started.worktree if state.started else "",
+        landed_status=state.landed.status if state.landed else None,
+        done="" if state.name else what_was_done(log, state),
+        ran_in=state.started.ran_in if state.started else "",
     )
-    return _in_mid_turn(card, state) if is_open and state.in_turn else card
+    return _in_mid_turn(card, state) if is_open and state.in_turn else _of_whole_change(card, state)
+
+
+def _of_whole_change(card: Card, state: State) -> Card:
+    """Return the card with the verdict on the task. A turn that was cut off, or that waits, is more pressing news."""
+    if card.status not in ("answered", *PROOF_STATUSES):
+        return card
+    if not (verdict := task_verdict(state)):
+        was_undone = card.status != "answered" and any(logged.taken_back for logged in state.files.edits)
+        return replace(card, status="answered", reason="its change was undone") if was_undone else card
+    card = replace(card, status=verdict.status, reason=verdict.reason)
+    if verdict.commit and (shipped := state.shipments[-1]).is_pushed:
+        return replace(card, shipment=Shipment(shipped.branch, shipped.commit, shipped.address))
+    return card
 
 
 def _in_mid_turn(card: Card, state: State) -> Card:
@@ -77,13 +98,14 @@ def keep(places: Places, log: Path, card: Card, size: int) -> None:
     path = _path(places, log)
     with suppress(OSError, UnicodeEncodeError):  # without it, the log is read
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(msgspec.json.encode(_Kept(size, card)))
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(msgspec.json.encode(_Kept(size, card, _CARD_VERSION)))
         draft.replace(path)
 
 
 def retitle(places: Places, log: Path, title: str) -> None:
     if kept := _kept(places, log):
-        keep(places, log, replace(kept.card, title=title), kept.size)
+        keep(places, log, replace(kept.card, title=title, done=""), kept.size)
 
 
 def drop(places: Places, log: Path) -> None:
@@ -94,15 +116,22 @@ def read_card(places: Places, log: Path) -> Card:
     is_open, status = is_listening(socket_path(places, log.stem)), log.stat()
     try:
         kept = _kept(places, log)
-        if kept and (is_open != (kept.card.state == "closed")) and (is_open or kept.size == status.st_size):
+        if kept and _is_current(kept, status.st_size, is_open):
             card = kept.card
         else:
             card = card_of(log, Journal(log, visitor=True).state, is_open)
-            if not is_open:
+            if card.state in ("idle", "closed"):
                 keep(places, log, card, status.st_size)
         return _with_landing(places, log, replace(card, updated=status.st_mtime))
     except UsageError as error:
         return Card(log.stem, "", "", status.st_mtime, "closed", None, "", problem=encodable(str(error)))
+
+
+def _is_current(kept: _Kept, log_size: int, is_open: bool) -> bool:
+    """A host keeps the card of its running turn up to date. Between turns, other processes add to the log too."""
+    if is_open == (kept.card.state == "closed"):
+        return False
+    return kept.card.state in ("working", "waiting") or kept.size == log_size
 
 
 def of_folder(places: Places) -> list[Card]:
@@ -112,7 +141,7 @@ def of_folder(places: Places) -> list[Card]:
 
 def board(places: Places) -> list[Card]:
     """Those that wait for the user first, then those at work, then by time."""
-    logs = sorted(places.sessions.parent.glob("*/*.jsonl"), key=os.path.getmtime, reverse=True)
+    logs = index.paths_everywhere(places)
     wanted = {path.stem for path in socket_path(places, "").parent.glob("*.sock")}
     for record in places.data.glob("projects/*/branch-records/*.json"):
         with suppress(UsageError):  # its sessions are still listed while they are recent
@@ -121,7 +150,7 @@ def board(places: Places) -> list[Card]:
     order = get_args(SessionState)
     return sorted(
         at_present_folders(places, cards),
-        key=lambda card: (min(order.index(card.state), 2), card.landing != "unlanded"),
+        key=lambda card: (min(order.index(card.state), 2), card.landing != "unlanded" or bool(card.shipment)),
     )
 
 

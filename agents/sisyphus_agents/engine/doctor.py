@@ -12,7 +12,10 @@ from sisyphus_agents.catalog.claude_unused import unused
 from sisyphus_agents.config.guests import GUEST
 from sisyphus_agents.config.layers import Config, load, model_problem
 from sisyphus_agents.config.options import Options
+from sisyphus_agents.config.other_agents import OTHER_AGENTS
+from sisyphus_agents.engine import worktrees
 from sisyphus_agents.engine.guest_trials import try_guests
+from sisyphus_agents.engine.hook.install import is_installed
 from sisyphus_agents.engine.opening import check_writable
 from sisyphus_agents.features.hooks import settings as hook_settings
 from sisyphus_agents.features.lsp import servers as language_servers
@@ -49,7 +52,12 @@ async def examine(options: Options) -> AsyncIterator[Diagnosis]:
             yield finding
         return
     catalog, shell, models = Catalog.load(config), Shell(config, Secrets(config), config.places.root), Models(config)
-    checks = (_sandbox(shell), _models(config, catalog, options, models, shell), _mcp(config, shell))
+    checks = (
+        _sandbox(shell),
+        _models(config, catalog, options, models, shell),
+        _mcp(config, shell),
+        _worktrees(config),
+    )
     slow = [asyncio.create_task(check) for check in checks]
     try:
         programs = [*_programs(), *_repository(config.places.root)]
@@ -126,6 +134,9 @@ def _hooks(config: Config) -> list[Diagnosis]:
     guards = hook_settings.load(config)
     held = f"{count(len(guards.hooks), 'hook')} and {count(len(guards.deny + guards.ask), 'permission rule')}"
     findings = [Diagnosis("ok", "hooks", f"{held}, from Claude Code's settings")]
+    for agent in OTHER_AGENTS.values():
+        for path in filter(is_installed, dict.fromkeys([agent.hooks_file(), agent.hooks_file(config.places.root)])):
+            findings.append(Diagnosis("ok", "hooks", f"{agent.title}'s changes are proved, through {path}"))
     findings += [Diagnosis("fault", "hooks", text) for text in guards.faults]
     return findings + [Diagnosis("note", "hooks", text) for text in guards.unsupported]
 
@@ -137,6 +148,15 @@ def _instructions(config: Config, catalog: Catalog) -> list[Diagnosis]:
     findings += [Diagnosis("fault", "rules", text) for text in dict.fromkeys(finder.faults)]
     passed_over = dict.fromkeys(finder.unused + unused(config, catalog))
     return findings + [Diagnosis("note", "unused", text) for text in passed_over]
+
+
+async def _worktrees(config: Config) -> list[Diagnosis]:
+    number, size = await asyncio.to_thread(worktrees.disk_use, config.places)
+    if not number:
+        return [Diagnosis("ok", "disk", "no worktrees")]
+    shown = f"{size / 10**9:,.1f} GB" if size >= 10**9 else f"{size / 10**6:.1f} MB"
+    advice = "On `sisyphus board`, c deletes those whose work is landed or shipped."
+    return [Diagnosis("ok", "disk", f"{shown} in {count(number, 'worktree')}, of all projects. {advice}")]
 
 
 async def _sandbox(shell: Shell) -> list[Diagnosis]:

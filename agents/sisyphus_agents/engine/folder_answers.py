@@ -10,7 +10,7 @@ from sisyphus_agents.config.layers import Config, load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import Provider
-from sisyphus_agents.engine import archive, cards, deletion, landing, roster, setup
+from sisyphus_agents.engine import archive, cards, deletion, landing, roster, setup, stored_review, worktrees
 from sisyphus_agents.engine.located import at_present_folders
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.errors import Refusal
@@ -52,7 +52,14 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.Talk():
             return search.talk(index.find_anywhere(places, query.id), query.words)
         case q.SessionDiff():
-            return archive.file_diffs(places, query.id)
+            return stored_review.change_of(places, query.id)
+        case q.KeepSessionComment():
+            stored_review.keep_comment(options, query.id, query.command)
+            return None
+        case q.LandingConflicts():
+            return worktrees.conflicts(places, query.id)
+        case q.ClearWorktrees():
+            return worktrees.clear(places)
         case q.LatestOutcome():
             log = index.find_anywhere(places, query.id)
             return cards.outcome_of(log, Journal(log, visitor=True).state)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.diffs import FileDiff
 from sisyphus_agents.protocol.events import Asked
 from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.records import Status
@@ -12,13 +13,19 @@ from sisyphus_agents.protocol.text import at_most, count, encodable
 SessionState = Literal["waiting", "working", "idle", "closed"]  # the most pressing first
 
 
+class Shipment(Data, frozen=True):
+    branch: str
+    commit: str
+    address: str = ""  # of its pull request
+
+
 class Card(Data, frozen=True):
     id: str
     title: str
     preset: str
     updated: float
     state: SessionState
-    status: Status | None  # of its latest turn, once that has ended
+    status: Status | None  # of its whole change, unless its latest turn was cut off or has not ended
     cwd: str
     reason: str = ""  # the verdict in a sentence, or what it waits for
     asked: Asked | None = None
@@ -29,7 +36,28 @@ class Card(Data, frozen=True):
     cost: float | None = None
     worktree: str = ""
     landing: Literal["", "unlanded", "landed", "gone"] = ""
+    landed_status: Status | None = None  # of the proof in the project, at its latest landing
+    shipment: Shipment | None = None  # if all of its change is pushed
+    done: str = ""  # what it has done, where that is known and the user has given it no name
+    ran_in: str = ""  # the other agent whose turns these are
     problem: str = ""  # why it cannot be opened
+
+    @property
+    def heading(self) -> str:
+        return self.done or self.title or self.id
+
+    @property
+    def has_worktree(self) -> bool:
+        return bool(self.worktree) and self.landing != "gone"
+
+
+class SessionChange(Data, frozen=True):
+    """A session's whole change, with its verdict."""
+
+    diffs: tuple[FileDiff, ...]  # the first has no path, if there are findings in none of the files
+    status: Status
+    reason: str
+    comments: tuple[str, ...] = ()  # those that are not sent yet, as they were kept
 
 
 class TurnOutcome(Data, frozen=True):

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta
 
-from sisyphus_agents.protocol.board import Card, TurnOutcome, WorktreeState
-from sisyphus_agents.protocol.commands import Rewind, Undo
+from sisyphus_agents.protocol.board import Card, SessionChange, TurnOutcome, WorktreeState
+from sisyphus_agents.protocol.commands import KeepComment, Rewind, Undo
 from sisyphus_agents.protocol.context import InstructionFile, WindowUse
 from sisyphus_agents.protocol.data import Tagged
 from sisyphus_agents.protocol.diffs import ChangedFile, ChangeList, CommitPreview, FileDiff, Scope
@@ -121,8 +121,13 @@ class Talk(FolderQuery[str], frozen=True):
     words: str = ""  # only the messages that hold one of them
 
 
-class SessionDiff(FolderQuery[list[FileDiff]], frozen=True):
+class SessionDiff(FolderQuery[SessionChange], frozen=True):
     id: str
+
+
+class KeepSessionComment(FolderQuery[None], frozen=True):
+    id: str
+    command: KeepComment
 
 
 class LatestOutcome(FolderQuery[TurnOutcome], frozen=True):
@@ -150,6 +155,16 @@ class DeleteSession(FolderQuery[str], frozen=True):
 class InspectWorktree(FolderQuery[WorktreeState], frozen=True):
     id: str
     even_if_gone: bool = False
+
+
+class LandingConflicts(FolderQuery[list[str]], frozen=True):
+    """The files in which landing its worktree would conflict."""
+
+    id: str
+
+
+class ClearWorktrees(FolderQuery[str], frozen=True):
+    """Deletes those of every folder whose work is all landed or shipped, and says what it did."""
 
 
 class DiscardWorktree(FolderQuery[str], frozen=True):

@@ -1,25 +1,29 @@
 """`/board`, and what its keys do to other sessions."""
 
+import asyncio
 import functools
 import re
 import secrets
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.board import Card, some
-from sisyphus_agents.protocol.commands import Answer, Command, Interrupt, Land, Prompt
+from sisyphus_agents.protocol.commands import Answer, Command, Interrupt, KeepComment, Prompt
+from sisyphus_agents.protocol.diffs import Scope
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from sisyphus_agents.protocol.text import clip, count
+from sisyphus_tui.app import shipping
 from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.commands.review import open_diff
 from sisyphus_tui.app.commands.sessions import carried_over, switch
 from sisyphus_tui.app.dialogs.board import BoardScreen
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
 from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
-from sisyphus_tui.app.diff.reader import DiffReader
+from sisyphus_tui.app.diff.commenting import Recipient
+from sisyphus_tui.app.diff.stored import StoredDiff
 from sisyphus_tui.app.session_lifecycle import open_session, options_for
 
 
@@ -37,10 +41,13 @@ async def show(ctx: AppContext, _: str) -> None:
 
 
 async def _act(ctx: AppContext, what: str, card: Card | None) -> None:
+    on_a_row = {"answer": _answer, "review": _review, "ship": _ship, "land": _land, "stop": _stop, "discard": _discard}
     if what == "new":
         await _new_task(ctx)
+    elif what == "clear":
+        ctx.tell(await ctx.query(q.ClearWorktrees()))
     elif card:
-        await {"answer": _answer, "review": _review, "land": _land, "stop": _stop, "discard": _discard}[what](ctx, card)
+        await on_a_row[what](ctx, card)
 
 
 async def _new_task(ctx: AppContext) -> None:
@@ -79,9 +86,24 @@ async def _answer(ctx: AppContext, card: Card) -> None:
 
 
 async def _review(ctx: AppContext, card: Card) -> None:
-    if not (diffs := await ctx.query(q.SessionDiff(card.id))):
-        raise UsageError("None of its changes stand.")
-    await ctx.choose(await DiffReader.of(ctx, card.title, diffs))
+    if card.id == ctx.view.session_id and await open_diff(ctx, first=Scope("session")):
+        return
+    in_order = asyncio.Lock()
+
+    async def keep(command: KeepComment) -> None:
+        async with in_order:
+            await ctx.query(q.KeepSessionComment(card.id, command))
+
+    async def tell(prompt: Prompt) -> None:
+        await _start(ctx, options_for(ctx, card), prompt)
+        ctx.tell("The comments are sent, and its agent is at work on them.")
+
+    recipient = Recipient(lambda command: ctx.start(functools.partial(keep, command)), tell)
+    await ctx.choose(await StoredDiff.of(ctx, card.heading, await ctx.query(q.SessionDiff(card.id)), recipient))
+
+
+async def _ship(ctx: AppContext, card: Card) -> None:
+    await shipping.ship(ctx, card.id)
 
 
 async def _stop(ctx: AppContext, card: Card) -> None:
@@ -100,11 +122,7 @@ async def _land(ctx: AppContext, card: Card) -> None:
         intro = "\n".join([effect, *state.warnings, *state.omissions])
         items = [Item("yes", "Land it, and prove it there"), Item("no", "Cancel")]
         if await ctx.choose(Picker(f"Land {state.name} on {state.destination}?", items, intro=intro)) == "yes":
-            own = replace(ctx.options, resume=None, latest=False, worktree=None, attempts=None)
-            is_here = ctx.config.places.root == Path(state.root)
-            await _start(
-                ctx, replace(own if is_here else options_for(ctx, card), resume=None, lands=True), Land(card.id)
-            )
+            await shipping.land(ctx, card.id)
 
 
 async def _discard(ctx: AppContext, card: Card) -> None:

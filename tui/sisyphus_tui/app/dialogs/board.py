@@ -1,10 +1,10 @@
 """The board: every session in two lines, those that wait for the user on top."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -13,157 +13,215 @@ from textual.content import Content
 
 from sisyphus_agents.protocol.board import Card
 from sisyphus_agents.protocol.errors import HostFault, UsageError
-from sisyphus_agents.protocol.queries import Board
+from sisyphus_agents.protocol.queries import Board, LandingConflicts
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
+from sisyphus_tui.app.dialogs.board_rows import AT_WORK, held_still, is_listed, row_of
 from sisyphus_tui.app.dialogs.dialog import Dialog
+from sisyphus_tui.app.dialogs.inputs import SearchBox
 from sisyphus_tui.app.dialogs.sheet import Page
-from sisyphus_tui.app.drawing.lines import joined, line, wrapped
+from sisyphus_tui.app.drawing.lines import wrapped
 from sisyphus_tui.app.drawing.rows import Row
-from sisyphus_tui.app.drawing.spans import Span, safe
-from sisyphus_tui.app.keys import key
-from sisyphus_tui.app.words import STATUS, ago, line_counts
+from sisyphus_tui.app.drawing.spans import safe
+from sisyphus_tui.app.keys import key, key_name
 
 REFRESH_SECONDS = 1.0
-_AT_WORK = {"waiting": Span("◆ waiting", "warning bold"), "working": Span("● working", "secondary")}
-_LANDING = {
-    "unlanded": Span("not landed", "warning"),
-    "landed": Span("landed", "muted"),
-    "gone": Span("deleted", "muted"),
-}
-_STATE_COLUMNS = 15
-_WIDE = 110
+STILL_SECONDS = 5.0  # no row is lifted until the keys have rested this long
+_MERGE_SECONDS = 5.0  # the least time between two looks for conflicts, unless a row has changed
 
 
 class BoardScreen(Dialog[Card]):
     """Gives the session to open. `act` does what the other keys ask for."""
 
+    DEFAULT_CSS = "BoardScreen #frame Input, BoardScreen #frame Input:focus { margin: 0; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("board.open", "enter", "open", "open", "Open the session"),
         key("board.answer", "a", "act('answer')", "answer", "Answer what it asks"),
-        key("board.review", "d", "act('review')", "diff", "Read its change"),
+        key("board.review", "d", "act('review')", "diff", "Read its change with its proof, and comment on it"),
+        key("board.ship", "p", "act('ship')", "ship", "Commit its change, push it, and open a pull request"),
         key(
             "board.land", "l", "act('land')", "land", "Bring its worktree's change into the project, and prove it there"
         ),
         key("board.stop", "s", "act('stop')", "stop", "Interrupt its turn"),
+        key("board.new", "n", "act('new')", "new", "Start a task in the background"),
+        key("board.filter", "slash", "filter", "filter", "List only the rows that hold some words"),
+        key("board.clear", "c", "act('clear')", "clear", "Delete every worktree whose work is all landed or shipped"),
         key("board.discard", "x", "act('discard')", "discard", "Delete its worktree"),
-        key("board.new", "n", "act('new')", "new task", "Start a task in the background"),
     ]
 
     def __init__(self, ctx: AppContext, act: Callable[[str, Card | None], Awaitable[None]]) -> None:
         super().__init__("Board", "full")
-        self._ctx, self._act = ctx, act
+        self._ctx = ctx
+        self._act = act
         self._cards: list[Card] | None = None
+        self._conflicts: dict[str, list[str]] = {}  # by session
         self._page = Page(self._rows)
-        self._due = asyncio.Event()
+        self._filter = SearchBox(placeholder="Words of a title, project or state", select_on_focus=False)
+        self._filter.display = False
+        self._last_key_at = 0.0
+        self._cards_due = asyncio.Event()
+        self._conflicts_due = asyncio.Event()
 
     @property
     def chosen(self) -> Card | None:
         return next((card for card in self._cards or () if card.id == self._page.cursor), None)
 
+    @property
+    def _is_typing(self) -> bool:
+        return self.focused is self._filter
+
     def body(self) -> ComposeResult:
+        yield self._filter
         yield self._page
 
     def on_mount(self) -> None:
         self.set_focus(self._page)
-        self._page.after_select = self.refresh_bindings
-        self.run_worker(self._keep_fresh())
+        self._page.after_select = self._cursor_moved
+        self.run_worker(self._keep_cards_fresh())
+        self.run_worker(self._keep_conflicts_fresh())
+
+    def on_screen_resume(self) -> None:
+        self._last_key_at = time.monotonic()
 
     def on_row_list_opened(self) -> None:
+        self.set_focus(self._page)
         self.action_open()
 
+    def on_input_changed(self) -> None:
+        self._redraw()
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        card, what = self.chosen, parameters[0] if parameters else action
-        if what == "new" or action not in ("open", "act"):
+        if action not in ("open", "act", "filter"):
             return True
-        if not card or card.problem:
-            return False
-        at_work, has_worktree = card.state in _AT_WORK, bool(card.worktree) and card.landing != "gone"
-        return {
-            "answer": card.asked is not None,
-            "review": card.files > 0,
-            "land": has_worktree and not at_work,
-            "stop": at_work,
-            "discard": has_worktree and not at_work,
-        }.get(str(what), True)
+        if self._is_typing:
+            return action == "open"
+        return self._is_possible(str(parameters[0]) if parameters else action)
 
     def action_open(self) -> None:
-        if (card := self.chosen) and not card.problem:
+        if self._is_typing:
+            self._leave_filter()
+        elif (card := self.chosen) and not card.problem:
             self.finish(card)
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self.set_focus(self._filter)
+
+    def action_close(self) -> None:
+        if self._filter.display:
+            self._filter.value = ""
+            self._leave_filter()
+        else:
+            super().action_close()
 
     def action_act(self, what: str) -> None:
         card = self.chosen
 
         async def work() -> None:
-            await self._act(what, card)
-            self._due.set()
+            try:
+                await self._act(what, card)
+            finally:
+                self._cards_due.set()
 
         self._ctx.start(work)
 
-    async def _keep_fresh(self) -> None:
-        while True:
-            self._due.clear()
-            try:
-                cards = await self._ctx.query(Board())
-            except (UsageError, HostFault) as error:
-                self.frame.border_subtitle = Content(safe(headline(str(error))))
-            else:
-                if cards != self._cards:
-                    self._show(cards)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(REFRESH_SECONDS):
-                    await self._due.wait()
+    def _is_possible(self, what: str) -> bool:
+        if what in ("new", "filter"):
+            return True
+        if what == "clear":
+            return any(card.has_worktree and card.state == "closed" for card in self._cards or ())
+        if not (card := self.chosen) or card.problem:
+            return False
+        is_at_work = card.state in AT_WORK
+        return {
+            "answer": card.asked is not None,
+            "review": card.files > 0,
+            "ship": card.files > 0 and card.landing != "gone" and not is_at_work,
+            "land": card.has_worktree and not is_at_work,
+            "stop": is_at_work,
+            "discard": card.has_worktree and not is_at_work,
+        }.get(what, True)
 
-    def _show(self, cards: list[Card]) -> None:
-        old, self._cards = self._cards, cards
-        counts = Counter[str](card.state if card.state in _AT_WORK else card.landing for card in cards)
-        names = (("waiting", "waiting"), ("working", "working"), ("unlanded", "to land"))
-        self.frame.border_subtitle = Content(" · ".join(f"{counts[key]} {word}" for key, word in names if counts[key]))
-        self._page.refill()
-        if len(cards) != len(old or ()):
-            self._page.refresh(layout=True)
+    def _leave_filter(self) -> None:
+        self._filter.display = bool(self._filter.value.strip())
+        self.set_focus(self._page)
+        self._redraw()
+
+    def _cursor_moved(self) -> None:
+        self._last_key_at = time.monotonic()
         self.refresh_bindings()
 
-    def _rows(self, width: int) -> list[Row]:
-        if not self._cards:
-            words = "Looking…" if self._cards is None else "No session yet. Press n to start a task in the background."
-            return [Row(wrapped(words, width, "muted"))]
-        return [self._row(card, width) for card in self._cards]
+    async def _keep_cards_fresh(self) -> None:
+        while True:
+            self._cards_due.clear()
+            try:
+                self._show(await self._ctx.query(Board()))
+            except (UsageError, HostFault) as error:
+                self.frame.border_subtitle = Content(safe(headline(str(error))))
+            await _wait(self._cards_due, REFRESH_SECONDS)
 
-    def _row(self, card: Card, width: int) -> Row:
-        state = _AT_WORK.get(card.state) or (STATUS[card.status] if card.status else Span("", "muted"))
-        state = Span("unreadable", "error") if card.problem else state
-        here = card.id == self._ctx.view.session_id
-        project = "/".join(filter(None, [Path(card.cwd).name, card.worktree]))
-        where = [
-            Span("this one" if here else "open" if card.state == "idle" else "", "primary"),
-            Span(headline(project, 30), "accent"),
-        ]
-        cost = Span(f"${card.cost:.2f}" if card.cost else "", "muted")
-        facts = [
-            _LANDING.get("" if card.state in _AT_WORK else card.landing, Span("")),
-            cost,
-            Span(ago(self._ctx.clock() - card.updated) if width > _WIDE else "", "muted"),
-        ]
-        first = line(
-            state._replace(text=state.text.ljust(_STATE_COLUMNS - 1) + " "),
-            Span(card.title or card.id, "bold"),
-            right=joined(where),
-        )
-        sentence = Span(headline(card.problem or card.reason, 300), "warning" if card.state == "waiting" else "muted")
-        indent = " " * (_STATE_COLUMNS if width > _WIDE else 2)
-        return Row(
-            [
-                first,
-                line(
-                    indent,
-                    sentence,
-                    right=(
-                        *line_counts(card.added, card.removed),
-                        Span("  " * any(one.text for one in facts)),
-                        *joined(facts),
-                    ),
-                ),
-            ],
-            card.id,
-        )
+    async def _keep_conflicts_fresh(self) -> None:
+        """Each is a whole merge, so the rows do not wait for them, and they take a tenth of the time at most."""
+        while True:
+            self._conflicts_due.clear()
+            began = time.monotonic()
+            for id in _to_land(self._cards or []):
+                found = []
+                with suppress(UsageError, HostFault):  # landing it gives the reason
+                    found = await self._ctx.query(LandingConflicts(id))
+                if found != self._conflicts.get(id, []):
+                    self._conflicts[id] = found
+                    self._redraw()
+            await _wait(self._conflicts_due, max(_MERGE_SECONDS, 9 * (time.monotonic() - began)))
+
+    def _show(self, fresh: list[Card]) -> None:
+        are_keys_resting = self.is_active and not self._is_typing
+        may_lift = are_keys_resting and time.monotonic() - self._last_key_at > STILL_SECONDS
+        old = self._cards
+        self._cards = held_still(old or [], fresh, may_lift=may_lift)
+        if _to_land(self._cards) != _to_land(old or []):
+            self._conflicts_due.set()
+        if self._cards != old:
+            self._redraw()
+
+    def _redraw(self) -> None:
+        lines = len(self._page.lines)
+        self._page.refill()
+        if len(self._page.lines) != lines:
+            self._page.refresh(layout=True)
+        self.frame.border_subtitle = Content(self._summary())
+        self.refresh_bindings()
+
+    def _summary(self) -> str:
+        cards = self._cards or []
+        counts = Counter[str](card.state for card in cards if card.state in AT_WORK)
+        counts["to land"] = len(_to_land(cards))
+        return " · ".join(f"{counts[word]} {word}" for word in ("waiting", "working", "to land") if counts[word])
+
+    def _rows(self, width: int) -> list[Row]:
+        rows = []
+        for card in self._cards or ():
+            conflicts = self._conflicts.get(card.id, [])
+            if is_listed(card, self._filter.value, conflicts):
+                is_own = card.id == self._ctx.view.session_id
+                rows.append(row_of(card, conflicts, width, self._ctx.clock(), is_own=is_own))
+        return rows or [Row(wrapped(self._why_empty(), width, "muted"))]
+
+    def _why_empty(self) -> str:
+        if self._cards is None:
+            return "Looking…"
+        if self._filter.value.strip():
+            return "No session holds those words."
+        state = "All is cleared" if self._cards else "No session yet"
+        return f"{state}. Press {key_name(self.app, self, 'board.new')} to start a task in the background."
+
+
+def _to_land(cards: list[Card]) -> list[str]:
+    resting = (card for card in cards if card.state not in AT_WORK)
+    return [card.id for card in resting if card.landing == "unlanded" and not card.shipment]
+
+
+async def _wait(due: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await due.wait()

@@ -1,8 +1,9 @@
 """Writes a comment at the cursor, and sends all of them."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
-from sisyphus_agents.protocol.commands import Prompt
+from sisyphus_agents.protocol.commands import KeepComment, Prompt
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
@@ -14,7 +15,24 @@ _AROUND = 2  # lines that are quoted on each side
 _QUOTED = 200  # characters of each
 
 
-async def write(ctx: AppContext, document: Document, comments: list[Comment], changed: Callable[[], object]) -> None:
+class Recipient(NamedTuple):
+    """The session whose change is commented on."""
+
+    keep: Callable[[KeepComment], object]
+    tell: Callable[[Prompt], Awaitable[object]]  # raises Refusal or UsageError
+
+
+def open_session(ctx: AppContext) -> Recipient:
+    async def tell(prompt: Prompt) -> None:
+        await ctx.perform(prompt)
+        ctx.connection.has_spoken = True
+
+    return Recipient(ctx.send, tell)
+
+
+async def write(
+    ctx: AppContext, recipient: Recipient, document: Document, comments: list[Comment], changed: Callable[[], object]
+) -> None:
     """An emptied comment is deleted."""
     item = document.row.item
     comment = item if isinstance(item, Comment) else _at_cursor(document)
@@ -25,7 +43,7 @@ async def write(ctx: AppContext, document: Document, comments: list[Comment], ch
             comments.remove(comment)
         if comment.text:
             comments.append(comment)
-        ctx.send(keeping(comment) if comment.text else forgetting(comment))
+        recipient.keep(keeping(comment) if comment.text else forgetting(comment))
         changed()
 
     field = Field(value=comment.text, placeholder="What should change, or what you want to know")
@@ -34,22 +52,21 @@ async def write(ctx: AppContext, document: Document, comments: list[Comment], ch
     await ctx.ask(form, keep)
 
 
-def delete(ctx: AppContext, comments: list[Comment], comment: Comment) -> None:
+def delete(recipient: Recipient, comments: list[Comment], comment: Comment) -> None:
     comments.remove(comment)
-    ctx.send(forgetting(comment))
+    recipient.keep(forgetting(comment))
 
 
-async def send(ctx: AppContext, document: Document, comments: list[Comment]) -> None:
+async def send(recipient: Recipient, document: Document, comments: list[Comment]) -> None:
     """If the message is refused, the comments stay. Raises Refusal or UsageError."""
     for file in {at for one in comments if (at := document.index(one.path)) is not None}:
         await document.load(file)  # its lines may have moved
         for row in document.page(file).rows:
             if isinstance(row.item, Comment) and row.hunk >= 0:
                 row.item.line = row.number
-    await ctx.perform(Prompt(message_of(comments)))
-    ctx.connection.has_spoken = True
+    await recipient.tell(Prompt(message_of(comments)))
     for comment in list(comments):
-        delete(ctx, comments, comment)
+        delete(recipient, comments, comment)
 
 
 def _at_cursor(document: Document) -> Comment:

@@ -1,8 +1,7 @@
-"""The diff view's layout, and the keys that move through it and change nothing."""
+"""The diff view's layout, and the keys that move through it or comment on it, and change no file."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -18,6 +17,7 @@ from sisyphus_tui.app.dialogs.inputs import SearchBox
 from sisyphus_tui.app.dialogs.picker import Item, Picker
 from sisyphus_tui.app.dialogs.sheet import Sheet
 from sisyphus_tui.app.dialogs.viewer import Viewer
+from sisyphus_tui.app.diff import commenting
 from sisyphus_tui.app.diff.document import Document
 from sisyphus_tui.app.diff.page import Page
 from sisyphus_tui.app.diff.panes import FilesPane, HunksPane
@@ -33,6 +33,11 @@ HUNK_KEYS: list[BindingType] = [
     key("diff.next", "right_square_bracket", "hunk(1)", "next", "Next hunk"),
     key("diff.previous", "left_square_bracket", "hunk(-1)", "previous", "Previous hunk", show=False),
 ]
+COMMENT_KEYS: list[BindingType] = [
+    key("diff.comment", "c", "comment", "comment", "Comment on the line, or change a comment"),
+    key("diff.send", "S", "send", "send", "Send the comments as one message", show=False),
+]
+FINDING_KEY = key("diff.finding", "f", "finding", "finding", "Next finding, or line that no test ran")
 READING_KEYS: list[BindingType] = [
     key("diff.next_file", "right,l", "file(1)", "file", "Next file"),
     key("diff.previous_file", "left,h", "file(-1)", "previous file", "Previous file", show=False),
@@ -45,23 +50,26 @@ READING_KEYS: list[BindingType] = [
 SHARED_KEYS: list[BindingType] = [*LIST_KEYS, *Viewer.BINDINGS, *Dialog.BINDINGS]
 
 
-class DiffReader(Dialog[None]):
+class DiffReader(Dialog[None], inherit_bindings=False):
     """Its keys wait for what they need, so each acts on what the one before it left."""
 
     DEFAULT_CSS = stylesheet(__file__)
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [*HUNK_KEYS, *READING_KEYS, *SHARED_KEYS]
 
     def __init__(
         self,
         ctx: AppContext,
         title: str,
         fetch: Callable[[ChangedFile], Awaitable[FileDiff]],
-        comments: Sequence[Comment] = (),
+        comments: list[Comment],
+        recipient: commenting.Recipient,
     ) -> None:
         super().__init__(title, "full")
-        self.ctx, self.document, self._comments = ctx, Document(fetch, comments), comments
+        self.ctx = ctx
+        self.document = Document(fetch, comments)
+        self.comments = comments
+        self.recipient = recipient
         self.hunks, self._files = HunksPane(self.document, self.repaint), FilesPane()
         self.said = Span("")  # what the last key did
         self.turn_taking = asyncio.Lock()  # held by whatever moves the cursor or changes the list of files
@@ -71,16 +79,9 @@ class DiffReader(Dialog[None]):
         self._holders: Collection[str] = ()
         self._is_fetching = False
 
-    @classmethod
-    async def of(cls, ctx: AppContext, title: str, diffs: Sequence[FileDiff]) -> "DiffReader":
-        by_path = {diff.file.path: diff for diff in diffs}
-
-        async def fetch(file: ChangedFile) -> FileDiff:
-            return by_path[file.path]
-
-        reader = DiffReader(ctx, title, fetch)
-        await reader.document.set_files([diff.file for diff in diffs], "")
-        return reader
+    @property
+    def page_in_view(self) -> Page | None:
+        return self.document.page(self.document.cursor.file) if self.document.files else None
 
     def tabs(self) -> Spans:
         return ()
@@ -90,6 +91,13 @@ class DiffReader(Dialog[None]):
 
     def findings(self) -> Sequence[Finding]:
         return ()
+
+    def marked_paths(self) -> set[str]:
+        """The files that have a finding, or a line that no test ran."""
+        return set()
+
+    async def after_sending(self) -> None:
+        """The comments have gone to the agent, and the diff is closed."""
 
     async def holders(self, text: str) -> Collection[str]:
         """The files that may have a text."""
@@ -102,7 +110,7 @@ class DiffReader(Dialog[None]):
         self.list_files()
 
     def list_files(self) -> None:
-        self._files.list_files(self.document.files, self.findings(), self._comments)
+        self._files.list_files(self.document.files, self.findings(), self.comments)
         self._heading.redraw()
         self.repaint()
 
@@ -123,7 +131,11 @@ class DiffReader(Dialog[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if self._search.display:
             return action in ("search", "close")
-        if action in ("close", "help", "scope", "base", "take_back", "send"):
+        if action == "send":
+            return bool(self.comments)
+        if action == "finding" and not self.marked_paths():
+            return False
+        if action in ("close", "help", "scope", "base", "take_back"):
             return True
         return bool(self.document.files) and {"search": False, "step": bool(self.hunks.sought)}.get(action, True)
 
@@ -186,6 +198,32 @@ class DiffReader(Dialog[None]):
         ]
         picker = Picker("Files", items, current=self.document.file.path)
         await self.ctx.ask(picker, lambda path: self.ctx.start(lambda: self.show_file(path)))
+
+    async def action_finding(self) -> None:
+        def is_notable(page: Page, at: int) -> bool:
+            row = page.rows[at]
+            starts_gap = row.new in page.missed and row.new - 1 not in page.missed
+            return row.kind == "finding" or (row.kind == "line" and row.sign != "-" and starts_gap)
+
+        async def jump() -> None:
+            found = await self.document.seek(is_notable, 1, among=self.marked_paths() | {""}, wraps=True)
+            self.moved(said="" if found else "The proof has nothing against these lines.")
+
+        await self.act(jump)
+
+    async def action_comment(self) -> None:
+        await commenting.write(self.ctx, self.recipient, self.document, self.comments, self.comments_changed)
+
+    async def action_send(self) -> None:
+        await self.act(lambda: commenting.send(self.recipient, self.document, self.comments))
+        self.finish(None)
+        await self.after_sending()
+
+    def comments_changed(self) -> None:
+        self.document.place_comments()
+        self.list_files()
+        self.refresh_bindings()
+        self.moved()
 
     def action_copy(self) -> None:
         if hunk := self.document.hunk:

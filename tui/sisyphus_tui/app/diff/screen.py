@@ -19,8 +19,7 @@ from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.diff import commenting, status
 from sisyphus_tui.app.diff.commit import CommitForm
-from sisyphus_tui.app.diff.page import Page
-from sisyphus_tui.app.diff.reader import HUNK_KEYS, READING_KEYS, SHARED_KEYS, DiffReader
+from sisyphus_tui.app.diff.reader import COMMENT_KEYS, FINDING_KEY, HUNK_KEYS, READING_KEYS, SHARED_KEYS, DiffReader
 from sisyphus_tui.app.drawing.spans import Line, Spans
 from sisyphus_tui.app.keys import key, key_name
 from sisyphus_tui.app.prompt.editor import edit_file
@@ -28,8 +27,7 @@ from sisyphus_tui.app.prompt.editor import edit_file
 _ELSEWHERE = ChangedFile("")  # stands for the findings that are in none of the files
 ACTING_KEYS: list[BindingType] = [
     *HUNK_KEYS,
-    key("diff.comment", "c", "comment", "comment", "Comment on the line, or change a comment"),
-    key("diff.send", "S", "send", "send", "Send the comments as one message", show=False),
+    *COMMENT_KEYS,
     key("diff.revert", "x", "revert(False)", "revert", "Revert the hunk; on a comment, delete that"),
     key("diff.take_back", "u", "take_back", "take back", "Take back the latest revert", show=False),
     key("diff.stage", "s", "stage(False)", "stage", "Stage the hunk, or unstage it"),
@@ -38,7 +36,7 @@ ACTING_KEYS: list[BindingType] = [
     key("diff.scope", "tab", "scope", "scope", "Next of turn, session, uncommitted and branch"),
     key("diff.split", "v", "split", "split hunks", "Split the hunks at every unchanged line, or join them again"),
     key("diff.edit", "e", "edit", "edit", "Open the line in your editor"),
-    key("diff.finding", "f", "finding", "finding", "Next finding, or line that no test ran"),
+    FINDING_KEY,
     key("diff.waive", "w", "waive", "waive", "Waive the finding", show=False),
     key("diff.review", "r", "review", "review", "Run the checks and the reviewer, as /review does"),
     key("diff.revert_file", "X", "revert(True)", "revert file", "Revert the whole file", show=False),
@@ -47,12 +45,11 @@ ACTING_KEYS: list[BindingType] = [
 ]
 
 
-class DiffScreen(DiffReader, inherit_bindings=False):
+class DiffScreen(DiffReader):
     BINDINGS: ClassVar[list[BindingType]] = [*ACTING_KEYS, *READING_KEYS, *SHARED_KEYS]  # as the key bar has them
 
     def __init__(self, ctx: AppContext) -> None:
-        self.comments = list(ctx.view.comments.values())
-        super().__init__(ctx, "Diff", self._fetch, self.comments)
+        super().__init__(ctx, "Diff", self._fetch, list(ctx.view.comments.values()), commenting.open_session(ctx))
         self.scope, self.listing = Scope(), ChangeList()
         self._base = ""  # the one that the user named
         self._reverted: list[tuple[str, str]] = []  # each revert's file and hunk, for the cursor to return to
@@ -71,13 +68,18 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         return status.tabs(self._scopes(), self.scope, self.listing, self.ctx.view.turn)
 
     def status(self, width: int) -> Line:
-        page = self.document.page(self.document.cursor.file) if self.document.files else None
-        keys = partial(key_name, self.app, DiffScreen)
-        waiting = status.waiting(self.findings(), self.document.row.item, len(self.comments), keys)
-        return status.status_line(self.ctx.view, self.said, page, waiting, width)
+        view, keys = self.ctx.view, partial(key_name, self.app, DiffScreen)
+        waiting = status.waiting(self.findings(), len(self.comments), keys, self.document.row.item)
+        has_coverage = bool(view.evidence.proof and view.evidence.proof.coverage)
+        return status.status_line(status.state_of(view), has_coverage, self.said, self.page_in_view, waiting, width)
 
     def findings(self) -> Sequence[Finding]:
         return self.ctx.view.evidence.findings
+
+    def marked_paths(self) -> set[str]:
+        evidence = self.ctx.view.evidence
+        missed = [one.path for one in evidence.proof.coverage if one.missed] if evidence.proof else []
+        return {*missed, *(one.path for one in evidence.findings)}
 
     async def holders(self, text: str) -> Collection[str]:
         return set(await self.ctx.query(q.FilesHolding(self.scope, text)))
@@ -89,10 +91,8 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         self.ctx.frames.watchers.remove(self._notice)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        needs = {"send": self.comments, "finding": self._proved_paths()}
         needs_git = action in ("stage", "commit", "ship", "base", "review")
-        is_possible = bool(needs.get(action, True)) and (self.listing.in_git or not needs_git)
-        return is_possible and super().check_action(action, parameters)
+        return (self.listing.in_git or not needs_git) and super().check_action(action, parameters)
 
     async def action_scope(self, to: int | None = None) -> None:
         scopes = self._scopes()
@@ -117,18 +117,6 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         intro = "Shows all that has changed since this branch left it, committed or not."
         await self.ctx.ask(Form("Compare with", Field(placeholder="A branch, tag or commit"), intro=intro), compare)
 
-    async def action_finding(self) -> None:
-        def is_notable(page: Page, at: int) -> bool:
-            row = page.rows[at]
-            starts_gap = row.new in page.missed and row.new - 1 not in page.missed
-            return row.kind == "finding" or (row.kind == "line" and row.sign != "-" and starts_gap)
-
-        async def jump() -> None:
-            found = await self.document.seek(is_notable, 1, among=self._proved_paths() | {""}, wraps=True)
-            self.moved(said="" if found else "The proof has nothing against these lines.")
-
-        await self.act(jump)
-
     def action_waive(self) -> None:
         if isinstance(finding := self.document.row.item, Finding):
             self.ctx.send(cmd.Waive(finding.id))
@@ -139,20 +127,15 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         self.ctx.send(review_prompt(self.ctx, self.listing.base if self.scope.kind == "branch" else ""))
         self.moved()
 
-    async def action_comment(self) -> None:
-        await commenting.write(self.ctx, self.document, self.comments, self._comments_changed)
-
-    async def action_send(self) -> None:
-        await self.act(lambda: commenting.send(self.ctx, self.document, self.comments))
-        self.finish(None)
+    async def after_sending(self) -> None:
         await self.app.screen_stack[0].run_action("show('prompt')")  # what is typed next is meant for the agent
 
     async def action_revert(self, whole_file: bool) -> None:
         if not whole_file and (item := self.document.row.item):
             if isinstance(item, Finding):
                 return self.moved(said="The cursor is on a finding. Move it to a line of the hunk first.")
-            commenting.delete(self.ctx, self.comments, item)
-            return self._comments_changed()
+            commenting.delete(self.recipient, self.comments, item)
+            return self.comments_changed()
 
         async def revert(file: ChangedFile, hunks: Sequence[Hunk]) -> str:
             was_last = hunks[-1] == self.document.page(self.document.cursor.file).diff.hunks[-1]
@@ -260,21 +243,10 @@ class DiffScreen(DiffReader, inherit_bindings=False):
         await self.act(self._read_again)
         return self.moved(said=f"Committed {count(len(preview.files), 'file')}.", tone="success")
 
-    def _comments_changed(self) -> None:
-        self.document.place_comments()
-        self.list_files()
-        self.refresh_bindings()
-        self.moved()
-
     def _scopes(self) -> list[Scope]:
         base = self._base or self.listing.base
         in_git = [Scope("uncommitted"), *[Scope("branch", base)] * bool(base)]
         return [Scope("turn"), Scope("session"), *(in_git if self.listing.in_git else ())]
-
-    def _proved_paths(self) -> set[str]:
-        evidence = self.ctx.view.evidence
-        missed = [one.path for one in evidence.proof.coverage if one.missed] if evidence.proof else []
-        return {*missed, *(one.path for one in evidence.findings)}
 
     def _findings_elsewhere(self) -> tuple[Finding, ...]:
         paths = {encodable(file.path) for file in self.listing.files}

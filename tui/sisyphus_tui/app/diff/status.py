@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sisyphus_agents.protocol.diffs import ChangeList, Scope, ScopeKind
 from sisyphus_agents.protocol.proof import Finding
+from sisyphus_agents.protocol.records import Status
 from sisyphus_agents.protocol.text import count, headline
 from sisyphus_tui.app.diff.page import COMMENT, MISSED, RAN, Page
 from sisyphus_tui.app.drawing.lines import joined, line
@@ -31,10 +32,13 @@ def tabs(scopes: Sequence[Scope], shown: Scope, listing: ChangeList, turn: int) 
     )
 
 
-def waiting(findings: Sequence[Finding], at_cursor: object, comments: int, key_of: Callable[[str], str]) -> Spans:
-    """The open findings and unsent comments with their keys, for which the key bar may have no room."""
+def waiting(findings: Sequence[Finding], comments: int, key_of: Callable[[str], str], waivable: object = None) -> Spans:
+    """The open findings and unsent comments with their keys, for which the key bar may have no room.
+
+    `waivable` is what the cursor is on, in a diff that can waive a finding.
+    """
     parts = []
-    if isinstance(at_cursor, Finding) and at_cursor.is_open and at_cursor.kind != "broken":
+    if isinstance(waivable, Finding) and waivable.is_open and waivable.kind != "broken":
         parts.append(Span(f"{key_of('diff.comment')} answers it, {key_of('diff.waive')} waives it", "warning"))
     elif found := sum(one.is_open for one in findings):
         parts.append(Span(f"{count(found, 'finding')}, {key_of('diff.finding')} goes there", "warning"))
@@ -43,16 +47,19 @@ def waiting(findings: Sequence[Finding], at_cursor: object, comments: int, key_o
     return joined(parts)
 
 
-def status_line(view: View, said: Span, page: Page | None, waiting: Spans, width: int) -> Line:
+def status_line(state: Spans, has_coverage: bool, said: Span, page: Page | None, waiting: Spans, width: int) -> Line:
     if said.text:
         return line(said, right=waiting if width > 100 else ())
-    coverage = view.evidence.proof.coverage if view.evidence.proof else ()
-    is_marked = bool(coverage) if width > 100 else bool(page and (page.ran or page.missed) and not waiting)
+    is_marked = has_coverage if width > 100 else bool(page and (page.ran or page.missed) and not waiting)
     legend = [RAN, Span(" a test ran it  ", "muted"), MISSED, Span(" none did", "muted")] * is_marked
-    return line(*_state(view), right=(Span(" "), *legend, *[Span("   ")] * bool(legend and waiting), *waiting))
+    return line(*state, right=(Span(" "), *legend, *[Span("   ")] * bool(legend and waiting), *waiting))
 
 
-def _state(view: View) -> Spans:
+def verdict(status: Status, reason: str) -> Spans:
+    return STATUS[status], Span(f"  {reason}", "muted")
+
+
+def state_of(view: View) -> Spans:
     activity, proof = view.activity, view.evidence.proof
     if activity.kind == "waiting":
         return (Span(f"◆ Close this to answer: {activity.words}", "warning"),)
@@ -62,4 +69,4 @@ def _state(view: View) -> Spans:
         return (Span("No check has judged this change.", "muted"),)
     if view.evidence.stale:
         return Span("stale", "warning bold"), Span("  files have changed since the proof", "muted")
-    return STATUS[proof.status], Span(f"  {proof.reason}", "muted")
+    return verdict(proof.status, proof.reason)
