@@ -120,7 +120,7 @@ QUERY = "def f(db):\n    db.execute('select a from b')\n"
 @pytest.mark.parametrize(
     ("name", "texts", "is_reworded"),
     [
-        ("a.py", edited(RAISES, "'bad size %r' % size", "f'Wrong size: {size!r}'"), True),
+        ("a.py", edited(RAISES, "'bad size %r' % size", "f'{size!r} is wrong'"), True),
         ("a.py", edited(RAISES, "size", "length"), True),
         ("a.py", edited(RAISES, "size", "n"), False),
         ("a.py", edited(RAISES, "% size", "% sise"), False),

@@ -72,7 +72,7 @@ def _words(statements: Sequence[Statement]) -> set[str]:
 
 
 def _offered_by(statement: Statement) -> Iterator[str]:
-    if _message_in(statement.leaves):
+    if _message_in(statement.tokens):
         return
     called = _called_in(statement)
     for token in statement.leaves:
@@ -84,21 +84,21 @@ def _called_in(statement: Statement) -> set[Token]:
     return {token for token, after in pairwise(statement.tokens) if after.kind in ("arguments", "argument_list")}
 
 
-def _message_in(leaves: Sequence[Token]) -> Token | None:
+def _message_in(tokens: Sequence[Token]) -> Token | None:
     """Return the start of the text that a statement raises, logs or prints."""
     names: list[str] = []
-    for token in leaves:
+    for token in tokens:
         if _PIECE_OF_TEXT.search(token.kind):
             is_told = bool(names) and (_TELLER.fullmatch(names[-1]) or names[-2:] == ["errors", "New"])
             return token if is_told else None
-        if token.text not in _FORMATTING and token.text != "new":
+        if token.text not in _FORMATTING and token.text not in ("", "new"):
             names.append(token.text)
     return None
 
 
 def _gist(statement: Statement, names: Mapping[str, str]) -> list[str]:
     """Return a statement under these new names. Of a message, only the values that it shows count."""
-    message = _message_in(statement.leaves)
+    message = _message_in(statement.tokens)
     if message is None:
         return [names.get(token.text, token.text) or token.kind for token in statement.tokens]
     words = []
