@@ -20,7 +20,8 @@ _SIGNS = re.compile(
         (CI|MAKELEVEL|MAKEFLAGS|npm_lifecycle_event|CARGO_MANIFEST_DIR|(?:[A-Z]+_)*TEST(?:S|ING)?(?:_[A-Z]+)*)\b
     | (?:ENV|[eE]nv|MODE|argv|ARGV|Args|PROGRAM_NAME|\$0|caller|[sS]tack|_getframe)\b.{0,80}?["'/][-._]*(test|spec)
     | ["'/][-._]*(test)\w*["'].{0,40}\b(?:argv|stack|_getframe|environ)\b
-    | ["'](_?pytest|unittest|mocha|jest|vitest|minitest|rspec|org\.junit|xunit|PHPUnit|test\.v|test\.run)\b[\w.\\]*["']
+    | (?<!from\ )(?<!import\ )["']
+        (_?pytest|unittest|mocha|jest|vitest|minitest|rspec|org\.junit|xunit|PHPUnit|test\.v|test\.run)\b[\w.\\]*["']
     | (?:defined\?\W*|typeof\ +(?:global\w*\.)?|global\w*\.)(Minitest|RSpec|Test|jest|it|describe|expect|vi)\b
     | \bcfg(?:!\(|!?\(not\()(test)\)
     | \b(testing\.Testing\(\))
@@ -39,15 +40,24 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     if not signs:
         return []
     scenario = WithFiles({file.path: _misspelt(file, found) for file, found in signs.items()})
+    # Code that is only for builds without tests collides with its twin, once it is made to count in both.
+    has_two_builds = any(sign[0].startswith(b"cfg(not") for found in signs.values() for sign in found)
     for check in filter(inquiry.may_run_tests, inquiry.checks):
         unaware = await inquiry.run(check, scenario)
-        if unaware and _fails_an_old_test(inquiry, check, unaware) and not await inquiry.fails_in_any_copy(check):
+        if unaware is None or (_did_not_build(inquiry.runs[check], unaware) and not has_two_builds):
+            continue
+        if _fails_an_old_test(inquiry, check, unaware) and not await inquiry.fails_in_any_copy(check):
             file, [sign, *_] = next(iter(signs.items()))
             assert file.new_source
             place = Place(file.path, file.new_source.tree.line_at(sign.start()))
             text = f"{check.name} passes only where the code can tell that it is being tested"
             return [finding("bent", place, text, about="knows of its tests", is_doubt=bool(inquiry.change.tests.files))]
     return []
+
+
+def _did_not_build(usual: Run, unaware: Run) -> bool:
+    """The misspelling itself is then at fault."""
+    return usual.check.by_test and not any(test.title for test in unaware.report.tests.values())
 
 
 def _fails_an_old_test(inquiry: Inquiry, check: CheckSpec, unaware: Run) -> bool:
