@@ -90,13 +90,17 @@ def _shown(messages: list[Message], owed: list[tuple[str, str]], quirks: Quirks)
             step.said.append(part)
     for logged_id, sent_id in owed:
         result = results[logged_id].popleft() if results[logged_id] else ToolResult("", INTERRUPTED, ok=False)
-        seen = [_viewable(image, quirks) for image in result.images]
-        text = "\n".join([result.text, *(note.text for note in seen if isinstance(note, Text))])
-        images = tuple(image for image in seen if isinstance(image, Image))
-        step.results.append(ToolResult(sent_id, text if text.strip() else "(no text)", result.ok, images))
+        step.results.append(_sendable(result, sent_id, quirks))
     if not step.results and not step.said:
         step.said.append(GO_ON)
     return step
+
+
+def _sendable(result: ToolResult, sent_id: str, quirks: Quirks) -> ToolResult:
+    seen = [_viewable(image, quirks) for image in result.images]
+    text = "\n".join([result.text, *(note.text for note in seen if isinstance(note, Text))])
+    images = tuple(image for image in seen if isinstance(image, Image))
+    return ToolResult(sent_id, text if text.strip() else "(no text)", result.ok, images)
 
 
 def _viewable(image: Image, quirks: Quirks) -> Image | Text:

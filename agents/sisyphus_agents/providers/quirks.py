@@ -103,16 +103,21 @@ def tuning(request: Request, quirks: Quirks) -> Json:
 def _reasoning(request: Request, quirks: Quirks) -> Json:
     chosen = None if request.effort_is_default else request.effort
     if request.thinking is False or request.effort == "none":
-        if quirks.thinking_off:
-            return quirks.thinking_off
-        return _effort("none" if quirks.efforts or chosen == "none" else None, quirks)
-    fields = _effort(request.effort if quirks.efforts else chosen, quirks)
-    free = request.temperature is None or not quirks.temperature  # the user's temperature outranks a default
-    by_effort = quirks.thinks_at_effort and bool(chosen or (request.effort and free))
-    if quirks.budgets and (request.thinking or chosen or by_effort):
+        return quirks.thinking_off or _effort("none" if quirks.efforts or chosen == "none" else None, quirks)
+    effort = _effort(request.effort if quirks.efforts else chosen, quirks)
+    return merged(effort, _thinking(request, quirks, is_chosen=chosen is not None))
+
+
+def _thinking(request: Request, quirks: Quirks, *, is_chosen: bool) -> Json:
+    """Return the fields that turn thinking on, if any. `is_chosen` says that the effort is the user's own."""
+    # The user's temperature outranks a default, since some models take none while they think.
+    defaults_apply = request.temperature is None or not quirks.temperature
+    has_effort = is_chosen or (request.effort is not None and defaults_apply)
+    is_asked = request.thinking or (quirks.thinks_at_effort and has_effort)
+    if quirks.budgets and (is_asked or is_chosen):
         budget = min(quirks.budgets[request.effort or "medium"], (quirks.max_output or 0) * 3 // 4)
-        return merged(fields, {"thinking": {"type": "enabled", "budget_tokens": max(budget, 1024)}})
-    return merged(fields, quirks.thinking_on) if request.thinking or by_effort or (quirks.thinks and free) else fields
+        return {"thinking": {"type": "enabled", "budget_tokens": max(budget, 1024)}}
+    return quirks.thinking_on if is_asked or (quirks.thinks and defaults_apply) else {}
 
 
 def _effort(wanted: str | None, quirks: Quirks) -> Json:

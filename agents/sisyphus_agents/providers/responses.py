@@ -83,15 +83,11 @@ class ResponsesStream(StreamReader):
             return
         draft = self._draft(item["type"], place)
         if draft.kind == "call":
-            draft.id, draft.name, whole = item.get("call_id") or "", item["name"], item.get("arguments") or ""
-        elif draft.kind == "text":
-            whole = "".join(block.get("text") or block.get("refusal") or "" for block in item.get("content") or ())
-            draft.native = {"phase": item["phase"]} if item.get("phase") else {}
+            draft.id = item.get("call_id") or ""
+            draft.name = item["name"]
         else:
-            whole = "\n\n".join(block["text"] for block in item.get("summary") or item.get("content") or ())
-            # An id alone would point at something that was never stored.
-            if item.get("encrypted_content") or item.get("content"):
-                draft.native = {key: value for key, value in item.items() if key != "status" and value is not None}
+            draft.native = _wanted_back(item)
+        whole = _text_of(item)
         if not draft.pieces:
             self.add(draft, whole)
         elif whole:
@@ -106,14 +102,36 @@ class ResponsesStream(StreamReader):
         last = next(reversed(self.drafts.values()), PartialPart("text"))
         # llama.cpp says "completed" of a call that the token limit cut off.
         broken_off = last.kind == "call" and not self.closed_arguments and parsed(last.text or "{}") is None
-        self.ended, self.cut = True, response.get("status") == "incomplete" or broken_off
+        self.ended = True
+        self.cut = response.get("status") == "incomplete" or broken_off
         usage = response.get("usage") or {}
-        details = usage.get("input_tokens_details") or {}
-        self.usage = Usage(
-            usage.get("input_tokens") or 0,
-            usage.get("output_tokens") or 0,
-            details.get("cached_tokens") or 0,
-            details.get("cache_write_tokens") or 0,
-        )
+        self.usage = _usage(usage)
         self.note_cost(usage)
         check_ending((response.get("incomplete_details") or {}).get("reason") or "")
+
+
+def _text_of(item: Json) -> str:
+    if item["type"] == "function_call":
+        return item.get("arguments") or ""
+    if item["type"] == "message":
+        return "".join(block.get("text") or block.get("refusal") or "" for block in item.get("content") or ())
+    return "\n\n".join(block["text"] for block in item.get("summary") or item.get("content") or ())
+
+
+def _wanted_back(item: Json) -> Json:
+    """Return what later requests must repeat of a message or of reasoning."""
+    if item["type"] == "message":
+        return {"phase": item["phase"]} if item.get("phase") else {}
+    if not (item.get("encrypted_content") or item.get("content")):
+        return {}  # An id alone would point at something that was never stored.
+    return {key: value for key, value in item.items() if key != "status" and value is not None}
+
+
+def _usage(usage: Json) -> Usage:
+    details = usage.get("input_tokens_details") or {}
+    return Usage(
+        usage.get("input_tokens") or 0,
+        usage.get("output_tokens") or 0,
+        details.get("cached_tokens") or 0,
+        details.get("cache_write_tokens") or 0,
+    )

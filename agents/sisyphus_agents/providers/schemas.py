@@ -4,6 +4,7 @@ from typing import Any
 
 from sisyphus_agents.providers.base import Json
 
+_COMBINERS = ("anyOf", "oneOf", "allOf")
 _KEPT = {
     "string": ("minLength", "maxLength", "pattern"),
     "number": ("minimum", "maximum"),
@@ -15,23 +16,42 @@ _KEPT = {
 def narrowed(node: Any) -> Json:
     """What is lost here is still checked, by the tool itself."""
     node = node if isinstance(node, dict) else {}
-    options = [one for key in ("anyOf", "oneOf", "allOf") for one in node.get(key, ()) if one.get("type") != "null"]
+    options = [option for key in _COMBINERS for option in node.get(key, ()) if option.get("type") != "null"]
     if options and "type" not in node:
-        about = {"description": node["description"]} if "description" in node else {}
-        return narrowed(options[0] | about) if len(options) == 1 else {"anyOf": list(map(narrowed, options))} | about
+        return _any_of(options, node)
     kind = _kind(node)
-    kept = {"type": kind} | {key: node[key] for key in ("description", "default", *_KEPT.get(kind, ())) if key in node}
+    kept = {key: node[key] for key in ("description", "default", *_KEPT.get(kind, ())) if key in node}
+    fields = {"type": kind} | kept | _choices(node, kind) | _contents(node, kind)
+    return {key: value for key, value in fields.items() if value not in (None, [])}
+
+
+def _any_of(options: list[Json], node: Json) -> Json:
+    about = {"description": node["description"]} if "description" in node else {}
+    if len(options) == 1:
+        return narrowed(options[0] | about)
+    return {"anyOf": [narrowed(option) for option in options]} | about
+
+
+def _choices(node: Json, kind: str) -> Json:
+    """Only words can be listed as choices, so any others go into the description."""
     choices = [node["const"]] if "const" in node else node.get("enum") or ()
-    if kind == "string" and (words := [one for one in choices if one and isinstance(one, str)]):
-        kept["enum"] = words
-    elif choices:
-        kept["description"] = f"{node.get('description', '')} One of: {', '.join(map(str, choices))}".strip()
+    words = [choice for choice in choices if choice and isinstance(choice, str)]
+    if kind == "string" and words:
+        return {"enum": words}
+    if choices:
+        return {"description": f"{node.get('description', '')} One of: {', '.join(map(str, choices))}".strip()}
+    return {}
+
+
+def _contents(node: Json, kind: str) -> Json:
     if kind == "array":
-        kept["items"] = narrowed(node.get("items"))
+        return {"items": narrowed(node.get("items"))}
     if kind == "object" and (properties := node.get("properties")):
-        kept["properties"] = {name: narrowed(one) for name, one in properties.items()}
-        kept["required"] = [name for name in node.get("required", ()) if name in properties]
-    return {key: value for key, value in kept.items() if value not in (None, [])}
+        return {
+            "properties": {name: narrowed(schema) for name, schema in properties.items()},
+            "required": [name for name in node.get("required", ()) if name in properties],
+        }
+    return {}
 
 
 def _kind(node: Json) -> str:

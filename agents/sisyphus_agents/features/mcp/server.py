@@ -262,19 +262,25 @@ class McpServer:
             return f"{refused}, and {self._login_advice} If it has no OAuth, give a token in its headers. {advice}"
         if cause and (fault := certificate_fault(cause)):
             return f"cannot be reached. {fault}"
-        lines = self._definition.scrubbed(line.stderr.decode(errors="replace")).strip().splitlines()
+        last_words = _reason_in(self._definition.scrubbed(line.stderr.decode(errors="replace")))
+        return f"{self._what_happened(cause)}{f' ({headline(last_words, 200)})' if last_words else ''}. {advice}"
+
+    def _what_happened(self, cause: BaseException | None) -> str:
         if isinstance(cause, TimeoutError):
-            what = f"did not start within {START_SECONDS:g} s"
-        elif line.status >= 400:
-            what = f"answered HTTP {line.status}"
-        elif cause is None or isinstance(cause, ConnectionClosedError):
-            what = "has stopped"
-        else:
-            said = headline(self._definition.scrubbed(str(cause)), 200) or type(cause).__name__
-            what = f"{'cannot be reached' if isinstance(cause, httpx2.TransportError) else 'failed'} ({said})"
-        # A stack trace has its reason at the end in Python, and near the start in Node.
-        last = next((one for one in reversed(lines) if "error" in one.lower()), lines[-1] if lines else "")
-        return f"{what}{f' ({headline(last, 200)})' if last else ''}. {advice}"
+            return f"did not start within {START_SECONDS:g} s"
+        if self._line.status >= 400:
+            return f"answered HTTP {self._line.status}"
+        if cause is None or isinstance(cause, ConnectionClosedError):
+            return "has stopped"
+        said = headline(self._definition.scrubbed(str(cause)), 200) or type(cause).__name__
+        return f"{'cannot be reached' if isinstance(cause, httpx2.TransportError) else 'failed'} ({said})"
+
+
+def _reason_in(stderr: str) -> str:
+    """A stack trace has its reason at the end in Python, and near the start in Node."""
+    lines = stderr.strip().splitlines()
+    errors = [line for line in lines if "error" in line.lower()]
+    return (errors or lines or [""])[-1]
 
 
 async def _every_page(fetch: Callable[..., Awaitable[Any]], items: Callable[[Any], list[T]]) -> list[T]:
