@@ -44,7 +44,6 @@ def after_typing(model):
         app.first_echo()
         app.type("Hello")
         app.idle(app.launched + TYPING_SECONDS - time.monotonic())
-        launch_cpu, _ = app.usage()
         entered = app.type("\r")
         app.see("Δ")
         arrived, _ = scene.model.arrivals[0]
@@ -56,7 +55,7 @@ def after_typing(model):
         after, memory = app.usage()
         return {
             AFTER_TYPING: (arrived - entered) * 1000,
-            "CPU to launch, ms": launch_cpu * 1000,
+            "CPU from launch to the end of a short reply, ms": before * 1000,
             "CPU for a 40 KB reply, ms": (after - before) * 1000,
             "memory after it, MB": memory,
         }
