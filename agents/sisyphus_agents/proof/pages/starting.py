@@ -14,7 +14,7 @@ _PROSE = ("README*", "readme*", "CONTRIBUTING*", "AGENTS.md", "CLAUDE.md")
 _RECIPES = ("Makefile", "justfile", "Justfile", "Dockerfile", "compose.y*ml", "docker-compose.y*ml")
 _MARKS = ("package.json", "manage.py", "Procfile")
 _SERVER = re.compile(
-    r"\b(flask\b.*\brun|runserver|(uvi|guni|hyper)corn +\S|fastapi (dev|run)|streamlit run|http\.server|http-server"
+    r"\b(flask\b.*\brun|runserver|(uvi|guni|hyper)corn .*\w:\w|fastapi (dev|run)|streamlit run|http\.server|http-server"
     r"|rails s(erver)?\b|artisan serve|php -S|phx\.server|spring-boot:run|bootRun|(hugo|jekyll|mkdocs) serve)"
 )
 _NODE_SERVER = re.compile(

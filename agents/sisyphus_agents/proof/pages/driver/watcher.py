@@ -55,7 +55,8 @@ class Watcher:
         )
 
     def note_error(self, error: PageError) -> None:
-        _note(self._errors, error)
+        if all(known.text != error.text for known in self._errors):
+            _note(self._errors, error)
 
     def brief(self, text: str) -> str:
         """Return a text on one line, without the app's address, whose port differs from run to run."""
@@ -99,6 +100,7 @@ class Watcher:
         if _is_remote(request.url):
             _note(self._blocked, BlockedRequest(self.brief(request.url), request.resource_type))
         elif request.failure != _ABANDONED:
+            self._has_server_error |= request.url.startswith(self._address) and "CONNECTION" in str(request.failure)
             _note(self._failed_requests, self.brief(f"{request.method} {request.url}: {request.failure}"))
 
     def _on_websocket(self, socket: WebSocket) -> None:
