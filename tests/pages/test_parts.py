@@ -16,6 +16,7 @@ from support.harness import PATIENCE
 from support.repo import Repo
 
 UNDEFINED = (PageError("ReferenceError: chart is not defined"),)
+MISSPELT = (PageError("ReferenceError: totl is not defined"),)
 UNPARSED = (PageError("SyntaxError: Unexpected token"),)
 LIBRARY = (BlockedRequest("https://cdn.invalid/chart.js", "script"),)
 FONT = (BlockedRequest("https://cdn.invalid/sans.woff", "font"),)
@@ -37,6 +38,9 @@ STEPS = "by its steps"
         (Visit("failed", has_server_error=True, blocked=LIBRARY), OLD, STEPS),
         (Visit("failed", blocked=LIBRARY), Visit("passed", blocked=LIBRARY), STEPS),
         (Visit("failed", blocked=FONT), OLD, STEPS),
+        (Visit("passed", errors=UNDEFINED, blocked=LIBRARY), Visit("failed", blocked=LIBRARY), STEPS),
+        (Visit("passed", errors=MISSPELT, blocked=LIBRARY), Visit("failed", blocked=LIBRARY), "new error"),
+        (Visit("passed", errors=MISSPELT, blocked=LIBRARY), OLD, STEPS),
         (Visit("no-server"), OLD, STEPS),
         (Visit("no-server"), Visit("no-server"), "undecided"),
         (Visit("server-crashed"), Visit("server-crashed"), STEPS),

@@ -19,7 +19,8 @@ _GUIDE = """\
 For what a user sees or does on a page, give `serve` and `page` in place of `command`. `bash` takes them too, and \
 shows you the page. Each run has 90 s, and a fresh copy of the project and of its local database.
 - `serve` starts the app on $PORT and keeps running. It first applies the migrations, since the change may add one, \
-and makes any user or data that the page needs. Serve the sources, never an earlier build.
+and makes any user or data that the page needs. Serve the sources, never an earlier build. \
+`.env` files are hidden, so set any variable that the app needs.
 - `page` is synchronous Playwright for Python, with `page`, `expect` and `re` in scope. Start with page.goto("/"), and \
 log in as a user would. Find things by their role, label or text, and never by markup that the author has yet to write.
 - An uncaught error that the old code did not have fails the example by itself. Nothing loads from another machine."""

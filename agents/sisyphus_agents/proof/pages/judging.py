@@ -10,9 +10,9 @@ from sisyphus_agents.protocol.text import at_most
 
 # A page works without its fonts, pictures and styles.
 _NEEDED_KINDS = ("document", "script", "xhr", "fetch", "eventsource", "websocket")
-_WANT_OF_A_SCRIPT = re.compile(
-    r"^ReferenceError: .* is not defined|^TypeError: .*(of undefined|is not a (function|constructor)|imported module)"
-)
+_MISSING_NAME = re.compile(r"([\w$]+) is not (?:defined|a function|a constructor)")
+_MISSING_OBJECT = re.compile(r"properties of undefined|imported module")
+_SHORT_NAME = 2  # as libraries have them: $, _, d3
 _WANT_OF_DATA = re.compile(r"Failed to fetch|Network ?Error", re.IGNORECASE)
 _VARYING = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\d{3,}|(?<=[-.])[\w-]{8,}(?=\.m?js\b)")  # ids, times, bundles' hashes
 _HOSTS_NAMED = 3
@@ -44,15 +44,24 @@ def new_errors(new: Visit, old: Visit | None) -> list[PageError]:
     if old is None:
         return []
     known = {_identity(error) for error in (*old.errors, *old.errors_after_failure)}
-    return [error for error in new.errors if _identity(error) not in known and not is_explained(error, new)]
+    return [error for error in new.errors if _identity(error) not in known and not is_explained(error, new, old)]
 
 
-def is_explained(error: PageError, visit: Visit) -> bool:
-    """Say whether an error is of the kind that one of the visit's blocked requests would cause."""
-    kinds = {request.kind for request in needed_requests(visit)}
-    if "script" in kinds and _WANT_OF_A_SCRIPT.search(error.text):
+def is_explained(error: PageError, visit: Visit, old: Visit | None) -> bool:
+    """Say whether one of a visit's blocked requests is likely to have caused an error."""
+    needed = needed_requests(visit)
+    if needed and _WANT_OF_DATA.search(error.text):
         return True
-    return bool(kinds and _WANT_OF_DATA.search(error.text))
+    scripts = [request for request in needed if request.kind == "script"]
+    missing = _MISSING_NAME.search(error.text)
+    if old and any(script not in old.blocked for script in scripts):  # the change brings it in order to use it
+        return bool(missing or _MISSING_OBJECT.search(error.text))
+    # On a page that had its libraries already, any other name is more likely a slip of the change's.
+    return missing is not None and any(_may_define(script, missing[1]) for script in scripts)
+
+
+def _may_define(script: BlockedRequest, name: str) -> bool:
+    return len(name) <= _SHORT_NAME or name.lower() in script.url.lower().replace("-", "")
 
 
 def needed_requests(visit: Visit) -> list[BlockedRequest]:

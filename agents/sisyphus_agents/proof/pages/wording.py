@@ -18,9 +18,9 @@ def describe(visit: Visit, old: Visit | None = None) -> str:
     if visit.ending == "no-browser":
         return f"{_NO_BROWSER} It said: {headline(visit.failure, 400)}"
     parts = [
-        visit.failure,
         _listed("Page errors", _error_lines(visit, old)),
         _listed("Console errors", visit.console_errors),
+        visit.failure,
         _listed("Failed requests", visit.failed_requests),
         _listed(_BLOCKED, [request.url for request in visit.blocked]),
         _FOR_BLOCKED if visit.ending != "passed" and needed_requests(visit) else "",
@@ -39,7 +39,7 @@ def _error_lines(visit: Visit, old: Visit | None) -> list[str]:
         words = f"{error.text} (at {error.place})" if error.place else error.text
         if error in new:
             return f"{words}; the old code did not have it"
-        if is_explained(error, visit):
+        if is_explained(error, visit, old):
             return f"{words}; not counted, since a blocked request may cause it"
         return f"{words}; the old code had it too" if old else words
 
