@@ -252,3 +252,13 @@ def test_stdout_is_protocol_alone_and_the_end_closes_the_session(harness, ending
     (log,) = harness.home.rglob(f"{id}.jsonl")
     ended = [event for event in map(json.loads, log.read_text().splitlines()) if event["type"] == "turn_ended"]
     assert [event["status"] for event in ended] == ["interrupted"]
+
+
+async def test_the_verdict_lists_the_examples(harness):
+    example = {"name": "The value", "quote": "value.txt must say good", "command": "grep -qx good value.txt"}
+    harness.config = '[checks]\ntests = "test -f value.txt"'
+    harness.script("tester", then=call("submit_examples", examples=[example]))
+    harness.script("main", [intent(), write("value.txt", "good\n")])
+    async with editing(harness) as editor:
+        await editor.say("The file value.txt must say good.")
+        assert "“value.txt must say good” by the tester (The value): failed before, passes now" in editor.text()

@@ -45,7 +45,7 @@ class StatusHeader(Canvas):
         if width_of((*identity, *settings)) + 2 > width:
             identity = self._identity(short=True)
         if width_of((*identity, *settings)) + 2 > width:
-            settings = self._settings(short=True, with_model=False)
+            settings = self._settings(short=True, is_cramped=True)
         return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
 
     def _identity(self, short: bool) -> Spans:
@@ -67,18 +67,20 @@ class StatusHeader(Canvas):
         project = Span(headline(self.ctx.config.places.project.name, 16 if short else 40), "bold")
         return project, Span(headline(git.branch, 20 if short else 40) if git else "", "accent", "screen.show('git')")
 
-    def _settings(self, short: bool, with_model: bool = True) -> Spans:
+    def _settings(self, short: bool, is_cramped: bool = False) -> Spans:
         view = self.ctx.view
         if not (configured := view.configured):
             return ()
         model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
-        if not with_model:
+        if is_cramped:
             model = ""
         mode, sandbox = configured.permissions, configured.sandbox
         locked = bool(view.plan and view.plan.locks)
         meaning = f"then {MODES[mode][True]}" if locked else MODES[mode][short]
         confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else ", sandboxed"
         context = f"{view.context_share:.0%} context"
+        if is_cramped and view.context_share < FULL_CONTEXT:
+            context = ""
         cost = str(view.spend) if view.spend.unpriced and not short else money(view.spend)
         return joined(
             [
