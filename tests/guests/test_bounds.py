@@ -9,7 +9,6 @@ import pytest
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.commands import Answer, Prompt, SetPermissions
 from support.guests import MODEL, needs_sandbox
-from support.harness import KEY
 
 pytestmark = needs_sandbox
 
@@ -28,10 +27,12 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
         (guest.folder / name).write_text("as it was")
     (home / ".aws").symlink_to(home / "linked")
     (guest.folder / "keys.toml").write_text('env_key = "GATEWAY_TOKEN"\n')
+    (home / ".codex").mkdir()
+    (home / ".codex/auth.json").write_text('{"refresh": "its-own-sign-in"}')
     harness.config = guest.table(
         'env = ["VENDOR_*"]\nenv_named_in = "keys.toml"\nstate = ["heard.jsonl", "sessions"]\nprivate = ["snapshots"]\n'
         'settings = ["hooks.json"]\ncopied = ["~/.test-guest.json"]\nproject_settings = [".test-guest"]'
-    )
+    ).replace('"~/.test-guest"]', '"~/.test-guest", "~/.codex"]')
     for name in ("VENDOR_API_KEY", "GATEWAY_TOKEN", "DEPLOY_TOKEN"):
         monkeypatch.setenv(name, f"{name[:3]}-83b1c7d92f4e6a")
     closed = [*(f"~/.test-guest/{name}" for name in (*fixed, "hooks.json")), ".test-guest", ".codex", ".git/config"]
@@ -44,16 +45,17 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
                 ["run", f"for path in {' '.join(closed + opened)}; do (echo new > $path) 2>&- && echo $path; done"],
                 ["run", "env | grep -E 'KEY=|TOKEN=' | cut -d= -f1 | sort; cat ~/.ssh/id ~/.aws/key 2>&-; true"],
                 ["run", f'{sys.executable} -Sc "{connects}" && echo connected'],
+                ["run", "cat ~/.codex/auth.json"],
             ]
         )
         await harness.turn(model=MODEL)
 
-    written, seen, connected = outputs(harness)
+    written, seen, connected, _ = outputs(harness)
     assert written.split() == list(map(os.path.expanduser, opened))
     assert seen.split() == ["GATEWAY_TOKEN", "VENDOR_API_KEY"] and connected == "connected"
     assert (guest.folder / "sessions/new").exists() and not (home / ".lock").exists()
     assert (guest.folder / "snapshots/shell.sh").read_text() == (home / ".test-guest.json").read_text() == "as it was"
-    assert KEY not in harness.last.session.log.read_text()
+    assert harness.last.all(ev.ToolFinished)[-1].ok and "its-own-sign-in" not in harness.last.session.log.read_text()
 
 
 @pytest.mark.parametrize("options", [{"permissions": "read-only"}, {"permissions": "ask"}])

@@ -7,7 +7,8 @@ import pytest
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.engine.doctor import examine
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.errors import UsageError
+from sisyphus_agents.protocol.commands import Slash
+from sisyphus_agents.protocol.errors import Refusal, UsageError
 from support.guests import MODEL, needs_sandbox, processes_with
 
 pytestmark = needs_sandbox
@@ -85,3 +86,10 @@ async def test_doctor_tries_each_guest_and_sends_no_prompt(harness, guest):
     assert found[MODEL].level == "ok" and "scripted 1.0" in found[MODEL].text and not guest.prompts
     assert found["guest/shell"].level == found["guest/absent"].level == "fault"
     assert "Broken" in found["guest/shell"].text and "no-such-agent" in found["guest/absent"].text
+
+
+async def test_what_needs_our_tools_is_refused(harness, guest):
+    session = await harness.open(model=MODEL)
+    for name in ("plan", "goal", "compact"):
+        with pytest.raises(Refusal, match=MODEL):
+            session.submit(Slash(name, "Ship it."))

@@ -80,7 +80,7 @@ def install(hub: Hub) -> None:
 
 async def _nudge(hub: Hub) -> Nudge | None:
     goal = hub.runtime.state.goal
-    if goal and goal.state == "active":
+    if goal and goal.state == "active" and not hub.runtime.top.is_guest:
         message = f"The goal still stands: {goal.objective}\n\nTake the next step. {_HOW}"
         return Nudge("goal", "the goal is not met", message)
     return None
@@ -106,6 +106,7 @@ async def _tell_lane(hub: Hub, agent: Agent) -> None:
 
 def _slash(hub: Hub, argument: str) -> None:
     runtime, goal = hub.runtime, hub.runtime.state.goal
+    runtime.require_own_loop("say when a goal is met")
     if "goal" not in runtime.tools_of(runtime.top.spec, as_lane=False):
         raise Refusal(f"The {runtime.top.spec.name} preset does not pursue goals. Start a session with another.")
     if not argument and goal:

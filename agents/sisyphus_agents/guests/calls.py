@@ -1,6 +1,7 @@
 """One of a guest's tool calls, put together from its updates and described in our terms."""
 
 import json
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -9,11 +10,14 @@ from typing import Any
 
 from acp import schema
 from sisyphus_agents.config.paths import seen_from
+from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.workspace.files.diffs import unified
 
 Update = schema.ToolCallStart | schema.ToolCallUpdate
 _NAMES = {"execute": "bash", "switch_mode": "mode", "other": "tool"}  # any other kind is its own name
 _FENCED = re.compile(r"(`{3,})\w*\n(.*?)\n?\1\s*", re.DOTALL)
+_PATH_IN_COMMAND = re.compile(r"[~/][\w./-]+")
+_MOST_PATHS = 20
 _OUTPUT_KEYS = ("aggregated_output", "output", "stdout", "error")  # ACP leaves the raw output's form to the guest
 
 
@@ -52,7 +56,11 @@ class GuestCall:
     @property
     def is_known(self) -> bool:
         """Say whether there is enough to show. A guest may announce a call while its model still writes it."""
-        return bool(self.given or self.locations or self.edits) or self.status != "pending"
+        if self.status != "pending":
+            return True
+        if self.kind == "execute":
+            return bool(self._given_command)
+        return bool(self.given or self.locations or self.edits)
 
     @property
     def is_over(self) -> bool:
@@ -61,7 +69,7 @@ class GuestCall:
     @property
     def command(self) -> str:
         """Return the shell command that it runs, if it runs one."""
-        command = self.given.get("command") or self.given.get("cmd")
+        command = self._given_command
         if isinstance(command, list):
             words = [str(word) for word in command]
             return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
@@ -73,7 +81,13 @@ class GuestCall:
     def paths(self) -> list[Path]:
         named = [*self.locations, *(edit.path for edit in self.edits)]
         named += [path for key in ("file_path", "path") if isinstance(path := self.given.get(key), str) and path]
-        return list(dict.fromkeys(self.cwd / path for path in named))
+        return list(dict.fromkeys(self.cwd / path for path in map(encodable, named) if "\0" not in path))
+
+    @property
+    def mentioned_paths(self) -> list[Path]:
+        """Return its paths, and the first words of its command that look like one."""
+        words = _PATH_IN_COMMAND.findall(self.command.replace("$HOME/", "~/"))[:_MOST_PATHS]
+        return [*self.paths[:_MOST_PATHS], *(self.cwd / os.path.expanduser(word) for word in words)]
 
     @property
     def name(self) -> str:
@@ -111,3 +125,7 @@ class GuestCall:
         return "".join(
             unified(seen_from(self.cwd, self.cwd / edit.path), edit.old_text, edit.new_text) for edit in edits
         )
+
+    @property
+    def _given_command(self) -> object:
+        return self.given.get("command") or self.given.get("cmd")

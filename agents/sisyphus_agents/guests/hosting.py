@@ -168,7 +168,7 @@ class Hosting:
             stop_reason = await self._see_through(agent, visit, relay, working)
         except BaseException:
             if not working.done():
-                await to_the_end(self._interrupt(agent, visit, relay, working))
+                await to_the_end(self._interrupt(agent, visit, relay, working, may_stay=False))
             if said := relay.finish():
                 relay.log(said)
             if relay.has_heard:
@@ -187,7 +187,10 @@ class Hosting:
         await runtime.journal.until(lambda: working.done() or self._must_stop(agent, visit, relay))
         is_stopped_by_us = not working.done()
         if is_stopped_by_us:
-            await self._interrupt(agent, visit, relay, working)
+            is_for_a_message = not agent.halted and self._setting(agent) == visit.setting
+            # Claude's adapter is out of step after a cancel, so a guest that can resume its session is started anew.
+            may_stay = is_for_a_message and not visit.link.can_resume
+            await self._interrupt(agent, visit, relay, working, may_stay=may_stay)
         stop_reason = "cancelled" if is_stopped_by_us else working.result()
         if stop_reason == "refusal":
             raise visit.link.failures.declined()
@@ -212,14 +215,16 @@ class Hosting:
             return not relay.is_in_a_call and (agent.halted or relay.is_between_steps)
         return relay.is_between_steps and runtime.thread(agent).has_mail
 
-    async def _interrupt(self, agent: Agent, visit: _Visit, relay: Relay, working: _Working) -> None:
-        """End the prompt, and the program with it, so that nothing that it started runs on."""
+    async def _interrupt(self, agent: Agent, visit: _Visit, relay: Relay, working: _Working, *, may_stay: bool) -> None:
+        """End the prompt. Unless the program may stay and does as it is told, end it too, with all that it started."""
         relay.stop_asking()
         await visit.link.cancel()
         await asyncio.wait([working], timeout=_CANCEL_SECONDS)
+        has_obeyed = working.done() and not working.exception()
         working.cancel()
         await asyncio.gather(working, return_exceptions=True)
-        await self._dismiss(agent.id)
+        if not (may_stay and has_obeyed):
+            await self._dismiss(agent.id)
 
 
 async def _close_when_gone(link: Link) -> None:

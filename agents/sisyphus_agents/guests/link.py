@@ -95,6 +95,10 @@ class Link:
         return not self.process.exited.is_set()
 
     @property
+    def can_resume(self) -> bool:
+        return self._resumes_quietly or bool(self._can.load_session)
+
+    @property
     def last_result(self) -> object:
         return self._pipes.last_result
 
@@ -120,7 +124,7 @@ class Link:
 
         async def resume() -> SessionOpened | None:
             with suppress(acp.RequestError):
-                if self._can.session_capabilities and self._can.session_capabilities.resume is not None:
+                if self._resumes_quietly:
                     return await self._peer.resume_session(session_id=session_id, cwd=str(cwd), mcp_servers=[])
                 if self._can.load_session:  # it replays the conversation, to no listener
                     return await self._peer.load_session(session_id=session_id, cwd=str(cwd))
@@ -189,6 +193,11 @@ class Link:
     def _peer(self) -> acp.core.ClientSideConnection:
         assert self._connection, "the guest was not greeted"
         return self._connection
+
+    @property
+    def _resumes_quietly(self) -> bool:
+        sessions = self._can.session_capabilities
+        return sessions is not None and sessions.resume is not None
 
     def _keep(self, standard_error: bytes) -> None:
         self._last_words += standard_error

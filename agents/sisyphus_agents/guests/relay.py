@@ -35,6 +35,7 @@ class Relay:
         self._meter = meter
         self._could_write = could_write
         self._said: list[tuple[Said, list[str]]] = []  # since the last call
+        self._message_id: str | None = None
         self._calls: dict[str, GuestCall] = {}  # those that are open, by the guest's id
         self._finished: set[str] = set()
         self._judging: set[asyncio.Task[None]] = set()
@@ -55,7 +56,7 @@ class Relay:
     def hear(self, update: object) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                self._stream("text", text)
+                self._stream("text", self._break_before(update.message_id) + text)
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 self._stream("reasoning", text)
             case schema.ToolCallStart():
@@ -112,6 +113,12 @@ class Relay:
         if self._meter.window:
             self._runtime.windows[self._model] = self._meter.window
 
+    def _break_before(self, message_id: str | None) -> str:
+        """Return an empty line where one message follows another directly."""
+        follows_another = message_id != self._message_id and bool(self._said) and self._said[-1][0] == "text"
+        self._message_id = message_id
+        return "\n\n" if follows_another else ""
+
     def _stream(self, kind: Said, text: str) -> None:
         if not (text := encodable(text)):
             return
@@ -125,9 +132,13 @@ class Relay:
         self._runtime.emit(ev.Delta(self._agent.id, kind, text))
 
     def _take_said(self) -> tuple[ReplyPart, ...]:
-        said = self._said
+        parts: list[ReplyPart] = []
+        for kind, pieces in self._said:
+            text = "".join(pieces)
+            self._agent.workspace.secrets.sources.spot(text)  # unlike a model, it has seen secrets unmasked
+            parts.append(Text(text) if kind == "text" else Reasoning(text))
         self._said = []
-        return tuple((Text if kind == "text" else Reasoning)("".join(pieces)) for kind, pieces in said)
+        return tuple(parts)
 
     def _show_plan(self, plan: schema.AgentPlanUpdate) -> None:
         entries = plan.entries[:_MOST_TODOS]
@@ -177,15 +188,21 @@ class Relay:
         del self._calls[their_id]
         self._finished.add(their_id)
         self.is_between_steps = not self.is_in_a_call
-        output = encodable(call.refusal or call.output)
-        agent.workspace.secrets.sources.spot(output)
-        # The mask comes first, since a secret that is cut in two is no longer found.
-        text = clip(runtime.config.mask.hide(output), RESULT_BYTES) or "(no output)"
         diff = clip(encodable(call.diff()), 20 * RESULT_BYTES) if call.succeeded else ""
-        runtime.emit(ev.ToolFinished(agent.id, call.id, text, call.succeeded, diff=diff))
+        runtime.emit(ev.ToolFinished(agent.id, call.id, self._result_of(call), call.succeeded, diff=diff))
         if call.command and not call.refusal:
             agent.commands.append(CommandRun(encodable(call.command), self._could_write, not call.succeeded))
         if not self._calls and not self._said:
             runtime.emit(ev.Requesting(agent.id, self._model))
         if self._could_write and (self._looking is None or self._looking.done()):
             self._looking = runtime.spawn(agent.workspace.ledger.tree())  # its changes show while it works on
+
+    def _result_of(self, call: GuestCall) -> str:
+        """Return a call's output for the log. The guest can open its own sign-in, and we must not keep that."""
+        secrets = self._agent.workspace.secrets
+        if call.succeeded and any(map(secrets.is_secret, call.mentioned_paths)):
+            return "(The output is not kept, since the call names a secret file.)"
+        output = encodable(call.refusal or call.output)
+        secrets.sources.spot(output)
+        # The mask comes first, since a secret that is cut in two is no longer found.
+        return clip(self._runtime.config.mask.hide(output), RESULT_BYTES) or "(no output)"

@@ -19,6 +19,7 @@ from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.loop.rights import Rights
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
+from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.messages import Image, Message
 from sisyphus_agents.protocol.records import MAIN, Mode, Source
 from sisyphus_agents.providers.base import Reply
@@ -124,6 +125,12 @@ class Runtime:
             and (spec.lanes is None or lane.name in spec.lanes)
             and (spec.access != "read-only" or lane.access == "read-only")
         ]
+
+    def require_own_loop(self, ability: str) -> None:
+        """Refuse what the top agent can do only with our tools, if it is a guest."""
+        if self.top.is_guest:
+            lacking = f"{self.top.current_model} has none of our tools, so it cannot {ability}."
+            raise Refusal(f"{lacking} Choose another model with /model; a guest can still be its lane.")
 
     def tell(self, agent: str, source: Source, text: str, label: str = "", images: tuple[Image, ...] = ()) -> None:
         """Queues a message for the agent's next step."""

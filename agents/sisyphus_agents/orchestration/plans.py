@@ -40,6 +40,7 @@ class Plans:
         self._publish(replace(self.plan, **fields))
 
     def require_planner(self, tool: str = "submit_plan") -> None:
+        self._runtime.require_own_loop("work with a plan of ours")
         spec = self._runtime.top.spec
         if tool not in self._runtime.tools_of(spec, as_lane=False):
             raise Refusal(f"The {spec.name} preset cannot do that with a plan. Start a session with another preset.")

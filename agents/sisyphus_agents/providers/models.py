@@ -81,6 +81,7 @@ class Models:
         if problem := model_problem(self._config.settings, model):
             raise UsageError(problem[0].upper() + problem[1:])
         if is_guest(model):
+            await self.check(model)
             return
         client = await self._client(model.partition("/")[0])
         async with self._preparing[model]:

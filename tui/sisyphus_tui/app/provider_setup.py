@@ -97,9 +97,7 @@ async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> 
     """Return the provider to try, or the guest."""
     providers = config.settings.providers
     installed = installed_guests(config.settings)
-    guests = [
-        Item(model, guest.title or model, "Installed; uses its own sign-in") for model, guest in installed.items()
-    ]
+    guests = [Item(model, model, guest.title, note="is installed") for model, guest in installed.items()]
     tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
     if intro and guests:
         intro += f" {GUESTS_TOO}"

@@ -16,6 +16,8 @@ from sisyphus_agents.workspace.confinement import StandIn
 from sisyphus_agents.workspace.sandbox.policy import Policy
 
 _TMP, _RUN = Path("/tmp"), Path("/run")
+# A device cannot be opened where it is bound. With /dev/null, a file's watchers would hear of every write to that.
+_COVER = "/dev/full"
 _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "HOME")
 _NAMED_IN_TMP = re.compile(r"(?<![\w.}/-])/tmp/[\w.@+-]+")
@@ -54,7 +56,7 @@ class Bubblewrap:
         hidden = [_coverable(path) for path in (*policy.hidden, *policy.env_files) if os.path.exists(path)]
         covered = [path for path in dict.fromkeys(hidden) if not any(folder in hidden for folder in path.parents)]
         for path in covered:
-            words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+            words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", _COVER, str(path)]
         for path in policy.read_only:
             if any(folder in hidden for folder in path.parents):
                 words += ["--bind-try", str(path), str(path)]
@@ -115,7 +117,7 @@ def _mounting(path: Path, mount: Mount, root: Path, stand_in: StandIn | None) ->
         case "read":
             return _in_view(path, stand_in)
         case "hide":
-            return ["--ro-bind", os.devnull, str(path)]
+            return ["--ro-bind", _COVER, str(path)]
         case "empty" | "private":
             return ["--tmpfs", str(path)]
         case "link":

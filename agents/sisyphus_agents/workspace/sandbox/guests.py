@@ -14,6 +14,7 @@ from sisyphus_agents.workspace.sandbox.policy import Policy
 
 # On many systems this is a link into /run, which the sandbox empties.
 _NAME_SERVERS = Path("/etc/resolv.conf")
+_ALWAYS_STATE = ("*.lock", "*.log", "*.jsonl")
 
 
 def for_guest(policy: Policy, access: GuestAccess) -> Policy:
@@ -30,8 +31,7 @@ def for_guest(policy: Policy, access: GuestAccess) -> Policy:
     # Where the workspace is the home folder, a name that we protect in a project may be the guest's own folder.
     reserved = [path for path in protected if _is_in(path, writable) and path not in own]
     read_only = [path for path in policy.read_only if path == policy.root or path not in folders]
-    # A read-only path inside a hidden folder would be shown again.
-    read_only += [path for path in map(real_path, reserved) if _is_in(path, writable) and not _is_in(path, hidden)]
+    read_only += [path for path in map(real_path, reserved) if _can_write(path, writable, hidden)]
     return replace(
         policy,
         writable=writable,
@@ -61,11 +61,18 @@ def _make(folders: Sequence[Path], private: Sequence[Path], copied: Sequence[Pat
 
 def _settings(root: Path, access: GuestAccess) -> list[Path]:
     """Return what the guest may run outside the sandbox later. A hook can have any name, so only state is left out."""
+    state = (*_ALWAYS_STATE, *access.state, *access.private)
     found = [root / name for name in access.project_settings]
     for folder in access.folders:
         found += [folder / name for name in access.settings]
-        found += [path for path in folder.iterdir() if not _matches(path.name, (*access.state, *access.private))]
+        found += [path for path in folder.iterdir() if not _matches(path.name, state)]
     return found
+
+
+def _can_write(path: Path, writable: Sequence[Path], hidden: Sequence[Path]) -> bool:
+    """Say whether a path needs protecting. One that is hidden must be left so, since a mount would show it again."""
+    innermost = next((folder for folder in (path, *path.parents) if folder in hidden or folder in writable), None)
+    return innermost is not None and innermost not in hidden
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
