@@ -2,6 +2,7 @@
 
 import math
 
+from sisyphus_agents.protocol.events import Configured
 from sisyphus_agents.protocol.records import MAIN
 from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
@@ -72,29 +73,16 @@ class StatusHeader(Canvas):
         if not (configured := view.configured):
             return ()
         model = headline(configured.model.rpartition("/")[2], 20) if short else configured.model
-        if is_cramped:
-            model = ""
-        mode, sandbox = configured.permissions, configured.sandbox
+        effort = configured.effort and (configured.effort if short else f"{configured.effort} effort")
         locked = bool(view.plan and view.plan.locks)
-        meaning = f"then {MODES[mode][True]}" if locked else MODES[mode][short]
-        confined = "" if mode == "full" else " (no sandbox)" if not sandbox else "" if short else ", sandboxed"
-        context = f"{view.context_share:.0%} context"
-        if is_cramped and view.context_share < FULL_CONTEXT:
-            context = ""
         cost = str(view.spend) if view.spend.unpriced and not short else money(view.spend)
         return joined(
             [
-                Span(model, "", "screen.command('model')"),
-                Span(
-                    f"{configured.effort}{'' if short else ' effort'}" if configured.effort else "",
-                    "",
-                    "screen.command('effort')",
-                ),
+                Span("" if is_cramped else model, "", "screen.command('model')"),
+                Span(effort or "", "", "screen.command('effort')"),
                 Span("plan mode" if locked else "", "accent bold", "screen.show('plan')"),
-                Span(meaning + confined, MODE_TONES[mode], "screen.command('permissions')"),
-                Span(
-                    context, "warning" if view.context_share >= FULL_CONTEXT else "muted", "screen.command('context')"
-                ),
+                _permissions(configured, locked, short),
+                _context(view.context_share, is_cramped),
                 Span(cost, "muted", "screen.command('cost')"),
             ]
         )
@@ -125,3 +113,20 @@ class StatusHeader(Canvas):
         may = Span("may edit", "success") if rights.may_write else Span("no edits", "muted")
         room = max(width // 3, width - width_of(self._activity()) - 2) - len(may.text) - 2
         return may, Span(f": {headline(rights.reason, room)}" if rights.reason and room > 3 else "", "muted")
+
+
+def _permissions(configured: Configured, locked: bool, short: bool) -> Span:
+    mode = configured.permissions
+    words = f"then {MODES[mode][True]}" if locked else MODES[mode][short]
+    if mode != "full" and not configured.sandbox:
+        words += " (no sandbox)"
+    elif mode != "full" and not short:
+        words += ", sandboxed"
+    return Span(words, MODE_TONES[mode], "screen.command('permissions')")
+
+
+def _context(share: float, is_cramped: bool) -> Span:
+    is_full = share >= FULL_CONTEXT
+    if is_cramped and not is_full:
+        return Span("")
+    return Span(f"{share:.0%} context", "warning" if is_full else "muted", "screen.command('context')")
