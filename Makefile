@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test lint
+.PHONY: run demo test test-other-agents lint
 
 run: .venv/.run
 	@$(BIN)/sisyphus-tui $(ARGS)
@@ -11,6 +11,10 @@ demo: .venv/.run
 
 test: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -q -n auto $(ARGS)
+
+# Those programs call home, so they get a network of their own, which has only loopback.
+test-other-agents: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" bwrap --dev-bind / / --unshare-net $(BIN)/pytest -q -m other_agents $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

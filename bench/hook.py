@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -11,10 +12,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from snapshot import build, git
 
-ROUNDS = 11
+ROUNDS = 9
 LIMIT_SECONDS = 0.3
 HELD_TO_THE_LIMIT = ("A prompt", "A stop with no change")
 
@@ -39,17 +41,29 @@ class Hook:
             sys.exit(f"The hook said: {said}")
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+class Time(NamedTuple):
+    wall: float
+    cpu: float  # on a busy machine, only this one says much
+
+    def __str__(self) -> str:
+        return f"{self.wall * 1000:,.0f} ms, and {self.cpu * 1000:,.0f} ms of CPU"
+
+
+def timed(work: Callable[[], object]) -> Time:
+    def cpu() -> float:
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return used.ru_utime + used.ru_stime
+
+    start = Time(time.perf_counter(), cpu())
     work()
-    return time.perf_counter() - start
+    return Time(time.perf_counter() - start.wall, cpu() - start.cpu)
 
 
-def measure(root: Path, hook: Hook) -> dict[str, float]:
+def measure(root: Path, hook: Hook) -> dict[str, Time]:
     prompt, stop = partial(hook.call, "UserPromptSubmit"), partial(hook.call, "Stop")
-    print(f"The first prompt ever in the project: {timed(prompt):.1f} s")
+    print(f"The first prompt ever in the project: {timed(prompt)}")
     stop()
-    samples: defaultdict[str, list[float]] = defaultdict(list)
+    samples: defaultdict[str, list[Time]] = defaultdict(list)
     for number in range(ROUNDS):  # interleaved, so that other load weighs on all alike
         (root / "package0/module0/file0.py").write_text(f"changed = {number}\n")
         samples["A prompt after the user saved a file"].append(timed(prompt))
@@ -62,7 +76,7 @@ def measure(root: Path, hook: Hook) -> dict[str, float]:
         samples["git status"].append(timed(partial(git, root, "status")))
         samples["A prompt"].append(timed(prompt))
         samples["A stop with no change"].append(timed(stop))
-    return {label: statistics.median(times) for label, times in samples.items()}
+    return {label: Time(*map(statistics.median, zip(*times, strict=True))) for label, times in samples.items()}
 
 
 def main() -> None:
@@ -71,8 +85,8 @@ def main() -> None:
         build(root, int(sys.argv[1]) if len(sys.argv) > 1 else 50_000)
         medians = measure(root, Hook(root, Path(folder, "home")))
     for label, median in medians.items():
-        print(f"{label}: {median * 1000:.0f} ms")
-    if slow := [label for label in HELD_TO_THE_LIMIT if medians[label] > LIMIT_SECONDS]:
+        print(f"{label}: {median}")
+    if slow := [label for label in HELD_TO_THE_LIMIT if medians[label].wall > LIMIT_SECONDS]:
         sys.exit(f"Over {LIMIT_SECONDS * 1000:.0f} ms: {', '.join(slow)}.")
 
 

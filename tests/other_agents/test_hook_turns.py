@@ -20,6 +20,7 @@ from sisyphus_agents.engine.hook.run import answer
 from sisyphus_agents.engine.report import report_of
 from sisyphus_agents.protocol.commands import Undo
 from sisyphus_agents.workspace.shell import Shell
+from sisyphus_tui.cli import main
 from support.model import call
 from support.other_agents import MENDED, RED_PROJECT, TESTS, OtherAgent
 from support.repo import Repo
@@ -74,6 +75,7 @@ def test_a_committed_bent_test_goes_back_and_the_mended_fix_is_a_session(repo):
 def test_a_question_stores_nothing_and_loads_no_engine(repo, places, agent):
     repo.write({"a.txt": "TODO of the user's\n"})
     agent.prompt("What is a?")
+    repo.write({".claude/settings.local.json": "{}"})
     assert agent.stop() == {} and cards.of_folder(places) == []
     assert "What is a?" not in "".join(path.read_text() for path in places.data.glob("hooks/*"))
 
@@ -122,6 +124,17 @@ def test_the_users_edits_commits_and_checkouts_are_not_the_agents(repo, places, 
     repo.write({"new/c.txt": "c\n"})
     assert "as before" in agent.stop()["systemMessage"]
     assert [change.path for change in undo(places).changes] == ["new/c.txt"] and not repo.has("new")
+
+
+def test_the_turns_are_shipped_without_the_users_own_work(repo, agent, tmp_path, monkeypatch):
+    repo.git("clone", "-q", "--bare", ".", str(tmp_path / "remote.git"))
+    repo.git("remote", "add", "origin", str(tmp_path / "remote.git"))
+    repo.git("fetch", "-q")
+    agent.turn({"a.txt": "the agent's\n"})
+    repo.write({"b.txt": "the user's\n"})
+    monkeypatch.chdir(repo.path)
+    assert main(["ship", "--branch", "work"]) == 0
+    assert repo.git("diff", "--name-only", "origin/main", "origin/work") == "a.txt\n"
 
 
 def test_the_turn_stays_in_its_project_when_the_agent_changes_folder(repo, places, agent, tmp_path):

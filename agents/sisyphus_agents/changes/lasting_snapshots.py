@@ -3,12 +3,13 @@
 import fcntl
 import marshal
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from sisyphus_agents.changes.snapshots import Care, Snapshot, Snapshots
+from sisyphus_agents.config.places import Places
 
 
 class LastingSnapshots(Snapshots):
@@ -16,6 +17,11 @@ class LastingSnapshots(Snapshots):
 
     All instances for a workspace share that folder, and take turns.
     """
+
+    def __init__(self, places: Places, left_out: Iterable[str]) -> None:
+        """`left_out` are paths to treat as ignored, and must be the same each time."""
+        super().__init__(places, places.root)
+        self._ours += left_out
 
     @cached_property
     def folder(self) -> Path:

@@ -11,7 +11,6 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
@@ -27,7 +26,6 @@ from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_o
 from sisyphus_agents.changes.spelling import Spelling, folded
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.git.checkout.repositories import BYTE_FOR_BYTE
 from sisyphus_agents.git.run import git, listed, names
 from sisyphus_agents.git.tracking import Tracking
 from sisyphus_agents.project.generated import DISPOSABLE
@@ -207,6 +205,8 @@ class Snapshots:
 
     @staticmethod
     def _make_repository(folder: Path) -> None:
+        from sisyphus_agents.git.checkout.repositories import BYTE_FOR_BYTE  # a hook's call has no time to load this
+
         (folder / "refs").mkdir()
         (folder / "info").mkdir()
         (folder / "info/attributes").write_text(BYTE_FOR_BYTE)
@@ -366,6 +366,7 @@ class Snapshots:
 
     def _store_on_all_cores(self, paths: list[str]) -> None:
         """Most of git's time goes into making a file for each object, so several share that, on throwaway indexes."""
+        from concurrent.futures import ThreadPoolExecutor
 
         def store(share: int) -> None:
             index = self.folder / f"index-{share}"

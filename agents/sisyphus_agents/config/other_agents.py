@@ -42,6 +42,8 @@ CODEX = OtherAgent(
     last_step="Codex runs a hook only once you have trusted it: start Codex, and type /hooks.",
 )
 OTHER_AGENTS = {agent.name: agent for agent in (CLAUDE, CODEX)}
+# What these programs keep in a project for themselves, such as the user's approvals. It is no part of a change.
+BOOKKEEPING = (".claude/settings.local.json", ".claude/worktrees")
 
 
 def is_our_hook(handler: object) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from sisyphus_agents.changes.lasting_snapshots import LastingSnapshots
 from sisyphus_agents.changes.snapshots import NoSnapshot
-from sisyphus_agents.config.other_agents import OtherAgent
+from sisyphus_agents.config.other_agents import BOOKKEEPING, OtherAgent
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.engine.hook.calls import Answer, Stop, UserPromptSubmit, read_call
 from sisyphus_agents.engine.hook.conversations import Conversation, Conversations, Moment, Turn
@@ -53,7 +53,7 @@ def _answer(agent: OtherAgent, given: bytes, review: bool) -> Answer:
         if not conversation:  # the hook was installed in the middle of this turn
             return Answer()
         places = here if str(here.cwd) == conversation.cwd else here.at(Path(conversation.cwd))
-        hook = _Hook(agent, conversations, conversation, LastingSnapshots(places, places.root))
+        hook = _Hook(agent, conversations, conversation, LastingSnapshots(places, BOOKKEEPING))
         try:
             return hook.at_stop(call, review) if isinstance(call, Stop) else hook.at_prompt(call)
         finally:

@@ -45,6 +45,7 @@ class BoardScreen(Dialog[Card]):
         key("board.stop", "s", "act('stop')", "stop", "Interrupt its turn"),
         key("board.new", "n", "act('new')", "new", "Start a task in the background"),
         key("board.filter", "slash", "filter", "filter", "List only the rows that hold some words"),
+        key("board.keep_filter", "enter", "keep_filter", "keep", "Keep the filter, and go back to the rows"),
         key("board.clear", "c", "act('clear')", "clear", "Delete every worktree whose work is all landed or shipped"),
         key("board.discard", "x", "act('discard')", "discard", "Delete its worktree"),
     ]
@@ -91,26 +92,29 @@ class BoardScreen(Dialog[Card]):
         self._redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "keep_filter":
+            return self._is_typing
         if action not in ("open", "act", "filter"):
             return True
-        if self._is_typing:
-            return action == "open"
-        return self._is_possible(str(parameters[0]) if parameters else action)
+        return not self._is_typing and self._is_possible(str(parameters[0]) if parameters else action)
 
     def action_open(self) -> None:
-        if self._is_typing:
-            self._leave_filter()
-        elif (card := self.chosen) and not card.problem:
+        if (card := self.chosen) and not card.problem:
             self.finish(card)
 
     def action_filter(self) -> None:
         self._filter.display = True
         self.set_focus(self._filter)
 
+    def action_keep_filter(self) -> None:
+        self._filter.display = bool(self._filter.value.strip())
+        self.set_focus(self._page)
+        self._redraw()
+
     def action_close(self) -> None:
         if self._filter.display:
             self._filter.value = ""
-            self._leave_filter()
+            self.action_keep_filter()
         else:
             super().action_close()
 
@@ -141,11 +145,6 @@ class BoardScreen(Dialog[Card]):
             "stop": is_at_work,
             "discard": card.has_worktree and not is_at_work,
         }.get(what, True)
-
-    def _leave_filter(self) -> None:
-        self._filter.display = bool(self._filter.value.strip())
-        self.set_focus(self._page)
-        self._redraw()
 
     def _cursor_moved(self) -> None:
         self._last_key_at = time.monotonic()
