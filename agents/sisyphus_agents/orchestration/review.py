@@ -60,7 +60,7 @@ class ChangeReview(Arguments):
 
 _SUBMIT_REVIEW = Call(
     "submit_review",
-    "Gives your verdict, with each defect and its fix. This ends your review.",
+    "Gives your verdict, with each defect. This ends your review.",
     ChangeReview,
     ChangeReview.report,
 )

@@ -95,8 +95,8 @@ class Sandbox:
     def _confine(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy | None]:
-        if granted.temp:
-            env = env | {"TMPDIR": str(granted.temp)}
+        if granted.temp:  # under one name where it can be, so that two runs print the same paths
+            env = env | {"TMPDIR": "/tmp" if granted.sandboxed and self._bubblewrap else str(granted.temp)}
         elif not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
             env = env | {"TMPDIR": str(self._scratch.temp)}
         attributes = [] if granted.secrets else [*ENV_ATTRIBUTES]
