@@ -99,7 +99,8 @@ class LogReader:
         self.path = path
         self.offset = offset
         self.damaged = 0  # lines
-        self._starts = tuple(b'{"type":"%s"' % snake_case(kind.__name__).encode() for kind in only) or (b"",)
+        names = [snake_case(kind.__name__).encode() for kind in only]
+        self._starts = tuple(b'{"type":%s"%s"' % (gap, name) for name in names for gap in (b"", b" ")) or (b"",)
 
     def read(self) -> Iterator[Event]:
         """A torn last line was never shown, and is passed over."""

@@ -6,6 +6,8 @@ import os
 import signal
 import sys
 import tempfile
+import termios
+from contextlib import suppress
 from typing import IO
 
 from textual.app import SuspendNotSupported
@@ -65,13 +67,21 @@ async def _sisyphus(ctx: AppContext, *words: str) -> int:
 async def _hand_over(ctx: AppContext, *command: str, errors: IO[bytes] | None = None) -> int:
     """Return the command's exit code. Agents work on meanwhile, and Ctrl+C stops the command alone."""
     home = {"SISYPHUS_HOME": str(ctx.options.home)} if ctx.options.home else {}
-    handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         with ctx.app.batch_update(), ctx.app.suspend():
             folder = ctx.options.cwd
             process = await asyncio.create_subprocess_exec(*command, cwd=folder, env=os.environ | home, stderr=errors)
-            return await process.wait()
+            return await _wait_through_interrupts(process)
     except (OSError, SuspendNotSupported) as error:
         raise UsageError(f"The terminal cannot be handed over: {error}") from None
+
+
+async def _wait_through_interrupts(process: asyncio.subprocess.Process) -> int:
+    """The signal is ignored only once the command has started, which would otherwise ignore it too."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return await process.wait()
     finally:
         signal.signal(signal.SIGINT, handler)
+        with suppress(termios.error):  # keys that the command never read must not act in the app
+            termios.tcflush(0, termios.TCIFLUSH)

@@ -50,5 +50,5 @@ def prepare(options: Options, id: str) -> LandedCommit:
         raise Refusal(f"It is landed, but not committed: it cannot be told from uncommitted lines of yours in {files}.")
     if not contents.entries:
         raise Refusal("All that was landed is committed already.")
-    message, warning = task.draft_message(checkout.root, contents)
-    return LandedCommit(task, checkout, contents, message, [warning] if warning else [])
+    message, warnings = task.draft_message(checkout.root, contents)
+    return LandedCommit(task, checkout, contents, message, warnings)

@@ -18,6 +18,8 @@ from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.review.stored import Stored
 
+_NAMED_COMMITS = 20
+
 
 class Wishes(Data, frozen=True):
     branch: str | None = None
@@ -50,28 +52,33 @@ def plan(options: Options, id: str | None, wishes: Wishes) -> Plan:
         raise UsageError(f"Session {task.log.stem} has no change that stands, so there is nothing to ship.")
     stored = Stored(checkout.root, task.objects)
     contents = contents_of(stored, task.unshipped_work(checkout), task.secrets.is_secret)
-    if wishes.branch is None:
+    history = task.worktree.work.history if task.worktree else BranchHistory()
+    route = _find_route(task, checkout, wishes.branch, history)
+    message = ""
+    warnings: list[str] = []
+    if not contents.entries:
+        _require_committed_work(task, checkout, route)
+    elif wishes.message:
+        message = wishes.message.strip()
+    else:
+        message, warnings = task.draft_message(checkout.root, contents)
+    if not route.branch:
+        subject = message.partition("\n")[0] or checkout.history.subjects(1)[0]
+        route = replace(route, branch=free_branch(checkout, route.remote, subject))
+    forge, request = find_forge(task.programs(checkout.root), route) if wishes.wants_request else (None, None)
+    users_commits = [commit for commit in route.unpushed if not task.has_made(stored, commit)]
+    users_work = _users_work(checkout, users_commits, contents, history)
+    return Plan(task, checkout, route, contents, message, wishes.is_draft, forge, request, users_work, warnings)
+
+
+def _find_route(task: Task, checkout: Checkout, asked: str | None, history: BranchHistory) -> Route:
+    """Its branch is empty where one is still to be named."""
+    if asked is None:
         _require_branch_of_last_shipment(task, checkout)
     programs = task.programs(checkout.root)
     remote = find_remote(checkout, programs)
-    branch = given_branch(checkout, remote, wishes.branch)
-    history = task.worktree.work.history if task.worktree else BranchHistory()
-    route = route_to(checkout, programs, remote, branch, _began_on(task, checkout, branch, history))
-    users_commits = [commit for commit in route.unpushed if not task.has_made(stored, commit)]
-    if not contents.entries:
-        _require_committed_work(task, checkout, route)
-
-    message, warning = wishes.message or "", ""
-    if contents.entries and not message:
-        message, warning = task.draft_message(checkout.root, contents)
-    if not branch:
-        subject = message.strip().partition("\n")[0] or checkout.history.subjects(1)[0]
-        route = replace(route, branch=free_branch(checkout, remote, subject))
-    forge, request = find_forge(programs, route) if wishes.wants_request else (None, None)
-    users_work = _users_work(checkout, users_commits, contents, history)
-    message = message.strip() if contents.entries else ""
-    warnings = [warning] if warning else []
-    return Plan(task, checkout, route, contents, message, wishes.is_draft, forge, request, users_work, warnings)
+    branch = given_branch(checkout, remote, asked)
+    return route_to(checkout, programs, remote, branch, _began_on(task, checkout, branch, history))
 
 
 def _require_branch_of_last_shipment(task: Task, checkout: Checkout) -> None:
@@ -102,7 +109,8 @@ def _began_on(task: Task, checkout: Checkout, branch: str, history: BranchHistor
 
 
 def _users_work(checkout: Checkout, commits: list[str], contents: Contents, history: BranchHistory) -> list[str]:
-    work = [checkout.word("log", "-1", "--format=the commit %h %s", commit, "--") for commit in commits[-20:]]
+    latest = commits[-_NAMED_COMMITS:]
+    work = [checkout.word("log", "-1", "--format=the commit %h %s", commit, "--") for commit in latest]
     if more := len(commits) - len(work):
         work.insert(0, f"{more:,} earlier commits")
     if contents.entangled:

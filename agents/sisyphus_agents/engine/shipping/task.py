@@ -93,13 +93,13 @@ class Task:
                 return False
         return bool(changes)
 
-    def draft_message(self, root: Path, contents: Contents) -> tuple[str, str]:
+    def draft_message(self, root: Path, contents: Contents) -> tuple[str, list[str]]:
         """Return a commit's message, and a warning if no model could write it. It is then the session's title."""
         try:
-            return asyncio.run(self._ask_for_message(root, contents)), ""
+            return asyncio.run(self._ask_for_message(root, contents)), []
         except (Refusal, UsageError) as error:
             title = headline(self.state.name or index.describe(self.log).title, _SUBJECT_LENGTH)
-            return title or "Update files", f"The message is the session's title. {headline(str(error), 200)}"
+            return title or "Update files", [f"The message is the session's title. {headline(str(error), 200)}"]
 
     async def _ask_for_message(self, root: Path, contents: Contents) -> str:
         requests = drafting.requests_behind(self.state.files, contents.versions)
