@@ -6,7 +6,11 @@ import pytest
 
 from sisyphus_agents.engine.check import check
 from sisyphus_agents.proof import first_runs, memory
+from sisyphus_agents.proof.copies import Copy
+from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.events import CheckProgress
+from support.harness import write
+from support.model import call
 from support.projects import PROJECTS, PYTEST, edit, kinds, prove, set_up
 
 CODE = PYTEST.code
@@ -131,3 +135,18 @@ async def test_a_suite_that_leaves_out_the_related_tests_is_run_whole(harness, m
     edit(harness, CODE, "grams + 999", "999 + grams")
     proof = await prove(harness)
     assert (proof.passed, proof.related_only) == (1, False)
+
+
+async def test_a_turn_does_not_run_the_code_that_the_turn_before_proved(harness, monkeypatch):
+    set_up(harness, monkeypatch, PYTEST, GREEN)
+    first = GREEN[CODE].replace("grams + 999", "999 + grams")
+    second = GREEN[CODE].replace("grams + 999", "grams + 1000 - 1")
+    harness.script("main", call("read", path=CODE), write(CODE, first), "Done.", write(CODE, second), "Done.")
+    trees = []
+    lay = Copy.lay
+    monkeypatch.setattr(Copy, "lay", lambda copy, *arguments: (trees.append(copy.key), lay(copy, *arguments)))
+    driver = await harness.open(preset="standard", permissions="full")
+    for _ in range(2):
+        driver.submit(Prompt("Tidy it."))
+        await driver.rest()
+        assert (driver.evidence.proof.status, len(trees)) == ("passing", 1)

@@ -15,10 +15,7 @@ _MOST_LISTED = 50  # a broken test cannot be waived, so it needs no finding of i
 async def analyse(inquiry: Inquiry) -> list[Answer]:
     failed = [check for check in inquiry.checks if inquiry.runs[check].failed]
     suites = [check for check in failed if inquiry.runs[check].check.by_test]
-    found = [check for check in failed if check not in suites and not check.configured]
-    known = [check for check in found if await known_results.failed_in_the_same_way(inquiry, check)]
-    inquiry.failing_as_before += known
-    others = [check for check in found if check not in known]
+    others = await _set_aside_known_failures(inquiry, [check for check in failed if check not in suites])
     scenario = Before(inquiry.change)
     before = {}
     async with inquiry.linting_meanwhile(others, scenario):
@@ -35,6 +32,19 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
             if test.was_retried:
                 answers.append(Remark(*inquiry.place_of(test), f"{test.name} passed only when its runner tried again"))
     return answers
+
+
+async def _set_aside_known_failures(inquiry: Inquiry, failed: list[CheckSpec]) -> list[CheckSpec]:
+    """Return those that must be run on the old code. A configured check counts however it ended there."""
+    unknown = []
+    for check in failed:
+        if check.configured:
+            continue
+        if await known_results.failed_in_the_same_way(inquiry, check):
+            inquiry.failing_as_before.append(check)
+        else:
+            unknown.append(check)
+    return unknown
 
 
 async def _compare_failure(inquiry: Inquiry, check: CheckSpec) -> None:
