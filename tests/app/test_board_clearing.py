@@ -1,5 +1,6 @@
 """A board that is worked through by key: titles, a filter, conflicts, comments, shipping and clearing."""
 
+import asyncio
 from contextlib import nullcontext
 
 import pytest
@@ -12,7 +13,7 @@ from sisyphus_agents.protocol.board import Card
 from sisyphus_tui.app.dialogs.board_rows import held_still
 from support.harness import eventually, write
 from support.model import call
-from support.other_agents import MENDED, RED_PROJECT
+from support.other_agents import MENDED, RED_PROJECT, OtherAgent
 
 
 @pytest.mark.parametrize(
@@ -66,6 +67,18 @@ async def test_rows_are_filtered_warn_of_a_conflict_ship_and_clear(harness, laun
     assert harness.repo.git("show", "origin/pear:pear.md") == "pear\n"
     [disk] = [found.text async for found in examine(harness.options()) if found.topic == "disk"]
     assert "MB in 1 worktree," in disk and worktrees.clear(places).endswith("not landed: plum.")
+
+
+async def test_another_agents_turn_is_a_row_that_can_be_undone(harness, launch):
+    await asyncio.to_thread(OtherAgent(harness.repo).turn, {"pear.md": "pear\n"}, "Store the pear somewhere safe.")
+    async with launch() as terminal:
+        await terminal.press("f8")
+        await terminal.see("Store the pear", "Claude Code")
+        await terminal.press("u")
+        await terminal.see("[x]", "pear.md")
+        await terminal.press("enter")
+        await terminal.see("its change was undone")
+    assert not harness.repo.has("pear.md")
 
 
 async def test_a_follow_up_leaves_the_row_verified_and_its_diff_takes_comments(harness, launch):

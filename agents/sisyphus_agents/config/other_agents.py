@@ -31,7 +31,7 @@ CLAUDE = OtherAgent(
     folder=".claude",
     home_variable="CLAUDE_CONFIG_DIR",
     file="settings.json",
-    last_step="Start Claude Code again if it is open.",
+    last_step="Each change is proved when Claude Code stops. Start it again if it is open.",
 )
 CODEX = OtherAgent(
     name="codex",
@@ -39,7 +39,7 @@ CODEX = OtherAgent(
     folder=".codex",
     home_variable="CODEX_HOME",
     file="hooks.json",
-    last_step="Codex runs a hook only once you have trusted it: start Codex, and type /hooks.",
+    last_step="Each change is proved when Codex stops, once you have trusted the hook: start Codex, and type /hooks.",
 )
 OTHER_AGENTS = {agent.name: agent for agent in (CLAUDE, CODEX)}
 # What these programs keep in a project for themselves, such as the user's approvals. It is no part of a change.

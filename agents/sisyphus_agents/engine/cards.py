@@ -41,6 +41,7 @@ def card_of(log: Path, state: State, is_open: bool) -> Card:
     about = index.describe(log)
     changes = [*state.earlier_changes, *state.changes]
     outcome = outcome_of(log, state)
+    started = state.started or index.header(log)
     card = Card(
         id=about.id,
         title=state.name or about.title,
@@ -48,17 +49,17 @@ def card_of(log: Path, state: State, is_open: bool) -> Card:
         updated=about.updated,
         state="idle" if is_open else "closed",
         status=outcome.status if state.turn else None,
-        cwd=state.started.cwd if state.started else "",
+        cwd=started.cwd,
         reason=outcome.reason or headline(outcome.text, 200),
         files=len({change.path for change in changes}),
         added=sum(change.added for change in changes),
         removed=sum(change.removed for change in changes),
         changed_at=state.files.edits[-1].at if state.files.edits else 0.0,
         cost=outcome.cost,
-        worktree=state.started.worktree if state.started else "",
+        worktree=started.worktree,
         landed_status=state.landed.status if state.landed else None,
         done="" if state.name else what_was_done(log, state),
-        ran_in=state.started.ran_in if state.started else "",
+        ran_in=started.ran_in,
     )
     return _in_mid_turn(card, state) if is_open and state.in_turn else _of_whole_change(card, state)
 

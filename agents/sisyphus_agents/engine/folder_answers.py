@@ -52,6 +52,10 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.Talk():
             return search.talk(index.find_anywhere(places, query.id), query.words)
         case q.SessionDiff():
+            return stored_review.file_diffs(places, query.id)
+        case q.UndoInSession():
+            return archive.restore(places, query.request, query.id, apply=query.apply)
+        case q.SessionReview():
             return stored_review.change_of(places, query.id)
         case q.KeepSessionComment():
             stored_review.keep_comment(options, query.id, query.command)

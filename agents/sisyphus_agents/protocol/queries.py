@@ -121,8 +121,20 @@ class Talk(FolderQuery[str], frozen=True):
     words: str = ""  # only the messages that hold one of them
 
 
-class SessionDiff(FolderQuery[SessionChange], frozen=True):
+class SessionDiff(FolderQuery[list[FileDiff]], frozen=True):
     id: str
+
+
+class SessionReview(FolderQuery[SessionChange], frozen=True):
+    """Its diff, with its verdict and the comments that are not sent yet."""
+
+    id: str
+
+
+class UndoInSession(FolderQuery[Restoration], frozen=True):
+    id: str
+    request: Undo
+    apply: bool = False  # else it is only a preview
 
 
 class KeepSessionComment(FolderQuery[None], frozen=True):

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,16 @@ def install(agent: OtherAgent, places: Places, *, in_project: bool, review: bool
     path = agent.hooks_file(places.root if in_project else None)
     before = _read(path)
     handlers = _handlers(_command(agent, in_project=in_project, review=review))
-    if _our_handlers(before) == [(event, handler) for event, handler in handlers.items()]:
+    if _our_handlers(before) == list(handlers.items()):
         return [f"The proof is in {path} already.", *_cautions(before)]
     text = _without_ours(before)
     for event, handler in handlers.items():
         text = _with_handler(text, event, handler, path)
     _write(path, text)
-    news = f"Added the proof to {path}. {agent.title}'s changes are now proved whenever it stops."
-    return [news, agent.last_step, *_cautions(text)]
+    news = [f"Added the proof to {path}.", agent.last_step, *_cautions(text)]
+    if in_project and not shutil.which("sisyphus"):
+        news.append("A project's hook does nothing until `sisyphus` is on your PATH.")
+    return news
 
 
 def uninstall(agent: OtherAgent, places: Places, *, in_project: bool) -> list[str]:

@@ -17,7 +17,7 @@ from sisyphus_agents.protocol.proof import GREEN, Proof
 from sisyphus_agents.protocol.records import Evidence
 from sisyphus_agents.protocol.text import clip
 
-_MESSAGE_BYTES = 9_000  # both agents put more than 10,000 characters in a file, and show the model only a part
+_MESSAGE_BYTES = 9_000  # the agents cut what a hook says at about 10,000 characters
 _ADVICE = (
     "Fix the cause, not the check; all of them run again when you stop. "
     "If you cannot, or the user asked for this, change nothing more and tell the user plainly."

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.protocol import queries as q
 from sisyphus_agents.protocol.board import Card, some
-from sisyphus_agents.protocol.commands import Answer, Command, Interrupt, KeepComment, Prompt
+from sisyphus_agents.protocol.commands import Answer, Command, Interrupt, KeepComment, Prompt, Undo
 from sisyphus_agents.protocol.diffs import Scope
 from sisyphus_agents.protocol.errors import Refusal, UsageError
+from sisyphus_agents.protocol.restorations import restoration_text
 from sisyphus_agents.protocol.text import clip, count
 from sisyphus_tui.app import shipping
 from sisyphus_tui.app.app_context import AppContext
@@ -21,6 +22,7 @@ from sisyphus_tui.app.commands.sessions import carried_over, switch
 from sisyphus_tui.app.dialogs.board import BoardScreen
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.dialogs.picker import Item, Picker, confirmation
+from sisyphus_tui.app.dialogs.undo import UndoDialog
 from sisyphus_tui.app.dialogs.viewer import TextViewer, ViewerText
 from sisyphus_tui.app.diff.commenting import Recipient
 from sisyphus_tui.app.diff.stored import StoredDiff
@@ -41,7 +43,15 @@ async def show(ctx: AppContext, _: str) -> None:
 
 
 async def _act(ctx: AppContext, what: str, card: Card | None) -> None:
-    on_a_row = {"answer": _answer, "review": _review, "ship": _ship, "land": _land, "stop": _stop, "discard": _discard}
+    on_a_row = {
+        "answer": _answer,
+        "review": _review,
+        "ship": _ship,
+        "land": _land,
+        "undo": _undo,
+        "stop": _stop,
+        "discard": _discard,
+    }
     if what == "new":
         await _new_task(ctx)
     elif what == "clear":
@@ -99,11 +109,21 @@ async def _review(ctx: AppContext, card: Card) -> None:
         ctx.tell("The comments are sent, and its agent is at work on them.")
 
     recipient = Recipient(lambda command: ctx.start(functools.partial(keep, command)), tell)
-    await ctx.choose(await StoredDiff.of(ctx, card.heading, await ctx.query(q.SessionDiff(card.id)), recipient))
+    await ctx.choose(await StoredDiff.of(ctx, card.heading, await ctx.query(q.SessionReview(card.id)), recipient))
 
 
 async def _ship(ctx: AppContext, card: Card) -> None:
     await shipping.ship(ctx, card.id)
+
+
+async def _undo(ctx: AppContext, card: Card) -> None:
+    request = Undo()
+    while chosen := await ctx.choose(UndoDialog(request, await ctx.query(q.UndoInSession(card.id, request)))):
+        if chosen.skip == request.skip:
+            done = await ctx.query(q.UndoInSession(card.id, chosen, apply=True))
+            ctx.tell("\n".join([restoration_text(chosen, done), *done.problems]))
+            return
+        request = chosen
 
 
 async def _stop(ctx: AppContext, card: Card) -> None:

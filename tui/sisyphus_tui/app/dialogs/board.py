@@ -47,6 +47,7 @@ class BoardScreen(Dialog[Card]):
         key("board.filter", "slash", "filter", "filter", "List only the rows that hold some words"),
         key("board.keep_filter", "enter", "keep_filter", "keep", "Keep the filter, and go back to the rows"),
         key("board.clear", "c", "act('clear')", "clear", "Delete every worktree whose work is all landed or shipped"),
+        key("board.undo", "u", "act('undo')", "undo", "Take back its latest turn that changed files"),
         key("board.discard", "x", "act('discard')", "discard", "Delete its worktree"),
     ]
 
@@ -137,10 +138,12 @@ class BoardScreen(Dialog[Card]):
         if not (card := self.chosen) or card.problem:
             return False
         is_at_work = card.state in AT_WORK
+        has_resting_change = card.files > 0 and card.landing != "gone" and not is_at_work
         return {
             "answer": card.asked is not None,
             "review": card.files > 0,
-            "ship": card.files > 0 and card.landing != "gone" and not is_at_work,
+            "ship": has_resting_change,
+            "undo": has_resting_change,
             "land": card.has_worktree and not is_at_work,
             "stop": is_at_work,
             "discard": card.has_worktree and not is_at_work,
