@@ -43,7 +43,7 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
         guest.script(
             [
                 ["run", f"for path in {' '.join(closed + opened)}; do (echo new > $path) 2>&- && echo $path; done"],
-                ["run", "env | grep -E 'KEY=|TOKEN=' | cut -d= -f1 | sort; cat ~/.ssh/id ~/.aws/key 2>&-; true"],
+                ["run", "env | grep -E 'KEY=|TOKEN=' | cut -d= -f1 | sort; cd; cat .ssh/id .aws/key 2>&-; true"],
                 ["run", f'{sys.executable} -Sc "{connects}" && echo connected'],
                 ["run", "cat ~/.codex/auth.json"],
             ]

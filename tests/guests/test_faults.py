@@ -7,7 +7,7 @@ import pytest
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.engine.doctor import examine
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.commands import Slash
+from sisyphus_agents.protocol.commands import Prompt
 from sisyphus_agents.protocol.errors import Refusal, UsageError
 from support.guests import MODEL, needs_sandbox, processes_with
 
@@ -92,4 +92,4 @@ async def test_what_needs_our_tools_is_refused(harness, guest):
     session = await harness.open(model=MODEL)
     for name in ("plan", "goal", "compact"):
         with pytest.raises(Refusal, match=MODEL):
-            session.submit(Slash(name, "Ship it."))
+            session.submit(Prompt(f"/{name} Ship it."))

@@ -3,7 +3,7 @@
 import json
 
 from sisyphus_agents.protocol import events as ev
-from sisyphus_agents.protocol.commands import Interrupt, Prompt, SetModel
+from sisyphus_agents.protocol.commands import Interrupt, Prompt, Rewind, SetModel
 from sisyphus_agents.protocol.records import Todo
 from support.guests import MODEL, needs_sandbox, processes_with
 from support.harness import delegate, eventually, intent, write
@@ -75,6 +75,19 @@ async def test_a_resumed_session_goes_on_in_the_guests_own_or_else_retells_it(ha
     assert guest.sessions[2] == "session-2" and "assistant: The word is QUINCE." in guest.prompts[2]
 
 
+async def test_after_a_rewind_it_does_not_know_what_was_taken_back(harness, guest):
+    guest.script([["say", "I chose PLUM."]], [["run", "echo PEAR > fruit.md"]], resumes="resume")
+    session = await harness.open(model=MODEL)
+    await session.turn("First.")
+    await session.turn("Second.")
+    session.submit(Rewind(2))
+    await session.next(ev.Undone)
+    await eventually(lambda: not harness.repo.has("fruit.md"))
+    await session.turn("Second.")
+    assert guest.sessions == ["session-1", "session-1", "session-2"]
+    assert "PLUM" in guest.prompts[2] and "PEAR" not in guest.prompts[2]
+
+
 async def test_the_conversation_passes_between_a_guest_and_a_model(harness, guest):
     harness.config += f'[agents.sisyphus]\nfallback = ["{MODEL}"]\n'
     harness.script("main", "I said PLUM.", Failure(401, "No such key"), "Back again.")
@@ -123,6 +136,7 @@ async def test_as_the_tester_and_the_reviewer_it_answers_in_text_and_changes_not
     harness.script("main", [intent(), call("bash", command="echo 'echo hello' > greet.sh")])
     ended = await harness.turn("Make it say hello.")
     proof = harness.last.evidence.proof
-    assert ended.status == "verified" and proof.is_reviewed and [found.name for found in proof.examples] == ["Greets"]
+    assert ended.status == "verified" and [found.name for found in proof.examples] == ["Greets"]
+    assert proof.review == "The reviewer found no defect of its own."
     assert "echo hi" in harness.last.all(ev.ToolFinished, agent="tester-1")[0].text
     assert not (harness.repo.path / "litter").exists()
