@@ -49,7 +49,7 @@ class Trial(Data, frozen=True):
             "blocked": "[The sandbox stopped it: there is no network, and secrets are hidden]",
         }
         if self.visit:
-            endings["passed"] = "[The page passed]"
+            endings["passed"] = "[Its steps passed]"
             endings["failed"] = "[The page failed]"
             endings["blocked"] = f"[This says nothing of the change, as {self.why_blocked}]"
         return f"{self.output.rstrip()}\n{endings[self.ending]}".lstrip("\n")

@@ -41,7 +41,7 @@ def check_script(script: str) -> None:
     try:
         compile(script, "<page>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        advice = "Write Playwright's synchronous Python, with `page` and `expect` in scope."
+        advice = "Write Playwright's synchronous Python, with `page` and `expect` in scope"
         raise ValueError(f"`page` does not parse: {error}. {advice}") from None
 
 

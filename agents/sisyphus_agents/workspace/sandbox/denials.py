@@ -102,7 +102,7 @@ class _DenialReader:
 
     def cause(self, output: str) -> Cause:
         lines = _own_lines(output)
-        if self._misses_secret(lines):
+        if self._misses_variable(lines) or (self._policy and _misses_file(self._policy, lines)):
             return "secret"
         if not (self._policy and self._policy.walled):
             return ""
@@ -112,27 +112,29 @@ class _DenialReader:
         hit = (not staged and any(map(_WALL.search, lines))) or hidden_services(self._command, output, self._policy)
         return "wall" if hit or any("resource busy" in line and _names(line, PROTECTED) for line in lines) else ""
 
-    def _misses_secret(self, lines: list[str]) -> bool:
-        unset = {before or after for line in lines for before, after in _UNSET.findall(line)} if self._variables else ()
+    def _misses_variable(self, lines: list[str]) -> bool:
+        if not self._variables:
+            return False
+        unset = {before or after for line in lines for before, after in _UNSET.findall(line)}
         # Pydantic names a missing setting in lower case, on a line of its own.
         fields = (name.split()[-1:] for name, line in pairwise(lines) if "Field required" in line)
-        if not self._variables.isdisjoint([*unset, *(name.upper() for field in fields for name in field)]):
-            return True
-        if not (policy := self._policy):
-            return False
-        if not policy.walled and any(map(_VEILED.search, lines)):
-            return True
-        hidden = [path for path in policy.hidden if path.exists() and not _holds(path, policy.writable)]
-        if any(path.name == ".ssh" for path in hidden) and any(map(_NO_SSH.search, lines)):
-            return True
-        files = [*map(str, hidden), *(path.name for path in policy.env_files)]
-        files += [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
-        return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
+        return not self._variables.isdisjoint([*unset, *(name.upper() for field in fields for name in field)])
 
     @cached_property
     def _variables(self) -> set[str]:
         """A loader skips a hidden env file in silence, so what it defines is missing too."""
         return {*self._withheld, *_defined_in(self._policy.env_files if self._policy else ())}
+
+
+def _misses_file(policy: Policy, lines: list[str]) -> bool:
+    if not policy.walled and any(map(_VEILED.search, lines)):
+        return True
+    hidden = [path for path in policy.hidden if path.exists() and not _holds(path, policy.writable)]
+    if any(path.name == ".ssh" for path in hidden) and any(map(_NO_SSH.search, lines)):
+        return True
+    files = [*map(str, hidden), *(path.name for path in policy.env_files)]
+    files += [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
+    return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
 
 
 def _defined_in(files: Collection[Path]) -> Iterator[str]:
