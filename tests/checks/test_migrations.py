@@ -1,6 +1,7 @@
 """The check that migrations match the models, with the real Django and Alembic."""
 
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from sisyphus_agents.checks import probes
+from sisyphus_agents.checks.probes.sisyphus_prisma import check_prisma
 from sisyphus_agents.checks.spec import wanted_checks
 from support.projects import PYTEST, prove, set_up
 from support.repo import Repo
@@ -167,6 +169,26 @@ def test_check_is_found_only_where_models_changed(tmp_path):
     repo = Repo(tmp_path, {f"site/{path}": text for path, text in DJANGO.items()})
     assert not found(repo, ["site/shelf/views.py"])
     assert [check.name for check in found(repo, ["site/shelf/models.py"])] == ["migrations (site)"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_prisma_misses_just_the_columns_that_no_migration_has(tmp_path, seed):
+    dice = random.Random(seed)
+    fields, columns, missing = ["id Int @id"], ["id INTEGER PRIMARY KEY"], []
+    for number in range(dice.randrange(8)):
+        is_optional = dice.random() < 0.5
+        column = dice.choice([f"field{number}", f"mapped_{number}"])
+        mapping = f'@map("{column}")' if column.startswith("mapped") else ""
+        noise = dice.choice(["", '@default("} // x")', '// @map("not") }', "\n\n/// model Not {"])
+        fields.append(f"field{number}\tString{'?' * is_optional} {mapping} {noise}")
+        if dice.random() < 0.3:
+            missing.append(f"the schema has the column Row.{column}, and no migration adds it")
+        else:
+            columns.append(f"{column} TEXT {'' if is_optional else 'NOT NULL'}")
+    (tmp_path / "schema.prisma").write_text("model Row {\n" + "\n".join(fields) + "\n}\n")
+    (tmp_path / "first").mkdir()
+    (tmp_path / "first/migration.sql").write_text(f"CREATE TABLE Row ({', '.join(columns)});")
+    assert sorted(check_prisma(str(tmp_path / "schema.prisma"), str(tmp_path))) == sorted(missing)
 
 
 def test_prisma_on_a_server_has_no_check(tmp_path):

@@ -19,8 +19,8 @@ WORDS = "the button greets me by name"
 PAGE = """<!doctype html><title>Door</title><script src="https://cdn.invalid/menu.js"></script><script>menu()</script>
 <input aria-label="Name"><button>Knock</button><p></p><script src="door.js"></script>
 """
-GREETING = """const find = tag => document.querySelector(tag);
-find("button").onclick = () => { find("p").textContent = `Hello, ${find("input").value}`; };
+GREETING = """const [name, button, answer] = document.querySelectorAll("input, button, p");
+button.onclick = () => { answer.textContent = `Hello, ${name.value}`; };
 """
 SERVE = f"echo used >> visits.db; {sys.executable} -m http.server -b 127.0.0.1 $PORT"
 STEPS = """page.goto("/")
@@ -30,12 +30,13 @@ assert page.locator("p").inner_text() == "Hello, Ada"
 """
 
 
-async def test_page_with_a_new_error_goes_back_and_is_verified_once_mended(harness):
+async def test_page_with_a_new_error_goes_back_and_is_verified_once_mended(harness, monkeypatch):
+    monkeypatch.setattr("support.harness.PATIENCE", 170)  # the turn starts a browser several times
     harness.repo.commit({"index.html": PAGE, "door.js": "", ".gitignore": "*.db\n", "visits.db": "rows\n"})
     example = {"name": "Ada knocks", "quote": WORDS, "serve": SERVE, "page": STEPS}
     harness.script("tester", call("submit_examples", examples=[example]))
     start = [intent(), call("read", path="door.js")]
-    faulty = write("door.js", GREETING + 'find("nav").hidden = true;\n')
+    faulty = write("door.js", GREETING + 'document.querySelector("nav").hidden = true;\n')
     harness.script("main", start, faulty, "Done.", write("door.js", GREETING))
 
     ended = await harness.turn(f"Make it so that {WORDS}.")
@@ -44,7 +45,7 @@ async def test_page_with_a_new_error_goes_back_and_is_verified_once_mended(harne
     assert "python3 -m http.server $PORT" in harness.asked("tester")[0].text
     [sent_back] = harness.last.all(ev.MessageQueued, agent="main", source="program")
     assert "Cannot set properties of null (setting 'hidden') (at /door.js:3); the old code did not" in sent_back.text
-    assert "https://cdn.invalid/menu.js" in sent_back.text
+    assert "https://cdn.invalid/menu.js" in sent_back.text and len(sent_back.images) == 1
     [shown] = harness.last.evidence.proof.examples
     pictures = {Path(shown.screenshot_before), Path(shown.screenshot)}
     assert [picture.read_bytes()[:4] for picture in pictures] == [b"\x89PNG"] * 2

@@ -1,17 +1,23 @@
 """The parts of a page's visit that need no browser."""
 
+import os
 import socket
 import sys
 
 import pytest
 
+from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.checks.folder import top_folder
+from sisyphus_agents.config.places import Places
+from sisyphus_agents.proof.examples.page_memory import PageMemory
+from sisyphus_agents.proof.examples.trial import Tree, Trial
 from sisyphus_agents.proof.pages.driver.server import NotListening, Server
 from sisyphus_agents.proof.pages.errand import Errand, check_script, why_no_pages
 from sisyphus_agents.proof.pages.judging import judge
 from sisyphus_agents.proof.pages.starting import how_it_starts
 from sisyphus_agents.proof.pages.visit import SCREENSHOT_FILE, BlockedRequest, PageError, Visit
 from sisyphus_agents.proof.pages.wording import describe
+from sisyphus_agents.protocol.examples import Procedure
 from support.harness import PATIENCE
 from support.repo import Repo
 
@@ -53,6 +59,21 @@ def test_what_counts_against_the_change(new, old, outcome):
 def test_blocked_request_is_named_with_what_to_do():
     said = describe(Visit("failed", errors=UNDEFINED, blocked=LIBRARY), OLD)
     assert "https://cdn.invalid/chart.js" in said and "page.route()" in said and "not counted" in said
+
+
+def test_page_is_opened_again_on_old_code_that_differs(tmp_path):
+    repo = Repo(tmp_path, {"app.js": "old", ".gitignore": "*.db\n", "own.db": "rows"})
+    snapshots = Snapshots(Places.find(tmp_path), tmp_path)
+    memory = PageMemory(tmp_path, snapshots.objects)
+    page, trial = Procedure(serve="npm start", page="page.goto('/')"), Trial("failed", "")
+    memory.note_old(page, Tree(snapshots.take(), {}), trial)
+
+    repo.write({"app.js": "new", "tests/app.test.js": "new"})
+    now = snapshots.take()
+    assert memory.recall_old(page, Tree(now, {"app.js": b"old"})) is trial
+    assert memory.recall_old(page, Tree(now, {})) is None
+    os.utime(tmp_path / "own.db", (0, 0))
+    assert memory.recall_old(page, Tree(now, {"app.js": b"old"})) is None
 
 
 def why_not_listening(command, seconds=PATIENCE):
