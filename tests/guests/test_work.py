@@ -80,9 +80,10 @@ async def test_after_a_rewind_it_does_not_know_what_was_taken_back(harness, gues
     session = await harness.open(model=MODEL)
     await session.turn("First.")
     await session.turn("Second.")
+    notices = len(session.all(ev.Notice))
     session.submit(Rewind(2))
-    await session.next(ev.Undone)
-    await eventually(lambda: not harness.repo.has("fruit.md"))
+    await session.next(ev.Notice, notices + 1)
+    assert not harness.repo.has("fruit.md")
     await session.turn("Second.")
     assert guest.sessions == ["session-1", "session-1", "session-2"]
     assert "PLUM" in guest.prompts[2] and "PEAR" not in guest.prompts[2]

@@ -24,6 +24,10 @@ Sizes = defaultdict[str, Counter[str]]  # bytes by share, and within that by par
 def window_use(runtime: Runtime) -> WindowUse:
     """A provider counts only the whole, so that is shared out by size."""
     top, thread = runtime.top, runtime.thread(runtime.top)
+    if top.is_guest:  # it tells only the whole, and compacts by itself
+        window = runtime.window(top.current_model)
+        whole = Share("The guest's own context", thread.tokens)
+        return WindowUse(top.current_model, window, window, (whole,), bool(thread.tokens))
     if not (prefix := top.prefix):  # built for a copy, since building one counts as having shown it
         (twin := copy.copy(top)).instructed = set()
         prefix = build_prefix(runtime, twin)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,11 +48,7 @@ class GuestCall:
         if update.locations:
             self.locations = [location.path for location in update.locations]
         if update.content:
-            self.edits = [
-                item for item in update.content if isinstance(item, schema.FileEditToolCallContent)
-            ] or self.edits
-            blocks = [item.content for item in update.content if isinstance(item, schema.ContentToolCallContent)]
-            self.texts = [block.text for block in blocks if isinstance(block, schema.TextContentBlock)]
+            self._take_content(update.content)
 
     @property
     def is_known(self) -> bool:
@@ -129,3 +126,9 @@ class GuestCall:
     @property
     def _given_command(self) -> object:
         return self.given.get("command") or self.given.get("cmd")
+
+    def _take_content(self, content: Sequence[object]) -> None:
+        edits = [item for item in content if isinstance(item, schema.FileEditToolCallContent)]
+        self.edits = edits or self.edits
+        blocks = [item.content for item in content if isinstance(item, schema.ContentToolCallContent)]
+        self.texts = [block.text for block in blocks if isinstance(block, schema.TextContentBlock)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from sisyphus_agents.loop import compaction, gate
 from sisyphus_agents.loop.agent import Agent, Outcome, Stop
 from sisyphus_agents.loop.context import situation
-from sisyphus_agents.loop.non_answers import CHANCES, non_answer
+from sisyphus_agents.loop.non_answers import CHANCES, NonAnswer, non_answer
 from sisyphus_agents.loop.prefix import build_prefix, lasting_prefix
 from sisyphus_agents.loop.repeats import STOP_AT, WARN_AT, Repeats
 from sisyphus_agents.loop.requests import record, request
@@ -42,32 +42,55 @@ async def _steps(runtime: Runtime, agent: Agent) -> Outcome:
             return Outcome("limit", f"The agent reached its limit of {STEPS_PER_TURN} steps in a turn.")
         reply = await _next_reply(runtime, agent)
         record(runtime, agent, reply, reply.parts)
-        calls, tools = calls_of(reply.parts), (tool.name for tool in agent.prefix.tools) if agent.prefix else ()
-        if not (calls or reply.cut or agent.is_guest) and (miss := non_answer(text_of(reply.parts), tools)):
-            if (misses := misses + 1) > CHANCES:
+        if miss := _miss_in(reply, agent):
+            misses += 1
+            if misses > CHANCES:
                 return Outcome("error", miss.failure)
             runtime.tell(agent.id, "program", miss.correction, miss.label)
             continue
         misses = 0
-        if not calls:
-            if reply.cut:
-                runtime.emit(ev.Notice("The reply was cut off by the model's output limit.", "warning", agent.id))
-            for hook in runtime.hooks.before_rest:
-                await hook(agent)
-            if thread.has_mail:
-                continue
-            return Outcome("done", "its reply was cut off" if reply.cut else "")
-        if reply.cut:
-            gate.close_calls(runtime, agent.id, _CUT)
-        results = [] if reply.cut else await gate.dispatch(runtime, agent, calls)
-        if last := next((result for result in results if result.ends), None):
-            gate.close_calls(runtime, agent.id, "Not run: an earlier call ended your work.")
-            return Outcome("done", report=last.text)
-        if (times := repeats.after(calls, results)) >= STOP_AT:
-            return Outcome("limit", f"The agent repeated the same calls {times} times with the same results.")
-        if times == WARN_AT:
-            runtime.tell(agent.id, "program", _CIRCLING, "Warned: the same calls keep giving the same results")
+        if calls_of(reply.parts):
+            outcome = await _after_calls(runtime, agent, reply, repeats)
+        else:
+            outcome = await _after_answer(runtime, agent, reply)
+        if outcome:
+            return outcome
     return Outcome("interrupted")
+
+
+def _miss_in(reply: Reply, agent: Agent) -> NonAnswer | None:
+    """Return what is wrong with a reply that is neither an answer nor a call. A guest may well end in silence."""
+    if calls_of(reply.parts) or reply.cut or agent.is_guest:
+        return None
+    tools = agent.prefix.tools if agent.prefix else ()
+    return non_answer(text_of(reply.parts), (tool.name for tool in tools))
+
+
+async def _after_answer(runtime: Runtime, agent: Agent, reply: Reply) -> Outcome | None:
+    """Return how the run ends, or None if the agent has been told more."""
+    if reply.cut:
+        runtime.emit(ev.Notice("The reply was cut off by the model's output limit.", "warning", agent.id))
+    for hook in runtime.hooks.before_rest:
+        await hook(agent)
+    if runtime.thread(agent).has_mail:
+        return None
+    return Outcome("done", "its reply was cut off" if reply.cut else "")
+
+
+async def _after_calls(runtime: Runtime, agent: Agent, reply: Reply, repeats: Repeats) -> Outcome | None:
+    """Run the reply's calls. Return how the run ends, or None if it goes on."""
+    calls = calls_of(reply.parts)
+    if reply.cut:
+        gate.close_calls(runtime, agent.id, _CUT)
+    results = [] if reply.cut else await gate.dispatch(runtime, agent, calls)
+    if last := next((result for result in results if result.ends), None):
+        gate.close_calls(runtime, agent.id, "Not run: an earlier call ended your work.")
+        return Outcome("done", report=last.text)
+    if (times := repeats.after(calls, results)) >= STOP_AT:
+        return Outcome("limit", f"The agent repeated the same calls {times} times with the same results.")
+    if times == WARN_AT:
+        runtime.tell(agent.id, "program", _CIRCLING, "Warned: the same calls keep giving the same results")
+    return None
 
 
 async def _next_reply(runtime: Runtime, agent: Agent) -> Reply:

@@ -67,7 +67,7 @@ async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") ->
             if isinstance(chosen, Trial):
                 if await _make_it_work(ctx, config, chosen):
                     return await _save(ctx, config, chosen)
-            elif await _welcome_guest(ctx, config, chosen):
+            elif await _set_up_guest(ctx, config, chosen):
                 return chosen
             if asked_for:
                 break
@@ -96,17 +96,10 @@ async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
 async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> Trial | str | None:
     """Return the provider to try, or the guest."""
     providers = config.settings.providers
-    installed = installed_guests(config.settings)
-    guests = [Item(model, model, guest.title, note="is installed") for model, guest in installed.items()]
-    tour, intro = ([TOUR], WELCOME) if first_run else ([], "")
-    if intro and guests:
-        intro += f" {GUESTS_TOO}"
-    ready = [
-        Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
-        for name, provider in providers.items()
-        if first_run and os.environ.get(provider.api_key_env, "").strip()
-        for model in provider.models
-    ]
+    guests = _guest_items(config)
+    tour = [TOUR] if first_run else []
+    intro = _welcome(has_guests=bool(guests)) if first_run else ""
+    ready = _models_with_a_key(config) if first_run else []
     chosen: str | None = OTHER.value
     if ready:
         chosen = await ctx.choose(Picker("Choose a model", [*ready, *guests, OTHER, *tour], intro=intro))
@@ -125,7 +118,25 @@ async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> 
     return chosen if is_guest(chosen) else Trial(name, providers[name], model)
 
 
-async def _welcome_guest(ctx: AppContext, config: Config, model: str) -> bool:
+def _welcome(*, has_guests: bool) -> str:
+    return f"{WELCOME} {GUESTS_TOO}" if has_guests else WELCOME
+
+
+def _guest_items(config: Config) -> list[Item]:
+    installed = installed_guests(config.settings)
+    return [Item(model, model, guest.title, note="is installed") for model, guest in installed.items()]
+
+
+def _models_with_a_key(config: Config) -> list[Item]:
+    return [
+        Item(f"{name}/{model}", f"{name}/{model}", note=f"{provider.api_key_env} is set")
+        for name, provider in config.settings.providers.items()
+        if os.environ.get(provider.api_key_env, "").strip()
+        for model in provider.models
+    ]
+
+
+async def _set_up_guest(ctx: AppContext, config: Config, model: str) -> bool:
     """Say what a guest means, try it, and save it as the model. Return whether all of that happened."""
     title = config.settings.guests[guest_name(model)].title or model
     intro = (

@@ -19,25 +19,29 @@ _ALWAYS_STATE = ("*.lock", "*.log", "*.jsonl")
 
 def for_guest(policy: Policy, access: GuestAccess) -> Policy:
     """Return the policy for a guest. Raises OSError."""
+    return _with_settings_protected(_opened(policy, access), access)
+
+
+def inherited_variables(access: GuestAccess) -> dict[str, str]:
+    """Return the variables of the guest's own vendor, secret or not."""
+    return {name: value for name, value in os.environ.items() if _matches(name, access.variables)}
+
+
+def _opened(policy: Policy, access: GuestAccess) -> Policy:
+    """Return the policy with the network, the guest's own folders and its sign-in open."""
     folders = access.folders
     private = [folder / name for folder in folders for name in access.private if not (folder / name).is_symlink()]
     _make(folders, private, access.copied)
     copied = [file for file in access.copied if file.is_file() and not _is_in(file, access.closed)]
-    writable = (*policy.writable, *folders)
     own = (*folders, *copied)
     hidden = [path for path in policy.hidden if not _is_in(path, own) or _is_in(path, access.closed)]
-
-    protected = [*policy.reserved, *_settings(policy.root, access)]
     # Where the workspace is the home folder, a name that we protect in a project may be the guest's own folder.
-    reserved = [path for path in protected if _is_in(path, writable) and path not in own]
     read_only = [path for path in policy.read_only if path == policy.root or path not in folders]
-    read_only += [path for path in map(real_path, reserved) if _can_write(path, writable, hidden)]
     return replace(
         policy,
-        writable=writable,
-        read_only=(*dict.fromkeys(read_only), *copied, real_path(_NAME_SERVERS)),
+        writable=(*policy.writable, *folders),
+        read_only=(*read_only, *copied, real_path(_NAME_SERVERS)),
         hidden=tuple(hidden),
-        reserved=tuple(dict.fromkeys(reserved)),
         private=tuple(private),
         copied=tuple(copied),
         network=True,
@@ -45,9 +49,13 @@ def for_guest(policy: Policy, access: GuestAccess) -> Policy:
     )
 
 
-def inherited_variables(access: GuestAccess) -> dict[str, str]:
-    """Return the variables of the guest's own vendor, secret or not."""
-    return {name: value for name, value in os.environ.items() if _matches(name, access.variables)}
+def _with_settings_protected(policy: Policy, access: GuestAccess) -> Policy:
+    """Return the policy with the guest's settings read-only, also those that do not exist yet."""
+    own = (*access.folders, *policy.copied)
+    protected = dict.fromkeys((*policy.reserved, *_settings(policy.root, access)))
+    reserved = [path for path in protected if _is_in(path, policy.writable) and path not in own]
+    read_only = [path for path in map(real_path, reserved) if _can_write(path, policy)]
+    return replace(policy, read_only=(*policy.read_only, *read_only), reserved=tuple(reserved))
 
 
 def _make(folders: Sequence[Path], private: Sequence[Path], copied: Sequence[Path]) -> None:
@@ -69,10 +77,11 @@ def _settings(root: Path, access: GuestAccess) -> list[Path]:
     return found
 
 
-def _can_write(path: Path, writable: Sequence[Path], hidden: Sequence[Path]) -> bool:
+def _can_write(path: Path, policy: Policy) -> bool:
     """Say whether a path needs protecting. One that is hidden must be left so, since a mount would show it again."""
-    innermost = next((folder for folder in (path, *path.parents) if folder in hidden or folder in writable), None)
-    return innermost is not None and innermost not in hidden
+    named = {*policy.hidden, *policy.writable}
+    innermost = next((folder for folder in (path, *path.parents) if folder in named), None)
+    return innermost is not None and innermost not in policy.hidden
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
