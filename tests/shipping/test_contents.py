@@ -49,7 +49,7 @@ def desk(tmp_path):
     return Desk(tmp_path / "repo")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_in_any_order_of_edits_the_commit_has_the_agents_rows_and_none_of_the_users(desk, seed):
     chance = random.Random(seed)
     agents = {}

@@ -70,7 +70,7 @@ def test_the_markdown_gives_all_that_a_reviewer_needs():
         "**Not measured**",
         "- `site.css`: no check reads it",
         "**Checks**",
-        "- `pytest -q`: passed, 3 passed",
+        "- `pytest -q`: passed (3 passed)",
         "Written by sisyphus, from its runs on commit `aaaaaaaaaaaa`, against `bbbbbbbbbbbb`. To repeat the checks:",
         "```sh",
         "sisyphus check --base bbbbbbb",

@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from sisyphus_tui.cli import committing, ship
+from support.dock import ROWS
 
-ROWS = "".join(f"row {number}\n" for number in range(20))
 PLUM = ROWS.replace("row 2\n", "PLUM\n")
 
 

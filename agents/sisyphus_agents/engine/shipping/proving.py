@@ -1,7 +1,7 @@
 """Proves a commit in a checkout of its own, where none of the user's uncommitted files can help it."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,29 +11,36 @@ from sisyphus_agents.changes.commit_copy import CommitCopy
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.engine.check import OnEvent, masked, prove_since
+from sisyphus_agents.engine.shipping.plan import Plan
 from sisyphus_agents.orchestration.task import TaskVerdict, task_verdict
 from sisyphus_agents.proof.examples.judging import HeldTo
 from sisyphus_agents.proof.findings import NOWHERE, finding
 from sisyphus_agents.proof.inquiry import Terms
 from sisyphus_agents.proof.waivers import with_waivers
-from sisyphus_agents.protocol.proof import GREEN, Finding
+from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.records import Evidence
 from sisyphus_agents.protocol.text import count
 from sisyphus_agents.store.judgements import PROOF_STATUSES
 from sisyphus_agents.store.state import State
 
 
-def prove_commit(config: Config, options: Options, state: State, commit: str, base: str, on_event: OnEvent) -> Evidence:
-    """Prove what a commit changes since `base`, with the session's examples and waivers."""
+def prove_commit(plan: Plan, commit: str, on_event: OnEvent) -> Evidence:
+    """Prove all that the pull request would merge, with the session's examples and waivers."""
+    config, options, state = plan.task.config, plan.task.options, plan.task.state
     verdict = task_verdict(state)
     assert verdict
     with _checked_out(config, commit) as root:
         there = replace(config, places=config.places.in_worktree(root))
-        _, evidence = asyncio.run(prove_since(there, options, base, _terms(options, state, verdict), on_event))
+        terms = _terms(options, state, verdict)
+        _, evidence = asyncio.run(prove_since(there, options, plan.route.base, terms, on_event))
     assert evidence.proof
-    findings = {found.id: found for found in (*evidence.findings, *_doubts(state, verdict))}
-    review = verdict.evidence.proof.review if verdict.evidence.proof else ""
-    proof = replace(evidence.proof, findings=tuple(findings.values()), review=review)
+    carried = [*_doubts(state, verdict), *_errors(verdict, plan.contents.amended)]
+    findings = {found.id: found for found in (*evidence.findings, *carried)}
+    proof = replace(evidence.proof, findings=tuple(findings.values()))
+    if sessions := verdict.evidence.proof:
+        accepted = {*proof.waived, *sessions.waived}
+        waived = tuple(name for name in proof.still_failing if name in accepted)
+        proof = replace(proof, review=sessions.review, waived=waived)
     return masked(with_waivers(replace(evidence, proof=proof), state.waivers.findings, state.waivers.excuses), config)
 
 
@@ -47,10 +54,7 @@ def _terms(options: Options, state: State, verdict: TaskVerdict) -> Terms:
 
     is_unproved_fix = any(found.kind == "unproved" for found in verdict.evidence.findings)
     intent = "fix" if is_unproved_fix else ""
-    were_old_failures_waived = verdict.status in GREEN and any(check.waived for check in verdict.evidence.checks)
-    return Terms(
-        intent=intent, allows_failing=options.allow_failing or were_old_failures_waived, afresh=True, examples=examples
-    )
+    return Terms(intent=intent, allows_failing=options.allow_failing, afresh=True, examples=examples)
 
 
 def _doubts(state: State, verdict: TaskVerdict) -> list[Finding]:
@@ -63,6 +67,11 @@ def _doubts(state: State, verdict: TaskVerdict) -> list[Finding]:
         text = f"{count(len(steps), 'plan step')} open: {steps[0].title}"
         doubts.append(finding("unfinished", NOWHERE, text, about="plan"))
     return doubts
+
+
+def _errors(verdict: TaskVerdict, amended: Collection[str]) -> list[Finding]:
+    """No language server runs here, so the errors that the session's found stand, unless the user has mended them."""
+    return [found for found in verdict.evidence.findings if found.kind == "silenced" and found.path not in amended]
 
 
 @contextmanager

@@ -90,9 +90,8 @@ def _earlier_proof(plan: Plan, commit: str) -> Evidence | None:
 
 
 def _prove(plan: Plan, commit: str, on_event: OnEvent) -> Evidence:
-    task = plan.task
     on_event(ev.Notice("Proving the commit, in a checkout of its own."))
-    evidence = prove_commit(task.config, task.options, task.state, commit, plan.route.base, on_event)
+    evidence = prove_commit(plan, commit, on_event)
     assert evidence.proof
     if evidence.proof.status not in GREEN and not plan.is_draft:
         raise NotProved(Report(evidence.proof.status, evidence.proof.reason, evidence))

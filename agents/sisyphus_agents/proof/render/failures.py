@@ -9,7 +9,8 @@ _OUTPUT_BYTES = 2_000
 
 def failure_outputs(report: Report) -> list[tuple[str, str]]:
     """Return the name and output of each failed check that has no tests, and of the first failed tests and examples."""
-    failed = [check for check in report.evidence.checks if check.state in ("failed", "blocked") and not check.by_test]
+    counted = [check for check in report.evidence.checks if not (check.by_test or check.waived)]
+    failed = [check for check in counted if check.state in ("failed", "blocked")]
     broken = [test for test in report.proof.tests if test.effect == "broken"]
     unmet = [example for example in report.proof.examples if example.after == "failed"]
     outputs = [(check.name, check.output) for check in failed]

@@ -1,20 +1,23 @@
 """A report as Markdown, for a pull request. What needs a reviewer's attention comes first."""
 
+import html
 from collections.abc import Sequence
 
 from sisyphus_agents.proof.render.failures import failure_outputs
 from sisyphus_agents.proof.render.markdown_text import code, prose, sentence
-from sisyphus_agents.proof.render.text import check_result, example_result
+from sisyphus_agents.proof.render.text import example_result
 from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Finding, Proof
+from sisyphus_agents.protocol.records import Check
 from sisyphus_agents.protocol.report import Report
-from sisyphus_agents.protocol.text import at_most, clip, encodable, fenced, printable
+from sisyphus_agents.protocol.text import at_most, clip, encodable, fenced, headline, printable
 
 MOST_BYTES = 60_000  # GitHub takes 65,536 characters for the body of a pull request
 _LISTED = 12
 _LISTED_EXAMPLES = 30
 _COMMAND_BYTES = 2_000
 _REASON_LENGTH = 1_000
+_NAME_LENGTH = 200
 
 
 def render(report: Report, most_bytes: int = MOST_BYTES) -> str:
@@ -42,7 +45,7 @@ def _document(report: Report, listed: int, *, is_whole: bool) -> str:
         _section("Waived or excused", _lifted(findings, proof), listed),
         _section("Not measured", _not_measured(proof), listed),
         _section("Noted", _notes(report), listed),
-        _section("Checks", _checks(report), listed),
+        _section("Checks", [*map(_check, report.evidence.checks)], listed),
         _origin(report),
     ]
     return printable(encodable("\n\n".join(filter(None, parts))))
@@ -63,7 +66,8 @@ def _finding(finding: Finding) -> str:
 
 def _output(name: str, output: str) -> str:
     block = fenced(printable(output), "text")
-    return f"<details><summary>Output</summary>\n\nOf {code(name)}:\n\n{block}\n\n</details>"
+    title = html.escape(headline(encodable(name), _NAME_LENGTH))
+    return f"<details><summary>Output of <code>{title}</code></summary>\n\n{block}\n\n</details>"
 
 
 def _example(example: Example) -> str:
@@ -111,8 +115,13 @@ def _notes(report: Report) -> list[str]:
     return [sentence(note) for note in notes if note]
 
 
-def _checks(report: Report) -> list[str]:
-    return [f"{code(check.command)}: {prose(check_result(check))}" for check in report.evidence.checks]
+def _check(check: Check) -> str:
+    line = f"{code(check.command)}: {check.state}"
+    if check.already_failing:
+        line += " as it did before"
+    if check.summary:
+        line += f" ({prose(check.summary)})"
+    return f"{line}; its failure is not counted" if check.waived else line
 
 
 def _origin(report: Report) -> str:

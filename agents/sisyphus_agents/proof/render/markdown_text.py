@@ -5,11 +5,13 @@ leaves a code span alone. So whatever is not an ordinary word goes into one.
 """
 
 import re
+from itertools import groupby
 
 from sisyphus_agents.protocol.text import encodable, headline
 
 _LONGEST = 400  # characters
 _PIECE = re.compile(r"(?<!\S)`[^`]+`(?=[.,;:!?)]*(?:\s|$))[.,;:!?)]*|\S+")  # a quotation in backticks, or a word
+_QUOTATION = re.compile(r"`(?P<quoted>[^`]+)`(?P<closing>[.,;:!?)]*)")
 _PARTS = re.compile(r"(?P<opening>[\"“]*)(?P<core>.*?)(?P<closing>[.,;:!?\"”]*)")
 _ORDINARY = re.compile(r"\(?(?:[^\W_]+(?:['\u2019,-][^\W_]+)*|\d+\.\d+%?)?[,.]?\)?")
 
@@ -24,7 +26,11 @@ def code(text: str) -> str:
 
 def prose(text: str, longest: int = _LONGEST) -> str:
     """Return some words on one line, to stand after others."""
-    return " ".join(_piece(piece) for piece in _PIECE.findall(headline(encodable(text), longest)))
+    written: list[str] = []
+    for is_code, group in groupby(_PIECE.findall(headline(encodable(text), longest)), _is_bare_code):
+        pieces = list(group)
+        written += [_in_code(" ".join(pieces))] if is_code else map(_word_or_quotation, pieces)
+    return " ".join(written)
 
 
 def sentence(text: str, longest: int = _LONGEST) -> str:
@@ -32,12 +38,22 @@ def sentence(text: str, longest: int = _LONGEST) -> str:
     return re.sub(r"^(\d+)([.)])(?=\s|$)", r"\1\\\2", prose(text, longest))
 
 
-def _piece(piece: str) -> str:
-    parts = _PARTS.fullmatch(piece)
+def _is_bare_code(piece: str) -> bool:
+    return not (_ORDINARY.fullmatch(_parts(piece)["core"]) or _QUOTATION.fullmatch(piece))
+
+
+def _word_or_quotation(piece: str) -> str:
+    quotation = _QUOTATION.fullmatch(piece)
+    return f"{code(quotation['quoted'])}{quotation['closing']}" if quotation else piece
+
+
+def _in_code(words: str) -> str:
+    """The sentence's own punctuation stays outside the span."""
+    parts = _parts(words)
+    return f"{parts['opening']}{code(parts['core'])}{parts['closing']}"
+
+
+def _parts(words: str) -> re.Match[str]:
+    parts = _PARTS.fullmatch(words)
     assert parts
-    core = parts["core"]
-    if _ORDINARY.fullmatch(core):
-        return piece
-    if quoted := re.fullmatch(r"`([^`]+)`([.,;:!?)]*)", core):
-        return f"{parts['opening']}{code(quoted[1])}{quoted[2]}{parts['closing']}"
-    return f"{parts['opening']}{code(core)}{parts['closing']}"
+    return parts

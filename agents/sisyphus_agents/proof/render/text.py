@@ -19,7 +19,7 @@ def render(report: Report) -> str:
 
 def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
     """Return a bulleted line for each thing that was measured."""
-    lines = [f"{check.name} (`{check.command}`): {check_result(check)}" for check in evidence.checks]
+    lines = [f"{check.name} (`{check.command}`): {_check_result(check)}" for check in evidence.checks]
     if with_findings:
         lines += [finding.sentence for finding in evidence.findings]
     if evidence.proof:
@@ -31,7 +31,7 @@ def evidence_text(evidence: Evidence, *, with_findings: bool = True) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
-def check_result(check: Check) -> str:
+def _check_result(check: Check) -> str:
     words = [check.state, check.summary]
     if check.already_failing:
         words.append("already failing")
