@@ -1,6 +1,6 @@
 """`C` and `P` in the diff."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from support.dock import dock
 from support.model import call
@@ -22,7 +22,10 @@ async def test_the_diff_opens_on_code_and_its_keys_take_the_whole_task(dock, lau
         await terminal.see("4 files that this session changed", "verified: ", "Add a plum")
         await terminal.press("enter")
         await terminal.see("Committed 4 files.")
-        monkeypatch.setattr(terminal.app, "suspend", nullcontext)  # there is no terminal to hand over
+        handed_back = []
+        hand_over = ExitStack()
+        hand_over.callback(handed_back.append, True)
+        monkeypatch.setattr(terminal.app, "suspend", lambda: hand_over)  # there is no terminal to hand over
         await terminal.press("P")
-        await terminal.until(lambda: dock.forge["requests"])
+        await terminal.until(lambda: handed_back)
     assert dock.pushed() == {"add-a-plum": ["README.md", "rows.txt", "test_zoo.py", "zoo.css"]}
