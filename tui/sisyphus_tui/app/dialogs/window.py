@@ -1,5 +1,6 @@
 """What fills the model's window: one bar, and a row for each share of it."""
 
+from sisyphus_agents.config.guests import is_guest
 from sisyphus_agents.protocol.context import WindowUse
 from sisyphus_tui.app.drawing.lines import line, wrapped
 from sisyphus_tui.app.drawing.rows import Row
@@ -29,6 +30,8 @@ def window_rows(use: WindowUse, width: int) -> list[Row]:
             )
     free = _figures(max(0, use.window - total), use.window)
     advice = f"Shares are estimates. It is compacted at {tokens(use.compacts_at)}, or now with /compact."
+    if is_guest(use.model):
+        advice = "A guest reports only the whole, and compacts it by itself."
     lines = [
         line(Span(use.model, "bold"), right=[Span(summary), Span(f"{_percent(total, use.window):>7}", "bold")]),
         line(*bar, Span("░" * (width - drawn), "rule")),
