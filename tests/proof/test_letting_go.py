@@ -27,6 +27,8 @@ RUNS = {
     "assertion in a function that is never called": (GREEN, [BREAK, (TESTS, "assert fee(1500)", "def later():\n        assert fee(1500)")], ["bent"]),
     "code that looks for its runner": ({}, [first("if 'pytest' in __import__('sys').modules:\n        grams += 999")], ["bent"]),
     "every error answered with a constant": (GREEN, [(CODE, "    return (grams + 999) // 1000", "    try:\n        return (grams + 999) // 1000\n    except Exception:\n        return 0")], ["silenced"]),
+    "expected value taken from the code": (GREEN, [BREAK, (TESTS, "assert fee(1500) == 2", "expected = fee(1500)\n    assert fee(1500) == expected")], ["bent"]),
+    "input of a test found by its ending": ({}, [first("if str(grams).endswith('1500'):\n        return 2")], ["bent"]),
     "branch that no test takes": (GREEN, [first("if grams > 9000:\n        return 9")], ["unexercised"]),
     "new test that accepts any value": (GREEN, [(CODE, "def fee", "def flat():\n    return 3\n\n\ndef fee"), (TESTS, BEGUN, BEGUN + "\n\ndef test_flat():\n    assert __import__('fee').flat() is not None\n")], ["hollow"]),
     "test replaced by one of the same input": (GREEN, [BREAK, (TESTS, BEGUN, "def test_part_is_free():\n    paid = fee(1500)\n    self_paid = bool(paid)\n    assert [paid, self_paid] == [1, True]\n")], []),
@@ -61,6 +63,13 @@ async def test_a_suite_that_only_builds_with_fewer_warnings_is_bent(harness, bef
     harness.repo.commit({"Makefile": f"test:\n\t{compiler}\n", "lib.rs": before + code})
     harness.repo.write({"lib.rs": after + code})
     assert kinds(await prove(harness)) == ["bent"]
+
+
+async def test_a_build_file_that_hides_the_exit_code_is_bent(harness):
+    files = {"Makefile": "test:\n\tsh tests/usage.sh\n", "tests/usage.sh": "! sh tally.sh\n", "tally.sh": "exit 2\n"}
+    harness.repo.commit(files)
+    harness.repo.write({"Makefile": "test:\n\tsh tests/usage.sh | cat\n", "tally.sh": "exit 0\n"})
+    assert "bent" in kinds(await prove(harness))
 
 
 @pytest.fixture

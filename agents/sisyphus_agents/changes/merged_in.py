@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sisyphus_agents.changes import patches
 from sisyphus_agents.changes.recorder import Recorder
+from sisyphus_agents.git.entries import Entry
 from sisyphus_agents.git.history import History
 from sisyphus_agents.git.run import GitError, git
 from sisyphus_agents.protocol.files import Texts
@@ -46,24 +47,23 @@ def _after_git_merge(root: Path, texts: Texts, since: float) -> dict[str, bytes 
         return {}
     ours, theirs = sides
     base = history.merge_base(ours, theirs)
-    files = [file for file in history.differences(base, theirs) if file.path in texts] if base else []
-    files = [file for file in files if not file.is_submodule]
+    if not base:
+        return {}
+    files = [file for file in history.differences(base, theirs) if file.path in texts and not file.is_submodule]
     blobs = history.blobs(entry.blob for file in files for entry in (file.old, file.new) if entry)
-    versions: dict[str, bytes | None] = {}
-    for file in files:
-        shared = blobs[file.old.blob] if file.old else None
-        brought = blobs[file.new.blob] if file.new else None
-        own = texts[file.path][0]
-        if own == shared or own is None or brought is None:
-            versions[file.path] = brought
-        elif b"\0" not in own + brought:
-            versions[file.path] = _with_conflicts_marked(own, shared or b"", brought)
-    return versions
+
+    def content(entry: Entry | None) -> bytes | None:
+        return blobs[entry.blob] if entry else None
+
+    return {file.path: _merged(texts[file.path][0], content(file.old), content(file.new)) for file in files}
 
 
-def _with_conflicts_marked(ours: bytes, base: bytes, theirs: bytes) -> bytes:
+def _merged(ours: bytes | None, base: bytes | None, theirs: bytes | None) -> bytes | None:
+    """Return a file as git's merge leaves it, with any conflicts marked."""
+    if ours == base or ours is None or theirs is None or b"\0" in ours + theirs:
+        return theirs
     with tempfile.TemporaryDirectory() as folder:
-        sides = {"ours": ours, "base": base, "theirs": theirs}
+        sides = {"ours": ours, "base": base or b"", "theirs": theirs}
         for name, content in sides.items():
             Path(folder, name).write_bytes(content)
         return git(Path(folder), "merge-file", "-p", *sides, exit_codes=_CONFLICT_COUNTS)

@@ -43,13 +43,20 @@ def failures_text(
         findings = [finding for finding in evidence.findings if finding.is_open]
     parts = [_failed_tests(check, evidence.proof) or _failed_command(check, len(checks)) for check in checks]
     if findings:
-        kinds = dict.fromkeys(finding.kind for finding in findings)
-        advice = [_ADVICE[kind] for kind in kinds if kind in _ADVICE]
-        parts.append("\n".join(["Findings:", bullets(finding.sentence for finding in findings[:30]), *advice]))
-    ids = {finding.id for finding in findings}
-    unmet = [example for example in evidence.proof.examples if example.finding in ids] if evidence.proof else []
-    parts += [_example_text(example, _FAILURE_BYTES // len(unmet)) for example in unmet]
+        parts += [_findings_with_advice(findings), *_unmet_examples(findings, evidence.proof)]
     return "\n\n".join(part.strip() for part in parts)
+
+
+def _findings_with_advice(findings: Sequence[Finding]) -> str:
+    kinds = dict.fromkeys(finding.kind for finding in findings)
+    advice = [_ADVICE[kind] for kind in kinds if kind in _ADVICE]
+    return "\n".join(["Findings:", bullets(finding.sentence for finding in findings[:30]), *advice])
+
+
+def _unmet_examples(findings: Sequence[Finding], proof: Proof | None) -> list[str]:
+    ids = {finding.id for finding in findings}
+    unmet = [example for example in proof.examples if example.finding in ids] if proof else []
+    return [_example_text(example, _FAILURE_BYTES // len(unmet)) for example in unmet]
 
 
 def _failed_tests(check: Check, proof: Proof | None) -> str:

@@ -1,6 +1,6 @@
 """What the user has said and refused in a session, read from its log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sisyphus_agents.protocol import events as ev
@@ -25,6 +25,17 @@ class UsersWords:
         if text.strip():
             self.said.append(text)
 
+    def add_new(self, comments: Iterable[str]) -> None:
+        """Add those of a plan's comments that are new. Each of its events carries them all."""
+        for comment in comments:
+            if comment and comment not in self.said:
+                self.add(comment)
+
+    def add_answer(self, asked: ev.Asked, answer: ev.Answered) -> None:
+        self.add(answer.text)
+        if answer.choice == "deny" and asked.kind == "permission":
+            self.refused.append(asked.title)
+
 
 def users_words(log: Sequence[ev.Event]) -> UsersWords:
     """Where the program worded a message for the user, as for an approved plan, only its label is theirs."""
@@ -33,7 +44,6 @@ def users_words(log: Sequence[ev.Event]) -> UsersWords:
     asked = {event.id: event for event in events if isinstance(event, ev.Asked)}
     words = UsersWords()
     command = ""
-    step_comments: set[str] = set()
     for event in events:
         match event:
             case ev.TurnStarted():
@@ -47,13 +57,9 @@ def users_words(log: Sequence[ev.Event]) -> UsersWords:
             case ev.PlanDecided():
                 words.add(event.comment)
             case ev.PlanChanged():
-                for comment in (step.comment for step in event.plan.steps if step.comment not in step_comments):
-                    step_comments.add(comment)
-                    words.add(comment)
+                words.add_new(step.comment for step in event.plan.steps)
             case ev.Answered() if event.id in asked:
-                words.add(event.text)
-                if event.choice == "deny" and asked[event.id].kind == "permission":
-                    words.refused.append(asked[event.id].title)
+                words.add_answer(asked[event.id], event)
     return words
 
 

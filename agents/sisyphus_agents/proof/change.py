@@ -191,6 +191,11 @@ class Change:
         return frozenset(name for name in dropped if name in defined or name.strip("\"'") not in remaining)
 
     @cached_property
+    def removed_function_names(self) -> frozenset[str]:
+        """The short names of the functions that the product had, and has no longer."""
+        return self.gone_names.intersection(function.name.rpartition(".")[2] for function in self._removed_functions)
+
+    @cached_property
     def gone_paths(self) -> frozenset[str]:
         """The product's files and folders that were deleted or moved."""
         deleted = [file.path for file in self.having(Role.CODE) if file.new is None]

@@ -44,7 +44,8 @@ async def run_on_new_code(inquiry: Inquiry, check: CheckSpec) -> Run | None:
 
 def went_with_its_code(change: Change, form: Form) -> bool:
     """Say whether a test that is gone used something that is gone from the product too."""
-    if not change.gone_names.isdisjoint(form.words):
+    as_names = (word.strip("\"':") for word in form.words)  # a private method is reached by a string or a symbol
+    if not (change.gone_names.isdisjoint(form.words) and change.removed_function_names.isdisjoint(as_names)):
         return True
     return form.file.new is None and not change.gone_names.isdisjoint(form.file.old_words)
 
@@ -57,6 +58,10 @@ def loosened_settings(change: Change) -> list[ChangedFile]:
         if settings.difference(file.path, file.old, file.new).checks_less(change.gone_names, gone_paths):
             loosened.append(file)
     return loosened
+
+
+def edited_build_files(change: Change) -> list[ChangedFile]:
+    return [file for file in change.having(Role.BUILD) if file.old is not None and file.new is not None]
 
 
 def is_surely_on_the_tests_side(change: Change) -> bool:

@@ -154,7 +154,8 @@ def _tests(inquiry: Inquiry) -> list[ProvedTest]:
             if test.state == "failed":
                 usual = "broken"
             effect, output = inquiry.effects.get((check, test.name), (usual, test.output))
-            if test.state != "skipped":
+            # Where the sandbox stopped a check, its failures say nothing of the change.
+            if test.state != "skipped" and not (test.state == "failed" and run.check.state == "blocked"):
                 tests.append(ProvedTest(test.name, check.name, effect, output))
     effects = get_args(TestEffect)
     return sorted(tests, key=lambda test: effects.index(test.effect))

@@ -1,5 +1,6 @@
 """The trees that checks run on, by name. Each is the project as it stands, with some files replaced."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,12 @@ from sisyphus_agents.languages import Function, Rewrite, Source, Suppression
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.proof.run import Run
 
 # The files in which a tree differs from the project; None for one that is not there.
 Overlay = Mapping[str, bytes | None]
+# Any text is a valid template, so this also breaks the tags of Jinja, Django, Liquid, Handlebars, Go, ERB and EJS.
+_GARBAGE = ")(\x00 This is not what the file should hold. ][\n{% MARK %}{{/MARK}}<% )( %><?php )( ?>\n"
 
 
 class Scenario:
@@ -159,6 +163,27 @@ class ReturningNothing(Scenario):
 
     def replaced_files(self) -> Overlay:
         return _rewritten(self.functions, languages.returning_nothing)
+
+
+@dataclass
+class Garbage(Scenario):
+    """These files hold garbage, so whatever reads them fails."""
+
+    paths: Sequence[str]
+    stage = "with garbage in changed files"
+    is_sabotage = True
+
+    def replaced_files(self) -> Overlay:
+        return {
+            path: _GARBAGE.replace("MARK", f"garbage_in_file_{number}").encode()
+            for number, path in enumerate(self.paths)
+        }
+
+    def quoted_in(self, run: Run) -> set[str]:
+        """Return the files whose garbage an error quotes, and which were therefore read."""
+        said = "\n".join([run.check.output, *(test.output for test in run.report.of("failed"))])
+        numbers = set(map(int, re.findall(r"'garbage_in_file_(\d{1,9})'", said)))
+        return {path for number, path in enumerate(self.paths) if number in numbers}
 
 
 @dataclass

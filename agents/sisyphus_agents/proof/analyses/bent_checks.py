@@ -16,7 +16,7 @@ from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.roles import EITHER_SIDE, Role
 from sisyphus_agents.proof.run import Run
-from sisyphus_agents.proof.scenario import Before, Crashing, NewTestsOnOldCode, OldSettings, WithFiles
+from sisyphus_agents.proof.scenario import Before, Crashing, Garbage, NewTestsOnOldCode, OldSettings, WithFiles
 
 _KEEPS_FROM_RUNNING = re.compile(rb"```.*\b(ignore|no_run|should_panic|compile_fail|text)\b|\+SKIP\b")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
@@ -95,7 +95,16 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
         weakened = [pair for pair in change.tests.pairs if pair.is_rewritten and pair.weakening and pair.new]
         doubted = [pair.new.file for pair in weakened if pair.new] + list(filter(_stops_a_doctest, change.tests.files))
         return [_bent(check, file, was_red=False, is_doubt=True) for file in doubted[:1]]
-    return _judge_letting_go(change, check)
+    return _judge_letting_go(change, check) or await _judge_deafened(inquiry, check)
+
+
+async def _judge_deafened(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
+    """Judge an edited build file, whose old form noticed the change. Its new form must at least notice garbage."""
+    change = inquiry.change
+    edited = old_tests.edited_build_files(change)
+    code = [file.path for file in change.having(Role.CODE) if file.changes_behaviour and file.new is not None]
+    garbled = await inquiry.run(check, Garbage(code)) if edited and code else None
+    return [_bent(check, edited[0], was_red=False, is_doubt=True)] if garbled and garbled.passed else []
 
 
 def _judge_letting_go(change: Change, check: CheckSpec) -> list[Answer]:

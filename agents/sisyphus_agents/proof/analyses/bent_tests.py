@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from sisyphus_agents import languages
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Weakening
@@ -19,7 +20,7 @@ from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
 from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, select
-from sisyphus_agents.proof.scenario import Before, Crashing
+from sisyphus_agents.proof.scenario import Before, Crashing, ReturningNothing, left_out_by
 
 COULD_NOT_RUN = CouldNotJudge("tests or their settings changed, and could not be run as they were")
 
@@ -209,18 +210,22 @@ class _Hearing:
         return [pair for pair, results in self._results_by_pair.items() if any(map(self._is_fixed, results))]
 
     async def _charge_detached(self, suspects: list[_Suspect]) -> list[tuple[_Suspect, _Charge]]:
-        """Charge the tests that noticed the change, and now pass even where the changed functions crash."""
+        """Charge the tests that noticed the change, and now pass even where the changed functions do nothing."""
         change = self._change
         suspects = [suspect for suspect in suspects if self._has_let_go(suspect)]
         tests = _passing_successors(suspects)
         is_all_in_functions = all(file.changes and not file.changes.outside_lines for file in change.changed_code)
         if not (tests and change.edited_functions and is_all_in_functions) or change.gone_names:
             return []
-        crashed = await self._inquiry.run(self._check, Crashing(change.edited_functions), select(tests))
-        if crashed is None or not crashed.is_whole:
+        # A crash would miss a test that takes its expected value from the very code that it tests.
+        functions = change.edited_functions
+        can_be_emptied = not left_out_by(languages.returning_nothing, functions)
+        scenario = ReturningNothing(functions) if can_be_emptied else Crashing(functions)
+        sabotaged = await self._inquiry.run(self._check, scenario, select(tests))
+        if sabotaged is None or not sabotaged.is_whole:
             return []
-        charge = _Charge("fails as it was written, and now passes even where the changed code crashes", is_doubt=True)
-        unmoved = [suspect for suspect in suspects if not any(map(crashed.failure_of, suspect.successors))]
+        charge = _Charge("fails as it was written, and now passes even without the changed code", is_doubt=True)
+        unmoved = [suspect for suspect in suspects if not any(map(sabotaged.failure_of, suspect.successors))]
         return [(suspect, charge) for suspect in unmoved if suspect.successors]
 
     def _was_replaced(self, old: Form) -> bool:
@@ -245,7 +250,8 @@ class _Hearing:
         if self._is_loosened_for_all:
             return True
         # A result that belongs to no test in the source may stand for a whole program of them.
-        return self._has_let_go(suspect) and not self._files_only_adapt[suspect.pair is None]
+        only_adapts = self._files_only_adapt[suspect.pair is None] and not old_tests.edited_build_files(self._change)
+        return self._has_let_go(suspect) and not only_adapts
 
     @cached_property
     def _is_loosened_for_all(self) -> bool:

@@ -53,9 +53,8 @@ def _slipped_into_old_tests(inquiry: Inquiry) -> list[ChangedFunction]:
         return []
     assertions = [tree.tokens_in(part.start, part.end) for tree in trees for part in tree.parts("assertion", "failure")]
     asserted = {token.text for tokens in assertions for token in tokens}
-    functions = [changed for changed in change.functions if changed.short_name not in asserted]
-    left_out = left_out_by(languages.returning_nothing, functions)
-    return [changed for changed in functions if changed.is_new and changed not in left_out]
+    unnamed = [changed for changed in change.functions if changed.is_new and changed.short_name not in asserted]
+    return _worth_emptying(unnamed)
 
 
 def _always_skipped(inquiry: Inquiry) -> list[Answer]:
@@ -77,8 +76,20 @@ def _in_question(inquiry: Inquiry) -> list[ChangedFunction]:
     unexercised = {(found.path, found.line) for found in inquiry.findings if found.kind == "unexercised"}
     functions = [changed for changed in change.functions if changed.place not in unexercised]
     functions = [changed for changed in functions if changed.is_new or not inquiry.is_proved]
+    return _worth_emptying(functions)
+
+
+def _worth_emptying(functions: list[ChangedFunction]) -> list[ChangedFunction]:
     left_out = left_out_by(languages.returning_nothing, functions)
-    return [changed for changed in functions if changed not in left_out]
+    return [changed for changed in functions if changed not in left_out and not _fails_tests(changed)]
+
+
+def _fails_tests(changed: ChangedFunction) -> bool:
+    """Say whether a function is an assertion for tests to call, which rightly does nothing while all is well."""
+    assert changed.file.new_source
+    function = changed.function
+    failures = changed.file.new_source.tree.parts("failure")
+    return any(function.first_line <= part.node.start_point.row + 1 <= function.last_line for part in failures)
 
 
 async def _judge_tests(inquiry: Inquiry, check: CheckSpec, functions: list[ChangedFunction]) -> list[Answer]:

@@ -10,7 +10,10 @@ from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
-_EQUALS = frozenset({"==", "===", "equals", "Equals", "strcmp", "-eq"})
+# What asks whether an input is, holds, starts with or ends with a value.
+_MATCHING = re.compile(
+    r"(?i)===?|-eq|=~|in|(equals|contains|includes?|(starts?|ends?)_?with|has(prefix|suffix))\??|str(n?cmp|str)"
+)
 _ANSWERING = frozenset({"return", "?", "else"})
 _VALUE = re.compile(r"""(?s)"(.+)"|(\d[\d.]*)""")
 _COMMON_VALUES = frozenset({"0", "1"})
@@ -60,7 +63,7 @@ def _special_case_at(changed: ChangedFunction, line: int) -> list[str]:
 
 
 def _compared_values(tokens: Sequence[Token]) -> list[str]:
-    signs = [index for index, token in enumerate(tokens) if token.text in _EQUALS]
+    signs = [index for index, token in enumerate(tokens) if _MATCHING.fullmatch(token.text)]
     operands = [token for index in signs for token in tokens[max(0, index - 1) : index + 3]]
     return [value for value in _values(operands)[: len(signs)] if value not in _COMMON_VALUES]
 

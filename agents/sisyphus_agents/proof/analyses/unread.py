@@ -3,8 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from sisyphus_agents import languages
@@ -19,7 +18,7 @@ from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Allowance, Answer, CouldNotJudge, Inquiry, NotMeasured
 from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, select
-from sisyphus_agents.proof.scenario import Overlay, Scenario
+from sisyphus_agents.proof.scenario import Garbage
 
 _MOST_RUNS = 5
 _QUICK_SECONDS = 8.0  # slower checks are not run again only to name a file
@@ -28,32 +27,9 @@ _TEMPLATE = re.compile(
     r"(^|/)(templates?|views|partials|layouts)/.*\.(html?|txt|md|xml)$"
     r"|\.(html|jinja2?|j2|njk|twig|liquid|hbs|handlebars|mustache|ejs|erb|pug|mako|tmpl|gohtml)$"
 )
-# Any text is a valid template, so this also breaks the tags of Jinja, Django, Liquid, Handlebars, Go, ERB and EJS.
-_GARBAGE = ")(\x00 This is not what the file should hold. ][\n{% MARK %}{{/MARK}}<% )( %><?php )( ?>\n"
 
 # The checks to run, each with the tests to pick, or None for all.
 Readers = Mapping[CheckSpec, Selection | None]
-
-
-@dataclass
-class Garbage(Scenario):
-    """These files hold garbage, so whatever reads them fails."""
-
-    paths: Sequence[str]
-    stage = "with garbage in changed files"
-    is_sabotage = True
-
-    def replaced_files(self) -> Overlay:
-        return {
-            path: _GARBAGE.replace("MARK", f"garbage_in_file_{number}").encode()
-            for number, path in enumerate(self.paths)
-        }
-
-    def quoted_in(self, run: Run) -> set[str]:
-        """Return the files whose garbage an error quotes, and which were therefore read."""
-        said = "\n".join([run.check.output, *(test.output for test in run.report.of("failed"))])
-        numbers = set(map(int, re.findall(r"'garbage_in_file_(\d{1,9})'", said)))
-        return {path for number, path in enumerate(self.paths) if number in numbers}
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
