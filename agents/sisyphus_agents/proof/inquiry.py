@@ -143,13 +143,14 @@ class Inquiry:
     async def failing_example(self, scenario: Scenario) -> Run | None:
         """Return the failure of the first example that passes on the new code and not on this tree, as a run."""
         met = [example for example in self.judged.examples if example.after == "passed"]
+        if not met:
+            return None
         runner = ExampleRunner(self.lab)
         with suppress(NotRun):
-            tree = await runner.tree(scenario) if met else None
+            tree = await runner.tree(scenario)
             for example in sorted(met, key=lambda example: not example.proves)[:_EXAMPLES_TRIED]:
-                assert tree
                 trial = await runner.run(example.procedure, tree)
-                if trial.ending == "failed":
+                if trial.state == "failed":  # also by hanging, as it does where a worker thread has crashed
                     return Run(Check(example.name, example.procedure.text, "failed", output=trial.output), Report())
         return None
 
