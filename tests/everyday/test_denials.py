@@ -47,21 +47,28 @@ async def test_a_failure_is_not_taken_for_a_denial(user, monkeypatch, runner, bo
 
 @pytest.mark.parametrize(
     "body",
-    [OUTSIDE, "os.environ['APP_TOKEN']", "os.environ['DATABASE']", "open('.env')", "socket.create_connection(%r)"],
+    [OUTSIDE, "os.environ['APP_TOKEN']", "os.environ['DATABASE']", "open('.env')"],
 )
 async def test_a_stopped_check_asks_and_then_passes(user, monkeypatch, body):
     monkeypatch.setenv("APP_TOKEN", "hush")
+    checked_by(user, UNITTEST, body)
+    user.repo.write({".env": "DATABASE=local\n"})
+    await user.turn(write("a.py", "x = 1\n"))
+    assert user.status == "unverified" and len(user.asked) == 1
+    assert ("your secrets" in user.asked[0]) == ("env" in body)
+    await user.turn(write("b.py", "x = 1\n"), answer="project")
+    assert user.status in GREEN and len(user.asked) == 1
+    await user.open()
+    await user.turn(write("c.py", "x = 1\n"))
+    assert user.status in GREEN and user.asked == []
+
+
+async def test_a_check_that_is_refused_its_port_asks_once_and_names_the_setting(user):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        checked_by(user, UNITTEST, body.replace("%r", repr(server.getsockname())))
-        user.repo.write({".env": "DATABASE=local\n"})
+        checked_by(user, UNITTEST, f"socket.create_connection({server.getsockname()!r})")
         await user.turn(write("a.py", "x = 1\n"))
         assert user.status == "unverified" and len(user.asked) == 1
-        assert ("your secrets" in user.asked[0]) == ("env" in body)
-        await user.turn(write("b.py", "x = 1\n"), answer="project")
-        assert user.status in GREEN and len(user.asked) == 1
-        await user.open()
-        await user.turn(write("c.py", "x = 1\n"))
-        assert user.status in GREEN and user.asked == []
+        assert f"ports = [{server.getsockname()[1]}]" in user.harness.last.evidence.proof.reason
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")

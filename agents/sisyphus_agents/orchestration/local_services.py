@@ -13,8 +13,8 @@ _ALLOW = "Allow it for this project, and run the check again"
 
 
 async def offer_ports(runtime: Runtime, check_name: str, ports: Sequence[int]) -> bool:
-    """Ask the user, and say whether the ports are now open. Raises Refusal."""
-    if not ports or runtime.asker.nobody_answers:
+    """Say whether the ports are now open; False where there is nobody to ask. Raises Refusal if the user declines."""
+    if runtime.asker.nobody_answers:
         return False
     if set(ports) <= set(runtime.settings.sandbox.ports):  # another check has asked meanwhile
         return True
@@ -25,7 +25,7 @@ async def offer_ports(runtime: Runtime, check_name: str, ports: Sequence[int]) -
     )
     answer = await runtime.asker.ask(ev.Asked(0, MAIN, "question", title, options=(_ALLOW, "Not now")))
     if not answer.granted or answer.text != _ALLOW:
-        return False
+        raise Refusal(f"The user did not allow {names}.")
     try:
         await runtime.workspace.shell.let_in(ports)
         save_ports(runtime.config.places, ports)

@@ -6,6 +6,7 @@ from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop.agent import Agent
+from sisyphus_agents.loop.decisions import Allow, Standing
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.local_services import offer_ports
@@ -27,10 +28,14 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
     workspace = agent.workspace
     ledger = workspace.ledger
 
+    async def may_leave_unasked(check: CheckSpec) -> bool:
+        standing = Standing(runtime.mode, None, check.cwd, workspace, agent.is_lane)
+        return isinstance(await runtime.permissions.judge(Runs(check.command, unsandboxed=True), standing), Allow)
+
     async def permit(check: CheckSpec, *, outside_sandbox: bool) -> Confinement:
         missed_ports = workspace.shell.missed_services(check.command).ports
-        if outside_sandbox and await offer_ports(runtime, check.name, missed_ports):
-            outside_sandbox = False
+        if outside_sandbox and missed_ports and not await may_leave_unasked(check):
+            outside_sandbox = not await offer_ports(runtime, check.name, missed_ports)
         effect = Runs(check.command, unsandboxed=outside_sandbox, vouched=check.configured and not outside_sandbox)
         confinement = await admit_program(runtime, effect, check.cwd, within=agent)
         assert confinement
