@@ -4,6 +4,7 @@ import asyncio
 import functools
 import re
 import shlex
+from enum import Enum, auto
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.limits import COMMAND_IN_TITLE
 from sisyphus_agents.protocol.text import encodable, headline
 from sisyphus_agents.tools.effects import Runs
-from sisyphus_agents.workspace.commands import git, programs, reach
+from sisyphus_agents.workspace.commands import git, git_harms, programs, reach
 from sisyphus_agents.workspace.commands.analysis import analyse, is_read_only
 from sisyphus_agents.workspace.commands.words import ShellCall, ShellScript, Word
 from sisyphus_agents.workspace.confinement import AS_THE_USER, Confinement
@@ -41,6 +42,14 @@ class _Concern(Data, frozen=True):
     grants: tuple[Grant, ...] = ()  # with these it would not ask again; empty where it asks each time
 
 
+class _Place(Enum):
+    """Says where a command would run."""
+
+    SANDBOX = auto()
+    OUTSIDE = auto()  # there is a sandbox, and the command leaves it
+    NO_SANDBOX = auto()  # this machine has none
+
+
 class CommandRules:
     def __init__(self, approvals: Approvals, boundaries: Boundaries) -> None:
         self._approvals = approvals
@@ -59,39 +68,37 @@ class CommandRules:
         return replace(ruling, confinement=confinement)
 
     async def _rule(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
-        if effect.on_copy and await standing.workspace.shell.sandbox():
+        """Judge a command by the first of these situations that it is in."""
+        shell = standing.workspace.shell
+        if effect.on_copy and await shell.sandbox():
             return self._on_sandboxed_copy(effect, standing, facts)
-        full = standing.mode == "full"
-        has_sandbox = (not full or bool(standing.lock)) and bool(await standing.workspace.shell.sandbox())
         if standing.lock:
-            return self._while_locked(effect, standing, facts, has_sandbox)
-        concerns = [_Concern(facts.danger)] if facts.danger else []
-        if full:
-            return _ruling(effect, concerns, replace(AS_THE_USER, project_programs=True))
+            return self._while_locked(effect, standing, facts, has_sandbox=bool(await shell.sandbox()))
+        if standing.mode == "full":
+            return _ruling(effect, _about_danger(facts), replace(AS_THE_USER, project_programs=True))
+        has_sandbox = bool(await shell.sandbox())
         if effect.vouched and not (effect.unsandboxed and has_sandbox):
-            return _ruling(effect, concerns, Confinement(has_sandbox, writes=True, project_programs=not has_sandbox))
+            confinement = Confinement(has_sandbox, writes=True, project_programs=not has_sandbox)
+            return _ruling(effect, _about_danger(facts), confinement)
+        return await self._on_its_merits(effect, standing, facts, _place_for(effect, facts, has_sandbox))
 
-        # Other rights mean another terminal, so typed text gets them only when it asks for them.
-        leaves = has_sandbox and (effect.unsandboxed or (facts.needs_host and not (effect.typed or effect.by_guest)))
-        sandboxed = has_sandbox and not leaves
-        secrets = [] if effect.typed else facts.secrets
-        concerns += _about_secrets(secrets, facts.sweeps and facts.read_only and not sandboxed)
+    async def _on_its_merits(self, effect: Runs, standing: Standing, facts: _Facts, place: _Place) -> Allow | Ask:
+        """Gather each reason to ask about an ordinary command, and give it no more rights than it needs."""
+        sandboxed = place is _Place.SANDBOX
+        named_secrets = [] if effect.typed else facts.secrets
+        concerns = _about_danger(facts)
+        concerns += _about_secrets(named_secrets, facts.sweeps and facts.read_only and not sandboxed)
         concerns += await self._about_changes(standing, facts, sandboxed)
-        reveals = effect.unsandboxed and not secrets and standing.workspace.shell.missed_secret(effect.command)
-        unasked = (sandboxed and standing.mode == "workspace") or (facts.read_only and not leaves)
-        if reveals or not unasked or (effect.by_guest and facts.needs_host):
-            concerns += self._about_running(effect, facts, sandboxed, leaves, reveals)
-        confinement = Confinement(sandboxed, writes=not facts.read_only, secrets=bool(secrets) or reveals)
-        if not (sandboxed or facts.read_only or facts.client):
-            confinement = replace(confinement, project_programs=True)
-        if leaves and not (confinement.secrets or facts.client):
-            confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
-        return _ruling(effect, concerns, confinement)
+        # A command that failed for want of a secret gets the secrets when it is tried again with `unsandboxed`.
+        reveals = effect.unsandboxed and not named_secrets and standing.workspace.shell.missed_secret(effect.command)
+        if reveals or _needs_approval(effect, standing, facts, place):
+            concerns += self._about_running(effect, facts, place, reveals)
+        return _ruling(effect, concerns, _confinement(facts, place, sees_secrets=bool(named_secrets) or reveals))
 
     def _on_sandboxed_copy(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
         """It can harm nothing there, so in no mode does it leave the sandbox or see a secret."""
         must_ask = standing.mode == "ask" and not facts.read_only
-        concerns = self._about_running(effect, facts, sandboxed=True, leaves=False) if must_ask else []
+        concerns = self._about_running(effect, facts, _Place.SANDBOX) if must_ask else []
         return _ruling(effect, concerns, Confinement())
 
     def _while_locked(self, effect: Runs, standing: Standing, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
@@ -106,7 +113,7 @@ class CommandRules:
             return Allow(Confinement(has_sandbox, writes=False, secrets=True))
         concerns = _about_secrets(facts.secrets, facts.sweeps and not has_sandbox)
         if standing.mode == "ask" and not facts.read_only:
-            concerns += self._about_running(effect, facts, sandboxed=True, leaves=False)
+            concerns += self._about_running(effect, facts, _Place.SANDBOX)
         return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
 
     def _examine(self, effect: Runs, standing: Standing) -> _Facts:
@@ -159,24 +166,78 @@ class CommandRules:
                 at_risk.append(path)
         return concerns, at_risk
 
-    def _about_running(
-        self, effect: Runs, facts: _Facts, sandboxed: bool, leaves: bool, reveals: bool = False
-    ) -> list[_Concern]:
-        kind: Kind = "reveal" if reveals else "run" if sandboxed else "unsandboxed"
-        reason = "Type into a terminal" if effect.typed else "Run outside the sandbox" if leaves else "Run"
-        if reveals or (leaves and facts.client):
-            reason += ", with your secrets" if reveals else ", as you"
-        if not facts.coverable or (facts.sweeps and not sandboxed and not facts.read_only):
+    def _about_running(self, effect: Runs, facts: _Facts, place: _Place, reveals: bool = False) -> list[_Concern]:
+        """Return the concern that the command runs at all, unless the user's approvals cover each of its calls."""
+        reason = _reason_for_running(effect, facts, place, reveals)
+        sandboxed = place is _Place.SANDBOX
+        could_leak_secret = facts.sweeps and not sandboxed and not facts.read_only
+        if could_leak_secret or not facts.coverable:
             return [_Concern(reason)]
+        kind: Kind = "run" if sandboxed else "unsandboxed"
+        if reveals:
+            kind = "reveal"
         calls = [call for call in facts.script.calls if facts.read_only or not programs.only_reads(call)]
         uncovered = [call for call in calls if not self._approvals.covers(call.texts, kind)]
-        if not uncovered:
-            return []
-        prefixes = [programs.prefix(call) for call in uncovered]
-        if STAGE in prefixes:
-            prefixes.insert(prefixes.index(STAGE) + 1, COMMIT)
-        grants = (Grant(kind, shlex.join(prefix)) for prefix in prefixes if prefix)
-        return [_Concern(reason, tuple(dict.fromkeys(grants)) if all(prefixes) else ())]
+        return [_Concern(reason, _grants_covering(uncovered, kind))] if uncovered else []
+
+
+def _place_for(effect: Runs, facts: _Facts, has_sandbox: bool) -> _Place:
+    if not has_sandbox:
+        return _Place.NO_SANDBOX
+    if effect.unsandboxed:
+        return _Place.OUTSIDE
+    # Other rights mean another terminal, so typed text gets them only when it asks for them.
+    if effect.typed or effect.by_guest:
+        return _Place.SANDBOX
+    return _Place.OUTSIDE if facts.needs_host else _Place.SANDBOX
+
+
+def _needs_approval(effect: Runs, standing: Standing, facts: _Facts, place: _Place) -> bool:
+    """Tell whether running the command is itself a reason to ask."""
+    if place is _Place.OUTSIDE or (effect.by_guest and facts.needs_host):  # a guest's sandbox has the network
+        return True
+    if facts.read_only:
+        return False
+    return place is _Place.NO_SANDBOX or standing.mode != "workspace"
+
+
+def _confinement(facts: _Facts, place: _Place, sees_secrets: bool) -> Confinement:
+    confinement = Confinement(place is _Place.SANDBOX, writes=not facts.read_only, secrets=sees_secrets)
+    if place is _Place.SANDBOX or facts.client:
+        return confinement
+    if not facts.read_only:
+        confinement = replace(confinement, project_programs=True)
+    if place is _Place.OUTSIDE and not sees_secrets:
+        confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
+    return confinement
+
+
+def _reason_for_running(effect: Runs, facts: _Facts, place: _Place, reveals: bool) -> str:
+    action = "Run outside the sandbox" if place is _Place.OUTSIDE else "Run"
+    if effect.typed:
+        action = "Type into a terminal"
+    if reveals:
+        return f"{action}, with your secrets"
+    if place is _Place.OUTSIDE and facts.client:
+        return f"{action}, as you"
+    return action
+
+
+def _grants_covering(calls: list[ShellCall], kind: Kind) -> tuple[Grant, ...]:
+    """Return the grants under which these calls would not ask again, or none if any call must ask each time."""
+    grants = []
+    for call in calls:
+        prefix = programs.prefix(call)
+        if not prefix:
+            return ()
+        grants.append(Grant(kind, shlex.join(prefix)))
+        if prefix == STAGE:  # a commit is bound to follow
+            grants.append(Grant(kind, shlex.join(COMMIT)))
+    return tuple(dict.fromkeys(grants))
+
+
+def _about_danger(facts: _Facts) -> list[_Concern]:
+    return [_Concern(facts.danger)] if facts.danger else []
 
 
 def _about_secrets(named: list[str], sweeps: bool) -> list[_Concern]:
@@ -207,7 +268,7 @@ def _danger(command: str, script: ShellScript, changed: dict[Path, bool], standi
         def is_path(word: Word, folder: Path = folder) -> bool:
             return reach.is_pathspec(word, folder, standing.workspace.root)
 
-        if harm := git.destruction(call, standing.in_lane, is_path):
+        if harm := git_harms.destruction(call, standing.in_lane, is_path):
             return f"git {git.split(call)[0]} {harm}"
     return None
 

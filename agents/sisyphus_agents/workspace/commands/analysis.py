@@ -13,12 +13,12 @@ from sisyphus_agents.workspace.commands.syntax import MAX_BYTES, MAX_CALLS, pars
 from sisyphus_agents.workspace.commands.targets import CHANGERS
 from sisyphus_agents.workspace.commands.words import UNKNOWN, ShellCall, ShellScript, Word
 
+# Gives the aliases that git's settings define where a call runs, by keys such as `alias.co`.
+GitAliases = Callable[[ShellCall], Mapping[str, str]]
 
-def analyse(command: str, aliases: Callable[[ShellCall], Mapping[str, str]] = lambda call: {}) -> ShellScript:
-    """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer.
 
-    `aliases` gives those that git's settings define where a call runs.
-    """
+def analyse(command: str, aliases: GitAliases = lambda call: {}) -> ShellScript:
+    """A launcher stays among the calls beside what it launches, so finding more never makes a command look safer."""
     script = parse(command)
     pending, script.calls = script.calls[::-1], []
     budget = 2 * MAX_BYTES
@@ -78,29 +78,53 @@ def _executed(find: ShellCall, start: int) -> ShellCall:
     return ShellCall(tuple(UNKNOWN if word.text == "{}" else word for word in find.words[start:end]), find.trail)
 
 
-def _evaluated(call: ShellCall, script: ShellScript, aliases: Callable[[ShellCall], Mapping[str, str]]) -> list[str]:
-    """The texts that it hands to a shell."""
-    texts = call.texts[1:]
+def _evaluated(call: ShellCall, script: ShellScript, aliases: GitAliases) -> list[str]:
+    """Return the texts that a call hands to a shell."""
+    arguments = call.texts[1:]
     if call.program == "eval":
-        return [" ".join(texts)]
+        return [" ".join(arguments)]
     if call.program in known().shells:
-        if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", text) for text in texts):
-            return [text for text in texts if not text.startswith("-")]
-        if all(text.startswith("-") for text in texts):
-            printed = (other.texts[1:] for other in script.calls if other.program in ("echo", "printf"))
-            return [*script.documents, *(" ".join(words).replace("\\n", "\n") for words in printed)]
+        return _run_by_shell(arguments, script)
     if call.program in ("trap", "watch", "env", "flock", "parallel"):
-        return [text.removeprefix("-S") for text in texts if " " in text]
+        return [text.removeprefix("-S") for text in arguments if " " in text]
     if call.program == "git":
-        name, words = git.split(call)
-        rest = " ".join(word.text for word in words)
-        if name == "submodule" and "foreach" in rest:
-            return [re.sub(r"^.*?foreach( --?\w+)*", "", rest)]
-        if git.may_be_alias(name):
-            key, rest = f"alias.{name.lower()}", shlex.join(word.text for word in words)
-            meant = [text.partition("=")[2] for text in texts if text.lower().startswith(f"{key}=")]
-            setters = (other.texts for other in script.calls if other.program == "git" and "config" in other.texts)
-            meant += [value for setter in setters for text, value in pairwise(setter) if text.lower() == key]
-            meant += filter(None, [aliases(call).get(key)])
-            return [f"{alias[1:] if alias.startswith('!') else 'git ' + alias} {rest}" for alias in meant]
+        return _run_by_git(call, script, aliases)
     return []
+
+
+def _run_by_shell(arguments: tuple[str, ...], script: ShellScript) -> list[str]:
+    """Return what a shell is given with -c, or else all that the script could feed to its standard input."""
+    operands = [text for text in arguments if not text.startswith("-")]
+    if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", text) for text in arguments):
+        return operands
+    if operands:  # it runs a file
+        return []
+    printed = [" ".join(call.texts[1:]) for call in script.calls if call.program in ("echo", "printf")]
+    return script.documents + [text.replace("\\n", "\n") for text in printed]
+
+
+def _run_by_git(call: ShellCall, script: ShellScript, aliases: GitAliases) -> list[str]:
+    """Return the command of a `submodule foreach`, or each command that an alias may stand for."""
+    subcommand, words = git.split(call)
+    arguments = [word.text for word in words]
+    if subcommand == "submodule" and "foreach" in " ".join(arguments):
+        return [re.sub(r"^.*?foreach( --?\w+)*", "", " ".join(arguments))]
+    if not git.may_be_alias(subcommand):
+        return []
+    commands = []
+    for meaning in _meanings_of_alias(subcommand, call, script, aliases):
+        start = meaning[1:] if meaning.startswith("!") else f"git {meaning}"
+        commands.append(f"{start} {shlex.join(arguments)}")
+    return commands
+
+
+def _meanings_of_alias(name: str, call: ShellCall, script: ShellScript, aliases: GitAliases) -> list[str]:
+    """Return its definitions in the call's own -c options, in a `git config` of the script, and in git's settings."""
+    key = f"alias.{name.lower()}"
+    meanings = [text.partition("=")[2] for text in call.texts[1:] if text.lower().startswith(f"{key}=")]
+    for other in script.calls:
+        if other.program == "git" and "config" in other.texts:
+            meanings += [value for text, value in pairwise(other.texts) if text.lower() == key]
+    if stored := aliases(call).get(key):
+        meanings.append(stored)
+    return meanings

@@ -1,7 +1,6 @@
-"""What a git command does: read, write to the repository, reach a remote, or destroy work."""
+"""What a git command does: read, write to the repository, or reach a remote."""
 
 import re
-from collections.abc import Callable
 
 from sisyphus_agents.workspace.commands.words import CommandArguments, ShellCall, Word
 
@@ -31,14 +30,6 @@ _WRITERS = {
 }
 # Options that run a program or write a file of the caller's choice.
 _ESCAPES = ("--output", "--ext-diff", "--open-files-in-pager", "--help", "--exec", "--upload-pack", "--receive-pack")
-_VALUED = {
-    "commit": ("-m", "-F", "-C", "-c", "--message", "--file"),
-    "clean": ("-e", "--exclude"),
-    "checkout": ("-b", "-B", "--orphan"),
-    "switch": ("-c", "-C"),
-    "restore": ("-s", "--source"),
-    "push": ("-o", "--push-option"),
-}
 
 
 def simplified(call: ShellCall) -> ShellCall:
@@ -117,59 +108,3 @@ def needs_host(call: ShellCall) -> bool:
     if name == "apply":
         return CommandArguments.split(words).has("--cached", "--index", "--3way", "-3")
     return name in _WRITERS and not _reads(name, words) and [word.text for word in words] not in (["-h"], ["--help"])
-
-
-def destruction(call: ShellCall, in_lane: bool, is_path: Callable[[Word], bool]) -> str | None:
-    """What it would destroy, as a phrase that follows the command's name."""
-    name, words = split(call)
-    arguments = CommandArguments.split(words, _VALUED.get(name, ()))
-    has, operands = arguments.has, [word.text for word in arguments.operands]
-    action = operands[0] if operands else ""
-    discards, rewrites = "discards uncommitted changes", "rewrites history"
-    match name:
-        case "reset" if has("--hard", "--merge"):
-            return discards
-        case "reset" if len(arguments.paths) == 1 and action not in ("", "HEAD", "@"):
-            moves = has("--soft", "--keep") or re.search(r"[~^]|@\{", action) or not is_path(arguments.paths[0])
-            return rewrites if moves else None
-        case "clean" if not has("-n", "--dry-run") or has("--no-dry-run"):
-            return "deletes untracked files"
-        case "restore" if has("-W", "--worktree") or not has("-S", "--staged"):
-            return discards
-        case "checkout" if has("-f", "--force", "-p", "--patch", "--ours", "--theirs", "--pathspec-from-file"):
-            return discards
-        case "checkout" if arguments.after_dashes or len(operands) > 1:
-            return discards
-        case "checkout" if operands and not has("-b", "-B") and is_path(arguments.operands[0]):
-            return discards
-        case "checkout" | "switch" if has("-B", "-C"):
-            return "can overwrite a branch"
-        case "switch" if has("-f", "--force-create", "--discard-changes"):
-            return discards
-        case "rm" | "checkout-index" if has("-f", "--force") and not has("--cached"):
-            return discards
-        case "read-tree" if has("--reset"):
-            return discards
-        case "worktree" | "submodule" if action in ("remove", "deinit", "update") and has("-f", "--force"):
-            return discards
-        case "stash" if action in ("drop", "clear"):
-            return "deletes stashed work"
-        case "stash" if in_lane and action not in ("list", "show"):
-            return "moves changes that other agents may be working on"
-        case "push" if has("-f", "--force-with-lease", "--mirror") or any(ref.startswith("+") for ref in operands):
-            return "overwrites history on the remote"
-        case "push" if has("-d", "--delete", "--prune") or any(ref.startswith(":") for ref in operands):
-            return "deletes a remote branch"
-        case "branch" if has("-d", "-D", "--delete"):
-            return "deletes a branch"
-        case "branch" if has("-f", "--force", "-M", "-C"):
-            return "can overwrite a branch"
-        case "commit" if has("--amend"):
-            return rewrites
-        case "rebase" if not has("--continue", "--abort", "--quit", "--show-current-patch"):
-            return rewrites
-        case "filter-branch" | "filter-repo" | "update-ref":
-            return rewrites
-        case "reflog" | "gc" | "prune" if name == "prune" or action in ("expire", "delete") or has("--prune"):
-            return "deletes the means to recover lost commits"
-    return None

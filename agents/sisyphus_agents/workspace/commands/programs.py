@@ -127,27 +127,52 @@ def plainly(words: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def prefix(call: ShellCall) -> tuple[str, ...] | None:
-    """The start of the call that an approval can sensibly cover. None where any would cover too much."""
-    table, words, written = known(), plainly(call.texts), {word.text: word for word in call.words}
-    call = ShellCall(tuple(written.get(text, Word(text)) for text in words))
-    if call.program in table.launchers or call.program in table.unbounded:
+    """Return the start of a call that an approval can sensibly cover, or None where any would cover too much."""
+    call = _plainly_spelled(call)
+    if _can_run_anything(call):
         return None
-    if call.program == "git" and not git.is_bounded(call):
+    if _runs_third_word(call):
+        inner = prefix(ShellCall(call.words[2:])) if len(call.words) > 2 else None
+        return call.texts[:2] + inner if inner else None
+    length = _words_in_name(call)
+    if len(call.words) < length or not all(map(_is_plain_name, call.words[:length])):
         return None
-    if " ".join((call.program, *words[1:2])) in table.runners:
-        inner = prefix(ShellCall(call.words[2:])) if len(words) > 2 else None
-        return inner and words[:2] + inner
-    if call.program in table.shells or re.fullmatch(table.interpreters, call.program):
-        if words[1:2] == ("-m",) and len(words) > 2:
-            inner = prefix(ShellCall(call.words[2:]))
-            return inner and words[:2] + inner
-        length = 2
-    elif call.program in table.dispatchers or re.sub(r"[\d.]+$", "", call.program) in table.installers:
-        grouped = call.program == "gh" or (len(words) > 1 and words[1] in table.groups)
-        length = 1 if words == ("make",) else 3 if grouped else 2
-    else:
-        length = 1
-    named = all(
-        word.kind == "literal" and re.fullmatch(r"(?!-|/dev/)[\w./@:+-]+", word.text) for word in call.words[:length]
-    )
-    return words[:length] if named and len(words) >= length else None
+    return call.texts[:length]
+
+
+def _plainly_spelled(call: ShellCall) -> ShellCall:
+    written = {word.text: word for word in call.words}
+    return ShellCall(tuple(written.get(text, Word(text)) for text in plainly(call.texts)))
+
+
+def _can_run_anything(call: ShellCall) -> bool:
+    if call.program in known().launchers or call.program in known().unbounded:
+        return True
+    return call.program == "git" and not git.is_bounded(call)
+
+
+def _runs_third_word(call: ShellCall) -> bool:
+    """Tell whether its first two words only start another program, as `uv run` and `python -m` do."""
+    if " ".join((call.program, *call.texts[1:2])) in known().runners:
+        return True
+    return _is_interpreter(call.program) and call.texts[1:2] == ("-m",)
+
+
+def _is_interpreter(program: str) -> bool:
+    return program in known().shells or re.fullmatch(known().interpreters, program) is not None
+
+
+def _words_in_name(call: ShellCall) -> int:
+    """Count the words that say what runs: one in `pytest`, two in `cargo test`, three in `npm run build`."""
+    if _is_interpreter(call.program):
+        return 2
+    unversioned = re.sub(r"[\d.]+$", "", call.program)
+    has_subcommands = call.program in known().dispatchers or unversioned in known().installers
+    if not has_subcommands or call.texts == ("make",):
+        return 1
+    names_group = len(call.words) > 1 and call.texts[1] in known().groups
+    return 3 if names_group or call.program == "gh" else 2
+
+
+def _is_plain_name(word: Word) -> bool:
+    return word.kind == "literal" and re.fullmatch(r"(?!-|/dev/)[\w./@:+-]+", word.text) is not None

@@ -270,24 +270,13 @@ class _SyntaxReader:
         text = self.text(node)
         match node.type:
             case "word" | "number" if not node.children:
-                bare = re.sub(r"\\[^\n]", "", text)
-                self.expect(not re.search(r"[\s\\`$'\"<>|&;()]", bare))
-                self.search(text, depth)
-                value = re.sub(r"\\(.)", r"\1", text)
-                if re.match(r"~[^/]", bare):
-                    return Word(value, "unknown")
-                return Word(value, "glob" if re.search(r"[*?\[]", bare) else "literal")
+                return self.unquoted(text, depth)
             case "raw_string":
                 return Word(text[1:-1])
             case "string":
                 return self.string(node, depth)
             case "concatenation":
-                parts = [self.word(child, depth + 1) for child in node.children]
-                self.expect("".join(map(self.text, node.children)) == text)
-                value, kinds = "".join(part.text for part in parts), {part.kind for part in parts}
-                if "unknown" in kinds or re.search(r"\{.*(,|\.\.)", value, re.DOTALL):
-                    return Word(value, "unknown")
-                return Word(value, "glob" if "glob" in kinds else "literal")
+                return self.concatenation(node, depth)
             case "simple_expansion" | "expansion":
                 self.script.variables.update(re.findall(r"\$\{?(\w+)", text))
                 if not _VARIABLE.fullmatch(text.lstrip(" ")):
@@ -307,6 +296,26 @@ class _SyntaxReader:
                 self.expect(False)
                 self.group(node, depth)
         return Word(text, "unknown")
+
+    def unquoted(self, text: str, depth: int) -> Word:
+        active = re.sub(r"\\[^\n]", "", text)  # the characters that no backslash escapes
+        self.expect(not re.search(r"[\s\\`$'\"<>|&;()]", active))
+        self.search(text, depth)
+        value = re.sub(r"\\(.)", r"\1", text)
+        if re.match(r"~[^/]", active):  # such as another user's home
+            return Word(value, "unknown")
+        return Word(value, "glob" if re.search(r"[*?\[]", active) else "literal")
+
+    def concatenation(self, node: "Node", depth: int) -> Word:
+        """Read a word that is made of several parts, such as `src/"$name".py`. It is as uncertain as any of them."""
+        parts = [self.word(child, depth + 1) for child in node.children]
+        self.expect("".join(map(self.text, node.children)) == self.text(node))
+        value = "".join(part.text for part in parts)
+        kinds = {part.kind for part in parts}
+        expands_braces = re.search(r"\{.*(,|\.\.)", value, re.DOTALL)
+        if "unknown" in kinds or expands_braces:
+            return Word(value, "unknown")
+        return Word(value, "glob" if "glob" in kinds else "literal")
 
     def string(self, node: "Node", depth: int) -> Word:
         inside = self.text(node)[1:-1]

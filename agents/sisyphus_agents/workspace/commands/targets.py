@@ -1,8 +1,9 @@
 """The paths that a command shows it will delete or write."""
 
+from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from sisyphus_agents.workspace.commands.words import CommandArguments, ShellCall, ShellScript, Target, Word
+from sisyphus_agents.workspace.commands.words import CommandArguments, PathChange, ShellCall, ShellScript, Target, Word
 
 # The programs, each with its options that take a value.
 CHANGERS = {
@@ -30,31 +31,54 @@ def targets(script: ShellScript) -> list[Target]:
 
 def _changed_by(call: ShellCall) -> list[Target]:
     arguments = CommandArguments.split(call.arguments, CHANGERS.get(call.program, ()))
-    paths, trail = arguments.paths, call.trail
+    how: PathChange = "overwrite"
+    paths: Sequence[Word] = arguments.paths
     match call.program:
         case "rm" | "unlink":
-            return [Target(path, trail, "delete") for path in paths]
+            how = "delete"
         case "touch" | "mkdir":
-            return [Target(path, trail, "add") for path in paths]
+            how = "add"
         case "tee" | "truncate" | "shred":
-            return [Target(path, trail, "add" if arguments.has("-a", "--append") else "overwrite") for path in paths]
-        case "sed" if arguments.has("-i", "--in-place"):
-            files = [path for path in paths if path.text]  # macOS takes an empty suffix
-            return [Target(path, trail, "overwrite") for path in files[0 if arguments.has(*CHANGERS["sed"]) else 1 :]]
+            how = "add" if arguments.has("-a", "--append") else "overwrite"
+        case "sed":
+            paths = _edited_by_sed(arguments)
         case "dd":
-            return [Target(Word(p.text[3:], p.kind), trail, "overwrite") for p in paths if p.text.startswith("of=")]
+            paths = [Word(word.text.removeprefix("of="), word.kind) for word in paths if word.text.startswith("of=")]
         case "sort" | "curl":
-            return [Target(path, trail, "overwrite") for path in _values(call, "-o", "--output")]
+            paths = _values(call, "-o", "--output")
+        case "find":
+            how = "delete"
+            paths = _deleted_by_find(call)
         case "cp" | "mv" | "ln" | "install" if paths:
-            *sources, destination = (*paths, *_values(call, "-t"))
-            keeps = not arguments.has("-f", "--force") if call.program == "ln" else arguments.has("-n", "--no-clobber")
-            return [Target(destination, trail, "add" if keeps else "overwrite", tuple(sources))]
-        case "find" if "-delete" in call.texts or ("-exec", "rm") in pairwise(call.texts):
-            roots = list(takewhile(lambda word: word.text[:1] not in "-(!", call.arguments)) or [Word(".")]
-            if not (names := _values(call, "-name", "-iname")):
-                return [] if "-empty" in call.texts else [Target(root, trail, "delete") for root in roots]
-            return [Target(Word(f"{r.text}/**/{n.text}", "glob"), trail, "delete") for r in roots for n in names]
-    return []
+            return [_destination(call, arguments)]
+        case _:
+            return []
+    return [Target(path, call.trail, how) for path in paths]
+
+
+def _edited_by_sed(arguments: CommandArguments) -> list[Word]:
+    if not arguments.has("-i", "--in-place"):
+        return []
+    operands = [path for path in arguments.paths if path.text]  # macOS takes an empty suffix
+    script_is_in_option = arguments.has(*CHANGERS["sed"])
+    return operands if script_is_in_option else operands[1:]
+
+
+def _deleted_by_find(call: ShellCall) -> list[Word]:
+    """Return a pattern for each name that it deletes, or the folders that it searches if it goes by no name."""
+    if "-delete" not in call.texts and ("-exec", "rm") not in pairwise(call.texts):
+        return []
+    roots = list(takewhile(lambda word: word.text[:1] not in "-(!", call.arguments)) or [Word(".")]
+    if names := _values(call, "-name", "-iname"):
+        return [Word(f"{root.text}/**/{name.text}", "glob") for root in roots for name in names]
+    return [] if "-empty" in call.texts else roots
+
+
+def _destination(call: ShellCall, arguments: CommandArguments) -> Target:
+    """Return where a copy, move or link goes: to the value of -t, or else to the last path."""
+    *sources, destination = (*arguments.paths, *_values(call, "-t"))
+    overwrites = arguments.has("-f", "--force") if call.program == "ln" else not arguments.has("-n", "--no-clobber")
+    return Target(destination, call.trail, "overwrite" if overwrites else "add", tuple(sources))
 
 
 def _values(call: ShellCall, *options: str) -> list[Word]:

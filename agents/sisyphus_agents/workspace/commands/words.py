@@ -38,12 +38,15 @@ class ShellCall(Data, frozen=True):
         return tuple(word.text for word in self.words)
 
 
+PathChange = Literal["delete", "overwrite", "add"]
+
+
 class Target(Data, frozen=True):
     """A path that a command visibly changes."""
 
     path: Word
     trail: tuple[Word, ...]
-    how: Literal["delete", "overwrite", "add"]
+    how: PathChange
     sources: tuple[Word, ...] = ()  # where the path is a folder, these are copied or moved into it
 
 
