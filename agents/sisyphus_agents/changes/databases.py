@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.protocol.files import FileEdit
 
 _LOGS = ("-wal", "-journal", ".wal")  # SQLite's and DuckDB's; they hold rows that the main file may lack
@@ -42,14 +41,13 @@ class Databases:
             return {}
         import psutil
 
-        by_path = {str(self._root / name): name for name in names}
+        inside = os.path.join(self._root, "")
         users = {}
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):  # it has ended, or is another user's
                 for file in process.open_files():
-                    main = next((file.path.removesuffix(end) for end in COMPANIONS if file.path.endswith(end)), "")
-                    for path in by_path.keys() & {file.path, main, *folders_of(file.path)}:
-                        users[by_path[path]] = f"{process.name()} (process {process.pid})"
+                    if file.path.startswith(inside) and (name := self.name_of(file.path.removeprefix(inside))) in names:
+                        users[name] = f"{process.name()} (process {process.pid})"
         return users | {name: "another program" for name in names if name not in users and self._is_locked(name)}
 
     def misfit(self, name: str, edits: Sequence[FileEdit], since: float) -> str:
