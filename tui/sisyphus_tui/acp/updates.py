@@ -65,23 +65,29 @@ class Updates:
                 return [schema.CurrentModeUpdate(current_mode_id=event.permissions), self._options()]
             case ev.TurnStarted(turn=1) if live:
                 return [self._options()]
+        text = self._remark_on(event, live)
+        return [] if text is None else [remark(text)]
+
+    def _remark_on(self, event: ev.Event, live: bool) -> str | None:
+        """Return what the program itself has to say about an event. A replayed notice or retry is no longer news."""
+        match event:
             case ev.Notice() if live:
-                return [remark(event.text if event.level == "info" else f"{event.level.capitalize()}: {event.text}")]
+                return event.text if event.level == "info" else f"{event.level.capitalize()}: {event.text}"
             case ev.Retrying() if live and event.agent == MAIN:
-                return [remark(f"Retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}")]
+                return f"Retry {event.attempt} of {event.of} in {event.delay:.0f} s: {event.reason}"
             case ev.AttemptsRanked():
-                return [remark(fenced(ranking_text(event)))]
+                return fenced(ranking_text(event))
             case ev.RoundStarted():
-                return [remark(f"Round {event.round} of at most {event.cap}: {event.reason}")]
+                return f"Round {event.round} of at most {event.cap}: {event.reason}"
             case ev.TurnEnded() if lines := self._verdict(event):
-                return [remark("\n".join(lines))]
-        return []
+                return "\n".join(lines)
+        return None
 
     def commands(self) -> Update:
         hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional text"))
         rows = [
-            schema.AvailableCommand(name=one.name, description=one.description, input=hint)
-            for one in self.listings["slashes"]
+            schema.AvailableCommand(name=slash.name, description=slash.description, input=hint)
+            for slash in self.listings["slashes"]
         ]
         return schema.AvailableCommandsUpdate(available_commands=rows)
 
@@ -105,11 +111,12 @@ class Updates:
         return schema.AgentPlanUpdate(entries=entries)
 
     def _verdict(self, event: ev.TurnEnded) -> list[str]:
-        lines = [f"- The answer cites {one}, which does not exist." for one in event.bad_citations]
+        lines = [f"- The answer cites {citation}, which does not exist." for citation in event.bad_citations]
         if event.status in get_args(ProofStatus):
             evidence = self._view.evidence
-            lines += [f"- {one.name}: {', '.join(filter(None, [one.state, one.summary]))}" for one in evidence.checks]
-            lines += [f"- {one.sentence}" for one in evidence.findings if one.is_open]
+            for check in evidence.checks:
+                lines.append(f"- {check.name}: {', '.join(filter(None, [check.state, check.summary]))}")
+            lines += [f"- {finding.sentence}" for finding in evidence.findings if finding.is_open]
             lines += [f"- {flag}" for flag in evidence.flags]
             if evidence.proof:
                 lines += [f"- {note}" for note in (*example_lines(evidence.proof), *notes_of(evidence.proof))]
@@ -129,6 +136,6 @@ def _chunk(kind: str, text: str) -> Update:
 
 
 def _said(event: ev.MessageQueued) -> list[Update]:
-    images = [schema.ImageContentBlock(data=one.data, mime_type=one.media_type) for one in event.images]
+    images = [schema.ImageContentBlock(data=image.data, mime_type=image.media_type) for image in event.images]
     words = schema.UserMessageChunk(content=schema.TextContentBlock(text=event.label or event.text))
     return [words, *(schema.UserMessageChunk(content=image) for image in images)]

@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -91,95 +92,8 @@ def app_parser(takes_prompt: bool = True) -> Parser:
 def subcommand_parser(name: str) -> Parser:
     handler, purpose = SUBCOMMANDS[name]
     parser = _parser(f"sisyphus {name}", handler, f"{purpose[0].upper()}{purpose[1:]}.")
-    add = parser.add_argument
-    if name in ("exec", "check", "run", "serve", "acp", "board", "land", "ship"):
-        _add_session(parser)
-    elif name in ("presets", "tools", "prompt", "doctor"):
-        _add_roster(parser)
-    if name in ("diff", "rewind", "fork"):
-        add("-r", "--resume", metavar="ID", help="the latest session by default")
-    if name in ("undo", "rewind"):
-        add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
-        add("--keep", action="append", default=[], metavar="PATH", help="leave this file as it is")
-        add("-y", "--yes", action="store_true", help="do not ask about the files that were judged by timing")
-    if name in ("attach", "stop", "wait", "land", "discard", "rename", "delete"):
-        add("id", metavar="ID")
-    if name == "land":
-        commit = "commit what it lands, or do not; a terminal is asked"
-        add("--commit", action=argparse.BooleanOptionalAction, help=commit)
-    match name:
-        case "wait" | "land":
-            add("--json", action="store_true", help="print the result as JSON, on the last line")
-            add("--require-verified", action="store_true", help="exit 3 where a change is unverified")
-        case "discard":
-            add("--force", action="store_true", help="also work that is not landed")
-        case "rename":
-            add("name", metavar="NAME", help="an empty one takes the name away")
-        case "exec":
-            add("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input")
-            _add_resume(parser)
-            add("--detach", action="store_true", help="run it in the background, and print the session's id")
-            add("--json", action="store_true", help="print one JSON event a line, the result last")
-            add("--output-schema", type=_schema, metavar="FILE", help="the answer is JSON that fits this JSON Schema")
-            add("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none")
-            add("--require-verified", action="store_true", help="exit 3 unless the checks pass and nothing is open")
-        case "check":
-            add("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD")
-            add("--review", action="store_true", help="have a model read the change too")
-            add("--request", metavar="TEXT", help="hold it to these words, or to @FILE's")
-            add("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run")
-            add("--format", choices=get_args(ReportFormat), default="text", help="github: annotations and a summary")
-            add("--json", action="store_const", dest="format", const="json", help="the same as --format json")
-        case "ship":
-            add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
-            add("--branch", metavar="NAME", help="make this branch for it")
-            add("--draft", action="store_true", help="as a draft, which goes ahead whatever the verdict")
-            add("-m", "--message", metavar="TEXT", help="the commit's message; a model drafts one by default")
-            add("--no-request", action="store_true", help="push and save the report, but open no pull request")
-            add("-y", "--yes", action="store_true", help="do not ask before going ahead")
-        case "report":
-            add("id", nargs="?", metavar="ID", help="the session that -c continues, by default")
-            add("--format", choices=get_args(ReportFormat), default="markdown")
-        case "hook":
-            add("action", choices=("install", "uninstall", "trust", "run"), help="the agent itself calls `run`")
-            add("agent", nargs="?", choices=("claude", "codex"))
-            add("--project", action="store_true", help="in this project's settings, and not in your own")
-            add("--review", action="store_true", help="have a model read each change too")
-        case "doctor":
-            add("--try-checks", action="store_true", help="run the project's checks too")
-        case "diff":
-            add("--turn", type=int, metavar="N", help="of this turn alone")
-        case "undo" | "redo":
-            add("-r", "--resume", metavar="ID", help="of this session alone")
-            add("--skip", action="store_true", help="pass over turns of which no file can be restored")
-        case "rewind":
-            add("turn", nargs="?", type=int, metavar="N", help="without it, the turns are listed")
-            add("--chat-only", action="store_true", help="leave the files as they are")
-        case "fork":
-            add("--before", type=int, metavar="N", help="leave out this turn and the later ones")
-        case "sessions":
-            add("words", nargs="*", metavar="WORD", help="only the sessions that hold them all")
-            add("--json", action="store_true", help="print a JSON list")
-        case "export":
-            add("id", metavar="ID")
-        case "validate":
-            add("spec", nargs="?", type=Path, metavar="SPEC")
-            add("--schema", action="store_true", help="print the JSON Schema of a spec")
-        case "run":
-            add("spec", type=Path, metavar="SPEC")
-            add("--dry-run", action="store_true", help="list the boulders, and make no request")
-            add("--section", metavar="NAME", help="make and replace only this boulder's section")
-            add("--output", type=Path, metavar="FILE", help="in place of the spec's own")
-        case "serve":
-            add("--port", type=int, default=0, metavar="N", help="a free one by default")
-        case "acp":
-            add("--login", action="store_true", help="set up a model and its key in this terminal, and end")
-        case "mcp":
-            add("action", choices=("login", "logout"))
-            add("server", metavar="SERVER")
-            add("--trust", action="store_true", help="use this folder's own servers")
-        case "completion":
-            add("shell", choices=("bash", "zsh", "fish"))
+    for add_to in _ARGUMENTS[name]:
+        add_to(parser)
     return parser
 
 
@@ -226,6 +140,32 @@ def _add_resume(parser: argparse.ArgumentParser, picks: bool = False) -> None:
     )
 
 
+def _add_which_session(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-r", "--resume", metavar="ID", help="the latest session by default")
+
+
+def _add_which_turn(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-r", "--resume", metavar="ID", help="of this session alone")
+    parser.add_argument("--skip", action="store_true", help="pass over turns of which no file can be restored")
+
+
+def _add_which_files(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--pick", action="append", default=[], metavar="PATH", help="also a change that may have been yours")
+    add("--keep", action="append", default=[], metavar="PATH", help="leave this file as it is")
+    add("-y", "--yes", action="store_true", help="do not ask about the files that were judged by timing")
+
+
+def _add_commit(parser: argparse.ArgumentParser) -> None:
+    purpose = "commit what it lands, or do not; a terminal is asked"
+    parser.add_argument("--commit", action=argparse.BooleanOptionalAction, help=purpose)
+
+
+def _add_result(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON, on the last line")
+    parser.add_argument("--require-verified", action="store_true", help="exit 3 where a change is unverified")
+
+
 def _only_options(app: argparse.ArgumentParser, words: list[str]) -> bool:
     """Whether these words hold no prompt, and end in no option that still wants its value."""
     known, _ = app.parse_known_args([*words, "\0"]) if words else (argparse.Namespace(prompt="\0"), [])
@@ -262,3 +202,109 @@ def _dollars(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not an amount above 0, such as 2.50")
+
+
+_AddArguments = Callable[[argparse.ArgumentParser], object]
+
+
+def _takes(*names: str, **options: Any) -> _AddArguments:
+    """Describe one argument, in the words of `add_argument`."""
+    return lambda parser: parser.add_argument(*names, **options)
+
+
+# What each subcommand takes, in the order of its help.
+_ARGUMENTS: dict[str, list[_AddArguments]] = {
+    "exec": [
+        _add_session,
+        _takes("prompt", metavar="PROMPT", help="piped text goes with it; - reads it from standard input"),
+        _add_resume,
+        _takes("--detach", action="store_true", help="run it in the background, and print the session's id"),
+        _takes("--json", action="store_true", help="print one JSON event a line, the result last"),
+        _takes("--output-schema", type=_schema, metavar="FILE", help="the answer is JSON that fits this JSON Schema"),
+        _takes("--approve-plan", action="store_true", help="approve a plan that passed its review or needs none"),
+        _takes("--require-verified", action="store_true", help="exit 3 unless the checks pass and nothing is open"),
+    ],
+    "check": [
+        _add_session,
+        _takes("--base", metavar="REF", help="compare with where HEAD left it, and not with HEAD"),
+        _takes("--review", action="store_true", help="have a model read the change too"),
+        _takes("--request", metavar="TEXT", help="hold it to these words, or to @FILE's"),
+        _takes("--waive", action="append", default=[], metavar="ID", help="accept this finding, for this run"),
+        _takes("--format", choices=get_args(ReportFormat), default="text", help="github: annotations and a summary"),
+        _takes("--json", action="store_const", dest="format", const="json", help="the same as --format json"),
+    ],
+    "ship": [
+        _add_session,
+        _takes("id", nargs="?", metavar="ID", help="the session that -c continues, by default"),
+        _takes("--branch", metavar="NAME", help="make this branch for it"),
+        _takes("--draft", action="store_true", help="as a draft, which goes ahead whatever the verdict"),
+        _takes("-m", "--message", metavar="TEXT", help="the commit's message; a model drafts one by default"),
+        _takes("--no-request", action="store_true", help="push and save the report, but open no pull request"),
+        _takes("-y", "--yes", action="store_true", help="do not ask before going ahead"),
+    ],
+    "report": [
+        _takes("id", nargs="?", metavar="ID", help="the session that -c continues, by default"),
+        _takes("--format", choices=get_args(ReportFormat), default="markdown"),
+    ],
+    "hook": [
+        _takes("action", choices=("install", "uninstall", "trust", "run"), help="the agent itself calls `run`"),
+        _takes("agent", nargs="?", choices=("claude", "codex")),
+        _takes("--project", action="store_true", help="in this project's settings, and not in your own"),
+        _takes("--review", action="store_true", help="have a model read each change too"),
+    ],
+    "board": [_add_session],
+    "attach": [_takes("id", metavar="ID")],
+    "stop": [_takes("id", metavar="ID")],
+    "wait": [_takes("id", metavar="ID"), _add_result],
+    "land": [_add_session, _takes("id", metavar="ID"), _add_commit, _add_result],
+    "discard": [
+        _takes("id", metavar="ID"),
+        _takes("--force", action="store_true", help="also work that is not landed"),
+    ],
+    "diff": [_add_which_session, _takes("--turn", type=int, metavar="N", help="of this turn alone")],
+    "undo": [_add_which_files, _add_which_turn],
+    "redo": [_add_which_turn],
+    "rewind": [
+        _add_which_session,
+        _add_which_files,
+        _takes("turn", nargs="?", type=int, metavar="N", help="without it, the turns are listed"),
+        _takes("--chat-only", action="store_true", help="leave the files as they are"),
+    ],
+    "fork": [
+        _add_which_session,
+        _takes("--before", type=int, metavar="N", help="leave out this turn and the later ones"),
+    ],
+    "sessions": [
+        _takes("words", nargs="*", metavar="WORD", help="only the sessions that hold them all"),
+        _takes("--json", action="store_true", help="print a JSON list"),
+    ],
+    "rename": [_takes("id", metavar="ID"), _takes("name", metavar="NAME", help="an empty one takes the name away")],
+    "delete": [_takes("id", metavar="ID")],
+    "export": [_takes("id", metavar="ID")],
+    "presets": [_add_roster],
+    "tools": [_add_roster],
+    "prompt": [_add_roster],
+    "validate": [
+        _takes("spec", nargs="?", type=Path, metavar="SPEC"),
+        _takes("--schema", action="store_true", help="print the JSON Schema of a spec"),
+    ],
+    "run": [
+        _add_session,
+        _takes("spec", type=Path, metavar="SPEC"),
+        _takes("--dry-run", action="store_true", help="list the boulders, and make no request"),
+        _takes("--section", metavar="NAME", help="make and replace only this boulder's section"),
+        _takes("--output", type=Path, metavar="FILE", help="in place of the spec's own"),
+    ],
+    "doctor": [_add_roster, _takes("--try-checks", action="store_true", help="run the project's checks too")],
+    "mcp": [
+        _takes("action", choices=("login", "logout")),
+        _takes("server", metavar="SERVER"),
+        _takes("--trust", action="store_true", help="use this folder's own servers"),
+    ],
+    "serve": [_add_session, _takes("--port", type=int, default=0, metavar="N", help="a free one by default")],
+    "acp": [
+        _add_session,
+        _takes("--login", action="store_true", help="set up a model and its key in this terminal, and end"),
+    ],
+    "completion": [_takes("shell", choices=("bash", "zsh", "fish"))],
+}

@@ -159,7 +159,14 @@ class View:
         if isinstance(event, events.Delta):  # by far the most frequent
             changed = self.transcripts[event.agent].stream(event)
             return _parts(event.agent) | {"header"} if changed else _parts(event.agent)
-        return self._converse(event) or self._message(event) or self._session(event) or self._panels(event)
+        return (
+            self._converse(event)
+            or self._message(event)
+            or self._session(event)
+            or self._lanes_and_plan(event)
+            or self._evidence(event)
+            or self._files(event)
+        )
 
     def _converse(self, event: events.Event) -> set[str]:
         match event:
@@ -262,15 +269,10 @@ class View:
                 return set()
         return {"header"}
 
-    def _panels(self, event: events.Event) -> set[str]:
+    def _lanes_and_plan(self, event: events.Event) -> set[str]:
         match event:
             case events.LaneStarted():
-                self._opening = False
-                depth = parent.depth + 1 if (parent := self._lanes.get(event.parent)) else 0
-                self._lanes[event.id] = LaneView(
-                    event, self.transcripts[event.id], self.spends[event.id], event.model, depth
-                )
-                self._tree = None
+                self._add_lane(event)
                 return {"lanes", "header"}
             case events.LaneChanged() if lane := self._lanes.get(event.id):
                 lane.change(event)
@@ -291,6 +293,10 @@ class View:
             case events.GoalChanged():
                 self.goal = event.goal
                 return {"plan"}
+        return set()
+
+    def _evidence(self, event: events.Event) -> set[str]:
+        match event:
             case events.EvidenceChanged():
                 self.evidence = event.evidence
                 return {"evidence", "header"}
@@ -301,15 +307,19 @@ class View:
             case events.CheckProgress():
                 self.progress[event.name] = event
                 return {"evidence"}
+            case events.ChecksKnown():
+                self.known_checks = event.checks
+                return {"evidence"}
+        return set()
+
+    def _files(self, event: events.Event) -> set[str]:
+        match event:
             case events.FilesChanged():
                 self.changes = event.changes
                 self.authors |= {change.path: change.by for change in event.changes}
                 return {"git"}
             case events.Remembered() if event.key.startswith(COMMENT_KEY):
                 self._keep_comment(event)
-            case events.ChecksKnown():
-                self.known_checks = event.checks
-                return {"evidence"}
             case events.GitChanged():
                 self._note_commit(event.status)
                 self.git = event.status
@@ -317,6 +327,15 @@ class View:
                 self.authors = {path: by for path, by in self.authors.items() if path in paths}
                 return {"git", "header"}
         return set()
+
+    def _add_lane(self, started: events.LaneStarted) -> None:
+        self._opening = False
+        parent = self._lanes.get(started.parent)
+        depth = parent.depth + 1 if parent else 0
+        self._lanes[started.id] = LaneView(
+            started, self.transcripts[started.id], self.spends[started.id], started.model, depth
+        )
+        self._tree = None
 
     def _keep_comment(self, event: events.Remembered) -> None:
         if comment := kept_comment(event.value):

@@ -43,27 +43,44 @@ async def model(ctx: AppContext, argument: str) -> None:
     if len(words) > 1 or (agent and agent not in pins):
         raise UsageError("Write /model PROVIDER/MODEL, or /model AGENT PROVIDER/MODEL to pin an agent's model.")
     models = [Item(choice.name, choice.name, note=choice.description) for choice in await ctx.query(Listing("models"))]
-    chosen = words[0] if words else None
-    if not chosen and not agent:
-        extras = [Item(PIN, "Pin a model to an agent…"), Item(CONNECT, "Connect a provider…")]
-        current = ctx.view.configured.model if ctx.view.configured else None
-        picker = Picker("Model", [*extras, *models], current=current, free="as PROVIDER/MODEL")
-        chosen = await ctx.choose(picker)
+    if words:
+        await _switch_model(ctx, words[0], agent)
+    elif agent:
+        await _pick_model_for(ctx, agent, pins[agent], models)
+    else:
+        await _offer_models(ctx, models, pins)
+
+
+async def _offer_models(ctx: AppContext, models: list[Item], pins: dict[str, str]) -> None:
+    """Offer the session's models, and also to pin an agent or connect a provider. `pins` has each agent's model."""
+    extras = [Item(PIN, "Pin a model to an agent…"), Item(CONNECT, "Connect a provider…")]
+    current = ctx.view.configured.model if ctx.view.configured else None
+    chosen = await ctx.choose(Picker("Model", [*extras, *models], current=current, free="as PROVIDER/MODEL"))
     if chosen == CONNECT:
-        return await sessions.add_provider(ctx, "")
-    if chosen == PIN:
+        await sessions.add_provider(ctx, "")
+    elif chosen == PIN:
         agents = [Item(name, name, pin or "follows its parent") for name, pin in pins.items()]
-        chosen, agent = None, await ctx.choose(Picker("Pin a model to an agent", agents)) or ""
-    if agent and not chosen:
-        chosen = await ctx.choose(Picker(f"Model for {agent}", models, current=pins[agent], free="as PROVIDER/MODEL"))
-    if chosen and await lacks_setup(ctx, provider := chosen.partition("/")[0]):
+        if agent := await ctx.choose(Picker("Pin a model to an agent", agents)):
+            await _pick_model_for(ctx, agent, pins[agent], models)
+    elif chosen:
+        await _switch_model(ctx, chosen)
+
+
+async def _pick_model_for(ctx: AppContext, agent: str, current: str, models: list[Item]) -> None:
+    if chosen := await ctx.choose(Picker(f"Model for {agent}", models, current=current, free="as PROVIDER/MODEL")):
+        await _switch_model(ctx, chosen, agent)
+
+
+async def _switch_model(ctx: AppContext, chosen: str, agent: str = "") -> None:
+    """Set an agent's model, or the session's, whose provider is first set up if it has to be."""
+    provider = chosen.partition("/")[0]
+    if await lacks_setup(ctx, provider):
         if agent:
             raise UsageError(f"{provider} is not set up yet. /connect {provider} does that.")
-        return await sessions.add_provider(ctx, chosen)
-    if chosen:
-        news = f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}."
-        ctx.send(SetModel(chosen, agent, save=True), lambda: ctx.tell(news))
-    return None
+        await sessions.add_provider(ctx, chosen)
+        return
+    news = f"{agent} now runs on {chosen}." if agent else f"The model is now {chosen}."
+    ctx.send(SetModel(chosen, agent, save=True), lambda: ctx.tell(news))
 
 
 async def effort(ctx: AppContext, argument: str) -> None:
@@ -91,7 +108,7 @@ async def add_folder(ctx: AppContext, argument: str) -> None:
 
 
 async def preset(ctx: AppContext, argument: str) -> None:
-    items = [Item(one.name, one.name, one.description) for one in await ctx.query(Listing("presets"))]
+    items = [Item(choice.name, choice.name, choice.description) for choice in await ctx.query(Listing("presets"))]
     current = ctx.view.configured.preset if ctx.view.configured else None
     intro = "This session has begun, so another preset starts a new one." if ctx.view.turn else ""
     if argument:

@@ -22,29 +22,48 @@ def visible(text: str) -> str:
 
 
 def coloured(rows: Sequence[DiffRow], language: str) -> list[Spans]:
-    """For some lines of one hunk."""
+    """Return the spans of each of some lines of one hunk."""
+    texts = _shown_texts(rows)
+    spans = _highlighted(rows, texts, language)
+    for _, group in groupby(range(len(rows)), lambda at: rows[at].sign == " "):
+        run = list(group)
+        removed = [at for at in run if rows[at].sign == "-"]
+        added = [at for at in run if rows[at].sign == "+"]
+        _mark_changed_words(spans, texts, removed, added)
+    return spans
+
+
+def _shown_texts(rows: Sequence[DiffRow]) -> list[str]:
+    """Hide carriage returns where all lines have one. Where only some do, they are part of the change."""
     code = [row for row in rows if row.sign != "\\"]
-    is_crlf = all(row.text.endswith("\r") for row in code[:-1] or code)  # else the endings are part of the story
-    texts = [visible(row.text.removesuffix("\r") if is_crlf else row.text) for row in rows]
+    is_crlf = all(row.text.endswith("\r") for row in code[:-1] or code)
+    return [visible(row.text.removesuffix("\r") if is_crlf else row.text) for row in rows]
+
+
+def _highlighted(rows: Sequence[DiffRow], texts: list[str], language: str) -> list[Spans]:
+    """Lex each side as the file that it is, so that a changed quote does not colour the rest."""
     spans: list[Spans] = [()] * len(rows)
-    # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
-    for sides in (" -", " +") if any(row.sign == "-" for row in rows) else (" +",):
-        places = [at for at, row in enumerate(rows) if row.sign in sides]
+    sides = (" -", " +") if any(row.sign == "-" for row in rows) else (" +",)
+    for signs in sides:
+        places = [at for at, row in enumerate(rows) if row.sign in signs]
         lexed = highlight_excerpt([texts[at] for at in places], language)
         for at, line in zip(places, lexed, strict=False):
             spans[at] = line
-    for _, group in groupby(range(len(rows)), lambda at: rows[at].sign == " "):
-        run = list(group)
-        removed, added = ([at for at in run if rows[at].sign == sign] for sign in "-+")
-        for old in removed:
-            for tried, new in enumerate(added[:_REACH]):
-                if words := changed_words(texts[old], texts[new]):
-                    for at, ranges, role in zip((old, new), words, ("removed-word", "added-word"), strict=True):
-                        for start, end in ranges:
-                            spans[at] = marked(spans[at], start, end, role)
-                    del added[: tried + 1]
-                    break
     return spans
+
+
+def _mark_changed_words(spans: list[Spans], texts: list[str], removed: list[int], added: list[int]) -> None:
+    """Pair each removed line with the next added line that is like it, and mark where the two differ."""
+    for old in removed:
+        for tried, new in enumerate(added[:_REACH]):
+            if words := changed_words(texts[old], texts[new]):
+                old_ranges, new_ranges = words
+                for start, end in old_ranges:
+                    spans[old] = marked(spans[old], start, end, "removed-word")
+                for start, end in new_ranges:
+                    spans[new] = marked(spans[new], start, end, "added-word")
+                added = added[tried + 1 :]
+                break
 
 
 def changed_words(old: str, new: str) -> tuple[list[tuple[int, int]], list[tuple[int, int]]] | None:

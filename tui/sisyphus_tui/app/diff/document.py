@@ -49,20 +49,18 @@ class Document:
     async def set_files(self, files: Sequence[ChangedFile], path: str | None = None) -> None:
         """The cursor goes to the first hunk of `path`, or stays where it was. All changes in one step."""
         paths = [file.path for file in files]
-        here = self.file.path if self.files else None
-        wanted = here if path is None else path
-        first = next((at for at, one in enumerate(paths) if one), 0)
-        near = max(first, min(self.cursor.file, len(paths) - 1)) if path is None else first
-        at = paths.index(wanted) if wanted in paths and (wanted or path is None) else near
+        at = self._file_to_show(paths, path)
         diff = await self._fetch(files[at]) if files else None
+        # The user may have moved the cursor while the file was fetched.
         stays = path is None and self.files and self.file.path in paths
         top = self.files[self.top.file].path if self.files else None
         self.cursor = Spot(paths.index(self.file.path), self.cursor.row) if stays else Spot(at)
         if path is not None or top not in paths:
-            self.top = Spot(0 if at == first else at)
+            self.top = Spot(0 if at == _first_named(paths) else at)
         elif self.top != Spot():
             self.top = Spot(paths.index(top), self.top.row)
-        self.files, self._edition = list(files), self._edition + 1
+        self.files = list(files)
+        self._edition += 1
         self._fresh.clear()
         if path is not None:
             self._pages.clear()
@@ -70,6 +68,15 @@ class Document:
             self._keep(at, diff)
             if not stays:
                 self.cursor = self._landing(at, 0)
+
+    def _file_to_show(self, paths: list[str], asked_for: str | None) -> int:
+        """Choose the file that was asked for, or else the first. Unasked, choose the cursor's, or else the nearest."""
+        first = _first_named(paths)
+        if asked_for is not None:
+            return paths.index(asked_for) if asked_for and asked_for in paths else first
+        if self.files and self.file.path in paths:
+            return paths.index(self.file.path)
+        return max(first, min(self.cursor.file, len(paths) - 1))
 
     async def load(self, file: int) -> None:
         wanted, edition = self.files[file], self._edition
@@ -83,7 +90,7 @@ class Document:
         for at, file in enumerate(self.files):
             if page := self._pages.get(file.path):
                 is_shown = any(row.kind == "comment" for row in page.rows)
-                if is_shown or any(one.path == file.path for one in self._comments):
+                if is_shown or any(comment.path == file.path for comment in self._comments):
                     self._replace(at, page.diff)
 
     def walk(self, start: Spot, step: int) -> Iterator[Spot]:
@@ -120,7 +127,7 @@ class Document:
 
     async def go_to(self, file: int, hunk: str = "") -> None:
         await self.load(file)
-        ids = [one.id for one in self.page(file).diff.hunks]
+        ids = [shown.id for shown in self.page(file).diff.hunks]
         self.cursor = self._landing(file, ids.index(hunk) if hunk in ids else 0)
 
     def _landing(self, file: int, hunk: int) -> Spot:
@@ -132,7 +139,9 @@ class Document:
         path = self.files[file].path
         if len(self._pages) > _KEPT_PAGES:
             near = {
-                one.path for at in (self.cursor.file, self.top.file) for one in self.files[max(0, at - 30) : at + 30]
+                other.path
+                for at in (self.cursor.file, self.top.file)
+                for other in self.files[max(0, at - 30) : at + 30]
             }
             self._pages = {name: page for name, page in self._pages.items() if name in near}
             self._fresh &= near
@@ -143,7 +152,7 @@ class Document:
     def _replace(self, file: int, diff: FileDiff) -> None:
         """The cursor keeps to its line; where its hunk has gone, it takes the one that follows."""
         path, old = self.files[file].path, self.page(file)
-        self._pages[path] = new = Page(diff, [one for one in self._comments if one.path == path])
+        self._pages[path] = new = Page(diff, [comment for comment in self._comments if comment.path == path])
         if self.top.file == file:
             self.top = Spot(file, min(self.top.row, len(new.rows) - 1))
         if self.cursor.file == file:
@@ -156,6 +165,10 @@ class Document:
             ]
             at = min(same, key=lambda at: (new.rows[at].kind != was.kind, abs(at - self.cursor.row)), default=None)
             self.cursor = self._landing(file, max(0, was.hunk)) if at is None else Spot(file, at)
+
+
+def _first_named(paths: list[str]) -> int:
+    return next((at for at, path in enumerate(paths) if path), 0)
 
 
 def _is_same_hunk(old: Page, was: DiffRow, new: Page, row: DiffRow) -> bool:

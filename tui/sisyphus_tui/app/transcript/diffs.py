@@ -9,6 +9,7 @@ from sisyphus_tui.app.transcript.syntax import highlight_excerpt, language_of
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error"), " ": ("", "faint")}
 _HUNK_ROWS = 40
+_GIT_HEADERS = ("diff --git", "index ", "new file mode", "deleted file mode")
 
 DiffRow = tuple[str, int, str]  # sign, line number or 0, text
 
@@ -39,51 +40,96 @@ class Hunk(Block, frozen=True):
 
 
 def diff_blocks(diff: str, indent: int = 0, name_files: bool = True) -> list[Block]:
-    blocks: list[Block] = []
-    changes: list[DiffRow] = []
-    margin = Span(" " * indent, "")
-    path, old, new, old_left, new_left, digits, size = "", 0, 0, 0, 0, 0, 0
+    return _DiffReader(indent, name_files).read(diff.removesuffix("\n").split("\n"))
 
-    def close() -> None:
-        nonlocal size
-        if changes:
-            blocks.append(Hunk("\n".join([text for _, _, text in changes]), tuple(changes), path, indent, digits))
-        changes.clear()
-        size = 0
 
-    lines = diff.removesuffix("\n").split("\n")
-    for index, line in enumerate(lines):
-        inside, sign = old_left > 0 or new_left > 0, line[:1] or " "
-        if not inside and line.startswith("--- ") and "".join(lines[index + 1 : index + 2]).startswith("+++ "):
-            close()
-        elif not inside and line.startswith("+++ ") and lines[index - 1].startswith("--- "):
-            named = lines[index - 1] if line.startswith("+++ /dev/null") else line
-            path, digits = re.sub(r"^[ab]/", "", named[4:].split("\t")[0].strip()), 0
-            if name_files:
-                blocks += [GAP] * bool(blocks) + [row(margin, Span(path, "primary bold"))]
-        elif sign in _LOOKS:
-            number = (old if sign == "-" else new) if inside else 0
-            for piece in pieces(line[1:]):
-                changes.append((sign, number, piece))
-                number, size = 0, size + len(piece)
-                if len(changes) >= _HUNK_ROWS or size > PIECE_CHARS:
-                    close()
-            old, old_left = old + (sign != "+"), old_left - (sign != "+")
-            new, new_left = new + (sign != "-"), new_left - (sign != "-")
-        elif hunk := _HUNK.match(line):
-            close()
-            if digits:
-                blocks.append(row(Span(f"{' ' * indent}{'⋮':>{digits}}  ", "faint"), Span(hunk[5][:200], "muted")))
-            old, old_left, new, new_left = (int(group or 1) for group in hunk.groups()[:4])
-            digits = max(3, len(str(max(old + old_left, new + new_left))))
-        else:
-            close()
-            # The file's name is shown from its "+++" line, where it has one.
-            named_below = any(later.startswith("+++ ") for later in lines[index + 1 : index + 5])
-            if not (named_below and line.startswith(("diff --git", "index ", "new file mode", "deleted file mode"))):
-                blocks += [Plain(piece, "muted", margin) for piece in pieces(line)]
-    close()
-    return blocks
+class _DiffReader:
+    """Reads one diff line by line, and cuts its hunks into blocks that are quick to lay out."""
+
+    def __init__(self, indent: int, name_files: bool) -> None:
+        self._indent = indent
+        self._margin = Span(" " * indent, "")
+        self._name_files = name_files
+        self._blocks: list[Block] = []
+        self._path = ""
+        self._digits = 0  # the width of the line numbers, which is 0 before a file's first hunk
+        # For each side of the hunk, the number of its next line and of the line after its last.
+        self._old = self._old_end = 0
+        self._new = self._new_end = 0
+        self._rows: list[DiffRow] = []  # those that are in no block yet
+        self._characters = 0  # in these rows
+
+    def read(self, lines: list[str]) -> list[Block]:
+        for index, line in enumerate(lines):
+            # Within a hunk, "--- x" is a removed line and no file's name.
+            in_hunk = self._old < self._old_end or self._new < self._new_end
+            sign = line[:1] or " "
+            if not in_hunk and _names_file(lines, index):
+                self._close_block()
+            elif not in_hunk and _names_file(lines, index - 1):
+                self._begin_file(lines[index - 1], line)
+            elif sign in _LOOKS:
+                self._add_change(sign, line[1:], numbered=in_hunk)
+            elif header := _HUNK.match(line):
+                self._begin_hunk(header)
+            else:
+                self._add_remark(line, following=lines[index + 1 : index + 5])
+        self._close_block()
+        return self._blocks
+
+    def _begin_file(self, old_line: str, new_line: str) -> None:
+        named = old_line if new_line.startswith("+++ /dev/null") else new_line
+        self._path = re.sub(r"^[ab]/", "", named[4:].split("\t")[0].strip())
+        self._digits = 0
+        if self._name_files:
+            if self._blocks:
+                self._blocks.append(GAP)
+            self._blocks.append(row(self._margin, Span(self._path, "primary bold")))
+
+    def _begin_hunk(self, header: re.Match[str]) -> None:
+        self._close_block()
+        if self._digits:
+            ellipsis = Span(f"{' ' * self._indent}{'⋮':>{self._digits}}  ", "faint")
+            self._blocks.append(row(ellipsis, Span(header[5][:200], "muted")))
+        self._old = int(header[1])
+        self._old_end = self._old + int(header[2] or 1)
+        self._new = int(header[3])
+        self._new_end = self._new + int(header[4] or 1)
+        self._digits = max(3, len(str(max(self._old_end, self._new_end))))
+
+    def _add_change(self, sign: str, text: str, numbered: bool) -> None:
+        number = 0
+        if numbered:
+            number = self._old if sign == "-" else self._new
+        for piece in pieces(text):
+            self._rows.append((sign, number, piece))
+            self._characters += len(piece)
+            number = 0  # only the first piece of a long line shows it
+            if len(self._rows) >= _HUNK_ROWS or self._characters > PIECE_CHARS:
+                self._close_block()
+        if sign != "+":
+            self._old += 1
+        if sign != "-":
+            self._new += 1
+
+    def _add_remark(self, line: str, following: list[str]) -> None:
+        """Show a line that is no part of a hunk, but not git's headers where a "+++" line will name the file."""
+        self._close_block()
+        if line.startswith(_GIT_HEADERS) and any(later.startswith("+++ ") for later in following):
+            return
+        self._blocks += [Plain(piece, "muted", self._margin) for piece in pieces(line)]
+
+    def _close_block(self) -> None:
+        if self._rows:
+            source = "\n".join([text for _, _, text in self._rows])
+            self._blocks.append(Hunk(source, tuple(self._rows), self._path, self._indent, self._digits))
+        self._rows = []
+        self._characters = 0
+
+
+def _names_file(lines: list[str], index: int) -> bool:
+    """Tell whether the pair of lines that name a file, "---" and "+++", begins here."""
+    return lines[index].startswith("--- ") and index + 1 < len(lines) and lines[index + 1].startswith("+++ ")
 
 
 def tally(blocks: list[Block]) -> tuple[int, int]:
