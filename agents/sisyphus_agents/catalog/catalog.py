@@ -78,30 +78,19 @@ class Catalog:
         category: str = "",
     ) -> str:
         """The same arguments give the same bytes, so that a provider's cache holds."""
-        delegates = "subagent" in tools or "workflow" in tools
-        lanes, categories = (lanes, categories) if delegates else ((), False)
-        facts = {
-            "as-lane": as_lane,
-            "has-tools": bool(tools),
-            "writing-lanes": categories or any(lane.access != "read-only" for lane in lanes),
-            "reviews-plans": agent.reviews_plans,
-            "continues": agent.continues,
-            "foreground-lanes": agent.foreground_lanes,
-        }
-        present = {*tools, *(lane.name for lane in lanes), *(fact for fact, holds in facts.items() if holds)}
+        if "subagent" not in tools and "workflow" not in tools:  # it cannot delegate
+            lanes = ()
+            categories = False
+        present = {*tools, *(lane.name for lane in lanes), *_facts(agent, tools, lanes, categories, as_lane)}
         fit = Situation(present, self._names - present).fit
-        parts = [fit(one.prompt) if one.shipped else one.prompt for one in _lineage(agent)]
+        parts = [fit(spec.prompt) if spec.shipped else spec.prompt for spec in _lineage(agent)]
         parts += [fit(passage(name)) for name in agent.include]
         if listed := [lane for lane in lanes if lane.listed]:
             parts.append(lane_list(listed))
         if categories:
-            entries = (
-                f"- {one.name}: {headline(one.description, 200)}".rstrip(": ") for one in self.categories.values()
-            )
-            parts.append("\n".join([passage("categories").strip(), *entries]))
-        skills = [skill for skill in self.skills.values() if skill.listed and present.issuperset(skill.needs)]
-        if "skill" in tools and skills:
-            parts.append(skill_list(skills))
+            parts.append(self._category_list())
+        if "skill" in tools:
+            parts.append(self._usable_skill_list(present))
         if category:
             parts.append(self.categories[category].prompt)
         if agent.role != "internal":
@@ -109,6 +98,31 @@ class Catalog:
             if agent.variant != "none":
                 parts.append(fit(family(model)[agent.variant]))
         return "\n\n".join(filter(None, parts))
+
+    def _category_list(self) -> str:
+        lines = [passage("categories").strip()]
+        for category in self.categories.values():
+            lines.append(f"- {category.name}: {headline(category.description, 200)}".rstrip(": "))
+        return "\n".join(lines)
+
+    def _usable_skill_list(self, present: set[str]) -> str:
+        skills = [skill for skill in self.skills.values() if skill.listed and present.issuperset(skill.needs)]
+        return skill_list(skills) if skills else ""
+
+
+def _facts(
+    agent: AgentSpec, tools: Sequence[str], lanes: Sequence[AgentSpec], categories: bool, as_lane: bool
+) -> set[str]:
+    """Return the names of the facts that hold for an agent. Shipped prompts have lines that depend on them."""
+    facts = {
+        "as-lane": as_lane,
+        "has-tools": bool(tools),
+        "writing-lanes": categories or any(lane.access != "read-only" for lane in lanes),
+        "reviews-plans": agent.reviews_plans,
+        "continues": agent.continues,
+        "foreground-lanes": agent.foreground_lanes,
+    }
+    return {fact for fact, holds in facts.items() if holds}
 
 
 def _lineage(agent: AgentSpec) -> list[AgentSpec]:

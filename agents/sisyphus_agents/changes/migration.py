@@ -27,6 +27,9 @@ from sisyphus_agents.store import log
 from sisyphus_agents.store.homes import home_of
 from sisyphus_agents.store.journal import Journal
 
+_Entry = dict[str, Any]  # one line of a journal of format 1
+_Records = dict[str, ev.FileRecord]  # by a name that is the same each time that a journal is moved
+
 
 @dataclass
 class _LoggedTurn:
@@ -59,52 +62,86 @@ def migrate(snapshots: Snapshots) -> None:
 
 
 def _move(
-    snapshots: Snapshots, path: Path, entries: list[dict[str, Any]], journal: Journal, checkpoint: ev.TurnCheckpoint
+    snapshots: Snapshots, path: Path, entries: list[_Entry], journal: Journal, checkpoint: ev.TurnCheckpoint
 ) -> None:
-    def commit(records: dict[str, ev.FileRecord]) -> None:
+    """Log the entries of one old journal, but for those that an earlier try logged, and then delete it."""
+
+    def commit(records: _Records) -> None:
         named = [
-            replace(one, migrated=f"{path.stem}:{key}", at=one.at or checkpoint.at) for key, one in records.items()
+            replace(record, migrated=f"{path.stem}:{name}", at=record.at or checkpoint.at)
+            for name, record in records.items()
         ]
-        journal.commit(*(one for one in named if one.migrated not in journal.state.files.migrated))
+        journal.commit(*(record for record in named if record.migrated not in journal.state.files.migrated))
 
-    def of_type(kind: str) -> list[dict[str, Any]]:
-        return [entry for entry in entries if entry["type"] == kind]
-
-    link, turn = register(snapshots.state, journal.path), checkpoint.turn
-    folders = tuple(folder for entry in of_type("folders") for folder in entry["made"])
-    lost = tuple(entry["problem"] for entry in of_type("lost"))
-    if path.suffix == ".open":
-        killed = path.with_suffix(".died") if path.with_suffix(".died").exists() else path
-        link.with_suffix(".open").touch()
-        os.utime(link.with_suffix(".open"), ns=(killed.stat().st_mtime_ns,) * 2)
-    # What came after the last snapshot is logged after it, as recovery expects.
-    last = max((index for index, entry in enumerate(entries) if entry["type"] == "running"), default=0)
-    records: dict[str, ev.FileRecord] = {"turn": checkpoint}
-    records["edits"] = ev.EditsRecorded(turn, _edits(entries[:last]), folders, lost)
-    if path.suffix == ".open" and entries and (running := entries[last]).get("since"):
-        blob = snapshots.objects.put(msgspec.convert(running["since"], Snapshot).encode())
-        how, opened = running.get("how", "command"), running["since"]["time"] / 10**9
-        records["command"] = ev.CommandPending(turn, blob, running["by"], how, running.get("mark", 0), opened)
-    records["later edits"] = ev.EditsRecorded(turn, _edits(entries[last:]))
-    latest = {entry["path"]: entry for entry in entries if entry["type"] in ("writing", "step")}
-    for number, entry in enumerate(latest.values() if path.suffix == ".open" else ()):
-        if entry["type"] == "writing":
-            records[f"write {number}"] = msgspec.convert(
-                entry | {"type": "write_pending", "turn": turn}, ev.WritePending
-            )
-    commit(records)
-    if len(of_type("undone")) > len(of_type("redone")):
-        undone = of_type("undone")[-1]
-        edits = _edits(undone["steps"])
-        paths = {edit.path for edit in edits}
-        taken = tuple(one.index for one in journal.state.files.turns[turn].edits if one.edit.path in paths)
-        removed, made, at = tuple(undone["removed"]), tuple(undone["made"]), undone["time"] / 10**9
-        commit({"undone": ev.Undone(checkpoint.title, (turn,), taken, removed, made, edits=edits, at=at)})
+    link = register(snapshots.state, journal.path)
+    was_killed = path.suffix == ".open"
+    if was_killed:
+        _mark_as_killed(link, path)
+    commit(_records_of_turn(snapshots, entries, checkpoint, was_killed))
+    undos = _of_type(entries, "undone")
+    if len(undos) > len(_of_type(entries, "redone")):
+        commit({"undone": _undo_record(undos[-1], journal, checkpoint)})
     path.unlink()
     path.with_suffix(".died").unlink(missing_ok=True)
 
 
-def _entries(path: Path) -> list[dict[str, Any]]:
+def _mark_as_killed(link: Path, old_journal: Path) -> None:
+    """Leave the mark by which recovery finds an unfinished turn, dated to when that turn was killed."""
+    died = old_journal.with_suffix(".died")
+    killed_at = (died if died.exists() else old_journal).stat().st_mtime_ns
+    link.with_suffix(".open").touch()
+    os.utime(link.with_suffix(".open"), ns=(killed_at, killed_at))
+
+
+def _records_of_turn(
+    snapshots: Snapshots, entries: list[_Entry], checkpoint: ev.TurnCheckpoint, was_killed: bool
+) -> _Records:
+    turn = checkpoint.turn
+    folders = tuple(folder for entry in _of_type(entries, "folders") for folder in entry["made"])
+    lost = tuple(entry["problem"] for entry in _of_type(entries, "lost"))
+    # What came after the last snapshot is logged after it, as recovery expects.
+    last = max((index for index, entry in enumerate(entries) if entry["type"] == "running"), default=0)
+    records: _Records = {"turn": checkpoint}
+    records["edits"] = ev.EditsRecorded(turn, _edits(entries[:last]), folders, lost)
+    if was_killed and entries and entries[last].get("since"):
+        records["command"] = _pending_command(snapshots, entries[last], turn)
+    records["later edits"] = ev.EditsRecorded(turn, _edits(entries[last:]))
+    if was_killed:
+        records |= _pending_writes(entries, turn)
+    return records
+
+
+def _pending_command(snapshots: Snapshots, running: _Entry, turn: int) -> ev.CommandPending:
+    blob = snapshots.objects.put(msgspec.convert(running["since"], Snapshot).encode())
+    opened = running["since"]["time"] / 10**9
+    return ev.CommandPending(turn, blob, running["by"], running.get("how", "command"), running.get("mark", 0), opened)
+
+
+def _pending_writes(entries: list[_Entry], turn: int) -> _Records:
+    """Return a record for each file whose last write was begun and not seen to end."""
+    latest = {entry["path"]: entry for entry in entries if entry["type"] in ("writing", "step")}
+    return {
+        f"write {number}": msgspec.convert(entry | {"type": "write_pending", "turn": turn}, ev.WritePending)
+        for number, entry in enumerate(latest.values())
+        if entry["type"] == "writing"
+    }
+
+
+def _undo_record(undone: _Entry, journal: Journal, checkpoint: ev.TurnCheckpoint) -> ev.Undone:
+    """The turn must be in the log already, since an undo names edits by their places there."""
+    edits = _edits(undone["steps"])
+    paths = {edit.path for edit in edits}
+    logged_edits = journal.state.files.turns[checkpoint.turn].edits
+    taken = tuple(logged.index for logged in logged_edits if logged.edit.path in paths)
+    removed, made = tuple(undone["removed"]), tuple(undone["made"])
+    return ev.Undone(checkpoint.title, (checkpoint.turn,), taken, removed, made, edits=edits, at=undone["time"] / 10**9)
+
+
+def _of_type(entries: list[_Entry], kind: str) -> list[_Entry]:
+    return [entry for entry in entries if entry["type"] == kind]
+
+
+def _entries(path: Path) -> list[_Entry]:
     entries = []
     for line in path.read_bytes().split(b"\n"):
         with suppress(ValueError):  # torn by a crash or a full disk
@@ -112,7 +149,7 @@ def _entries(path: Path) -> list[dict[str, Any]]:
     return [entry for entry in entries if isinstance(entry, dict) and "type" in entry]
 
 
-def _edits(entries: list[dict[str, Any]]) -> tuple[FileEdit, ...]:
+def _edits(entries: list[_Entry]) -> tuple[FileEdit, ...]:
     return tuple(msgspec.convert(entry, FileEdit) for entry in entries if entry["type"] == "step")
 
 

@@ -50,6 +50,13 @@ class Controls:
         return None
 
     def _handle(self, command: cmd.Command) -> None:
+        """Each command belongs to one of these groups, and the others pass it over."""
+        self._steer_agents(command)
+        self._steer_plan(command)
+        self._change_setting(command)
+        self._act_on_project(command)
+
+    def _steer_agents(self, command: cmd.Command) -> None:
         hub, runtime = self._hub, self._runtime
         match command:
             case cmd.Prompt():
@@ -63,20 +70,24 @@ class Controls:
             case cmd.ContinueLane():
                 self._continue(command.id)
             case cmd.CancelLane():
-                if not hub.lanes.find(command.id).live:
-                    raise Refusal(f"{command.id} has already ended.")
-                hub.turns.stopped_lanes.add(command.id)
-                hub.lanes.cancel(command.id, "by the user")
+                self._cancel(command.id)
             case cmd.StopJobs():
                 background.stop(runtime, command.id)
             case cmd.Answer():
                 runtime.asker.answer(command)
+
+    def _steer_plan(self, command: cmd.Command) -> None:
+        match command:
             case cmd.DecidePlan():
                 self._decide(command)
             case cmd.EditPlan():
-                hub.plans.edit(command.revision, command.steps)
+                self._hub.plans.edit(command.revision, command.steps)
             case cmd.SetPlanMode():
-                hub.plans.set_mode(command.on)
+                self._hub.plans.set_mode(command.on)
+
+    def _change_setting(self, command: cmd.Command) -> None:
+        runtime = self._runtime
+        match command:
             case cmd.SetModel():
                 self._set_model(command)
             case cmd.SetPreset():
@@ -84,10 +95,7 @@ class Controls:
                     raise Refusal("The preset is fixed once a session has had a turn. /new starts another.")
                 switch_preset(runtime, command.preset)
             case cmd.SetPermissions():
-                announce(runtime, command.mode)
-                if runtime.state.turn:
-                    runtime.tell_setting("The user set permissions to", f"{command.mode}.")
-                runtime.spawn(runtime.asker.reconsider())
+                self._set_permissions(command.mode)
             case cmd.CycleMode():
                 self._cycle_mode()
             case cmd.SetEffort():
@@ -100,25 +108,49 @@ class Controls:
                 memory.add_line(runtime, command.path, command.line)
             case cmd.ReloadInstructions():
                 memory.reload(runtime, command.path)
+
+    def _act_on_project(self, command: cmd.Command) -> None:
+        hub, runtime = self._hub, self._runtime
+        match command:
             case cmd.RunChecks():
                 runtime.spawn(user_actions.run_checks(hub))
             case cmd.SetCheck():
-                set_check(runtime, command.name, command.command)
-                hub.evidence.forget_proof()
-                if command.name and runtime.state.evidence.checks and not runtime.state.in_turn:
-                    runtime.spawn(user_actions.run_checks(hub))
+                self._set_check(command)
             case cmd.Waive():
                 hub.evidence.proving.waive(command.id)
                 user_actions.revise_status(hub)
             case cmd.Undo() | cmd.Rewind():
-                if runtime.state.in_turn:
-                    raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and try again.")
-                hub.turns.restoring = True
-                runtime.spawn(self._restore(command)).add_done_callback(lambda _: self._monitor.poke())
+                self._begin_restoring(command)
             case cmd.Land():
                 landing.land(hub, command.session)
             case cmd.RunShell():
                 hub.turns.interruptible(runtime.spawn(user_actions.run_shell(runtime, command.command)))
+
+    def _cancel(self, lane: str) -> None:
+        if not self._hub.lanes.find(lane).live:
+            raise Refusal(f"{lane} has already ended.")
+        self._hub.turns.stopped_lanes.add(lane)
+        self._hub.lanes.cancel(lane, "by the user")
+
+    def _set_permissions(self, mode: Mode) -> None:
+        runtime = self._runtime
+        announce(runtime, mode)
+        if runtime.state.turn:
+            runtime.tell_setting("The user set permissions to", f"{mode}.")
+        runtime.spawn(runtime.asker.reconsider())
+
+    def _set_check(self, check: cmd.SetCheck) -> None:
+        runtime = self._runtime
+        set_check(runtime, check.name, check.command)
+        self._hub.evidence.forget_proof()
+        if check.name and runtime.state.evidence.checks and not runtime.state.in_turn:
+            runtime.spawn(user_actions.run_checks(self._hub))
+
+    def _begin_restoring(self, request: cmd.Undo | cmd.Rewind) -> None:
+        if self._runtime.state.in_turn:
+            raise Refusal("A turn is running. Wait for it, or stop it with Esc Esc, and try again.")
+        self._hub.turns.restoring = True
+        self._runtime.spawn(self._restore(request)).add_done_callback(lambda _: self._monitor.poke())
 
     def _keep_comment(self, command: cmd.KeepComment) -> None:
         self._runtime.journal.keep()  # a review can come before the first message
@@ -162,8 +194,8 @@ class Controls:
             raise Refusal(f"{id} is still {lanes[id].state}.")
         if not (ids := [id] if id else [id for id, lane in lanes.items() if lane.state == "interrupted"]):
             raise Refusal("No lane is interrupted.")
-        for one in ids:
-            self._prompt(cmd.Prompt(_GO_ON, one))
+        for lane_id in ids:
+            self._prompt(cmd.Prompt(_GO_ON, lane_id))
 
     def _cycle_mode(self) -> None:
         """A plan that has steps is never thrown away by this."""
@@ -173,7 +205,7 @@ class Controls:
                 return self._hub.plans.set_mode(True)
         if plan and plan.locks and not plan.steps and not plan.request:
             self._hub.plans.set_mode(False)
-        return self._handle(cmd.SetPermissions(_STRICTER[mode]))
+        return self._set_permissions(_STRICTER[mode])
 
     def _withdraw(self, id: int) -> None:
         for agent, thread in self._runtime.state.threads.items():

@@ -37,6 +37,7 @@ async def answer(options: Options, query: q.FolderQuery[Any]) -> object:
 
 
 def _read(options: Options, query: q.FolderQuery[Any]) -> object:
+    """Answer a query that blocks. Those about one stored session are handed on."""
     places = Places.find(options.cwd, options.home)
     match query:
         case q.StoredSessions():
@@ -45,6 +46,20 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
             return roster.presets(options)
         case q.Board():
             return cards.board(places)
+        case q.ClearWorktrees():
+            return worktrees.clear(places)
+        case q.LacksKey():
+            return _lacks_key(options, places, query)
+        case q.CheckKey():
+            check_key(query.provider, query.key)
+            return None
+        case q.SaveKey():
+            return save_key(places, query.provider, query.key)
+    return _about_session(options, places, query)
+
+
+def _about_session(options: Options, places: Places, query: q.FolderQuery[Any]) -> object:
+    match query:
         case q.FindSession():
             return at_present_folders(places, [cards.read_card(places, index.find_anywhere(places, query.id))])[0]
         case q.Export():
@@ -60,10 +75,6 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
         case q.KeepSessionComment():
             stored_review.keep_comment(options, query.id, query.command)
             return None
-        case q.LandingConflicts():
-            return worktrees.conflicts(places, query.id)
-        case q.ClearWorktrees():
-            return worktrees.clear(places)
         case q.LatestOutcome():
             log = index.find_anywhere(places, query.id)
             return cards.outcome_of(log, Journal(log, visitor=True).state)
@@ -74,21 +85,20 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
             return None
         case q.DeleteSession():
             return deletion.delete(places, query.id)
+        case q.LandingConflicts():
+            return worktrees.conflicts(places, query.id)
         case q.InspectWorktree():
             return landing.inspect(places, query.id, query.even_if_gone)
         case q.DiscardWorktree():
             return landing.discard(places, query.id, query.unlanded_too)
-        case q.LacksKey():
-            provider = _config(options, query.provider, query.table).settings.providers.get(query.provider)
-            if not provider or not provider.api_key_env or provider.api_key_command:
-                return False
-            return not find_key(places, query.provider, provider)
-        case q.CheckKey():
-            check_key(query.provider, query.key)
-            return None
-        case q.SaveKey():
-            return save_key(places, query.provider, query.key)
     raise Refusal(f"{type(query).__name__} cannot be answered here.")
+
+
+def _lacks_key(options: Options, places: Places, query: q.LacksKey) -> bool:
+    provider = _config(options, query.provider, query.table).settings.providers.get(query.provider)
+    if not provider or not provider.api_key_env or provider.api_key_command:
+        return False
+    return not find_key(places, query.provider, provider)
 
 
 def _config(options: Options, name: str, table: dict[str, Any] | None, addressed: bool = False) -> Config:

@@ -8,6 +8,7 @@ from sisyphus_agents.loop.handover import handover
 from sisyphus_agents.loop.prefix import forget_prefix
 from sisyphus_agents.loop.requests import fall_back, request
 from sisyphus_agents.loop.runtime import Runtime
+from sisyphus_agents.loop.verbatim import Passage
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.messages import Image, Message, Part, ToolCall, ToolResult
 from sisyphus_agents.protocol.text import at_most
@@ -108,17 +109,15 @@ async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None 
         return
     held = verbatim.passages(thread)
     share = target if focus is None else int(room(runtime, agent, agent.prefix) * _ROOMY)
-    whole = verbatim.fitting(held, "".join(thread.requests[-1:]), share)
-    spared = tuple({max(at for at, message in enumerate(history) if one.is_in(message)) for one in whole})
+    kept_whole = verbatim.fitting(held, "".join(thread.requests[-1:]), share)
+    spared = tuple({_last_holding(passage, history) for passage in kept_whole})
     recent = _start_of_recent(history, target // 2) if focus is None else len(history)
     event = ev.Compacted(agent.id, pruned=recent, spared=spared)
     if recent and (focus is not None or _size(compacted(history, event)) - latest > target):
         for before in runtime.hooks.before_summary:
             await before(agent, focus)
-        going = [one for one in held if not any(map(one.is_in, history[recent:]))]
-        repeated, let_go = [one for one in going if one in whole], [one for one in going if one not in whole]
-        size = max(target // 3, _LEAST)
-        summary = await handover(runtime, agent, history[:recent], repeated, let_go, size, focus or "")
+        leaving = _missing_from(history[recent:], held)
+        summary = await _summarise(runtime, agent, history[:recent], leaving, kept_whole, target, focus or "")
         event = ev.Compacted(agent.id, dropped=recent, summary=summary, spared=spared)
         agent.seen.clear()
         forget_prefix(runtime, agent)  # nested instructions must be shown again
@@ -127,12 +126,40 @@ async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None 
     if (shrunk := compacted(history, event)) == history:
         return
     runtime.emit(event)
-    if lost := [one.name for one in held if not any(map(one.is_in, shrunk))]:
-        news = f"The model's window no longer has room for every word of {', '.join(at_most(3, lost))}."
-        advice = "The log keeps them. Say again what must hold exactly, or put it in AGENTS.md."
-        runtime.emit(ev.Notice(f"{news} {advice}", "warning", agent.id))
-    for after in runtime.hooks.after_summary if event.dropped else ():
-        await after(agent, focus, event.summary)
+    if lost := _missing_from(shrunk, held):
+        runtime.emit(ev.Notice(_warning_about(lost), "warning", agent.id))
+    if event.dropped:
+        for after in runtime.hooks.after_summary:
+            await after(agent, focus, event.summary)
+
+
+def _last_holding(passage: Passage, history: list[Message]) -> int:
+    return max(index for index, message in enumerate(history) if passage.is_in(message))
+
+
+def _missing_from(messages: list[Message], passages: list[Passage]) -> list[Passage]:
+    return [passage for passage in passages if not any(map(passage.is_in, messages))]
+
+
+async def _summarise(
+    runtime: Runtime,
+    agent: Agent,
+    messages: list[Message],
+    leaving: list[Passage],
+    kept_whole: list[Passage],
+    target: int,
+    focus: str,
+) -> str:
+    """Of the passages that leave the history with these messages, the summary repeats those that are kept whole."""
+    repeated = [passage for passage in leaving if passage in kept_whole]
+    let_go = [passage for passage in leaving if passage not in kept_whole]
+    return await handover(runtime, agent, messages, repeated, let_go, max(target // 3, _LEAST), focus)
+
+
+def _warning_about(lost: list[Passage]) -> str:
+    names = ", ".join(at_most(3, [passage.name for passage in lost]))
+    advice = "The log keeps them. Say again what must hold exactly, or put it in AGENTS.md."
+    return f"The model's window no longer has room for every word of {names}. {advice}"
 
 
 def _with_clipping(history: list[Message], event: ev.Compacted, target: int, latest: int) -> ev.Compacted:

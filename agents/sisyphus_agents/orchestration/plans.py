@@ -162,28 +162,23 @@ class Plans:
         plan = self._current(revision)
         if plan.stage not in ("awaiting", "approved"):
             raise Refusal("A plan can be edited once it waits for your decision.")
-        # Dropping a step also drops what depended on it as a dependency, and never marks anything done.
-        ids, known = {step.id for step in steps}, {step.id: step for step in plan.steps}
-        steps = tuple(
-            replace(
-                step,
-                depends_on=tuple(id for id in step.depends_on if id in ids or id not in known),
-                done=step.id in known and known[step.id].done,
-                trial=step.trial if step.id in known and known[step.id].check == step.check else "",
-            )
-            for step in steps
-        )
+        steps = _as_edited(plan.steps, steps)
         check_steps(steps)
         changed = list(map(substance, steps)) != list(map(substance, plan.steps))
         finished = plan.stage == "approved" and all(step.done for step in steps)
         self.update(steps=steps, revision=plan.revision + changed, stage="done" if finished else plan.stage)
         if plan.stage == "approved":
-            earlier = {step.id: step.comment for step in plan.steps}
-            fresh = tuple(step for step in steps if step.comment != earlier.get(step.id, ""))
-            news = [_comments(replace(plan, steps=fresh), ""), step_changes(plan.steps, steps)]
-            if any(news):
-                self._runtime.tell(MAIN, "context", "\n\n".join(filter(None, ["The user edited the plan.", *news])))
-            for step in (step for step in fresh if step.comment and step.lane in self._lanes.running()):
+            self._pass_on_edit(plan, steps)
+
+    def _pass_on_edit(self, before: Plan, steps: tuple[Step, ...]) -> None:
+        """Tell the top agent what the user changed in an approved plan, and a lane what was said of its step."""
+        earlier = {step.id: step.comment for step in before.steps}
+        commented = tuple(step for step in steps if step.comment != earlier.get(step.id, ""))
+        news = [_comments(replace(before, steps=commented), ""), step_changes(before.steps, steps)]
+        if any(news):
+            self._runtime.tell(MAIN, "context", "\n\n".join(filter(None, ["The user edited the plan.", *news])))
+        for step in commented:
+            if step.comment and step.lane in self._lanes.running():
                 self._lanes.message(step.lane, "user", f"On your step: {step.comment}")
 
     def settle(self, turn_ends: bool = False) -> None:
@@ -266,6 +261,22 @@ def check_steps(steps: tuple[Step, ...]) -> None:
         graphlib.TopologicalSorter({step.id: step.depends_on for step in steps}).prepare()
     except graphlib.CycleError as error:
         raise Refusal(f"The dependencies are circular: {' → '.join(error.args[1])}. Drop one of them.") from None
+
+
+def _as_edited(before: tuple[Step, ...], edited: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Return the user's steps with what only the program may say: which are done, and what their checks gave.
+
+    No step waits any longer for one that the user has dropped.
+    """
+    old_steps = {step.id: step for step in before}
+    dropped = old_steps.keys() - {step.id for step in edited}
+    steps = []
+    for step in edited:
+        old = old_steps.get(step.id)
+        depends_on = tuple(id for id in step.depends_on if id not in dropped)
+        trial = step.trial if old and old.check == step.check else ""
+        steps.append(replace(step, depends_on=depends_on, done=bool(old and old.done), trial=trial))
+    return tuple(steps)
 
 
 def _has_passed(plan: Plan) -> bool:

@@ -54,7 +54,7 @@ class FileHistory:
         """The edits that no green verdict has covered, and that the user has not committed."""
         last = self.green_turns[-1] if self.green_turns else -1
         turns = [turn for turn in self.turns_since(since) if turn.number > last]
-        return [one for turn in turns for one in turn.edits if not one.committed]
+        return [logged for turn in turns for logged in turn.edits if not logged.committed]
 
     def note_verdict(self, turn: int, *, is_green: bool) -> None:
         if self.green_turns[-1:] == [turn]:  # its status is being revised
@@ -81,24 +81,37 @@ class FileHistory:
             case ev.CheckWroteOutput():
                 self.origins[record.tree] = record.origin
             case ev.HeadMoved():
-                self.head = record.head
-                committed = set(record.committed)
-                for one in self.edits if committed else ():
-                    one.committed |= one.edit.path in committed
+                self._move_head(record)
             case ev.Undone():
                 self.undos[record.seq] = record
                 self._mark(record, undone=True)
             case ev.Redone() if undo := self.undos.pop(record.undo, None):
-                self._mark(undo, undone=False, but_for=record.left)
-                paths = set(record.left)
-                if left := tuple(edit for edit in undo.edits if edit.path in paths):  # to be tried again
-                    taken = tuple(n for n in undo.taken if n < len(self.edits) and self.edits[n].edit.path in paths)
-                    self.undos[undo.seq] = ev.Undone(undo.title, (), taken, edits=left, seq=undo.seq, at=undo.at)
+                self._redo(undo, record.left)
             case ev.Forked():
-                self.writes, self.undos = {}, {}
-                self.command = self.swap = None
-                for turn in self.turns.values():
-                    turn.inherited = True
+                self._inherit()
+
+    def _move_head(self, record: ev.HeadMoved) -> None:
+        self.head = record.head
+        if committed := set(record.committed):
+            for logged in self.edits:
+                logged.committed |= logged.edit.path in committed
+
+    def _redo(self, undo: ev.Undone, left: Iterable[str]) -> None:
+        """The files that a redo has left stay behind as a smaller undo, so that they can be tried again."""
+        paths = set(left)
+        self._mark(undo, undone=False, but_for=paths)
+        if edits := tuple(edit for edit in undo.edits if edit.path in paths):
+            known = (index for index in undo.taken if index < len(self.edits))  # a damaged log may lack some
+            taken = tuple(index for index in known if self.edits[index].edit.path in paths)
+            self.undos[undo.seq] = ev.Undone(undo.title, (), taken, edits=edits, seq=undo.seq, at=undo.at)
+
+    def _inherit(self) -> None:
+        """A fork keeps the turns so far, but neither what was under way nor what could be redone."""
+        self.writes = {}
+        self.undos = {}
+        self.command = self.swap = None
+        for turn in self.turns.values():
+            turn.inherited = True
 
     def _add(self, record: ev.EditsRecorded) -> None:
         turn = self.turns.setdefault(record.turn, TurnFiles(record.turn, at=record.at))

@@ -49,45 +49,62 @@ class Bash(Tool[BashArguments]):
         return [Runs(args.command, unsandboxed=args.unsandboxed)]
 
     async def run(self, args: BashArguments, call: CallContext) -> Result:
-        shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
         if args.background:
-            # The job may write before this call returns.
-            async with (
-                ledger.starting_job(call.agent, sandboxed=granted.sandboxed) if granted.writes else nullcontext()
-            ):
-                job = await shell.start(args.command, cwd=call.cwd, confinement=granted, owner=call.agent)
-                if granted.writes:
-                    await shell.hold(ledger.background(call.agent, job.process.writes), job.process.gone)
-            await within(_FIRST_OUTPUT_SECONDS, job.process.exited)
-            first = job.output.peek(2000).strip()
-            await shell.learn_output(args.command, first)
-            started = f"Started {job.id}. You are told when it ends; job_output reads it or waits for it."
-            return Result(joined(started, first and f"Its output so far:\n{first}"), ran=CommandEnd(None, job=job.id))
+            return await _start_job(args.command, call)
+        done = await self._run_to_end(args, call)
+        notes = await _notes_on(done, args, call)
+        return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0, ran=done.end)
 
+    async def _run_to_end(self, args: BashArguments, call: CallContext) -> Finished:
+        shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
         async with attributed(call):
-            as_check = self._run_as_check if granted.writes and not args.unsandboxed else None
-            done = (as_check and await as_check(args.command, args.timeout, call)) or await shell.run(
-                args.command,
-                cwd=call.cwd,
-                confinement=granted,
-                timeout=args.timeout,
-                owner=call.agent,
-                on_start=call.watch,
-            )
+            done = None
+            if self._run_as_check and granted.writes and not args.unsandboxed:
+                done = await self._run_as_check(args.command, args.timeout, call)
+            if done is None:
+                done = await shell.run(
+                    args.command,
+                    cwd=call.cwd,
+                    confinement=granted,
+                    timeout=args.timeout,
+                    owner=call.agent,
+                    on_start=call.watch,
+                )
             if done.leftovers and granted.writes:
                 await shell.hold(ledger.background(call.agent, done.leftovers.writes), done.leftovers.gone)
-        notes = [MARKS_NOTE] if UNKNOWN in done.output else []
-        if done.timed_out:
-            notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
-        elif done.exit_code != 0:
-            notes.append(f"[Exit code {done.exit_code}]")
-        if done.denied:
-            notes.append(denial(granted))
-        if done.leftovers:
-            notes.append(await _left_running(done.leftovers))
-        if granted.sandboxed and any(os.path.isfile(shell.temp / name) for name in _IN_TEMP.findall(args.command)):
-            notes.append(f"[For other tools, the sandbox's /tmp is {shell.temp}]")
-        return Result(joined(done.output, *notes) or "[No output]", ok=done.exit_code == 0, ran=done.end)
+        return done
+
+
+async def _start_job(command: str, call: CallContext) -> Result:
+    """Start a command in the background, and report what it prints in its first moment."""
+    shell, ledger, granted = call.workspace.shell, call.workspace.ledger, call.confinement
+    # The job may write before this call returns.
+    async with ledger.starting_job(call.agent, sandboxed=granted.sandboxed) if granted.writes else nullcontext():
+        job = await shell.start(command, cwd=call.cwd, confinement=granted, owner=call.agent)
+        if granted.writes:
+            await shell.hold(ledger.background(call.agent, job.process.writes), job.process.gone)
+    await within(_FIRST_OUTPUT_SECONDS, job.process.exited)
+    first = job.output.peek(2000).strip()
+    await shell.learn_output(command, first)
+    started = f"Started {job.id}. You are told when it ends; job_output reads it or waits for it."
+    return Result(joined(started, first and f"Its output so far:\n{first}"), ran=CommandEnd(None, job=job.id))
+
+
+async def _notes_on(done: Finished, args: BashArguments, call: CallContext) -> list[str]:
+    """Return what the model should know about a finished command beyond its output."""
+    shell, granted = call.workspace.shell, call.confinement
+    notes = [MARKS_NOTE] if UNKNOWN in done.output else []
+    if done.timed_out:
+        notes.append(f"[Timed out after {args.timeout:g} s and was ended. Raise `timeout`, or use `background`.]")
+    elif done.exit_code != 0:
+        notes.append(f"[Exit code {done.exit_code}]")
+    if done.denied:
+        notes.append(denial(granted))
+    if done.leftovers:
+        notes.append(await _left_running(done.leftovers))
+    if granted.sandboxed and any(os.path.isfile(shell.temp / name) for name in _IN_TEMP.findall(args.command)):
+        notes.append(f"[For other tools, the sandbox's /tmp is {shell.temp}]")
+    return notes
 
 
 async def _left_running(leftovers: Process) -> str:

@@ -12,21 +12,35 @@ _SOURCES = ("src", "lib", "app", "packages", "tests", "test")  # opened before t
 
 
 def outline(root: Path) -> list[str]:
-    """A line for each folder, the nearest first, while there is room."""
-    lines, waiting, room = list[str](), deque([""]), _BYTES
+    """Return a line for each folder, the nearest first, while there is room."""
+    lines = []
+    waiting = deque([""])
+    room = _BYTES
     while waiting and room > 40:
         folder = waiting.popleft()
-        try:
-            with os.scandir(root / folder) as found:
-                names = sorted(one.name + "/" * one.is_dir(follow_symlinks=False) for one in found)
-        except OSError:
-            continue
-        names = [name for name in names if not (name.startswith(".") or is_disposable(name.rstrip("/")))]
+        names = _shown_names(root / folder)
         line = printable(encodable(f"{folder or './'}: {' '.join(at_most(_NAMES, names))}")).replace("\n", " ")
         if names and (len(line) <= room or not folder):
             lines.append(line)
             room -= len(line)
-        inner = [name for name in names[:_NAMES] if name.endswith("/") and folder.count("/") < _DEPTH]
-        waiting.extendleft(folder + name for name in reversed(inner) if name[:-1] in _SOURCES or len(names) == 1)
-        waiting.extend(folder + name for name in inner if name[:-1] not in _SOURCES and len(names) > 1)
+        if folder.count("/") < _DEPTH:
+            _queue_subfolders(waiting, folder, names)
     return lines
+
+
+def _shown_names(folder: Path) -> list[str]:
+    """Return the sorted names in a folder, with a slash after each folder's, and without what is hidden or built."""
+    try:
+        with os.scandir(folder) as entries:
+            names = sorted(f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name for entry in entries)
+    except OSError:
+        return []
+    return [name for name in names if not (name.startswith(".") or is_disposable(name.rstrip("/")))]
+
+
+def _queue_subfolders(waiting: deque[str], folder: str, names: list[str]) -> None:
+    """A folder of sources, or one that has no neighbour, goes to the front. The others go to the back."""
+    subfolders = [name for name in names[:_NAMES] if name.endswith("/")]
+    urgent = [name for name in subfolders if name.removesuffix("/") in _SOURCES or len(names) == 1]
+    waiting.extendleft(folder + name for name in reversed(urgent))
+    waiting.extend(folder + name for name in subfolders if name not in urgent)
