@@ -175,18 +175,22 @@ class Objects:
         if LINK in (base.mode, ours.mode, theirs.mode):
             raise Conflict
         mode = theirs.mode if ours.mode == base.mode else ours.mode
+        return Version(self._merge_contents(base, ours, theirs, adjoining), mode)
+
+    def _merge_contents(self, base: Version, ours: Version, theirs: Version, adjoining: bool) -> str:
+        """Return the merged blob. With `adjoining`, changes that git refuses for touching each other are merged too."""
         if ours.blob in (base.blob, theirs.blob):
-            return Version(theirs.blob, mode)
+            return theirs.blob
         if theirs.blob == base.blob:
-            return Version(ours.blob, mode)
+            return ours.blob
         with tempfile.TemporaryDirectory(dir=self.home) as folder:
             sides = {f"{folder}/ours": ours, f"{folder}/base": base, f"{folder}/theirs": theirs}
             for name, version in sides.items():
                 Path(name).write_bytes(self.get(version.blob))
             try:
-                return Version(self.put(self.git("merge-file", "-p", *sides)), mode)
+                return self.put(self.git("merge-file", "-p", *sides))
             except GitError:
                 texts = [self.get(version.blob).decode("latin-1") for version in (base, ours, theirs)]
         if not adjoining or any("\0" in text for text in texts) or (merged := interleaved(*texts)) is None:
             raise Conflict
-        return Version(self.put(merged.encode("latin-1")), mode)
+        return self.put(merged.encode("latin-1"))

@@ -93,21 +93,8 @@ class Plans:
         check_steps(steps)
         self.lock("")
         old = self.plan
-        finished = {substance(step) for step in old.steps if step.done}
-        lanes = {(step.id, step.title): step.lane for step in old.steps}
-        comments = {(step.id, step.title): step.comment for step in old.steps}
-        steps = tuple(
-            replace(
-                step,
-                done=substance(step) in finished,
-                lane=lanes.get((step.id, step.title), ""),
-                comment=comments.get((step.id, step.title), ""),
-            )
-            for step in steps
-        )
-        steps = await with_trials(
-            self._runtime, steps, () if any(step.done or step.lane for step in old.steps) else old.steps
-        )
+        work_began = any(step.done or step.lane for step in old.steps)
+        steps = await with_trials(self._runtime, _with_progress(steps, old.steps), () if work_began else old.steps)
         if not self.plan.locks:
             return "The user has left plan mode."
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
@@ -261,6 +248,22 @@ def check_steps(steps: tuple[Step, ...]) -> None:
         graphlib.TopologicalSorter({step.id: step.depends_on for step in steps}).prepare()
     except graphlib.CycleError as error:
         raise Refusal(f"The dependencies are circular: {' → '.join(error.args[1])}. Drop one of them.") from None
+
+
+def _with_progress(steps: tuple[Step, ...], before: tuple[Step, ...]) -> tuple[Step, ...]:
+    """A step of a new draft stays done if it is unchanged, and keeps its lane and comment if its id and title are."""
+    finished = {substance(step) for step in before if step.done}
+    lanes = {(step.id, step.title): step.lane for step in before}
+    comments = {(step.id, step.title): step.comment for step in before}
+    return tuple(
+        replace(
+            step,
+            done=substance(step) in finished,
+            lane=lanes.get((step.id, step.title), ""),
+            comment=comments.get((step.id, step.title), ""),
+        )
+        for step in steps
+    )
 
 
 def _as_edited(before: tuple[Step, ...], edited: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -77,23 +77,36 @@ class Lsp(Tool[LspArguments]):
 
 
 async def _answer(server: LanguageServer, args: LspArguments, call: CallContext, path: Path, lines: list[str]) -> str:
-    name = call.show(path)
     if args.operation == "diagnostics":
-        rows = [
-            f"{name}:{one.line}: {one.severity}: {headline(one.message, 400)}\n    {_text(lines, one.line)}"
-            for one in sorted(await server.diagnose(path), key=lambda one: one.severity)
-        ]
-        return _capped(rows, len(rows)) or f"{server.name} finds no errors or warnings in {name}."
+        return await _diagnostics(server, path, call.show(path), lines)
     if args.operation == "symbols":
-        symbols = list(dict.fromkeys(_outline(await server.ask("documentSymbol", path) or [], 0)))
-        rows = [f"{name}:{line}: {'  ' * depth}{_text(lines, line)}" for line, depth in symbols]
-        return _capped(rows, len(rows), 1_000) or f"{server.name} finds no symbols in {name}."
+        return await _symbols(server, path, call.show(path), lines)
+    return await _about_name(server, args, call, path, lines)
 
+
+async def _diagnostics(server: LanguageServer, path: Path, name: str, lines: list[str]) -> str:
+    rows = []
+    for problem in sorted(await server.diagnose(path), key=lambda problem: problem.severity):
+        heading = f"{name}:{problem.line}: {problem.severity}: {headline(problem.message, 400)}"
+        rows.append(f"{heading}\n    {_text(lines, problem.line)}")
+    return _capped(rows, len(rows)) or f"{server.name} finds no errors or warnings in {name}."
+
+
+async def _symbols(server: LanguageServer, path: Path, name: str, lines: list[str]) -> str:
+    symbols = dict.fromkeys(_outline(await server.ask("documentSymbol", path) or [], 0))
+    rows = [f"{name}:{line}: {'  ' * depth}{_text(lines, line)}" for line, depth in symbols]
+    return _capped(rows, len(rows), 1_000) or f"{server.name} finds no symbols in {name}."
+
+
+async def _about_name(
+    server: LanguageServer, args: LspArguments, call: CallContext, path: Path, lines: list[str]
+) -> str:
+    """Answer a question about the name at a line, and offer the line's other names in case another was meant."""
     if not 0 < args.line <= len(lines):
         raise Refusal(f"`{args.operation}` needs a `line` from 1 to {len(lines)}. `symbols` and `grep` give lines.")
     line = lines[args.line - 1]
     if not (word := positions.name_at(line, args.column)):
-        raise Refusal(f"{name}:{args.line} holds no name: `{headline(line)}`. Give another line.")
+        raise Refusal(f"{call.show(path)}:{args.line} holds no name: `{headline(line)}`. Give another line.")
     params: Json = {"position": {"line": args.line - 1, "character": positions.utf16_offset(line, word.start())}}
     if args.operation == "references":
         params["context"] = {"includeDeclaration": True}
@@ -103,7 +116,7 @@ async def _answer(server: LanguageServer, args: LspArguments, call: CallContext,
     else:
         locations = answer if isinstance(answer, list) else [answer]
         body = await asyncio.to_thread(_places, call, list(filter(None, locations)))
-    others = [f"{one[0]} {one.start() + 1}" for one in positions.names(line)[:8] if one.start() != word.start()]
+    others = [f"{name[0]} {name.start() + 1}" for name in positions.names(line)[:8] if name.start() != word.start()]
     choice = f" (other columns: {', '.join(others)})" if others and not (args.column and body) else ""
     return f"{args.operation} of `{word[0]}`{choice}:\n{body or f'{server.name} finds none.'}"
 
@@ -116,9 +129,9 @@ def _outline(symbols: list[Json], depth: int) -> Iterator[tuple[int, int]]:
 
     for symbol in sorted(symbols, key=line_of):
         yield line_of(symbol), depth
-        inner = [one for one in symbol.get("children") or () if line_of(one) != line_of(symbol)]
+        inner = [child for child in symbol.get("children") or () if line_of(child) != line_of(symbol)]
         yield from _outline(
-            [one for one in inner if symbol["kind"] not in _ROUTINES or one["kind"] not in _VALUES], depth + 1
+            [child for child in inner if symbol["kind"] not in _ROUTINES or child["kind"] not in _VALUES], depth + 1
         )
 
 

@@ -59,9 +59,10 @@ class Finder(HubTool[FinderArguments]):
             given = args.arguments if isinstance(args.arguments, str) else json.dumps(args.arguments)
             return await gate.invoke(self.runtime, agent, ToolCall(f"{call.id}.1", tool.name, given), within=call.id)
         if args.search:
-            return Result(_search([one for one in tools.values() if args.server in ("", one.server.name)], args.search))
+            searched = [tool for tool in tools.values() if args.server in ("", tool.server.name)]
+            return Result(_search(searched, args.search))
         # Resources are open to an agent that has all of a server's tools.
-        servers = {one.name: one for one in self._servers if agent.spec.allows(full_name(one.name, ""))}
+        servers = {server.name: server for server in self._servers if agent.spec.allows(full_name(server.name, ""))}
         if not (args.server or args.resource):
             return Result(_overview(list(servers.values()), list(tools.values())))
         if not (server := servers.get(args.server)):
@@ -69,10 +70,16 @@ class Finder(HubTool[FinderArguments]):
         if args.resource:
             read = await server.ask(lambda client: client.read_resource(args.resource))
             return await asyncio.to_thread(result_of, read.contents, call.takes_images)
-        lines = [f"{server.name}: {server.status}", clip(server.instructions, 4_000)]
-        lines += [_line(tool) for tool in tools.values() if tool.server is server]
-        lines += [f"Resource {one.uri}: {headline(one.description or one.name)}" for one in await server.resources()]
-        return Result(printable("\n".join(filter(None, lines))))
+        return Result(await _offer_of(server, list(tools.values())))
+
+
+async def _offer_of(server: McpServer, tools: list[McpTool]) -> str:
+    """Describe a server, with its tools among these and its resources."""
+    lines = [f"{server.name}: {server.status}", clip(server.instructions, 4_000)]
+    lines += [_line(tool) for tool in tools if tool.server is server]
+    for resource in await server.resources():
+        lines.append(f"Resource {resource.uri}: {headline(resource.description or resource.name)}")
+    return printable("\n".join(filter(None, lines)))
 
 
 def _named(tools: dict[str, McpTool], name: str) -> McpTool:

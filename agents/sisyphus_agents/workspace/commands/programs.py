@@ -64,11 +64,18 @@ def _within(limits: _Limits, call: ShellCall) -> bool:
     operands = [word for word in call.arguments if not word.text.startswith("-")]
     if limits.needs_option and not (options and call.texts[1] == options[0]):
         return False
-    if limits.operands is not None and (len(operands) > limits.operands or any(w.kind == "glob" for w in operands)):
-        return False
-    if limits.first and operands and (operands[0].kind == "glob" or not re.fullmatch(limits.first, operands[0].text)):
-        return False
-    return all(re.fullmatch(limits.options, option) for option in options)
+    return _operands_within(limits, operands) and all(re.fullmatch(limits.options, option) for option in options)
+
+
+def _operands_within(limits: _Limits, operands: list[Word]) -> bool:
+    """A glob fits no limit, since it can stand for any number of any names."""
+    if limits.operands is not None:
+        has_glob = any(word.kind == "glob" for word in operands)
+        if has_glob or len(operands) > limits.operands:
+            return False
+    if limits.first and operands:
+        return operands[0].kind != "glob" and re.fullmatch(limits.first, operands[0].text) is not None
+    return True
 
 
 def shows_contents(call: ShellCall) -> bool:

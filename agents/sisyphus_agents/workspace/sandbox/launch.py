@@ -95,14 +95,7 @@ class Sandbox:
     def _confine(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy | None]:
-        if granted.temp:  # under one name where it can be, so that two runs print the same paths
-            env = env | {"TMPDIR": "/tmp" if granted.sandboxed and self._bubblewrap else str(granted.temp)}
-        elif not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
-            env = env | {"TMPDIR": str(self._scratch.temp)}
-        attributes = [] if granted.secrets else [*ENV_ATTRIBUTES]
-        attributes += [] if granted == AS_THE_USER else self._secrets.denied.git_attributes(root)
-        if attributes:
-            env = env | self._policies.attributes.variables(root, env, attributes)
+        env = self._environment(env, root, granted)
         if granted.stand_in and (granted.veil or not granted.writes or not self._bubblewrap):
             raise OSError("another tree cannot be mounted for this command")
         if granted.stand_in and self._bubblewrap and not granted.sandboxed:
@@ -114,6 +107,18 @@ class Sandbox:
         if not granted.sandboxed:
             return Launch(argv, env, cwd), None
         return self._wall_in(argv, root, cwd, granted, env, own_network)
+
+    def _environment(self, env: dict[str, str], root: Path, granted: Confinement) -> dict[str, str]:
+        """Add the command's temporary folder, and the attributes that keep git from showing what it may not see."""
+        if granted.temp:  # under one name where it can be, so that two runs print the same paths
+            env = env | {"TMPDIR": "/tmp" if granted.sandboxed and self._bubblewrap else str(granted.temp)}
+        elif not (granted.secrets and "TMPDIR" in env):  # one folder, so that a scratch file is found from either side
+            env = env | {"TMPDIR": str(self._scratch.temp)}
+        attributes = [] if granted.secrets else [*ENV_ATTRIBUTES]
+        attributes += [] if granted == AS_THE_USER else self._secrets.denied.git_attributes(root)
+        if attributes:
+            env = env | self._policies.attributes.variables(root, env, attributes)
+        return env
 
     def _wall_in(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool

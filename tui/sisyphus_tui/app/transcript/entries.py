@@ -124,38 +124,51 @@ def _reasoning(thought: Streamed, unfolded: bool) -> list[Block]:
 
 def _call(call: CallEntry, unfolded: bool) -> list[Block]:
     indent = "  " * call.depth
-    mark, role = {"running": ("● ", "warning"), "ok": (_arrow(unfolded), "success"), "failed": ("✗ ", "error")}[
-        call.state
-    ]
     several_files = call.diff.count("\n+++ ") > 1
     diff = diff_blocks(call.diff, len(indent) + 2, name_files=several_files) if call.diff else []
+    body = _whole_call(call, diff, indent) if unfolded else _gist_of_call(call, diff, indent)
+    return [_call_heading(call, diff, indent, unfolded), *body]
+
+
+def _call_heading(call: CallEntry, diff: list[Block], indent: str, unfolded: bool) -> Block:
+    marks = {"running": ("● ", "warning"), "ok": (_arrow(unfolded), "success"), "failed": ("✗ ", "error")}
+    mark, role = marks[call.state]
     end: Spans = ()
     if diff:
         end = (Span(" ", ""), *line_counts(*tally(diff)))
     elif call.images:
         end = (Span(f"  {count(call.images, 'image')}", "muted"),)
-    name, summary = ("!", "") if call.by_user else (tool_words(call.name), "muted")
-    blocks: list[Block] = [
-        row(Span(indent + mark, role), Span(name, "bold"), Span(f" {call.summary[:500]}", summary), end=end)
-    ]
+    name = Span("!" if call.by_user else tool_words(call.name), "bold")
+    summary = Span(f" {call.summary[:500]}", "" if call.by_user else "muted")
+    return row(Span(indent + mark, role), name, summary, end=end)
+
+
+def _whole_call(call: CallEntry, diff: list[Block], indent: str) -> list[Block]:
+    """Show the diff of a call or else its arguments, and then all that it gave."""
     quoted = Span(indent + _QUOTED[0], _QUOTED[1])
-    if unfolded:
-        if not diff and (arguments := _arguments(call)):
-            blocks += plain_blocks(arguments, "secondary", quoted)
-        blocks += diff
-        if call.result.strip():
-            blocks += plain_blocks(call.result, "" if call.by_user else "muted", quoted)
-        blocks += plain_blocks(call.output, "" if call.by_user else "muted", quoted) if call.output else []
-    elif call.output:
-        blocks += [row(quoted, Span(text, "muted")) for text in last_lines(call.output, _LIVE_LINES)]
-    elif call.ran:
-        blocks.append(row(Span(f"{indent}  └ ", "faint"), *_command_end(call.ran)))
-    elif call.state == "failed":
-        first_line = call.result.lstrip().partition("\n")[0]
-        blocks += plain_blocks(headline(first_line, 240), "error", Span(indent + "  ", "")) if first_line else []
-    elif call.diff.count("\n") <= _SHORT_DIFF_LINES and len(call.diff) <= _SHORT_DIFF_CHARS:
-        blocks += diff
+    role = "" if call.by_user else "muted"
+    blocks = list(diff)
+    if not diff and (arguments := _arguments(call)):
+        blocks += plain_blocks(arguments, "secondary", quoted)
+    if call.result.strip():
+        blocks += plain_blocks(call.result, role, quoted)
+    if call.output:
+        blocks += plain_blocks(call.output, role, quoted)
     return blocks
+
+
+def _gist_of_call(call: CallEntry, diff: list[Block], indent: str) -> list[Block]:
+    """Show the first that a folded call has of: live output, a command's end, an error, and a short diff."""
+    if call.output:
+        quoted = Span(indent + _QUOTED[0], _QUOTED[1])
+        return [row(quoted, Span(text, "muted")) for text in last_lines(call.output, _LIVE_LINES)]
+    if call.ran:
+        return [row(Span(f"{indent}  └ ", "faint"), *_command_end(call.ran))]
+    if call.state == "failed":
+        first_line = call.result.lstrip().partition("\n")[0]
+        return plain_blocks(headline(first_line, 240), "error", Span(indent + "  ", "")) if first_line else []
+    is_short = call.diff.count("\n") <= _SHORT_DIFF_LINES and len(call.diff) <= _SHORT_DIFF_CHARS
+    return diff if is_short else []
 
 
 def _command_end(end: CommandEnd) -> Spans:

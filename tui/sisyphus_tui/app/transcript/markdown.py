@@ -106,33 +106,42 @@ class _Layout:
 
     def _inline(self, role: str) -> Spans:
         inline, _closing = next(self._tokens), next(self._tokens)
-        source_lines = iter(inline.content.split("\n"))
-        spans: list[Span] = []
-        roles, address, label_at = [role], "", 0
-        for token in inline.children or ():
-            if token.markup == "__":  # far more often a name such as __init__ than emphasis
-                spans.append(Span("__", roles[-1]))
-            elif token.nesting > 0:
-                roles.append(f"{roles[-1]} {_EMPHASIS[token.tag]}")
-                if token.tag == "a":
-                    address, label_at = _parser().normalizeLinkText(str(token.attrs["href"])), len(spans)
-            elif token.nesting < 0:
-                roles.pop()
-                if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(spans[label_at:])):
-                    spans.append(Span(f" ({address})", "muted"))
-            elif token.type in ("softbreak", "hardbreak"):
-                flows = len(next(source_lines, "")) >= _HARD_WRAPPED and token.type == "softbreak"
-                spans.append(Span(" " if flows else "\n", roles[-1]))
-            elif token.type == "image":
-                spans.append(Span(f"[image: {token.content}] ({token.attrs['src']})", "muted"))
-            elif token.type == "code_inline":
-                spans.append(Span(token.content, f"{roles[-1]} accent"))
-            elif not spans and (box := _BOXES.get(token.content[:4])):
-                spans.append(Span(box + token.content[4:], roles[-1]))
-            elif token.content:
-                spans.append(Span(token.content, roles[-1]))
-        shown = tuple(Span(safe(text), role) for text, role, _ in spans)  # entities and addresses were decoded
+        # Entities and addresses were decoded, so the text is made safe again.
+        shown = tuple(Span(safe(text), role) for text, role, _ in _spans_of(inline, role))
         for citation in self._bad_citations:
             for found in re.finditer(rf"(?<![\w/]){re.escape(citation)}(?!\d)", plain(shown)):
                 shown = marked(shown, *found.span(), "error strike")
         return shown
+
+
+def _spans_of(inline: "Token", role: str) -> list[Span]:
+    """Return the text of a paragraph, heading or cell, styled by its emphasis, links and code."""
+    source_lines = iter(inline.content.split("\n"))
+    spans: list[Span] = []
+    roles = [role]  # one more for each emphasis or link that is open
+    address = ""  # of the open link
+    label_at = 0  # the span at which its label begins
+    for token in inline.children or ():
+        if token.markup == "__":  # far more often a name such as __init__ than emphasis
+            spans.append(Span("__", roles[-1]))
+        elif token.nesting > 0:
+            roles.append(f"{roles[-1]} {_EMPHASIS[token.tag]}")
+            if token.tag == "a":
+                address = _parser().normalizeLinkText(str(token.attrs["href"]))
+                label_at = len(spans)
+        elif token.nesting < 0:
+            roles.pop()
+            if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(spans[label_at:])):
+                spans.append(Span(f" ({address})", "muted"))
+        elif token.type in ("softbreak", "hardbreak"):
+            flows = len(next(source_lines, "")) >= _HARD_WRAPPED and token.type == "softbreak"
+            spans.append(Span(" " if flows else "\n", roles[-1]))
+        elif token.type == "image":
+            spans.append(Span(f"[image: {token.content}] ({token.attrs['src']})", "muted"))
+        elif token.type == "code_inline":
+            spans.append(Span(token.content, f"{roles[-1]} accent"))
+        elif not spans and (box := _BOXES.get(token.content[:4])):
+            spans.append(Span(box + token.content[4:], roles[-1]))
+        elif token.content:
+            spans.append(Span(token.content, roles[-1]))
+    return spans
