@@ -73,10 +73,18 @@ async def test_the_tester_sees_the_old_code_by_any_path_and_writes_nothing(harne
 
 
 async def test_a_later_change_that_breaks_an_earlier_request_is_stopped_after_a_restart(harness):
-    harness.script("main", [intent("fix"), *change(BUG, FIX)], "Done.", [intent("refactor"), *change(FIX, ROUNDED)])
+    harness.script("main", [intent("fix"), *change(BUG, FIX)], "Done.", [intent(), *change(FIX, ROUNDED)])
     await harness.turn(REQUEST)
+    harness.script("tester", examples(example()))  # it passes by now, and must not be lost for that
     assert (await harness.turn("Make it tidier.", latest=True)).status == "unverified"
     assert results(harness) == [("tester", "passed", "failed")]
+
+
+async def test_check_runs_those_that_were_met_on_the_users_own_edit(harness):
+    harness.script("main", [intent("fix"), *change(BUG, FIX)])
+    await harness.turn(REQUEST)
+    harness.repo.git("checkout", "fee.py")
+    assert (await harness.turn("/check", latest=True)).status == "unverified" and open_kinds(harness) == {"unmet"}
 
 
 async def test_after_a_rewind_it_holds_another_try_but_not_other_work(harness):

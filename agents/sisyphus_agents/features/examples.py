@@ -47,7 +47,8 @@ class SubmitExamples(HubTool[Submission]):
         names = {example.name for example in judged.kept}
         own = [example for example in state.examples.kept.values() if example.by == "author"]
         replaced = [dropped(example, "the author replaced it") for example in own if example.name in names]
-        self.runtime.emit(ev.ExamplesJudged(judged.kept, (*judged.dropped, *replaced)))
+        refused = state.examples.without_losses(judged).dropped
+        self.runtime.emit(ev.ExamplesJudged(judged.kept, (*refused, *replaced)))
         return Result(admission_text(judged), ok=bool(judged.kept))
 
 

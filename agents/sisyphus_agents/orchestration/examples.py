@@ -128,6 +128,8 @@ class SessionExamples:
     async def _set_aside(self, examples: Sequence[Example], change: Change) -> set[str]:
         """Return the ids of those that were written for work on other files, which the user undid or left."""
         state = self._runtime.state
+        if not change.texts:  # the project is checked as it stands, so all that was once met must hold
+            return {example.id for example in examples if example.turn not in state.files.green_turns}
         others = []
         for example in examples:
             turn = state.files.turns.get(example.turn)

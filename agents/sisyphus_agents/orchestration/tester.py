@@ -93,6 +93,7 @@ class Tester:
         if not offered:
             return
         judged = await admit(offered, self._request.words.said, self._runner, await self._request.old_code())
+        judged = self._runtime.state.examples.without_losses(judged)
         self._runtime.emit(judged)
         if judged.dropped and is_first and len(offered) <= MOST_AT_ONCE:
             advice = "Submit a better form of a dropped one if the request supports it, or else an empty list."

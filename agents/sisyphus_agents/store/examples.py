@@ -11,6 +11,11 @@ class Examples:
     kept: dict[str, Example] = field(default_factory=dict)  # by id, the oldest first
     dropped: dict[str, DroppedExample] = field(default_factory=dict)
 
+    def without_losses(self, offered: ev.ExamplesJudged) -> ev.ExamplesJudged:
+        """Return what became of new examples, but for those that only repeat a kept one, which must stay kept."""
+        dropped = tuple(example for example in offered.dropped if example.id not in self.kept)
+        return ev.ExamplesJudged(offered.kept, dropped)
+
     def apply(self, event: ev.ExamplesJudged) -> None:
         for dropped in event.dropped:
             self.kept.pop(dropped.id, None)

@@ -8,7 +8,7 @@ from sisyphus_agents.protocol.text import count
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    if not (inquiry.terms.examples and inquiry.change.texts):
+    if not inquiry.terms.examples:
         return []
     held_to = await inquiry.terms.examples()
     if held_to.examples:
