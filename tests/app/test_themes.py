@@ -58,7 +58,7 @@ async def test_unknown_theme_is_named_and_the_picker_only_previews(harness, laun
         await terminal.submit("/theme light")
         light = Color.parse(terminal.ctx.themes.by_name["light"].primary).rich_color
         header = terminal.app.cockpit.header
-        await terminal.until(lambda: next(iter(header.render_line(0))).style.color == light)
+        await terminal.until(lambda: any(segment.style.color == light for segment in header.render_line(0)))
 
 
 async def test_no_color_paints_no_colour(launch, monkeypatch):

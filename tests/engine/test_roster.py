@@ -35,6 +35,7 @@ def table(heading):
 PRESETS, LANES, ROWS = table("Presets"), table("Lanes"), table("Tools")
 TOOLS = {name: set(re.findall(r"`(\w+)`", row)) for name, row in ROWS.items()}
 EVERY_TOOL = {"submit_verdicts", "submit_spec"}.union(*TOOLS.values())
+TOOLS["momus"].remove("submit_review")  # it has that only while the program asks it to review a plan
 
 
 def others(name):

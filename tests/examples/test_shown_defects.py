@@ -91,7 +91,10 @@ async def test_the_author_cannot_replace_the_testers_example(harness):
 async def test_check_holds_anybodys_change_to_a_request(harness, code, status):
     harness.script("tester", call("read", path="fee.py"), examples(example()))
     harness.repo.write({"fee.py": FILES["fee.py"].replace(BUG, code)})
-    report = await check(harness.options(unattended=True), None, False, lambda event: None, request=REQUEST)
+    options = harness.options(
+        unattended=True, permissions="ask"
+    )  # nobody can be asked, and the sandbox needs no answer
+    report = await check(options, None, False, lambda event: None, request=REQUEST)
     assert report.status == status and REQUEST in harness.asked("reviewer")[0].text
     assert BUG in harness.asked("tester")[1].news
 

@@ -57,7 +57,7 @@ async def check(
 
         async with (
             unstored_session(options, on_event) as hub,  # first, so that a model's fault is told before any check runs
-            _proof_since(config, options, commit, on_event, warns=False) as proof,
+            _proof_since(config, options, commit, on_event, has_judges=True) as proof,
         ):
             judges = Judges(hub, proof.change, proof.lab, request)
             async with judges.testing() as examples:
@@ -109,11 +109,12 @@ class _PreparedProof:
 
 @asynccontextmanager
 async def _proof_since(
-    config: Config, options: Options, commit: str, on_event: OnEvent, *, warns: bool = True
+    config: Config, options: Options, commit: str, on_event: OnEvent, *, has_judges: bool = False
 ) -> AsyncIterator[_PreparedProof]:
-    place = await asyncio.to_thread(CheckSite, config, options, on_event)
+    """With judges, their session gives the warnings, and the examples are new ones that nobody has approved."""
+    place = await asyncio.to_thread(CheckSite, config, options, on_event, examples_are_approved=not has_judges)
     try:
-        for warning in [*(place.warnings if warns else ()), *await place.sandbox_warnings()]:
+        for warning in [*(() if has_judges else place.warnings), *await place.sandbox_warnings()]:
             on_event(ev.Notice(config.mask.hide(warning), "warning"))
         root = config.places.root
         change = (

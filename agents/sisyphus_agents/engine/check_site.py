@@ -31,8 +31,15 @@ if TYPE_CHECKING:
 
 
 class CheckSite:
-    def __init__(self, config: Config, options: Options, on_event: Callable[[ev.Event], None]) -> None:
-        """Blocks."""
+    def __init__(
+        self,
+        config: Config,
+        options: Options,
+        on_event: Callable[[ev.Event], None],
+        *,
+        examples_are_approved: bool = False,
+    ) -> None:
+        """Blocks. The examples of a session are approved, since they have run there."""
         places = config.places
         self._config = config
         self._on_event = on_event
@@ -42,6 +49,7 @@ class CheckSite:
         self._secrets = Secrets(config)
         self._secrets.sources.learn_nearby()
         self._snapshots = Snapshots(places, places.root)
+        self._examples_are_approved = examples_are_approved
         self._taken: Snapshot | None = None
         self._taking_snapshot = asyncio.Lock()
         self.shell = Shell(config, self._secrets, places.root)
@@ -95,7 +103,9 @@ class CheckSite:
         return await self._judge(effect, check.cwd)
 
     async def _permit_example(self, command: str) -> Confinement:
-        return await self._judge(Runs(command, on_copy=True), self._workspace.root)
+        """The user asked for these runs too. But with no sandbox, a model's command needs their own approval."""
+        is_vouched = self._examples_are_approved or bool(await self.shell.sandbox())
+        return await self._judge(Runs(command, vouched=is_vouched, on_copy=True), self._workspace.root)
 
     async def _judge(self, effect: Runs, cwd: Path) -> Confinement:
         for rule in (*self._guards.deny, *self._guards.ask) if self._guards else ():

@@ -97,7 +97,7 @@ class CommandRules:
 
     def _on_sandboxed_copy(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
         """It can harm nothing there, so in no mode does it leave the sandbox or see a secret."""
-        must_ask = standing.mode == "ask" and not facts.read_only
+        must_ask = standing.mode == "ask" and not (facts.read_only or effect.vouched)
         concerns = self._about_running(effect, facts, _Place.SANDBOX) if must_ask else []
         return _ruling(effect, concerns, Confinement())
 

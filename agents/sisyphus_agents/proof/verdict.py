@@ -141,7 +141,7 @@ def _grounds(proof: Proof, checks: Sequence[Check]) -> list[str]:
     if proof.is_prose and not proof.fixed_checks:
         passed = [f"{', '.join(check.name for check in checks)} passed"] if checks else []
         return ["only prose changed", *passed]
-    grounds = _of_examples(proof)
+    grounds = [] if proof.fixed else _of_examples(proof)
     if proof.fixed_checks:
         grounds.append(_failing_without(len(proof.fixed_checks), ", ".join(proof.fixed_checks)))
     grounds += _of_tests(proof)
@@ -165,6 +165,8 @@ def _of_tests(proof: Proof) -> list[str]:
     passes = "passes" if others == 1 else "pass"
     if proof.fixed:
         fixed = _failing_without(len(proof.fixed), count(len(proof.fixed), "test"))
+        if examples := len(proof.proving_examples):
+            fixed += f", as {'does' if examples == 1 else 'do'} {count(examples, 'example')}"
         return [fixed, f"{count(others, 'other')} {passes}"] if others else [fixed]
     noticing = "" if proof.fixed_checks or proof.proving_examples else _none_notices(proof)
     return [f"{count(others, 'test')} {passes}{noticing}"] if others else []
