@@ -1,9 +1,16 @@
+import gc
 import os
 import socket
 
 import pytest
 
 KEPT = ("PATH", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "CI", "UPDATE_SNAPSHOTS")
+
+
+def pytest_collection_finish():
+    """The collector would walk all the loaded libraries again and again. A session's host spares itself that too."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +25,7 @@ def clean_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:asyncio")  # they load slowly
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--disable-plugin-autoload")  # ours load slowly in a project's own tests
     return home
 
 

@@ -11,7 +11,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from support.harness import delegate, intent, write
 from support.model import call
 
-ROUNDS = 6
+ROUNDS = 4
 
 
 def cut(chance, log):

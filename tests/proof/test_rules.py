@@ -126,7 +126,7 @@ async def test_a_flaky_test_is_neither_broken_nor_verified(harness, monkeypatch)
 
 
 async def test_results_come_through_xdist(harness, monkeypatch):
-    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -n2 -x\n"})
+    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -p xdist -n2 -x\n"})
     apply(harness, [(CODE, "// 1000", "// 1000 + 0")])
     proof = await prove(harness)
     assert (proof.still_failing, proof.passed, proof.coverage[0].ran) == (("test_fee.py::test_begun",), 1, 1)

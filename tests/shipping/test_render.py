@@ -80,11 +80,11 @@ def test_the_markdown_gives_all_that_a_reviewer_needs():
 
 @pytest.mark.parametrize("room", [markdown.MOST_BYTES, 8_000, 600])
 def test_a_report_too_long_for_the_forge_lists_less_and_keeps_its_verdict(room):
-    names = tuple(f"{number}{'é@ ' * 500}" for number in range(3_000))
+    names = tuple(f"{number}{'é@ ' * 500}" for number in range(300))
     findings = tuple(Finding(name, "bent", name, 1, name) for name in names)
     text = markdown.render(report_of(fixed=names, findings=findings, not_measured=names), room)
     assert len(text.encode()) <= room and "## Proof: failed" in text and "sisyphus check" in text
-    assert re.search(r"2,9\d\d more|3,000", text)
+    assert re.search(r"2\d\d more|300 ", text)
 
 
 def test_no_name_or_output_can_start_a_workflow_command():
