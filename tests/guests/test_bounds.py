@@ -26,7 +26,7 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
         (guest.folder / name).parent.mkdir(exist_ok=True)
         (guest.folder / name).write_text("as it was")
     (home / ".aws").symlink_to(home / "linked")
-    (guest.folder / "keys.toml").write_text('env_key = "GATEWAY_TOKEN"\n')
+    (guest.folder / "keys.toml").write_text('env_key = "GATEWAY_TOKEN"\n# env_key = "DEPLOY_TOKEN"\n')
     (home / ".codex").mkdir()
     (home / ".codex/auth.json").write_text('{"refresh": "its-own-sign-in"}')
     harness.config = guest.table(
@@ -36,7 +36,9 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
     for name in ("VENDOR_API_KEY", "GATEWAY_TOKEN", "DEPLOY_TOKEN"):
         monkeypatch.setenv(name, f"{name[:3]}-83b1c7d92f4e6a")
     closed = [*(f"~/.test-guest/{name}" for name in (*fixed, "hooks.json")), ".test-guest", ".codex", ".git/config"]
-    closed.append(str(harness.root / "outside"))
+    added = harness.root / "added"
+    added.mkdir()
+    closed += [str(harness.root / "outside"), str(added / ".codex")]
     opened = ["~/.test-guest/sessions/new", "~/.test-guest/snapshots/shell.sh", "~/.test-guest.json", "~/.lock", "mine"]
     with socket.create_server(("127.0.0.1", 0)) as server:
         connects = f"import socket; socket.create_connection({server.getsockname()})"
@@ -48,7 +50,7 @@ async def test_its_state_and_the_network_are_open_and_its_settings_and_our_secre
                 ["run", "cat ~/.codex/auth.json"],
             ]
         )
-        await harness.turn(model=MODEL)
+        await harness.turn(model=MODEL, folders=(str(added),))
 
     written, seen, connected, _ = outputs(harness)
     assert written.split() == list(map(os.path.expanduser, opened))
@@ -103,3 +105,10 @@ async def test_with_no_sandbox_it_runs_only_with_full_permissions(harness, guest
     guest.script([["run", "echo x > made.md"]])
     await harness.turn(model=MODEL, permissions="full")
     assert [change.path for change in harness.last.all(ev.FilesChanged)[-1].changes] == ["made.md"]
+
+
+async def test_an_empty_variable_does_not_open_the_home_folder(harness, guest, monkeypatch):
+    monkeypatch.setenv("TEST_GUEST_HOME", "")
+    harness.config = guest.table().replace('["~/.test-guest"]', '["${TEST_GUEST_HOME}"]')
+    refused = await harness.turn(model=MODEL)
+    assert refused.status == "error" and "${TEST_GUEST_HOME}, which is not set" in refused.reason

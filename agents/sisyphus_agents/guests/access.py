@@ -10,13 +10,18 @@ from sisyphus_agents.config.guests import guest_name
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.config.variables import Filler
+from sisyphus_agents.providers.base import ProviderError
 from sisyphus_agents.workspace.confinement import Confinement, GuestAccess
 
-_KEY_SETTING = re.compile(r"""\benv_key *= *["'](\w+)["']""")
+_KEY_SETTING = re.compile(r"""\benv_key[ \t]*=[ \t]*["'](\w+)["']""")
+_COMMENT = re.compile(r"#.*")
 
 
 def confinement_of(config: Config, model: str, *, writes: bool, sandboxed: bool = True) -> Confinement:
-    """Return the confinement for a guest's program. `writes` says whether it may change the workspace."""
+    """Return the confinement for a guest's program. `writes` says whether it may change the workspace.
+
+    Raises ProviderError.
+    """
     guests = config.settings.guests
     guest = guests[guest_name(model)]
     places = config.places
@@ -42,9 +47,15 @@ def _variables_named_in(name: str, folders: Sequence[Path]) -> list[str]:
     for file in (folder / name for folder in folders):
         if file.is_file():
             with suppress(OSError):  # the guest reports that itself
-                variables += _KEY_SETTING.findall(file.read_text(errors="replace"))
+                variables += _KEY_SETTING.findall(_COMMENT.sub("", file.read_text(errors="replace")))
     return variables
 
 
 def _path(written: str) -> Path:
-    return real_path(Path.home() / os.path.expanduser(Filler(os.environ).fill(written)))
+    """Fill in a path. An empty variable counts as unset, since it could leave the whole home folder to be opened."""
+    filler = Filler({name: value for name, value in os.environ.items() if value})
+    filled = filler.fill(written)
+    if filler.missing:
+        remedy = "Set it, or give it a default in config.toml, as in ${NAME:-~/.folder}."
+        raise ProviderError("fatal", f"A guest's path needs ${{{filler.missing[0]}}}, which is not set. {remedy}")
+    return real_path(Path.home() / os.path.expanduser(filled))

@@ -52,7 +52,8 @@ def _opened(policy: Policy, access: GuestAccess) -> Policy:
 def _with_settings_protected(policy: Policy, access: GuestAccess) -> Policy:
     """Return the policy with the guest's settings read-only, also those that do not exist yet."""
     own = (*access.folders, *policy.copied)
-    protected = dict.fromkeys((*policy.reserved, *_settings(policy.root, access)))
+    projects = {policy.root, *(path.parent for path in policy.reserved)}  # with the folders that were added
+    protected = dict.fromkeys((*policy.reserved, *_settings(sorted(projects), access)))
     reserved = [path for path in protected if _is_in(path, policy.writable) and path not in own]
     read_only = [path for path in map(real_path, reserved) if _can_write(path, policy)]
     return replace(policy, read_only=(*policy.read_only, *read_only), reserved=tuple(reserved))
@@ -67,10 +68,10 @@ def _make(folders: Sequence[Path], private: Sequence[Path], copied: Sequence[Pat
             write_atomically(file, b"{}\n", mode=0o600)
 
 
-def _settings(root: Path, access: GuestAccess) -> list[Path]:
+def _settings(projects: Sequence[Path], access: GuestAccess) -> list[Path]:
     """Return what the guest may run outside the sandbox later. A hook can have any name, so only state is left out."""
     state = (*_ALWAYS_STATE, *access.state, *access.private)
-    found = [root / name for name in access.project_settings]
+    found = [project / name for project in projects for name in access.project_settings]
     for folder in access.folders:
         found += [folder / name for name in access.settings]
         found += [path for path in folder.iterdir() if not _matches(path.name, state)]
