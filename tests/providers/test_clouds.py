@@ -72,6 +72,7 @@ async def test_bedrock_signs_with_aws_credentials(cloud, wire, monkeypatch):
     assert seen.headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=DUMMYID/")
     assert "/eu-west-1/bedrock/" in seen.headers["authorization"]
     assert not seen.body.keys() & {"model", "stream", "cache_control"}
+    assert seen.body["anthropic_version"] == "bedrock-2023-05-31"
     assert "cache_control" in seen.body["messages"][-1]["content"][-1]
     assert wire.models.cost(f"local/{BEDROCK_MODEL}", Usage(1000, 10)) > 0
     assert wire.models.info(f"local/{BEDROCK_MODEL}").window >= 200_000

@@ -1,6 +1,8 @@
 """Requests fit the SDKs' own types, and a process loads only the SDK that it uses."""
 
 import collections.abc
+import functools
+import re
 import subprocess
 import sys
 import types
@@ -50,13 +52,18 @@ def faults(value, kind, place="body"):
     if origin is typing.Literal:
         return [] if value in arguments else [f"{place} = {value!r}"]
     if is_typeddict(kind) and isinstance(value, dict):
-        return table_faults(value, get_type_hints(kind, include_extras=True), place)
+        return table_faults(value, fields_of(kind), place)
     if origin in (list, collections.abc.Iterable):
         if not isinstance(value, list):
             return [f"{place} is no list"]
         return [fault for item in value for fault in faults(item, arguments[0], f"{place}[]")]
     fits = not is_typeddict(kind) and isinstance(value, origin or kind)
     return [] if fits else [f"{place} is no {kind}"]
+
+
+@functools.cache
+def fields_of(kind):
+    return get_type_hints(kind, include_extras=True)
 
 
 def table_faults(table, fields, place):
@@ -95,7 +102,8 @@ async def test_a_request_fits_the_sdks_type(wire, api, name):
     for tuning in TUNINGS:
         await wire.ask(*conversation(model), model=model, tools=TOOLS, cache_key="k", **tuning)
         sent = wire.server.asked(name)[-1]
-        if api == "anthropic":  # Older models still take a temperature, which the SDK has dropped.
+        if api == "anthropic":  # The SDK's types have no temperature, which only this older version of the API takes.
+            assert sent.headers["anthropic-version"] == "2023-06-01"
             sent.body.pop("temperature", None)
         kind = beta_params.MessageCreateParamsStreaming if "anthropic-beta" in sent.headers else BODY_TYPES[api]
         assert faults(sent.body, kind) == []
@@ -146,5 +154,16 @@ async def test_an_address_keeps_its_query_and_keep_alives_are_passed_over(wire, 
 async def test_an_error_that_only_its_events_name_marks_gives_its_reason(wire, api):
     with site(lambda visit: (200, STREAM, [b"event: error\ndata: Insufficient balance\n\n"])) as server:
         wire.configure(api, url=server.url)
+        with pytest.raises(ProviderError, match="Insufficient balance"):
+            await wire.ask()
+
+
+async def test_a_messages_stream_needs_no_event_names(wire):
+    unnamed = [re.sub(rb"(?m)^event:.*\n", b"", event) for event in as_stream("messages")]
+    answers = [[b"data:\n\n", *unnamed, b"data: [DONE]\n\n"], [b'data: {"error": "Insufficient balance"}\n\n']]
+    with site(lambda visit: (200, STREAM, answers[0])) as server:
+        wire.configure("anthropic", url=server.url)
+        assert text_of((await wire.ask()).parts) == "Hi."
+        del answers[0]
         with pytest.raises(ProviderError, match="Insufficient balance"):
             await wire.ask()

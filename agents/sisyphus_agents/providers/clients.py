@@ -22,7 +22,7 @@ CONNECT_SECONDS = 15
 NO_LIST = "This cloud has no list of models."
 _PATHS = {"anthropic": "/v1/messages", "openai-chat": "/chat/completions", "openai-responses": "/responses"}
 # The SDKs' other headers describe this machine, or come from variables such as OPENAI_ORG_ID.
-_KEPT_HEADERS = {"Accept", "Content-Type", "Anthropic-Version", "Authorization", "Api-Key", "X-Api-Key"}
+_KEPT_HEADERS = {"Accept", "Content-Type", "Authorization", "Api-Key", "X-Api-Key"}
 _BETAS = "Anthropic-Beta"
 _NO_KEY = "none"  # It is never sent. Given no key, an SDK would look for one in the environment and on disk.
 
@@ -50,7 +50,7 @@ class Client:
         if not key and not provider.cloud:
             left_out.add("Authorization")
         self._headers: dict[str, object] = dict.fromkeys(left_out, self._sdk.package.omit)
-        self._headers["User-Agent"] = "sisyphus-tui"
+        self._headers |= {"User-Agent": "sisyphus-tui", **self._sdk.HEADERS}
         self._headers |= {name.title(): value for name, value in own_headers.items()}
         self.url = provider.base_url or str(self._client.base_url)
 
@@ -69,8 +69,11 @@ class Client:
         async with stream:
             await _check_is_stream(stream.response)
             async for event in stream:
-                if isinstance(event, dict):
-                    yield event
+                if not isinstance(event, dict):
+                    continue
+                if event.get("error"):  # Anthropic's SDK knows an error only by its event's name
+                    raise classify(None, event)
+                yield event
 
     async def models(self) -> list[str]:
         if self._provider.cloud:

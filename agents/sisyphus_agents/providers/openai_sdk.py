@@ -9,6 +9,7 @@ from sisyphus_agents.providers.failures import classify, json_or_text
 
 package = openai
 OPTIONS: dict[str, Any] = {}
+HEADERS: dict[str, str] = {}
 MODELS_PATH = "/models"
 MODELS_QUERY: dict[str, str] = {}
 

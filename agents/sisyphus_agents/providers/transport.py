@@ -14,7 +14,8 @@ class _Router(httpx2.AsyncBaseTransport):
 
     def __init__(self, trusted: ssl.SSLContext) -> None:
         self._trusted = trusted
-        self._lines: dict[str | None, httpx2.AsyncHTTPTransport] = {}
+        # The first transport imports the network code, which the first request would otherwise wait for.
+        self._lines: dict[str | None, httpx2.AsyncHTTPTransport] = {None: httpx2.AsyncHTTPTransport(verify=trusted)}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
