@@ -3,7 +3,9 @@
 import pytest
 
 from sisyphus_agents.engine.check import check
+from sisyphus_agents.orchestration.review import DefectArguments
 from sisyphus_agents.protocol import events as ev
+from sisyphus_agents.protocol.examples import Procedure
 from support.harness import intent
 from support.model import call
 from support.parcels import (
@@ -46,6 +48,14 @@ async def test_a_defect_whose_command_passes_is_dropped(harness):
     assert "not reproduced" in proof_of(harness).dropped_examples[0].why
 
 
+def test_a_defect_may_be_shown_on_a_page():
+    defect = DefectArguments(problem="It is blank", serve="serve $PORT", page='page.goto("/")').defect()
+    assert defect.example(1).procedure == Procedure(serve="serve $PORT", page='page.goto("/")')
+    assert DefectArguments(problem="It is blank", command=" ").defect().procedure is None
+    with pytest.raises(ValueError, match="both `serve` and `page`"):
+        DefectArguments(problem="It is blank", serve="serve $PORT")
+
+
 async def test_a_shown_defect_cannot_be_excused_and_its_mend_proves_the_change(harness):
     harness.script("main", [intent(), *change(BUG, ROUNDED)], "Done.", change("1000)", "1000.0)"))
     harness.script("reviewer", defect("fee(1200) == 2"), then=EXCUSE_ALL)
@@ -71,6 +81,17 @@ async def test_the_authors_example_proves_a_fix_only_if_it_runs_the_code(harness
     harness.script("main", [intent("fix"), *change(BUG, FIX), examples(example(command))])
     assert (await harness.turn(REQUEST)).status == status
     assert results(harness) == [("author", "failed", "passed")]
+
+
+async def test_where_only_a_constant_changed_the_authors_example_must_load_it(harness):
+    harness.repo.commit({"rate.py": "RATE = 1\n"})
+    loads = example('python3 -BS -c "import rate; assert rate.RATE == 2"', name="loads")
+    searches = example("grep -q 2 rate.py", name="searches")
+    work = [*change("1", "2", "rate.py"), call("compare", command="true THE-PROBE"), examples(loads, searches)]
+    harness.script("main", [intent(), *work])
+    await harness.turn(REQUEST)
+    assert {shown.name: shown.proves for shown in proof_of(harness).examples} == {"loads": True, "searches": False}
+    assert "`compare: true THE-PROBE`" in harness.asked("reviewer")[0].text
 
 
 async def test_the_author_can_offer_one_for_a_change_that_is_settled(harness):

@@ -1,6 +1,6 @@
 """Starts and stops the tester, and gives the author `compare` and `submit_examples`."""
 
-from sisyphus_agents.loop.agent import Agent, Outcome, Stop
+from sisyphus_agents.loop.agent import Agent, CommandRun, Outcome, Stop
 from sisyphus_agents.orchestration.compare import Compare
 from sisyphus_agents.orchestration.example_forms import SUBMIT_EXAMPLES, Submission, admission_text
 from sisyphus_agents.orchestration.hub import Hub, HubTool
@@ -58,7 +58,11 @@ async def _both_trees(hub: Hub) -> BothTrees:
 
 def install(hub: Hub) -> None:
     runtime, examples = hub.runtime, hub.evidence.examples
-    runtime.add_tools(Compare(lambda: _both_trees(hub)), SubmitExamples(hub))
+
+    def note_comparison(agent: str, run: CommandRun) -> None:
+        runtime.agents[agent].commands.append(run)
+
+    runtime.add_tools(Compare(lambda: _both_trees(hub), note_comparison), SubmitExamples(hub))
 
     async def before_step(agent: Agent) -> None:
         if agent.spec.name != TESTER:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from sisyphus_agents.loop.agent import CommandRun
 from sisyphus_agents.orchestration.example_forms import ProcedureArguments
 from sisyphus_agents.orchestration.page_help import pictures
 from sisyphus_agents.proof.examples.judging import BothTrees
@@ -25,8 +26,13 @@ class Compare(Tool[ProcedureArguments]):
     arguments = ProcedureArguments
     parallel = harmless = top_only = True
 
-    def __init__(self, both_trees: Callable[[], Awaitable[BothTrees]]) -> None:
+    def __init__(
+        self,
+        both_trees: Callable[[], Awaitable[BothTrees]],
+        on_run: Callable[[str, CommandRun], None] = lambda agent, run: None,
+    ) -> None:
         self._both_trees = both_trees
+        self._on_run = on_run
 
     def summary(self, args: ProcedureArguments) -> str:
         return args.command or args.page
@@ -40,6 +46,7 @@ class Compare(Tool[ProcedureArguments]):
             before, after = await trees.run(args.procedure)
         except NotRun as reason:
             raise Refusal(f"It could not be run: {reason}") from None
+        self._on_run(call.agent, CommandRun(f"compare: {args.procedure.text}", False, after.state == "failed"))
         text = f"On the old code:\n{fenced(before.text)}\n\nOn the new code:\n{fenced(after.text)}"
         if before.text == after.text:
             text = f"The same on the old code and on the new:\n{fenced(after.text)}"

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sisyphus_agents.changes.objects import raw_diff
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.loop.runtime import Runtime
@@ -12,7 +14,8 @@ from sisyphus_agents.orchestration.tester import TESTER, Request, Tester
 from sisyphus_agents.orchestration.users_words import UsersWords, users_words
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.examples.judging import HeldTo
-from sisyphus_agents.proof.examples.runner import ExampleRunner, Tree
+from sisyphus_agents.proof.examples.runner import ExampleRunner
+from sisyphus_agents.proof.examples.trial import Tree
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.quotations import is_quoted
 from sisyphus_agents.protocol.events import ExamplesJudged
@@ -80,8 +83,8 @@ class SessionExamples:
         self.start_tester_if_due()
         await self._wait_for_tester()
         state = self._runtime.state
-        examples = list(state.examples.kept.values())[-_MOST_RUN:]
         last_green = max((turn for turn in state.files.green_turns if turn < state.turn), default=0)
+        examples = _to_run(list(state.examples.kept.values()), last_green)
         dropped = [example for example in state.examples.dropped.values() if example.turn > last_green]
         return HeldTo(examples, await self._set_aside(examples, change), dropped[-_MOST_RUN:])
 
@@ -138,6 +141,18 @@ class SessionExamples:
                 others.append(example)
         said_now = (await self.words()).of_this_turn if others else []
         return {example.id for example in others if not is_quoted(example.quote, said_now)}
+
+
+def _to_run(kept: Sequence[Example], last_green: int) -> list[Example]:
+    """Return the latest examples. The author's own cannot crowd out those that others hold this change to."""
+    ranked = sorted(kept, key=lambda example: example.by != "author" and example.turn > last_green)
+    chosen = {example.id for example in ranked[-_MOST_RUN:]}
+    # A green verdict has changed what the old code is, so an earlier result on it no longer holds.
+    return [
+        example if example.turn > last_green else replace(example, before=None, hung_before=False)
+        for example in kept
+        if example.id in chosen
+    ]
 
 
 def _as_the_turn_began(recorder: Recorder) -> Tree:

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from msgspec.structs import replace
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.compare import Compare
 from sisyphus_agents.orchestration.consult import NoAnswer, Question, consult
+from sisyphus_agents.orchestration.example_forms import ProcedureArguments
 from sisyphus_agents.orchestration.forms import Call
 from sisyphus_agents.orchestration.judges import can_judge, model_of
 from sisyphus_agents.orchestration.lanes import Assignment, Lanes
@@ -25,6 +27,7 @@ from sisyphus_agents.proof.lab import Lab
 from sisyphus_agents.proof.quotations import is_quoted
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.examples import Procedure
 from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.records import Evidence, PlanVerdict
 from sisyphus_agents.protocol.text import headline
@@ -38,9 +41,22 @@ class DefectArguments(Arguments):
     path: str | None = None
     line: int | None = None
     command: str | None = Field(default=None, description="Fails while the defect stands, and passes once it is mended")
+    serve: str | None = Field(default=None, description="With `page`, in place of `command`, as for `compare`")
+    page: str | None = None
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        self._procedure()
+        return self
 
     def defect(self) -> Defect:
-        return Defect(self.problem, Place(self.path or "", self.line or 0), (self.command or "").strip())
+        return Defect(self.problem, Place(self.path or "", self.line or 0), self._procedure())
+
+    def _procedure(self) -> Procedure | None:
+        """Raises ValueError."""
+        parts = {"command": self.command, "serve": self.serve, "page": self.page}
+        given = {name: text for name, text in parts.items() if text and text.strip()}
+        return ProcedureArguments(**given).procedure if given else None
 
 
 class Excuse(Arguments):

@@ -16,6 +16,7 @@ from sisyphus_agents.checks.report import Report, Selection
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.project.generated import ENVIRONMENT_NAMES
 from sisyphus_agents.proof.copies import Copies, Copy, tree_key
+from sisyphus_agents.proof.examples.page_memory import PageMemory
 from sisyphus_agents.proof.launch import Launch, Lines, Request
 from sisyphus_agents.proof.memory import Memory, Outcome
 from sisyphus_agents.proof.run import Run, is_selected
@@ -60,6 +61,7 @@ class Lab:
         self.known_failures = KnownFailures(site.data / "checks.toml")
         self.durations = Durations(site.data, site.root)
         self.copies = Copies(site)
+        self.pages = PageMemory(site.root, site.objects)
         self._records: dict[tuple[Path, str], _Record] = {}
         self._refused: set[tuple[Path, str]] = set()
         self._asking = asyncio.Lock()

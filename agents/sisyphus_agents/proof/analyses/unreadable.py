@@ -27,13 +27,21 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     for file in inquiry.change.having(Role.CODE, Role.DATA, Role.TEST):
         if file.new is None or not file.is_written_by_hand:
             continue
-        answers += _limits_of(file)
+        if not _is_proved_on_a_page(inquiry, file):
+            answers += _limits_of(file)
         # Grammars lag behind languages, so a file that a check has read is taken to be sound.
         is_in_doubt = file.role is not Role.TEST and file.path not in settled
         if is_in_doubt and (line := _new_syntax_error(file)):
             text = "this file does not parse, and no check reads it"
             answers.append(finding("unexercised", Place(file.path, line), text, about=""))
     return answers
+
+
+def _is_proved_on_a_page(inquiry: Inquiry, file: ChangedFile) -> bool:
+    """Say whether a file that has no grammar, such as a Vue component, was read in a change that a page proves."""
+    if file.new_source or file.unreadable or file.path not in inquiry.files_run:
+        return False
+    return any(example.proves and example.procedure.page for example in inquiry.judged.examples)
 
 
 def _limits_of(file: ChangedFile) -> list[Answer]:

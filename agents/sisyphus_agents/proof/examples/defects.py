@@ -19,10 +19,11 @@ from sisyphus_agents.protocol.text import count, encodable, headline
 class Defect:
     problem: str
     place: Place
-    command: str = ""  # fails while the defect stands
+    procedure: Procedure | None = None  # fails while the defect stands
 
     def example(self, turn: int) -> Example:
-        procedure = Procedure(encodable(self.command))
+        procedure = self.procedure
+        assert procedure
         problem = headline(encodable(self.problem), 500)
         path = encodable(self.place.path)
         return Example(id_of(procedure), problem, "", "reviewer", procedure, turn=turn, path=path, line=self.place.line)
@@ -32,7 +33,7 @@ async def with_defects(
     proof: Proof, defects: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
 ) -> Proof:
     """Return the reviewed proof. A defect whose command could not be tried counts as one that has none."""
-    with_command = {defect: defect.example(turn) for defect in defects if defect.command}
+    with_command = {defect: defect.example(turn) for defect in defects if defect.procedure}
     known = {example.id for example in proof.examples}
     new = {example.id: example for example in with_command.values() if example.id not in known}
     judged = await judge(HeldTo(list(new.values())[:MOST_AT_ONCE]), change, runner)
@@ -47,7 +48,7 @@ async def with_defects(
     disputed = [
         finding("disputed", defect.place, defect.problem, about=defect.problem)
         for defect in defects
-        if not (defect.command and with_command[defect].id in tried)
+        if not (defect.procedure and with_command[defect].id in tried)
     ]
     number = len(shown) + len(disputed)
     return replace(

@@ -133,7 +133,7 @@ async def _is_flaky(example: Example, before: Trial, after: Trial, trees: BothTr
     repeats = []
     if after.ending != "timed out":
         repeats.append((trees.new, after))
-    if before.ending == "failed" and example.before != "failed":  # else its first run has shown the same
+    if before.ending in ("failed", "timed out") and example.before != "failed":  # else it has failed there twice
         repeats.append((trees.old, before))
     for tree, first in repeats:
         second = await trees.runner.run(example.procedure, tree)
@@ -148,9 +148,19 @@ async def _runs_the_changed_code(example: Example, trees: BothTrees) -> bool:
     """The author knows its own change, so it could offer a command that only looks for that text."""
     overlay = await asyncio.to_thread(lambda: Crashing(trees.change.functions).overlay)
     if not overlay:
-        return True
+        return await _loads_the_changed_code(example, trees)
     crashed = await trees.runner.run(example.procedure, Tree(trees.new.snapshot, overlay, is_sabotage=True))
     return any(changed.function.marker in crashed.output for changed in trees.change.functions)
+
+
+async def _loads_the_changed_code(example: Example, trees: BothTrees) -> bool:
+    """Where no function changed, the files keep their text but no longer parse. A search would still pass."""
+    changed = trees.change.changed_code
+    overlay = {file.path: b")(\n" + file.new for file in trees.change.own_code if file.new}
+    if example.procedure.page or not overlay or len(overlay) < len(changed):  # it may rightly read another file
+        return True
+    spoilt = await trees.runner.run(example.procedure, Tree(trees.new.snapshot, overlay, is_sabotage=True))
+    return spoilt.state == "failed"
 
 
 def _unmet(example: Example, change: Change) -> Finding:

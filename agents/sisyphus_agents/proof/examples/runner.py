@@ -8,15 +8,12 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.copies import Copy
-from sisyphus_agents.proof.examples.page_memory import PageMemory
-from sisyphus_agents.proof.examples.trial import Ending, Trial
-from sisyphus_agents.proof.examples.trial import Tree as Tree
+from sisyphus_agents.proof.examples.trial import Ending, Tree, Trial
 from sisyphus_agents.proof.lab import Lab, NotRun
 from sisyphus_agents.proof.pages import album
 from sisyphus_agents.proof.pages.errand import Errand, why_no_pages
@@ -33,14 +30,13 @@ PAGE_SECONDS = 90
 _OUTPUT_BYTES = 8_000
 _AT_ONCE = max(2, min(os.cpu_count() or 1, 4))
 _OWNER = "examples"
-_PAGES: WeakKeyDictionary[Lab, PageMemory] = WeakKeyDictionary()  # a lab's runners share one
 
 
 class ExampleRunner:
     def __init__(self, lab: Lab) -> None:
         self._site = lab.site
         self._copies = lab.copies
-        self._pages = _PAGES.setdefault(lab, PageMemory(lab.site.root, lab.site.objects))
+        self._pages = lab.pages
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def tree(self, scenario: Scenario) -> Tree:
