@@ -9,14 +9,14 @@ import pytest
 from sisyphus_agents.changes.snapshots import Snapshots
 from sisyphus_agents.checks.folder import top_folder
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.proof.examples.page_memory import PageMemory
-from sisyphus_agents.proof.examples.trial import Tree, Trial
+from sisyphus_agents.proof.page_memory import PageMemory
 from sisyphus_agents.proof.pages.driver.server import NotListening, Server
 from sisyphus_agents.proof.pages.errand import Errand, check_script, why_no_pages
 from sisyphus_agents.proof.pages.judging import judge
 from sisyphus_agents.proof.pages.starting import how_it_starts
 from sisyphus_agents.proof.pages.visit import SCREENSHOT_FILE, BlockedRequest, PageError, Visit
 from sisyphus_agents.proof.pages.wording import describe
+from sisyphus_agents.proof.trial import Tree, Trial
 from sisyphus_agents.protocol.examples import Procedure
 from support.harness import PATIENCE
 from support.repo import Repo

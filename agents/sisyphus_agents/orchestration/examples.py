@@ -15,9 +15,9 @@ from sisyphus_agents.orchestration.users_words import UsersWords, users_words
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.examples.judging import HeldTo
 from sisyphus_agents.proof.examples.runner import ExampleRunner
-from sisyphus_agents.proof.examples.trial import Tree
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.quotations import is_quoted
+from sisyphus_agents.proof.trial import Tree
 from sisyphus_agents.protocol.events import ExamplesJudged
 from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Proof

@@ -19,9 +19,9 @@ from sisyphus_agents.orchestration.users_words import UsersWords, fitted, quoted
 from sisyphus_agents.project.python_environments import find_environment
 from sisyphus_agents.proof.examples.admission import MOST_AT_ONCE, admit
 from sisyphus_agents.proof.examples.runner import ExampleRunner
-from sisyphus_agents.proof.examples.trial import Tree
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.pages.errand import why_no_pages
+from sisyphus_agents.proof.trial import Tree
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.examples import Example

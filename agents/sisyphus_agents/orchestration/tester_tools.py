@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from sisyphus_agents.orchestration.example_forms import ProcedureArguments
 from sisyphus_agents.orchestration.page_help import pictures
 from sisyphus_agents.proof.examples.runner import SECONDS, ExampleRunner
-from sisyphus_agents.proof.examples.trial import Tree
 from sisyphus_agents.proof.lab import NotRun
+from sisyphus_agents.proof.trial import Tree
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.base import A, CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect, Reads

@@ -16,9 +16,9 @@ from sisyphus_agents.checks.report import Report, Selection
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.project.generated import ENVIRONMENT_NAMES
 from sisyphus_agents.proof.copies import Copies, Copy, tree_key
-from sisyphus_agents.proof.examples.page_memory import PageMemory
 from sisyphus_agents.proof.launch import Launch, Lines, Request
 from sisyphus_agents.proof.memory import Memory, Outcome
+from sisyphus_agents.proof.page_memory import PageMemory
 from sisyphus_agents.proof.run import Run, is_selected
 from sisyphus_agents.proof.scenario import Again, Control, Scenario
 from sisyphus_agents.proof.site import Site

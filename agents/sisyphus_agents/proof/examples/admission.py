@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sisyphus_agents.proof.examples.runner import ExampleRunner
-from sisyphus_agents.proof.examples.trial import Tree, Trial
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.quotations import is_quoted
+from sisyphus_agents.proof.trial import Tree, Trial
 from sisyphus_agents.protocol.events import ExamplesJudged
 from sisyphus_agents.protocol.examples import DroppedExample, Example, Procedure
 from sisyphus_agents.protocol.text import count

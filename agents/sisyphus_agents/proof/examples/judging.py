@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.examples.admission import dropped, with_result_before
 from sisyphus_agents.proof.examples.runner import ExampleRunner
-from sisyphus_agents.proof.examples.trial import Tree, Trial
 from sisyphus_agents.proof.findings import NOWHERE, Place, finding
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.scenario import Crashing, Current, Overlay, Scenario
+from sisyphus_agents.proof.trial import Tree, Trial
 from sisyphus_agents.protocol.examples import DroppedExample, Example, Procedure
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_agents.protocol.text import encodable, headline

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.copies import Copy
-from sisyphus_agents.proof.examples.trial import Ending, Tree, Trial
 from sisyphus_agents.proof.lab import Lab, NotRun
 from sisyphus_agents.proof.pages import album
 from sisyphus_agents.proof.pages.errand import Errand, why_no_pages
 from sisyphus_agents.proof.pages.wording import describe
 from sisyphus_agents.proof.scenario import Scenario
+from sisyphus_agents.proof.trial import Ending, Tree, Trial
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.examples import Procedure
 from sisyphus_agents.protocol.text import clip, headline

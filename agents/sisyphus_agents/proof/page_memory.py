@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sisyphus_agents.changes.objects import Objects, raw_diff
 from sisyphus_agents.project.files import is_documentation, is_test
 from sisyphus_agents.project.generated import is_disposable
-from sisyphus_agents.proof.examples.trial import Tree, Trial
+from sisyphus_agents.proof.trial import Tree, Trial
 from sisyphus_agents.protocol.examples import Procedure
 from sisyphus_agents.protocol.files import Version
 
