@@ -39,9 +39,18 @@ async def test_a_refused_commit_stages_nothing(harness, commit):
     assert repo.read(".git/index") == index
 
     repo.write({"new": "mended\n"})
+    install_hook(repo, "post-commit", "unset GIT_INDEX_FILE; git status --porcelain new gone > .git/seen")
     await commit("new", "gone")
+    assert repo.read(".git/seen") == b""  # the index never trails the commit
     assert repo.git("show", "HEAD:new", "HEAD:old") == "mended\n2\n"
     assert not repo.git("diff-files") and not repo.git("status", "--porcelain")
+
+
+async def test_what_the_user_stages_during_a_refused_commit_stays_staged(harness, commit):
+    install_hook(harness.repo, "pre-commit", "unset GIT_INDEX_FILE; git add old; exit 1")
+    with pytest.raises(Refusal):
+        await commit("new", "gone")
+    assert harness.repo.git("status", "--porcelain") == " D gone\nM  old\n?? new\n"
 
 
 async def test_what_the_user_staged_stays_staged_after_a_refusal(harness, commit):

@@ -90,8 +90,10 @@ async def _commit_draft(runtime: Runtime, index: DraftIndex, command: cmd.Commit
             # Git may be stopped in a hook that runs after the commit.
             if is_made or await asyncio.to_thread(index.was_committed):
                 await asyncio.to_thread(index.adopt, command.paths)
+            else:
+                await asyncio.to_thread(index.unstage_real, command.paths)
         except GitError as error:
-            advice = f"Git's index could not be updated ({error}). If the commit was made, run `git reset`."
+            advice = f"Git's index could not be updated ({error}). Run `git reset` to unstage the files."
             runtime.emit(ev.Notice(encodable(advice), "warning"))
 
 
@@ -102,8 +104,8 @@ async def _git_commit(runtime: Runtime, index: DraftIndex, command: cmd.Commit) 
         paths = index.file.with_name("paths")
         await asyncio.to_thread(paths.write_bytes, listed(command.paths))
         add = f"git update-index --add --remove --replace -z --stdin < {shlex.quote(str(paths))}"
-        # The real index follows at once, since until then `git status` shows the commit as if it were taken back.
-        script = f"{add} && {script} && {{ unset GIT_INDEX_FILE; {add} || true; }}"
+        # The real index goes first. If it trailed the commit, `git status` would show that as taken back.
+        script = f"{add} && (unset GIT_INDEX_FILE; {add} || true) && {script}"
     done = await workspace.shell.run(
         script,
         cwd=workspace.root,

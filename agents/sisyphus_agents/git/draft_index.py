@@ -1,4 +1,4 @@
-"""A copy of the index for a commit to work on, so that only a commit that is made changes the real one."""
+"""A copy of the index for a commit to work on, so that a refused commit leaves the real one as it was."""
 
 import os
 import shutil
@@ -23,11 +23,14 @@ class DraftIndex:
         self.variables = {"GIT_INDEX_FILE": str(file)}
         self._git = Repository(root, filters=True)
         self._head = self._git.head()
-        index = layout_of(root).own / "index"
-        if os.path.exists(lock := f"{index}.lock"):
-            raise GitError(f"another git command is at work. If none is, remove {lock}")
+        self._real = layout_of(root).own / "index"
+        self._lock = self._real.with_suffix(".lock")
+        self._original = file.with_suffix(".original")
+        if os.path.exists(self._lock):
+            raise GitError(f"another git command is at work. If none is, remove {self._lock}")
         with suppress(FileNotFoundError):  # nothing was ever staged
-            shutil.copy2(index, file)  # with its time, by which git knows the entries that it must compare again
+            shutil.copy2(self._real, file)  # with its time, by which git knows the entries that it must compare again
+            shutil.copy2(file, self._original)
         self._before = self._git.index(file=file).entries
 
     def add(self, paths: Sequence[str]) -> None:
@@ -53,6 +56,31 @@ class DraftIndex:
         after = self._git.index(file=self.file).entries
         changed = {path for path, _ in self._before.items() ^ after.items()}.union(added)
         self.set_real({path: after.get(path) for path in changed})
+
+    def unstage_real(self, added: Sequence[str]) -> None:
+        """Take the `added` paths out of the real index again, unless somebody else has committed meanwhile."""
+        if added and self._git.head() == self._head and not self._restore_original(added):
+            self.set_real({path: self._before.get(path) for path in added})
+
+    def _restore_original(self, added: Sequence[str]) -> bool:
+        """Put back the whole file, which also has conflicts and `git add -N`, if only `added` paths differ from it."""
+        if not self._original.exists():
+            return False
+        try:
+            self._lock.touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        try:
+            changed = {path for path, _ in self._before.items() ^ self._git.index().entries.items()}
+            if changed.issubset(added):
+                shutil.copy2(self._original, self._lock)
+                self._lock.replace(self._real)
+                return True
+        except BaseException:
+            self._lock.unlink()
+            raise
+        self._lock.unlink()
+        return False
 
     def set_real(self, entries: Mapping[str, Entry | None]) -> None:
         """Put entries into the real index."""

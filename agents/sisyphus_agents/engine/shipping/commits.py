@@ -78,11 +78,14 @@ def commit_files(root: Path, programs: Programs, paths: list[str], message: str)
         index.add(paths)
         is_made = False
         try:
+            index.adopt(paths)  # first, so that the real index never trails the commit
             is_made = _git_commit(programs, index, message)
         finally:
             is_made = is_made or index.was_committed()
             if is_made:
                 index.adopt(paths)
+            else:
+                index.unstage_real(paths)
     if not is_made:
         raise Refusal(_REFUSED)
 
