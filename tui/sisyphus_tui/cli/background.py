@@ -68,6 +68,9 @@ def land(args: argparse.Namespace) -> int:
         from sisyphus_tui.cli.committing import offer_to_commit_landing
 
         offer_to_commit_landing(options, id, is_agreed=bool(args.commit))
+    elif args.commit and state.paths and not state.conflicts:
+        advice = f"To commit what was landed all the same: sisyphus land {id} --commit"
+        print(f"Nothing was committed, since the status is {status}. {advice}", file=sys.stderr)
     return code
 
 
