@@ -69,8 +69,10 @@ class Rule(Data, frozen=True):
             return any(self.holds(path, deed.agent, added) for path in paths)
         if not (self.names(deed) or (self.tool == "Edit" and deed.call.name == "Write")):
             return False
-        if not self.scope:
-            return True
+        return not self.scope or self._scope_touches(deed, added)
+
+    def _scope_touches(self, deed: Deed, added: Sequence[Path]) -> bool:
+        """Whether any part of a call of its tool falls under what stands in its brackets."""
         if self.tool == "Bash":
             return any(map(self._fits_any_part, deed.commands, deed.scripts))
         if self.tool in _BY_PATH:
@@ -81,7 +83,8 @@ class Rule(Data, frozen=True):
         given = deed.call.input
         values = [str(given.get(key, "")) for key in ("subagent_type", "skill")]
         values += [f"{key}:{value}" for key, value in given.items()]
-        return any(fnmatchcase(one.lower(), part.strip()) for one in values for part in self.scope.lower().split(","))
+        patterns = [part.strip() for part in self.scope.lower().split(",")]
+        return any(fnmatchcase(value.lower(), pattern) for value in values for pattern in patterns)
 
     def covers_command(self, command: str) -> bool:
         """Whether it is a rule for shell commands, and any part of this one falls under it."""
