@@ -112,10 +112,12 @@ def test_an_agent_that_changes_nothing_more_is_let_go_and_one_that_takes_all_bac
 
 def test_the_users_edits_commits_and_checkouts_are_not_the_agents(repo, places, agent):
     repo.git("switch", "-qc", "theirs")
+    repo.commit({"early.txt": "theirs\n"})
     repo.commit({"theirs.txt": "theirs\n"})
     repo.git("switch", "-q", "main")
     assert "decision" in agent.turn({"a.txt": "TODO\n"})
-    agent.stop()
+    repo.git("merge", "-q", "theirs~")
+    assert "failed" in agent.stop()["systemMessage"]
     repo.git("commit", "-qam", "The user accepts it")
     repo.write({"b.txt": "the user's\n"})
 

@@ -37,6 +37,12 @@ class Turn(msgspec.Struct):
     settled: list[str] = []  # the complaints that do not go back
     verdict: str = ""  # that the user has yet to be told
 
+    def take_verdict(self) -> str:
+        """Return the verdict that the user has yet to be told, which counts as told from then on."""
+        verdict = self.verdict
+        self.verdict = ""
+        return verdict
+
     def was_active_since(self, nanoseconds: int) -> bool:
         """Say whether its agent has done something since then, and has not stopped. An interrupted one never does."""
         try:

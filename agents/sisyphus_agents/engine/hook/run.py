@@ -105,9 +105,7 @@ class _Hook:
             now = self._look()
             if now.snapshot.tree != turn.start.snapshot.tree or self._conversation.owes_proof:
                 return self._record_and_prove(turn, now, call.last_assistant_message or "", review)
-            verdict = turn.verdict
-            turn.verdict = ""
-            return Answer(verdict)
+            return Answer(turn.take_verdict())
         finally:
             turn.prompt = ""
             if not turn.is_working:
@@ -122,7 +120,7 @@ class _Hook:
             edits = log.record(turn, now, reply, is_shared=is_shared)
             turn.start = now
             if not (edits or self._conversation.owes_proof):
-                return Answer()
+                return Answer(turn.take_verdict())
             self._conversation.owes_proof = False
             self._conversations.save(self._conversation)  # the checks take long, and a kill may come
             return judge(log, turn, edits, review=review)
