@@ -112,6 +112,7 @@ async def test_each_refusal_on_the_way_loses_nothing_and_can_be_tried_again(dock
     ran = await dock.ship()
     assert ran.code == 1 and "The forge is down" in ran.stderr and "Proving" not in ran.stderr
     dock.set_forge(complaints={})
+    assert (await dock.ship("--check", "test -e missing")).code == 3
     assert (await dock.ship()).code == 0 and dock.forge["requests"][0]["title"] == "Add a plum"
     assert dock.remote_git("rev-list", "--count", "main..add-a-plum") == "1\n"
 
@@ -154,15 +155,17 @@ async def test_what_cannot_be_shipped_gets_one_message_and_changes_nothing(dock)
 
 async def test_commits_of_the_users_go_along_only_if_they_agree(dock, answers):
     dock.repo.commit({"private.txt": "mine\n"})
-    await dock.work("sed -i 's/^row 2$/PLUM/' rows.txt && git commit -qam 'By the agent' && echo more > more.md")
+    plum = "sed -i 's/^row 2$/PLUM/' rows.txt && echo PIN=12 > .env && git add -A"
+    await dock.work(f"{plum} && git commit -qm 'By the agent' && echo more > more.md")
     ran = await dock.ship("--yes")
     assert ran.code == 2 and "Add files" in ran.stderr and "By the agent" not in ran.stderr
+    assert "secret files that its commits add: .env" in ran.stderr
     answers("\n")
     assert (await dock.ship()).code == 1 and dock.pushed() == {}
     (dock.bin / "gh").unlink()
     answers("y\n\n")
     ran = await dock.ship()
-    assert dock.pushed() == {"add-a-plum": ["more.md", "private.txt", "rows.txt"]}
+    assert dock.pushed() == {"add-a-plum": [".env", "more.md", "private.txt", "rows.txt"]}
     assert "## Proof: verified" in dock.repo.read(ran.stdout.strip()).decode()
 
 

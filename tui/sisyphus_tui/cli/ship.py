@@ -65,7 +65,7 @@ def _is_agreed(planned: Plan, *, asks: bool) -> bool:
         tell("The branch would also carry work of yours that the remote lacks:")
         tell(*(f"- {line}" for line in planned.users_work))
         if not can_ask():
-            raise Refusal("Nothing was done. Push that work first, or run this at a terminal to take it along.")
+            raise Refusal("Nothing was done. Take that off the branch, push it yourself, or agree to it at a terminal.")
         if not agrees("Take that along?", by_default=False):
             return False
     if not (asks and can_ask()):

@@ -1,5 +1,6 @@
 """What shipping a session would do. Working that out changes no branch, no file and no index."""
 
+import os
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -68,6 +69,8 @@ def plan(options: Options, id: str | None, wishes: Wishes) -> Plan:
     forge, request = find_forge(task.programs(checkout.root), route) if wishes.wants_request else (None, None)
     users_commits = [commit for commit in route.unpushed if not task.has_made(stored, commit)]
     users_work = _users_work(checkout, users_commits, contents, history)
+    if secret_files := _secret_files_added(task, checkout, route):
+        users_work.append(f"secret files that its commits add: {some(secret_files)}")
     return Plan(task, checkout, route, contents, message, wishes.is_draft, forge, request, users_work, warnings)
 
 
@@ -106,6 +109,14 @@ def _began_on(task: Task, checkout: Checkout, branch: str, history: BranchHistor
     if earlier := [shipped for shipped in task.state.shipments if shipped.branch == branch]:
         return earlier[-1].target
     return history.made_from if task.worktree else checkout.branch
+
+
+def _secret_files_added(task: Task, checkout: Checkout, route: Route) -> list[str]:
+    """Whoever committed one, the push would publish it, even if a later commit has deleted it."""
+    commits = "".join(f"{commit}\n" for commit in route.unpushed).encode()
+    question = ("diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--no-renames", "--name-only", "--diff-filter=A")
+    added = set(os.fsdecode(checkout.git(*question, feed=commits)).split("\0")) - {""}
+    return sorted(path for path in added if task.secrets.is_secret(checkout.root / path))
 
 
 def _users_work(checkout: Checkout, commits: list[str], contents: Contents, history: BranchHistory) -> list[str]:

@@ -82,11 +82,13 @@ def _commit_and_prove(plan: Plan, on_event: OnEvent) -> ev.Shipped:
 
 
 def _earlier_proof(plan: Plan, commit: str) -> Evidence | None:
-    """Return the green proof of this very commit, as after a push that was refused."""
+    """Return the green proof of this very commit, as after a push that was refused, unless a new check is given."""
     verdict = task_verdict(plan.task.state)
-    if verdict and verdict.commit == commit and verdict.status in GREEN:
-        return verdict.evidence if plan.task.state.shipments[-1].base == plan.route.base else None
-    return None
+    if not (verdict and verdict.commit == commit and verdict.status in GREEN):
+        return None
+    has_same_base = plan.task.state.shipments[-1].base == plan.route.base
+    has_every_check = set(plan.task.options.checks) <= {check.command for check in verdict.evidence.checks}
+    return verdict.evidence if has_same_base and has_every_check else None
 
 
 def _prove(plan: Plan, commit: str, on_event: OnEvent) -> Evidence:
