@@ -1,16 +1,15 @@
 """A small ACP agent that a test scripts. It runs as a guest, and keeps its state in the folder that it is given.
 
 `script.json` there holds a list of steps for each prompt, which are used up in order, and how the agent starts.
+It writes the messages itself, since the ACP library takes a second to import and many tests start this twice.
 """
 
 import asyncio
+import itertools
 import json
 import os
 import sys
 from pathlib import Path
-
-import acp
-from acp import schema
 
 FOLDER = Path(sys.argv[1])
 SCRIPT = json.loads((FOLDER / "script.json").read_text())
@@ -28,74 +27,99 @@ def noted(kind):
     return [row for row in rows if row["kind"] == kind]
 
 
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+class Refused(Exception):
+    """Its arguments are the code and the message of a JSON-RPC error."""
+
+
 class ScriptedAgent:
     def __init__(self):
         self.session = ""
         self.cancelled = asyncio.Event()
+        self.ids = itertools.count()
+        self.questions = {}
 
-    def on_connect(self, client):
-        self.client = client
+    async def serve(self):
+        async with asyncio.TaskGroup() as tasks:
+            while line := await asyncio.to_thread(sys.stdin.readline):
+                message = json.loads(line)
+                if "method" in message:
+                    tasks.create_task(self.answer(message))
+                else:
+                    self.questions.pop(message["id"]).set_result(message["result"])
+            os._exit(0)
 
-    async def initialize(self, protocol_version, **_):
+    async def answer(self, request):
+        try:
+            answer = {"result": await getattr(self, request["method"].replace("/", "_"))(request["params"])}
+        except Refused as refused:
+            answer = {"error": {"code": refused.args[0], "message": refused.args[1]}}
+        if "id" in request:
+            send(id=request["id"], **answer)
+
+    # The methods of ACP
+
+    async def initialize(self, given):
         note("start")
         resume = {"resume": {}} if SCRIPT.get("resumes") == "resume" else {}
         can = {"loadSession": SCRIPT.get("resumes") == "load", "sessionCapabilities": resume}
         info = {"name": "scripted", "version": "1.0"}
-        greeting = {"protocolVersion": SCRIPT.get("version", 1), "agentCapabilities": can, "agentInfo": info}
-        return schema.InitializeResponse.model_validate(greeting)
+        return {"protocolVersion": SCRIPT.get("version", 1), "agentCapabilities": can, "agentInfo": info}
 
-    async def new_session(self, cwd, **_):
+    async def session_new(self, given):
         if not SCRIPT.get("signed_in", True):
-            raise acp.RequestError.auth_required()
+            raise Refused(-32000, "Authentication required")
         self.session = f"session-{len(noted('session')) + 1}"
-        note("session", cwd=cwd)
+        note("session", cwd=given["cwd"])
         modes = {"currentModeId": "bold", "availableModes": [{"id": id, "name": id} for id in ("bold", "careful")]}
         models = [{"value": name, "name": name} for name in ("small", "large")]
         choice = {"type": "select", "id": "m", "name": "Model", "category": "model", "currentValue": "small"}
-        opened = {"sessionId": self.session, "modes": modes, "configOptions": [choice | {"options": models}]}
-        return schema.NewSessionResponse.model_validate(opened)
+        return {"sessionId": self.session, "modes": modes, "configOptions": [choice | {"options": models}]}
 
-    async def resume_session(self, session_id, **_):
+    async def session_resume(self, given):
         if SCRIPT.get("forgets"):
-            raise acp.RequestError.session_not_found(session_id)
-        self.session = session_id
-        return schema.ResumeSessionResponse()
+            raise Refused(-32002, "Session not found")
+        self.session = given["sessionId"]
+        return {}
 
-    async def load_session(self, session_id, **_):
-        self.session = session_id
+    async def session_load(self, given):
+        self.session = given["sessionId"]
         await self.say("A replay of old words.")
-        return schema.LoadSessionResponse()
+        return {}
 
-    async def set_session_mode(self, session_id, mode_id, **_):
-        note("setting", value=mode_id)
-        return schema.SetSessionModeResponse()
+    async def session_set_mode(self, given):
+        note("setting", value=given["modeId"])
+        return {}
 
-    async def set_config_option(self, config_id, session_id, value, **_):
-        note("setting", value=value)
-        return schema.SetSessionConfigOptionResponse(config_options=[])
+    async def session_set_config_option(self, given):
+        note("setting", value=given["value"])
+        return {"configOptions": []}
 
-    async def cancel(self, session_id, **_):
+    async def session_cancel(self, given):
         note("cancel")
         self.cancelled.set()
 
-    async def prompt(self, session_id, prompt, **_):
+    async def session_prompt(self, given):
         number = len(noted("prompt"))
-        note("prompt", session=session_id, text=prompt[0].text)
+        note("prompt", session=given["sessionId"], text=given["prompt"][0]["text"])
         self.cancelled.clear()
         for name, *arguments in SCRIPT["prompts"][number] if number < len(SCRIPT["prompts"]) else [["say", "Done."]]:
             if stop_reason := await getattr(self, name)(*arguments):
-                return schema.PromptResponse(stop_reason=stop_reason)
-        return schema.PromptResponse(stop_reason="end_turn")
+                return {"stopReason": stop_reason}
+        return {"stopReason": "end_turn"}
 
     async def tell(self, update):
-        message = schema.SessionNotification.model_validate({"sessionId": self.session, "update": update})
-        await self.client.session_update(self.session, message.update)
+        send(method="session/update", params={"sessionId": self.session, "update": update})
 
     async def is_permitted(self, call):
-        options = [schema.PermissionOption.model_validate(option) for option in OPTIONS]
-        call = schema.ToolCallUpdate.model_validate(call)
-        answer = await self.client.request_permission(session_id=self.session, tool_call=call, options=options)
-        chosen = getattr(answer.outcome, "option_id", "cancelled")
+        number = next(self.ids)
+        answer = self.questions[number] = asyncio.get_running_loop().create_future()
+        question = {"sessionId": self.session, "toolCall": call, "options": OPTIONS}
+        send(id=number, method="session/request_permission", params=question)
+        chosen = (await answer)["outcome"].get("optionId", "cancelled")
         note("answer", chosen=chosen)
         return chosen.startswith("allow")
 
@@ -144,4 +168,4 @@ class ScriptedAgent:
         os._exit(7)
 
 
-asyncio.run(acp.run_agent(ScriptedAgent(), use_unstable_protocol=True))
+asyncio.run(ScriptedAgent().serve())
