@@ -31,7 +31,9 @@ def instructions(runtime: Runtime, agent: Agent) -> list[str]:
 async def situation(runtime: Runtime, agent: Agent) -> str:
     """The facts that change, which therefore travel as a message."""
     git, checks, project = await asyncio.gather(
-        git_status.status(runtime.config.places), _checks(runtime, agent), asyncio.to_thread(_project, runtime, agent)
+        git_status.status(runtime.config.places, with_commits=False),
+        _checks(runtime, agent),
+        asyncio.to_thread(_project, runtime, agent),
     )
     lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
     lines += [f"  {line}" for line in at_most(_LISTED_FILES, [f"{file.code} {file.path}" for file in git.files])]

@@ -25,9 +25,9 @@ _OPERATIONS_BY_REF = {"MERGE_HEAD": "merging", "CHERRY_PICK_HEAD": "cherry-picki
 _OPERATIONS_BY_FILE = {"rebase-merge": "rebasing", "rebase-apply": "rebasing", "BISECT_LOG": "bisecting"}
 
 
-async def status(places: Places) -> GitStatus:
+async def status(places: Places, *, with_commits: bool = True) -> GitStatus:
     try:
-        return await asyncio.to_thread(_status, places)
+        return await asyncio.to_thread(_status, places, with_commits)
     except GitError as error:
         return GitStatus(notes=(headline(encodable(str(error)), 400),))
 
@@ -47,7 +47,7 @@ def list_files(root: Path, folder: Path) -> list[str]:
     return sorted(sorted(found, key=lambda path: path.count("/"))[:LISTED_FILES])
 
 
-def _status(places: Places) -> GitStatus:
+def _status(places: Places, with_commits: bool) -> GitStatus:
     git = Repository(places.root)
     fields = names(git("status", "--porcelain=v2", "-z", "--branch", "-uall", "--ignore-submodules=dirty"))
     heads, codes = _parse(fields)
@@ -67,7 +67,7 @@ def _status(places: Places) -> GitStatus:
     if len(codes) > SHOWN_FILES:
         notes.append(f"{count(len(codes) - SHOWN_FILES, 'more file')} not shown")
     ahead, behind = (abs(int(number)) for number in heads.get("branch.ab", "0 0").split())
-    commits = tuple(headline(line, 200) for line in git.headlines(10))
+    commits = tuple(headline(line, 200) for line in git.headlines(10)) if with_commits else ()
     return GitStatus(encodable(branch), tuple(map(encodable, notes)), ahead, behind, files, commits)
 
 

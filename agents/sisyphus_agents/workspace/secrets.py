@@ -70,7 +70,7 @@ class Secrets:
         """The secret files and folders that are known by where they are, as named and as resolved."""
         ours = self._config.places
         named = [*(Path.home() / name for name in _IN_HOME), ours.config / "config.toml", ours.data / "sessions"]
-        named += [ours.logins, claude_state_file(), claude_home() / ".credentials.json"]
+        named += [ours.data / "hooks", ours.logins, claude_state_file(), claude_home() / ".credentials.json"]
         return tuple(dict.fromkeys([*named, *map(real_path, named)]))
 
     def environment(self, reveal: bool) -> dict[str, str]:

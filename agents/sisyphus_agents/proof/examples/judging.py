@@ -112,6 +112,8 @@ async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedE
         return dropped(example, _HANGS)
     before = await trees.runner.run_on_old(example.procedure, trees.old)
     after = after.held_against(before)
+    if after.ending == "blocked" and example.by == "reviewer" and example.after:
+        raise NotRun(after.why_blocked)  # a defect that was once shown is not mended by being out of reach
     if after.ending == "blocked":
         return dropped(example, after.why_blocked)
     if before.ending == after.ending == "timed out":
