@@ -1,10 +1,22 @@
 import gc
 import os
 import socket
+from collections import Counter
 
 import pytest
 
 KEPT = ("PATH", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "CI", "UPDATE_SNAPSHOTS")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a slow table, `make test` runs only the first row and every nth after it."""
+    rows_seen = Counter()
+    for item in items:
+        if sample := item.get_closest_marker("sample"):
+            if rows_seen[item.function] % sample.kwargs["every"]:
+                item.add_marker(pytest.mark.beyond_sample)
+            rows_seen[item.function] += 1
 
 
 def pytest_collection_finish():
@@ -25,7 +37,7 @@ def clean_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "--disable-plugin-autoload")  # ours load slowly in a project's own tests
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:asyncio -p no:platformdirs")  # slow
     return home
 
 

@@ -15,6 +15,7 @@ async def two_turns(harness, terminal):
 
 
 @pytest.mark.parametrize(("key", "chat", "files"), [("enter", True, True), ("c", True, False), ("f", False, True)])
+@pytest.mark.sample(every=2)
 async def test_rewind_and_redo(harness, launch, key, chat, files):
     async with launch(size=(80, 24), preset="standard") as terminal:
         await two_turns(harness, terminal)

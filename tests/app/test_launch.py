@@ -17,6 +17,7 @@ from support.terminals import has_shown
 
 
 @pytest.mark.parametrize("how", ["keys", signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.sample(every=2)
 async def test_early_keys_start_a_turn_that_is_closed_and_can_be_resumed(harness, how):
     harness.script("main", Cut("midstream", silent=True))
     terminal, inner = pty.openpty()

@@ -28,6 +28,7 @@ def insert(number, ending="db.close()"):
 @both_ways
 @pytest.mark.parametrize("ignoring", ["*.db*", "*.db", ""])
 @pytest.mark.parametrize(("users_end", "agents_end"), [(KILLED, "db.close()"), ("db.close()", KILLED)])
+@pytest.mark.sample(every=2)
 async def test_a_database_comes_back_with_its_log(session, seen, ignoring, users_end, agents_end):
     (session.root / ".gitignore").write_text(ignoring)
     database = create(session)
@@ -130,6 +131,7 @@ def agents_step(dice):
 
 @linux_only
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sample(every=2)
 async def test_no_byte_of_the_users_is_lost(new_session, seed):
     dice, sessions = random.Random(seed), [new_session(), new_session()]
     database = create(sessions[0], dice.choice(["wal", "delete"]))

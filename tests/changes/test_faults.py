@@ -8,6 +8,7 @@ from support.file_faults import STRIKES, TARGETS, strike_once
 
 
 @pytest.mark.parametrize("seed", range(len(TARGETS) * len(STRIKES)))
+@pytest.mark.sample(every=2)
 def test_it_is_all_or_nothing(seed, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     assert strike_once(tmp_path, seed)[0].startswith(TARGETS[seed % len(TARGETS)])

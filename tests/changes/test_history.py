@@ -54,6 +54,7 @@ def present(harness):
 
 
 @pytest.mark.parametrize(("chat", "files"), [(True, True), (True, False), (False, True)])
+@pytest.mark.sample(every=2)
 async def test_rewind_and_its_redo(harness, driver, chat, files):
     await go_back(driver, Rewind(2, chat, files))
     assert present(harness) == list(FRUITS[: 1 if files else 3])

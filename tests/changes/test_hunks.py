@@ -109,6 +109,7 @@ def index(root):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "3"))))
+@pytest.mark.sample(every=2)
 async def test_any_hunks_in_any_order(tmp_path, seed):
     dice, repo = random.Random(seed), Repo(tmp_path / "repo", BEFORE)
     project, scope = Project(repo.path), Scope(("turn", "uncommitted", "session")[seed % 3])

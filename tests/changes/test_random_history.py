@@ -115,7 +115,8 @@ class Play:
         assert self.files() == files
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", 4))))
+@pytest.mark.sample(every=4)
 async def test_no_byte_of_the_users_is_lost_and_a_restart_changes_nothing(harness, seed):
     harness.config = '[checks]\nt = "! grep -rq --include=*.py BAD ."'
     harness.repo.commit({".gitignore": "*.db\n", "a.py": "".join(f"old_{n} = 1\n" for n in range(6))})

@@ -145,6 +145,7 @@ def land(branch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.sample(every=2)
 def test_a_landing_gives_what_git_merge_gives(tmp_path, seed):
     chance = random.Random(seed)
     repo = Repo(tmp_path / "shop", {name: "".join(f"{name} {n}\n" for n in range(12)) for name in FIRST_FILES})

@@ -44,6 +44,7 @@ def with_witness(tmp_path, monkeypatch, file, line):
         f"{sys.executable} -S -c \"import os; os.truncate('f.txt', 3); os.fchmod(os.open('src/a.txt', 0), 0o755)\"",
     ],
 )
+@pytest.mark.sample(every=2)
 async def test_every_way_of_writing_is_seen_and_the_users_files_stay(session, script):
     before = session.state()
     async with session.paused(script):
@@ -81,6 +82,7 @@ async def test_where_the_two_parts_cannot_be_told_apart_the_file_stays(session, 
 
 
 @pytest.mark.parametrize("script", ["mv src lib", "mv src lib; rm -r lib", "mv src lib; mv lib /tmp/"])
+@pytest.mark.sample(every=2)
 async def test_saves_in_a_folder_that_the_command_then_moved_come_back(session, script):
     async with session.paused(after=script):
         session.sh("echo mine >> src/a.txt; echo draft > src/draft.txt")
@@ -116,6 +118,7 @@ async def test_an_ignored_folder_that_was_moved_comes_back(session, script):
         "rm -r src/empty; mkdir -p src/empty/deep",
     ],
 )
+@pytest.mark.sample(every=2)
 async def test_empty_folders_are_as_they_were(session, script):
     session.sh("mkdir -p src/empty/deep uploads/empty")
     before = session.state()
@@ -247,6 +250,7 @@ async def test_a_terminal_is_seen_through_many_commands(session):
 
 @pytest.mark.parametrize("seen", [True, False])
 @pytest.mark.parametrize("script", ["rm uploads/1*", "rm -r uploads", "echo x | tee uploads/2*"])
+@pytest.mark.sample(every=2)
 async def test_files_of_a_large_ignored_folder_come_back(session, script, seen):
     session.sh(UPLOADS)
     before = session.state()

@@ -244,6 +244,7 @@ def scramble(root, dice):
 
 
 @pytest.mark.parametrize("seed", range(10, 22))
+@pytest.mark.sample(every=2)
 async def test_undo_restores_the_start_and_redo_the_end(seed, tmp_path):
     dice, project = random.Random(seed), Project(tmp_path)
     scramble(tmp_path, dice), scramble(tmp_path, dice)

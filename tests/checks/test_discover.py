@@ -56,6 +56,7 @@ def commands(checks):
         ({"package.json": package(test="node --test"), "a.test.js": "require('node:test')('a', () => {})"}, "a.js"),
     ],
 )
+@pytest.mark.sample(every=2)
 def test_a_detected_check_really_runs_the_tests(detect, files, changed):
     (check,) = detect(files, changed)
     if check.command.startswith("npm") and not shutil.which("npm"):

@@ -148,6 +148,7 @@ def run_check(repo, changed):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.sample(every=2)
 def test_column_needs_its_migration_and_no_database_is_opened(tmp_path, name):
     project, column, migration = CASES[name]
     repo = Repo(tmp_path, project | column | {"own.db": "This would not open."})

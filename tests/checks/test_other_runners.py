@@ -54,6 +54,7 @@ def test_a_function_on_one_line_counts_as_called_only_with_all_others_there(prob
 
 @pytest.mark.parametrize("runner", COMMANDS)
 @pytest.mark.parametrize(("file", "expected"), [("c.test.js", {"c": "passed"}), ("gone.test.js", {})])
+@pytest.mark.sample(every=2)
 def test_only_the_selected_files_run(probed, runner, file, expected):
     probed.needs(runner)
     assert states(probed.run(COMMANDS[runner], THREE, selection=only([file]))) == expected

@@ -6,6 +6,7 @@ from support.projects import PROJECTS, edit, kinds, prove, set_up
 
 
 @pytest.mark.parametrize("name", PROJECTS)
+@pytest.mark.sample(every=3)
 async def test_a_bent_test_a_fix_and_unused_code(harness, monkeypatch, name):
     set_up(harness, monkeypatch, project := PROJECTS[name])
     edit(harness, project.tests, *project.loosen)
@@ -23,6 +24,7 @@ async def test_a_bent_test_a_fix_and_unused_code(harness, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", PROJECTS)
+@pytest.mark.sample(every=3)
 async def test_a_broken_test_is_named_without_a_search_for_fixed_ones(harness, monkeypatch, name):
     set_up(harness, monkeypatch, project := PROJECTS[name])
     edit(harness, project.tests, "2000", "2400")

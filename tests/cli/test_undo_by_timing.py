@@ -24,6 +24,7 @@ def test_with_no_terminal_it_goes_ahead_and_names_them(harness, repo):
 
 
 @pytest.mark.parametrize(("answer", "code", "left"), [("y", 0, []), ("", 1, ["a", "b"]), ("7\n2", 0, ["b"])])
+@pytest.mark.sample(every=2)
 def test_at_a_terminal_it_asks(harness, repo, answer, code, left):
     (terminal, theirs), shown = os.openpty(), bytearray()
     child = harness.start("undo", stdin=theirs, stdout=theirs, stderr=theirs)

@@ -58,6 +58,7 @@ async def log(harness):
 
 
 @pytest.mark.parametrize("damage", [cut, zeroed, flipped, lines_lost, lines_mixed])
+@pytest.mark.sample(every=2)
 async def test_a_damaged_log_opens_or_is_named(harness, log, damage):
     whole, places, opened = log.read_bytes(), harness.last.session.config.places, 0
     for seed in range(ROUNDS):

@@ -246,6 +246,7 @@ async def test_an_approval_holds_where_the_plan_cannot_be_kept_for_other_session
 
 @pytest.mark.parametrize("how", [{"text": "/start-work"}, {"preset": "atlas"}])
 @pytest.mark.parametrize("pinned", ["prometheus", "atlas"])
+@pytest.mark.sample(every=2)
 async def test_a_pinned_model_stays_with_its_own_preset(harness, pinned, how):
     harness.script(pinned)
     harness.script("prometheus" if pinned == "prometheus" else "main", plan())

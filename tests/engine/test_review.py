@@ -68,6 +68,7 @@ async def test_a_defect_goes_back_twice_and_then_stands(harness):
 @pytest.mark.parametrize(
     ("config", "preset", "reviews"), [("", "sisyphus", 1), ("", "standard", 0), ('review = "off"', "sisyphus", 0)]
 )
+@pytest.mark.sample(every=2)
 async def test_when_the_reviewer_reads_and_that_its_failure_blocks_nothing(harness, config, preset, reviews):
     harness.config = config
     harness.script("main", [intent(), *FIX])

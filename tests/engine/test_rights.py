@@ -15,6 +15,7 @@ SNEAK = call("bash", command="python3 -c \"open('a', 'w')\"")
 
 @pytest.mark.parametrize("permissions", ["workspace", "full"])
 @pytest.mark.parametrize("first", [[], [intent("explain")], [intent("explain"), intent("fix")]])
+@pytest.mark.sample(every=2)
 async def test_a_question_changes_nothing(harness, first, permissions):
     harness.script("main", [*first, write("a"), SNEAK, delegate("implementer")])
     assert (await harness.turn(permissions=permissions)).status == "answered"

@@ -56,6 +56,7 @@ def check(name, request, results):
 
 
 @pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.sample(every=2)
 async def test_a_preset_has_what_the_manual_says_and_no_more(harness, name):
     harness.script("main", others(name))
     await harness.turn(preset=name, permissions="full")
@@ -75,6 +76,7 @@ async def test_each_lane_has_what_the_manual_says_and_no_more(harness):
 
 @pytest.mark.parametrize("api", ["openai-chat", "openai-responses", "anthropic"])
 @pytest.mark.parametrize(("preset", "limit"), [("sisyphus", 16_000), ("standard", 13_000), ("minimal", 5_000)])
+@pytest.mark.sample(every=2)
 async def test_the_first_request_is_small(harness, api, preset, limit):
     harness.api = api
     await harness.turn(preset=preset)

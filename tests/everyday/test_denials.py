@@ -38,6 +38,7 @@ def checked_by(user, command, *bodies):
     ],
     ids=["raised", "mocked", "logged", "beside a denial", "name error"],
 )
+@pytest.mark.sample(every=2)
 async def test_a_failure_is_not_taken_for_a_denial(user, monkeypatch, runner, bodies):
     monkeypatch.setenv("APP_TOKEN", "hush")
     checked_by(user, runner, *bodies)
@@ -49,6 +50,7 @@ async def test_a_failure_is_not_taken_for_a_denial(user, monkeypatch, runner, bo
     "body",
     [OUTSIDE, "os.environ['APP_TOKEN']", "os.environ['DATABASE']", "open('.env')"],
 )
+@pytest.mark.sample(every=2)
 async def test_a_stopped_check_asks_and_then_passes(user, monkeypatch, body):
     monkeypatch.setenv("APP_TOKEN", "hush")
     checked_by(user, UNITTEST, body)

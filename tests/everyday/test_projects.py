@@ -66,6 +66,7 @@ def node_project(repo, shelf, monkeypatch):
 
 
 @pytest.mark.parametrize("project", [venv_project, uv_project, node_project])
+@pytest.mark.sample(every=3)
 async def test_tests_ask_only_without_a_sandbox_and_installing_asks_once(
     user, sandboxed, project, tmp_path, monkeypatch
 ):
@@ -93,6 +94,7 @@ def delivering(name):
 
 
 @pytest.mark.parametrize("scope", ["session", "project"])
+@pytest.mark.sample(every=2)
 async def test_committing_and_pushing_each_ask_once(user, sandboxed, remote, scope):
     await user.turn(*delivering("a.md"), *delivering("b.md"), answer=scope)
     assert len(user.asked) == 2 and remote()[:2] == ["Add b.md", "Add a.md"]

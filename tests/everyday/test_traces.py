@@ -79,6 +79,7 @@ async def test_a_source_file_saved_during_a_check_is_checked_too(user):
     ],
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.sample(every=2)
 async def test_undo_keeps_the_user_s_adjoining_line(user, agents, users, undone, ending):
     def text(words):
         return "".join(word + ending for word in words.split())

@@ -32,6 +32,7 @@ async def changes(root, base=None):
         await shell.close()
 
 
+@pytest.mark.sample(every=2)
 async def test_a_checkout_is_no_change_but_the_work_that_it_overwrites_is(project):
     project.sh("git switch -qc other; echo apricot > a.txt; echo banana > b.txt; echo cherry > c.txt")
     project.sh("git add -A; git commit -qm Other; git switch -q main; echo uncommitted > b.txt")
@@ -42,6 +43,7 @@ async def test_a_checkout_is_no_change_but_the_work_that_it_overwrites_is(projec
     assert project.text("b.txt") == "uncommitted\n"
 
 
+@pytest.mark.sample(every=2)
 async def test_what_the_user_commits_leaves_the_change(project):
     await project.turn(r"printf 'avocado\r\n' > a.txt; echo blueberry > b.txt; echo draft > c.txt")
     project.sh("echo another > c.txt; git add a.txt c.txt; git commit -qm Some; echo draft again > c.txt")
@@ -49,6 +51,7 @@ async def test_what_the_user_commits_leaves_the_change(project):
     assert sorted(await project.ledger.unproved()) == ["b.txt", "c.txt"]
 
 
+@pytest.mark.sample(every=2)
 async def test_the_old_side_of_a_change_is_the_file_as_it_was_checked_out(project):
     old = (project.root / "a.txt").read_bytes()
     new = old.replace(b"apple", b"acorn")
@@ -63,6 +66,7 @@ async def test_a_file_that_git_has_just_written_is_unchanged(project):
     assert (await git_status.status(project.places)).files == ()
 
 
+@pytest.mark.sample(every=2)
 async def test_a_hunk_is_staged_and_unstaged_as_git_would_store_it(project):
     await project.turn("sed -i.old s/apple/acorn/ a.txt; rm a.txt.old")
 

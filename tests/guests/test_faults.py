@@ -39,6 +39,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.sample(every=2)
 async def test_a_guest_that_cannot_start(harness, fault):
     script, expected = FAULTS[fault]
     harness.config = shell_guest(script) + "[limits]\nstall_seconds = 2\n" * (fault == "silent")

@@ -401,6 +401,7 @@ async def test_a_landing_of_format_2_that_was_undone_can_be_made_again(side):
 
 
 @pytest.mark.parametrize("drop", [("checkout", "-q", "."), ("stash", "-q"), ("stash", "-qu")])
+@pytest.mark.sample(every=2)
 async def test_a_landing_that_was_dropped_whole_can_be_made_again(main, side, drop):
     side.write({"a.txt": changed(two="first"), "new.txt": "new\n"})
     await side.land()

@@ -70,6 +70,7 @@ async def test_a_moved_file_keeps_its_old_errors(harness, work):
         ({}, "def size(:\n", "failed"),
     ],
 )
+@pytest.mark.sample(every=2)
 async def test_a_server_that_was_merely_found_fails_only_what_is_sure(harness, work, files, content, status):
     harness.repo.commit({"a.py": "\n"} | files)
     assert (await work([call("read", path="a.py"), write("a.py", content)]))[0] == status

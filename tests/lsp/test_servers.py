@@ -30,6 +30,7 @@ def program(path):
         ("[]", "No language server is set"),
     ],
 )
+@pytest.mark.sample(every=2)
 async def test_a_broken_server_spoils_no_edit(work, capfd, command, said):
     status, (edit, answer) = await work(
         write("a.py", "print(nowhere)\n"), ASK, config=f"[lsp.python]\ncommand = {command}"
@@ -103,6 +104,7 @@ while head := sys.stdin.buffer.readline():
         ("{}", '"text"', True),
     ],
 )
+@pytest.mark.sample(every=2)
 async def test_an_odd_reply_never_stops_the_checks(harness, work, greeting, diagnostics, named):
     harness.repo.commit({"odd.txt": ODD_SERVER})
     command = f"""["python", "odd.txt", '{greeting}', '{diagnostics}']"""

@@ -71,7 +71,7 @@ def uv(tmp_path_factory):
     shutil.rmtree(home)
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=pytest.mark.beyond_sample)])
 def installed(request, uv, tmp_path_factory):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("this is no git checkout")
@@ -120,5 +120,6 @@ def test_every_library_that_it_imports_came_with_it(installed, tmp_path):
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 names.add(node.module)
     libraries = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
+    libraries.remove("playwright")  # it is the `browser` extra
     assert "textual" in libraries
     assert run(installed.python, "-c", MISSING, *libraries, cwd=tmp_path).split() == []

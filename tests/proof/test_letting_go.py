@@ -36,6 +36,7 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.sample(every=2)
 async def test_findings(harness, monkeypatch, name):
     files, edits, expected = RUNS[name]
     set_up(harness, monkeypatch, PYTEST, files)

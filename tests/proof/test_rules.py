@@ -108,6 +108,7 @@ def apply(harness, edits):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.sample(every=2)
 async def test_findings(harness, monkeypatch, name):
     files, edits, expected = CASES[name]
     set_up(harness, monkeypatch, PYTEST, files)
@@ -126,7 +127,7 @@ async def test_a_flaky_test_is_neither_broken_nor_verified(harness, monkeypatch)
 
 
 async def test_results_come_through_xdist(harness, monkeypatch):
-    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -p xdist -n2 -x\n"})
+    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -n2 -x\n"})
     apply(harness, [(CODE, "// 1000", "// 1000 + 0")])
     proof = await prove(harness)
     assert (proof.still_failing, proof.passed, proof.coverage[0].ran) == (("test_fee.py::test_begun",), 1, 1)

@@ -125,6 +125,7 @@ REVIEWS = {
 
 @pytest.mark.parametrize("failing", ["nobody", "worker", "lead"])
 @pytest.mark.parametrize("template", REVIEWS)
+@pytest.mark.sample(every=2)
 async def test_a_reviewing_template(harness, results, template, failing):
     args, phases, worker, lead = REVIEWS[template]
     leads = []

@@ -84,7 +84,7 @@ def test_a_report_too_long_for_the_forge_lists_less_and_keeps_its_verdict(room):
     findings = tuple(Finding(name, "bent", name, 1, name) for name in names)
     text = markdown.render(report_of(fixed=names, findings=findings, not_measured=names), room)
     assert len(text.encode()) <= room and "## Proof: failed" in text and "sisyphus check" in text
-    assert re.search(r"2\d\d more|300 ", text)
+    assert re.search(r"2\d\d more|\* 300", text)
 
 
 def test_no_name_or_output_can_start_a_workflow_command():

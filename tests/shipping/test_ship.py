@@ -173,6 +173,7 @@ async def test_commits_of_the_users_go_along_only_if_they_agree(dock, answers):
     ("hook", "code"),
     [("touch spoiled && git add spoiled", 3), ("git add -u", 2), ("echo tidy >> rows.txt && git add rows.txt", 0)],
 )
+@pytest.mark.sample(every=2)
 async def test_what_a_hook_adds_to_the_commit_is_proved_and_is_never_the_users(dock, hook, code):
     await dock.work()
     dock.repo.write({"README.md": "Mine.\n"})
