@@ -107,7 +107,9 @@ class BothTrees:
 
 
 async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedExample:
-    after = await trees.runner.run(example.procedure, trees.new)
+    # A page takes seconds, so where its repeat is sure to be needed, that starts beside the first run.
+    runs = 2 if example.procedure.page and example.before == "failed" else 1
+    after, *repeated = await asyncio.gather(*(trees.runner.run(example.procedure, trees.new) for _ in range(runs)))
     if after.ending == "timed out" and example.hung_before:
         return dropped(example, _HANGS)
     before = await trees.runner.run_on_old(example.procedure, trees.old)
@@ -118,7 +120,7 @@ async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedE
         return dropped(example, after.why_blocked)
     if before.ending == after.ending == "timed out":
         return dropped(example, _HANGS)
-    if await _is_flaky(example, before, after, trees):
+    if await _is_flaky(example, before, after, repeated, trees):
         return dropped(example, _FLAKY)
 
     proves = before.ending in ("failed", "timed out") and after.ending == "passed"
@@ -128,12 +130,17 @@ async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedE
     return replace(result, after=after.state, output_after=after.text, screenshot=after.screenshot, proves=proves)
 
 
-async def _is_flaky(example: Example, before: Trial, after: Trial, trees: BothTrees) -> bool:
-    """Repeat the runs that would prove the change or stop it, and say whether one ends otherwise."""
+async def _is_flaky(example: Example, before: Trial, after: Trial, repeated: Sequence[Trial], trees: BothTrees) -> bool:
+    """Repeat the runs that would prove the change or stop it, and say whether one ends otherwise.
+
+    `repeated` are the further runs on the new code that were made already.
+    """
     if before.state == after.state == "passed":
         return False
+    if any(second.held_against(before).state != after.state for second in repeated):
+        return True
     repeats = []
-    if after.ending != "timed out":
+    if after.ending != "timed out" and not repeated:
         repeats.append((trees.new, after))
     if before.ending in ("failed", "timed out") and example.before != "failed":  # else it has failed there twice
         repeats.append((trees.old, before))
