@@ -25,11 +25,6 @@ class Conflict(Exception):
     """Two changes to one file cannot both be kept."""
 
 
-def raw_diff(output: bytes) -> dict[str, Pair]:
-    """The output of `git diff-tree -z`."""
-    return {file.path: (_version(file.old), _version(file.new)) for file in differences(output)}
-
-
 def _version(entry: Entry | None) -> Version | None:
     return Version(entry.blob, entry.mode) if entry else None
 
@@ -85,6 +80,11 @@ class Objects:
             (self.home / "refs").mkdir(exist_ok=True)
             self.set_horizon(time.time() - 0.001)  # logs may tell of a store that the user has deleted
             write_atomically(self.home / "HEAD", b"ref: refs/heads/none\n")
+
+    def differences(self, old_tree: str, new_tree: str) -> dict[str, Pair]:
+        """Return both versions of each file in which two stored trees differ."""
+        output = self.git("diff-tree", "-r", "-z", "--no-renames", old_tree, new_tree)
+        return {file.path: (_version(file.old), _version(file.new)) for file in differences(output)}
 
     def horizon(self) -> float:
         """The contents that turns before this time need may be gone."""

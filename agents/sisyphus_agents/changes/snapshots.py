@@ -22,7 +22,7 @@ import msgspec
 from sisyphus_agents.changes.databases import Databases
 from sisyphus_agents.changes.head_moves import HeadMoves
 from sisyphus_agents.changes.ignored import IgnoredFiles, IgnoredStore
-from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_of, raw_diff
+from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_of
 from sisyphus_agents.changes.spelling import Spelling, folded
 from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.config.places import Places
@@ -136,7 +136,7 @@ class Snapshots:
     def differences(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
         if old.tree == new.tree:
             return {}
-        pairs = raw_diff(self.objects.git("diff-tree", "-r", "-z", "--no-renames", old.tree, new.tree))
+        pairs = self.objects.differences(old.tree, new.tree)
         return {path: (old.exact(path, before), new.exact(path, after)) for path, (before, after) in pairs.items()}
 
     def between(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sisyphus_agents.changes.objects import raw_diff
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.judges import can_judge
@@ -83,7 +82,7 @@ class SessionExamples:
         self.start_tester_if_due()
         await self._wait_for_tester()
         state = self._runtime.state
-        last_green = max((turn for turn in state.files.green_turns if turn < state.turn), default=0)
+        last_green = state.files.last_green_before(state.turn)
         examples = _to_run(list(state.examples.kept.values()), last_green)
         dropped = [example for example in state.examples.dropped.values() if example.turn > last_green]
         return HeldTo(examples, await self._set_aside(examples, change), dropped[-_MOST_RUN:])
@@ -117,7 +116,7 @@ class SessionExamples:
         words = await self.words()
         if not words.said:
             return
-        last_green = max(runtime.state.files.green_turns, default=0)
+        last_green = runtime.state.files.last_green_before(runtime.state.turn)
         known = [example for example in runtime.state.standing_examples if example.turn > last_green]
         request = Request(words, self._starting_tree, self._approved_plan(), known[-_MOST_RUN:])
         await Tester(runtime, self._lanes, self.runner, request).write_examples()
@@ -161,5 +160,5 @@ def _as_the_turn_began(recorder: Recorder) -> Tree:
     if not (snapshot and recorder.starting_tree):
         raise OSError("there is no snapshot of this folder")
     objects = recorder.objects
-    pairs = raw_diff(objects.git("diff-tree", "-r", "-z", "--no-renames", recorder.starting_tree, snapshot.tree))
+    pairs = objects.differences(recorder.starting_tree, snapshot.tree)
     return Tree(snapshot, {path: objects.get(old.blob) if old else None for path, (old, _) in pairs.items()})

@@ -64,7 +64,8 @@ def _last_review(runtime: Runtime) -> _LastReview:
     last = msgspec.json.decode(runtime.state.remembered.get(_KEY, "{}"), type=_LastReview)
     history = runtime.state.files
     was_undone = last.turn in history.turns and history.turns[last.turn].undone
-    return _LastReview() if was_undone or max(history.green_turns, default=0) >= last.turn else last
+    was_settled = any(green >= last.turn for green in history.green_turns)
+    return _LastReview() if was_undone or was_settled else last
 
 
 def _stored_versions(recorder: Recorder, last: _LastReview) -> Versions:

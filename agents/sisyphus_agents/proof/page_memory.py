@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sisyphus_agents.changes.objects import Objects, raw_diff
+from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.project.files import is_documentation, is_test
 from sisyphus_agents.project.generated import is_disposable
 from sisyphus_agents.proof.trial import Tree, Trial
@@ -50,8 +50,7 @@ class PageMemory:
         return frozenset(times)
 
     def _differences(self, first: Tree, second: Tree) -> list[str]:
-        compared = self._objects.git("diff-tree", "-r", "-z", "--no-renames", first.snapshot.tree, second.snapshot.tree)
-        pairs = raw_diff(compared)
+        pairs = self._objects.differences(first.snapshot.tree, second.snapshot.tree)
 
         def content(tree: Tree, path: str, version: Version | None) -> bytes | None:
             if path in tree.overlay:

@@ -56,6 +56,10 @@ class FileHistory:
         turns = [turn for turn in self.turns_since(since) if turn.number > last]
         return [logged for turn in turns for logged in turn.edits if not logged.committed]
 
+    def last_green_before(self, turn: int) -> int:
+        """Return the latest turn before this one that ended green, or 0."""
+        return max((green for green in self.green_turns if green < turn), default=0)
+
     def note_verdict(self, turn: int, *, is_green: bool) -> None:
         if self.green_turns[-1:] == [turn]:  # its status is being revised
             self.green_turns.pop()

@@ -120,7 +120,7 @@ class HookProof:
 
 def _held_to(state: State) -> HeldTo:
     """Examples from before the last green verdict count only if this change breaks them."""
-    last_green = max((turn for turn in state.files.green_turns if turn < state.turn), default=0)
+    last_green = state.files.last_green_before(state.turn)
     examples = state.standing_examples
     set_aside = [example.id for example in examples if example.turn <= last_green]
     dropped = [example for example in state.examples.dropped.values() if example.turn > last_green]
