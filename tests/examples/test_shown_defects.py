@@ -6,6 +6,7 @@ from sisyphus_agents.engine.check import check
 from sisyphus_agents.orchestration.review import DefectArguments
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.examples import Procedure
+from sisyphus_agents.protocol.proof_notes import notes_of
 from support.harness import intent
 from support.model import call
 from support.parcels import (
@@ -46,6 +47,15 @@ async def test_a_defect_whose_command_passes_is_dropped(harness):
     compared = harness.asked("reviewer")[1].news
     assert compared.index("71") < compared.index("On the new code") < compared.index("72")
     assert "not reproduced" in proof_of(harness).dropped_examples[0].why
+
+
+@pytest.mark.parametrize(("verdict", "minor"), [("FAIL", True), ("PASS", False)])
+async def test_a_minor_fault_is_shown_and_stops_nothing(harness, verdict, minor):
+    fault = {"problem": "None raises", "path": "fee.py", "line": 2, "command": "false", "minor": minor}
+    harness.script("main", [intent(), *change(BUG, FIX)])
+    harness.script("reviewer", call("submit_review", verdict=verdict, findings=[fault]))
+    assert (await harness.turn(REQUEST)).status == "passing" and not harness.last.all(ev.RoundStarted)
+    assert notes_of(proof_of(harness)) == ["Noted: fee.py:2: a minor fault, by the reviewer: None raises"]
 
 
 def test_a_defect_may_be_shown_on_a_page():

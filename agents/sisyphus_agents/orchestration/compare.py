@@ -20,7 +20,7 @@ class Compare(Tool[ProcedureArguments]):
     gist = "a command or a web page, on the old code and the new"
     description = (
         "Runs a command on a fresh copy of the project without the change, and on one with it. Returns both results. "
-        f"Each run has {SECONDS} s and no network, and what it writes is thrown away. "
+        f"Each run has {SECONDS} s and no network but its own loopback, and what it writes is thrown away. "
         f"With `serve` and `page` it has {PAGE_SECONDS} s to open a page, and shows its text and errors."
     )
     arguments = ProcedureArguments

@@ -250,7 +250,7 @@ class EvidenceGate:
         if earlier and tree and earlier.reviewed_tree == tree and not self._has_unread_examples(earlier):
             findings = (*evidence.findings, *disputed)  # the same files get the same reading
             proof = replace(evidence.proof, findings=findings, review=earlier.review, is_reviewed=earlier.is_reviewed)
-            self.proving.update(proof=replace(proof, reviewed_tree=tree))
+            self.proving.update(proof=replace(proof, remarks=earlier.remarks, reviewed_tree=tree))
         elif self.reviewer.is_due(change, evidence, any(found.is_open for found in disputed)):
             await self.review(change, tree, self._state.threads[MAIN].last_text)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
 from pydantic import Field, model_validator
@@ -29,7 +29,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.examples import Procedure
 from sisyphus_agents.protocol.proof import Proof
-from sisyphus_agents.protocol.records import Evidence, PlanVerdict
+from sisyphus_agents.protocol.records import Evidence
 from sisyphus_agents.protocol.text import headline
 from sisyphus_agents.tools.base import Arguments
 
@@ -43,6 +43,7 @@ class DefectArguments(Arguments):
     command: str | None = Field(default=None, description="Fails while the defect stands, and passes once it is mended")
     serve: str | None = Field(default=None, description="With `page`, in place of `command`, as for `compare`")
     page: str | None = None
+    minor: bool = Field(default=False, description="True if the user should see it, but it should stop nothing")
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
@@ -50,7 +51,7 @@ class DefectArguments(Arguments):
         return self
 
     def defect(self) -> Defect:
-        return Defect(self.problem, Place(self.path or "", self.line or 0), self._procedure())
+        return Defect(self.problem, Place(self.path or "", self.line or 0), self._procedure(), self.minor)
 
     def _procedure(self) -> Procedure | None:
         """Raises ValueError."""
@@ -65,9 +66,16 @@ class Excuse(Arguments):
 
 
 class ChangeReview(Arguments):
-    verdict: PlanVerdict
+    verdict: Literal["PASS", "FAIL"]
     findings: tuple[DefectArguments, ...] = ()
     excused: tuple[Excuse, ...] = Field(default=(), description="Only where the brief has numbered findings.")
+
+    def defects(self) -> list[Defect]:
+        """What a reviewer reports of a change that it passes can only be minor."""
+        given = self.findings
+        if self.verdict == "PASS":
+            given = tuple(defect.model_copy(update={"minor": True}) for defect in given)
+        return [defect.defect() for defect in given]
 
     def report(self) -> str:
         problems = [f"{number}. {defect.problem}" for number, defect in enumerate(self.findings, 1)]
@@ -124,8 +132,7 @@ class Reviewer:
         except Refusal as refusal:
             return replace(proof, review=f"The review did not start. {refusal}")
         self._record_excuses(proof, review.excused, case.words)
-        defects = [given.defect() for given in review.findings] if review.verdict != "PASS" else []
-        return await with_defects(proof, defects, case.change, runner, self._runtime.state.turn)
+        return await with_defects(proof, review.defects(), case.change, runner, self._runtime.state.turn)
 
     async def _ask(self, case: ReviewCase, runner: ExampleRunner) -> ChangeReview:
         runtime = self._runtime

@@ -40,7 +40,8 @@ def prove_commit(plan: Plan, commit: str, on_event: OnEvent) -> Evidence:
     if sessions := verdict.evidence.proof:
         accepted = {*proof.waived, *sessions.waived}
         waived = tuple(name for name in proof.still_failing if name in accepted)
-        proof = replace(proof, review=sessions.review, waived=waived)
+        remarks = tuple(dict.fromkeys((*proof.remarks, *sessions.remarks)))
+        proof = replace(proof, review=sessions.review, remarks=remarks, waived=waived)
     return masked(with_waivers(replace(evidence, proof=proof), state.waivers.findings, state.waivers.excuses), config)
 
 

@@ -1,4 +1,4 @@
-"""Adds a review's defects to a proof. One that comes with a command counts only if that command fails."""
+"""Adds a review's defects to a proof. One with a command counts only if that fails, and a minor one is only shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sisyphus_agents.proof.examples.judging import HeldTo, judge
 from sisyphus_agents.proof.examples.runner import ExampleRunner
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.protocol.examples import Example, Procedure
-from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.proof import Proof, Remark
 from sisyphus_agents.protocol.text import count, encodable, headline
 
 
@@ -20,6 +20,11 @@ class Defect:
     problem: str
     place: Place
     procedure: Procedure | None = None  # fails while the defect stands
+    is_minor: bool = False  # it is shown to the user, and stops nothing
+
+    def remark(self) -> Remark:
+        problem = headline(encodable(self.problem), 500)
+        return Remark(encodable(self.place.path), self.place.line, f"a minor fault, by the reviewer: {problem}")
 
     def example(self, turn: int) -> Example:
         procedure = self.procedure
@@ -30,9 +35,11 @@ class Defect:
 
 
 async def with_defects(
-    proof: Proof, defects: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
+    proof: Proof, reported: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
 ) -> Proof:
     """Return the reviewed proof. A defect whose command could not be tried counts as one that has none."""
+    defects = [defect for defect in reported if not defect.is_minor]
+    remarks = [defect.remark() for defect in reported if defect.is_minor][:MOST_AT_ONCE]
     with_command = {defect: defect.example(turn) for defect in defects if defect.procedure}
     known = {example.id for example in proof.examples}
     new = {example.id: example for example in with_command.values() if example.id not in known}
@@ -54,6 +61,7 @@ async def with_defects(
     return replace(
         proof,
         findings=(*proof.findings, *judged.findings, *disputed),
+        remarks=(*remarks, *proof.remarks),
         examples=(*proof.examples, *shown),
         dropped_examples=(*proof.dropped_examples, *judged.dropped, *not_reproduced),
         review=f"The reviewer found {count(number, 'defect') if number else 'no defect'} of its own.",

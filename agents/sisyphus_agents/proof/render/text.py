@@ -1,8 +1,10 @@
 """A report as plain text, for a terminal, a log or a model."""
 
+from itertools import groupby
+
 from sisyphus_agents.proof.render.failures import failure_outputs
 from sisyphus_agents.protocol.examples import Example
-from sisyphus_agents.protocol.proof import Proof
+from sisyphus_agents.protocol.proof import ChangedLines, Proof
 from sisyphus_agents.protocol.proof_notes import first_few, notes_of
 from sisyphus_agents.protocol.records import Check, Evidence
 from sisyphus_agents.protocol.report import Report
@@ -50,11 +52,20 @@ def _proof_lines(proof: Proof) -> list[str]:
         "Fails without the change and passes with it": [name for name in proof.fixed if name not in changed],
         "Expects something else now": sorted(changed),
         "Fails as it did before": proof.still_failing,
-        "Changed lines that no test ran": [f"{file.path}:{line}" for file in proof.coverage for line in file.missed],
+        "Changed lines that no test ran": [place for file in proof.coverage for place in _missed(file)],
     }
     lines = [_example_line(example) for example in proof.examples]
     lines += [f"{title}: {first_few(names)}" for title, names in groups.items() if names]
     return [*lines, *filter(None, [proof.review]), *notes_of(proof)]
+
+
+def _missed(file: ChangedLines) -> list[str]:
+    """Return each run of neighbouring lines as one place, such as `a.py:3-7`."""
+    places = []
+    for _, run in groupby(enumerate(file.missed), key=lambda numbered: numbered[1] - numbered[0]):
+        lines = [line for _, line in run]
+        places.append(f"{file.path}:{lines[0]}" + (f"-{lines[-1]}" if len(lines) > 1 else ""))
+    return places
 
 
 def _example_line(example: Example) -> str:
