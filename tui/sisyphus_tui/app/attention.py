@@ -37,17 +37,21 @@ class Attention:
         self.update()
 
     def _news(self, view: View, now: float, watched: bool) -> str:
-        """Once for each new ask or plan, and at the end of a turn that was long or that nobody watched."""
+        """Return what to announce: a new ask or plan, or the end of a turn that was long or that nobody watched."""
         needs = {("ask", id): f"Waiting for you: {ask.title}" for id, ask in view.asks.items()}
         if plan := view.waiting_plan:
             needs["plan", 0] = f"A plan waits for your decision: {plan.title}"
-        since, self._turn_since = self._turn_since, view.turn_since
-        fresh, self._needs = [text for need, text in needs.items() if need not in self._needs], set(needs)
-        if fresh:
-            return fresh[0]
-        if since is not None and view.ended and not view.running and (not watched or now - since > LONG_TURN_SECONDS):
-            return ": ".join(filter(None, [view.ended.status.capitalize(), view.ended.reason or view.ended.text]))
-        return ""
+        new_needs = [text for need, text in needs.items() if need not in self._needs]
+        self._needs = set(needs)
+        began = self._turn_since
+        self._turn_since = view.turn_since
+        if new_needs:
+            return new_needs[0]
+        if began is None or view.running or not view.ended:  # no turn has ended since the last look
+            return ""
+        if watched and now - began <= LONG_TURN_SECONDS:
+            return ""
+        return ": ".join(filter(None, [view.ended.status.capitalize(), view.ended.reason or view.ended.text]))
 
 
 def title_of(view: View, folder: str) -> str:

@@ -83,6 +83,7 @@ class Cockpit(FirstScreen, inherit_bindings=False):
         self.ctx.streamed = None
 
     def repaint(self, parts: set[str]) -> None:
+        """Draw again each widget that shows one of the parts of the view that have changed."""
         view = self.ctx.view
         if "clock" in parts and (view.running_jobs or any(lane.since for lane in view.lanes.values())):
             parts = parts | {"lanes"}

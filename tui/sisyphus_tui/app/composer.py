@@ -50,26 +50,34 @@ class Composer(Widget):
             ctx.returned.clear()
 
     def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
-        ctx, text = self.ctx, event.text.strip()
-        if (slash := parse_slash(text)) and not slash.may_be_path:
+        """Send the text where it belongs: to a slash command, the shell, a lane, a question, a plan or the agent."""
+        ctx = self.ctx
+        text = event.text.strip()
+        slash = parse_slash(text)
+        addressed = TO_LANE.fullmatch(text)
+        plan = ctx.view.waiting_plan
+        if slash and not slash.may_be_path:
             from sisyphus_tui.app.commands.table import dispatch
 
             dispatch(ctx, slash.name, slash.argument)
         elif text.startswith("!") and text[1:].strip():
             ctx.send(RunShell(text[1:].strip()))
-        elif (addressed := TO_LANE.fullmatch(text)) and (lane := ctx.view.lane_called(addressed[1])):
+        elif addressed and (lane := ctx.view.lane_called(addressed[1])):
             ctx.send(Prompt(addressed[2], lane))
-        elif self._answers and (ask := self._ask) and ask.id in ctx.view.asks:
-            options = {str(number): option for number, option in enumerate(ask.options, 1)}
-            ctx.send(
-                Answer(ask.id, "once", options.get(text, text)), otherwise=lambda: ctx.give_back(Prompt(event.text))
-            )
-        elif (plan := ctx.view.waiting_plan) and (bare := BARE_ANSWER.fullmatch(text)):
+        elif self._answers and self._ask and self._ask.id in ctx.view.asks:
+            self._answer(self._ask, event.text)
+        elif plan and (bare := BARE_ANSWER.fullmatch(text)):
             from sisyphus_tui.app.dialogs.plan import ask_what_is_meant
 
             ctx.start(lambda: ask_what_is_meant(ctx, plan, text, agrees=bool(bare["yes"])))
         else:
             ctx.send(Prompt(event.text))
+
+    def _answer(self, question: Asked, typed: str) -> None:
+        """Answer a question with what was typed, or with the option that has that number."""
+        options = {str(number): option for number, option in enumerate(question.options, 1)}
+        answer = options.get(typed.strip(), typed.strip())
+        self.ctx.send(Answer(question.id, "once", answer), otherwise=lambda: self.ctx.give_back(Prompt(typed)))
 
     def on_prompt_box_take_back(self) -> None:
         self.take_back()

@@ -21,12 +21,26 @@ class Index:
         return list(best)
 
     def _ranked(self, words: list[str]) -> Iterator[int]:
-        holding = [at for at, name in enumerate(self._names) if words[0] in name]
-        holding = [at for at in holding if all(word in self._names[at] for word in words[1:])]
-        yield from (at for at in holding if self._ends[at].startswith(words[0].lstrip("/")))
-        yield from (at for at in holding if words[0] in self._ends[at])
-        yield from holding
-        yield from (at for at, text in enumerate(self._texts) if all(word in text for word in words))
-        scattered = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, "".join(words)))).match
-        for names in (self._ends, self._names):
-            yield from (at for at, name in enumerate(names) if scattered(name, 0, 200))
+        """Yield the places of the matches, from the best kind of match to the worst. A place may come again."""
+        first = words[0]
+        in_name = _places_with_all(words, self._names)
+        yield from (at for at in in_name if self._ends[at].startswith(first.lstrip("/")))
+        yield from (at for at in in_name if first in self._ends[at])
+        yield from in_name
+        yield from _places_with_all(words, self._texts)
+        yield from _places_with_scattered("".join(words), self._ends)
+        yield from _places_with_scattered("".join(words), self._names)
+
+
+def _places_with_all(words: list[str], texts: list[str]) -> Sequence[int]:
+    """Return the places of the texts that contain every word."""
+    places: Sequence[int] = range(len(texts))
+    for word in words:
+        places = [at for at in places if word in texts[at]]
+    return places
+
+
+def _places_with_scattered(letters: str, texts: list[str]) -> Iterator[int]:
+    """Yield the places of the texts whose start has these letters in order, with anything between them."""
+    pattern = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, letters)))
+    return (at for at, text in enumerate(texts) if pattern.match(text, 0, 200))

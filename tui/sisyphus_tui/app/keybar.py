@@ -1,5 +1,7 @@
 """One line with the keys that apply now. Each can be clicked."""
 
+from itertools import chain
+
 from textual.binding import Binding
 
 from sisyphus_tui.app.drawing.canvas import Canvas
@@ -23,19 +25,26 @@ class KeyBar(Canvas):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.redraw())
 
     def draw(self, width: int, height: int) -> list[Spans]:
+        """Draw the pinned keys on the right, and on the left as many of the others as fit."""
+        hints = self._active_hints()
+        pinned = tuple(span for id in PINNED for span in hints.pop(id, ()))
+        if list(hints) != self._ids:
+            self._ids = list(hints)
+            self._first = 0
+        shown = list(hints.values())[self._first :]
+        while shown and width_of(chain(*shown, pinned)) + len(MORE) >= width:
+            shown.pop()
+        next_first = (self._first + len(shown)) % max(1, len(hints))
+        more = Span(MORE if len(shown) < len(hints) else "", "muted", f"turn({next_first})")
+        return [fit(Line((*chain(*shown), more), pinned), width)]
+
+    def _active_hints(self) -> dict[str, Spans]:
+        """Return the hint of each key that works now, by its binding's id."""
         hints: dict[str, Spans] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and binding.id and enabled:
                 hints.setdefault(binding.id, _hint(binding))
-        right = tuple(span for id in PINNED for span in hints.pop(id, ()))
-        if list(hints) != self._ids:
-            self._ids, self._first = list(hints), 0
-        rest = list(hints.values())[self._first :]
-        while rest and width_of(span for spans in (*rest, right) for span in spans) + len(MORE) >= width:
-            rest.pop()
-        following = (self._first + len(rest)) % max(1, len(hints))
-        more = Span(MORE if len(rest) < len(hints) else "", "muted", f"turn({following})")
-        return [fit(Line((*(span for spans in rest for span in spans), more), right), width)]
+        return hints
 
     def action_turn(self, first: int) -> None:
         self._first = first

@@ -53,7 +53,10 @@ class Trial:
 
 
 async def connect(ctx: AppContext, first_run: bool = False, wanted: str = "") -> str | None:
-    """The model that was set up; None if the user gave up, or left for the tour. Raises UsageError."""
+    """Set up the `wanted` model, or one that the user chooses, and return its name. Raises UsageError.
+
+    Return None if the user gave up, or left for the tour.
+    """
     name, _, model = wanted.partition("/")
     config = load(ctx.options)
     provider = config.settings.providers.get(name)
@@ -94,32 +97,36 @@ async def _choose_address(ctx: AppContext, trial: Trial, gateway: str) -> bool:
 
 
 async def _choose_provider(ctx: AppContext, config: Config, first_run: bool) -> Trial | str | None:
-    """Return the provider to try, or the guest."""
+    """Return the provider to try, or the guest's name. Return None if the user gave up or left for the tour."""
     providers = config.settings.providers
     guests = _guest_items(config)
-    tour = [TOUR] if first_run else []
-    intro = _welcome(has_guests=bool(guests)) if first_run else ""
-    ready = _models_with_a_key(config) if first_run else []
+    tour: list[Item] = []
+    intro = ""
     chosen: str | None = OTHER.value
-    if ready:
-        chosen = await ctx.choose(Picker("Choose a model", [*ready, *guests, OTHER, *tour], intro=intro))
+    if first_run:
+        tour = [TOUR]
+        intro = f"{WELCOME} {GUESTS_TOO}" if guests else WELCOME
+        if ready := _models_with_a_key(config):
+            chosen = await ctx.choose(Picker("Choose a model", [*ready, *guests, OTHER, TOUR], intro=intro))
     while chosen == OTHER.value:
-        known = [Item(name, one.title or name, urlsplit(one.base_url).netloc) for name, one in providers.items()]
-        chosen = await ctx.choose(Picker("Choose a provider", [*tour, *guests, *known, CUSTOM], intro=intro))
+        items = [*tour, *guests, *_provider_items(config), CUSTOM]
+        chosen = await ctx.choose(Picker("Choose a provider", items, intro=intro))
         if chosen == CUSTOM.value:
             if trial := await _describe_server(ctx):
                 return trial
             chosen = OTHER.value
     if chosen == TOUR.value:
         ctx.app.exit("demo")
-    if chosen is None or chosen == TOUR.value:
         return None
+    if chosen is None or is_guest(chosen):
+        return chosen
     name, _, model = chosen.partition("/")
-    return chosen if is_guest(chosen) else Trial(name, providers[name], model)
+    return Trial(name, providers[name], model)
 
 
-def _welcome(*, has_guests: bool) -> str:
-    return f"{WELCOME} {GUESTS_TOO}" if has_guests else WELCOME
+def _provider_items(config: Config) -> list[Item]:
+    providers = config.settings.providers.items()
+    return [Item(name, provider.title or name, urlsplit(provider.base_url).netloc) for name, provider in providers]
 
 
 def _guest_items(config: Config) -> list[Item]:
@@ -195,36 +202,49 @@ async def _ask_key(ctx: AppContext, trial: Trial) -> bool:
 
 
 async def _make_it_work(ctx: AppContext, config: Config, trial: Trial) -> bool:
-    if (gateway := unchosen_gateway(config, trial.name)) and not await _choose_address(ctx, trial, gateway):
+    """Ask for the address, the key and the model, as far as they are missing. Return whether a request then worked."""
+    gateway = unchosen_gateway(config, trial.name)
+    if gateway and not await _choose_address(ctx, trial, gateway):
         return False
-    provider, problem = trial.provider, ""
     if await ctx.query(q.LacksKey(trial.name, trial.table)) and not await _ask_key(ctx, trial):
         return False
-    models = list(provider.models)
-    is_fixed = provider.api_key_command or os.environ.get(provider.api_key_env, "").strip()  # these outrank a saved key
+    return await _find_working_model(ctx, trial)
+
+
+async def _find_working_model(ctx: AppContext, trial: Trial) -> bool:
+    """Try the trial's model, and ask for another model or key until one answers. Return False if the user gives up."""
+    models = list(trial.provider.models)
     while True:
+        problem = ""
         try:
             if trial.model:
                 model = f"{trial.name}/{trial.model}"
-                await _patiently(
-                    ctx, f"Trying {model}…", ctx.query(q.TryModel(model, trial.table, trial.key, trial.addressed))
-                )
+                request = ctx.query(q.TryModel(model, trial.table, trial.key, trial.addressed))
+                await _patiently(ctx, f"Trying {model}…", request)
                 return True
             if not models:
+                server = trial.provider.base_url or trial.name
                 listing = ctx.query(q.ListModels(trial.name, trial.table, trial.key, trial.addressed))
-                models = await _patiently(ctx, f"Asking {provider.base_url or trial.name} for its models…", listing)
+                models = await _patiently(ctx, f"Asking {server} for its models…", listing)
         except UsageError as fault:
             problem = str(fault)
-        items = [Item(model, model) for model in models] + ([NEW_KEY] if problem and not is_fixed else [])
-        title = f"Choose a model of {provider.title or trial.name}"
-        picker = Picker(title, items, problem=problem, free="Use this model")
-        if not (chosen := await ctx.choose(picker)):
+        chosen = await ctx.choose(_model_picker(trial, models, problem))
+        if not chosen:
             return False
         if chosen != NEW_KEY.value:
             trial.model = chosen
         elif not await _ask_key(ctx, trial):
             return False
-        problem = ""
+
+
+def _model_picker(trial: Trial, models: list[str], problem: str) -> Picker:
+    """Return a picker of the models. After a problem it also offers to type another key, if that would be used."""
+    provider = trial.provider
+    items = [Item(model, model) for model in models]
+    outranks_typed_key = provider.api_key_command or os.environ.get(provider.api_key_env, "").strip()
+    if problem and not outranks_typed_key:
+        items.append(NEW_KEY)
+    return Picker(f"Choose a model of {provider.title or trial.name}", items, problem=problem, free="Use this model")
 
 
 async def _patiently(ctx: AppContext, words: str, work: Awaitable[Result]) -> Result:

@@ -14,17 +14,9 @@ from sisyphus_tui.app.provider_setup import connect, lacks_setup
 
 
 async def recover(ctx: AppContext, options: Options, problem: str) -> Options | None:
-    """What to open instead of a session that would not. None quits."""
+    """Ask what to open instead of a session that would not, and return its options. Return None to quit."""
     model = options.model or ctx.config.get("model", default="")
-    items = [Item("again", "Try again", "After you have mended it")]
-    with suppress(UsageError):  # a fault in the config, which only an edit mends
-        config, provider = load(options), model.partition("/")[0]
-        if options.resume or options.latest or options.preset or options.worktree:
-            items.insert(0, Item("new", "Start a new session", "With your usual preset"))
-        if await lacks_setup(ctx, provider):
-            mend = "Choose the address" if unchosen_gateway(config, provider) else "Enter the key"
-            items.insert(0, Item("key", f"{mend} for {provider}"))
-        items.append(Item("connect", "Set up a model"))
+    items = await _ways_out(ctx, options, provider=model.partition("/")[0])
     while True:
         match await ctx.choose(Picker("The session did not open", [*items, Item("quit", "Quit")], problem=problem)):
             case "again":
@@ -37,3 +29,17 @@ async def recover(ctx: AppContext, options: Options, problem: str) -> Options | 
             case _:
                 ctx.fault = problem
                 return None
+
+
+async def _ways_out(ctx: AppContext, options: Options, provider: str) -> list[Item]:
+    """Return what the user can do about the failure, with the likeliest cure first."""
+    items = [Item("again", "Try again", "After you have mended it")]
+    with suppress(UsageError):  # a fault in the config, which only an edit mends
+        config = load(options)
+        if options.resume or options.latest or options.preset or options.worktree:
+            items.insert(0, Item("new", "Start a new session", "With your usual preset"))
+        if await lacks_setup(ctx, provider):
+            mend = "Choose the address" if unchosen_gateway(config, provider) else "Enter the key"
+            items.insert(0, Item("key", f"{mend} for {provider}"))
+        items.append(Item("connect", "Set up a model"))
+    return items

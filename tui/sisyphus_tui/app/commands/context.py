@@ -24,6 +24,7 @@ async def window(ctx: AppContext, _: str) -> None:
 
 
 async def memory(ctx: AppContext, line: str) -> None:
+    """Add a line to an instruction file. With no line, let the user choose a file to edit, or type a line."""
     files = {file.path: file for file in await ctx.query(q.InstructionFiles())}
     if not files:
         raise UsageError("No instruction file can be read. `sisyphus doctor` says why.")
@@ -34,18 +35,26 @@ async def memory(ctx: AppContext, line: str) -> None:
         return files[path].text or "Nothing is written here yet."
 
     items = [Item(file.path, file.name, note=_about(file)) for file in files.values()]
-    if not line:
-        intro = "Every session reads these files. Enter opens one in your editor."
-        chosen = await ctx.choose(Picker("Memory", [*items, Item(ADD, "Add a line…")], intro=intro, preview=preview))
-        if chosen != ADD:
-            return await _edit(ctx, Path(chosen)) if chosen else None
+    if line:
+        await _add_line(ctx, items, line)
+        return
+    intro = "Every session reads these files. Enter opens one in your editor."
+    chosen = await ctx.choose(Picker("Memory", [*items, Item(ADD, "Add a line…")], intro=intro, preview=preview))
+    if chosen == ADD:
         texts = await ctx.choose(Form("Add a line", Field(placeholder="What should be remembered?")))
-        if not (texts and (line := texts[0])):
-            return None
-    back = partial(ctx.give_back, Prompt(f"/memory {line}"))
-    if path := await ctx.choose(Picker("Add it to which file?", items, intro=f"- {headline(line, 300)}")):
-        return ctx.send(AddInstruction(path, line), otherwise=back)
-    return back()
+        if texts and texts[0]:
+            await _add_line(ctx, items, texts[0])
+    elif chosen:
+        await _edit(ctx, Path(chosen))
+
+
+async def _add_line(ctx: AppContext, files: list[Item], line: str) -> None:
+    """Ask which file the line goes to. If it reaches none, put it back in the prompt."""
+    give_back = partial(ctx.give_back, Prompt(f"/memory {line}"))
+    if path := await ctx.choose(Picker("Add it to which file?", files, intro=f"- {headline(line, 300)}")):
+        ctx.send(AddInstruction(path, line), otherwise=give_back)
+    else:
+        give_back()
 
 
 def _about(file: InstructionFile) -> str:

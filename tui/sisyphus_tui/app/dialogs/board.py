@@ -131,6 +131,7 @@ class BoardScreen(Dialog[Card]):
         self._ctx.start(work)
 
     def _is_possible(self, what: str) -> bool:
+        """Return whether an action applies now, to the board or to the session under the cursor."""
         if what in ("new", "filter"):
             return True
         if what == "clear":

@@ -67,22 +67,36 @@ def _mark_changed_words(spans: list[Spans], texts: list[str], removed: list[int]
 
 
 def changed_words(old: str, new: str) -> tuple[list[tuple[int, int]], list[tuple[int, int]]] | None:
-    """Where each line differs from the other. None for lines that have little in common."""
+    """Return the ranges of characters in which each line differs from the other, or None if they share too little."""
     if max(len(old), len(new)) > _LONGEST:
         return None
-    tokens = _TOKEN.findall(old), _TOKEN.findall(new)
-    matcher = difflib.SequenceMatcher(None, *tokens, autojunk=False)
+    old_tokens = _TOKEN.findall(old)
+    new_tokens = _TOKEN.findall(new)
+    matcher = difflib.SequenceMatcher(None, old_tokens, new_tokens, autojunk=False)
     if matcher.quick_ratio() < _ALIKE / 2:
         return None
-    kept = sum(len("".join(tokens[0][at : at + size]).strip()) for at, _, size in matcher.get_matching_blocks())
-    if kept < _ALIKE * min(len(old.strip()), len(new.strip())) or (not kept and old.strip() != new.strip()):
+    shared = sum(len("".join(old_tokens[at : at + size]).strip()) for at, _, size in matcher.get_matching_blocks())
+    if shared < _ALIKE * min(len(old.strip()), len(new.strip())) or (not shared and old.strip() != new.strip()):
         return None
-    found: tuple[list[tuple[int, int]], list[tuple[int, int]]] = [], []
-    for side, (text, ranges) in enumerate(zip((old, new), found, strict=True)):
-        edges = [0, *accumulate(map(len, tokens[side]))]
-        for tag, *ends in matcher.get_opcodes():
-            start, end = edges[int(ends[2 * side])], edges[int(ends[2 * side + 1])]
-            if tag != "equal" and start < end:
-                joins = ranges and not text[ranges[-1][1] : start].strip()
-                ranges.append((ranges.pop()[0] if joins else start, end))
-    return found
+    old_runs = []
+    new_runs = []
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if tag != "equal":
+            old_runs.append((old_start, old_end))
+            new_runs.append((new_start, new_end))
+    return _character_ranges(old_tokens, old_runs), _character_ranges(new_tokens, new_runs)
+
+
+def _character_ranges(tokens: list[str], runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Turn runs of tokens into ranges of characters, and join those that have only spaces between them."""
+    text = "".join(tokens)
+    offsets = [0, *accumulate(map(len, tokens))]
+    ranges: list[tuple[int, int]] = []
+    for first, after_last in runs:
+        if first == after_last:
+            continue
+        start = offsets[first]
+        if ranges and not text[ranges[-1][1] : start].strip():
+            start = ranges.pop()[0]
+        ranges.append((start, offsets[after_last]))
+    return ranges

@@ -9,6 +9,7 @@ from sisyphus_agents.protocol.text import headline
 from sisyphus_tui.app.app_context import AppContext
 from sisyphus_tui.app.dialogs.form import Field, Form
 from sisyphus_tui.app.diff.document import Document
+from sisyphus_tui.app.diff.rows import DiffRow
 from sisyphus_tui.state.comments import Comment, forgetting, keeping, message_of
 
 _AROUND = 2  # lines that are quoted on each side
@@ -70,12 +71,24 @@ async def send(recipient: Recipient, document: Document, comments: list[Comment]
 
 
 def _at_cursor(document: Document) -> Comment:
-    row, rows, path = document.row, document.page(document.cursor.file).rows, document.file.path
+    """Return a new comment, with no text yet, on the line, the finding or the file that the cursor is on."""
+    row = document.row
+    path = document.file.path
     finding = row.item if isinstance(row.item, Finding) else None
-    if not row.sign:
-        path, line = (path or finding.path, finding.line) if finding else (path, 0)
-        return Comment(path, line, finding=finding.text if finding else "")
-    at = max(n for n in range(document.cursor.row + 1) if rows[n].kind == "line")
-    near = [one for one in rows[max(0, at - _AROUND) : at + _AROUND + 1] if one.kind == "line" and one.hunk == row.hunk]
-    excerpt = "\n".join(f"{one.sign}{one.text[:_QUOTED].rstrip()}{'    <- here' * (one is rows[at])}" for one in near)
-    return Comment(path, row.number, row.sign == "-", row.text, excerpt, finding.text if finding else "")
+    if row.sign:  # a line of code, or a finding under one
+        excerpt = _excerpt(document.page(document.cursor.file).rows, document.cursor.row)
+        return Comment(path, row.number, row.sign == "-", row.text, excerpt, finding.text if finding else "")
+    if finding:
+        return Comment(path or finding.path, finding.line, finding=finding.text)
+    return Comment(path, 0)
+
+
+def _excerpt(rows: list[DiffRow], cursor: int) -> str:
+    """Quote the line of code at or above the cursor, marked, with its neighbours in the hunk."""
+    at = max(index for index in range(cursor + 1) if rows[index].kind == "line")
+    quoted = []
+    for row in rows[max(0, at - _AROUND) : at + _AROUND + 1]:
+        if row.kind == "line" and row.hunk == rows[cursor].hunk:
+            mark = "    <- here" if row is rows[at] else ""
+            quoted.append(f"{row.sign}{row.text[:_QUOTED].rstrip()}{mark}")
+    return "\n".join(quoted)

@@ -47,27 +47,33 @@ class Document:
         return next((at for at, file in enumerate(self.files) if file.path == path), None)
 
     async def set_files(self, files: Sequence[ChangedFile], path: str | None = None) -> None:
-        """The cursor goes to the first hunk of `path`, or stays where it was. All changes in one step."""
+        """Replace the files in one step. The cursor goes to the first hunk of `path`, or else stays where it was."""
         paths = [file.path for file in files]
-        at = self._file_to_show(paths, path)
-        diff = await self._fetch(files[at]) if files else None
-        # The user may have moved the cursor while the file was fetched.
-        stays = path is None and self.files and self.file.path in paths
-        top = self.files[self.top.file].path if self.files else None
-        self.cursor = Spot(paths.index(self.file.path), self.cursor.row) if stays else Spot(at)
-        if path is not None or top not in paths:
-            self.top = Spot(0 if at == _first_named(paths) else at)
-        elif self.top != Spot():
-            self.top = Spot(paths.index(top), self.top.row)
+        shown = self._file_to_show(paths, path)
+        diff = await self._fetch(files[shown]) if files else None
+        # The cursor is read only now, since the user may have moved it while the file was fetched.
+        kept_cursor = self._same_spot_in(paths, self.cursor) if path is None else None
+        kept_top = self._same_spot_in(paths, self.top) if path is None else None
+        self.cursor = kept_cursor or Spot(shown)
+        if kept_top is None:
+            self.top = Spot(0 if shown == _first_named(paths) else shown)
+        elif self.top != Spot():  # a view that is at the very start stays there
+            self.top = kept_top
         self.files = list(files)
         self._edition += 1
         self._fresh.clear()
         if path is not None:
             self._pages.clear()
         if diff:
-            self._keep(at, diff)
-            if not stays:
-                self.cursor = self._landing(at, 0)
+            self._keep(shown, diff)
+            if kept_cursor is None:
+                self.cursor = self._landing(shown, 0)
+
+    def _same_spot_in(self, new_paths: list[str], spot: Spot) -> Spot | None:
+        """Return where a spot lies in a new list of files, or None if its file is not among them."""
+        if self.files and self.files[spot.file].path in new_paths:
+            return Spot(new_paths.index(self.files[spot.file].path), spot.row)
+        return None
 
     def _file_to_show(self, paths: list[str], asked_for: str | None) -> int:
         """Choose the file that was asked for, or else the first. Unasked, choose the cursor's, or else the nearest."""
@@ -94,11 +100,11 @@ class Document:
                     self._replace(at, page.diff)
 
     def walk(self, start: Spot, step: int) -> Iterator[Spot]:
-        """From `start` itself, over the rows as they are drawn now."""
-        for file in range(start.file, len(self.files) if step > 0 else -1, step) if self.files else ():
+        """Yield `start` and the spots that follow it in the direction of `step`, as the rows are drawn now."""
+        for file in _indexes(len(self.files), step, start.file):
             size = len(self.page(file).rows)
-            first = min(start.row, size - 1) if file == start.file else 0 if step > 0 else size - 1
-            yield from (Spot(file, row) for row in range(first, size if step > 0 else -1, step))
+            first = min(start.row, size - 1) if file == start.file else None
+            yield from (Spot(file, row) for row in _indexes(size, step, first))
 
     async def seek(
         self,
@@ -109,21 +115,31 @@ class Document:
         among: Collection[str] | None = None,
         wraps: bool = False,
     ) -> bool:
-        """Moves the cursor on to a row, fetching files on the way, or only those `among` some."""
-        start, total, found = self.cursor, len(self.files), 0
-        order = [(start.file + n * step) % total for n in range(total + 1)] if wraps and total else None
-        for lap, file in enumerate(order or range(start.file, total if step > 0 else -1, step) if total else ()):
+        """Move the cursor to the next wanted row, `times` times over, and return whether it moved at all.
+
+        Files are fetched on the way. With `among`, only the files with those paths are searched.
+        """
+        found = 0
+        for files_passed, file in enumerate(self._files_from_cursor(step, wraps)):
             if among is not None and self.files[file].path not in among:
                 continue
             await self.load(file)
             page = self.page(file)
-            first = self.cursor.row + step if not lap else 0 if step > 0 else len(page.rows) - 1
-            for row in range(first, len(page.rows) if step > 0 else -1, step):
+            first = self.cursor.row + step if files_passed == 0 else None
+            for row in _indexes(len(page.rows), step, first):
                 if wanted(page, row):
-                    self.cursor, found = Spot(file, row), found + 1
+                    self.cursor = Spot(file, row)
+                    found += 1
                     if found == times:
                         return True
-        return bool(found)
+        return found > 0
+
+    def _files_from_cursor(self, step: int, wraps: bool) -> Sequence[int]:
+        """Return the cursor's file and those beyond it. With `wraps`, go round until the cursor's comes again."""
+        total = len(self.files)
+        if wraps and total:
+            return [(self.cursor.file + passed * step) % total for passed in range(total + 1)]
+        return _indexes(total, step, self.cursor.file)
 
     async def go_to(self, file: int, hunk: str = "") -> None:
         await self.load(file)
@@ -165,6 +181,15 @@ class Document:
             ]
             at = min(same, key=lambda at: (new.rows[at].kind != was.kind, abs(at - self.cursor.row)), default=None)
             self.cursor = self._landing(file, max(0, was.hunk)) if at is None else Spot(file, at)
+
+
+def _indexes(size: int, step: int, first: int | None = None) -> range:
+    """Return the indexes of a list in the direction of `step`, from `first` or else from the list's edge."""
+    if not size:
+        return range(0)
+    if step > 0:
+        return range(first or 0, size, step)
+    return range(size - 1 if first is None else first, -1, step)
 
 
 def _first_named(paths: list[str]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Staging
+from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Hunk, Staging
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_tui.app.diff.code import coloured
 from sisyphus_tui.app.diff.rows import DiffRow, rows_of
@@ -47,65 +47,68 @@ class Page:
         return self._drawn[at, width]
 
     def _draw(self, at: int, width: int, is_cursor: bool, sought: str) -> list[Spans]:
+        """Return the screen lines of one row: code, a hunk's heading, a finding, a comment or a note."""
         row = self.rows[at]
         if row.kind == "line" and row.sign != "\\":
             return self._code_lines(at, width, is_cursor, sought)
         indent = Span(" " * (len(self._numbers(row, width)) + 1))
         if row.kind == "hunk":
-            hunk = self.diff.hunks[row.hunk]
-            about = Span(f" {hunk.heading} " if hunk.heading else "", "muted" if hunk.kind == "lines" else "accent")
-            state = STAGING[hunk.staging]
-            whole = line(
-                Span("─" * (len(indent.text) + 2), "rule"),
-                about,
-                right=[state._replace(text=f" {state.text} ")] if state.text else (),
-            )
-            drawn = [fit(whole, width, Span("─", "rule"))]
+            drawn = [_hunk_heading(self.diff.hunks[row.hunk], len(indent.text), width)]
         elif isinstance(row.item, Finding):
-            drawn = _callout(indent, *self._finding(row, row.item), width)
+            drawn = self._finding_lines(row, row.item, indent, width)
         elif isinstance(row.item, Comment):
-            gone = " (its line has changed)" if row.hunk < 0 and row.item.line else ""
-            drawn = _callout(
-                indent, COMMENT._replace(text=f"{COMMENT.text} "), row.item.text + gone, "secondary", width
-            )
+            drawn = _comment_lines(row, row.item, indent, width)
         else:
-            drawn = [fit(one, width) for one in wrapped(row.text.strip(), width, "muted italic", (indent, Span("  ")))]
+            note = wrapped(row.text.strip(), width, "muted italic", (indent, Span("  ")))
+            drawn = [fit(note_line, width) for note_line in note]
         return [_filled(spans, "cursor") for spans in drawn] if is_cursor else drawn
 
-    def _finding(self, row: DiffRow, finding: Finding) -> tuple[Span, str, str]:
-        place = (
-            ""
-            if row.hunk >= 0
-            else finding.place
-            if not self.diff.file.path
-            else f"line {finding.line}" * bool(finding.line)
-        )
+    def _finding_lines(self, row: DiffRow, finding: Finding, indent: Span, width: int) -> list[Spans]:
+        """Draw a finding. One that does not stand under its own line says where it belongs."""
+        place = ""
+        if row.hunk < 0 and not self.diff.file.path:
+            place = finding.place
+        elif row.hunk < 0 and finding.line:
+            place = f"line {finding.line}"
         mark = finding_mark(finding)
+        label = Span(f"{mark.text}  ", f"{mark.tone} bold")
         text = f"{place}: {finding.text}" if place else finding.text
-        return Span(f"{mark.text}  ", f"{mark.tone} bold"), text, "" if finding.is_open else "muted"
+        return _callout(indent, label, text, "" if finding.is_open else "muted", width)
 
     def _numbers(self, row: DiffRow, width: int) -> str:
         sides = [row.old * (row.sign != "+"), row.new * (row.sign != "-")] if width >= _BOTH_NUMBERS else [row.number]
         return "".join(f"{number or '':>{self._digits}} " for number in sides)
 
     def _code_lines(self, at: int, width: int, is_cursor: bool, sought: str) -> list[Spans]:
-        row, spans = self.rows[at], self._coloured(at)
-        if sought and (start := plain(spans).lower().find(sought)) >= 0:
-            spans = marked(spans, start, start + len(sought), "current" if is_cursor else "match")
-        fill, tone = _LOOKS[row.sign]
-        proof = RAN if row.new in self.ran else MISSED if row.new in self.missed else Span(" ")
-        numbers = Span(self._numbers(row, width), "primary bold reverse" if is_cursor else "muted" if fill else "faint")
-        gutter = (numbers, Span(" ") if row.sign == "-" else proof, Span(" "))
+        """Return a line of code, wrapped. Only its first screen line has the gutter and the sign."""
+        row = self.rows[at]
+        code = self._coloured(at)
+        if sought and (start := plain(code).lower().find(sought)) >= 0:
+            code = marked(code, start, start + len(sought), "current" if is_cursor else "match")
+        fill, sign_tone = _LOOKS[row.sign]
+        if is_cursor:
+            fill = f"{fill or 'cursor'} bold"
+        gutter = self._gutter(row, width, is_cursor)
+        sign = Span(f"{row.sign} ", sign_tone)
         room = max(4, width - width_of(gutter) - 2)
-        pieces, drawn = wrap(spans, room, hanging=True), []
-        for number, piece in enumerate(pieces[:_MOST_LINES]):
-            body = (*piece.margin, *piece.spans)
-            if number == _MOST_LINES - 1 and len(pieces) > _MOST_LINES:
-                body = (Span("… the rest of this line is not shown", "muted italic"),)
-            padded = (Span("  " if number else f"{row.sign} ", tone), *body, Span(" " * (room - width_of(body))))
-            left = (Span(" " * width_of(gutter)),) if number else gutter
-            drawn.append((*left, *_filled(padded, f"{fill or 'cursor'} bold" if is_cursor else fill)))
+        drawn = []
+        for piece in _wrapped_code(code, room):
+            padding = Span(" " * (room - width_of(piece)))
+            drawn.append((*gutter, *_filled((sign, *piece, padding), fill)))
+            gutter = (Span(" " * width_of(gutter)),)
+            sign = Span("  ", sign_tone)
         return drawn
+
+    def _gutter(self, row: DiffRow, width: int, is_cursor: bool) -> Spans:
+        """Return a line's numbers, and the mark that says whether a test ran it."""
+        tone = "faint" if row.sign == " " else "muted"
+        numbers = Span(self._numbers(row, width), "primary bold reverse" if is_cursor else tone)
+        coverage = Span(" ")
+        if row.sign != "-" and row.new in self.ran:
+            coverage = RAN
+        elif row.sign != "-" and row.new in self.missed:
+            coverage = MISSED
+        return numbers, coverage, Span(" ")
 
     def _coloured(self, at: int) -> Spans:
         if at not in self._code:
@@ -130,21 +133,33 @@ def file_heading(file: ChangedFile, position: str, width: int) -> Spans:
     return _filled(fit(line(code, folder + slash, Span(name, "bold"), right=right), width), "band")
 
 
+def _wrapped_code(code: Spans, width: int) -> list[Spans]:
+    pieces = [(*piece.margin, *piece.spans) for piece in wrap(code, width, hanging=True)]
+    if len(pieces) > _MOST_LINES:
+        return [*pieces[: _MOST_LINES - 1], (Span("… the rest of this line is not shown", "muted italic"),)]
+    return pieces
+
+
+def _hunk_heading(hunk: Hunk, indent: int, width: int) -> Spans:
+    about = Span(f" {hunk.heading} " if hunk.heading else "", "muted" if hunk.kind == "lines" else "accent")
+    staging = STAGING[hunk.staging]
+    right = [Span(f" {staging.text} ", staging.tone)] if staging.text else []
+    return fit(line(Span("─" * (indent + 2), "rule"), about, right=right), width, Span("─", "rule"))
+
+
+def _comment_lines(row: DiffRow, comment: Comment, indent: Span, width: int) -> list[Spans]:
+    gone = " (its line has changed)" if row.hunk < 0 and comment.line else ""
+    return _callout(indent, Span(f"{COMMENT.text} ", COMMENT.tone), comment.text + gone, "secondary", width)
+
+
 def _callout(indent: Span, label: Span, text: str, tone: str, width: int) -> list[Spans]:
-    lines = wrapped(text, width - len(indent.text) - 2, tone, (label,), most=8)
-    return [
-        (
-            indent,
-            *_filled(
-                (
-                    Span("┃", label.tone),
-                    *fit(one._replace(spans=(Span(" "), *one.spans)), width - len(indent.text) - 1),
-                ),
-                "code",
-            ),
-        )
-        for one in lines
-    ]
+    """Return a labelled text in a filled box, with a bar down its left side."""
+    room = width - len(indent.text) - 1
+    drawn = []
+    for text_line in wrapped(text, room - 1, tone, (label,), most=8):
+        inside = fit(text_line._replace(spans=(Span(" "), *text_line.spans)), room)
+        drawn.append((indent, *_filled((Span("┃", label.tone), *inside), "code")))
+    return drawn
 
 
 def _filled(spans: Spans, fill: str) -> Spans:

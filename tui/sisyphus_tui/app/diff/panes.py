@@ -1,8 +1,7 @@
 """The two panes of the diff view: the list of files, and their hunks."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import groupby, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, groupby, islice
 
 from textual import events
 
@@ -26,20 +25,28 @@ class FilesPane(RowList):
     def list_files(
         self, files: Sequence[ChangedFile], findings: Sequence[Finding], comments: Sequence[Comment]
     ) -> None:
-        worst = {one.path: finding_mark(one) for one in reversed(findings) if one.is_open}
-        commented = Counter(comment.path for comment in comments)
+        """List the files under their folders, marked for comments, their first open finding and their staging."""
+        finding_marks = {finding.path: finding_mark(finding) for finding in reversed(findings) if finding.is_open}
+        commented = {comment.path for comment in comments}
         rows: list[Row] = []
         for folder, group in groupby(files, lambda file: file.path.rpartition("/")[0]):
             has_heading = bool(folder or rows)  # files of the root that come later must not seem to be in a folder
             if has_heading:
                 rows.append(Row([line(Span(ending(safe(folder or ".") + "/", FILES_WIDTH - 5), "muted"))]))
             for file in group:
-                marks = [COMMENT if commented[file.path] else None, worst.get(file.path), STAGING[file.staging]]
-                right = [Span(f" {mark.text[0]}", mark.tone) for mark in marks if mark and mark.text]
-                code = Span(f"{' ' * has_heading}{file.code} ", FILE_TONES[file.code])
-                text = line(code, file.path.rpartition("/")[2], right=[*right, *line_counts(file.added, file.removed)])
-                rows.append(Row([text if file.path else line(Span(ELSEWHERE, "warning"))], file.path))
+                comment_mark = COMMENT if file.path in commented else None
+                marks = [comment_mark, finding_marks.get(file.path), STAGING[file.staging]]
+                rows.append(_file_row(file, marks, is_indented=has_heading))
         self.fill(rows)
+
+
+def _file_row(file: ChangedFile, marks: list[Span | None], *, is_indented: bool) -> Row:
+    if not file.path:
+        return Row([line(Span(ELSEWHERE, "warning"))], file.path)
+    signs = [Span(f" {mark.text[0]}", mark.tone) for mark in marks if mark and mark.text]
+    code = Span(f" {file.code} " if is_indented else f"{file.code} ", FILE_TONES[file.code])
+    name = file.path.rpartition("/")[2]
+    return Row([line(code, name, right=[*signs, *line_counts(file.added, file.removed)])], file.path)
 
 
 class HunksPane(Canvas):
@@ -71,33 +78,40 @@ class HunksPane(Canvas):
             document.top = spot
 
     def draw(self, width: int, height: int) -> list[Spans]:
-        document, room = self._document, max(8, width - 2)
+        """Scroll as far as the cursor needs, and draw the rows in view with the scroll bar beside them."""
+        document = self._document
         if not document.files:
             self._spots = []
             return [(), fit(line(Span(f"  {self.nothing}", "muted")), width)]
+        room = max(8, width - 2)
         if self.follows:
             self._follow(room, height - 1)
-        last = Spot(len(document.files) - 1, len(document.page(len(document.files) - 1).rows) - 1)
-        if document.top.file > last.file - height:
-            document.top = min(document.top, self._top_for(last, room, height))
-        cursor, hunk = document.cursor, document.row.hunk
-        drawn: list[tuple[Spot, Spans]] = []
-        heading = [Spot(document.top.file)] * bool(document.top.row)  # stays while its file scrolls
-        for spot in (*heading, *islice(document.walk(document.top, 1), height)):
-            if len(drawn) >= height:
-                break
-            is_selected = spot == cursor or (
-                spot.file == cursor.file and document.page(spot.file).rows[spot.row].hunk == hunk >= 0
-            )
-            bar = Span("▌", "primary") if is_selected else Span(" ")
-            drawn += [(spot, (bar, *spans)) for spans in self._lines(spot, room)]
-        self._spots = [spot for spot, _ in drawn[:height]]
-        thumb = (
-            self._thumb(height)
-            if document.top != Spot() or self._spots[-1] < last._replace(row=last.row - 1)
-            else range(0)
-        )
-        return [(*spans, Span("▐" if y in thumb else " ", "rule")) for y, (_, spans) in enumerate(drawn[:height])]
+        last_file = len(document.files) - 1
+        end = Spot(last_file, len(document.page(last_file).rows) - 1)
+        if document.top.file > last_file - height:  # near the end, which must not scroll above the bottom
+            document.top = min(document.top, self._top_for(end, room, height))
+        drawn = list(islice(self._lines_from_top(room), height))
+        self._spots = [spot for spot, _ in drawn]
+        all_fits = document.top == Spot() and self._spots[-1] >= Spot(end.file, end.row - 1)
+        thumb = range(0) if all_fits else self._thumb(height)
+        return [(*spans, Span("▐" if y in thumb else " ", "rule")) for y, (_, spans) in enumerate(drawn)]
+
+    def _lines_from_top(self, width: int) -> Iterator[tuple[Spot, Spans]]:
+        """Yield each screen line with its row's spot. The top file's heading stays while that file scrolls."""
+        document = self._document
+        heading = [Spot(document.top.file)] if document.top.row else []
+        for spot in chain(heading, document.walk(document.top, 1)):
+            bar = Span("▌", "primary") if self._is_selected(spot) else Span(" ")
+            for spans in self._lines(spot, width):
+                yield spot, (bar, *spans)
+
+    def _is_selected(self, spot: Spot) -> bool:
+        """Return whether a row is the cursor's, or is in the same hunk."""
+        document = self._document
+        if spot == document.cursor:
+            return True
+        hunk = document.row.hunk
+        return hunk >= 0 and spot.file == document.cursor.file and document.page(spot.file).rows[spot.row].hunk == hunk
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._changed)

@@ -8,6 +8,8 @@ from sisyphus_agents.protocol.diffs import FileDiff
 from sisyphus_agents.protocol.proof import Finding
 from sisyphus_tui.state.comments import Comment
 
+_NO_ROW = -1  # the place of a finding or comment whose line is not shown
+
 
 class DiffRow(NamedTuple):
     kind: Literal["file", "hunk", "line", "finding", "comment", "note", "gap"]
@@ -29,23 +31,36 @@ class DiffRow(NamedTuple):
 
 
 def rows_of(diff: FileDiff, comments: Iterable[Comment]) -> list[DiffRow]:
-    """What belongs to no line that is shown stands under the file's name."""
+    """Return a file's rows, with each finding and comment under its line, or else under the file's name."""
     code = [row for number in range(len(diff.hunks)) for row in _hunk_rows(diff, number)]
-    below: defaultdict[int, list[Finding | Comment]] = defaultdict(list)
-    if diff.findings:
-        shown = {row.new: at for at, row in enumerate(code) if row.sign in (" ", "+")}
-        for finding in diff.findings:
-            below[shown.get(finding.line, -1)].append(finding)
+    remarks = _remarks_by_row(diff.findings, comments, code)
+    rows = [DiffRow("file")]
+    rows += [_remark_row(remark, DiffRow("note")) for remark in remarks.get(_NO_ROW, ())]
+    for at, row in enumerate(code):
+        rows.append(row)
+        if at in remarks:
+            rows += [_remark_row(remark, row) for remark in remarks[at]]
+    if diff.note:
+        rows.append(DiffRow("note", text=diff.note, lands=True))
+    return [*rows, DiffRow("gap")]
+
+
+def _remarks_by_row(
+    findings: Sequence[Finding], comments: Iterable[Comment], code: Sequence[DiffRow]
+) -> dict[int, list[Finding | Comment]]:
+    """Group the findings and comments by the index of the row that each is about."""
+    remarks: defaultdict[int, list[Finding | Comment]] = defaultdict(list)
+    if findings:
+        row_of_line = {row.new: at for at, row in enumerate(code) if row.sign in (" ", "+")}
+        for finding in findings:
+            remarks[row_of_line.get(finding.line, _NO_ROW)].append(finding)
     for comment in comments:
-        below[_place_of(comment, code)].append(comment)
-    for at in sorted(below, reverse=True):
-        beside = code[at] if at >= 0 else DiffRow("note")
-        code[at + 1 : at + 1] = (
-            beside._replace(kind="finding" if isinstance(item, Finding) else "comment", item=item, lands=False)
-            for item in below[at]
-        )
-    note = [DiffRow("note", text=diff.note, lands=True)] if diff.note else []
-    return [DiffRow("file"), *code, *note, DiffRow("gap")]
+        remarks[_place_of(comment, code)].append(comment)
+    return remarks
+
+
+def _remark_row(remark: Finding | Comment, about: DiffRow) -> DiffRow:
+    return about._replace(kind="finding" if isinstance(remark, Finding) else "comment", item=remark, lands=False)
 
 
 def _hunk_rows(diff: FileDiff, number: int) -> list[DiffRow]:
@@ -73,4 +88,4 @@ def _place_of(comment: Comment, code: Sequence[DiffRow]) -> int:
         for at, row in enumerate(code if comment.line else ())
         if row.kind == "line" and row.text == comment.code and (row.sign == "-") == comment.is_removed
     ]
-    return min(same, key=lambda at: abs(code[at].number - comment.line), default=-1)
+    return min(same, key=lambda at: abs(code[at].number - comment.line), default=_NO_ROW)

@@ -110,22 +110,32 @@ def wrap(spans: Iterable[Span], width: int, fill: str = "", hanging: bool = Fals
 
 
 def breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
-    """Where each row of one line ends. All but the first are `hang` narrower, and spaces may pass the edge."""
-    used = 0
+    """Yield the index at which each row of a wrapped line ends.
+
+    Rows after the first are `hang` cells narrower. Spaces may pass the edge.
+    """
+    used = 0  # cells of the current row
     is_narrow = text.isascii() or max(text) < _WIDE[0]  # the first test reads no character
     for match in re.finditer(_NARROW_WORD if is_narrow else _WORD, text):
-        word, at = match[0].rstrip(" "), match.start()
+        word = match[0].rstrip(" ")
+        spaces = len(match[0]) - len(word)
         size = len(word) if word.isascii() else cell_len(word)
-        if at and word and used + size > width and (size <= width - hang or used > width - 2):
-            yield at
-            used = hang
-        if word and used + size > width:  # longer than a row
-            first = chop_cells(word, width - used)[0]
-            *full, last = first, *chop_cells(word[len(first) :], width - hang)
-            for piece in full:
-                yield (at := at + len(piece))
-            used, size = hang, cell_len(last)
-        used += size + len(match[0]) - len(word)
+        if word and used + size > width:
+            at = match.start()
+            fits_next_row = size <= width - hang
+            is_row_full = used > width - 2
+            if at and (fits_next_row or is_row_full):
+                yield at
+                used = hang
+            if used + size > width:  # the word is longer than a row, so it is chopped
+                first = chop_cells(word, width - used)[0]
+                pieces = [first, *chop_cells(word[len(first) :], width - hang)]
+                for piece in pieces[:-1]:
+                    at += len(piece)
+                    yield at
+                used = hang
+                size = cell_len(pieces[-1])
+        used += size + spaces
     yield len(text)
 
 

@@ -94,20 +94,20 @@ class EvidencePanel(Panel):
         return tuple(span for span in self.summary()[-1:] if span != STATUS["answered"])
 
     def rows(self, width: int) -> list[Row]:
+        """Return the verdict, the findings, the tests and examples, the checks and the notes, in that order."""
         view = self.ctx.view
-        evidence, proof = view.evidence, view.evidence.proof
+        evidence = view.evidence
         rows = [] if view.running else self._opening(width)
-        # A broken test and an unmet example have rows of their own, with their output.
-        of_examples = {example.finding for example in proof.examples} if proof else set()
-        findings = [finding for finding in evidence.findings if finding.kind != "broken"]
-        rows += [_finding_row(finding, width) for finding in findings if finding.id not in of_examples]
+        rows += [_finding_row(finding, width) for finding in _findings_without_own_row(evidence)]
         rows += self._headed_rows(width)
         rows += [_check_row(check, evidence.stale, view.progress.get(check.name)) for check in evidence.checks]
-        ran = {check.name for check in evidence.checks}
-        rows += [_known_row(one, width) for one in view.known_checks if not (one.command and ran)]
+        for known in view.known_checks:
+            is_dropped = not known.command
+            if is_dropped or not evidence.checks:
+                rows.append(_known_row(known, width))
         rows += _side_rows(evidence, width)
         if self.shows_cursor:  # at rest they would take the other panels' room
-            rows += tested_rows(proof, ["passing"], width)
+            rows += tested_rows(evidence.proof, ["passing"], width)
         return rows
 
     def _headed_rows(self, width: int) -> list[Row]:
@@ -122,18 +122,25 @@ class EvidencePanel(Panel):
         return rows
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "waive":
-            return bool(self._waivable())
-        if action == "make_test":
-            return isinstance(self.chosen, Example)
-        if action == "make_example":
-            return bool(self.chosen_command)
-        if action in ("edit", "drop"):
-            return bool(self.chosen_check and self.chosen_check.command)
-        if action == "restore":
-            changed = {one.name for one in self.ctx.view.known_checks if one.is_changed}
-            return bool(self.chosen_check and self.chosen_check.name in changed)
-        return action != "open" or bool(self.chosen or self.chosen_screenshot) or self.cursor == _UNMEASURED_ROW
+        """Return whether an action applies to the row under the cursor."""
+        match action:
+            case "waive":
+                return bool(self._waivable())
+            case "make_test":
+                return isinstance(self.chosen, Example)
+            case "make_example":
+                return bool(self.chosen_command)
+            case "edit" | "drop":
+                return bool(self.chosen_check and self.chosen_check.command)
+            case "restore":
+                return self._is_chosen_check_changed()
+            case "open":
+                return bool(self.chosen or self.chosen_screenshot) or self.cursor == _UNMEASURED_ROW
+        return True
+
+    def _is_chosen_check_changed(self) -> bool:
+        changed = {known.name for known in self.ctx.view.known_checks if known.is_changed}
+        return self.chosen_check is not None and self.chosen_check.name in changed
 
     async def action_open(self) -> None:
         from sisyphus_tui.app.commands.documents import show_evidence, show_unmeasured
@@ -236,6 +243,7 @@ def _id(item: Item | KnownCheck) -> str:
 
 
 def _advice(status: Status, evidence: Evidence) -> str:
+    """Return a sentence on what the user can do about a verdict that is not green."""
     if status not in ("failed", "improved", "unverified"):
         return ""
     if not evidence.checks and not evidence.findings:
@@ -275,21 +283,43 @@ def _note_row(note: str, proof: Proof | None, width: int) -> Row:
     return Row(lines)
 
 
+def _findings_without_own_row(evidence: Evidence) -> list[Finding]:
+    """Return the findings but for broken tests and unmet examples, which have rows of their own with their output."""
+    of_examples = {example.finding for example in evidence.proof.examples} if evidence.proof else set()
+    return [finding for finding in evidence.findings if finding.kind != "broken" and finding.id not in of_examples]
+
+
 def _check_row(check: Check, stale: bool, progress: CheckProgress | None) -> Row:
+    """Return a check's row: its state and time, and while it runs, its latest output."""
     mark, tone = STATES[check.state]
-    state = "waived" if check.waived else "already failing" if check.already_failing else check.state.replace("-", " ")
-    tone = "muted" if stale or check.waived else tone
-    words = check.summary if check.summary and state in check.summary else state
-    detail = check.command if words == check.summary else check.summary or check.command
-    seconds, live = check.seconds, []
+    if stale or check.waived:
+        tone = "muted"
     if check.state == "running" and progress:
-        words, detail, seconds = f"running {progress.stage}".strip(), progress.test or check.command, progress.seconds
-        live = [
-            line(Span("  │ ", "faint"), Span(text, "muted")) for text in progress.output.splitlines()[-_LIVE_LINES:]
-        ]
-    spans = Span(f"{mark} ", tone), Span(check.name, "bold"), Span(f" {words}", tone), Span(f"  {detail}", "muted")
+        state = f"running {progress.stage}".strip()
+        detail = progress.test or check.command
+        seconds = progress.seconds
+        output = progress.output.splitlines()[-_LIVE_LINES:]
+    else:
+        state, detail = _state_and_detail(check)
+        seconds = check.seconds
+        output = []
+    spans = Span(f"{mark} ", tone), Span(check.name, "bold"), Span(f" {state}", tone), Span(f"  {detail}", "muted")
     took = f"{seconds:.1f}s" if seconds < 10 else duration(seconds)
-    return Row([line(*spans, right=[Span(took if seconds else "", "muted")]), *live], _id(check))
+    head = line(*spans, right=[Span(took if seconds else "", "muted")])
+    return Row([head, *(line(Span("  │ ", "faint"), Span(text, "muted")) for text in output)], _id(check))
+
+
+def _state_and_detail(check: Check) -> tuple[str, str]:
+    """Return a check's state in words, and what stands after it. A summary such as "3 passed" serves as the state."""
+    if check.waived:
+        state = "waived"
+    elif check.already_failing:
+        state = "already failing"
+    else:
+        state = check.state.replace("-", " ")
+    if state in check.summary:
+        return check.summary, check.command
+    return state, check.summary or check.command
 
 
 def _known_row(check: KnownCheck, width: int) -> Row:

@@ -9,7 +9,7 @@ from sisyphus_agents.protocol.records import Change, GitFile, GitStatus
 from sisyphus_agents.protocol.text import count
 from sisyphus_tui.app.drawing.lines import ending, joined, line
 from sisyphus_tui.app.drawing.rows import Row
-from sisyphus_tui.app.drawing.spans import Span, Spans, safe, width_of
+from sisyphus_tui.app.drawing.spans import Line, Span, Spans, safe, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.evidence import WORK_KEYS
 from sisyphus_tui.app.panels.panel import Panel
@@ -36,14 +36,10 @@ class GitPanel(Panel):
 
     @property
     def commits(self) -> tuple[str, ...]:
-        """Left alone, it shows the latest few, and none while anything runs."""
-        return (
-            self.status.commits
-            if self.shows_cursor
-            else ()
-            if self.ctx.is_live()
-            else self.status.commits[:FEW_COMMITS]
-        )
+        """The commits to show. Without the cursor these are the latest few, and none while anything runs."""
+        if self.shows_cursor:
+            return self.status.commits
+        return () if self.ctx.is_live() else self.status.commits[:FEW_COMMITS]
 
     @property
     def wanted(self) -> int:
@@ -61,10 +57,19 @@ class GitPanel(Panel):
         return (Span(f"±{len(files)}", "warning"),) if files else ()
 
     def rows(self, width: int) -> list[Row]:
+        rows = self._file_rows(width)
+        if self.status.commits and not rows:
+            rows = [_heading("Nothing uncommitted")]
+        if self.commits:
+            rows += [_heading(""), _heading("Commits"), Row([_commit_line(commit) for commit in self.commits])]
+        return rows
+
+    def _file_rows(self, width: int) -> list[Row]:
+        """Return the files that this turn changed, and then the other uncommitted ones, under headings."""
         view = self.ctx.view
-        changes, status = view.changes, self.status
-        ours = {change.path for change in changes}
-        others = [file for file in status.files if file.path not in ours]
+        changes = view.changes
+        turn_paths = {change.path for change in changes}
+        others = [file for file in self.status.files if file.path not in turn_paths]
         rows = []
         if changes:
             rows.append(_heading("This turn"))
@@ -73,13 +78,8 @@ class GitPanel(Panel):
             authors = {path: view.name_of(by) for path, by in view.authors.items()}
             rows.append(_heading("Also uncommitted" if changes else "Uncommitted"))
             rows += [_file_row(file, author(authors.get(file.path, "")), "tree", width) for file in others[:MOST_FILES]]
-        if hidden := max(0, len(changes) - MOST_FILES) + max(0, len(others) - MOST_FILES):
-            rows.append(_heading(f"… and {count(hidden, 'more file')}"))
-        if status.commits and not rows:
-            rows = [_heading("Nothing uncommitted")]
-        if commits := [commit.partition(" ") for commit in self.commits]:
-            lines = [line(Span(f"{sha} ", "accent"), Span(subject, "muted")) for sha, _, subject in commits]
-            rows += [_heading(""), _heading("Commits"), Row(lines)]
+        if left_out := len(changes[MOST_FILES:]) + len(others[MOST_FILES:]):
+            rows.append(_heading(f"… and {count(left_out, 'more file')}"))
         return rows
 
     def body(self, width: int, height: int) -> list[Spans]:
@@ -103,6 +103,11 @@ class GitPanel(Panel):
 
 def _heading(text: str) -> Row:
     return Row([line(Span(text, "muted italic"))])
+
+
+def _commit_line(commit: str) -> Line:
+    sha, _, subject = commit.partition(" ")
+    return line(Span(f"{sha} ", "accent"), Span(subject, "muted"))
 
 
 def _change_row(change: Change, view: View, width: int) -> Row:

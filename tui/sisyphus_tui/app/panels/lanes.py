@@ -86,27 +86,33 @@ class LanesPanel(Panel):
         return rows
 
     def _lane_rows(self, lanes: list[LaneView], width: int) -> list[Row]:
-        rows, now = [], self.ctx.clock()
-        groups: dict[str, str] = {}
+        """Return a row for each lane, indented under its parent, and a heading where a group of lanes begins."""
+        rows = []
+        latest_group: dict[str, str] = {}  # by parent
         margins: dict[str, str] = {}  # under each lane's name, where its children begin too
         busy_parents = {lane.started.parent for lane in lanes if lane.live}
-        most, crowded = self._tail_height(), self.crowded
+        now = self.ctx.clock()
+        tail_height = self._tail_height()
+        is_crowded = self.crowded
         for lane in lanes:
-            started, indent = lane.started, margins.get(lane.started.parent, "")
-            if started.group and groups.get(started.parent) != started.group:
-                rows.append(Row([line(indent, Span(f"▾ {started.group}", "accent bold"))]))
-            groups[started.parent] = started.group
-            lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span("  " if started.group else "")
-            margin = margins[lane.id] = indent + lead[1].text + "  "
+            parent, group = lane.started.parent, lane.started.group
+            indent = margins.get(parent, "")
+            if group and latest_group.get(parent) != group:
+                rows.append(Row([line(indent, Span(f"▾ {group}", "accent bold"))]))
+            latest_group[parent] = group
+            group_indent = "  " if group else ""
+            lead = Span(f"{indent[2:]}└ " if lane.depth else "", "muted"), Span(group_indent)
+            margin = margins[lane.id] = indent + group_indent + "  "
+            is_at_rest = lane.since is None
             if lane.state == "finished":
-                rows.append(Row([line(*lead, *lane_heading(lane, with_state=False), "  ", last_line(lane))], lane.id))
-                continue
-            if lane.since is None and crowded:
-                rows.append(Row([line(*lead, *lane_heading(lane), "  ", *news(lane, width))], lane.id))
-                continue
-            doing = _doing(lane, lane.id in busy_parents)
-            below = tail_lines(lane, width - len(margin), 1 if lane.since is None else most, doing, margin)
-            rows.append(Row([Line((*lead, *lane_heading(lane)), lane_figures(lane, now)), *below], lane.id))
+                lines = [line(*lead, *lane_heading(lane, with_state=False), "  ", last_line(lane))]
+            elif is_at_rest and is_crowded:
+                lines = [line(*lead, *lane_heading(lane), "  ", *news(lane, width))]
+            else:
+                doing = _doing(lane, lane.id in busy_parents)
+                tail = tail_lines(lane, width - len(margin), 1 if is_at_rest else tail_height, doing, margin)
+                lines = [Line((*lead, *lane_heading(lane)), lane_figures(lane, now)), *tail]
+            rows.append(Row(lines, lane.id))
         return rows
 
     def _job_rows(self, now: float, room: int) -> list[Row]:

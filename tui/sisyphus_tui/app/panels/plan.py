@@ -85,34 +85,43 @@ class PlanPanel(Panel):
         return (Span(f"{sum(todo.state == 'done' for todo in todos)}/{len(todos)} todos", "muted"),) if todos else ()
 
     def rows(self, width: int) -> list[Row]:
+        """Return the plan, the goal, and the todos of the top agent and of the lanes at work."""
         view = self.ctx.view
         if self.is_read:
             return self._whole_plan(self.plan, width)
         rows = self._plan_rows(self.plan, width) if self.has_plan else []
         if view.goal:
             rows.append(_goal_row(view.goal, width))
-        for agent, todos in view.todos.items():
-            if todos and (agent == MAIN or (agent in view.lanes and view.lanes[agent].live)):
-                if rows or agent != MAIN:
-                    rows.append(
-                        Row([line(Span("Todos" if agent == MAIN else f"Todos of {view.name_of(agent)}", "muted"))])
-                    )
-                rows += [_todo_row(todo, width, f"todo {agent} {number}") for number, todo in enumerate(todos)]
+        for agent, todos in self._current_todos().items():
+            if agent != MAIN:
+                rows.append(Row([line(Span(f"Todos of {view.name_of(agent)}", "muted"))]))
+            elif rows:
+                rows.append(Row([line(Span("Todos", "muted"))]))
+            rows += [_todo_row(todo, width, f"todo {agent} {number}") for number, todo in enumerate(todos)]
         return rows
 
+    def _current_todos(self) -> dict[str, tuple[Todo, ...]]:
+        view = self.ctx.view
+        at_work = {MAIN} | {id for id, lane in view.lanes.items() if lane.live}
+        return {agent: todos for agent, todos in view.todos.items() if todos and agent in at_work}
+
     def _plan_rows(self, plan: Plan, width: int) -> list[Row]:
+        """Return the plan in short: its title, where it stands, what its review found, and its steps."""
         head = wrapped(plan.title or plan.request or "Plan mode", width, "bold", most=2)
-        if plan.stage == "awaiting":
-            head += wrapped(plan.summary, width, "muted", most=2) if plan.summary else []
-            head.append(Line(hint(self.reach(), "read it whole, and decide", "screen.show('plan')", "warning")))
-        elif plan.locks and not (plan.request or plan.steps or self.ctx.view.running):
-            head += wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
-        elif plan.stage in STAGES:
-            head += wrapped(STAGES[plan.stage], width, "muted")
+        head += self._stage_lines(plan, width)
         findings = plan.reviews[-1].findings if plan.reviews and plan.locks else ()
-        ids = {step.id for step in plan.steps}
-        head += finding_lines((one for one in findings if one.step not in ids), width, "", 3)
+        head += finding_lines(_of_no_step(findings, plan), width, "", 3)
         return [Row(head), *self._step_rows(plan, findings, width)]
+
+    def _stage_lines(self, plan: Plan, width: int) -> list[Line]:
+        """Say what is happening to the plan, or what it needs from the user."""
+        if plan.stage == "awaiting":
+            summary = wrapped(plan.summary, width, "muted", most=2) if plan.summary else []
+            return [*summary, Line(hint(self.reach(), "read it whole, and decide", "screen.show('plan')", "warning"))]
+        has_begun = plan.request or plan.steps or self.ctx.view.running
+        if plan.locks and not has_begun:
+            return wrapped("Say what you want planned. Changes are locked until you approve a plan.", width, "muted")
+        return wrapped(STAGES[plan.stage], width, "muted") if plan.stage in STAGES else []
 
     def _step_rows(self, plan: Plan, findings: tuple[PlanDefect, ...], width: int) -> list[Row]:
         around = StepsInView(plan.steps, self.ctx.view.lanes, findings, plan.locks, self.is_read, width)
@@ -124,14 +133,14 @@ class PlanPanel(Panel):
         return rows
 
     def _whole_plan(self, plan: Plan, width: int) -> list[Row]:
-        findings, ids = plan.reviews[-1].findings if plan.reviews else (), {step.id for step in plan.steps}
+        findings = plan.reviews[-1].findings if plan.reviews else ()
         head = wrapped(plan.title or plan.request, width, "bold", most=WHOLE)
         head += wrapped(plan.summary, width, most=WHOLE) if plan.summary else []
         if plan.reviews:
             review = plan.reviews[-1]
             verdict, tone = VERDICTS[review.verdict]
             head += wrapped(f"Review of draft {review.revision} by Momus, the plan's reviewer: {verdict}.", width, tone)
-        head += finding_lines((one for one in findings if one.step not in ids), width, "", WHOLE)
+        head += finding_lines(_of_no_step(findings, plan), width, "", WHOLE)
         if news := _news(self.ctx.view.earlier_plans, plan):
             head += wrapped(news, width, "accent", most=WHOLE)
         gap = Row([Line()])
@@ -288,18 +297,29 @@ def without(steps: tuple[Step, ...], dropped: Step) -> tuple[Step, ...]:
     return tuple(replace(step, depends_on=needs(step)) for step in steps if step.id != dropped.id)
 
 
+def _of_no_step(findings: tuple[PlanDefect, ...], plan: Plan) -> list[PlanDefect]:
+    ids = {step.id for step in plan.steps}
+    return [finding for finding in findings if finding.step not in ids]
+
+
 def _news(earlier: list[Plan], plan: Plan) -> str:
-    """Which steps differ from the draft before, so that the others need no second reading."""
+    """Say which steps differ from the draft before, so that the others need no second reading."""
     if not earlier:
         return ""
-    old, new = ({step.id: substance(step) for step in draft.steps} for draft in (earlier[-1], plan))
-    kinds = {
-        "changed": [id for id in new if id in old and old[id] != new[id]],
-        "added": [id for id in new if id not in old],
-        "dropped": [id for id in old if id not in new],
-    }
-    said = "; ".join(f"{kind} step{'s' * (len(ids) > 1)} {', '.join(ids)}" for kind, ids in kinds.items() if ids)
-    return f"Since draft {earlier[-1].revision}: {said or 'no step changed'}."
+    old = {step.id: substance(step) for step in earlier[-1].steps}
+    new = {step.id: substance(step) for step in plan.steps}
+    phrases = [
+        _naming_steps("changed", [id for id in new if id in old and old[id] != new[id]]),
+        _naming_steps("added", [id for id in new if id not in old]),
+        _naming_steps("dropped", [id for id in old if id not in new]),
+    ]
+    differences = "; ".join(filter(None, phrases)) or "no step changed"
+    return f"Since draft {earlier[-1].revision}: {differences}."
+
+
+def _naming_steps(verb: str, ids: list[str]) -> str:
+    noun = "steps" if len(ids) > 1 else "step"
+    return f"{verb} {noun} {', '.join(ids)}" if ids else ""
 
 
 def _progress(plan: Plan) -> Span:

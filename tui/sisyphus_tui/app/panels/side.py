@@ -32,6 +32,7 @@ class Side(Widget):
             self.share()
 
     def share(self) -> None:
+        """Show the panels that belong on screen in one frame, and give each its share of the height."""
         shown = [self.alone] if self.alone else self.panels
         for panel in self.panels:
             panel.display = panel in shown
@@ -40,13 +41,19 @@ class Side(Widget):
                 panel.opens, panel.closes = frame
                 panel.redraw()
         if self.lanes in shown:
-            room = self.size.height - sum(one.wanted for one in shown[1:]) - 1 - self.lanes.closes
-            if self.size.height and room != self.lanes.room:
-                self.lanes.room = room
-                self.lanes.refill()
+            self._fit_lanes(others=shown[1:])
         weights = [FOCUS_WEIGHT if panel.shows_cursor else 1 for panel in shown]
-        for panel, height in zip(shown, shares([one.wanted for one in shown], weights, self.size.height), strict=True):
+        heights = shares([panel.wanted for panel in shown], weights, self.size.height)
+        for panel, height in zip(shown, heights, strict=True):
             panel.take_height(height)
+
+    def _fit_lanes(self, others: list[Panel]) -> None:
+        """Tell the lanes how many lines the other panels leave, since they show more of each lane in more room."""
+        borders = 2 if self.lanes.closes else 1
+        room = self.size.height - sum(panel.wanted for panel in others) - borders
+        if self.size.height and room != self.lanes.room:
+            self.lanes.room = room
+            self.lanes.refill()
 
     def on_resize(self) -> None:
         self.share()

@@ -17,20 +17,26 @@ LATEST_ENTRIES = 12
 
 
 def news(lane: LaneView, width: int, doing: str = "") -> Spans:
-    """In one line: what it is doing and its last words; or how it ended, and the start of its report."""
-    transcript = lane.transcript
+    """Return one line on a lane: its task while it is queued, then what it is doing, and at last how it ended."""
     if lane.state == "queued":
         return (Span(_task(lane), "muted"),)
     if not lane.live:
-        reason = headline(lane.reason, 200)
-        report = _plain(headline(lane.report, 200) or transcript.tail) or _task(lane)
-        tone = "error" if lane.state == "failed" else ""
-        return Span(f"{reason}  " if reason else "", tone), Span("" if report == reason else report, "muted")
-    tail = "".join(last_lines(transcript.output, 1)).strip() or _plain(transcript.tail)
-    doing = headline(doing, max(8, width * 3 // 5 if tail else width))
+        return _how_it_ended(lane)
+    transcript = lane.transcript
+    latest = "".join(last_lines(transcript.output, 1)).strip() or _plain(transcript.tail)
+    room_for_doing = width * 3 // 5 if latest else width
+    doing = headline(doing, max(8, room_for_doing))
     lead = Span(f"{doing}  " if doing else "", _doing_tone(lane))
-    words = ending(tail, width - cell_len(lead.text)) if tail else _task(lane)
+    words = ending(latest, width - cell_len(lead.text)) if latest else _task(lane)
     return lead, Span(words, "" if transcript.doing == "writing" else "muted")
+
+
+def _how_it_ended(lane: LaneView) -> Spans:
+    """Return why a lane ended, and the start of its report."""
+    reason = headline(lane.reason, 200)
+    report = _plain(headline(lane.report, 200) or lane.transcript.tail) or _task(lane)
+    tone = "error" if lane.state == "failed" else ""
+    return Span(f"{reason}  " if reason else "", tone), Span("" if report == reason else report, "muted")
 
 
 def last_line(lane: LaneView) -> Span:

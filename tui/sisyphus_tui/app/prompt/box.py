@@ -188,27 +188,42 @@ class PromptBox(DraftView):
             self.notify(safe(str(error)), severity="error", markup=False)
 
     async def _press(self, event: events.Key) -> bool:
-        burst, typed = self._burst, is_text(event)
-        if burst.held and typed and event.time - burst.held.time < 2 * BURST_SECONDS:
-            burst.held, burst.has_lines = None, True
-            self._draft.insert("\n")
-        await self._release(burst.held)
-        if event.key == "enter" and burst.has_lines:
-            self._draft.insert("\n")
-        elif event.key == "tab" and (
-            burst.has_lines or (burst.is_quick and self._draft.shown and not self._popup.word)
-        ):
+        """Handle a key, and return whether it was used.
+
+        Some terminals paste by typing quickly. So Enter is held for a moment, to see whether more text follows it.
+        """
+        burst = self._burst
+        await self._settle_held_enter(event)
+        if event.key == "enter":
+            if burst.has_lines:
+                self._draft.insert("\n")
+            else:
+                burst.held = event
+                self.run_worker(self._wait_behind(event))
+        elif event.key == "tab" and self._is_tab_pasted():
             self._draft.insert("\t")
-        elif event.key == "enter":
-            burst.held = event
-            self.run_worker(self._wait_behind(event))
-        elif typed and event.character and event.key not in ("tab", "ctrl+j"):
+        elif is_text(event) and event.character and event.key not in ("tab", "ctrl+j"):
             self._draft.insert(event.character)
         else:
-            # Lines may end in LF, which is Ctrl+J.
-            burst.has_lines = event.key == "ctrl+j" and burst.has_lines
+            if event.key != "ctrl+j":  # which is LF, and may end a pasted line
+                burst.has_lines = False
             return await self._run_binding(event.key)
         return True
+
+    async def _settle_held_enter(self, following: events.Key) -> None:
+        """Make a held Enter a line break if text follows it at once. Otherwise run its binding."""
+        burst = self._burst
+        if burst.held and is_text(following) and following.time - burst.held.time < 2 * BURST_SECONDS:
+            burst.held = None
+            burst.has_lines = True
+            self._draft.insert("\n")
+        else:
+            await self._release(burst.held)
+
+    def _is_tab_pasted(self) -> bool:
+        if self._burst.has_lines:
+            return True
+        return self._burst.is_quick and bool(self._draft.shown) and not self._popup.word
 
     async def _wait_behind(self, enter: events.Key) -> None:
         # Two waits, and then the keys' own route, so that keys held up by a busy loop come first.

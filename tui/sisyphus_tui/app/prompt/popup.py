@@ -45,21 +45,29 @@ class Popup:
         return bool(self.matches) and not self.is_behind and self.matches[self.selected].name != self.word[1:]
 
     def follow(self) -> None:
-        """Notes what the draft now asks for. Completions come with `catch_up`."""
+        """Note the word that the draft now asks to complete, or search the history. `catch_up` brings completions."""
         draft = self._draft
         if self.history is not None:
-            if self._matched != draft.text:
-                words, self._matched, self.selected = draft.text.lower().split(), draft.text, 0
-                found = [text for text in self.history if all(word in text.lower() for word in words)]
-                self.matches = [Choice(text) for text in found[:MOST_MATCHES]]
+            self._match_history(self.history)
             return
-        typed = _TRIGGER.search(draft.shown, max(0, draft.cursor - 201), draft.cursor)
         if draft.shown != self._dismissed:
             self._dismissed = None
+        typed = _TRIGGER.search(draft.shown, max(0, draft.cursor - 201), draft.cursor)
         word = typed[0] if typed and self._dismissed is None and not draft.selection else ""
-        if word[:1] != self.word[:1]:
-            self.matches, self._offer, self._matched = [], None, ""
+        if word[:1] != self.word[:1]:  # another trigger has other completions
+            self.matches = []
+            self._offer = None
+            self._matched = ""
         self.word = word
+
+    def _match_history(self, history: list[str]) -> None:
+        if self._matched == self._draft.text:
+            return
+        self._matched = self._draft.text
+        self.selected = 0
+        words = self._matched.lower().split()
+        found = [text for text in history if all(word in text.lower() for word in words)]
+        self.matches = [Choice(text) for text in found[:MOST_MATCHES]]
 
     async def catch_up(self) -> None:
         while self.is_behind:

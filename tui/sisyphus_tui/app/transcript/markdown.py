@@ -107,41 +107,58 @@ class _Layout:
     def _inline(self, role: str) -> Spans:
         inline, _closing = next(self._tokens), next(self._tokens)
         # Entities and addresses were decoded, so the text is made safe again.
-        shown = tuple(Span(safe(text), role) for text, role, _ in _spans_of(inline, role))
+        shown = tuple(Span(safe(span.text), span.tone) for span in _InlineText(inline, role).spans)
         for citation in self._bad_citations:
             for found in re.finditer(rf"(?<![\w/]){re.escape(citation)}(?!\d)", plain(shown)):
                 shown = marked(shown, *found.span(), "error strike")
         return shown
 
 
-def _spans_of(inline: "Token", role: str) -> list[Span]:
-    """Return the text of a paragraph, heading or cell, styled by its emphasis, links and code."""
-    source_lines = iter(inline.content.split("\n"))
-    spans: list[Span] = []
-    roles = [role]  # one more for each emphasis or link that is open
-    address = ""  # of the open link
-    label_at = 0  # the span at which its label begins
-    for token in inline.children or ():
+class _InlineText:
+    """The text of a paragraph, heading or cell, as spans that are styled by its emphasis, links and code."""
+
+    def __init__(self, inline: "Token", role: str) -> None:
+        self.spans: list[Span] = []
+        self._source_lines = iter(inline.content.split("\n"))
+        self._roles = [role]  # one more for each emphasis or link that is open
+        self._link_address = ""
+        self._link_start = 0  # the index of the open link's first span
+        for token in inline.children or ():
+            self._add(token)
+
+    def _add(self, token: "Token") -> None:
+        role = self._roles[-1]
         if token.markup == "__":  # far more often a name such as __init__ than emphasis
-            spans.append(Span("__", roles[-1]))
+            self.spans.append(Span("__", role))
         elif token.nesting > 0:
-            roles.append(f"{roles[-1]} {_EMPHASIS[token.tag]}")
-            if token.tag == "a":
-                address = _parser().normalizeLinkText(str(token.attrs["href"]))
-                label_at = len(spans)
+            self._open(token)
         elif token.nesting < 0:
-            roles.pop()
-            if token.tag == "a" and address.removeprefix("mailto:") not in ("", plain(spans[label_at:])):
-                spans.append(Span(f" ({address})", "muted"))
+            self._close(token)
         elif token.type in ("softbreak", "hardbreak"):
-            flows = len(next(source_lines, "")) >= _HARD_WRAPPED and token.type == "softbreak"
-            spans.append(Span(" " if flows else "\n", roles[-1]))
+            self.spans.append(Span(self._line_break(token), role))
         elif token.type == "image":
-            spans.append(Span(f"[image: {token.content}] ({token.attrs['src']})", "muted"))
+            self.spans.append(Span(f"[image: {token.content}] ({token.attrs['src']})", "muted"))
         elif token.type == "code_inline":
-            spans.append(Span(token.content, f"{roles[-1]} accent"))
-        elif not spans and (box := _BOXES.get(token.content[:4])):
-            spans.append(Span(box + token.content[4:], roles[-1]))
+            self.spans.append(Span(token.content, f"{role} accent"))
+        elif not self.spans and token.content[:4] in _BOXES:
+            self.spans.append(Span(_BOXES[token.content[:4]] + token.content[4:], role))
         elif token.content:
-            spans.append(Span(token.content, roles[-1]))
-    return spans
+            self.spans.append(Span(token.content, role))
+
+    def _open(self, token: "Token") -> None:
+        self._roles.append(f"{self._roles[-1]} {_EMPHASIS[token.tag]}")
+        if token.tag == "a":
+            self._link_address = _parser().normalizeLinkText(str(token.attrs["href"]))
+            self._link_start = len(self.spans)
+
+    def _close(self, token: "Token") -> None:
+        """End an emphasis or a link. A link's address follows its label, unless the two are the same."""
+        self._roles.pop()
+        if token.tag == "a":
+            label = plain(self.spans[self._link_start :])
+            if self._link_address.removeprefix("mailto:") not in ("", label):
+                self.spans.append(Span(f" ({self._link_address})", "muted"))
+
+    def _line_break(self, token: "Token") -> str:
+        was_broken_to_fit = len(next(self._source_lines, "")) >= _HARD_WRAPPED
+        return " " if was_broken_to_fit and token.type == "softbreak" else "\n"

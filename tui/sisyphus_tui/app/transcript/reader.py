@@ -126,24 +126,28 @@ class Reader(Widget, can_focus=True):
         return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """A row that only moved keeps its finished strip, with border, filters and escape codes."""
+        """Paint the rows in `crop`. A row that only moved keeps its strip, with border, filters and escape codes."""
+        self._notice_theme_and_size()
+        looks = dict(enumerate(self._looks, self.gutter.top))
+        keys = {y: (looks.get(y, y), crop.x, crop.width) for y in crop.line_range}
+        if len(self._painted) > 4 * self.outer_size.height:
+            self._painted = {key: self._painted[key] for key in keys.values() if key in self._painted}
+        unpainted = [y for y, key in keys.items() if key not in self._painted]
+        if unpainted:
+            first, last = unpainted[0], unpainted[-1]
+            self._painting = True
+            strips = super().render_lines(Region(crop.x, first, crop.width, last - first + 1))
+            self._painting = False
+            for y, strip in enumerate(strips, first):
+                self._painted[keys[y]] = strip
+        return [self._painted[key] for key in keys.values()]
+
+    def _notice_theme_and_size(self) -> None:
         if self._palette and not self._palette.suits(self):
             self._palette = None
             self.refresh()
         if self._drawn_size != self.size:
             self._look()
-        looks = dict(enumerate(self._looks, self.gutter.top))
-        keys = {y: (looks.get(y, y), crop.x, crop.width) for y in crop.line_range}
-        if len(self._painted) > 4 * self.outer_size.height:
-            self._painted = {key: self._painted[key] for key in keys.values() if key in self._painted}
-        strips = {y: self._painted.get(key) for y, key in keys.items()}
-        if new := [y for y, strip in strips.items() if strip is None]:
-            self._painting = True
-            fresh = super().render_lines(Region(crop.x, new[0], crop.width, new[-1] - new[0] + 1))
-            self._painting = False
-            for y, strip in enumerate(fresh, new[0]):
-                strips[y] = self._painted[keys[y]] = strip
-        return [strip for strip in strips.values() if strip is not None]
 
     def render_line(self, y: int) -> Strip:
         palette = self._palette = self._palette or Palette(self)
