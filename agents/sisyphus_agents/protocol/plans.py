@@ -32,15 +32,24 @@ def step_text(step: Step) -> str:
 
 
 def step_changes(before: Sequence[Step], after: Sequence[Step], *, with_old: bool = False) -> str:
-    """Only the steps that differ; empty where none does."""
+    """Describe the steps that were changed, added, dropped or moved. `with_old` also quotes what they were."""
     old = {step.id: step for step in before}
-    changed = [step for step in after if step.id not in old or substance(step) != substance(old[step.id])]
-    parts = [f"{'Changed' if step.id in old else 'Added'}:\n{step_text(step)}" for step in changed]
-    parts += [f"It was:\n{step_text(old[step.id])}" for step in changed if with_old and step.id in old]
-    order = [step.id for step in after]
-    parts += [f"Dropped: step {step.id}. {step.title * with_old}".strip() for step in before if step.id not in order]
-    if [id for id in order if id in old] != [id for id in old if id in order]:
-        parts.append(f"The order is now {', '.join(order)}.")
+    new = {step.id: step for step in after}
+    parts = []
+    old_forms = []
+    for step in after:
+        if step.id not in old:
+            parts.append(f"Added:\n{step_text(step)}")
+        elif substance(step) != substance(old[step.id]):
+            parts.append(f"Changed:\n{step_text(step)}")
+            old_forms.append(f"It was:\n{step_text(old[step.id])}")
+    if with_old:
+        parts += old_forms
+    for step in before:
+        if step.id not in new:
+            parts.append(f"Dropped: step {step.id}. {step.title if with_old else ''}".strip())
+    if [id for id in new if id in old] != [id for id in old if id in new]:
+        parts.append(f"The order is now {', '.join(new)}.")
     return "\n\n".join(parts)
 
 

@@ -10,7 +10,7 @@ from sisyphus_agents.protocol.example_text import example_lines
 from sisyphus_agents.protocol.messages import Reasoning, Text
 from sisyphus_agents.protocol.proof import ProofStatus
 from sisyphus_agents.protocol.proof_notes import notes_of
-from sisyphus_agents.protocol.records import MAIN, Choice
+from sisyphus_agents.protocol.records import MAIN, Choice, Step
 from sisyphus_agents.protocol.text import encodable, fenced, printable
 from sisyphus_tui.acp import settings
 from sisyphus_tui.acp.calls import Calls, lane_progress, lane_start
@@ -38,19 +38,14 @@ class Updates:
         self._streamed: set[str] = set()  # the kinds of text that the reply under way has sent as deltas
 
     def of(self, event: ev.Event) -> list[Update]:
-        """The view must already hold the event."""
-        live = event.seq > self._session.opened_at
+        """Return the updates for an event, which the view must already hold."""
+        live = event.seq > self._session.opened_at  # else it is replayed from the log
         match event:
-            case ev.Requesting() if event.agent == MAIN:
-                self._streamed.clear()
-            case ev.Delta() if event.agent == MAIN and event.kind != "call":
-                self._streamed.add(event.kind)
-                return [_chunk(event.kind, event.text)]
             case ev.Replied():
                 self._calls.expect(event)
                 return self._reply(event) if event.agent == MAIN else []
-            case ev.MessageQueued(source="user") if event.agent == MAIN and not live:
-                return _said(event)
+            case ev.Requesting() | ev.Delta() | ev.MessageQueued() if event.agent == MAIN:
+                return self._of_conversation(event, live)
             case ev.ToolStarted():
                 return [self._calls.start(event)]
             case ev.ToolFinished():
@@ -67,6 +62,18 @@ class Updates:
                 return [self._options()]
         text = self._remark_on(event, live)
         return [] if text is None else [remark(text)]
+
+    def _of_conversation(self, event: ev.Event, live: bool) -> list[Update]:
+        """Return the top agent's words as they stream. The user's are sent only in a replay: the editor has them."""
+        match event:
+            case ev.Requesting():
+                self._streamed.clear()
+            case ev.Delta() if event.kind != "call":
+                self._streamed.add(event.kind)
+                return [_chunk(event.kind, event.text)]
+            case ev.MessageQueued(source="user") if not live:
+                return _said(event)
+        return []
 
     def _remark_on(self, event: ev.Event, live: bool) -> str | None:
         """Return what the program itself has to say about an event. A replayed notice or retry is no longer news."""
@@ -103,9 +110,10 @@ class Updates:
         return [*updates, schema.UsageUpdate(used=event.usage.input + event.usage.output, size=event.window, cost=cost)]
 
     def _plan(self) -> Update:
-        plan, rows = self._view.plan, list[tuple[str, schema.PlanEntryStatus]]()
-        for step in plan.steps if plan and plan.stage != "rejected" else ():
-            rows.append((step.title, "completed" if step.done else "in_progress" if step.lane else "pending"))
+        """Return the plan's steps and the top agent's todos as one list."""
+        plan = self._view.plan
+        steps = plan.steps if plan and plan.stage != "rejected" else ()
+        rows = [(step.title, _status_of(step)) for step in steps]
         rows += [(todo.text, _TODO[todo.state]) for todo in self._view.todos.get(MAIN, ())]
         entries = [schema.PlanEntry(content=text, priority="medium", status=status) for text, status in rows]
         return schema.AgentPlanUpdate(entries=entries)
@@ -128,6 +136,12 @@ class Updates:
 def remark(text: str) -> Update:
     """The program's own words, quoted to set them apart from the model's."""
     return _chunk("text", "\n\n> " + printable(text).replace("\n", "\n> ") + "\n\n")
+
+
+def _status_of(step: Step) -> schema.PlanEntryStatus:
+    if step.done:
+        return "completed"
+    return "in_progress" if step.lane else "pending"
 
 
 def _chunk(kind: str, text: str) -> Update:

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,21 +21,26 @@ from sisyphus_agents.protocol.text import encodable, headline, printable
 
 
 def sessions(args: argparse.Namespace) -> int:
-    found, excerpts = cards.of_folder(places := Places.find(Path.cwd())), {}
+    """List this folder's sessions, or only those that hold the given words."""
+    places = Places.find(Path.cwd())
+    found = cards.of_folder(places)
+    excerpts = {}
     if args.words:
-        excerpts = {one.id: one.excerpt for one in archive.sessions(places, " ".join(args.words))}
-        found = [one for one in found if one.id in excerpts]
-    for one in found:
-        if one.problem:
-            print(f"warning: {one.problem}", file=sys.stderr)
-    readable = [one for one in found if not one.problem]
+        excerpts = {match.id: match.excerpt for match in archive.sessions(places, " ".join(args.words))}
+        found = [card for card in found if card.id in excerpts]
+    readable = []
+    for card in found:
+        if card.problem:
+            print(f"warning: {card.problem}", file=sys.stderr)
+        else:
+            readable.append(card)
     if args.json:
-        print(json.dumps([msgspec.to_builtins(one) for one in readable], separators=(",", ":")))
+        print(json.dumps(msgspec.to_builtins(readable), separators=(",", ":")))
         return 0
-    for one in readable:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
-        print(f"{one.id}  {when}  {one.preset:<10} {one.title}{_state_and_worktree(one)}")
-        if excerpt := excerpts.get(one.id):
+    for card in readable:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(card.updated))
+        print(f"{card.id}  {when}  {card.preset:<10} {card.title}{_state_and_worktree(card)}")
+        if excerpt := excerpts.get(card.id):
             print(f"    {excerpt}")
     if not found:
         print("No session here holds that." if args.words else "This folder has no sessions yet.", file=sys.stderr)
@@ -124,17 +130,15 @@ def _ask_which_to_keep(guessed: list[Change]) -> list[str] | None:
 
 
 def _restore(request: Undo | Rewind, session: str | None) -> int:
+    """Carry out an undo, redo or rewind, and list what it did. Return 3 if any of it could not be done."""
     done = archive.restore(Places.find(Path.cwd()), request, session)
     is_redo = isinstance(request, Undo) and request.redo
     guessed = [] if is_redo else _by_timing(done)
     _show(restoration_text(request, done))
     _show(*(_row(change) for change in done.changes if is_redo or change.certainty != "timing"))
-    if guessed:
-        _show("Judged by timing (if one was yours, `sisyphus redo` brings all back):", *map(_row, guessed))
-    if done.unsure:
-        _show("Left alone, as these may be yours (--pick PATH takes one back):", *map(_row, done.unsure))
-    if done.problems:
-        _show("Not restored:", *(f"  {problem}" for problem in done.problems))
+    _show_under("Judged by timing (if one was yours, `sisyphus redo` brings all back):", map(_row, guessed))
+    _show_under("Left alone, as these may be yours (--pick PATH takes one back):", map(_row, done.unsure))
+    _show_under("Not restored:", (f"  {problem}" for problem in done.problems))
     if done.stuck and isinstance(request, Undo):
         _show("This turn is still next in line. Add --skip to pass over it.")
     return 3 if done.problems or done.stuck else 0
@@ -146,6 +150,11 @@ def _by_timing(restoration: Restoration) -> list[Change]:
 
 def _row(change: Change) -> str:
     return f"  {change.path}  ({change.kind} by {authorship(change.by, change)})"
+
+
+def _show_under(heading: str, rows: Iterable[str]) -> None:
+    if listed := list(rows):
+        _show(heading, *listed)
 
 
 def _show(*lines: str) -> None:

@@ -31,7 +31,15 @@ class _Row:
     state: LaneState = "queued"
     phase: str = "queued"
     written: int = 0  # characters, in this phase
-    cost: float | None = 0.0
+    cost: float | None = 0.0  # None once any request's price is unknown
+
+    def enter_phase(self, state: LaneState, reason: str) -> None:
+        self.state = state
+        self.phase = headline(f"cancelled: {reason}" if state == "cancelled" else reason, 300)
+        self.written = 0
+
+    def charge(self, cost: float | None) -> None:
+        self.cost = None if self.cost is None or cost is None else self.cost + cost
 
 
 class Board:
@@ -43,20 +51,20 @@ class Board:
         self._progress = Progress()
 
     def apply(self, event: ev.Event, live: bool) -> list[str]:
-        """Gives the lines to print; a live display shows the phases by itself."""
+        """Update the rows, and return the lines to print. A live display shows the phases by itself."""
         match event:
             case ev.LaneStarted():
                 if event.parent == MAIN:
                     self.rows[event.id] = _Row(event.task)
                 self._owners[event.id] = self.rows.get(event.id) or self._owners[event.parent]
-            case ev.LaneChanged() if (row := self.rows.get(event.id)) and event.reason:
-                phase = f"cancelled: {event.reason}" if event.state == "cancelled" else event.reason
-                row.state, row.phase, row.written = event.state, headline(phase, 300), 0
+            case ev.LaneChanged() if event.id in self.rows and event.reason:
+                row = self.rows[event.id]
+                row.enter_phase(event.state, event.reason)
                 return [] if live else [f"{row.name}: {row.phase}"]
-            case ev.Delta() if row := self._owners.get(event.agent):
-                row.written += len(event.text)
-            case ev.Replied() | ev.Charged() if row := self._owners.get(event.agent):
-                row.cost = None if None in (row.cost, event.cost) else (row.cost or 0) + (event.cost or 0)
+            case ev.Delta() if event.agent in self._owners:
+                self._owners[event.agent].written += len(event.text)
+            case ev.Replied() | ev.Charged() if event.agent in self._owners:
+                self._owners[event.agent].charge(event.cost)
             case ev.Retrying() | ev.Notice(level="warning" | "error"):
                 return self._progress.lines(event)
         return []
@@ -79,34 +87,41 @@ class Board:
 
 
 async def run_spec(options: Options, order: Order) -> Status:
+    """Run a spec, show its progress and its results, and return how it ended."""
     session = await SpecSession.open(options)
-    board, errors = Board(), Console(stderr=True)
-    live = Live(console=errors, auto_refresh=False, transient=True) if errors.is_interactive else None
-    ended = ev.TurnEnded("interrupted")
+    board = Board()
     try:
         run = await session.start(order)
         on_stop(lambda: session.submit(Interrupt(everything=True)))
-        with live or contextlib.nullcontext():
-            async for batch in session.events():
-                for line in (line for event in batch for line in board.apply(event, bool(live))):
-                    print(line, file=sys.stderr)
-                if ends := [event for event in batch if isinstance(event, ev.TurnEnded)]:
-                    ended = ends[0]
-                    break
-                if live:
-                    live.update(board.now(), refresh=True)
-                    await asyncio.sleep(0.05)  # a fast stream's deltas gather into one frame
+        ended = await _show_progress(session, board)
     finally:
         await session.close()
     if not run.report:
         print(printable(f"sisyphus: {ended.reason or ended.status}"), file=sys.stderr)
         return ended.status
     Console().print(board.closing(run.report, run.lanes))
-    lines = [f"{one.name}: {one.reason}" for one in run.report.boulders if one.reason]
+    lines = [f"{boulder.name}: {boulder.reason}" for boulder in run.report.boulders if boulder.reason]
     lines.append(f"{run.report.summary()}. Cost: {_dollars(session.cost)}.")
     lines += [f"Document: {os.path.relpath(run.job.output)}", f"Report: {os.path.relpath(run.job.report)}"]
     print(printable(encodable("\n".join(["", *lines]))))
     return ended.status
+
+
+async def _show_progress(session: SpecSession, board: Board) -> ev.TurnEnded:
+    """Show the events on stderr until the turn ends, and return its end. A terminal gets a live table."""
+    errors = Console(stderr=True)
+    live = Live(console=errors, auto_refresh=False, transient=True) if errors.is_interactive else None
+    with live or contextlib.nullcontext():
+        async for batch in session.events():
+            for event in batch:
+                for line in board.apply(event, bool(live)):
+                    print(line, file=sys.stderr)
+            if ends := [event for event in batch if isinstance(event, ev.TurnEnded)]:
+                return ends[0]
+            if live:
+                live.update(board.now(), refresh=True)
+                await asyncio.sleep(0.05)  # a fast stream's deltas gather into one frame
+    return ev.TurnEnded("interrupted")
 
 
 def _dollars(cost: float | None) -> str:

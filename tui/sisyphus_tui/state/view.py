@@ -76,8 +76,7 @@ class View:
         shown = {event.seq for event in branch}
         for event in log:
             if isinstance(event, events.Replied | events.Charged) and event.seq not in shown:
-                view.spend.add(event)
-                view.spends[event.agent].add(event)
+                view._charge(event)
         return view
 
     @property
@@ -138,30 +137,40 @@ class View:
 
     @property
     def activity(self) -> Activity:
+        """What the session is doing or waiting for. Of several things at once, the one that matters most is named."""
         if ask := next(iter(self.asks.values()), None):
             asker = "" if ask.agent == MAIN else f"{self.name_of(ask.agent)}: "
             return Activity("waiting", f"waiting for you: {asker}{headline(self.reason_for(ask))}")
-        chat = self.transcripts[MAIN]
-        awaiting = self.waiting_plan is not None
-        if chat.doing and not (awaiting and chat.tool):  # the call that submitted a plan runs until it is decided
-            return Activity("retrying", f"waiting for {chat.doing}") if chat.retry else Activity("working", chat.doing)
+        if of_top_agent := self._top_agents_activity():
+            return of_top_agent
         if checks := [check.name for check in self.evidence.checks if check.state == "running"]:
             return Activity("working", f"checking {headline(', '.join(checks))}")
-        if awaiting:
+        if self.waiting_plan:
             return Activity("waiting", "waiting for you: approve the plan")
         if live := [lane for lane in self._lanes.values() if lane.live]:
-            if all(lane.transcript.retry for lane in live):
-                return Activity("retrying", f"{live[0].name} is waiting for {live[0].transcript.doing}")
-            return Activity("working", f"working in {live[0].name if len(live) == 1 else count(len(live), 'lane')}")
+            return _activity_of_lanes(live)
         return Activity("working", "working") if self.running else Activity("idle", "ready")
 
+    def _top_agents_activity(self) -> Activity | None:
+        chat = self.transcripts[MAIN]
+        if not chat.doing or (
+            self.waiting_plan and chat.tool
+        ):  # the call that submitted a plan runs until it is decided
+            return None
+        return Activity("retrying", f"waiting for {chat.doing}") if chat.retry else Activity("working", chat.doing)
+
     def apply(self, event: events.Event) -> set[str]:
+        """Fold an event into the view, and return the parts that changed.
+
+        Each method that is tried below returns the same, and so returns nothing for an event that is not its own.
+        """
         if isinstance(event, events.Delta):  # by far the most frequent
             changed = self.transcripts[event.agent].stream(event)
             return _parts(event.agent) | {"header"} if changed else _parts(event.agent)
         return (
             self._converse(event)
-            or self._message(event)
+            or self._queue(event)
+            or self._notices_and_asks(event)
             or self._session(event)
             or self._lanes_and_plan(event)
             or self._evidence(event)
@@ -169,6 +178,7 @@ class View:
         )
 
     def _converse(self, event: events.Event) -> set[str]:
+        """Apply an event of an agent's requests, replies and calls to its transcript."""
         match event:
             case events.Requesting():
                 self.transcripts[event.agent].request()
@@ -177,15 +187,9 @@ class View:
             case events.Retrying():
                 self.transcripts[event.agent].wait_for(event)
             case events.Charged():
-                self.spend.add(event)
-                self.spends[event.agent].add(event)
+                self._charge(event)
             case events.Replied():
-                self.transcripts[event.agent].reply(event)
-                self._use_model(event.agent, event.model)
-                self.spend.add(event)
-                self.spends[event.agent].add(event)
-                if event.agent == MAIN and event.window and event.usage.input:
-                    self.context_share = min(1.0, (event.usage.input + event.usage.output) / event.window)
+                self._reply(event)
             case events.ToolStarted():
                 self.transcripts[event.agent].start_call(event)
             case events.CallOutput():
@@ -200,7 +204,19 @@ class View:
                 return set()
         return _parts(event.agent) | {"header"}
 
-    def _message(self, event: events.Event) -> set[str]:
+    def _reply(self, reply: events.Replied) -> None:
+        self.transcripts[reply.agent].reply(reply)
+        self._use_model(reply.agent, reply.model)
+        self._charge(reply)
+        if reply.agent == MAIN and reply.window and reply.usage.input:
+            self.context_share = min(1.0, (reply.usage.input + reply.usage.output) / reply.window)
+
+    def _charge(self, event: events.Replied | events.Charged) -> None:
+        self.spend.add(event)
+        self.spends[event.agent].add(event)
+
+    def _queue(self, event: events.Event) -> set[str]:
+        """Follow a message from the queue into its agent's transcript. An undo or a rewind clears what it took back."""
         match event:
             case events.MessageQueued(source="user") if self._opening and event.agent == MAIN and not self.queued:
                 self._opening = False  # it waits for nothing but the model's client, so it is shown as sent
@@ -214,9 +230,15 @@ class View:
             case events.MessageDelivered() if message := self._undelivered.pop((event.agent, event.id), None):
                 return self._deliver(message)
             case events.Restored():
-                self.changes = () if event.edits else self.changes
-                self._undelivered = {} if event.conversation_at else self._undelivered
+                if event.edits:
+                    self.changes = ()
+                if event.conversation_at:
+                    self._undelivered = {}
                 return {"queue", "git"}
+        return set()
+
+    def _notices_and_asks(self, event: events.Event) -> set[str]:
+        match event:
             case events.Notice():
                 agent = event.agent if event.agent in self._lanes else MAIN
                 self.transcripts[agent].add(Note(event.level, event.text))
@@ -250,12 +272,7 @@ class View:
             case events.RightsChanged():
                 self.rights = event
             case events.TurnStarted():
-                self.turn, self.turn_since, self.round, self.changes = event.turn, event.at, None, ()
-                self._opening, self._stand_in, self.committed = True, None, set()
-                self._new_examples = {}
-                if event.command:
-                    self._stand_in = Said("user", event.command)
-                    self.transcripts[MAIN].add(self._stand_in)
+                self._start_turn(event)
                 return {"header", "chat", "evidence", "git", "lanes"}
             case events.RoundStarted():
                 self.round = event
@@ -268,6 +285,19 @@ class View:
             case _:
                 return set()
         return {"header"}
+
+    def _start_turn(self, started: events.TurnStarted) -> None:
+        self.turn = started.turn
+        self.turn_since = started.at
+        self.round = None
+        self.changes = ()
+        self.committed = set()
+        self._new_examples = {}
+        self._opening = True
+        self._stand_in = None
+        if started.command:
+            self._stand_in = Said("user", started.command)
+            self.transcripts[MAIN].add(self._stand_in)
 
     def _lanes_and_plan(self, event: events.Event) -> set[str]:
         match event:
@@ -359,6 +389,13 @@ class View:
     def _use_model(self, agent: str, model: str) -> None:
         if lane := self._lanes.get(agent):
             lane.model = model
+
+
+def _activity_of_lanes(live: list[LaneView]) -> Activity:
+    first = live[0]
+    if all(lane.transcript.retry for lane in live):
+        return Activity("retrying", f"{first.name} is waiting for {first.transcript.doing}")
+    return Activity("working", f"working in {first.name if len(live) == 1 else count(len(live), 'lane')}")
 
 
 def _decision_text(decided: events.PlanDecided, plan: Plan) -> str:

@@ -17,16 +17,23 @@ _BREAK = re.compile(r"\r\n?|\n")
 
 
 def assemble(spec: Spec, sections: Sequence[Section], old: str) -> str:
-    passed = [one for one in sections if one.status == "passed"]
-    whole = len(sections) == len(spec.boulders)
-    # The old text is given up only where this run has all that it takes to replace it.
-    if not old.strip() or (whole and (len(passed) == len(sections) or (passed and _MARKED.search(old)))):
-        made = {one.name: one for one in sections}
-        blocks = [_block(made.get(one.name, Section(one.name)), _body(old, one.name)) for one in spec.boulders]
+    """Return the document with this run's sections in it: written anew, or spliced into the `old` text."""
+    if not old.strip() or _can_replace(old, spec, sections):
+        made = {section.name: section for section in sections}
+        names = [boulder.name for boulder in spec.boulders]
+        blocks = [_block(made.get(name, Section(name)), _body(old, name)) for name in names]
         return "\n\n".join(filter(None, [f"# {spec.title}", _inert(spec.description.strip()), *blocks])) + "\n"
     for section in sections:
-        old = _spliced(old, section, [one.name for one in spec.boulders])
+        old = _spliced(old, section, [boulder.name for boulder in spec.boulders])
     return old
+
+
+def _can_replace(old: str, spec: Spec, sections: Sequence[Section]) -> bool:
+    """Return whether the run covered every section, and either all passed or the old text has our marks."""
+    if len(sections) != len(spec.boulders):
+        return False
+    passed = [section.status == "passed" for section in sections]
+    return all(passed) or (any(passed) and bool(_MARKED.search(old)))
 
 
 def _spliced(text: str, section: Section, order: list[str]) -> str:
@@ -63,20 +70,34 @@ def _body(text: str, name: str) -> str:
 
 
 def _span(text: str, name: str) -> tuple[int, int] | None:
-    """By its comments; in a document that lost them or never had them, by a heading of its name."""
+    """Return where a section lies in the text: between its comments, or else under a heading of its name."""
     marked = list(_MARKED.finditer(text))
-    if own := next((one for one in marked if folded(one[1]) == folded(_label(name))), None):
-        return own.span()
-    starts = [0, *(found.end() for found in _BREAK.finditer(text))]
-    headings = [(starts[one.line], one) for one in outline(text).headings]
-    free = [(at, one) for at, one in headings if not any(other.start() <= at < other.end() for other in marked)]
-    # The title of the document may be the same, and is no section.
-    named = sorted(((at, one) for at, one in free if folded(one.text) == folded(name)), key=lambda x: x[1].level == 1)
-    if not named or (named[0][1].level == 1 and named[0] == headings[0]):
+    for section in marked:
+        if folded(section[1]) == folded(_label(name)):
+            return section.span()
+    return _span_by_heading(text, name, marked)
+
+
+def _span_by_heading(text: str, name: str, marked: list[re.Match[str]]) -> tuple[int, int] | None:
+    """Return the text from the heading of this name to the next of its rank, or to the next marked section."""
+    line_starts = [0, *(found.end() for found in _BREAK.finditer(text))]
+    headings = outline(text).headings
+    unmarked = [heading for heading in headings if not _is_inside(line_starts[heading.line], marked)]
+    named = [heading for heading in unmarked if folded(heading.text) == folded(name)]
+    if not named:
         return None
-    start, heading = named[0]
-    ends = [at for at, one in free if one.level <= heading.level] + [one.start() for one in marked] + [len(text)]
-    return start, len(text[: min(end for end in ends if end > start)].rstrip())
+    own = min(named, key=lambda heading: heading.level == 1)
+    if own.level == 1 and own == headings[0]:  # the document's title may have the same name, and is no section
+        return None
+    start = line_starts[own.line]
+    boundaries = [line_starts[heading.line] for heading in unmarked if heading.level <= own.level]
+    boundaries += [section.start() for section in marked]
+    end = min((boundary for boundary in boundaries if boundary > start), default=len(text))
+    return start, len(text[:end].rstrip())
+
+
+def _is_inside(offset: int, sections: list[re.Match[str]]) -> bool:
+    return any(section.start() <= offset < section.end() for section in sections)
 
 
 def _label(name: str) -> str:

@@ -10,24 +10,29 @@ from sisyphus_agents.protocol.text import count
 
 _WIDTH = 200
 _SHOWN_LINES = 12
+_SURE_VOTE = 3  # a line as short as `}` decides nothing
+_LEAST_LIKENESS = 0.4
 
 
 def explain_miss(text: str, old: str) -> str:
+    """Return advice for a model whose `old` text is not in the file's `text`."""
     if all(re.match(r" *\d+\t", line) for line in old.strip("\n").split("\n")):
         return "It starts with the line numbers that `read` adds; leave those out."
-    lines, wanted = text.split("\n"), old.split("\n")
+    lines = text.split("\n")
+    wanted = old.split("\n")
     start = _best_start(text, lines, wanted)
     if start is None:
         return "Nothing in the file is like it. Read the file again, or grep for the text."
     found = lines[start : start + len(wanted)]
-    for n, (have, want) in enumerate(zip(found, wanted, strict=False)):
-        if not _fits(have, want, n == 0, n == len(wanted) - 1):
-            have = _around(have, want)
-            first = max(0, n - _SHOWN_LINES // 2)
-            shown = [have if i == n else line[:_WIDTH] for i, line in enumerate(found)][first : first + _SHOWN_LINES]
-            listing = "\n".join(f"{number}\t{line}" for number, line in enumerate(shown, start + first + 1))
-            how = _difference(have, want)
-            return f"The nearest text differs at line {start + n + 1}: {how}. Copy it from here:\n{listing}"
+    for index, (have, want) in enumerate(zip(found, wanted, strict=False)):
+        if not _fits(have, want, first=index == 0, last=index == len(wanted) - 1):
+            shown = [line[:_WIDTH] for line in found]
+            shown[index] = _around(have, want)
+            first = max(0, index - _SHOWN_LINES // 2)
+            numbered = enumerate(shown[first : first + _SHOWN_LINES], start + first + 1)
+            listing = "\n".join(f"{number}\t{line}" for number, line in numbered)
+            how = _difference(shown[index], want)
+            return f"The nearest text differs at line {start + index + 1}: {how}. Copy it from here:\n{listing}"
     return f"It matches from line {start + 1}, but the file ends sooner, with no final newline. Leave off the rest."
 
 
@@ -39,34 +44,53 @@ def _fits(have: str, want: str, first: bool, last: bool) -> bool:
 
 
 def _best_start(text: str, lines: list[str], wanted: list[str]) -> int | None:
-    """Lines that are equal but for white space vote, the rare ones most; failing that, shared words decide."""
-    offsets = {"".join(line.split()): n for n, line in reversed(list(enumerate(wanted))) if line.strip()}
-    equal = [(n, key) for n, line in enumerate(lines) if (key := "".join(line.split())) in offsets]
-    times = Counter(key for _, key in equal)
+    """Return the index of the file's line at which the wanted lines most likely begin."""
+    votes = _votes_of_equal_lines(lines, wanted)
+    favourite = max(votes, key=votes.__getitem__, default=None)
+    if favourite is not None and votes[favourite] > _SURE_VOTE:
+        return favourite
+    longest = max(wanted, key=lambda line: len(line.strip()))
+    similar = _most_similar_line(text, lines, longest)
+    return favourite if similar is None else max(0, similar - wanted.index(longest))
+
+
+def _votes_of_equal_lines(lines: list[str], wanted: list[str]) -> dict[int, float]:
+    """Let each line that equals a wanted one, but for white space, vote for a start. Long, rare lines count most."""
+    offsets: dict[str, int] = {}
+    for offset, line in enumerate(wanted):
+        if line.strip():
+            offsets.setdefault("".join(line.split()), offset)
+    squeezed = ["".join(line.split()) for line in lines]
+    occurrences = Counter(line for line in squeezed if line in offsets)
     votes: dict[int, float] = {}
-    for n, key in equal:
-        start = max(0, n - offsets[key])
-        votes[start] = votes.get(start, 0) + len(key) / times[key]
-    if votes and max(votes.values()) > 3:
-        return max(votes, key=votes.__getitem__)
-    probe = max(wanted, key=lambda line: len(line.strip()))
-    words = sorted(set(re.findall(r"\w+", probe[:_WIDTH].lower())), key=lambda word: (-len(word), word))[:8]
+    for index, line in enumerate(squeezed):
+        if line in offsets:
+            start = max(0, index - offsets[line])
+            votes[start] = votes.get(start, 0) + len(line) / occurrences[line]
+    return votes
+
+
+def _most_similar_line(text: str, lines: list[str], wanted: str) -> int | None:
+    """Return the index of the line that is most like the wanted one, or None if none is like it."""
+
+    def likeness(index: int) -> float:
+        return difflib.SequenceMatcher(None, _around(lines[index], wanted).strip(), wanted.strip()[:_WIDTH]).ratio()
+
+    best = max(_lines_sharing_words(text, wanted), key=likeness, default=None)
+    return best if best is not None and likeness(best) >= _LEAST_LIKENESS else None
+
+
+def _lines_sharing_words(text: str, wanted: str) -> list[int]:
+    """Return the indexes of the few lines that share the longest and rarest words with the wanted one."""
     lowered = text.lower()
+    words = sorted(set(re.findall(r"\w+", wanted[:_WIDTH].lower())), key=lambda word: (-len(word), word))[:8]
     weights = {word: len(word) / seen for word in words if (seen := lowered.count(word))}
-    clue = re.compile("|".join(map(re.escape, weights or [probe.strip()[:3].lower()])))
-    scored = (
-        (sum(weights.get(word, 0) for word in set(hits)), -n)
-        for n, line in enumerate(lowered.split("\n"))
-        if (hits := clue.findall(line))
-    )
-    likeness = {
-        -n: difflib.SequenceMatcher(None, _around(lines[-n], probe).strip(), probe.strip()[:_WIDTH]).ratio()
-        for _, n in heapq.nlargest(50, scored)
-    }
-    best = max(likeness, key=likeness.__getitem__, default=None)
-    if best is None or likeness[best] < 0.4:
-        return max(votes, key=votes.__getitem__, default=None)
-    return max(0, best - wanted.index(probe))
+    clue = re.compile("|".join(map(re.escape, weights or [wanted.strip()[:3].lower()])))
+    scores = {}
+    for index, line in enumerate(lowered.split("\n")):
+        if hits := set(clue.findall(line)):
+            scores[index] = sum(weights.get(word, 0) for word in hits)
+    return heapq.nlargest(50, scores, key=scores.__getitem__)
 
 
 def _around(have: str, want: str) -> str:
