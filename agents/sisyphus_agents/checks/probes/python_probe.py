@@ -6,36 +6,30 @@ installed, and leaves the project's own coverage tool alone.
 
 from __future__ import annotations
 
-import ast
 import builtins
 import os
 import sys
 from importlib.machinery import PathFinder, SourceFileLoader
-from typing import Any
 
 import sisyphus_notes as notes  # type: ignore[import-not-found]
+
+TYPE_CHECKING = False  # importing `typing` would slow the start of every process
+if TYPE_CHECKING:
+    from typing import Any
 
 _PLAN = notes.PLAN
 _ROOT = notes.ROOT
 _CHANGED_NAMES = {os.path.basename(path) for path in _PLAN["lines"]}
 
 
-def _mark(node: ast.AST, path: str, lines: set[int]) -> None:
-    if any("jit" in ast.dump(one) for one in getattr(node, "decorator_list", ())):
-        return  # a compiler such as Numba would refuse the marks
-    for field, value in ast.iter_fields(node):
-        children = [child for child in value if isinstance(child, ast.AST)] if isinstance(value, list) else []
-        marked: list[ast.AST] = []
-        for child in children:
-            _mark(child, path, lines)
-            if isinstance(child, ast.stmt) and child.lineno in lines:
-                call = ast.parse(f"_sisyphus_ran({path!r}, {child.lineno})").body[0]
-                for part in ast.walk(call):
-                    ast.copy_location(part, child)
-                marked.append(call)
-            marked.append(child)
-        if len(marked) > len(children):
-            setattr(node, field, marked)
+def _own_module(name: str) -> Any:
+    """Load one of our scripts by its place, since a test may have emptied the search path."""
+    if name not in sys.modules:
+        spec: Any = PathFinder.find_spec(name, [notes.HERE])
+        module = type(sys)(name)
+        exec(spec.loader.get_code(name), vars(module))
+        sys.modules[name] = module
+    return sys.modules[name]
 
 
 def _get_code(self: SourceFileLoader, name: str, original: Any = SourceFileLoader.get_code) -> Any:
@@ -47,26 +41,55 @@ def _get_code(self: SourceFileLoader, name: str, original: Any = SourceFileLoade
     path = real[len(_ROOT) + 1 :] if real.startswith(_ROOT + os.sep) else ""
     if path not in _PLAN["lines"] or type(self) is not SourceFileLoader:
         return original(self, name)
-    tree = ast.parse(self.get_data(self.path), self.path)
-    _mark(tree, path, set(_PLAN["lines"][path]))
+    source = self.get_data(self.path)
+
+    def with_marks() -> Any:
+        return _own_module("sisyphus_marks").compile_with_marks(source, self.path, path, _PLAN["lines"][path])
+
+    code = notes.compiled_once(f"marked {self.path}", source, with_marks)
     notes.note_line(path, 0)
-    return compile(tree, self.path, "exec", dont_inherit=True)
+    return code
 
 
-class _UnittestFinder:
-    """Importing unittest in every Python process would slow those that run no tests."""
+def _source_to_code(self: SourceFileLoader, source: Any, path: Any, *rest: Any, **options: Any) -> Any:
+    """Python calls this where a file has no bytecode. A copy writes none, so each process would compile it anew."""
+
+    def compile_it() -> Any:
+        return super(SourceFileLoader, self).source_to_code(source, path, *rest, **options)
+
+    is_plain_import = type(self) is SourceFileLoader and isinstance(source, bytes) and not options
+    if is_plain_import and str(path).startswith(_ROOT + os.sep):
+        return notes.compiled_once(str(path), source, compile_it)
+    return compile_it()
+
+
+def _watch_unittest(runner_module: Any) -> None:
+    _own_module("sisyphus_unittest").watch(runner_module.TextTestRunner)
+
+
+def _watch_pytest(config_module: Any) -> None:
+    """Make our plugin one of pytest's own.
+
+    An entry point is passed over where a project loads only the plugins that it names. PYTEST_PLUGINS would be
+    inherited by a pytest that cannot import the plugin, and stop it.
+    """
+    config_module.default_plugins += ("sisyphus_pytest",)
+
+
+_WATCHERS = {"unittest.runner": _watch_unittest, "_pytest.config": _watch_pytest}
+
+
+class _RunnerFinder:
+    """Waits for a runner to be imported, since importing it here would slow the processes that run no tests."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = PathFinder.find_spec(name, path) if name == "unittest.runner" else None
+        spec: Any = PathFinder.find_spec(name, path) if name in _WATCHERS else None
         if spec:
             load = spec.loader.exec_module
 
             def exec_module(module: Any) -> None:
                 load(module)
-                helper: Any = PathFinder.find_spec("sisyphus_unittest", [notes.HERE])
-                names: dict[str, Any] = {"__name__": helper.name}
-                exec(helper.loader.get_code(helper.name), names)
-                names["watch"](module.TextTestRunner)
+                _WATCHERS[name](module)
 
             spec.loader.exec_module = exec_module
         return spec
@@ -77,9 +100,11 @@ def _install() -> None:
     if notes.NESTED not in os.environ:
         for name in _PLAN["snapshot_variables"]:
             os.environ.pop(name, None)
-    sys.meta_path.insert(0, _UnittestFinder())
+    sys.meta_path.insert(0, _RunnerFinder())
     if _PLAN["lines"] or _PLAN["copy_of"]:
         type.__setattr__(SourceFileLoader, "get_code", _get_code)
+    if sys.dont_write_bytecode:
+        type.__setattr__(SourceFileLoader, "source_to_code", _source_to_code)
     if source := _PLAN["copy_of"]:  # an editable install names the workspace
         inside = [path for path in sys.path if (path + os.sep).startswith(source + os.sep) and "-packages" not in path]
         sys.path[:] = [_ROOT + path[len(source) :] if path in inside else path for path in sys.path]

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import json
+import marshal
 import os
+import sys
+from _imp import source_hash  # `hashlib` would slow the start of every process
 from contextlib import suppress
-from typing import Any
+
+TYPE_CHECKING = False  # and so would `typing`
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 NESTED = "SISYPHUS_INSIDE_TESTS"  # a runner that a test starts reports nothing
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -14,6 +21,7 @@ with open(os.path.join(HERE, "plan.json")) as _file:
 ROOT: str = PLAN["root"]
 
 _open, _write, _close, _dumps = os.open, os.write, os.close, json.dumps  # tests may replace the originals
+_open_file, _replace = open, os.replace
 _report = "tests-python-" + os.urandom(4).hex() + ".jsonl"
 _ranks = {file: rank for rank, file in enumerate(PLAN["first"])}
 _lines_noted: set[tuple[str, int]] = set()
@@ -44,6 +52,21 @@ def enter_test(name: str) -> None:
     global _current_test
     _current_test = name
     _lines_noted.clear()
+
+
+def compiled_once(name: str, source: bytes, compile_it: Callable[[], Any]) -> Any:
+    """Return the code of a source. The first process of a run that needs it compiles it for the others."""
+    key = source_hash(0, ascii((name, sys.version, sys.flags.optimize)).encode() + source).hex()
+    file = f"{PLAN['out']}/code-{key}"
+    with suppress(OSError), _open_file(file, "rb") as kept:
+        return marshal.loads(kept.read())
+    code = compile_it()
+    with suppress(OSError):
+        draft = f"{file}-{os.getpid()}"
+        with _open_file(draft, "wb") as kept:
+            kept.write(marshal.dumps(code))
+        _replace(draft, file)
+    return code
 
 
 def relative(path: object) -> str:

@@ -104,10 +104,6 @@ def _canonical(name: object) -> str:
 def prepare(probe: Probe) -> dict[str, str]:
     probe.script("python_probe.py", "sitecustomize.py")
     probe.scripts("sisyphus_*.py")
-    # As an entry point, the plugin is asked for only where it can be imported.
-    (about := probe.setup / "sisyphus_probe-0.dist-info").mkdir()
-    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: sisyphus-probe\nVersion: 0\n")
-    (about / "entry_points.txt").write_text("[pytest11]\nsisyphus = sisyphus_pytest\n")
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(probe.setup), os.environ.get("PYTHONPATH")]))}
 
 
