@@ -26,23 +26,25 @@ class AddedFolder:
 
     def observe(self, windows: Sequence[Window], care: Care, is_explained: Callable[[str], bool]) -> Attribution:
         """Return what the open windows have changed since the last look."""
-        old, earlier_mark, snapshots = self.seen, self.reflog_mark, self.snapshots
+        old = self.seen
+        earlier_mark = self.reflog_mark
 
         def is_known(path: str) -> bool:
             return f"{self.root}/{path}".startswith(self._inner) or is_explained(f"{self.root}/{path}")
 
         try:
-            self.reflog_mark = snapshots.head_moves.mark()
-            self.seen = new = snapshots.take(max(care, Care.THOROUGH))
+            self.reflog_mark = self.snapshots.head_moves.mark()
+            self.seen = self.snapshots.take(max(care, Care.THOROUGH))
             if not (old and windows):
                 return Attribution()
-            pairs = {path: pair for path, pair in snapshots.between(old, new).items() if not is_known(path)}
-            interval = Interval(snapshots, old, new, pairs, earlier_mark, is_known, self._inner)
-            found = attribute(interval, windows, self._neighbours)
+            interval = Interval.between(self.snapshots, old, self.seen, earlier_mark, is_known, self._inner)
+            return self._with_full_paths(attribute(interval, windows, self._neighbours))
         except (NoSnapshot, OSError) as error:
             self.seen = None
             loss = Loss(str(self.root), f"has no snapshot, so what commands changed there stays: {error}", False)
             return Attribution(losses=[loss] if any(window.how == "command" for window in windows) else [])
+
+    def _with_full_paths(self, found: Attribution) -> Attribution:
         found.edits = [replace(edit, path=f"{self.root}/{edit.path}") for edit in found.edits]
         found.folders = {f"{self.root}/{folder}" for folder in found.folders}
         found.removed_folders = {f"{self.root}/{folder}" for folder in found.removed_folders}

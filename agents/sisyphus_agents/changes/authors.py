@@ -151,19 +151,21 @@ def _keep_databases_whole(interval: Interval, found: Attribution, lacking: Colle
     if not lacking and all(edit.certainty == "seen" for edit in found.edits):
         return
     databases = Databases(interval.root)
-    parts = databases.among({edit.path for edit in found.edits if edit.before or edit.ignored})
-    if not parts:
+    changed = databases.among({edit.path for edit in found.edits if edit.before or edit.ignored}).keys()
+    if not changed:
         return
-    names = {edit.path: databases.name_of(edit.path) for edit in found.edits}
-    partial = parts.keys() & {databases.name_of(path) for path in lacking}
-    guessed = parts.keys() & _databases_with(found.edits, "timing", names)
-    doubted = parts.keys() & _databases_with(found.edits, "unsure", names)
-    doubted.update(databases.in_use(guessed - partial - doubted))
-    kept = (edit for edit in found.edits if names[edit.path] not in partial)
-    found.edits = [replace(edit, certainty="unsure") if names[edit.path] in doubted else edit for edit in kept]
-    found.losses += [
-        Loss(name, "was changed, and no checkpoint holds all of that database") for name in sorted(partial)
-    ]
+    database_of = {edit.path: databases.name_of(edit.path) for edit in found.edits}
+    partial = changed & set(map(databases.name_of, lacking))
+    guessed = changed & _databases_with(found.edits, "timing", database_of)
+    doubted = changed & _databases_with(found.edits, "unsure", database_of)
+    doubted.update(databases.in_use(guessed - partial - doubted))  # whoever has it open may have written it
+    kept = []
+    for edit in found.edits:
+        if database_of[edit.path] not in partial:
+            kept.append(replace(edit, certainty="unsure") if database_of[edit.path] in doubted else edit)
+    found.edits = kept
+    for name in sorted(partial):
+        found.losses.append(Loss(name, "was changed, and no checkpoint holds all of that database"))
 
 
 def _databases_with(edits: Sequence[FileEdit], certainty: Certainty, names: dict[str, str]) -> set[str]:

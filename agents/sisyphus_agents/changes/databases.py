@@ -57,11 +57,15 @@ class Databases:
         """
         by_path = {edit.path: edit for edit in edits}
         logs = [name + end for end in _LOGS]
-        if name in by_path:
-            untouched = (log for log in logs if log not in by_path and self._size(log))
-            return next(untouched, "") if by_path[name].before else ""
-        revives_log = any(edit.path in logs and not edit.before and _holds_rows(edit) for edit in edits)
-        return name if revives_log and self._size(name) and os.path.getctime(self._root / name) > since else ""
+        if name in by_path:  # an older main file must not meet a newer log
+            logs_left = [log for log in logs if log not in by_path and self._size(log)]
+            return logs_left[0] if logs_left and by_path[name].before else ""
+        # Nor must an older log meet a newer main file.
+        revives_log = any(edit.path in logs and _brings_back_rows(edit) for edit in edits)
+        return name if revives_log and self._is_changed_since(name, since) else ""
+
+    def _is_changed_since(self, path: str, time: float) -> bool:
+        return self._size(path) > 0 and os.path.getctime(self._root / path) > time
 
     def _outermost_folder(self, folder: str) -> str:
         if folder not in self._folder_around:
@@ -92,5 +96,5 @@ class Databases:
         return os.path.getsize(self._root / path) if os.path.isfile(self._root / path) else 0
 
 
-def _holds_rows(edit: FileEdit) -> bool:
-    return edit.after is not None and edit.after.blob != _EMPTY_BLOB
+def _brings_back_rows(edit: FileEdit) -> bool:
+    return not edit.before and edit.after is not None and edit.after.blob != _EMPTY_BLOB

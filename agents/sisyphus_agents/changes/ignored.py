@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -42,11 +42,12 @@ def treatment_of(root: Path, path: str) -> str:
 
 
 class IgnoredStore:
-    def __init__(self, objects: Objects, root: Path, ours: Collection[str]) -> None:
+    def __init__(self, objects: Objects, root: Path, ours: Collection[str], treatment_of: Callable[[str], str]) -> None:
         self._objects = objects
         self._root = root
         self._ours = ours  # this program's data and keys, where they lie inside the workspace
         self._known: dict[str, tuple[tuple[int, ...], Version]] = {}
+        self._treatment_of = treatment_of
 
     def store(self, ignored: Collection[str], *, large_folders: bool) -> IgnoredFiles:
         """Hold what fits, the smallest folders first."""
@@ -56,7 +57,7 @@ class IgnoredStore:
         room = TOTAL_BYTES
         for top, listing in sorted(self._listings(ignored, large_folders), key=lambda row: len(row[1])):
             # A log grows all the time, and undo must not cut it back, so it is only listed.
-            fits = len(files) + len(listing) <= TOTAL_FILES and treatment_of(self._root, top) != LOG
+            fits = len(files) + len(listing) <= TOTAL_FILES and self._treatment_of(top) != LOG
             for path, status in listing:
                 if fits and status.st_size <= min(FILE_BYTES, room) and (version := self._version(path, status)):
                     files[path] = version
@@ -69,7 +70,7 @@ class IgnoredStore:
 
     def _listings(self, ignored: Collection[str], large_folders: bool) -> Iterator[tuple[str, Listing]]:
         left = LISTED_FILES if large_folders else TOTAL_FILES
-        own_work = (path for path in ignored if treatment_of(self._root, path) in (HOLD, LOG))
+        own_work = (path for path in ignored if self._treatment_of(path) in (HOLD, LOG))
         for top in sorted(own_work, key=lambda path: (path.count("/"), path)):
             most = max(left, FOLDER_ENTRIES) if large_folders else FOLDER_ENTRIES
             try:
@@ -89,7 +90,7 @@ class IgnoredStore:
         status = os.lstat(f"{self._root}/{path}")
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
             yield path, status
-        elif stat.S_ISDIR(status.st_mode) and treatment_of(self._root, path) != PASS_OVER:
+        elif stat.S_ISDIR(status.st_mode) and self._treatment_of(path) != PASS_OVER:
             with os.scandir(self._root / path) as entries:
                 for entry in entries:
                     yield from self._walk(f"{path}/{entry.name}")

@@ -20,6 +20,20 @@ class Interval:
     inner: tuple[str, ...] = ()  # the full paths, each with a slash, of folders in it that are watched by themselves
     ends_turn: bool = False
 
+    @classmethod
+    def between(
+        cls,
+        snapshots: Snapshots,
+        old: Snapshot,
+        new: Snapshot,
+        reflog_mark: int,
+        is_explained: Callable[[str], bool] = lambda _: False,
+        inner: tuple[str, ...] = (),
+    ) -> "Interval":
+        """Return the interval of all that differs between two snapshots, but for the files that are explained."""
+        pairs = {path: pair for path, pair in snapshots.between(old, new).items() if not is_explained(path)}
+        return cls(snapshots, old, new, pairs, reflog_mark, is_explained, inner)
+
     @property
     def root(self) -> Path:
         return self.snapshots.root

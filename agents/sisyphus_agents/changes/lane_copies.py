@@ -155,23 +155,31 @@ class LaneCopy:
         return await self.ledger.run(self._work)
 
     def _work(self, recorder: Recorder) -> Work:
+        """Return what the lane has changed in its copy, and which ignored files it wrote that no merge will bring."""
         if not (now := recorder.observe()):
             raise OSError(recorder.problem)
         base = Snapshot.decode(self._base.read_bytes())
-        edits = agents_work(self.ledger.history.edits)
-        pairs = recorder.snapshots.differences(base, now)
-        # What the tree leaves out is still the lane's work if it is huge, or if a file tool wrote it.
-        huge = (path for path, changed_at in now.huge.items() if base.huge.get(path) != changed_at)
-        for path in {*self.edited_paths(), *huge, *pairs}:
-            if now.skips(path):
-                as_copied = edits[path][0].before if path in edits and base.skips(path) else None
-                before = pairs[path][0] if path in pairs else as_copied
-                pairs[path] = before, recorder.capture(path)
+        pairs = self._pairs(recorder, base, now)
         ignored = {}
         for name, files in written_since(self.root, now.skipped, self._base.stat().st_mtime_ns).items():
             if unmerged := [file for file in files if file not in pairs]:
                 ignored[name] = unmerged
         return Work({path: (before, after) for path, (before, after) in pairs.items() if before != after}, ignored)
+
+    def _pairs(self, recorder: Recorder, base: Snapshot, now: Snapshot) -> dict[str, Pair]:
+        """Return each file before and after. One that the tree leaves out counts if it is huge, or a tool wrote it."""
+        edits = agents_work(self.ledger.history.edits)
+        pairs = recorder.snapshots.differences(base, now)
+        huge = [path for path, changed_at in now.huge.items() if base.huge.get(path) != changed_at]
+        for path in filter(now.skips, {*self.edited_paths(), *huge, *pairs}):
+            if path in pairs:
+                before = pairs[path][0]
+            elif path in edits and base.skips(path):
+                before = edits[path][0].before
+            else:
+                before = None
+            pairs[path] = before, recorder.capture(path)
+        return pairs
 
     def _keep_leftovers(self, ignored: dict[str, list[str]]) -> Leftovers:
         if not ignored:

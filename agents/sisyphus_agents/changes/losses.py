@@ -70,14 +70,18 @@ def vanished(interval: Interval) -> list[str]:
 
 
 def _unheld_and_changed(interval: Interval, seen: SeenEdits, held: Collection[str]) -> list[str]:
+    """Return the files of value that a process changed, and of which neither a snapshot nor its log has a copy."""
     root, old = interval.root, interval.old
-    unheld = {path: stamp for path, stamp in seen.writes.unheld.items() if path not in held and old.skips(path)}
-    changed = [path for path, stamp in unheld.items() if _has_changed(root, path, stamp)]
+    changed = [
+        path
+        for path, stamp in seen.writes.unheld.items()
+        if path not in held and old.skips(path) and _has_changed(root, path, stamp)
+    ]
     if not changed:
         return []
     rebuilt = {old.skipped_top(path) for path in seen.writes.spans if os.path.isfile(root / path)}
-    matter = {top for top in set(map(old.skipped_top, changed)) if _matters(root, top, rebuilt)}
-    return [path for path in changed if old.skipped_top(path) in matter]
+    of_value = {top for top in set(map(old.skipped_top, changed)) if _matters(root, top, rebuilt)}
+    return [path for path in changed if old.skipped_top(path) in of_value]
 
 
 def _is_longer_log(interval: Interval, path: str, before: Stamp | None) -> bool:

@@ -64,22 +64,27 @@ def _drop_caches(snapshots: Snapshots, safe_since: float) -> None:
 
 
 def _drop_objects(objects: Objects, safe_since: float) -> None:
+    """Move the horizon, before which nothing can be undone, until the rest fits. Delete what only older turns need."""
     histories = {link: HistoryReader(link).read() for state in objects.home.glob("roots/*") for link in links(state)}
     sizes = _sizes(objects)
     for name in _live(objects, histories):
         sizes.pop(name, None)
     horizon = objects.horizon()
-    by_log = {link: [need for need in _needs(history) if need.at >= horizon] for link, history in histories.items()}
-    latest = {link: max((need.at for need in needs), default=0.0) for link, needs in by_log.items()}
-    horizon = max([horizon, *sorted(latest.values(), reverse=True)[KEPT_SESSIONS:][:1]])
-    needs = sorted((need for own in by_log.values() for need in own if need.at >= horizon), key=lambda need: -need.at)
-
-    count = _how_many_fit(objects, needs, sizes)
-    if count < len(needs):
-        horizon = needs[count - 1].at
+    needs = []
+    last_used = {}
+    for link, history in histories.items():
+        own = [need for need in _needs(history) if need.at >= horizon]
+        needs += own
+        last_used[link] = max((need.at for need in own), default=0.0)
+    if len(last_used) > KEPT_SESSIONS:
+        horizon = max(horizon, sorted(last_used.values(), reverse=True)[KEPT_SESSIONS])
+    latest_first = sorted((need for need in needs if need.at >= horizon), key=lambda need: -need.at)
+    kept = latest_first[: _how_many_fit(objects, latest_first, sizes)]
+    if len(kept) < len(latest_first):
+        horizon = kept[-1].at
     objects.set_horizon(horizon)
-    _forget(link for link in histories if latest[link] < horizon)
-    _delete(objects, sizes.keys() - _objects_of(objects, needs[:count]), safe_since)
+    _forget(link for link in histories if last_used[link] < horizon)
+    _delete(objects, sizes.keys() - _objects_of(objects, kept), safe_since)
 
 
 def _how_many_fit(objects: Objects, needs: Sequence[_Need], sizes: dict[str, int]) -> int:

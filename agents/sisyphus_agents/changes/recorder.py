@@ -13,7 +13,6 @@ from sisyphus_agents.changes.added_folder import AddedFolder
 from sisyphus_agents.changes.authors import Attribution, attribute
 from sisyphus_agents.changes.check_output import is_only_output
 from sisyphus_agents.changes.commits import commits_since_last_turn
-from sisyphus_agents.changes.ignored import treatment_of
 from sisyphus_agents.changes.interval import Interval
 from sisyphus_agents.changes.logs import WritingMark, locked
 from sisyphus_agents.changes.neighbours import Neighbours
@@ -150,14 +149,14 @@ class Recorder:
         """Make the folder in which a process that is about to start records its writes."""
         if not self._seen:
             return None
-        snapshots = {self.root: self._seen} | {folder.root: folder.seen for folder in self.added if folder.seen}
-        lacking = {
-            f"{root}/{path}": treatment_of(root, path)
-            for root, snapshot in snapshots.items()
-            for path in snapshot.skipped
-        }
+        roots = [self.root]
+        lacking = self.snapshots.treatments_of_skipped(self._seen)
+        for folder in self.added:
+            if folder.seen:
+                roots.append(folder.root)
+                lacking |= folder.snapshots.treatments_of_skipped(folder.seen)
         try:
-            log = WriteLog.create(self.snapshots.folder, list(snapshots), self._seen.time, lacking)
+            log = WriteLog.create(self.snapshots.folder, roots, self._seen.time, lacking)
         except OSError:
             return None
         self._write_logs[log.folder] = log
@@ -234,23 +233,31 @@ class Recorder:
             self._write_logs.pop(log.folder).delete()
 
     def _unexplained(self, old: Snapshot, new: Snapshot) -> dict[str, Pair]:
-        """The changes that no file tool made."""
-
-        def is_unseen(path: str) -> bool:
-            return os.path.isabs(path) or new.skips(path) or ".git" in path.split("/")
-
+        """Return the changes that no file tool made. A file that one wrote is compared with what the tool left."""
         if self._followed is None:
-            written = {one.edit.path: one.edit.after for one in self.history.edits if one.edit.how == "tool"}
-            self._followed = {path: version for path, version in written.items() if is_unseen(path)}
+            self._followed = self._written_beyond(new)
         pairs = self.snapshots.between(old, new)
-        for path, version in (self._followed | self._written).items():
-            with suppress(OSError):  # it has grown past all bounds, or cannot be read
-                pairs[path] = version, pairs[path][1] if path in pairs else self.capture(path)
-                if is_unseen(path):
-                    self._followed[path] = pairs[path][1]
-                else:
-                    self._followed.pop(path, None)
-        return {path: pair for path, pair in pairs.items() if pair[0] != pair[1] and path not in self.history.writes}
+        for path, last_known in (self._followed | self._written).items():
+            try:
+                now = pairs[path][1] if path in pairs else self.capture(path)
+            except OSError:  # it has grown past all bounds, or cannot be read
+                continue
+            pairs[path] = last_known, now
+            if _is_beyond(new, path):
+                self._followed[path] = now
+            else:
+                self._followed.pop(path, None)
+        being_written = self.history.writes
+        return {
+            path: (before, after)
+            for path, (before, after) in pairs.items()
+            if before != after and path not in being_written
+        }
+
+    def _written_beyond(self, snapshot: Snapshot) -> dict[str, Version | None]:
+        """Return what the session's file tools last wrote to each file that a snapshot does not hold."""
+        written = {logged.edit.path: logged.edit.after for logged in self.history.edits if logged.edit.how == "tool"}
+        return {path: version for path, version in written.items() if _is_beyond(snapshot, path)}
 
     def _attribute(self, interval: Interval, windows: Sequence[Window]) -> None:
         if windows[0].how == "check" and interval.pairs and is_only_output(interval, self.history):
@@ -339,6 +346,10 @@ class Recorder:
         mark, self._mark = self._mark, None
         with self._undo_lock, suppress(OSError):  # a mark that stays is cleared by recovery
             mark.release(finished=is_whole)
+
+
+def _is_beyond(snapshot: Snapshot, path: str) -> bool:
+    return os.path.isabs(path) or snapshot.skips(path) or ".git" in path.split("/")
 
 
 def _care_for(windows: Sequence[Window]) -> Care:

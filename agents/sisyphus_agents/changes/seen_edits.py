@@ -130,16 +130,24 @@ class SeenEdits:
         return [self._edit(path, step, certainty, ignored=ignored) for step in steps or [pair] if step[0] != step[1]]
 
     def _steps(self, path: str, spans: Sequence[Span], pair: Pair) -> list[Pair]:
-        """Return the file before and after each span. There are none if its part cannot be told from someone else's."""
+        """Return the file before and after each span. There are none if its part cannot be told from someone else's.
+
+        The snapshots' `pair` stands in for the start of the first span, and for the end of one that nothing followed.
+        """
         steps: list[Pair] = []
         for span in spans:
+            before, after = pair
             start = self._start_of(path, span)
-            ended = span.ended
-            is_latest = span is spans[-1] and (not ended or self._still_stands(path, ended))
-            end = ended if ended and ended.is_known and not is_latest else None
-            if not (start or span is spans[0]) or not (end or is_latest):
+            if start:
+                before = self._version(start)
+            elif span is not spans[0]:
                 return []
-            steps.append((self._version(start) if start else pair[0], self._version(end) if end else pair[1]))
+            is_latest = span is spans[-1] and (not span.ended or self._still_stands(path, span.ended))
+            if not is_latest:
+                if not (span.ended and span.ended.is_known):
+                    return []
+                after = self._version(span.ended)
+            steps.append((before, after))
         return steps
 
     def _start_of(self, path: str, span: Span) -> Moment | None:

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -21,7 +21,7 @@ import msgspec
 
 from sisyphus_agents.changes.databases import Databases
 from sisyphus_agents.changes.head_moves import HeadMoves
-from sisyphus_agents.changes.ignored import IgnoredFiles, IgnoredStore
+from sisyphus_agents.changes.ignored import IgnoredFiles, IgnoredStore, treatment_of
 from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, Objects, mode_of
 from sisyphus_agents.changes.spelling import Spelling, folded
 from sisyphus_agents.config.paths import folders_of
@@ -107,7 +107,8 @@ class Snapshots:
         self.last: Snapshot | None = None
         self.quitting: Callable[[], bool] = lambda: False  # a long snapshot must not hold up the exit
         self._ours = [str(own.relative_to(root)) for own in (places.data, places.key_file) if own.is_relative_to(root)]
-        self._ignored = IgnoredStore(self.objects, root, self._ours)
+        self._treatment_of = cache(partial(treatment_of, root))  # asked once for each path of each snapshot
+        self._ignored = IgnoredStore(self.objects, root, self._ours, self._treatment_of)
         self._rules: tuple[bytes, tuple[int, ...]] | None = None
         self._tracked: set[str] = set()  # by the user's git, though they match an ignore rule
         self._sizes: dict[str, int] = {}
@@ -218,34 +219,45 @@ class Snapshots:
         env |= {"GIT_INDEX_FILE": str(index)} if index else {}
         return git(self.root, *args, feed=feed, env=env, timeout=timeout)
 
+    def treatments_of_skipped(self, snapshot: Snapshot) -> dict[str, str]:
+        """Return the treatment of each path that the latest snapshot does not hold, by its full path."""
+        return {f"{self.root}/{path}": self._treatment_of(path) for path in snapshot.skipped}
+
     def _take(self, care: Care) -> Snapshot:
+        """Bring the private index up to date with the folder, commit it, and note what it does not hold."""
         began = time.time_ns()
+        self._treatment_of.cache_clear()
         stale = [] if self._tree else self._resume()
-        new_rules = self._read_rules()
-        changed, skipped = self._scan()
-        if new_rules or any(os.path.basename(path) == ".gitignore" for path in changed):
-            self._tracked = self.tracking.tracked_but_ignored(self.folder / "info/exclude")
-            ignored = set(names(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")))
-            if dropped := ignored - self._tracked:
-                self._update([], dropped)
-                changed, skipped = self._scan()
+        changed, skipped = self._scan_by_current_rules()
         changed.update(stale, (path for path in self._tracked if path not in self._sizes))
         respelt = self._respelt(changed)
         held, gone, unheld = self._sort(changed - respelt)
-        gone += respelt
         huge = {path: os.lstat(self.root / path).st_mtime_ns for path in unheld}
-        self._update(held, gone)
+        self._update(held, [*gone, *respelt])
         if self._dirty:
             self._commit()
             if self.last is None:
                 self.share_index()
         # A file that the user's git tracks is held even inside an ignored folder.
         skipped -= {*held, *(folder for path in self._tracked for folder in folders_of(path))}
+        snapshot = Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
         if care is Care.TREE_ONLY:
-            return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began)
-        beside = self._ignored.store(skipped, large_folders=care is Care.UNSEEN_WRITES)
-        nested = self._look_closer()
-        return Snapshot(self._tree, frozenset(skipped | unheld), huge, dict(self._modes), began, beside, nested)
+            return snapshot
+        ignored = self._ignored.store(skipped, large_folders=care is Care.UNSEEN_WRITES)
+        repositories = self._look_closer()  # which also notes modes
+        return msgspec.structs.replace(snapshot, modes=dict(self._modes), ignored=ignored, repositories=repositories)
+
+    def _scan_by_current_rules(self) -> tuple[set[str], set[str]]:
+        """Scan the folder. If the ignore rules have changed, first drop from the index what they now ignore."""
+        has_new_rules = self._read_rules()
+        changed, skipped = self._scan()
+        if has_new_rules or any(os.path.basename(path) == ".gitignore" for path in changed):
+            self._tracked = self.tracking.tracked_but_ignored(self.folder / "info/exclude")
+            ignored = set(names(self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")))
+            if dropped := ignored - self._tracked:
+                self._update([], dropped)
+                return self._scan()
+        return changed, skipped
 
     def _respelt(self, changed: set[str]) -> set[str]:
         """Return the held files that now go by another letter case. Git finds them under both names."""
@@ -289,19 +301,27 @@ class Snapshots:
         return True
 
     def _scan(self) -> tuple[set[str], set[str]]:
-        """The paths that differ from the index, and the ignored ones."""
+        """Return the paths that differ from the index, and the ignored ones."""
+        options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
         probed: set[str] = set()
         while True:
-            options = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules")
+            # A row is "XY path". X and Y are "?" for untracked and "!" for ignored, and a folder ends in a slash.
             rows = names(self._git("status", *options, timeout=SCAN_SECONDS))
-            nested = {row[3:] for row in rows if row[0] == "?" and row[-1] == "/"}
-            if not nested - probed:
-                ignored = {row[3:].rstrip("/") for row in rows if row[0] == "!" or row[-1] == "/"}
-                return {row[3:] for row in rows if row[1] not in "! " and row[-1] != "/"}, ignored
+            nested_repositories = {row[3:] for row in rows if row[0] == "?" and row.endswith("/")}
+            if nested_repositories <= probed:
+                break
             # Git enters a nested repository only once the index has a path in it. This one is then found missing.
-            probed |= nested
-            probes = (f"100644 {self.objects.put(b'')}\t{folder}.sisyphus-probe" for folder in nested)
+            probed |= nested_repositories
+            probes = (f"100644 {self.objects.put(b'')}\t{folder}.sisyphus-probe" for folder in nested_repositories)
             self._git("update-index", "-z", "--replace", "--index-info", feed=listed(probes))
+        changed = set()
+        ignored = set()
+        for row in rows:
+            if row[0] == "!" or row.endswith("/"):
+                ignored.add(row[3:].rstrip("/"))
+            elif row[1] != " ":
+                changed.add(row[3:])
+        return changed, ignored
 
     def _measure(self, path: str) -> bool:
         """Notes a file's size and mode. False if it cannot be held."""
@@ -322,18 +342,19 @@ class Snapshots:
         return True
 
     def _sort(self, changed: set[str]) -> tuple[list[str], list[str], set[str]]:
-        """The paths to store, those to drop, and those that exist but cannot be held."""
+        """Return the paths to store, those to drop from the index, and those that exist but cannot be held."""
         _refuse_too_many(changed)
-        held, gone, unheld = [], [], set()
-        folders = {folder for path in changed for folder in folders_of(path)}
-        links = {folder for folder in folders if os.path.islink(self.root / folder)}
+        held = []
+        gone = []
+        unheld = set()
+        behind_links = self._behind_links(changed)
         for path in changed:
-            reachable = not links or links.isdisjoint(folders_of(path))
+            is_reachable = path not in behind_links
             was_held = path in self._sizes
-            if reachable and self._measure(path):
+            if is_reachable and self._measure(path):
                 held.append(path)
                 continue
-            is_present = reachable and os.path.isfile(self.root / path)
+            is_present = is_reachable and os.path.isfile(self.root / path)
             if is_present:
                 unheld.add(path)
             if was_held or self._may_be_indexed(path, is_present):
@@ -342,6 +363,12 @@ class Snapshots:
         if held and sum(self._sizes.values()) > TREE_BYTES:
             raise NoSnapshot(f"this folder has more than {TREE_BYTES // 10**9} GB of files that are not ignored")
         return held, gone, unheld
+
+    def _behind_links(self, paths: set[str]) -> set[str]:
+        """Return the paths that lead through a folder which has become a symbolic link."""
+        folders = {folder for path in paths for folder in folders_of(path)}
+        links = {folder for folder in folders if os.path.islink(self.root / folder)}
+        return {path for path in paths if not links.isdisjoint(folders_of(path))} if links else set()
 
     def _may_be_indexed(self, path: str, is_present: bool) -> bool:
         """Say whether the index could list a path that was not measured, as one from another session can."""

@@ -99,16 +99,16 @@ class WriteLog:
         halfway is given again the next time.
         """
         self._read_on()
-        prefix, taken, untaken = f"{root}/", Writes(self), self._untaken
+        prefix = f"{root}/"
+        taken = Writes(self)
+        untaken = self._untaken
 
         def wanted(paths: Iterable[str]) -> list[str]:
             return [path for path in paths if path in outer or (path.startswith(prefix) and not path.startswith(inner))]
 
         for path in wanted(untaken.spans):
-            if spans := [span for span in untaken.spans.pop(path) if span.lasts_until(since)]:
+            if spans := self._take_spans(path, since, until):
                 taken.spans[path.removeprefix(prefix)] = spans
-                if spans[-1].lasts_until(until):
-                    untaken.spans[path] = [Span(None, spans[-1].ended, spans[-1].is_shared)]
         for path in wanted(untaken.unheld):
             taken.unheld[path.removeprefix(prefix)] = untaken.unheld.pop(path)
         for path in wanted(untaken.moved):
@@ -120,6 +120,13 @@ class WriteLog:
             untaken.found_folders.remove(path)
             taken.found_folders.add(path.removeprefix(prefix))
         return taken
+
+    def _take_spans(self, path: str, since: int, until: int) -> list[Span]:
+        """Take a file's spans that reach past `since`. One that also reaches past `until` goes on in the next take."""
+        spans = [span for span in self._untaken.spans.pop(path) if span.lasts_until(since)]
+        if spans and spans[-1].lasts_until(until):
+            self._untaken.spans[path] = [Span(None, spans[-1].ended, spans[-1].is_shared)]
+        return spans
 
     def give_back(self, root: Path, path: str, spans: list[Span]) -> None:
         """Have `take` give a file's spans again, because it is too early to judge them."""

@@ -103,8 +103,7 @@ class SessionLog:
 
     def _attribute(self, start: Moment, now: Moment) -> Attribution:
         """The agent's writes cannot be seen, so its turn counts as one command that is judged by timing."""
-        pairs = self._snapshots.between(start.snapshot, now.snapshot)
-        interval = Interval(self._snapshots, start.snapshot, now.snapshot, pairs, start.reflog_mark, lambda _: False)
+        interval = Interval.between(self._snapshots, start.snapshot, now.snapshot, start.reflog_mark)
         window = Window("command", MAIN, has_unseen_process=True)
         return attribute(interval, [window], Neighbours(self._snapshots.state, self.journal.path))
 
