@@ -99,38 +99,50 @@ async def _shrink_further(runtime: Runtime, agent: Agent) -> bool:
 
 
 async def shrink(runtime: Runtime, agent: Agent, target: int, focus: str | None = None) -> None:
-    """Brings all but the latest request down to about `target` bytes: by pruning if that is enough, else by a summary.
+    """Bring all but the latest request down to about `target` bytes: by pruning if that is enough, else by a summary.
 
-    With a `focus`, which may be empty, the user asked for the summary.
+    A `focus`, even an empty one, means that the user asked for a summary of the whole history.
     """
-    thread, target = runtime.thread(agent), max(target, _LEAST)
-    history, latest = list(thread.history), verbatim.latest_size(thread)
-    if _size(history) - latest <= target and focus is None:
+    was_asked_for = focus is not None
+    target = max(target, _LEAST)
+    thread = runtime.thread(agent)
+    history = list(thread.history)
+    latest_size = verbatim.latest_size(thread)
+
+    def is_too_long(messages: list[Message]) -> bool:
+        return _size(messages) - latest_size > target
+
+    if not (was_asked_for or is_too_long(history)):
         return
-    held = verbatim.passages(thread)
-    share = target if focus is None else int(room(runtime, agent, agent.prefix) * _ROOMY)
-    kept_whole = verbatim.fitting(held, "".join(thread.requests[-1:]), share)
+    passages = verbatim.passages(thread)  # the user's own words, which are kept whole as far as they fit
+    room_for_passages = int(room(runtime, agent, agent.prefix) * _ROOMY) if was_asked_for else target
+    kept_whole = verbatim.fitting(passages, "".join(thread.requests[-1:]), room_for_passages)
     spared = tuple({_last_holding(passage, history) for passage in kept_whole})
-    recent = _start_of_recent(history, target // 2) if focus is None else len(history)
+    recent = len(history) if was_asked_for else _start_of_recent(history, target // 2)
     event = ev.Compacted(agent.id, pruned=recent, spared=spared)
-    if recent and (focus is not None or _size(compacted(history, event)) - latest > target):
-        for before in runtime.hooks.before_summary:
-            await before(agent, focus)
-        leaving = _missing_from(history[recent:], held)
-        summary = await _summarise(runtime, agent, history[:recent], leaving, kept_whole, target, focus or "")
+    if recent and (was_asked_for or is_too_long(compacted(history, event))):
+        leaving = _missing_from(history[recent:], passages)
+        summary = await _summarise(runtime, agent, history[:recent], leaving, kept_whole, target, focus)
         event = ev.Compacted(agent.id, dropped=recent, summary=summary, spared=spared)
         agent.seen.clear()
         forget_prefix(runtime, agent)  # nested instructions must be shown again
-    if focus is None:
-        event = _with_clipping(history, event, target, latest)
-    if (shrunk := compacted(history, event)) == history:
-        return
+    if not was_asked_for:
+        event = _with_clipping(history, event, target, latest_size)
+    shrunk = compacted(history, event)
+    if shrunk != history:
+        await _announce(runtime, agent, event, _missing_from(shrunk, passages), focus)
+
+
+async def _announce(
+    runtime: Runtime, agent: Agent, event: ev.Compacted, lost: list[Passage], focus: str | None
+) -> None:
+    """Log a compaction, warn of the user's words that it lost, and tell the hooks of its summary."""
     runtime.emit(event)
-    if lost := _missing_from(shrunk, held):
+    if lost:
         runtime.emit(ev.Notice(_warning_about(lost), "warning", agent.id))
     if event.dropped:
-        for after in runtime.hooks.after_summary:
-            await after(agent, focus, event.summary)
+        for hook in runtime.hooks.after_summary:
+            await hook(agent, focus, event.summary)
 
 
 def _last_holding(passage: Passage, history: list[Message]) -> int:
@@ -148,12 +160,14 @@ async def _summarise(
     leaving: list[Passage],
     kept_whole: list[Passage],
     target: int,
-    focus: str,
+    focus: str | None,
 ) -> str:
-    """Of the passages that leave the history with these messages, the summary repeats those that are kept whole."""
+    """Summarise some messages. Of the passages that leave with them, those that are kept whole are repeated."""
+    for hook in runtime.hooks.before_summary:
+        await hook(agent, focus)
     repeated = [passage for passage in leaving if passage in kept_whole]
     let_go = [passage for passage in leaving if passage not in kept_whole]
-    return await handover(runtime, agent, messages, repeated, let_go, max(target // 3, _LEAST), focus)
+    return await handover(runtime, agent, messages, repeated, let_go, max(target // 3, _LEAST), focus or "")
 
 
 def _warning_about(lost: list[Passage]) -> str:

@@ -29,7 +29,7 @@ def instructions(runtime: Runtime, agent: Agent) -> list[str]:
 
 
 async def situation(runtime: Runtime, agent: Agent) -> str:
-    """The facts that change, which therefore travel as a message."""
+    """Return the facts that change, such as the date and git's state, which therefore travel as a message."""
     git, checks, project = await asyncio.gather(
         git_status.status(runtime.config.places, with_commits=False),
         _checks(runtime, agent),
@@ -37,15 +37,27 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
     )
     lines = [f"Date: {datetime.date.today()}", f"Git: {', '.join(filter(None, [git.branch, *git.notes]))}"]
     lines += [f"  {line}" for line in at_most(_LISTED_FILES, [f"{file.code} {file.path}" for file in git.files])]
-    sandbox = runtime.state.configured and runtime.state.configured.sandbox
-    how = "" if runtime.mode == "full" else "; commands are sandboxed" if sandbox else "; no sandbox, so commands ask"
-    lines += [*project, f"Permissions: {runtime.mode}{how}"]
+    lines += [*project, _permissions(runtime)]
     if folders := runtime.config.added_to(agent.workspace.root):
         lines.append(f"Also part of the workspace: {', '.join(map(str, folders))}")
     if checks:
         lines.append(f"Checks that the program runs from the project's root: {', '.join(checks)}")
     if "propose_check" in runtime.tools_of(agent.spec, as_lane=agent.is_lane) and not agent.is_guest:
         lines.append(f"{'If those are wrong' if checks else 'No check was found. To offer one'}: `propose_check`.")
+    return "\n".join(lines + _collaboration(runtime, agent))
+
+
+def _permissions(runtime: Runtime) -> str:
+    if runtime.mode == "full":
+        return "Permissions: full"
+    if runtime.state.configured and runtime.state.configured.sandbox:
+        return f"Permissions: {runtime.mode}; commands are sandboxed"
+    return f"Permissions: {runtime.mode}; no sandbox, so commands ask"
+
+
+def _collaboration(runtime: Runtime, agent: Agent) -> list[str]:
+    """Say whether plan mode is on, and whether a user is there to answer."""
+    lines = []
     planning = runtime.state.plan and runtime.state.plan.locks
     if agent.spec.context == "each-turn" or (planning and not agent.is_lane):
         lines.append(f"Collaboration mode: {'plan (changes are locked)' if planning else 'default'}")
@@ -53,7 +65,7 @@ async def situation(runtime: Runtime, agent: Agent) -> str:
         lines.append("No user is present: nobody can answer a question or grant a permission.")
     elif not runtime.asker.is_attended:
         lines.append("The user is away: a question or a permission waits until they are back.")
-    return "\n".join(lines)
+    return lines
 
 
 def _project(runtime: Runtime, agent: Agent) -> list[str]:

@@ -14,7 +14,7 @@ from sisyphus_agents.config.files import faults
 from sisyphus_agents.loop import live_output, masking
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
 from sisyphus_agents.loop.decisions import Allow, Standing
-from sisyphus_agents.loop.rights import READ_ONLY_MODE
+from sisyphus_agents.loop.rights import READ_ONLY_MODE, WriteLock
 from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
 from sisyphus_agents.loop.toolbox import tools_at_hand
 from sisyphus_agents.protocol import events as ev
@@ -135,27 +135,20 @@ async def admit_program(
 
 
 async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call_id: str) -> Confinement | None:
-    """Judges one effect, asking the user where needed."""
-    agent = invocation.agent
-
-    def standing() -> Standing:
-        if invocation.origin in ("program", "trial"):  # it needs no right of the agent's
-            lock = READ_ONLY_MODE if runtime.mode == "read-only" or invocation.origin == "trial" else None
-        else:
-            lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
-        return Standing(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)
+    """Judge one effect, asking the user where needed, and return how it must be confined. Raises Refusal."""
 
     async def needs_no_answer() -> bool:
         try:
-            return isinstance(await runtime.permissions.judge(effect, standing()), Allow)
+            return isinstance(await runtime.permissions.judge(effect, _context_of(runtime, invocation, effect)), Allow)
         except Refusal:
             return True
 
-    while True:
-        judged = standing()
-        decision = await runtime.permissions.judge(effect, judged)
+    while True:  # it is judged again if the rules or the locks change while the user is deciding
+        context = _context_of(runtime, invocation, effect)
+        decision = await runtime.permissions.judge(effect, context)
         if isinstance(decision, Allow):
             return decision.confinement
+        agent = invocation.agent
         asked = ev.Asked(
             0, agent.id, "permission", decision.title, decision.detail, decision.syntax, (), decision.remember, call_id
         )
@@ -169,8 +162,21 @@ async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call
         if decision.remember and (answer.choice == "session" or answer.choice == "project"):
             runtime.permissions.remember(decision, answer.choice)
             runtime.spawn(runtime.asker.reconsider())
-        if standing().locked in (None, judged.locked):  # else a lock came down while the user was deciding
+        has_no_new_lock = _context_of(runtime, invocation, effect).locked in (None, context.locked)
+        if has_no_new_lock:
             return decision.confinement
+
+
+def _context_of(runtime: Runtime, invocation: Invocation, effect: Effect) -> Standing:
+    """Return the mode, the lock and the place under which a call is judged at this moment."""
+    agent = invocation.agent
+    if invocation.origin == "trial":
+        lock: WriteLock | None = READ_ONLY_MODE
+    elif invocation.origin == "program":  # it needs no right of the agent's
+        lock = READ_ONLY_MODE if runtime.mode == "read-only" else None
+    else:
+        lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
+    return Standing(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)
 
 
 def denial(title: str, answer: ev.Answered) -> str:

@@ -67,20 +67,29 @@ def transcript(messages: list[Message], longest: int) -> str:
 
 
 def _facts(runtime: Runtime, agent: Agent, repeated: list[Passage]) -> str:
-    state, thread = runtime.state, runtime.thread(agent)
-    lanes = [lane for lane in state.lanes.values() if lane.started.parent == agent.id]
-    shown = [lane for index, lane in enumerate(lanes) if lane.live or index >= len(lanes) - _LISTED_LANES]
-    headings = dict.fromkeys(one.heading for one in repeated)
-    facts = {
-        **{heading: "\n\n".join(one.text for one in repeated if one.heading == heading) for heading in headings},
-        "Todos": wording.todos_text(thread.todos),
-        "Lanes": wording.bullets(f"{one.started.id} ({one.state}): {headline(one.started.task, 60)}" for one in shown),
-    }
+    """Return, under headings, what must outlast a summary word for word: the user's words, todos, lanes and plan."""
+    facts = {}
+    for heading in dict.fromkeys(passage.heading for passage in repeated):
+        facts[heading] = "\n\n".join(passage.text for passage in repeated if passage.heading == heading)
+    facts["Todos"] = wording.todos_text(runtime.thread(agent).todos)
+    facts["Lanes"] = _lanes_text(runtime, agent)
     if not agent.is_lane:
-        if state.plan and state.plan.steps and state.plan.stage != "rejected":
-            facts[f"The plan ({state.plan.stage})"] = plan_text(state.plan)
-        if state.goal:
-            facts[f"The goal ({state.goal.state})"] = state.goal.objective
-        facts["Evidence"] = evidence_text(state.evidence)
-        facts["Declared intent"] = runtime.rights.now.intent
-    return "\n\n".join(f"## {name}\n{text}" for name, text in facts.items() if text)
+        facts |= _facts_of_session(runtime)
+    return "\n\n".join(f"## {heading}\n{text}" for heading, text in facts.items() if text)
+
+
+def _lanes_text(runtime: Runtime, parent: Agent) -> str:
+    """List an agent's latest lanes, and any older ones that are still at work."""
+    lanes = [lane for lane in runtime.state.lanes.values() if lane.started.parent == parent.id]
+    shown = [lane for lane in lanes[:-_LISTED_LANES] if lane.live] + lanes[-_LISTED_LANES:]
+    return wording.bullets(f"{lane.started.id} ({lane.state}): {headline(lane.started.task, 60)}" for lane in shown)
+
+
+def _facts_of_session(runtime: Runtime) -> dict[str, str]:
+    state = runtime.state
+    facts = {}
+    if state.plan and state.plan.steps and state.plan.stage != "rejected":
+        facts[f"The plan ({state.plan.stage})"] = plan_text(state.plan)
+    if state.goal:
+        facts[f"The goal ({state.goal.state})"] = state.goal.objective
+    return facts | {"Evidence": evidence_text(state.evidence), "Declared intent": runtime.rights.now.intent}

@@ -44,29 +44,52 @@ async def prepare_schemas(runtime: Runtime, agent: Agent) -> None:
 
 
 def lasting_prefix(runtime: Runtime, agent: Agent) -> Prefix:
-    """The one that this conversation began with. What has changed since is queued as a message."""
-    prefix, parts = _build(runtime, agent)
+    """Return the prefix that this conversation began with, and queue what has changed since as a message."""
+    prefix, prompt_parts = _build(runtime, agent)
     if agent.is_lane:
         return prefix
-    titles = {text: f'"{headline(text.lstrip("# ").partition(chr(10))[0], 100)}"' for text in parts}
-    titles |= {
-        f"A tool to call through `{MoreTools.name}`: {msgspec.json.encode(one).decode()}": f"the tool `{one.name}`"
-        for one in prefix.tools
-    }
-    digests = {hashlib.sha256(text.encode()).hexdigest()[:12]: text for text in titles}
-    told, old = {digest: titles[text] for digest, text in digests.items()}, _logged(runtime, agent)
-    if old and (old.prefix.tools == prefix.tools or any(one.name == MoreTools.name for one in old.prefix.tools)):
+    parts = _titled_parts(prompt_parts, prefix)
+    old = _logged(runtime, agent)
+    if old and _can_serve(old.prefix, prefix):
         prefix = old.prefix
-        news = [text for digest, text in digests.items() if digest not in old.told]
-        if gone := [title for title in old.told.values() if title not in told.values()]:
-            news.append(f"These no longer apply: {', '.join(gone)}.")
+        news = _news(old.told, parts)
         if not news:
             return prefix
         opening = "Your instructions have changed. What follows replaces any earlier part with the same heading."
         runtime.tell(agent.id, "context", "\n\n".join([opening, *news]))
+    told = {_digest(text): title for text, title in parts.items()}
     logged = _Logged(agent.spec.name, agent.model, prefix, told)
     runtime.emit(ev.Remembered(_KEY, msgspec.json.encode(logged).decode()))
     return prefix
+
+
+def _titled_parts(prompt_parts: list[str], prefix: Prefix) -> dict[str, str]:
+    """Return the title of each part of the prompt and of each tool, by the text that would tell the agent of it."""
+    titles = {}
+    for text in prompt_parts:
+        first_line = text.lstrip("# ").partition("\n")[0]
+        titles[text] = f'"{headline(first_line, 100)}"'
+    for tool in prefix.tools:
+        text = f"A tool to call through `{MoreTools.name}`: {msgspec.json.encode(tool).decode()}"
+        titles[text] = f"the tool `{tool.name}`"
+    return titles
+
+
+def _can_serve(old: Prefix, new: Prefix) -> bool:
+    """Return whether the old prefix has the same tools, or the tool through which any other can be called."""
+    return old.tools == new.tools or any(tool.name == MoreTools.name for tool in old.tools)
+
+
+def _news(told: dict[str, str], parts: dict[str, str]) -> list[str]:
+    """Return the parts that the agent has not been told, and a sentence on those that are gone."""
+    news = [text for text in parts if _digest(text) not in told]
+    if gone := [title for title in told.values() if title not in parts.values()]:
+        news.append(f"These no longer apply: {', '.join(gone)}.")
+    return news
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def forget_prefix(runtime: Runtime, agent: Agent) -> None:

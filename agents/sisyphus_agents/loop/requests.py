@@ -66,6 +66,9 @@ async def _from_guest(runtime: Runtime, agent: Agent, prefix: Prefix, messages: 
 
 
 async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tuple[Message, ...]) -> Reply:
+    """Stream one reply from the agent's current model. After a transient failure, wait and ask again."""
+    wanted = _request_of(runtime, agent, prefix, messages)
+
     def on_delta(kind: Literal["text", "reasoning", "call"], text: str) -> None:
         if kind == "text":
             agent.partial.append(text)
@@ -74,20 +77,6 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
     def on_waste(usage: Usage, billed: float | None) -> None:
         runtime.emit(ev.Charged(agent.id, wanted.model, usage, _cost(runtime, wanted.model, usage, billed)))
 
-    route, configured = agent.route, runtime.state.configured
-    if configured and configured.effort and not agent.is_lane:
-        route = route.model_copy(update={"effort": configured.effort, "thinking": route.thinking or None})
-    wanted = Request(
-        model=agent.current_model,
-        system=prefix.system,
-        messages=messages,
-        tools=prefix.tools,
-        effort=route.effort or agent.spec.effort,
-        effort_is_default=route.effort is None,
-        thinking=route.thinking,
-        temperature=route.temperature,
-        cache_key=f"{runtime.journal.path.stem}-{agent.spec.name}",
-    )
     try:
         await runtime.models.prepare(wanted.model)
     except UsageError as error:
@@ -105,9 +94,33 @@ async def _retrying(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tu
             runtime.warn_once(runtime.models.advice(wanted.model))
             if error.kind != "transient" or attempt > REQUEST_RETRIES:
                 raise
-            first = FIRST_DELAY * (_THROTTLED if error.throttled and error.retry_after is None else 1)
-            # The jitter keeps lanes that failed together from returning together.
-            delay = max(error.retry_after or 0, first * 2 ** (attempt - 1) * random.uniform(0.75, 1))
+            delay = _delay_after(error, attempt)
             runtime.emit(ev.Retrying(agent.id, attempt, REQUEST_RETRIES, round(delay, 2), str(error)))
             await asyncio.sleep(delay)
     raise Stop(Outcome("interrupted"))
+
+
+def _request_of(runtime: Runtime, agent: Agent, prefix: Prefix, messages: tuple[Message, ...]) -> Request:
+    """Build an agent's request. For the top agent, an effort that the user chose in the session outranks its route."""
+    route = agent.route
+    configured = runtime.state.configured
+    if configured and configured.effort and not agent.is_lane:
+        route = route.model_copy(update={"effort": configured.effort, "thinking": route.thinking or None})
+    return Request(
+        model=agent.current_model,
+        system=prefix.system,
+        messages=messages,
+        tools=prefix.tools,
+        effort=route.effort or agent.spec.effort,
+        effort_is_default=route.effort is None,
+        thinking=route.thinking,
+        temperature=route.temperature,
+        cache_key=f"{runtime.journal.path.stem}-{agent.spec.name}",
+    )
+
+
+def _delay_after(error: ProviderError, attempt: int) -> float:
+    """Return the seconds to wait, which double with each attempt, and are at least what the provider asked for."""
+    first = FIRST_DELAY * (_THROTTLED if error.throttled and error.retry_after is None else 1)
+    jitter = random.uniform(0.75, 1)  # keeps lanes that failed together from returning together
+    return max(error.retry_after or 0, first * 2.0 ** (attempt - 1) * jitter)

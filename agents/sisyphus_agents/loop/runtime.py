@@ -107,14 +107,20 @@ class Runtime:
         self.tools |= {tool.name: tool for tool in tools}
 
     def tools_of(self, spec: AgentSpec, *, as_lane: bool) -> dict[str, Tool[Any]]:
-        """The one allow-list, behind both the catalog that a model sees and the check at dispatch."""
-        named = {name: tool for wanted in spec.tools for name, tool in self.tools.items() if fnmatchcase(name, wanted)}
-        if as_lane and spec.access == "read-only":
-            named = {name: tool for name, tool in named.items() if tool.harmless}
-        else:
-            named = {name: tool for name, tool in named.items() if not (as_lane and tool.top_only)}
-        rare = [name for name in named if name in spec.on_demand]
-        return named | {MoreTools.name: MoreTools(named, rare)} if rare else named
+        """Return the tools that an agent may call. Both its model's catalog and the gate go by this list."""
+
+        def suits(tool: Tool[Any]) -> bool:
+            if not as_lane:
+                return True
+            return tool.harmless if spec.access == "read-only" else not tool.top_only
+
+        allowed: dict[str, Tool[Any]] = {}
+        for pattern in spec.tools:
+            allowed |= {name: tool for name, tool in self.tools.items() if fnmatchcase(name, pattern) and suits(tool)}
+        on_demand = [name for name in allowed if name in spec.on_demand]
+        if on_demand:
+            return allowed | {MoreTools.name: MoreTools(allowed, on_demand)}
+        return allowed
 
     def lanes_of(self, spec: AgentSpec) -> list[AgentSpec]:
         """The agents that this one may start."""

@@ -23,21 +23,23 @@ _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 async def keep_from_denied(
     script: ShellScript, read_only: bool, granted: Confinement, effect: Runs, standing: Standing
 ) -> Confinement:
-    """Only the sandbox can leave files out of a search. So one runs there, or is refused."""
+    """Return a confinement under which a command that searches files cannot show denied ones. Raises Refusal.
+
+    Only the sandbox can leave files out of a search, and not even it can hide what git's history holds.
+    """
     workspace = standing.workspace
     if not workspace.secrets.denied.scopes:
         return granted
     from_history = await asyncio.to_thread(_shows_from_history, script, standing.cwd)
-    if not (from_history or await asyncio.to_thread(reach.searches, script, standing.cwd)):
+    if not from_history and not await asyncio.to_thread(reach.searches, script, standing.cwd):
         return granted
-    if not (denied := await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)):
+    denied = await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)
+    if not denied:
         return granted
     has_sandbox = bool(await workspace.shell.sandbox())
-    if has_sandbox and not from_history and len(denied) <= MOST_HIDDEN:
-        if granted.sandboxed:  # other rights would mean another terminal
-            return granted if effect.typed else replace(granted, searches=True)
-        if read_only:
-            return Confinement(secrets=granted.secrets, searches=True)
+    can_hide = has_sandbox and not from_history and len(denied) <= MOST_HIDDEN
+    if can_hide and (hiding := _hiding_denied(granted, effect, read_only)):
+        return hiding
     reached = await asyncio.to_thread(_within_reach, denied, script, standing.cwd)
     if not reached:
         return granted
@@ -46,6 +48,14 @@ async def keep_from_denied(
         f"Refused: this could show {standing.show(reached[0])}, which the user's settings deny. "
         f"Name the files, or use the grep tool{alone}."
     )
+
+
+def _hiding_denied(granted: Confinement, effect: Runs, read_only: bool) -> Confinement | None:
+    """Return a sandbox that hides the denied files, or None for a command that needs its rights outside one."""
+    if granted.sandboxed:
+        # A line that is typed into an open terminal keeps that terminal's sandbox.
+        return granted if effect.typed else replace(granted, searches=True)
+    return Confinement(secrets=granted.secrets, searches=True) if read_only else None
 
 
 def _within_reach(denied: Sequence[Path], script: ShellScript, cwd: Path) -> list[Path]:

@@ -55,18 +55,21 @@ def leftovers_text(leftovers: Leftovers) -> str:
 
 
 async def unmerged_lanes(runtime: Runtime) -> tuple[str, ...]:
-    """The isolated lanes whose work has not reached the workspace, by a merge or by an agent's own edits."""
-    state = runtime.state
-    # A lane is given up when it is cancelled, or when a later turn goes on without it.
-    since = max((turn.number for turn in list(state.files.turns.values()) if turn.edits), default=0)
-    found = []
-    for id, lane in list(state.lanes.items()):
-        if lane.started.isolated and not lane.live and lane.state != "cancelled" and lane.turn >= since:
-            worktree = worktree_of(runtime, id)
-            applied = {one.edit.path for one in state.files.edits if one.at >= lane.ended_at and not one.taken_back}
-            if worktree.is_kept and not applied.issuperset(await asyncio.to_thread(worktree.edited_paths)):
-                found.append(id)
-    return tuple(found)
+    """Return the ended, isolated lanes whose work has reached the workspace neither by a merge nor by hand."""
+    files = runtime.state.files
+    latest_editing_turn = max((turn.number for turn in list(files.turns.values()) if turn.edits), default=0)
+    unmerged = []
+    for id, lane in list(runtime.state.lanes.items()):
+        is_given_up = lane.state == "cancelled" or lane.turn < latest_editing_turn
+        if not lane.started.isolated or lane.live or is_given_up:
+            continue
+        worktree = worktree_of(runtime, id)
+        edited_since = {
+            logged.edit.path for logged in files.edits if logged.at >= lane.ended_at and not logged.taken_back
+        }
+        if worktree.is_kept and not edited_since.issuperset(await asyncio.to_thread(worktree.edited_paths)):
+            unmerged.append(id)
+    return tuple(unmerged)
 
 
 def worktree_of(runtime: Runtime, lane: str) -> Worktree:

@@ -124,12 +124,16 @@ class Wait(HubTool[LaneIds]):
         return ", ".join(args.ids)
 
     async def run(self, args: LaneIds, call: CallContext) -> Result:
-        runtime, lanes, agent = self.runtime, self.hub.lanes, self.caller(call)
+        """Wait until the named lanes, or all, have ended, and return their reports. A failure or a message ends it."""
+        runtime = self.runtime
+        lanes = self.hub.lanes
+        agent = self.caller(call)
         ids = [lanes.id_of(word) for word in args.ids]
         for id in ids:
             lanes.find(id)
             _check_is_own(runtime, agent.id, id)
-        thread, running = runtime.thread(agent), lanes.running(agent.id)
+        thread = runtime.thread(agent)
+        running = lanes.running(agent.id)
         wanted = ids or running
 
         def is_over() -> bool:
@@ -138,14 +142,23 @@ class Wait(HubTool[LaneIds]):
 
         async with lanes.parked(agent):
             await runtime.journal.until(is_over)
-        reports, room = [], RESULT_BYTES
-        for message in list(thread.inbox.values()):  # what does not fit follows as a notice
-            if message.source == "notice" and (room := room - len(message.text.encode()) - 10) > 0:
-                reports.append(message.text)
-                runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+        reports = self._take_reports(agent)
         if still := lanes.running(agent.id):
             reports.append(f"Still running: {', '.join(still)}.")
         return Result("\n\n---\n\n".join(reports) or "No lane is running, and you have had every report.")
+
+    def _take_reports(self, agent: Agent) -> list[str]:
+        """Take from an agent's inbox as many notices as fit in a result. The rest follow as messages."""
+        reports = []
+        room = RESULT_BYTES
+        for message in list(self.runtime.thread(agent).inbox.values()):
+            if message.source == "notice":
+                room -= len(message.text.encode()) + 10  # with its separator
+                if room <= 0:
+                    break
+                reports.append(message.text)
+                self.runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+        return reports
 
 
 class LaneId(Arguments):

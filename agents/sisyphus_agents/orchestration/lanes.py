@@ -83,7 +83,7 @@ class Lanes:
         return next((id for id, one in self._runs.items() if (one.reports_to, one.job) == (parent.id, job)), None)
 
     def start(self, parent: Agent, job: Assignment, work: Work | None = None, *, is_consulted: bool = False) -> str:
-        """Starts a lane in the background, and gives its id. The caller has passed the gate.
+        """Start a lane in the background, and return its id. The caller has passed the gate.
 
         With `work`, the program does the lane's work itself, in place of a model.
         """
@@ -92,8 +92,8 @@ class Lanes:
         if len(self._state.lanes) >= LANES_PER_SESSION:
             raise Refusal(f"Refused: a session has at most {LANES_PER_SESSION} lanes. Continue an ended one instead.")
         name = job.spec.name
-        ids = (f"{name}-{number}" for number in itertools.count(1))
-        id, writes = next(id for id in ids if id not in self._state.lane_ids), job.spec.access != "read-only"
+        id = self._free_id(name)
+        writes = job.spec.access != "read-only"
         started = ev.LaneStarted(
             id=id,
             name=name,
@@ -294,32 +294,44 @@ class Lanes:
         one.remark = "\n\n".join(filter(None, [merged, *await aftermath(self._runtime, one.agent)]))
         return replace(outcome, reason=kept_back) if kept_back else outcome
 
-    def _end(self, one: _LaneRun, task: asyncio.Task[Outcome]) -> None:
-        agent, thread = one.agent, self._runtime.thread(one.agent)
-        report = "\n\n".join(filter(None, [thread.last_text, "".join(agent.partial)]))
-        if task.cancelled():
-            state, reason = one.cancelled or ("interrupted", "the program stopped")
-        elif error := task.exception():
-            state, reason = "failed", explain(error)
-        else:
-            outcome = task.result()
-            state, report = _STATES.get(outcome.kind, "interrupted"), outcome.report or report
-            reason = outcome.reason or (one.halted_for if outcome.kind == "interrupted" else "")
-        if state == "interrupted" and agent.spec.role == "internal":
-            state = "cancelled"  # an interrupted lane is one that can be continued
-        self._release(one)
+    def _free_id(self, agent_name: str) -> str:
+        ids = (f"{agent_name}-{number}" for number in itertools.count(1))
+        return next(id for id in ids if id not in self._state.lane_ids)
+
+    def _end(self, run: _LaneRun, task: asyncio.Task[Outcome]) -> None:
+        """Log how a lane ended, free what it held, and tell its parent. A message that just came starts it again."""
+        agent = run.agent
+        ended = self._ending_of(run, task)
+        self._release(run)
         agent.claims.clear()
         agent.partial.clear()
         agent.prefix = None  # a long session holds many ended lanes
         del self._runs[agent.id]
-        self._runtime.emit(ev.LaneChanged(agent.id, state, reason, report))
-        one.notice = lane_notice(self._runtime, agent, one.remark, one.reports_to, continued=not one.job)
-        if not one.awaited:
-            self._notify(one)
-        goes_on = one.revived or (state == "finished" and not (agent.halted or one.cancelled))
-        if goes_on and thread.is_addressed:  # a message came in as it was ending
-            self._launch_again(one)
+        self._runtime.emit(ended)
+        run.notice = lane_notice(self._runtime, agent, run.remark, run.reports_to, continued=not run.job)
+        if not run.awaited:
+            self._notify(run)
+        may_go_on = run.revived or (ended.state == "finished" and not (agent.halted or run.cancelled))
+        if may_go_on and self._runtime.thread(agent).is_addressed:
+            self._launch_again(run)
         self._runtime.journal.wake()
+
+    def _ending_of(self, run: _LaneRun, task: asyncio.Task[Outcome]) -> ev.LaneChanged:
+        """Return the state that a lane's task left it in, with the reason and its last words."""
+        agent = run.agent
+        report = "\n\n".join(filter(None, [self._runtime.thread(agent).last_text, "".join(agent.partial)]))
+        if task.cancelled():
+            state, reason = run.cancelled or ("interrupted", "the program stopped")
+        elif error := task.exception():
+            state, reason = "failed", explain(error)
+        else:
+            outcome = task.result()
+            state = _STATES.get(outcome.kind, "interrupted")
+            reason = outcome.reason or (run.halted_for if outcome.kind == "interrupted" else "")
+            report = outcome.report or report
+        if state == "interrupted" and agent.spec.role == "internal":
+            state = "cancelled"  # an interrupted lane is one that can be continued
+        return ev.LaneChanged(agent.id, state, reason, report)
 
     def _launch_again(self, ended: _LaneRun) -> None:
         self._requeue(ended.agent.id)

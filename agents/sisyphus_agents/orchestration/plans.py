@@ -90,6 +90,7 @@ class Plans:
         return f"{analysis.notice}\n\n{next_move} {_SETTLE}"
 
     async def submit(self, title: str, summary: str, steps: tuple[Step, ...]) -> str:
+        """Take a new draft through its review to the user's decision, and return what the planner is to do next."""
         check_steps(steps)
         self.lock("")
         old = self.plan
@@ -98,45 +99,68 @@ class Plans:
         if not self.plan.locks:
             return "The user has left plan mode."
         self.update(stage="drafting", revision=old.revision + 1, title=title, summary=summary, steps=steps)
-        said, self._submitted = "", steps
+        self._submitted = steps
+        review_text = ""
         if not _has_passed(self.plan) and self._reviews_left():
             review = await self._review(old)
-            said = f"Momus: {review.verdict or 'gave no verdict'}.\n{wording.findings_text(review.findings)}".strip()
-            if self.plan.stage != "drafting" or not self.plan.steps:
-                return f"{said}\n\nThe user has left plan mode."
-            if review.verdict == "PASS-WITH-FIXES":
-                return f"{said}\n\nMake these fixes and call `submit_plan` again. That revision goes to the user."
-            if review.verdict != "PASS" and (left := self._reviews_left()):
-                return f"{said}\n\nRevise the plan and call `submit_plan` again. Reviews left: {left}."
+            verdict = review.verdict or "gave no verdict"
+            review_text = f"Momus: {verdict}.\n{wording.findings_text(review.findings)}".strip()
+            if obstacle := self._why_it_goes_back(review):
+                return f"{review_text}\n\n{obstacle}"
         if not _has_passed(self.plan):
-            said += "\n\nThe reviews are used up, so the user decides with the open findings in view."
-        return f"{await self._await_user()}\n\n{said}".strip()
+            review_text += "\n\nThe reviews are used up, so the user decides with the open findings in view."
+        return f"{await self._await_user()}\n\n{review_text}".strip()
+
+    def _why_it_goes_back(self, review: Review) -> str:
+        """Tell the planner why a reviewed draft does not go to the user. Return nothing if it does."""
+        if self.plan.stage != "drafting" or not self.plan.steps:
+            return "The user has left plan mode."
+        if review.verdict == "PASS-WITH-FIXES":
+            return "Make these fixes and call `submit_plan` again. That revision goes to the user."
+        if review.verdict != "PASS" and self._reviews_left():
+            return f"Revise the plan and call `submit_plan` again. Reviews left: {self._reviews_left()}."
+        return ""
 
     def decide(self, revision: int, decision: Literal["approve", "reject", "revise"], comment: str) -> str | None:
-        """Gives what the planner must be told, unless its call is still waiting and will return that."""
+        """Carry out the user's decision. Return what the planner must be told, or None if its waiting call will."""
         plan = self._current(revision)
-        if plan.stage != "awaiting" and not (decision == "reject" and (plan.locks or plan.open_steps)):
+        gives_it_up = decision == "reject" and (plan.locks or plan.open_steps)  # which is possible at any stage
+        if plan.stage != "awaiting" and not gives_it_up:
             raise Refusal("The plan is not waiting for a decision.")
-        self._runtime.emit(ev.PlanDecided(revision, decision, comment, not self._waiting and decision != "reject"))
-        edits = step_changes(self._submitted or (), plan.steps)
-        edits = edits and f"The user edited it.\n\n{edits}" if self._submitted else plan_text(plan)
+        as_message = not self._waiting and decision != "reject"
+        self._runtime.emit(ev.PlanDecided(revision, decision, comment, as_message))
         if decision == "approve":
-            when = " in advance" if self._runtime.options.approve_plan else ""
-            said = [f"The user approved the plan{when}. {self._how_to_go_on()}", edits]
-            notes = (*plan.notes, f"The user, on approving the plan: {comment}") if comment else plan.notes
-            self.update(stage="approved", notes=notes)
-            self._runtime.rights.plan_approved()
+            said = [self._approve(plan, comment), self._unseen_by_planner(plan)]
         elif decision == "reject":
-            said = ["The user rejected the plan. Change nothing. Ask briefly what they want instead."]
             self._runtime.rights.plan_rejected()
             self.update(stage="rejected")
+            said = ["The user rejected the plan. Change nothing. Ask briefly what they want instead."]
         else:
             if self._runtime.top.spec.hands_over:  # planning is its whole job, so a request renews the reviews
                 self._uncounted_reviews = len(plan.reviews)
-            said = ["The user sent the plan back. Revise it and call `submit_plan` again.", edits]
             self.update(stage="drafting")
+            said = [
+                "The user sent the plan back. Revise it and call `submit_plan` again.",
+                self._unseen_by_planner(plan),
+            ]
         self._decision = "\n\n".join(filter(None, [_comments(plan, comment), *said]))
         return None if self._waiting else self._decision
+
+    def _approve(self, plan: Plan, comment: str) -> str:
+        """Unlock changes, and return what the planner is told of that."""
+        when = " in advance" if self._runtime.options.approve_plan else ""
+        news = f"The user approved the plan{when}. {self._how_to_go_on()}"
+        notes = (*plan.notes, f"The user, on approving the plan: {comment}") if comment else plan.notes
+        self.update(stage="approved", notes=notes)
+        self._runtime.rights.plan_approved()
+        return news
+
+    def _unseen_by_planner(self, plan: Plan) -> str:
+        """Return the user's edits to the submitted steps, or the whole plan if it was submitted before a restart."""
+        if not self._submitted:
+            return plan_text(plan)
+        edits = step_changes(self._submitted, plan.steps)
+        return f"The user edited it.\n\n{edits}" if edits else ""
 
     def approve_as_told(self) -> str | None:
         """Under `--approve-plan`, approves a waiting plan that has passed. Gives what `decide` gives."""

@@ -11,7 +11,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.limits import CHECK_RETRIES, ROUNDS_PER_TURN
 from sisyphus_agents.protocol.messages import Image
-from sisyphus_agents.protocol.records import MAIN
+from sisyphus_agents.protocol.records import MAIN, Todo
 from sisyphus_agents.protocol.text import count
 
 Cause = Literal["plan", "todos", "checks", "goal", "ralph", "hook", "step", "schema"]
@@ -108,12 +108,19 @@ class Rounds:
 
     async def _todos(self) -> Nudge | None:
         todos = self._runtime.state.threads[MAIN].todos
-        left = [todo for todo in todos if todo.state != "done"]
-        if not left or todos is self._todos_at_start or self._runtime.top.is_guest:  # a guest's plan is its own
+        left = open_todos(self._runtime)
+        if not left or todos is self._todos_at_start:
             return None
         advice = "Go on with them, or use `todo_write` to mark what is done and drop what no longer applies."
         message = f"These todos are still open:\n{wording.todos_text(left)}\n\n{advice}"
         return Nudge("todos", f"{count(len(left), 'todo')} open", message, len(todos) - len(left))
+
+
+def open_todos(runtime: Runtime) -> list[Todo]:
+    """Return the todos that the top agent has yet to close."""
+    if runtime.top.is_guest:  # its own plan is shown as todos, but it cannot be asked to close them
+        return []
+    return [todo for todo in runtime.state.threads[MAIN].todos if todo.state != "done"]
 
 
 def pause_goal(runtime: Runtime, why: str) -> None:

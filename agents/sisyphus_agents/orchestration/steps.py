@@ -43,35 +43,44 @@ class Steps:
             )
 
     async def complete(self, id: str, note: str) -> str:
-        step, runtime = self._ready(id), self._runtime
+        """Mark a step as done once its check has passed, and say what is left. Raises Refusal."""
+        runtime = self._runtime
+        step = self._ready(id)
         if lock := runtime.rights.lock(runtime.top, through_lane=True):
             raise Refusal(f"Refused. {lock.advice}")
-        if step.lane and step.lane in runtime.state.lanes and runtime.state.lanes[step.lane].live:
+        lane = runtime.state.lanes.get(step.lane)
+        if lane and lane.live:
             raise Refusal(f"Refused: {step.lane} is still working on step {id}. Wait for its end.")
-        proof = ""
+        sentences = [f"Step {id} is done."]
         if step.check:
-            timeout = CheckSetting.model_fields["timeout"].default
-            check = await self._evidence.run_one(
-                CheckSpec(f"step {id}", step.check, runtime.top.cwd, timeout, "configured")
-            )
-            if check.state != "passed":
-                who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
-                plans = runtime.top.spec.allows("amend_plan")
-                mend = "mend it with `amend_plan`" if plans else "ask the user to edit the step in the plan panel"
-                advice = f"{who}, then call this again. If the check itself is wrong, {mend}."
-                raise Refusal(f"Step {id} stays open. {wording.failures_text(Evidence(), [check])}\n\n{advice}")
-            proof = f" Its check passed{f' ({check.summary})' if check.summary else ''}."
+            sentences.append(await self._pass_check(step))
             self._ready(id)  # the user may have changed the plan meanwhile
         self._change(id, done=True)
         plan = self._plans.plan
         notes = (*plan.notes, f"Step {id}: {note}") if note else plan.notes
         self._plans.update(notes=notes, stage="approved" if plan.open_steps else "done")
-        if not plan.open_steps:
-            return f"Step {id} is done.{proof} That completes the plan; the program checks the whole when you answer."
-        ready = [one.id for one in plan.open_steps if not self._blockers(one) and not one.lane]
-        return f"Step {id} is done.{proof} Open: {', '.join(one.id for one in plan.open_steps)}." + (
-            f" Ready to start: {', '.join(ready)}." if ready else ""
-        )
+        return " ".join([*sentences, self._what_is_left()])
+
+    async def _pass_check(self, step: Step) -> str:
+        """Run a step's check, and return a sentence on its passing. Raises Refusal, with advice, if it fails."""
+        top = self._runtime.top
+        timeout = CheckSetting.model_fields["timeout"].default
+        check = await self._evidence.run_one(CheckSpec(f"step {step.id}", step.check, top.cwd, timeout, "configured"))
+        if check.state == "passed":
+            return f"Its check passed ({check.summary})." if check.summary else "Its check passed."
+        who = f"Send the failure to {step.lane}" if step.lane else "Fix the cause"
+        may_amend = top.spec.allows("amend_plan")
+        mend = "mend it with `amend_plan`" if may_amend else "ask the user to edit the step in the plan panel"
+        advice = f"{who}, then call this again. If the check itself is wrong, {mend}."
+        raise Refusal(f"Step {step.id} stays open. {wording.failures_text(Evidence(), [check])}\n\n{advice}")
+
+    def _what_is_left(self) -> str:
+        open_steps = self._plans.plan.open_steps
+        if not open_steps:
+            return "That completes the plan; the program checks the whole when you answer."
+        text = f"Open: {', '.join(step.id for step in open_steps)}."
+        ready = [step.id for step in open_steps if not self._blockers(step) and not step.lane]
+        return f"{text} Ready to start: {', '.join(ready)}." if ready else text
 
     def _ready(self, id: str) -> Step:
         plan = self._plans.plan

@@ -15,7 +15,7 @@ from sisyphus_agents.proof.verdict import concluded
 from sisyphus_agents.protocol.files import FileEdit, Pair
 from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import Evidence, Status
-from sisyphus_agents.store.file_history import FileHistory
+from sisyphus_agents.store.file_history import FileHistory, LoggedEdit
 from sisyphus_agents.store.judgements import Judgement
 from sisyphus_agents.store.state import State
 
@@ -69,18 +69,24 @@ def task_verdict(state: State) -> TaskVerdict | None:
 
 def _deciding(judgements: Sequence[Judgement], files: FileHistory, paths: set[str]) -> tuple[list[Judgement], bool]:
     """Return the latest judgement of each standing edit, oldest first, and whether every edit has one."""
-    unjudged = [
+    unjudged = _agents_edits(files, paths)
+    deciding: list[Judgement] = []
+    for judgement in reversed(judgements):
+        still_unjudged = [(logged, turn) for logged, turn in unjudged if not judgement.covers(logged, turn)]
+        covers_any = len(still_unjudged) < len(unjudged)
+        # A later review or run of the checks has changed no file, but what it found still stands against the change.
+        is_last_word = judgement is judgements[-1] and judgement.evidence.proof and judgement.status not in GREEN
+        if covers_any or is_last_word:
+            deciding.insert(0, judgement)
+        unjudged = still_unjudged
+    return deciding, not unjudged
+
+
+def _agents_edits(files: FileHistory, paths: set[str]) -> list[tuple[LoggedEdit, int]]:
+    """Return the agents' edits of these files, each with its turn. What a check wrote is left out."""
+    return [
         (logged, turn.number)
         for turn in files.turns_since(0)
         for logged in turn.edits
         if logged.edit.path in paths and patches.is_agents(logged) and logged.edit.how != "check"
     ]
-    deciding: list[Judgement] = []
-    for judgement in reversed(judgements):
-        rest = [(logged, turn) for logged, turn in unjudged if not judgement.covers(logged, turn)]
-        # A later review or run of the checks has changed no file, but what it found still stands against the change.
-        is_last_word = judgement is judgements[-1] and judgement.evidence.proof and judgement.status not in GREEN
-        if len(rest) < len(unjudged) or is_last_word:
-            deciding.insert(0, judgement)
-        unjudged = rest
-    return deciding, not unjudged

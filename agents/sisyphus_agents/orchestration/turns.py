@@ -144,15 +144,19 @@ class Turns:
             self.open(title, granted=runtime.rights.now.granted and bool(self._lanes.running()))
 
     async def _until_rest(self, job: ProgramWork | None) -> Facts:
-        runtime, lanes, thread = self._runtime, self._lanes, self._thread
+        """Do the program's `job`, then run the top agent and its lanes until all rest. Return the verdict's facts."""
+        runtime = self._runtime
+        lanes = self._lanes
 
         def can_work() -> bool:
-            return thread.has_mail and not self.stop
+            return self._thread.has_mail and not self.stop
 
-        decided = await self._interruptibly(job()) if job and not self.stop else None
+        facts_of_job = None
+        if job and not self.stop:
+            facts_of_job = await self._interruptibly(job())
         while True:
             if can_work():
-                decided = None  # what the agent now does needs evidence of its own
+                facts_of_job = None  # what the agent now does needs evidence of its own
                 outcome = await self._interruptibly(run(runtime, runtime.top))
                 if outcome and outcome.kind != "done":
                     self._halt(outcome)
@@ -162,10 +166,13 @@ class Turns:
                 return Facts(self._state.evidence, unfinished=self.stop.reason)
             elif self.stop:
                 return Facts(stop=Verdict(_STATUS.get(self.stop.kind, "error"), self.stop.reason))
-            elif decided:
-                return decided
-            elif facts := await self._interruptibly(self._conclude(), unless=lambda: can_work() or lanes.running()):
-                return facts
+            elif facts_of_job:
+                return facts_of_job
+            else:
+                # There are no facts if the agent is sent back to work, or if new work cuts the conclusion short.
+                facts = await self._interruptibly(self._conclude(), unless=lambda: can_work() or lanes.running())
+                if facts:
+                    return facts
 
     async def _conclude(self) -> Facts | None:
         self._concluding = True
