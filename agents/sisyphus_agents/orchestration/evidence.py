@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from sisyphus_agents.orchestration.lanes import Lanes
 from sisyphus_agents.orchestration.proving import Proving, cancel_unfinished
 from sisyphus_agents.orchestration.review import ReviewCase, Reviewer
 from sisyphus_agents.orchestration.review_background import background_of, remember_review
-from sisyphus_agents.orchestration.rounds import Nudge
+from sisyphus_agents.orchestration.rounds import Nudge, open_todos
 from sisyphus_agents.orchestration.sites import commands_run
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.examples.runner import ExampleRunner
@@ -126,8 +126,8 @@ class EvidenceGate:
         return wording.failures_text(self._state.evidence)
 
     async def nudge(self) -> Nudge | None:
-        """Asks for another round where the agent can mend something."""
-        verdict = decide(facts := await self.verify())
+        """Prove the change, and ask for another round where the agent can mend something."""
+        facts = await self.verify()
         if not facts.evidence or facts.unfinished:
             return None
         evidence = facts.evidence
@@ -135,10 +135,7 @@ class EvidenceGate:
         failed = self._failures_to_send(evidence)
         if not (failed or findings):
             return None
-        self._sent_back.update(finding.id for finding in findings)
-        self._sent_back.update(check.command for check in failed if check.already_failing)
-        self._disputes += any(finding.kind == "disputed" for finding in findings)
-        self._unmet_returns.update(finding.id for finding in findings if finding.kind == "unmet")
+        self._count_as_sent_back(failed, findings)
         advice = (
             "Fix the cause, not the check; all of them run again when you end your reply. "
             "If you cannot, or it is not your change's doing, change nothing more and tell the user plainly."
@@ -146,7 +143,7 @@ class EvidenceGate:
         message = f"The work is not done.\n\n{wording.failures_text(evidence, failed, findings)}\n\n{advice}"
         progress = await self._ledger.tree() or len(self._ledger.history.edits)
         images = await page_help.pictures_of_unmet(self._runtime, findings)
-        return Nudge("checks", verdict.reason, message, progress, images)
+        return Nudge("checks", decide(facts).reason, message, progress, images)
 
     async def refresh(self) -> None:
         """Marks the evidence stale, or fresh again, as the tree moves."""
@@ -154,6 +151,13 @@ class EvidenceGate:
             tree, evidence = await self._ledger.tree(), self._state.evidence
             if (stale := any(check.tree not in ("", tree) for check in evidence.checks)) != evidence.stale:
                 self.proving.update(stale=stale)
+
+    def _count_as_sent_back(self, failed: Sequence[Check], findings: Sequence[Finding]) -> None:
+        self._sent_back.update(finding.id for finding in findings)
+        self._sent_back.update(check.command for check in failed if check.already_failing)
+        self._unmet_returns.update(finding.id for finding in findings if finding.kind == "unmet")
+        if any(finding.kind == "disputed" for finding in findings):
+            self._disputes += 1
 
     def _failures_to_send(self, evidence: Evidence) -> list[Check]:
         failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
@@ -261,14 +265,13 @@ class EvidenceGate:
 
     def _open_todos(self) -> list[Finding]:
         """Those of an earlier task count only while they have been holding its change back."""
-        if self._runtime.top.is_guest:  # its plan is shown as todos, but it cannot be asked to close them
-            return []
-        todos = self._state.threads[MAIN].todos
-        if not (left := [todo.text for todo in todos if todo.state != "done"]):
+        left = [todo.text for todo in open_todos(self._runtime)]
+        if not left:
             return []
         found = finding("unfinished", NOWHERE, f"{count(len(left), 'todo')} open: {left[0]}", about="\n".join(left))
-        is_known = any(one.id == found.id for one in self._state.evidence.findings)
-        return [found] if is_known or todos is not self._todos_at_start else []
+        is_known = any(known.id == found.id for known in self._state.evidence.findings)
+        is_of_this_turn = self._state.threads[MAIN].todos is not self._todos_at_start
+        return [found] if is_known or is_of_this_turn else []
 
     def _ends_long_plan(self) -> bool:
         """Then what earlier turns changed is to be proved too."""

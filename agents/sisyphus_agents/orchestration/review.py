@@ -108,17 +108,21 @@ class Reviewer:
         self._lanes = lanes
 
     def is_due(self, change: Change, evidence: Evidence, was_disputed: bool) -> bool:
-        runtime, proof = self._runtime, evidence.proof
+        """Say whether this change is to be reviewed now. `was_disputed` says that the last review left a defect."""
+        runtime = self._runtime
+        proof = evidence.proof
         mode = runtime.settings.review or runtime.top.spec.review
         if mode == "off" or not proof or not can_judge(runtime, runtime.catalog.agents[REVIEWER]):
             return False
-        has_unmet = any(found.is_open and found.kind == "unmet" for found in proof.findings)
-        if all(map(is_documentation, change.texts)) and not has_unmet:
+        open_kinds = {found.kind for found in proof.findings if found.is_open}
+        is_only_prose = all(map(is_documentation, change.texts))
+        if is_only_prose and "unmet" not in open_kinds:
             return False
         if evidence.has_new_failure:  # that goes back to the author before a review is spent
             return False
-        has_findings = was_disputed or any(found.is_open and found.kind != "unfinished" for found in proof.findings)
-        return has_findings or proof.status == "improved" or (mode == "always" and proof.status != "failed")
+        if was_disputed or open_kinds - {"unfinished"} or proof.status == "improved":
+            return True
+        return mode == "always" and proof.status != "failed"
 
     async def review(self, case: ReviewCase) -> Proof:
         """Return the proof with the reviewer's defects. Its excuses go on the session's record."""

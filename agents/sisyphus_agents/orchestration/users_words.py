@@ -38,7 +38,10 @@ class UsersWords:
 
 
 def users_words(log: Sequence[ev.Event]) -> UsersWords:
-    """Where the program worded a message for the user, as for an approved plan, only its label is theirs."""
+    """Return what the user has said and refused on the log's current branch.
+
+    Where the program worded a message for the user, as for an approved plan, only its label is theirs.
+    """
     events = current_branch(log)
     withdrawn = {event.id for event in events if isinstance(event, ev.MessageWithdrawn)}
     asked = {event.id: event for event in events if isinstance(event, ev.Asked)}

@@ -1,6 +1,6 @@
 """Adds a review's defects to a proof. One with a command counts only if that fails, and a minor one is only shown."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from sisyphus_agents.proof.examples.judging import HeldTo, judge
 from sisyphus_agents.proof.examples.runner import ExampleRunner
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.protocol.examples import Example, Procedure
-from sisyphus_agents.protocol.proof import Proof, Remark
+from sisyphus_agents.protocol.proof import Finding, Proof, Remark
 from sisyphus_agents.protocol.text import count, encodable, headline
 
 
@@ -21,6 +21,12 @@ class Defect:
     place: Place
     procedure: Procedure | None = None  # fails while the defect stands
     is_minor: bool = False  # it is shown to the user, and stops nothing
+
+    def is_among(self, example_ids: Collection[str]) -> bool:
+        return self.procedure is not None and id_of(self.procedure) in example_ids
+
+    def dispute(self) -> Finding:
+        return finding("disputed", self.place, self.problem, about=self.problem)
 
     def remark(self) -> Remark:
         problem = headline(encodable(self.problem), 500)
@@ -38,12 +44,10 @@ async def with_defects(
     proof: Proof, reported: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
 ) -> Proof:
     """Return the reviewed proof. A defect whose command could not be tried counts as one that has none."""
+    minor = [defect for defect in reported if defect.is_minor][:MOST_AT_ONCE]
     defects = [defect for defect in reported if not defect.is_minor]
-    remarks = [defect.remark() for defect in reported if defect.is_minor][:MOST_AT_ONCE]
-    with_command = {defect: defect.example(turn) for defect in defects if defect.procedure}
     known = {example.id for example in proof.examples}
-    new = {example.id: example for example in with_command.values() if example.id not in known}
-    judged = await judge(HeldTo(list(new.values())[:MOST_AT_ONCE]), change, runner)
+    judged = await judge(HeldTo(_new_examples(defects, known, turn)), change, runner)
     shown = [example for example in judged.examples if example.after == "failed"]
     not_reproduced = [
         dropped(example, "its command passes, so it was not reproduced")
@@ -52,18 +56,21 @@ async def with_defects(
     ]
 
     tried = known | {example.id for example in judged.examples} | {example.id for example in judged.dropped}
-    disputed = [
-        finding("disputed", defect.place, defect.problem, about=defect.problem)
-        for defect in defects
-        if not (defect.procedure and with_command[defect].id in tried)
-    ]
+    disputed = [defect.dispute() for defect in defects if not defect.is_among(tried)]
     number = len(shown) + len(disputed)
     return replace(
         proof,
         findings=(*proof.findings, *judged.findings, *disputed),
-        remarks=(*remarks, *proof.remarks),
+        remarks=(*(defect.remark() for defect in minor), *proof.remarks),
         examples=(*proof.examples, *shown),
         dropped_examples=(*proof.dropped_examples, *judged.dropped, *not_reproduced),
         review=f"The reviewer found {count(number, 'defect') if number else 'no defect'} of its own.",
         is_reviewed=True,
     )
+
+
+def _new_examples(defects: Sequence[Defect], known: Collection[str], turn: int) -> list[Example]:
+    """Return an example for each distinct command of the defects that the proof has not run already."""
+    examples = [defect.example(turn) for defect in defects if defect.procedure]
+    new = {example.id: example for example in examples if example.id not in known}
+    return list(new.values())[:MOST_AT_ONCE]

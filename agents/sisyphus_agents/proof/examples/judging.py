@@ -107,6 +107,7 @@ class BothTrees:
 
 
 async def _try_on_both(example: Example, trees: BothTrees) -> Example | DroppedExample:
+    """Return the example with its results before and after, or drop it if those results can show nothing."""
     # A page takes seconds, so where its repeat is sure to be needed, that starts beside the first run.
     runs = 2 if example.procedure.page and example.before == "failed" else 1
     after, *repeated = await asyncio.gather(*(trees.runner.run(example.procedure, trees.new) for _ in range(runs)))
