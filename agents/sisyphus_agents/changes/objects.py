@@ -6,7 +6,7 @@ import stat
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from sisyphus_agents.workspace.files.diffs import interleaved
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 CAPTURE_BYTES = 200_000_000
+_NOBODY = "sisyphus <sisyphus> 0 +0000"  # a name, an address and a time
 
 
 class Conflict(Exception):
@@ -100,11 +101,24 @@ class Objects:
 
     def put(self, content: bytes, *, durable: bool = True) -> str:
         """Store a file's content. The thousands that one command can change cannot each wait for the disk."""
-        body = b"blob %d\0" % len(content) + content
-        blob = hashlib.sha1(body, usedforsecurity=False).hexdigest()
-        if not self.touch(blob):
-            write_atomically(self.folder / blob[:2] / blob[2:], zlib.compress(body, 1), mode=0o400, durable=durable)
-        return blob
+        return self._store(b"blob", content, durable=durable)
+
+    def put_flat_tree(self, blobs: Mapping[str, str]) -> str:
+        """Store a tree of plain files, given by name, with no folder in it."""
+        rows = sorted((os.fsencode(name), bytes.fromhex(blob)) for name, blob in blobs.items())
+        return self._store(b"tree", b"".join(b"%o %s\0%s" % (FILE, name, blob) for name, blob in rows), durable=False)
+
+    def put_commit(self, tree: str) -> str:
+        """Store a commit of a tree, with no parent, for where git wants one."""
+        text = f"tree {tree}\nauthor {_NOBODY}\ncommitter {_NOBODY}\n\nSnapshot\n"
+        return self._store(b"commit", text.encode(), durable=False)
+
+    def _store(self, kind: bytes, content: bytes, *, durable: bool) -> str:
+        body = b"%s %d\0" % (kind, len(content)) + content
+        name = hashlib.sha1(body, usedforsecurity=False).hexdigest()
+        if not self.touch(name):
+            write_atomically(self.folder / name[:2] / name[2:], zlib.compress(body, 1), mode=0o400, durable=durable)
+        return name
 
     def touch(self, blob: str) -> bool:
         """Whether it is stored. Pruning spares what was just touched."""

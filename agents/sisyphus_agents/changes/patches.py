@@ -7,13 +7,15 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from sisyphus_agents.changes.objects import FILE, Conflict, Objects, git_mode
+from sisyphus_agents.changes.objects import Conflict, Objects, git_mode
 from sisyphus_agents.git.run import listed
 from sisyphus_agents.protocol.events import BY_USER
 from sisyphus_agents.protocol.files import Certainty, FileEdit, Pair, Version
 from sisyphus_agents.protocol.records import Change
 from sisyphus_agents.protocol.text import encodable
 from sisyphus_agents.store.file_history import LoggedEdit
+
+_DIFF = ("diff-tree", "-p", "--no-renames")
 
 
 def by_path(edits: Iterable[FileEdit]) -> dict[str, list[FileEdit]]:
@@ -90,8 +92,9 @@ def hunks(objects: Objects, pairs: Sequence[Pair]) -> list[str]:
     """The body of each pair's unified diff."""
     bodies = [""] * len(pairs)
     if pairs and shutil.which("git"):
-        plain = [[version and Version(version.blob, FILE) for version in pair] for pair in pairs]
-        output = _diff(objects, {str(number): (old, new) for number, (old, new) in enumerate(plain)})
+        olds = {str(number): old.blob for number, (old, _) in enumerate(pairs) if old}
+        news = {str(number): new.blob for number, (_, new) in enumerate(pairs) if new}
+        output = objects.git(*_DIFF, objects.put_flat_tree(olds), objects.put_flat_tree(news))
         parts = re.split(r"(?m)^diff --git a/(\d+) .*\n", output.decode(errors="replace"))
         for number, section in zip(parts[1::2], parts[2::2], strict=True):
             if start := re.search(r"(?m)^(@@|Binary)", section):
@@ -109,7 +112,7 @@ def readable_diff(path: str, pair: Pair, body: str) -> str:
 def patch(objects: Objects, pairs: Mapping[str, Pair]) -> bytes:
     """For `git apply`, which can reach nothing outside the workspace or inside .git."""
     inside = {path: pair for path, pair in pairs.items() if is_inside(path)}
-    return _diff(objects, inside, "--binary") if inside else b""
+    return objects.git(*_DIFF, "--binary", *trees(objects, inside)) if inside else b""
 
 
 def is_inside(path: str) -> bool:
@@ -128,7 +131,3 @@ def trees(objects: Objects, pairs: Mapping[str, Pair]) -> list[str]:
             objects.git(*update, feed=rows, GIT_INDEX_FILE=index)
             made.append(objects.git("write-tree", GIT_INDEX_FILE=index).decode().strip())
     return made
-
-
-def _diff(objects: Objects, pairs: Mapping[str, Pair], *options: str) -> bytes:
-    return objects.git("diff-tree", "-p", "--no-renames", *options, *trees(objects, pairs))

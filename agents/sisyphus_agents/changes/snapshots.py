@@ -287,7 +287,8 @@ class Snapshots:
             self._commit()
         except OSError:
             index.unlink(missing_ok=True)
-            self._commit()
+            self._move_head(self.objects.put_flat_tree({}))
+            return []
         return [path for path in names(self._git("ls-files", "-z")) if not self._measure(path)]
 
     def _read_rules(self) -> bool:
@@ -407,7 +408,9 @@ class Snapshots:
 
     def _commit(self) -> None:
         """HEAD follows the index, so that `git status` lists only what changed since."""
-        tree = self._git("write-tree").decode().strip()
-        (self.folder / "draft").write_bytes(self._git("commit-tree", "-m", "Snapshot", tree))
+        self._move_head(self._git("write-tree").decode().strip())
+
+    def _move_head(self, tree: str) -> None:
+        (self.folder / "draft").write_text(f"{self.objects.put_commit(tree)}\n")
         (self.folder / "draft").replace(self.folder / "HEAD")
         self._tree, self._dirty = tree, False
