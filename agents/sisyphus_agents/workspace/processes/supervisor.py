@@ -11,14 +11,17 @@ import ctypes
 import fcntl
 import os
 import select
-import signal
 import sys
 import termios
 import time
 
 TYPE_CHECKING = False  # importing `typing` would slow every command's start
 if TYPE_CHECKING:
+    import signal
+
     from sisyphus_agents.workspace.processes.file_calls import Listener
+else:
+    import _signal as signal  # the same, without `enum`, which would be a quarter of the start
 
 LINUX = sys.platform == "linux"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36

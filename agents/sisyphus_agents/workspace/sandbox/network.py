@@ -14,12 +14,14 @@ from sisyphus_agents.workspace.sandbox.bubblewrap import kernel_table
 from sisyphus_agents.workspace.sandbox.relay import Relays
 
 # Runs once in the new namespaces and hands them over. Our descriptors then keep them alive, with no process.
+# Each session waits for it, and importing `socket` would double its time.
 _HAND_OVER = """\
-import os, socket, sys
+import _socket, os, struct, sys
 spaces = [os.open("/proc/self/ns/" + name, os.O_RDONLY) for name in ("user", "net")]
-sockets = [socket.socket().detach() for _ in sys.argv[1:]]
+sockets = [_socket.socket().detach() for _ in sys.argv[1:]]
 tables = [os.open(path, os.O_RDONLY) for path in ("/proc/net/tcp", "/proc/net/tcp6") if os.path.exists(path)]
-socket.send_fds(socket.socket(fileno=0), [b"."], spaces + sockets + tables)
+descriptors = b"".join(struct.pack("i", fd) for fd in spaces + sockets + tables)
+_socket.socket(fileno=0).sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
 """
 _LISTENING = "0A"
 
