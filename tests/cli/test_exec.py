@@ -156,7 +156,12 @@ def test_the_debug_log_has_requests_retries_calls_and_statuses_and_no_content(ha
 @pytest.mark.skipif(sys.platform != "linux", reason="it watches the signal mask in /proc")
 def test_a_signal_while_the_engine_loads_still_gives_the_result(harness):
     harness.script("main", Cut("", silent=True))
-    child = harness.start("exec", "--json", "Go.", stdin=subprocess.DEVNULL)
+
+    def heed_hang_ups():
+        """Under nohup the command would leave SIGHUP alone, and that signal is what shows how far it has come."""
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    child = harness.start("exec", "--json", "Go.", stdin=subprocess.DEVNULL, preexec_fn=heed_hang_ups)
 
     def holds_or_catches_a_hang_up():
         masks = re.findall(r"Sig(?:Blk|Cgt):\t(\w+)", Path(f"/proc/{child.pid}/status").read_text())
