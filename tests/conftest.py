@@ -5,7 +5,27 @@ from collections import Counter
 
 import pytest
 
+from support import project_python
+
 KEPT = ("PATH", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "CI", "UPDATE_SNAPSHOTS")
+
+# Git would start its upkeep after each commit.
+GIT_CONFIG = """\
+[user]
+name = Test
+email = test@example.com
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+"""
+# For the pytest of a test's project. These plugins are slow to load, or collect garbage at the end.
+UNUSED_PLUGINS = ("hypothesispytest", "anyio", "asyncio", "platformdirs", "unraisableexception", "debugging")
+
+
+def pytest_collection():
+    """Loading the tests and their libraries makes many lasting objects, and next to no garbage."""
+    gc.disable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,6 +43,7 @@ def pytest_collection_finish():
     """The collector would walk all the loaded libraries again and again. A session's host spares itself that too."""
     gc.freeze()
     gc.set_threshold(100_000)
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -31,14 +52,20 @@ def clean_environment(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name not in KEPT]:
         monkeypatch.delenv(name)
-    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    (home / ".gitconfig").write_text(GIT_CONFIG)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("SISYPHUS_HOME", str(home / "sisyphus"))
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:asyncio -p no:platformdirs")  # slow
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS))
     return home
+
+
+@pytest.fixture
+def light_python(clean_environment, monkeypatch):
+    """For a test whose project runs pytest or unittest."""
+    project_python.put_on_path(monkeypatch)
 
 
 @pytest.fixture

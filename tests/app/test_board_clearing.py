@@ -15,6 +15,8 @@ from support.harness import eventually, write
 from support.model import call
 from support.other_agents import MENDED, RED_PROJECT, OtherAgent
 
+pytestmark = pytest.mark.usefixtures("light_python")
+
 
 @pytest.mark.parametrize(
     ("answer", "title"),

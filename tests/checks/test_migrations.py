@@ -199,7 +199,9 @@ def test_prisma_on_a_server_has_no_check(tmp_path):
 
 async def test_proof_stops_a_missing_migration_and_asks_no_test_to_run_one(harness, monkeypatch):
     test = "import runpy\n\n\ndef test_book():\n    assert runpy.run_path('tables.py')['book'].c.id.primary_key\n"
-    set_up(harness, monkeypatch, PYTEST._replace(files=alembic() | {"pytest.ini": "[pytest]\n", "test_it.py": test}))
+    project = PYTEST._replace(files=alembic() | {"pytest.ini": "[pytest]\n", "test_it.py": test})
+    packages = ("alembic", "sqlalchemy", "mako", "markupsafe", "typing_extensions")
+    set_up(harness, monkeypatch, project, python_packages=packages)
     harness.repo.write({"tables.py": MODELS + PAGES})
     assert (await prove(harness)).sentence == "failed: migrations failed"
     harness.repo.write(revision("b", "a", ADD_PAGES))

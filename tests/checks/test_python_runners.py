@@ -8,7 +8,7 @@ from sisyphus_agents.checks.report import only
 from sisyphus_agents.checks.runners import failures_so_far
 from support.probing import states
 
-PYTEST = "python -B -m pytest -q -p no:asyncio -p no:hypothesispytest"
+PYTEST = "python -B -m pytest -q"
 UNITTEST = "python -B -m unittest"
 BOTH = pytest.mark.parametrize("command", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
 

@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -41,8 +40,7 @@ def go_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def toolchains(clean_environment, monkeypatch, go_cache):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+def toolchains(light_python, monkeypatch, go_cache):
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
     monkeypatch.setenv("GOCACHE", str(go_cache))
     monkeypatch.setenv("npm_config_update_notifier", "false")

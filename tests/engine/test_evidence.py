@@ -1,9 +1,5 @@
 """No evidence, not done."""
 
-import os
-import sys
-from pathlib import Path
-
 import pytest
 
 from sisyphus_agents.protocol import commands as cmd
@@ -41,8 +37,7 @@ def only_in_the_workspace(harness):
 
 
 @pytest.fixture
-def python_project(harness, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+def python_project(harness, light_python):
     harness.repo.commit(PROJECT)
 
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,11 +11,11 @@ from sisyphus_agents.protocol.proof import GREEN
 from support.harness import write
 from support.model import call
 
-PYTEST, UNITTEST = f"{sys.executable} -B -m pytest -q", f"{sys.executable} -B -m unittest"
+PYTEST, UNITTEST = "python3 -B -m pytest -q", "python3 -B -m unittest"
 OUTSIDE = "open(os.path.expanduser('~/out'), 'w')"
 LOADS_ENV = "if os.path.isfile('.env'): os.environ.update([open('.env').read().strip().split('=')])"
 
-pytestmark = pytest.mark.usefixtures("sandbox")
+pytestmark = pytest.mark.usefixtures("sandbox", "light_python")
 
 
 def checked_by(user, command, *bodies):

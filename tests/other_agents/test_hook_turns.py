@@ -25,6 +25,8 @@ from support.model import call
 from support.other_agents import MENDED, RED_PROJECT, TESTS, OtherAgent
 from support.repo import Repo
 
+pytestmark = pytest.mark.usefixtures("light_python")
+
 BENT = {"test_fee.py": TESTS.replace("(1500) == 2", "(1500) > 0")}
 NO_TODO = '[checks]\nwords = "! grep -r TODO --include=*.txt ."\n'  # a check that costs next to nothing
 

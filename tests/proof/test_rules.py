@@ -19,6 +19,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
 from support.harness import PATIENCE, eventually, write
 from support.model import call
+from support.project_python import XDIST
 from support.projects import PROJECTS, PYTEST, edit, kinds, prove, set_up
 from support.repo import Repo
 
@@ -127,7 +128,7 @@ async def test_a_flaky_test_is_neither_broken_nor_verified(harness, monkeypatch)
 
 
 async def test_results_come_through_xdist(harness, monkeypatch):
-    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -n2 -x\n"})
+    set_up(harness, monkeypatch, PYTEST, {"pytest.ini": "[pytest]\naddopts = -n2 -x\n"}, python_packages=XDIST)
     apply(harness, [(CODE, "// 1000", "// 1000 + 0")])
     proof = await prove(harness)
     assert (proof.still_failing, proof.passed, proof.coverage[0].ran) == (("test_fee.py::test_begun",), 1, 1)

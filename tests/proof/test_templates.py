@@ -30,7 +30,7 @@ TEMPLATES = {
 async def test_only_the_templates_that_nothing_renders_are_not_measured(harness, monkeypatch, quick_seconds):
     monkeypatch.setattr("sisyphus_agents.proof.analyses.unread._QUICK_SECONDS", quick_seconds)
     files = {"pytest.ini": "[pytest]\n", "views.py": VIEWS, "test_views.py": TESTS, **TEMPLATES}
-    set_up(harness, monkeypatch, PYTEST._replace(files=files))
+    set_up(harness, monkeypatch, PYTEST._replace(files=files), python_packages=("jinja2", "markupsafe"))
     harness.repo.write({path: text + "<p>More</p>\n" for path, text in TEMPLATES.items()})
     proof = await prove(harness)
     assert proof.status == "passing"

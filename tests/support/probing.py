@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 
 from sisyphus_agents.checks import runners
 from sisyphus_agents.checks.report import Probe
+from support import project_python
 
 
 def write(root, files):
@@ -40,7 +40,9 @@ class Probed:
         setup, out = (Path(tempfile.mkdtemp(dir=self.folder)) for _ in range(2))
         self.probe = Probe(self.root, setup, out, lines or {}, command=command, **plan)
         env = os.environ | runners.prepare(self.probe)
-        env["PATH"] = os.pathsep.join([env["PATH"], os.path.dirname(sys.executable), os.environ["PATH"]])
+        env["PATH"] = os.pathsep.join(
+            [env["PATH"], str(project_python.programs_folder(*project_python.XDIST)), os.environ["PATH"]]
+        )
         env["GOCACHE"] = str(self.folder / "go-cache")
         return subprocess.Popen(command, shell=True, cwd=self.root, env=env, start_new_session=True)
 

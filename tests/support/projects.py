@@ -5,13 +5,13 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from sisyphus_agents.engine.check import check
+from support import project_python
 
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")  # before a test gets its own home
 
@@ -111,8 +111,8 @@ PROJECTS = {
 PYTEST = PROJECTS["pytest"]
 
 
-def set_up(harness, monkeypatch, project, files=()):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+def set_up(harness, monkeypatch, project, files=(), python_packages=()):
+    project_python.put_on_path(monkeypatch, *python_packages)
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
     if not (program := shutil.which(project.program)):
         pytest.skip(f"{project.program} is not installed")
