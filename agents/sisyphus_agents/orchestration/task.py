@@ -76,10 +76,16 @@ def _deciding(judgements: Sequence[Judgement], files: FileHistory, paths: set[st
         covers_any = len(still_unjudged) < len(unjudged)
         # A later review or run of the checks has changed no file, but what it found still stands against the change.
         is_last_word = judgement is judgements[-1] and judgement.evidence.proof and judgement.status not in GREEN
-        if covers_any or is_last_word:
+        if covers_any or is_last_word or (unjudged and _is_waived_review(judgement)):
             deciding.insert(0, judgement)
         unjudged = still_unjudged
     return deciding, not unjudged
+
+
+def _is_waived_review(judgement: Judgement) -> bool:
+    """Say whether it judged no new edit, and is green with findings waived. The report must still name those."""
+    has_waived = any(finding.waived for finding in judgement.evidence.findings)
+    return has_waived and not judgement.edits and judgement.status in GREEN
 
 
 def _agents_edits(files: FileHistory, paths: set[str]) -> list[tuple[LoggedEdit, int]]:
