@@ -14,6 +14,9 @@ def written_by(example: Example | DroppedExample) -> str:
 
 
 def result_before(example: Example) -> str:
+    """A defect came with the change, so what matters is that its command failed when the reviewer ran it."""
+    if not example.quote:
+        return "failed in review"
     return f"{example.before or 'not run'} before"
 
 

@@ -1,9 +1,11 @@
 """Commits that are made at the terminal, where the user can be asked and can type a passphrase."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +19,16 @@ _LISTED = 12
 
 def tell(*lines: str) -> None:
     for line in lines:
-        print(printable(encodable(line)), file=sys.stderr)
+        text = printable(encodable(line))
+        print(wrapped(text, shutil.get_terminal_size().columns) if sys.stderr.isatty() else text, file=sys.stderr)
+
+
+def wrapped(line: str, width: int) -> str:
+    """Break a line between words, so that no path is cut in two, and indent the rest under its first word."""
+    if len(line) <= width or "\n" in line:
+        return line
+    indent = " " * (len(line) - len(line.lstrip("- ")))
+    return textwrap.fill(line, width, subsequent_indent=indent or "  ", break_long_words=False, break_on_hyphens=False)
 
 
 def can_ask() -> bool:

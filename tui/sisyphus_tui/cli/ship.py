@@ -15,6 +15,8 @@ from sisyphus_tui.headless.progress import Progress
 
 def run(args: argparse.Namespace) -> int:
     wishes = Wishes(args.branch, args.message, args.draft, wants_request=not args.no_request)
+    if can_ask():
+        tell("Asking the remote, and preparing the commit…")
     planned = plan(options_of(args, unattended=True), args.id, wishes)
     tell(*(f"warning: {warning}" for warning in planned.warnings), *_steps(planned))
     if not _is_agreed(planned, asks=not args.yes):

@@ -15,6 +15,7 @@ from sisyphus_agents.protocol.text import headline
 
 _USUAL_DEFAULTS = ("main", "master")
 _LONGEST_NAME = 48
+_LINKING_WORDS = {"a", "an", "and", "as", "at", "by", "for", "from", "in", "of", "on", "or", "the", "to", "with"}
 # The file by which git knows that each of these is under way.
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -140,10 +141,20 @@ def _in_the_way(checkout: Checkout, remote: Remote, name: str) -> str:
 
 def free_branch(checkout: Checkout, remote: Remote, subject: str) -> str:
     """Make an unused name of a commit's subject."""
-    words = "-".join(re.findall(r"[^\W_]+", subject.lower()))
-    stem = (words[: _LONGEST_NAME + 1].rpartition("-")[0] if len(words) > _LONGEST_NAME else words) or "change"
+    stem = branch_name(subject)
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if not _in_the_way(checkout, remote, name))
+
+
+def branch_name(subject: str) -> str:
+    """Join a subject's words. A long one is cut after a whole word, and does not end in one like "the"."""
+    name = "-".join(re.findall(r"[^\W_]+", subject.lower()))
+    if len(name) > _LONGEST_NAME:
+        words = name[: _LONGEST_NAME + 1].split("-")[:-1]
+        while words and words[-1] in _LINKING_WORDS:
+            words.pop()
+        name = "-".join(words)
+    return name or "change"
 
 
 def route_to(checkout: Checkout, programs: Programs, remote: Remote, branch: str, began_on: str) -> Route:

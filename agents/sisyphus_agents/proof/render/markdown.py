@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sisyphus_agents.proof.render.failures import failure_outputs
 from sisyphus_agents.proof.render.markdown_text import code, prose, sentence
 from sisyphus_agents.proof.render.text import example_result
+from sisyphus_agents.protocol.example_text import result_before, result_now
 from sisyphus_agents.protocol.examples import Example
 from sisyphus_agents.protocol.proof import Finding, Proof
 from sisyphus_agents.protocol.records import Check
@@ -38,7 +39,7 @@ def _document(report: Report, listed: int, *, is_whole: bool) -> str:
         sentence(report.reason, _REASON_LENGTH),
         _section("Open", [_finding(finding) for finding in findings if finding.is_open], listed),
         *(_output(name, output) for name, output in failure_outputs(report)[:listed] if output and is_whole),
-        _section("Examples", [*map(_example, proof.examples)], _LISTED_EXAMPLES if is_whole else listed),
+        _section("Examples", _examples(proof.examples), _LISTED_EXAMPLES if is_whole else listed),
         _section("Fails without the change, and passes with it", _proving(proof, changed), listed),
         _section("Expects something else now", [*map(code, changed)], listed),
         _section("Fails as it did before", _old_failures(proof), listed),
@@ -70,12 +71,20 @@ def _output(name: str, output: str) -> str:
     return f"<details><summary>Output of <code>{title}</code></summary>\n\n{block}\n\n</details>"
 
 
-def _example(example: Example) -> str:
-    asked = f"“{prose(example.quote)}”" if example.quote else "A defect that the reviewer showed"
-    details = [f"**{example_result(example)}**: {prose(example.name)}, by the {example.by}"]
-    pictures = {"before": example.screenshot_before, "after": example.screenshot}
-    details += [f"Screenshot {when}: {code(path)}" for when, path in pictures.items() if path]
-    return "\n  - ".join([asked, *details])
+def _examples(examples: Sequence[Example]) -> list[str]:
+    """Return an item for each quotation or defect, with the results of its examples under it."""
+    results: dict[str, list[str]] = {}
+    for example in examples:
+        if example.quote:
+            heading = f"“{prose(example.quote)}”"
+            result = f"**{example_result(example)}**: {prose(example.name)}, by the {example.by}"
+        else:
+            heading = f"A defect that the reviewer showed: {prose(example.name)}"
+            result = f"**{result_before(example)}, {result_now(example)}**"
+        pictures = {"before": example.screenshot_before, "after": example.screenshot}
+        screenshots = [f"Screenshot {when}: {code(path)}" for when, path in pictures.items() if path]
+        results.setdefault(heading, []).extend([result, *screenshots])
+    return ["\n  - ".join([heading, *lines]) for heading, lines in results.items()]
 
 
 def _proving(proof: Proof, changed: Sequence[str]) -> list[str]:
