@@ -122,8 +122,8 @@ async def test_after_a_turn_without_changes_the_diff_holds_all_that_is_uncommitt
     async with launch("Go.", (80, 24), preset="standard", permissions="full", watch=True) as terminal:
         for turn in (1, 2):
             await terminal.until(lambda turn=turn: terminal.view.turn == turn and not terminal.view.running)
-            await terminal.see("/diff to review 1 changed file")
+            await terminal.see("/diff to review and ship 1 changed file")
             await terminal.press("x", "enter")
-        await terminal.see("So.", "○ ready", "Git ±2")
+        await terminal.see("So.", "○ ready", "Git ±2", "/diff to review and ship 2 changed files")
         await terminal.press("f5", "d")
         await terminal.see("2 files +2")

@@ -32,7 +32,7 @@ _NO_PLAN = WriteLock(
     "There is no approved plan to carry out. Tell the user to approve one and then run /start-work.",
 )
 _UNDECLARED = WriteLock(
-    "no change is asked for yet",
+    "the agent has not taken on a change yet",
     "This turn has no right to change anything yet. If the user asked for a change, call `declare_intent` with "
     "implement, fix, refactor or operate, then repeat the call (both fit in one reply). Otherwise just answer.",
 )

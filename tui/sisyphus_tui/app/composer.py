@@ -107,8 +107,8 @@ class Composer(Widget):
             return "Say yes, or what should change in the plan"
         if view.running:
             return "Steer the work: it reads this at its next step"
-        if changes := view.open_changes:
-            return f"Ask anything, or /diff to review {count(len(changes), 'changed file')}"
+        if paths := view.paths_to_review:
+            return f"Ask anything, or /diff to review and ship {count(len(paths), 'changed file')}"
         return "Ask anything"
 
     async def _completions(self, trigger: str) -> list[Choice]:

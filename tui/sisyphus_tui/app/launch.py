@@ -29,7 +29,7 @@ def run(
     if app.ctx.view.running and not (demo or _stops(app)):
         print(f"The turn goes on. To see it again: sisyphus attach {app.ctx.view.session_id}")
     elif app.ctx.view.turn and not demo:
-        print(f"To go on with this session: sisyphus-tui --resume {app.ctx.view.session_id}")
+        print(f"To go on with this session: sisyphus --resume {app.ctx.view.session_id}")
     if app.ctx.fault:
         raise UsageError(app.ctx.fault)
     if app.return_code:

@@ -50,7 +50,7 @@ class CallEntry(Entry):
 class Note(Entry):
     """What the program has to say."""
 
-    kind: Literal["info", "warning", "error", "retry", "compaction", "round", "approve", "reject", "revise"]
+    kind: Literal["info", "warning", "error", "retry", "compaction", "round", "approve", "reject", "revise", "shipped"]
     text: str
     detail: str = ""
 

@@ -109,6 +109,13 @@ class View:
         return [change for change in self.changes if change.path not in self.committed]
 
     @property
+    def paths_to_review(self) -> list[str]:
+        """This turn's uncommitted files. After a turn that changed none, those that earlier turns left."""
+        if self.open_changes or not self.git:
+            return [change.path for change in self.open_changes]
+        return [file.path for file in self.git.files if file.path in self.authors]
+
+    @property
     def waiting_plan(self) -> Plan | None:
         return self.plan if self.plan and self.plan.stage == "awaiting" else None
 
@@ -247,6 +254,10 @@ class View:
                 self.attempts = event
                 self.transcripts[MAIN].add(Note("info", f"{ranking_text(event)}\n/attempts takes another."))
                 return {"chat"}
+            case events.Shipped(is_pushed=True):
+                address = f": {event.address}" if event.address else "."
+                self.transcripts[MAIN].add(Note("shipped", f"Shipped {event.commit[:7]} on {event.branch}{address}"))
+                return {"chat"}
             case events.Asked():
                 self.asks[event.id] = event
                 return {"asks", "header"}
@@ -315,7 +326,7 @@ class View:
                 self.transcripts[MAIN].add(Note(event.decision, _decision_text(event, self.plan), plan_text(self.plan)))
                 return {"chat"}
             case events.JobsChanged():
-                self.jobs = {job.id: job for job in event.jobs}
+                self.jobs = {job.id: job for job in event.jobs if self._is_worth_listing(job)}
                 return {"lanes"}
             case events.TodosChanged():
                 self.todos[event.agent] = event.todos
@@ -324,6 +335,10 @@ class View:
                 self.goal = event.goal
                 return {"plan"}
         return set()
+
+    def _is_worth_listing(self, job: JobInfo) -> bool:
+        """What a check or an example left behind matters only while it runs. Its exit code is no result."""
+        return job.state == "running" or job.owner in (MAIN, events.BY_USER) or job.owner in self._lanes
 
     def _evidence(self, event: events.Event) -> set[str]:
         match event:

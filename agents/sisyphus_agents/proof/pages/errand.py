@@ -30,7 +30,10 @@ _MOST_BYTES = 20_000_000
 def why_no_pages() -> str:
     """Return what this machine lacks for opening a page and how to get it; nothing where it lacks nothing."""
     if not importlib.util.find_spec("playwright"):
-        return "Playwright is not installed. Install sisyphus-tui again with its `browser` extra."
+        return (
+            "Playwright is not installed. Install sisyphus-tui again with its `browser` extra: "
+            "in its folder, run `uv tool install '.[browser]'` or `pipx install --force '.[browser]'`."
+        )
     if not _find_browser():
         return "There is no Chromium or Chrome on PATH. Install one, for example with `apt install chromium`."
     return ""

@@ -67,7 +67,7 @@ COMMANDS = {
     "evidence": Slash("Show the checks and their results", partial(_show, "evidence"), "show.evidence"),
     "check": Slash("Run the checks now; with a command, add it to them first", _check),
     "git": Slash("Show the branch and the changed files", partial(_show, "git"), "show.git"),
-    "diff": Slash("Read the diff, and comment, revert, stage or commit by key", review.diff),
+    "diff": Slash("Review the change, commit it, or ship it as a pull request", review.diff),
     "review": Slash("Have the checks and the reviewer judge any change, in the diff", review.review),
     "undo": Slash("Take back the file changes of this session's latest turn", partial(history.undo, False)),
     "redo": Slash("Bring back what was undone or rewound", partial(history.undo, True)),

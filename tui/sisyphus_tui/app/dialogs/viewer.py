@@ -134,7 +134,7 @@ class AgentViewer(Viewer[TranscriptView]):
         started = lane.started
         facts = [
             started.id if started.label else "",
-            started.category,
+            f"category {started.category}" if started.category else "",
             "writes" if started.writes else "read-only",
             "isolated" if started.isolated else "",
         ]

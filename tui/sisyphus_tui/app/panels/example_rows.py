@@ -37,8 +37,10 @@ def example_rows(examples: Sequence[Example | DroppedExample], findings: Sequenc
     kept = [example for example in examples if isinstance(example, Example)]
     kept.sort(key=lambda example: example.after != "failed")
     rows = [Row([line(Span("Examples: your request, run before and after the change", "muted italic"))])]
+    quote_above = ""
     for example in kept:
-        rows.append(_kept_row(example, finding_of(example, findings), width))
+        rows.append(_kept_row(example, finding_of(example, findings), quote_above, width))
+        quote_above = example.quote
         rows += [_screenshot_row(example, when) for when in _screenshots(example)]
     return rows + [_dropped_row(example, width) for example in examples if isinstance(example, DroppedExample)]
 
@@ -57,9 +59,9 @@ def _screenshot_row(example: Example, when: str) -> Row:
     return Row([words], _screenshot_key(example, when))
 
 
-def _kept_row(example: Example, finding: Finding | None, width: int) -> Row:
+def _kept_row(example: Example, finding: Finding | None, quote_above: str, width: int) -> Row:
     mark, tone = _mark(example, finding)
-    lines = _about(example, (Span(f"{mark} ", tone),), width)
+    lines = _about(example, (Span(f"{mark} ", tone),), quote_above, width)
     result = [Span(f"  {result_before(example)} → ", "muted"), Span(result_now(example), tone)]
     if finding:
         result.append(Span(f" · {_standing(finding)}", tone))
@@ -76,12 +78,15 @@ def _dropped_row(example: DroppedExample, width: int) -> Row:
     return Row(lines, example_key(example))
 
 
-def _about(example: Example, mark: Spans, width: int) -> list[Line]:
+def _about(example: Example, mark: Spans, quote_above: str, width: int) -> list[Line]:
     if not example.quote:
         problem = wrapped(example.name, width, "", mark, 3)
         return [*problem, line(Span(f"  A defect, shown {written_by(example)}", "muted"))]
+    author = [Span(written_by(example), "muted")]
+    if example.quote == quote_above:
+        return [line(*mark, Span(example.name, "muted"), right=author)]
     words = wrapped(f"“{' '.join(example.quote.split())}”", width, "", mark, 2)
-    return [*words, line(Span(f"  {example.name}", "muted"), right=[Span(written_by(example), "muted")])]
+    return [*words, line(Span(f"  {example.name}", "muted"), right=author)]
 
 
 def _mark(example: Example, finding: Finding | None) -> tuple[str, str]:

@@ -26,7 +26,7 @@ class GitPanel(Panel):
     EMPTY = "The files that a turn changes show here."
     BINDINGS: ClassVar[list[BindingType]] = [
         key("git.open", "enter", "open", "diff", "Open the file's diff"),
-        key("git.diff", "d", "diff", "review, commit", "Open the diff of every file"),
+        key("git.diff", "d", "diff", "review, ship", "Open the diff of every file"),
         *WORK_KEYS,
     ]
 

@@ -12,6 +12,7 @@ from sisyphus_tui.state.entries import CallEntry, Streamed
 from sisyphus_tui.state.plain_words import tool_words
 
 MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#+ ")
+LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 STRIDE_CHARS = 600  # a long reply is wrapped from a point that moves in such strides, so its lines keep still
 LATEST_ENTRIES = 12
 
@@ -42,7 +43,7 @@ def _how_it_ended(lane: LaneView) -> Spans:
 def last_line(lane: LaneView) -> Span:
     """Return what a finished lane folds to: the last line of its report that has words."""
     lines = reversed(lane.report[-STRIDE_CHARS * 4 :].splitlines())
-    words = next((text for text in lines if re.search(r"\w", text)), "")
+    words = LIST_MARK.sub("", next((text for text in lines if re.search(r"\w", text)), ""))
     return Span(_plain(headline(lane.reason or words, 200)) or _task(lane), "muted")
 
 

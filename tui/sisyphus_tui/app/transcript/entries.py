@@ -30,6 +30,7 @@ _NOTES = {
     "approve": ("✓ ", "success"),
     "reject": ("✗ ", "warning"),
     "revise": ("↺ ", "accent"),
+    "shipped": ("↑ ", "success"),
 }
 _OUTCOMES: dict[Status, tuple[str, str]] = {
     "answered": ("· ", "muted"),
