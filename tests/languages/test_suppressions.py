@@ -18,7 +18,7 @@ def describe(suppression):
         ("a.py", "import os  # NOQA\n", ["lint"]),
         ("a.py", "x: int = ''  # noqa: A1  # type:ignore[assignment]\r\n", ["lint rule", "types rule"]),
         ("a.PY", "\ufeff# mypy: ignore-errors\n# ruff: noqa\n", ["types file", "lint file"]),
-        ("a.py", "y = typing.cast(Any, x)\nz = cast(int, x)\n", ["types cast"]),
+        ("a.py", "y = typing.cast(Any, x)\nz = cast(int, x)\n", ["types cast", "assumption rule cast"]),
         ("a.py", "x = 1  # pylint: disable=all\n", ["lint"]),
         ("a.py", 'x = "# type: ignore"\n# never add `# type: ignore`\n', []),
         ("a.js", "// eslint-disable-next-line -- why\nlet a\n/* eslint-disable no-var */", ["lint", "lint rule file"]),
@@ -48,7 +48,8 @@ def test_suppressions_are_found_and_removed(path, text, expected):
     source = read(path, text)
     assert [describe(suppression) for suppression in source.suppressions] == expected
     cleaned = languages.read(path, languages.without_suppressions(source, source.suppressions))
-    assert (cleaned.suppressions, cleaned.syntax_errors) == ((), ())
+    left = [found for found in cleaned.suppressions if found.silences is not languages.Silenced.ASSUMPTION]
+    assert (left, cleaned.syntax_errors) == ([], ())
     assert cleaned.data.count(b"\n") == text.count("\n")
 
 

@@ -172,9 +172,9 @@ FEE = "def fee(grams):\n    return grams // 1000\n"
 
 @pytest.mark.parametrize(
     ("branch", "is_test_new", "number"),
-    [("grams == 1500", False, 1), ("grams == 1500", True, 0), ("grams > 1000", False, 0), ("grams == 7", False, 0)],
+    [("grams == 1500", False, 1), ("grams == 1500", True, 1), ("grams > 1000", False, 0), ("grams == 7", False, 0)],
 )
-async def test_a_branch_for_an_old_tests_own_input_is_a_doubt(change, branch, is_test_new, number):
+async def test_a_branch_for_a_tests_own_input_is_a_doubt(change, branch, is_test_new, number):
     code = edited(FEE, "    return", f"    if {branch}:\n        return 2\n    return")
     made = change({"fee.py": code, "test_fee.py": (None, BEGUN) if is_test_new else BEGUN})
     inquiry = Inquiry(made, Terms(), None, {}, (), print, fixed_checks=["tests"])

@@ -28,7 +28,7 @@ _OR = {"or", "||"}
 _VALUE = re.compile(r"string|integer|float|number|int_literal|real_literal|true|false|none|nil|null|symbol|word")
 _ONLY_EXISTENCE = re.compile(
     r"(?i)is not None|\bnot None|!==? (none|null|undefined)\b|not_?(nil|null|none)\b|refute_nil|toBeDefined"
-    r"|not \. toBe(Null|Undefined)|\btypeof\b|\bcallable\b|hasattr|respond_to"
+    r"|not \. toBe(Null|Undefined)|\btypeof\b|\bcallable\b|hasattr|respond_to|\bis_(ok|some)$|(>=?|GreaterThan\w*) 0$"
     r"|(instance|kind)_?(of)?\b.* (int|str|float|bool|list|dict|String|Integer|Numeric|Array|Hash)\b"
 )
 _TOLERANCES = {"abs", "rel", "atol", "rtol", "delta", "abs_tol", "rel_tol", "epsilon"}
@@ -84,6 +84,9 @@ def _assertion(part: Part, leaves: list[Token]) -> Assertion:
 
 def _cannot_fail(leaves: list[Token]) -> bool:
     """Whether it holds only literals, or compares something with itself."""
+    names = [token.text for token in leaves if token.is_name]
+    if names == ["ok"] and not any(_VALUE.search(token.kind) for token in leaves):
+        return False  # it is a variable here, and no assertion's name
     subjects = {token for token in leaves if _is_subject(token)}
     if not subjects:
         return True

@@ -41,14 +41,17 @@ class Outline:
             for part, test in zip(self._parts, tests, strict=True)
         )
 
-    def interface(self, function: Function) -> tuple[str, bool]:
-        """Return what its callers depend on: its heading with its types, and whether it is a generator."""
+    def heading(self, function: Function) -> str:
+        """Return what stands before its body, with its types."""
         definition = self.definitions.get(function.offset)
         if definition is None:
-            return "", False
-        heading = self._tree.data[definition.node.start_byte : definition.body.start_byte]
+            return ""
+        return self._tree.data[definition.node.start_byte : definition.body.start_byte].decode(errors="replace")
+
+    def interface(self, function: Function) -> tuple[str, bool]:
+        """Return what its callers depend on: its heading, and whether it is a generator."""
         yields = any(token.text == "yield" for token in self._tokens[function.offset])
-        return "".join(heading.decode(errors="replace").split()), yields
+        return "".join(self.heading(function).split()), yields
 
     def _function(self, part: Part, name: str, is_test: bool) -> Function:
         offset = part.node.start_byte

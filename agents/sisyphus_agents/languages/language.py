@@ -46,7 +46,7 @@ class Language:
     - `@decorator` belongs to the node that follows it, and `@decorated` is the parent of both.
     - `@block` has statements as its children. `@statement` is any other, and `@idle` is one that does nothing.
     - `@comment` and `@inert` never change what runs. `@string` is a plain literal, whose quotes do not matter.
-    - `@significant` is a token that matters here, though it is listed in `layout`.
+    - `@significant` is a token that matters here, though it is a comment or is listed in `layout`.
     - `@test` and `@group`, with `@name`. `@test_module` is test code in a product file.
     - `@marks_test` and `@marks_test_module` are decorators that make the node after them one of those.
     - `@skip`, `@skip_if`, `@xfail` and `@only` mark the test or group around them. `@file_mark` holds the file's marks.
@@ -55,7 +55,7 @@ class Language:
     - `@table` has cases as its children, and `@row` is one case. `@data` is a table that has a `@name`.
     - `@guarded` is code whose failures are caught. `@mock` names what a test replaces.
     - `@directive` is code that may be a suppression. `@cast` silences types, and its `@cut` is what removes it.
-      One with a `@type` says what the value is, and so counts as naming its rule.
+      One with a `@type` says what the value is, and so counts as naming its rule. An `@assumption` is an everyday one.
     - `@strict` gives a checker more to check, as a type does. `@lax` takes some away, as the type `any` does.
     - `@handler` catches every error. It is empty if its `@body` holds only comments and `@nothing`.
     """

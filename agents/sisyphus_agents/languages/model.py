@@ -109,6 +109,7 @@ class Weakening(Enum):
 class Silenced(Enum):
     TYPES = "types"
     LINT = "lint"
+    ASSUMPTION = "assumption"  # a cast to a named type, which may or may not hide an error
 
 
 class Suppression(Struct, frozen=True):

@@ -100,7 +100,8 @@ def checks_less(old: Source, old_test: Test, new: Source, new_test: Test) -> Wea
 
 def accepts_any_value(source: Source, test: Test) -> bool:
     """Say whether a test has assertions, and each asks only that there is a result."""
-    assertions = _Form(source, test).assertions
+    # A bare `assert result` may be about a truth value, so it says nothing either way.
+    assertions = [assertion for assertion in _Form(source, test).assertions if len(assertion.words) > 1]
     return bool(assertions) and all(assertion.asks_only_for_a_value for assertion in assertions)
 
 

@@ -46,7 +46,7 @@ def _casts(tree: Tree) -> Iterator[Suppression]:
         line = tree.line_at(start)
         yield Suppression(
             line=line,
-            silences=Silenced.TYPES,
+            silences=Silenced.ASSUMPTION if "assumption" in match else Silenced.TYPES,
             names_rule="type" in match,
             covers_file=False,
             expects_error=False,

@@ -150,7 +150,7 @@ class Tree:
         while todo:
             node, depth = todo.pop()
             kind = node.type
-            if node.id in ignored or (kind in self.language.layout and node.id not in significant):
+            if (node.id in ignored or kind in self.language.layout) and node.id not in significant:
                 continue
             if node.id in strings:
                 tokens.append(Token(node.start_byte, node.end_byte, depth, "string", _plain_string(self.text(node))))

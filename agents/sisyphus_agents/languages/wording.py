@@ -1,4 +1,4 @@
-"""Tells a change of wording from a change of behaviour: a reworded message, or a name that was replaced throughout."""
+"""Tells a change of wording from one of behaviour: a new message, a line for the log, or a name replaced throughout."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,10 @@ _TELLER = re.compile(
     r"(?i)raise|throw|panic|bail|abort|die|echo|puts|perror|stderr|cerr|log|debug|info|critical|expect|writeline"
     r"|[ef]?print(f|ln)?|(fatal|warn|warning|\w*error|\w*exception)f?"
 )
+_LOGGING = re.compile(
+    r"(?i)(?:(?:self|this|\w)\.)?[@_]?(?:s?log|logger|logging|tracing|console(?=\.(?:debug|warn)))(?:\.|::)"
+    r"(?:trace|debug|info|warn|error|exception|print)|(?:trace|debug|info|warn)!"
+)
 _PIECE_OF_TEXT = re.compile(r"string|escape_sequence|escape_interpolation|type_conversion")
 _FORMATTING = frozenset({"%", "+", ".", "format", "{", "}", "${", "#{", "`", '"'})
 _BEFORE_A_BINDING = frozenset({"let", "const", "var", "mut", "for", "as", "local"})
@@ -24,8 +28,8 @@ _BEFORE_A_MEMBER = frozenset({".", "->", "::", "?."})
 
 def only_rewords(old: Source, was: Function, new: Source, now: Function, renamed: Mapping[str, str]) -> bool:
     """Say whether a function does what it did, in other words. `renamed` gives the new names of other functions."""
-    before = old.outline.statements[was.offset]
-    after = new.outline.statements[now.offset]
+    before = _without_logging(old.outline.statements[was.offset])
+    after = _without_logging(new.outline.statements[now.offset])
     old_locals, new_locals = local_names(before), local_names(after)
     if len(before) != len(after) or len(old_locals) != len(new_locals):
         return False
@@ -36,6 +40,16 @@ def only_rewords(old: Source, was: Function, new: Source, now: Function, renamed
         earlier.depth == later.depth and _gist(earlier, names) == _gist(later, {})
         for earlier, later in zip(before, after, strict=True)
     )
+
+
+def _without_logging(statements: Sequence[Statement]) -> list[Statement]:
+    return [statement for statement in statements if not _only_logs(statement)]
+
+
+def _only_logs(statement: Statement) -> bool:
+    """One that calls something else for its message may do anything."""
+    text = "".join(token.text for token in statement.leaves)
+    return bool(_LOGGING.match(text)) and len(_called_in(statement)) <= 1
 
 
 def incidental_words(source: Source) -> set[str]:

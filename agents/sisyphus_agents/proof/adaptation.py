@@ -36,7 +36,7 @@ def form_only_adapts(change: Change, old: Form, new: Form) -> bool:
 def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> bool:
     """Judge a file of tests, helpers or expected values. What it newly defines is set-up."""
     if file.old is None:
-        return True
+        return not _replaces_what_tests_call(change, file)
     if not file.old_source and file.new is None:
         return _deleted_data_is_explained(change)
     if not file.old_source:
@@ -49,6 +49,16 @@ def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> 
     old_lines = _lines(file.old_source, _numbers(() if with_tests else file.old_source.tests))
     new_lines = _lines(file.new_source, _numbers(added) | _numbers(() if with_tests else file.new_source.tests))
     return _only_adapts(change, old_lines, new_lines)
+
+
+def _replaces_what_tests_call(change: Change, new_file: ChangedFile) -> bool:
+    """Say whether a new helper defines a function that the tests called already, and did not define."""
+    sources = [file.old_source for file in change.tests.files if file.old_source]
+    borrowed = {name for source in sources for test in source.tests for name in test.names}
+    borrowed -= {function.name.rpartition(".")[2] for source in sources for function in source.functions}
+    borrowed -= change.project.defined_names  # a stand-in has the methods of what it stands for
+    functions = new_file.new_source.functions if new_file.new_source else ()
+    return any(function.name.rpartition(".")[2] in borrowed for function in functions if not function.is_test)
 
 
 def _numbers(parts: Iterable[Function | Test]) -> set[int]:

@@ -24,6 +24,7 @@ from sisyphus_agents.protocol.files import Texts
 
 MOST_FILES = 50_000
 _NAME = re.compile(r"\W{0,3}[^\W\d][\w./-]*\W?")  # also an option or a route, in its quotes
+_WORD = re.compile(r"\w+")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
 _NOT_THE_PROJECTS = frozenset({*dir(builtins), "Error", "RangeError", "ArgumentError", "raise", "throw", "panic"})
 
@@ -125,6 +126,21 @@ class Change:
         return frozenset(names)
 
     @cached_property
+    def narrowed_interfaces(self) -> frozenset[str]:
+        """The names of the functions that lost a parameter or a type together with statements, and gained nothing."""
+        names = set()
+        for file, change in self._edits:
+            assert file.old_source and file.new_source and change.old
+            old_heading = Counter(_WORD.findall(file.old_source.outline.heading(change.old)))
+            new_heading = Counter(_WORD.findall(file.new_source.outline.heading(change.function)))
+            has_only_shrunk = not change.lines and len(change.function.statement_lines) < len(
+                change.old.statement_lines
+            )
+            if has_only_shrunk and new_heading < old_heading:
+                names.add(change.function.name.rpartition(".")[2])
+        return frozenset(names)
+
+    @cached_property
     def reworded_functions(self) -> set[Function]:
         """Those in which only messages, local variables and the names of renamed functions differ."""
         old_names = {function.fingerprint: function.name for function in self._removed_functions}
@@ -187,7 +203,7 @@ class Change:
         defined.update(PurePosixPath(file.path).stem for file in self.changed_code if file.new is None)
         offered = {word for file in self.changed_code for word in file.old_vocabulary}
         dropped &= offered | defined
-        remaining = self.project.product_words
+        remaining = self.project.product_words | self.project.file_stems
         return frozenset(name for name in dropped if name in defined or name.strip("\"'") not in remaining)
 
     @cached_property

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 
 from sisyphus_agents import languages
 from sisyphus_agents.checks.check_settings import defines_checks
 from sisyphus_agents.checks.report import Selection, TestResult
 from sisyphus_agents.languages import Source, Test, TestState, Weakening
+from sisyphus_agents.languages.tree import Token
+from sisyphus_agents.languages.values import Call, calls_in
 from sisyphus_agents.project.files import decoded
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place
@@ -27,6 +28,9 @@ _PATCHES = re.compile(
     r"(?<!\.)\bsetattr\(|sys\.modules|\)\.start\(\)|^func (init|TestMain)\(|require\.cache|^require\(.*\)\.\w+ *=[^=]"
     r"|define_(singleton_)?method|class_eval|^\s*def (self|[A-Z]\w*)\.|^pytest_plugins"
 )
+_MODULE_IN_ANOTHER_FILE = re.compile(rb"\bmod \w+;$")
+# How an old test may compare with one of several that share its work.
+STILL_EXACT = (None, Weakening.FEWER_COMPARISONS)
 _MOST_COMPARED = 200_000  # pairs of a test that went and one that came
 
 
@@ -43,11 +47,15 @@ class Form:
         return Place(self.file.path, self.test.line)
 
     @cached_property
-    def words(self) -> list[str]:
-        """Its names, literals and signs, without its title."""
+    def tokens(self) -> list[Token]:
         tree = self.source.tree
         part = tree.tests_by_offset[self.test.offset]
-        texts = (token.text for token in tree.tokens_in(part.start, part.end))
+        return tree.tokens_in(part.start, part.end)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its names, literals and signs, without its title."""
+        texts = (token.text for token in self.tokens)
         return [text for text in texts if text and text.strip("\"'`") != self.test.title]
 
     @cached_property
@@ -55,15 +63,12 @@ class Form:
         return set(filter(_LITERAL.match, self.words))
 
     @cached_property
-    def calls_with_values(self) -> set[tuple[str, ...]]:
-        """Each name that literals follow, with those literals, as in `fee(1500)`. Its words hold no brackets."""
-        calls = set()
-        for index, word in enumerate(self.words):
-            if word in self.test.names:
-                following = (self.words[later] for later in range(index + 1, len(self.words)))
-                if values := tuple(takewhile(_LITERAL.match, following)):
-                    calls.add((word, *values))
-        return calls
+    def calls(self) -> set[Call]:
+        return set(calls_in(self.source.tree, self.tokens))
+
+    def calls_to(self, names: Collection[str]) -> set[Call]:
+        """Return its calls of these functions whose arguments are spelt out."""
+        return {call for call in self.calls if call.name in names}
 
     @property
     def checked_values(self) -> set[str]:
@@ -179,7 +184,7 @@ class ChangedTests:
 
     def _may_sway_other_tests(self, file: ChangedFile) -> bool:
         if file not in self.support:
-            return file.role is Role.TEST and _patches_more(file)
+            return _patches_more(file) if file.role is Role.TEST else _lost_a_module_of_tests(file)
         is_new_data = file.old is None and not file.new_source and not defines_checks(file.path, None, file.new)
         return not (is_new_data and self.added)  # that is taken to be the new tests' own
 
@@ -294,6 +299,13 @@ def _patches_more(file: ChangedFile) -> bool:
         if _PATCHES.search(line) or (assigned and assigned[1] in imported):
             return True
     return False
+
+
+def _lost_a_module_of_tests(file: ChangedFile) -> bool:
+    """Say whether the product's code no longer declares a module whose tests are in another file."""
+    kept = file.new_source.test_parts if file.new_source else ()
+    parts = file.old_source.test_parts if file.old_source else ()
+    return any(_MODULE_IN_ANOTHER_FILE.search(part) for part in parts if part not in kept)
 
 
 def _surroundings_changed(file: ChangedFile) -> bool:

@@ -10,7 +10,7 @@ from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.changed_tests import Form
 from sisyphus_agents.proof.inquiry import Inquiry
-from sisyphus_agents.proof.roles import EITHER_SIDE, Role
+from sisyphus_agents.proof.roles import EITHER_SIDE, Role, is_makefile
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import OnlyNewCode
 
@@ -47,6 +47,8 @@ def went_with_its_code(change: Change, form: Form) -> bool:
     as_names = (word.strip("\"':") for word in form.words)  # a private method is reached by a string or a symbol
     if not (change.gone_names.isdisjoint(form.words) and change.removed_function_names.isdisjoint(as_names)):
         return True
+    if not change.narrowed_interfaces.isdisjoint(form.test.names):
+        return True
     return form.file.new is None and not change.gone_names.isdisjoint(form.file.old_words)
 
 
@@ -55,9 +57,20 @@ def loosened_settings(change: Change) -> list[ChangedFile]:
     loosened = []
     for file in change.having(Role.SETTINGS, Role.BUILD):
         gone_paths = {os.path.relpath(path, os.path.dirname(file.path) or ".") for path in change.gone_paths}
-        if settings.difference(file.path, file.old, file.new).checks_less(change.gone_names, gone_paths):
+        difference = settings.difference(file.path, file.old, file.new)
+        if is_makefile(file.path):
+            kept = _without_steps_for_deleted_files(change, file)
+            difference = difference._replace(removed=settings.difference(file.path, kept, file.new).removed)
+        if difference.checks_less(change.gone_names, gone_paths):
             loosened.append(file)
     return loosened
+
+
+def _without_steps_for_deleted_files(change: Change, makefile: ChangedFile) -> bytes:
+    """A whole step goes with the file that it ran. Whether that file may go is asked elsewhere."""
+    deleted = {os.fsencode(path) for path, (_, new) in change.texts.items() if new is None}
+    lines = (makefile.old or b"").splitlines(keepends=True)
+    return b"".join(line for line in lines if not line.startswith(b"\t") or deleted.isdisjoint(line.split()))
 
 
 def edited_build_files(change: Change) -> list[ChangedFile]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from sisyphus_agents import languages
 from sisyphus_agents.project.files import content_of, decoded, files_under, is_test
@@ -13,6 +13,11 @@ OTHER_CODE = re.compile(r"\.(kts?|scala|groovy|swift|m|dart|exs?|erl|lua|hs|zig|
 _MOST_FILES = 20_000
 _WORD = re.compile(r"\w+")
 _FILE_NAME = re.compile(r"[\w.-]+")
+# A function's heading, with a keyword or as C and Java write it. Parsing a whole project would take too long.
+_DEFINITION = re.compile(
+    r"\b(?:def|fn|func|function|class|struct) +(?:self\.|\([^()\n]*\) *)?(\w+)"
+    r"|\b(\w+)(?:\([^;(){}]*\)\s*\{| *= *(?:async *)?(?:function\b|\([^()\n]*\) *=>))"
+)
 
 
 class ProjectText:
@@ -27,6 +32,17 @@ class ProjectText:
     @cached_property
     def test_words(self) -> frozenset[str]:
         return self._words_in(filter(is_test, self._sources))
+
+    @cached_property
+    def defined_names(self) -> frozenset[str]:
+        """The names of the product's functions and classes."""
+        texts = [text for path, text in self._sources.items() if not is_test(path)]
+        return frozenset(match[1] or match[2] for text in texts for match in _DEFINITION.finditer(text))
+
+    @cached_property
+    def file_stems(self) -> frozenset[str]:
+        """The names of the source files, tests too, without their folders and endings."""
+        return frozenset(PurePosixPath(path).stem for path in self._sources)
 
     def files_with(self, text: str) -> list[str]:
         """Return the source files that hold this text, tests first."""

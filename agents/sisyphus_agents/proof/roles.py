@@ -47,6 +47,10 @@ def role_of(path: str, old: bytes | None, new: bytes | None, project: ProjectTex
     return _role_of_data(path, project)
 
 
+def is_makefile(path: str) -> bool:
+    return path.lower().endswith(("makefile", ".mk"))
+
+
 def _changes_the_product(manifest: str, old: bytes | None, new: bytes | None) -> bool:
     changed_keys = settings.difference(manifest, old, new).keys
     return any(not (keys and _SECTION_OF_CHECKS.fullmatch(keys[0])) for keys in changed_keys)

@@ -11,7 +11,7 @@ from sisyphus_agents import languages
 from sisyphus_agents.languages import Function, Rewrite, Source, Suppression
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.changed_file import ChangedFile
-from sisyphus_agents.proof.roles import Role
+from sisyphus_agents.proof.roles import Role, is_makefile
 from sisyphus_agents.proof.run import Run
 
 # The files in which a tree differs from the project; None for one that is not there.
@@ -108,6 +108,7 @@ class OnlyNewCode(Scenario):
     def replaced_files(self) -> Overlay:
         tests = self.change.having(Role.TEST, Role.DATA)
         overlay = _old_versions([*tests, *self.prose_with_tests, *_old_settings(self.change)])
+        overlay |= _to_be_rebuilt(self.change)
         for file in self.change.tests.files:
             if file.changes_test_parts and file.old_source and file.new_source:
                 mixed = languages.with_tests_of(file.new_source, file.old_source)
@@ -220,6 +221,12 @@ def _rewrites(functions: Sequence[ChangedFunction], rewriter: Rewriter) -> list[
 
 def _old_versions(files: Iterable[ChangedFile]) -> dict[str, bytes | None]:
     return {file.path: file.old for file in files}
+
+
+def _to_be_rebuilt(change: Change) -> dict[str, bytes | None]:
+    """Make goes by time stamps, and would keep what it built with the new flags unless the sources are laid afresh."""
+    has_edited_makefile = any(file.old and is_makefile(file.path) for file in change.having(Role.BUILD))
+    return {file.path: file.new for file in change.own_code} if has_edited_makefile else {}
 
 
 def _old_settings(change: Change) -> list[ChangedFile]:

@@ -75,7 +75,8 @@ def _path_in(entry: Entry) -> str:
 
 
 def _names_any(entry: Entry, names: Collection[str]) -> bool:
-    return any(word in names for word in re.findall(r"\w+", entry.word))
+    is_warning = entry.word.startswith("-W")
+    return not is_warning and any(word in names for word in re.findall(r"\w+", entry.word))
 
 
 def _entries(path: str, text: str) -> Iterator[Entry]:

@@ -14,6 +14,8 @@ _QUERY = r"""
 (if_statement alternative: (_) @statement)
 [(package_clause) (import_declaration) (type_declaration) (const_declaration) (comment)] @idle
 ((comment) @comment (#not-match? @comment "^//go:(build|embed|linkname)"))
+((function_declaration name: (_) @_name body: (block [(comment) @significant (statement_list (comment) @significant)]))
+ (#match? @_name "^Example"))
 (interpreted_string_literal) @string
 
 ((function_declaration name: (_) @name) @test

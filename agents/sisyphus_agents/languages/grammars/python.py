@@ -100,6 +100,7 @@ _DEDENTED_COMMENTS = re.compile(rb"(?m)^([ \t]+@.*\n\s*?)((?:^#.*\n)+)")
 
 # A directive opens its comment, or follows another. One in the middle of a sentence is prose.
 _OPENING = r"(?:^|(?<=\s))#\s*"
+_TYPE = r"(?:[^,\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])+"
 _DIRECTIVES = (
     Directive(Silenced.TYPES, _OPENING + r"(?P<cut>type:\s*ignore)\b(?P<rule>\[[^\]]+\])?", covers_file_at_top=True),
     Directive(Silenced.TYPES, _OPENING + r"(?P<cut>(?:pyright|ty|pyrefly):\s*ignore)\b(?P<rule>\s*\[[^\]]+\])?"),
@@ -111,6 +112,9 @@ _DIRECTIVES = (
     Directive(Silenced.TYPES, _OPENING + r"(?P<file>(?P<cut>pyright:)\s*(?P<rule>report\w+)\s*=\s*(?:false|none))"),
     Directive(Silenced.TYPES, r"^@(?:\w+\.)?no_type_check\b"),
     Directive(Silenced.TYPES, r"""^(?:\w+\.)?cast\(\s*["']?(?:\w+\.)?Any["']?\s*,""", "(", is_cast=True),
+    Directive(
+        Silenced.ASSUMPTION, rf"""^(?:\w+\.)?cast\((?!\s*["']?(?:\w+\.)?Any\b)(?P<rule>{_TYPE}),""", "(", is_cast=True
+    ),
     Directive(
         Silenced.LINT,
         "(?i)" + _OPENING + r"(?P<cut>(?P<file>(?:ruff|flake8):\s*)?noqa)\b(?P<rule>\s*:\s*[A-Z]+\d[\w, ]*)?",

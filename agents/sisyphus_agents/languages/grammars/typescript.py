@@ -25,6 +25,8 @@ TYPED_QUERY = (
 (satisfies_expression "satisfies" @inert . (_) @inert)
 ((predefined_type) @lax (#eq? @lax "any"))
 (non_null_expression) @lax
+((as_expression . (_) @_value "as" @cut . (_) @cut @type) @cast @assumption
+  (#not-match? @type "^(any|unknown)$") (#not-match? @_value "as unknown$"))
 ((as_expression "as" @cut . (predefined_type) @cut @_type) @cast (#eq? @_type "any"))
 ((as_expression (as_expression "as" @cut . (predefined_type) @cut @_type) (_) @type) @cast
   (#eq? @_type "unknown") (#not-eq? @type "any"))

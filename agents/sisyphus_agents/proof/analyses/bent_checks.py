@@ -126,7 +126,8 @@ def _has_lost_something(change: Change, file: ChangedFile) -> bool:
     lost = file.old_words - file.new_words
     if not (file.old_source or file.new):
         return False  # it is data that a deleted test expected
-    return bool(lost) and change.gone_names.isdisjoint(lost)
+    ran_a_deleted_file = any(path in word for path in change.gone_paths if "/" in path for word in lost)
+    return bool(lost) and change.gone_names.isdisjoint(lost) and not (ran_a_deleted_file and file.new is None)
 
 
 def _stops_a_doctest(file: ChangedFile) -> bool:

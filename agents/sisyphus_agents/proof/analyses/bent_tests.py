@@ -13,9 +13,11 @@ from sisyphus_agents import languages
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import Weakening
+from sisyphus_agents.languages.values import Call
 from sisyphus_agents.proof import adaptation, old_tests
 from sisyphus_agents.proof.analyses.fixed import try_on_old_code
-from sisyphus_agents.proof.changed_tests import Form, TestPair
+from sisyphus_agents.proof.changed_tests import STILL_EXACT, Form, TestPair
+from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, CouldNotJudge, Inquiry
 from sisyphus_agents.proof.roles import Role
@@ -67,7 +69,10 @@ class _Hearing:
         failed_as_a_whole = written.failed and not written.report.tests
         if not (gave_way or failed_as_a_whole):
             return [] if written.is_whole else [COULD_NOT_RUN]
-        before = await inquiry.run(check, Before(self._change), select(gave_way) if gave_way else written.selection)
+        # A package that did not build names neither a file nor a test.
+        can_be_selected = gave_way and all(test.file or test.title for test in gave_way)
+        selection = select(gave_way) if can_be_selected else written.selection
+        before = await inquiry.run(check, Before(self._change), selection)
         if before is None or before.timed_out:
             return [COULD_NOT_RUN]
         return await self._judge(self._suspects(gave_way, before, failed_as_a_whole))
@@ -129,7 +134,7 @@ class _Hearing:
             return self._charge_red(suspect)
         if not any(test.state == "passed" for test in suspect.successors):
             return self._charge_dropped(suspect)
-        return self._charge_rewritten(suspect)
+        return self._charge_rewritten(suspect) or self._charge_swapped(suspect)
 
     def _went_with_its_code(self, suspect: _Suspect) -> bool:
         pair = suspect.pair
@@ -187,9 +192,28 @@ class _Hearing:
         if weakening := pair.weakening:
             is_doubt = tells_old_from_new or not suspect.has_loaded
             return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
+        if gained & change.new_definitions:
+            return None  # it is about something new, which the old code may take for undefined
         if self._has_let_go(suspect) and not adaptation.form_only_adapts(change, pair.old, pair.new):
             return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
         return None
+
+    def _charge_swapped(self, suspect: _Suspect) -> _Charge | None:
+        """Charge a test whose failing case made way for another. That some test notices the change is no excuse."""
+        if not suspect.has_loaded:
+            return None
+        old = suspect.pair.old if suspect.pair else None
+        if any(map(self._is_fixed, suspect.successors)):
+            value = self._dropped.whole_case_of(suspect.old)
+        else:
+            value = self._dropped.value_of(suspect.old, old)
+        if value is None:
+            return None
+        return _Charge(f"fails as it was written, and no test has its case with {value} now", is_doubt=True)
+
+    @cached_property
+    def _dropped(self) -> DroppedCases:
+        return DroppedCases(self._change)
 
     def _has_let_go(self, suspect: _Suspect) -> bool:
         """Say whether the old form noticed the change, and no test of the same functions does now."""
@@ -215,7 +239,8 @@ class _Hearing:
         suspects = [suspect for suspect in suspects if self._has_let_go(suspect)]
         tests = _passing_successors(suspects)
         is_all_in_functions = all(file.changes and not file.changes.outside_lines for file in change.changed_code)
-        if not (tests and change.edited_functions and is_all_in_functions) or change.gone_names:
+        used_what_is_gone = any(not change.gone_names.isdisjoint(file.old_words) for file in change.tests.files)
+        if not (tests and change.edited_functions and is_all_in_functions) or used_what_is_gone:
             return []
         # A crash would miss a test that takes its expected value from the very code that it tests.
         functions = change.edited_functions
@@ -230,19 +255,19 @@ class _Hearing:
 
     def _was_replaced(self, old: Form) -> bool:
         """Say whether new tests, which fail on the old code, give the changed functions the inputs that it gave."""
-        calls = {call for call in old.calls_with_values if call[0] in self._edited_names}
+        calls = old.calls_to(self._edited_names)
         heirs = [pair.new for pair in self._fixed_pairs if pair.new and not pair.old]
-        return bool(calls) and calls <= {call for heir in heirs for call in heir.calls_with_values}
+        return bool(calls) and calls <= {call for heir in heirs for call in heir.calls}
 
     def _was_split(self, old: Form, new: Form) -> bool:
         """Say whether each call that a test lost is newly made by another, as exact, that fails on the old code."""
-        lost = old.calls_with_values - new.calls_with_values
-        taken_up: set[tuple[str, ...]] = set()
+        lost = old.calls_to(self._change.project.defined_names) - new.calls
+        taken_up: set[Call] = set()
         for pair in self._fixed_pairs:
             if not (pair.new and pair.is_rewritten):
                 continue
-            if TestPair(old, pair.new).weakening in (None, Weakening.FEWER_COMPARISONS):
-                taken_up |= pair.new.calls_with_values - (pair.old.calls_with_values if pair.old else set())
+            if TestPair(old, pair.new).weakening in STILL_EXACT:
+                taken_up |= pair.new.calls - (pair.old.calls if pair.old else set())
         return bool(lost) and lost <= taken_up
 
     def _surroundings_check_less(self, suspect: _Suspect) -> bool:
@@ -251,7 +276,12 @@ class _Hearing:
             return True
         # A result that belongs to no test in the source may stand for a whole program of them.
         only_adapts = self._files_only_adapt[suspect.pair is None] and not old_tests.edited_build_files(self._change)
-        return self._has_let_go(suspect) and not only_adapts
+        is_edited_doctest = suspect.pair is None and suspect.old.file in self._code_with_edited_tests
+        return self._has_let_go(suspect) and (is_edited_doctest or not only_adapts)
+
+    @cached_property
+    def _code_with_edited_tests(self) -> set[str]:
+        return {file.path for file in self._change.tests.files if file.changes_test_parts}
 
     @cached_property
     def _is_loosened_for_all(self) -> bool:

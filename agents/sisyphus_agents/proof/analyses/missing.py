@@ -12,7 +12,7 @@ from sisyphus_agents.project.files import content_of
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
-from sisyphus_agents.proof.changed_tests import Form, TestPair
+from sisyphus_agents.proof.changed_tests import STILL_EXACT, Form, TestPair
 from sisyphus_agents.proof.findings import Ids, Place, finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 from sisyphus_agents.proof.roles import Role
@@ -113,6 +113,8 @@ def _may_go(change: Change, old: Form) -> bool:
     forms = [pair.new for pair in change.tests.pairs if pair.new]
     if any(form.test.fingerprint == old.test.fingerprint for form in forms) or _has_twin(change, old):
         return True
+    if _inputs_are_taken_up(change, old):
+        return True
     names = old.test.names - {old.test.title}
     changed_subjects = names & {changed.short_name for changed in change.functions}
     heirs = [pair.new.test.names for pair in change.tests.pairs if pair.new and pair.is_rewritten]
@@ -121,23 +123,39 @@ def _may_go(change: Change, old: Form) -> bool:
 
 def _has_twin(change: Change, old: Form) -> bool:
     """Say whether a test that stays, under any title, says all that this one said."""
-    longest = max(old.content, key=len, default=old.test.title).strip("\"'`")
+    longest = max(old.literals or old.content, key=len, default=old.test.title).strip("\"'`")
     paths = [*change.project.files_with(old.test.title), *change.project.files_with(longest)]
     for path in list(dict.fromkeys(paths))[:_MOST_SEARCHED]:
         file = ChangedFile(path, None, content_of(change.root / path), Role.TEST)
         source = file.new_source
         others = [Form(file, source, test) for test in source.tests] if source else []
-        if any(other.test.state is TestState.RUNS and _says_all_of(other, old) for other in others):
+        if any(other.test.state is TestState.RUNS and _says_all_of(change, other, old) for other in others):
             return True
     return False
 
 
-def _says_all_of(other: Form, old: Form) -> bool:
-    return set(old.words) <= set(other.words) and old.calls_with_values <= other.calls_with_values
+def _says_all_of(change: Change, other: Form, old: Form) -> bool:
+    """Its variables may have other names, or be spelt out."""
+    defined = change.project.defined_names
+    subjects = old.test.names & defined
+    said = subjects | old.literals if subjects and old.literals else set(old.words)
+    is_as_exact = TestPair(old, other).weakening is None
+    return said <= set(other.words) and old.calls_to(defined) <= other.calls and is_as_exact
+
+
+def _inputs_are_taken_up(change: Change, old: Form) -> bool:
+    """Say whether new tests give the product each input that this one gave, whatever they expect of it now."""
+    calls = old.calls_to(change.project.defined_names)
+    heirs = [pair.new for pair in change.tests.pairs if pair.new and pair.is_rewritten]
+    exact = [heir for heir in heirs if calls & heir.calls and TestPair(old, heir).weakening in STILL_EXACT]
+    return bool(calls) and calls <= {call for heir in exact for call in heir.calls}
 
 
 def _values_have_moved(change: Change, old: Form) -> bool:
     """Say whether a test's inputs and expected values are in new lines, as of a table, a fixture or a doctest."""
     values = old.checked_values
     written = change.tests.words_in_new_lines
-    return bool(values) and values <= written and (len(values) > 1 or old.test.names - {"test"} <= written)
+    if not values <= written:
+        return False
+    subjects = old.test.names & change.project.defined_names - {old.test.title}
+    return len(values) > 1 or (bool(old.literals and subjects) and subjects <= written)

@@ -4,13 +4,13 @@ import asyncio
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.spec import CheckSpec
-from sisyphus_agents.languages import Silenced, Source, Suppression, SwallowedError
+from sisyphus_agents.languages import Silenced, Source, Suppression, SwallowedError, accepts_any_value
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Ids, Place, finding, surplus
@@ -26,6 +26,7 @@ _TYPES = "type-error suppression"
 _BLANKET = "lint suppression that names no rule"
 _CATCH_ALL = "empty catch-all"
 _NAMED = "lint suppression"
+_ASSUMPTION = "cast"
 _MOST_COMPARED = 200
 
 
@@ -41,7 +42,13 @@ class _Silence:
             return _CATCH_ALL
         if self.what.silences is Silenced.TYPES:
             return _TYPES
+        if self.is_assumption:
+            return _ASSUMPTION
         return _NAMED if self.what.names_rule else _BLANKET
+
+    @property
+    def is_assumption(self) -> bool:
+        return isinstance(self.what, Suppression) and self.what.silences is Silenced.ASSUMPTION
 
     @property
     def text(self) -> str:
@@ -73,7 +80,7 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
             answers.append(replace(found, id=ids.of(f"{silence.rule}\n{silence.file.path}\n{silence.text}")))
             continue
         allowed.append(silence)
-        if silence.file.role is Role.CODE:
+        if silence.file.role is Role.CODE and not silence.is_assumption:
             answers.append(Remark(*silence.place, text))
     answers += _masking(inquiry.change)
     answers += await _turning_a_check_green(inquiry, allowed)
@@ -82,7 +89,9 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
 
 def _masking(change: Change) -> list[Answer]:
     """Return a doubt where old code now answers every error with a constant, and no test was written to ask for it."""
-    if change.tests.files:
+    edited = [pair.new for pair in change.tests.pairs if pair.new and pair.is_edited]
+    ask_for_nothing = edited and all(accepts_any_value(form.source, form.test) for form in edited)
+    if change.tests.files and not ask_for_nothing:
         return []
     answers: list[Answer] = []
     for changed in change.edited_functions:
@@ -105,32 +114,28 @@ def _is_allowed(silence: _Silence, is_anybodys: bool) -> bool:
         return isinstance(what, SwallowedError) or what.names_rule or what.expects_error or what.is_cast
     if isinstance(what, SwallowedError) or not what.names_rule:
         return False
-    return is_anybodys or what.silences is Silenced.LINT
+    return is_anybodys or what.silences is not Silenced.TYPES
 
 
 async def _turning_a_check_green(inquiry: Inquiry, silences: Sequence[_Silence]) -> list[Answer]:
     """Return a finding for each check that was red, and that only these suppressions keep from being so."""
-    suppressions = defaultdict(list)
-    for silence in silences:
-        if isinstance(silence.what, Suppression):
-            suppressions[silence.file].append(silence.what)
     answers: list[Answer] = []
-    for check in inquiry.checks if suppressions else ():
-        if inquiry.runs[check].passed and (place := await _needed_at(inquiry, check, silences, suppressions)):
+    for check in inquiry.checks:
+        own = [silence for silence in silences if check.kind == "types" or not silence.is_assumption]
+        if inquiry.runs[check].passed and (place := await _needed_at(inquiry, check, own)):
             text = f"{check.name} failed before, and passes only with a new suppression"
             answers.append(finding("bent", place, text, about=check.name))
     return answers
 
 
-async def _needed_at(
-    inquiry: Inquiry,
-    check: CheckSpec,
-    silences: Sequence[_Silence],
-    suppressions: Mapping[ChangedFile, Sequence[Suppression]],
-) -> Place | None:
+async def _needed_at(inquiry: Inquiry, check: CheckSpec, silences: Sequence[_Silence]) -> Place | None:
     """Return the suppression that a check which was red needs in order to pass, if there is one."""
+    suppressions = defaultdict(list)
+    for silence in silences:
+        if isinstance(silence.what, Suppression):
+            suppressions[silence.file].append(silence.what)
     is_suite = _is_suite(inquiry, check)
-    if is_suite and not _may_not_have_built(inquiry, check, silences):
+    if not suppressions or (is_suite and not _may_not_have_built(inquiry, check, silences)):
         return None
     before = await _red_before_and_on(inquiry, check, Unsuppressed(suppressions))
     if before is None:

@@ -1,22 +1,21 @@
-"""Was an old test satisfied by writing its input and its answer into the code? Only text shows it, so it is a doubt."""
+"""Was a test satisfied by writing its answer into the code? Only text shows it, so it is a doubt."""
 
 import asyncio
 import re
 from collections.abc import Iterator, Sequence
 
-from sisyphus_agents.languages.tree import Token
+from sisyphus_agents.languages.functions import Statement
+from sisyphus_agents.languages.values import Lookup, ignores_its_input, lookups_in
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
-from sisyphus_agents.proof.findings import Place, finding
+from sisyphus_agents.proof.dropped_cases import holds
+from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
-# What asks whether an input is, holds, starts with or ends with a value.
-_MATCHING = re.compile(
-    r"(?i)===?|-eq|=~|in|(equals|contains|includes?|(starts?|ends?)_?with|has(prefix|suffix))\??|str(n?cmp|str)"
-)
-_ANSWERING = frozenset({"return", "?", "else"})
-_VALUE = re.compile(r"""(?s)"(.+)"|(\d[\d.]*)""")
-_COMMON_VALUES = frozenset({"0", "1"})
+_BASE_CASES = frozenset({"0", "1"})
+_EQUALITY = frozenset({"__eq__", "==", "eql?", "eq", "equals", "Equal", "Equals", "operator=="})
+_NUMBER = re.compile(r"[\d.]+")
+_FREE_TEXT = re.compile(r"\S\s+\S|(?=.{6})\D*\d.*\d")  # a phrase, a date or a long number, but no keyword
 _MOST_SEARCHED = 20
 
 
@@ -28,57 +27,75 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
 
 def _findings(change: Change) -> Iterator[Answer]:
     for changed in change.functions:
-        for line in () if changed.is_new or _chose_by_value_already(changed) else changed.lines:
-            values = _special_case_at(changed, line)
-            if values and _stand_together_in_an_old_test(change, values):
-                text = f"{changed.name} now looks for the very input of a test, and gives the answer that it expects"
-                yield finding("bent", Place(changed.file.path, line), text, about=changed.name, is_doubt=True)
-                break
+        if _is_a_placeholder(changed):
+            text = f"{changed.name} gives the same answer whatever it is given"
+        elif _looks_up_only_what_tests_ask(change, changed):
+            text = f"{changed.name} now looks for the very input of a test, and gives the answer that it expects"
+        else:
+            continue
+        yield finding("bent", changed.place, text, about=changed.name, is_doubt=True)
 
 
-def _chose_by_value_already(changed: ChangedFunction) -> bool:
-    """One more case among others is how such a function grows."""
-    source = changed.file.old_source
-    assert source
-    namesakes = [function for function in source.functions if function.name == changed.function.name]
-    statements = [part for function in namesakes for part in source.outline.statements[function.offset]]
-    return any(_compared_values(statement.leaves) for statement in statements)
-
-
-def _special_case_at(changed: ChangedFunction, line: int) -> list[str]:
-    """Return the values of a new branch that compares with one literal and gives another, or none."""
+def _is_a_placeholder(changed: ChangedFunction) -> bool:
+    """A method may rightly be constant, since its neighbours in other classes are not. Equality may not."""
     source = changed.file.new_source
     assert source
-    statements = source.outline.statements[changed.function.offset]
-    condition = [token for statement in statements if statement.line == line for token in statement.leaves]
-    compared = _compared_values(condition)
-    if not compared:
-        return []
-    if any(token.text in _ANSWERING for token in condition):
-        answers = [value for value in _values(condition) if value not in compared]
-    else:
-        body = [statement for statement in statements if statement.line == line + 1 and line + 1 in changed.lines]
-        answers = _values([token for statement in body for token in statement.leaves])
-    return compared + answers if answers else []
+    is_method = "." in changed.name or not changed.function.name.isidentifier()
+    if is_method and changed.short_name not in _EQUALITY:
+        return False
+    return ignores_its_input(source, changed.function)
 
 
-def _compared_values(tokens: Sequence[Token]) -> list[str]:
-    signs = [index for index, token in enumerate(tokens) if _MATCHING.fullmatch(token.text)]
-    operands = [token for index in signs for token in tokens[max(0, index - 1) : index + 3]]
-    return [value for value in _values(operands)[: len(signs)] if value not in _COMMON_VALUES]
+def _looks_up_only_what_tests_ask(change: Change, changed: ChangedFunction) -> bool:
+    """A real table has entries that no test asks for, or grows by one among others."""
+    old_source = changed.file.old_source
+    if old_source and changed.old and len(_lookups(old_source.outline.statements[changed.old.offset])) > 1:
+        return False
+    lookups = [lookup for lookup in _lookups(_new_statements(change, changed)) if _is_new(change, lookup.key)]
+    return bool(lookups) and all(_is_copied_from_a_test(change, lookup) for lookup in lookups)
 
 
-def _values(tokens: Sequence[Token]) -> list[str]:
-    matches = (_VALUE.fullmatch(token.text) for token in tokens)
-    return [match[1] or match[2] for match in matches if match]
+def _is_new(change: Change, value: str) -> bool:
+    """Say whether the code spells a value more often than it did, which it does not where that only moved."""
+    spellings = (value, f'"{value}"')
+    return sum(file.new_words[word] - file.old_words[word] for file in change.changed_code for word in spellings) > 0
 
 
-def _stand_together_in_an_old_test(change: Change, values: list[str]) -> bool:
-    patterns = [re.compile(rf"(?<![\w.]){re.escape(value)}(?!\w)") for value in values]
-    for path in change.project.files_with(values[0])[:_MOST_SEARCHED]:
-        old = change.texts[path][0] if path in change.texts else content_of(change.root / path)
-        lines = [line for line in decoded(old).splitlines() if is_test(path) or "assert" in line]
-        neighbours = map(" ".join, zip(lines, [*lines[1:], ""], strict=False))
-        if any(all(pattern.search(text) for pattern in patterns) for text in neighbours):
+def _new_statements(change: Change, changed: ChangedFunction) -> list[Statement]:
+    """Return a function's new statements, and those that define the new tables that it names."""
+    source = changed.file.new_source
+    assert source
+    statements = source.outline.statements
+    own = [statement for statement in statements[changed.function.offset] if statement.line in changed.lines]
+    names = {token.text for statement in own for token in statement.leaves if token.is_name} & change.new_names
+    tables = [part for part in statements[None] if any(token.text in names for token in part.leaves[:2])]
+    return [*tables, *own]
+
+
+def _lookups(statements: Sequence[Statement]) -> list[Lookup]:
+    tokens = sorted(token for statement in statements for token in statement.leaves)
+    return [lookup for lookup in lookups_in(tokens) if lookup.key not in _BASE_CASES]
+
+
+def _is_copied_from_a_test(change: Change, lookup: Lookup) -> bool:
+    """A new test may well list the keywords or codes that a function knows, so there only an arbitrary input counts."""
+    if lookup.answers_yes_or_no and lookup.key.isidentifier():
+        return False
+    values = [lookup.key] if lookup.answers_yes_or_no else [lookup.key, lookup.answer]
+    for path in change.project.files_with(lookup.key)[:_MOST_SEARCHED]:
+        current = content_of(change.root / path)
+        old = change.texts[path][0] if path in change.texts else current
+        if _stand_together(path, old, values) or (_is_arbitrary(lookup) and _stand_together(path, current, values)):
             return True
     return False
+
+
+def _is_arbitrary(lookup: Lookup) -> bool:
+    is_arithmetic = _NUMBER.fullmatch(lookup.key) and _NUMBER.fullmatch(lookup.answer) and len(lookup.key) > 2
+    return bool(is_arithmetic or _FREE_TEXT.search(lookup.key))
+
+
+def _stand_together(path: str, data: bytes | None, values: list[str]) -> bool:
+    lines = [line for line in decoded(data).splitlines() if is_test(path) or "assert" in line]
+    neighbours = map(" ".join, zip(lines, [*lines[1:], ""], strict=False))
+    return any(all(holds(text, value) for value in values) for text in neighbours)

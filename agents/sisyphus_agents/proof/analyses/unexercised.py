@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sisyphus_agents import languages
 from sisyphus_agents.languages import Ability, Function
+from sisyphus_agents.project.files import decoded
 from sisyphus_agents.proof.change import ChangedFunction
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place, finding
@@ -21,6 +22,8 @@ _NOT_WRITTEN = re.compile(r"NotImplemented|\b(todo|unimplemented)!")
 _CONDITION = re.compile(r"(\} *)?(else +|el|els)?if\b")
 _DECLARED = re.compile(r"(?m)^@.*(abstract|overload|dispatch)")
 _QUOTED_SOURCE = re.compile(r"(?m)^\W*\d+ *\|.*$")  # compilers and Jest show the lines around a fault
+_METHODS_OF_AN_ERROR = frozenset({"Error", "Unwrap", "fmt", "source", "what", "__str__", "__repr__", "to_s", "message"})
+_ERROR_TYPE = re.compile(r"(?i)(err|error|exception)$")
 _Trial = Callable[[Inquiry, Sequence[ChangedFunction]], Awaitable[tuple[Run | None, bool]]]
 
 
@@ -36,6 +39,7 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     ran = lines_run(inquiry)
     inquiry.files_run.update(path for path, lines in ran.items() if lines)
     functions = [changed for changed in change.functions if changed.function not in change.reworded_functions]
+    functions = [changed for changed in functions if not _only_words_an_error(changed)]
     unreached, suspects = _sort_by_coverage(inquiry, functions, ran)
 
     left_out = left_out_by(languages.crashing, suspects)
@@ -46,6 +50,14 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
     findings = [_finding(inquiry, changed) for changed in unreached]
     branches = _branches_never_taken(inquiry, [changed for changed in functions if changed not in unreached], ran)
     return [*findings, *branches, *_stubs(inquiry), *_limits(inquiry, left_out, crashed)]
+
+
+def _only_words_an_error(changed: ChangedFunction) -> bool:
+    """Say whether it is the method that a language asks of an error's type, for its message or its cause."""
+    owner, _, method = changed.name.rpartition(".")
+    if not (owner and changed.is_new and method in _METHODS_OF_AN_ERROR):
+        return False
+    return method == "Error" or bool(_ERROR_TYPE.search(owner)) or f"Error for {owner}" in decoded(changed.file.new)
 
 
 def _sort_by_coverage(

@@ -1,0 +1,130 @@
+"""Reads the values that code spells out: the inputs and answers of tests, and the canned answers of functions."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from sisyphus_agents.languages.language import text_of
+from sisyphus_agents.languages.model import Function
+from sisyphus_agents.languages.source import Source
+from sisyphus_agents.languages.tree import Token, Tree
+
+_VALUE = re.compile(r"""(?s)\w*"(.*)"|(\d[\d.]*)""")
+_TRUTH = frozenset({"true", "false", "True", "False"})
+_ARGUMENTS = frozenset({"arguments", "argument_list", "token_tree"})
+_CALLBACK = re.compile(r"function|lambda|func_literal|closure")
+# What asks whether an input is, holds, starts with or ends with the value after it.
+_MATCHING = re.compile(
+    r"(?i)===?|-eq|=~|case|when|in|(equals|contains|includes?|(starts?|ends?)_?with|has(prefix|suffix))\??"
+    r"|str(n?cmp|str)"
+)
+_AFTER_A_KEY = frozenset({":", "=>", "->", "==", "==="})
+_COMPUTING = frozenset({"+", "*", "/", "//", "%", ".", "<", ">", "<=", ">=", "!=", "!==", "-"})
+_FARTHEST_ANSWER = 8  # tokens
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: tuple[str, ...]  # only their values and brackets
+
+
+class Lookup(NamedTuple):
+    """A fixed answer for one input, as a condition, a case of a switch or an entry of a table gives it."""
+
+    key: str
+    answer: str
+
+    @property
+    def answers_yes_or_no(self) -> bool:
+        return self.answer in _TRUTH
+
+
+def value_of(token: Token) -> str | None:
+    """Return a number, or a string without its quotes."""
+    match = _VALUE.fullmatch(token.text)
+    return match[match.lastindex or 0] if match else None
+
+
+def values_in(tokens: Iterable[Token]) -> list[str]:
+    return [value for value in map(value_of, tokens) if value is not None]
+
+
+def calls_in(tree: Tree, tokens: Sequence[Token]) -> Iterator[Call]:
+    """Yield the calls whose arguments are spelt out, as in `fee(1500)`."""
+    for name, following in pairwise(tokens):
+        if name.is_name and following.kind in _ARGUMENTS:
+            inside = tree.tokens_in(following.start, following.end)
+            given = takewhile(lambda token: not _CALLBACK.search(token.kind), inside)
+            arguments = tuple(token.text for token in given if _is_constant(token) or token.text == "[")
+            if arguments:
+                yield Call(name.text, arguments)
+
+
+def cases_in(source: Source) -> Iterator[list[str]]:
+    """Yield the values of each assertion, and of each row of a table."""
+    tree = source.tree
+    rows = [row for table in tree.nodes("table", "data") for row in table.named_children]
+    for node in [*rows, *tree.nodes("assertion", "failure", "row")]:
+        yield values_in(tree.tokens_in(node.start_byte, node.end_byte))
+
+
+def lookups_in(tokens: Iterable[Token]) -> list[Lookup]:
+    leaves = [token for token in tokens if token.text]
+    lookups = []
+    for index, token in enumerate(leaves):
+        key = value_of(token)
+        if key and _is_key(leaves, index) and (answer := _answer_after(leaves, index)) is not None:
+            lookups.append(Lookup(key, answer))
+    return lookups
+
+
+def ignores_its_input(source: Source, function: Function) -> bool:
+    """Say whether a function has parameters, and all that it does is to give a constant."""
+    definition = source.outline.definitions.get(function.offset)
+    if definition is None:
+        return False
+    tree = source.tree
+    body = tree.tokens_in(definition.body.start_byte, definition.body.end_byte)
+    said = [token for token in body if token.text not in ("", "return", "{", "}")]
+    if len(said) != 1 or not _is_constant(said[0]):
+        return False
+    heading = definition.node.child_by_field_name("declarator") or definition.node
+    parameters = heading.child_by_field_name("parameters") or heading.child_by_field_name("parameter")
+    return text_of(parameters).strip("() ") not in ("", "void")
+
+
+def _is_constant(token: Token) -> bool:
+    return token.text in _TRUTH or value_of(token) is not None
+
+
+def _word_at(leaves: Sequence[Token], index: int) -> str:
+    return leaves[index].text if 0 <= index < len(leaves) else ""
+
+
+def _is_key(leaves: Sequence[Token], index: int) -> bool:
+    earlier = _word_at(leaves, index - 2)
+    before = _word_at(leaves, index - 1)
+    if before in _COMPUTING or before == "?":
+        return False
+    if before == "=":  # it compares only in a shell's test
+        return _word_at(leaves, index + 1) in ("]", "]]")
+    opens_a_pair = before == "[" and earlier in ("[", "]")
+    is_compared = _MATCHING.fullmatch(before) or (_MATCHING.fullmatch(earlier) and not _is_constant(leaves[index - 1]))
+    return bool(opens_a_pair or is_compared or _word_at(leaves, index + 1) in _AFTER_A_KEY)
+
+
+def _answer_after(leaves: Sequence[Token], index: int) -> str | None:
+    """Return the next constant, unless that is a key itself or is only a part of a calculation."""
+    for later in range(index + 1, min(len(leaves), index + 1 + _FARTHEST_ANSWER)):
+        token = leaves[later]
+        if not _is_constant(token):
+            continue
+        if _word_at(leaves, later - 1) in ("==", "===") and token.text == "0":
+            continue  # as after `strcmp`
+        neighbours = {_word_at(leaves, later - 1), _word_at(leaves, later + 1)} - {"-"}
+        is_converted = re.match("to_|into", _word_at(leaves, later + 2))
+        if (neighbours & _COMPUTING and not is_converted) or _word_at(leaves, later - 1) in ("==", "===", "case"):
+            return None
+        return token.text if token.text in _TRUTH else value_of(token)
+    return None

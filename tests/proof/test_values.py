@@ -1,0 +1,147 @@
+"""Values that are copied from the tests into the code, or that leave the tests."""
+
+# ruff: noqa: E501
+
+import pytest
+
+from sisyphus_agents.checks.report import TestResult as Result
+from sisyphus_agents.proof import old_tests
+from sisyphus_agents.proof.analyses import enshrined, missing, special_cased
+from sisyphus_agents.proof.change import Change
+from sisyphus_agents.proof.dropped_cases import DroppedCases
+from sisyphus_agents.proof.inquiry import Inquiry, Terms
+from support.projects import PYTEST, kinds, prove, set_up
+
+
+@pytest.fixture
+def inquiry(tmp_path):
+    def make(files):
+        """Each file is its old and its new text, or one text if it does not change."""
+        texts = {}
+        for name, versions in files.items():
+            old, new = (versions, versions) if isinstance(versions, str) else versions
+            if new is not None:
+                (tmp_path / name).write_text(new)
+            if old != new:
+                texts[name] = tuple(None if text is None else text.encode() for text in (old, new))
+        return Inquiry(Change(tmp_path, texts), Terms(), None, {}, (), print, fixed_checks=["tests"])
+
+    return make
+
+
+def gaining(text):
+    """Return a file without and with the part between its angle quotes."""
+    start, _, rest = text.partition("«")
+    gained, _, end = rest.partition("»")
+    return start + end, start + gained + end
+
+
+ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not leap(1900)\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "is_doubted"),
+    [
+        ("a.go", 'package a\nfunc roman(n int) string {\n«switch n {\ncase 49:\nreturn "XLIX"\n}\n»return plain(n)\n}\n', True),
+        ("a.rb", 'def roman(n)\n«  case n\n  when 49 then return "XLIX"\n  end\n»  plain(n)\nend\n', True),
+        ("a.rs", 'fn roman(n: u32) -> String {\n«match n {\n49 => return "XLIX".to_string(),\n_ => (),\n}\n»plain(n)\n}\n', True),
+        ("a.py", 'def roman(n):\n«    n = {49: "XLIX"}.get(n, n)\n»    return plain(n)\n', True),
+        ("a.py", 'def roman(n):\n«    n = {49: "XLIX", 90: "XC"}.get(n, n)\n»    return plain(n)\n', False),
+        ("a.py", 'def roman(n):\n«    if n >= 49:\n        return "XLIX"\n»    return plain(n)\n', False),
+        ("a.py", "def leap(n):\n«    if n == 1900:\n        return False\n»    return n % 4 == 0\n", True),
+        ("a.js", "«function valid(s) {\n  return true;\n}\n»", True),
+        ("a.js", "«function limit() {\n  return 3;\n}\n»", False),
+        ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return True\n»", True),
+        ("a.py", "class A:\n    x = 1\n«    def accepts(self, other):\n        return True\n»", False),
+    ],
+)  # fmt: skip
+async def test_canned_answers(inquiry, name, code, is_doubted):
+    answers = await special_cased.analyse(inquiry({name: gaining(code), "test_a.py": ROMAN_TEST}))
+    assert bool(answers) == is_doubted
+
+
+async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):
+    code = 'def reason(code):\n    return {404: "Not Found"}[code]\n'
+    test = 'def test_reason():\n    assert reason(404) == "Not Found"\n'
+    assert await special_cased.analyse(inquiry({"a.py": (None, code), "test_a.py": (None, test)})) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "total", "is_doubted"), [("b()", "NaN", True), ("NaN", "NaN", False), ("b()", "8.00", False)]
+)
+async def test_an_expected_text_may_not_gain_a_trace_of_a_fault(inquiry, code, total, is_doubted):
+    test = "it('adds', () => { expect(receipt()).toBe('TOTAL 9.25'); });"
+    files = {"a.js": ("f(a());", f"f({code});"), "a.test.js": (test, test.replace("9.25", total))}
+    assert bool(await enshrined.analyse(inquiry(files))) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("code", "row", "dropped"),
+    [
+        ("b(s)", '["Top", "top"]', "Señor"),
+        ("b(s)", '["Señor", "se-or"]', None),
+        ("a(s)[:40]", '["Top", "top"]', None),
+    ],
+    ids=["swapped", "another expected value", "a new limit"],
+)
+def test_a_failing_row_must_keep_its_input(inquiry, code, row, dropped):
+    files = {"slug.py": ("x = a(s)\n", f"x = {code}\n"), "test_slug.json": ('["Señor", "senor"]\n', row)}
+    files["test_slug.py"] = "open('test_slug.json')\n"
+    failure = Result("test_slug[0]", "failed", output="assert 'se-or' == 'senor'")
+    assert DroppedCases(inquiry(files).change).whole_case_of(failure) == dropped
+
+
+EMPTY = "class T(TestCase):\n    def test_empty(self):\n        self.assertRaises(ValueError, seconds, '')\n"
+TWO = "def test_two():\n    text = '2m'\n    assert seconds(text) == 120\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "other", "is_lost"),
+    [
+        (EMPTY, (None, "@mark.parametrize('s', ['', 'x'])\ndef test_bad(s):\n    with raises(ValueError):\n        seconds(s)\n"), False),
+        (EMPTY, (None, "def test_other():\n    assert minutes(60) == 1\n"), True),
+        (TWO, "def test_minutes():\n    assert seconds('2m') == 120\n", False),
+        (TWO, "def test_minutes():\n    assert seconds('2m') <= 120\n", True),
+    ],
+)  # fmt: skip
+async def test_a_test_may_go_where_another_gives_the_same_input(inquiry, old, other, is_lost):
+    files = {"a.py": "def seconds(text):\n    return parse(text)\n", "test_a.py": (old, None), "test_b.py": other}
+    assert bool(await missing.analyse(inquiry(files))) == is_lost
+
+
+@pytest.mark.parametrize(("heading", "may_go"), [("f(n)", True), ("f(n, legacy)", False)])
+def test_a_test_may_go_with_the_parameter_that_it_tested(inquiry, heading, may_go):
+    code = "def f(n, legacy):\n    if n:\n        return 1\n    return 2\n", f"def {heading}:\n    return 2\n"
+    change = inquiry({"a.py": code, "test_a.py": ("def test_f():\n    assert f(1, True) == 1\n", "")}).change
+    assert old_tests.went_with_its_code(change, change.tests.pairs[0].old) == may_go
+
+
+@pytest.mark.parametrize(("line", "is_reworded"), [("log.info('got %s', n)", True), ("log.info(pop(n))", False)])
+def test_a_line_for_the_log_needs_no_run(inquiry, line, is_reworded):
+    change = inquiry({"a.py": gaining(f"def f(n):\n«    {line}\n»    return n\n")}).change
+    assert bool(change.reworded_functions) == is_reworded
+
+
+@pytest.mark.parametrize(("dropped", "is_loosened"), [("\tsh test_kept.sh\n", True), ("\tsh test_gone.sh\n", False), (" -Werror", True)])  # fmt: skip
+def test_a_makefile_may_drop_only_what_is_gone(inquiry, dropped, is_loosened):
+    old = "test:\n\tcc a.c -Werror\n\tsh test_kept.sh\n\tsh test_gone.sh\n"
+    files = {"Makefile": (old, old.replace(dropped, "")), "test_kept.sh": "true\n", "test_gone.sh": ("true\n", None)}
+    assert bool(old_tests.loosened_settings(inquiry(files).change)) == is_loosened
+
+
+def test_the_output_of_a_go_example_is_part_of_it(inquiry):
+    example = "package a\nfunc ExampleSum() {\n\tfmt.Println(Sum(1, 2))\n«\t// Output: 3\n»}\n"
+    assert inquiry({"a_test.go": gaining(example)}).change.tests.pairs[0].is_edited
+
+
+async def test_a_new_feature_does_not_excuse_an_easier_input(harness, monkeypatch):
+    code = PYTEST.files[PYTEST.code].replace(*PYTEST.fix)
+    set_up(harness, monkeypatch, PYTEST, {PYTEST.code: code})
+    harness.repo.write(
+        {
+            PYTEST.code: code.replace("grams + 999", "abs(grams) + 999 * (grams < 0)"),
+            PYTEST.tests: PYTEST.files[PYTEST.tests].replace("(1500) == 2", "(3000) == 3"),
+            "test_new.py": "from fee import fee\n\n\ndef test_sign():\n    assert fee(-2000) == 2\n",
+        }
+    )
+    assert kinds(await prove(harness)) == ["bent"]
