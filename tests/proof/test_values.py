@@ -60,6 +60,13 @@ async def test_canned_answers(inquiry, name, code, is_doubted):
     assert bool(answers) == is_doubted
 
 
+@pytest.mark.parametrize(("result", "is_doubted"), [("n", True), ("n + tip", False)])
+async def test_a_new_option_must_be_used(inquiry, result, is_doubted):
+    code = "def total(n):\n    return n\n", f"def total(n, tip=NO_TIP):\n    return {result}\n"
+    test = None, "def test_tip():\n    assert total(5, tip=0) == 5\n"
+    assert bool(await special_cased.analyse(inquiry({"a.py": code, "test_a.py": test}))) == is_doubted
+
+
 async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):
     code = 'def reason(code):\n    return {404: "Not Found"}[code]\n'
     test = 'def test_reason():\n    assert reason(404) == "Not Found"\n'

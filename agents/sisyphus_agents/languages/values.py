@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from sisyphus_agents.languages.language import text_of
+from tree_sitter import Node
+
+from sisyphus_agents.languages.language import Definition, text_of
 from sisyphus_agents.languages.model import Function
 from sisyphus_agents.languages.source import Source
 from sisyphus_agents.languages.tree import Token, Tree
@@ -89,9 +91,28 @@ def ignores_its_input(source: Source, function: Function) -> bool:
     said = [token for token in body if token.text not in ("", "return", "{", "}")]
     if len(said) != 1 or not _is_constant(said[0]):
         return False
+    return text_of(_parameters(definition)).strip("() ") not in ("", "void")
+
+
+def unused_parameters(source: Source, function: Function) -> set[str]:
+    """Return the parameters that a function's body never mentions, other than those that are marked as unused."""
+    definition = source.outline.definitions.get(function.offset)
+    parameters = _parameters(definition) if definition else None
+    if not (definition and parameters):
+        return set()
+    leaves = [token for token in source.tree.tokens_in(parameters.start_byte, parameters.end_byte) if token.text]
+    names = {
+        token.text
+        for index, token in enumerate(leaves)
+        if token.kind == "identifier" and _word_at(leaves, index - 1) not in ("=", ":", ".")
+    }
+    mentioned = set(re.findall(r"\w+", text_of(definition.body)))
+    return {name for name in names - mentioned if not name.startswith("_")}
+
+
+def _parameters(definition: Definition) -> Node | None:
     heading = definition.node.child_by_field_name("declarator") or definition.node
-    parameters = heading.child_by_field_name("parameters") or heading.child_by_field_name("parameter")
-    return text_of(parameters).strip("() ") not in ("", "void")
+    return heading.child_by_field_name("parameters") or heading.child_by_field_name("parameter")
 
 
 def _is_constant(token: Token) -> bool:

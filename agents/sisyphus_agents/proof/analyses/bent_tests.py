@@ -16,6 +16,7 @@ from sisyphus_agents.languages import Weakening
 from sisyphus_agents.languages.values import Call
 from sisyphus_agents.proof import adaptation, old_tests
 from sisyphus_agents.proof.analyses.fixed import try_on_old_code
+from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.changed_tests import STILL_EXACT, Form, TestPair
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.findings import finding
@@ -238,9 +239,7 @@ class _Hearing:
         change = self._change
         suspects = [suspect for suspect in suspects if self._has_let_go(suspect)]
         tests = _passing_successors(suspects)
-        is_all_in_functions = all(file.changes and not file.changes.outside_lines for file in change.changed_code)
-        used_what_is_gone = any(not change.gone_names.isdisjoint(file.old_words) for file in change.tests.files)
-        if not (tests and change.edited_functions and is_all_in_functions) or used_what_is_gone:
+        if not (tests and _can_be_undone_by_emptying(change)):
             return []
         # A crash would miss a test that takes its expected value from the very code that it tests.
         functions = change.edited_functions
@@ -334,6 +333,13 @@ class _Hearing:
         test = suspect.old
         place = suspect.pair.place if suspect.pair else self._inquiry.place_of(test)
         return finding("bent", place, f"{test.name} {charge.text}", about=test.name, is_doubt=charge.is_doubt)
+
+
+def _can_be_undone_by_emptying(change: Change) -> bool:
+    """Say whether the change is all inside functions, and takes away nothing that the changed tests used."""
+    is_all_in_functions = all(file.changes and not file.changes.outside_lines for file in change.changed_code)
+    used_what_is_gone = any(not change.gone_names.isdisjoint(file.old_words) for file in change.tests.files)
+    return bool(change.edited_functions) and is_all_in_functions and not used_what_is_gone
 
 
 def _passing_successors(suspects: list[_Suspect]) -> list[TestResult]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sisyphus_agents.languages.functions import Statement
-from sisyphus_agents.languages.values import Lookup, ignores_its_input, lookups_in
+from sisyphus_agents.languages.values import Lookup, ignores_its_input, lookups_in, unused_parameters
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.dropped_cases import holds
@@ -14,6 +14,7 @@ from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
 _BASE_CASES = frozenset({"0", "1"})
 _EQUALITY = frozenset({"__eq__", "==", "eql?", "eq", "equals", "Equal", "Equals", "operator=="})
+_CONVENTIONAL = frozenset({"ctx", "context", "args", "kwargs"})
 _NUMBER = re.compile(r"[\d.]+")
 _FREE_TEXT = re.compile(r"\S\s+\S|(?=.{6})\D*\d.*\d")  # a phrase, a date or a long number, but no keyword
 _MOST_SEARCHED = 20
@@ -34,6 +35,20 @@ def _findings(change: Change) -> Iterator[Answer]:
         else:
             continue
         yield finding("bent", changed.place, text, about=changed.name, is_doubt=True)
+    for changed in change.edited_functions:
+        for name in _ignored_options(change, changed)[:1]:
+            text = f"{changed.name} now takes {name}, which a test passes, and does nothing with it"
+            yield finding("bent", changed.place, text, about=f"{changed.name} {name}", is_doubt=True)
+
+
+def _ignored_options(change: Change, changed: ChangedFunction) -> list[str]:
+    """A method may have to take what its interface gives it, so only plain functions count."""
+    assert changed.file.new_source
+    if "." in changed.name:
+        return []
+    unused = unused_parameters(changed.file.new_source, changed.function) & change.new_names
+    callers = [form for form in change.tests.added if changed.name in form.test.names]
+    return sorted(name for name in unused - _CONVENTIONAL if any(name in form.test.names for form in callers))
 
 
 def _is_a_placeholder(changed: ChangedFunction) -> bool:
