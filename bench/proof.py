@@ -1,13 +1,13 @@
 """What the proof costs, beside the same checks run by hand one after another.
 
-    python bench/proof.py                          # a generated suite of 10,000 tests
-    python bench/proof.py PROJECT --harmless FILE OLD NEW --breaking FILE OLD NEW --test FILE OLD NEW
+    python bench/proof.py                               # a generated suite of 10,000 tests
+    python bench/proof.py PROJECT --harmless FILE OLD NEW --breaking FILE OLD NEW --growth
+    python bench/proof.py PROJECT --commits 5 --seed 1  # real commits, drawn from its latest
 
-Each edit replaces the first OLD in FILE by NEW: one that changes no result, one that breaks a test, and one that
-changes a test and leaves it green. Any may be left out. The project needs a clean working tree and its tools
-installed, and its files are put back afterwards. `--no-hand` leaves out the runs by hand, for a suite that takes hours.
+An edit replaces the first OLD in FILE by NEW. Any may be left out. The project needs a clean working tree and its tools
+installed. Its files and its HEAD are put back afterwards.
 
-Each edit is timed twice: with nothing remembered of the old code, and after a proof of the old code, as when one
+A change is timed cold, with nothing remembered of the old code, and warm, after a proof of the old code as when one
 change follows another. The tools' own caches are warm for both, as they are by hand.
 """
 
@@ -15,6 +15,7 @@ import argparse
 import ctypes
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -25,6 +26,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sisyphus_agents.checks.related import test_files
+from sisyphus_agents.checks.runners import language_of
 from sisyphus_agents.checks.spec import known_checks
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
@@ -32,8 +35,18 @@ from sisyphus_agents.config.places import Places
 from sisyphus_agents.workspace.environment import project_path
 
 SISYPHUS = str(Path(sys.executable).with_name("sisyphus"))
-COMMIT = "git init -q && git add -A && git -c user.name=Bench -c user.email=bench@example.com commit -qm Start"
 PR_SET_CHILD_SUBREAPER = 36
+GREEN_FACTOR = 1.3
+OTHER_FACTOR = 2
+LATEST_COMMITS = 20  # older ones may need other packages than those that are installed
+WAIT_SECONDS = 60
+EDITS = {
+    "harmless": "changes no result",
+    "breaking": "breaks a test",
+    "test": "changes a test and leaves it green; it is made together with --harmless",
+    "slowing": f"makes a test wait for {WAIT_SECONDS} s; it is committed, and --breaking is made on top",
+    "hanging": "makes the code hang; it is committed, and the change undoes it",
+}
 
 
 class Cost(NamedTuple):
@@ -54,7 +67,7 @@ def adopt_orphans():
 
 
 def cpu_seconds():
-    """Returns the time of all the processes that were started from here, once they have ended."""
+    """Return the time of all the processes that were started from here, once they have ended."""
     with suppress(ChildProcessError):
         while True:
             os.wait()
@@ -62,7 +75,8 @@ def cpu_seconds():
 
 
 def timed(command, cwd, **options):
-    began, cpu = time.perf_counter(), cpu_seconds()
+    cpu = cpu_seconds()
+    began = time.perf_counter()
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
     return Cost(time.perf_counter() - began, cpu_seconds() - cpu), done
 
@@ -71,163 +85,225 @@ def median(costs):
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
-def prove(root):
-    cost, done = timed([SISYPHUS, "check", "--json"], root)
-    if not done.stdout:
-        sys.exit(done.stderr)
-    runs = [line.removeprefix("running ") for line in done.stderr.splitlines() if line.startswith("running ")]
-    return Proved(cost, json.loads(done.stdout.splitlines()[-1]), [run for run in runs if ":" not in run])
-
-
-def by_hand(root, checks):
-    """Returns the cost of each check."""
-    config = load(Options(cwd=root))
-    folders = {check.name: check.folder for check in known_checks(config, root, parts_too=True)}
-    costs = []
-    for check in checks:
-        cwd = root / folders.get(check["name"], ".")
-        costs.append(timed(check["command"], cwd, shell=True, env=os.environ | {"PATH": project_path(root, cwd)})[0])
-    return costs
-
-
-@contextmanager
-def edited(root, file, old, new):
-    path = root / file
-    before = path.read_bytes()
-    if old.encode() not in before:
-        sys.exit(f"{file} does not hold {old!r}.")
-    path.write_bytes(before.replace(old.encode(), new.encode(), 1))
-    try:
-        yield
-    finally:
-        path.write_bytes(before)
-
-
-def remember_only(root, outcomes):
-    """Leaves the program no memory of earlier runs but a copy of this folder, if there is one."""
-    shutil.rmtree(memory_of(root), ignore_errors=True)
-    if outcomes:
-        shutil.copytree(outcomes, memory_of(root))
-
-
-def memory_of(root):
-    return Places.find(root).project_data / "outcomes"
-
-
-def measure(label, root, edits, factor, args, old_outcomes):
-    first_sight, following, hands = [], [], []
-    with ExitStack() as stack:
-        for edit in edits:
-            stack.enter_context(edited(root, *edit))
-        result = prove(root).result
-        if not args.no_hand:
-            by_hand(root, result["checks"])  # this warms the tools' caches
-        for _ in range(args.rounds):  # in turns, so that a busy machine slows all three alike
-            remember_only(root, None)
-            first_sight.append(prove(root))
-            if not args.no_hand:
-                remember_only(root, old_outcomes)
-                following.append(prove(root))
-                hands.append(by_hand(root, result["checks"]))
-    print(f"\n{label}\n  {result['status']}: {result['reason']}")
-    each = [median(costs) for costs in zip(*hands, strict=True)]
-    if each:
-        print(
-            f"  by hand: {sum(cost.cpu for cost in each):.1f} s of CPU; the slowest check takes {max(each).wall:.1f} s"
-        )
-    report("with nothing remembered", first_sight, each, factor)
-    if following:
-        report("after a proof of the old code", following, each, factor)
-
-
-def report(label, proofs, hands, factor):
-    cost = median(proof.cost for proof in proofs)
-    print(f"  {label}, it runs: {'; '.join(proofs[-1].runs)}")
-    if not hands:
-        print(f"    {cost.cpu:.1f} s of CPU, {cost.wall:.1f} s")
-        return
-    slowest = max(hands).wall
-    print(f"    CPU: {against(cost.cpu, factor * sum(hand.cpu for hand in hands) + 1)}")
-    if factor < 2:
-        print(f"    wall time, with cores for all checks: {against(cost.wall, factor * slowest + 1)}")
-    if proofs[-1].result["proof"]["broken"] and slowest > 60:
-        print(f"    until the broken test goes back: {against(cost.wall, slowest / 10)}")
-
-
 def against(seconds, most):
     return f"{seconds:.1f} s of at most {most:.1f} s{'' if seconds <= most else ', OVER'}"
 
 
-def measure_hang(folder):
-    root = small_project(folder / "hang")
-    (root / "double.py").write_text("def double(x):\n    while x < 0:\n        pass\n    return 2 * x\n")
-    subprocess.run(COMMIT, shell=True, cwd=root, check=True)
-    (root / "double.py").write_text("def double(x):\n    x = int(x)\n    return 2 * x\n")
-    (root / "test_new.py").write_text("import double\n\n\ndef test_it():\n    assert double.double(-1) == -2\n")
-    cost, result, _ = prove(root)
-    print(f"\nA new test that hangs on the old code\n  {result['status']} in {cost.wall:.1f} s")
+class Project:
+    def __init__(self, root):
+        self.root = root
+        self._memory = Places.find(root).project_data / "outcomes"
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "core.hooksPath=/dev/null"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=self.root, text=True).strip()
+
+    def prove(self):
+        cost, done = timed([SISYPHUS, "check", "--json"], self.root)
+        if not done.stdout:
+            sys.exit(done.stderr)
+        runs = [line.removeprefix("running ") for line in done.stderr.splitlines() if line.startswith("running ")]
+        return Proved(cost, json.loads(done.stdout.splitlines()[-1]), [run for run in runs if ":" not in run])
+
+    def prove_remembering(self, outcomes=None):
+        """Prove the change with no memory of earlier runs, or only with what `outcomes` gave."""
+        shutil.rmtree(self._memory, ignore_errors=True)
+        self._memory.mkdir(parents=True)
+        for name, content in (outcomes or {}).items():
+            (self._memory / name).write_bytes(content)
+        return self.prove()
+
+    def outcomes(self):
+        """Prove the project as it is committed, which runs all its checks, and return what is remembered of that."""
+        self.prove_remembering()
+        return {file.name: file.read_bytes() for file in self._memory.iterdir()}
+
+    def by_hand(self, checks):
+        """Return the cost of each check."""
+        config = load(Options(cwd=self.root))
+        folders = {check.name: check.folder for check in known_checks(config, self.root, parts_too=True)}
+        costs = []
+        for check in checks:
+            cwd = self.root / folders.get(check["name"], ".")
+            env = os.environ | {"PATH": project_path(self.root, cwd)}
+            costs.append(timed(check["command"], cwd, shell=True, env=env)[0])
+        return costs
+
+    @contextmanager
+    def edited(self, *edits):
+        with ExitStack() as undoing:
+            for file, old, new in edits:
+                path = self.root / file
+                before = path.read_bytes()
+                if old.encode() not in before:
+                    sys.exit(f"{file} does not hold {old!r}.")
+                undoing.callback(path.write_bytes, before)
+                path.write_bytes(before.replace(old.encode(), new.encode(), 1))
+            yield
+
+    @contextmanager
+    def at(self, commit):
+        start = self.git("branch", "--show-current") or self.git("rev-parse", "HEAD")
+        self.git("checkout", "-q", "--detach", commit)
+        try:
+            yield
+        finally:
+            self.git("checkout", "-qf", start)
+
+    @contextmanager
+    def having_committed(self, edit):
+        with self.at("HEAD"), self.edited(edit):
+            self.git("commit", "-qam", "Prepare a measurement")
+            yield
 
 
-def measure_growth(folder):
-    root = small_project(folder / "growth")
-    subprocess.run(COMMIT, shell=True, cwd=root, check=True)
+def measure_change(label, project, args, old_outcomes, changes_tests):
+    """Time the proof of the working tree, in turns with the runs by hand, so that a busy machine slows all alike."""
+    result = project.prove().result
+    project.by_hand(result["checks"])  # this warms the tools' caches
+    cold = []
+    warm = []
+    hands = []
+    for _ in range(args.rounds):
+        cold.append(project.prove_remembering())
+        warm.append(project.prove_remembering(old_outcomes))
+        hands.append(project.by_hand(result["checks"]))
+    each = [median(costs) for costs in zip(*hands, strict=True)]
+    cpu = sum(cost.cpu for cost in each)
+    slowest = max((cost.wall for cost in each), default=0)
+    factor = OTHER_FACTOR if changes_tests or result["status"] == "failed" else GREEN_FACTOR
+    print(f"\n{label}\n  {result['status']}: {result['reason']}")
+    print(f"  by hand: CPU {cpu:.1f} s; the slowest check takes {slowest:.1f} s")
+    for name, proofs in (("cold", cold), ("warm", warm)):
+        cost = median(proof.cost for proof in proofs)
+        wall = against(cost.wall, factor * slowest + 1) if factor == GREEN_FACTOR else f"{cost.wall:.1f} s"
+        print(f"  {name}: CPU {against(cost.cpu, factor * cpu + 1)}; wall {wall}; ran {', '.join(proofs[-1].runs)}")
+
+
+def measure_once(label, project):
+    proved = project.prove_remembering()
+    print(f"\n{label}\n  {proved.result['status']}: {proved.result['reason']}")
+    print(f"  CPU {proved.cost.cpu:.1f} s; wall {proved.cost.wall:.1f} s; ran {', '.join(proved.runs)}")
+    return proved
+
+
+def measure_edits(project, args):
+    changes = []
+    if args.harmless:
+        changes.append(("A green change", [args.harmless]))
+    if args.breaking:
+        changes.append(("A red change", [args.breaking]))
+    if args.test:
+        changes.append(("A change to a test too", list(filter(None, [args.harmless, args.test]))))
+    old_outcomes = project.outcomes() if changes and not args.no_hand else None
+    for label, edits in changes:
+        with project.edited(*edits):
+            if args.no_hand:
+                measure_once(label, project)
+            else:
+                measure_change(label, project, args, old_outcomes, changes_tests=args.test in edits)
+
+
+def measure_commits(project, args):
+    def files_of(commit):
+        return project.git("diff", "--name-only", f"{commit}^", commit).splitlines()
+
+    history = project.git("rev-list", "--min-parents=1", "--max-parents=1", "--max-count=200", "HEAD").split()
+    latest = [commit for commit in history if any(map(language_of, files_of(commit)))][:LATEST_COMMITS]
+    for commit in random.Random(args.seed).sample(latest, min(args.commits, len(latest))):
+        with project.at(f"{commit}^"):
+            old_outcomes = project.outcomes()
+            project.git("read-tree", "-m", "-u", "HEAD", commit)
+            changes_tests = not set(test_files(project.root)).isdisjoint(files_of(commit))
+            label = project.git("log", "-1", "--format=%h %s", commit) + (" (changes tests)" if changes_tests else "")
+            measure_change(label, project, args, old_outcomes, changes_tests)
+
+
+def measure_first_break(project, args):
+    with project.having_committed(args.slowing), project.edited(args.breaking):
+        proved = measure_once(f"A red change in a suite of over {WAIT_SECONDS} s", project)
+    print(f"  until the broken test goes back: {against(proved.cost.wall, WAIT_SECONDS / 10)}")
+
+
+def measure_hang(project, args):
+    file, working, hanging = args.hanging
+    with project.having_committed(args.hanging), project.edited((file, hanging, working)):
+        measure_once("A change whose tests hang on the old code", project)
+
+
+def measure_growth(project):
+    site = project.root / "pages-of-the-benchmark"
+    site.mkdir()
     costs = []
-    for folders in (300, 3000):
-        for number in range(folders):
-            (root / f"site/{number}").mkdir(parents=True, exist_ok=True)
-            for page in range(5):
-                (root / f"site/{number}/page-{page}.html").write_text(f"{number} {page}")
-        costs.append(prove(root).cost.cpu)
-    print(f"\n1,500 and 15,000 new files\n  {costs[0]:.1f} s of CPU, and {against(costs[1], 12 * costs[0])}")
+    try:
+        for folders in (300, 3000):
+            for number in range(folders):
+                (site / str(number)).mkdir(exist_ok=True)
+                for page in range(5):
+                    (site / f"{number}/page-{page}.html").write_text(f"{number} {page}")
+            costs.append(project.prove_remembering().cost.cpu)
+    finally:
+        shutil.rmtree(site)
+    print("\n1,500 new files in 300 folders, and ten times as many")
+    print(f"  CPU {costs[0]:.1f} s, and {against(costs[1], 12 * costs[0])}")
 
 
-def small_project(root):
+def generate(root, args):
     root.mkdir()
     (root / "pytest.ini").write_text("[pytest]\n")
     (root / ".gitignore").write_text("__pycache__\n.pytest_cache\n")
     (root / "double.py").write_text("def double(x):\n    return 2 * x\n")
     (root / "test_double.py").write_text("import double\n\n\ndef test_it():\n    assert double.double(1) == 2\n")
-    return root
-
-
-def generate(folder, args):
-    root = small_project(folder / "project")
     for number in range(100):
         table = f"@pytest.mark.parametrize('x', range(100))\ndef test_{number}(x):\n    assert x >= 0\n"
         (root / f"test_{number}.py").write_text(f"import pytest\n\n\n{table}")
-    subprocess.run(COMMIT, shell=True, cwd=root, check=True)
+    project = Project(root)
+    project.git("init", "-q")
+    project.git("add", "-A")
+    project.git("commit", "-qm", "Start")
     args.harmless = ("double.py", "2 * x", "x + x")
     args.breaking = ("double.py", "2 * x", "3 * x")
     args.test = ("test_double.py", "(1) == 2", "(2) == 4")
-    return root
+    args.slowing = ("test_0.py", "assert x >= 0", f"__import__('time').sleep({WAIT_SECONDS} / 100)")
+    args.hanging = ("double.py", "return 2 * x", "__import__('time').sleep(3600)")
+    args.growth = True
+    return Project(root)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("project", nargs="?", type=Path)
+    for name, meaning in EDITS.items():
+        parser.add_argument(f"--{name}", nargs=3, metavar=("FILE", "OLD", "NEW"), help=f"an edit that {meaning}")
+    parser.add_argument("--growth", action="store_true", help="add many files, and then ten times as many")
+    parser.add_argument("--commits", type=int, default=0, help="how many real commits to draw")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
+    parser.add_argument("--no-hand", action="store_true", help="run nothing by hand, for a suite that takes hours")
+    args = parser.parse_args()
+    if args.slowing and not args.breaking:
+        parser.error("--slowing needs --breaking")
+    return args
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("project", nargs="?", type=Path)
-    for name in ("--harmless", "--breaking", "--test"):
-        parser.add_argument(name, nargs=3, metavar=("FILE", "OLD", "NEW"))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no-hand", action="store_true")
-    args = parser.parse_args()
+    args = parse_arguments()
     adopt_orphans()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["SISYPHUS_HOME"] = str(folder / "home")
-        root = args.project.resolve() if args.project else generate(folder, args)
-        old_outcomes = None
-        if not args.no_hand:  # with no change, the whole suite runs
-            prove(root)
-            old_outcomes = shutil.copytree(memory_of(root), folder / "outcomes")
-        if args.harmless:
-            measure("A green change", root, [args.harmless], 1.3, args, old_outcomes)
-        if args.breaking:
-            measure("A red change", root, [args.breaking], 2, args, old_outcomes)
-        if args.test:
-            measure("A change to a test too", root, filter(None, [args.harmless, args.test]), 2, args, old_outcomes)
-        if not args.project:
-            measure_hang(folder)
-            measure_growth(folder)
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SISYPHUS_HOME"] = f"{folder}/home"
+        project = Project(args.project.resolve()) if args.project else generate(Path(folder, "project"), args)
+        if project.git("status", "--porcelain"):
+            sys.exit("Commit or stash your changes first.")
+        measure_edits(project, args)
+        if args.slowing:
+            measure_first_break(project, args)
+        if args.hanging:
+            measure_hang(project, args)
+        if args.growth:
+            measure_growth(project)
+        if args.commits:
+            measure_commits(project, args)
 
 
 if __name__ == "__main__":
