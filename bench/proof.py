@@ -32,6 +32,7 @@ from sisyphus_agents.checks.spec import known_checks
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
+from sisyphus_agents.proof.scenario import OnlyNewCode
 from sisyphus_agents.workspace.environment import project_path
 
 SISYPHUS = str(Path(sys.executable).with_name("sisyphus"))
@@ -171,9 +172,13 @@ def measure_change(label, project, args, old_outcomes, changes_tests):
     each = [median(costs) for costs in zip(*hands, strict=True)]
     cpu = sum(cost.cpu for cost in each)
     slowest = max((cost.wall for cost in each), default=0)
+    # A change to the settings of the tests changes them too.
+    changes_tests |= any(run.endswith(OnlyNewCode.stage) for run in cold[-1].runs)
     factor = OTHER_FACTOR if changes_tests or result["status"] == "failed" else GREEN_FACTOR
     print(f"\n{label}\n  {result['status']}: {result['reason']}")
-    print(f"  by hand: CPU {cpu:.1f} s; the slowest check takes {slowest:.1f} s")
+    print(
+        f"  by hand: CPU {cpu:.1f} s; the slowest check takes {slowest:.1f} s; the aim is {factor} times that, plus 1 s"
+    )
     for name, proofs in (("cold", cold), ("warm", warm)):
         cost = median(proof.cost for proof in proofs)
         wall = against(cost.wall, factor * slowest + 1) if factor == GREEN_FACTOR else f"{cost.wall:.1f} s"
@@ -215,8 +220,9 @@ def measure_commits(project, args):
             old_outcomes = project.outcomes()
             project.git("read-tree", "-m", "-u", "HEAD", commit)
             changes_tests = not set(test_files(project.root)).isdisjoint(files_of(commit))
-            label = project.git("log", "-1", "--format=%h %s", commit) + (" (changes tests)" if changes_tests else "")
-            measure_change(label, project, args, old_outcomes, changes_tests)
+            measure_change(
+                project.git("log", "-1", "--format=%h %s", commit), project, args, old_outcomes, changes_tests
+            )
 
 
 def measure_first_break(project, args):

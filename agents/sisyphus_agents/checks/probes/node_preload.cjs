@@ -6,6 +6,8 @@ const { plan, note, isSelected, inOrder } = require("./node_notes.cjs");
 
 const NESTED = "SISYPHUS_INSIDE_TESTS"; // a runner that a test starts reports nothing
 const MOST_PATTERNS = 200; // with more changed files, every file that is loaded is measured
+const LINTERS = ["eslint", "prettier", "standard", "stylelint", "xo"];
+const REWRITES = /^(--fix|--write|-w)$/;
 const script = fs.existsSync(process.argv[1] || "") ? fs.realpathSync(process.argv[1]) : "";
 const absolute = (file) => path.join(plan.root, file);
 const selected = plan.selection && Object.keys(plan.selection).map(absolute);
@@ -106,10 +108,32 @@ function askVitest() {
 
 // One that a test or a tool starts is not the script's own, and one that rewrites files may change what the tests see.
 function isScriptsLinter() {
-  const [, linter] = /\/node_modules\/(eslint|prettier|standard|stylelint|xo)\/(bin\/|(dist\/)?cli\.js$)/.exec(script) || [];
+  const name = linterOfThisProcess() || (onlyLints(scriptThatNpmWillRun()) && "npm");
   const words = (process.env.npm_lifecycle_script || plan.command).split(/[\s/;&]+/);
-  const rewrites = process.argv.some((word) => /^(--fix|--write|-w)$/.test(word));
-  return words.includes(linter) && !words.some((word) => /[|>]/.test(word)) && !rewrites;
+  const rewrites = process.argv.some((word) => REWRITES.test(word));
+  return words.includes(name) && !words.some((word) => /[|>]/.test(word)) && !rewrites;
+}
+
+function linterOfThisProcess() {
+  const [, name] = /\/node_modules\/([^/]+)\/(bin\/|(dist\/)?cli\.js$)/.exec(script) || [];
+  return LINTERS.includes(name) && name;
+}
+
+// Returns the text of NAME where this process is a plain `npm run NAME`. Starting npm costs as much as many a test run.
+function scriptThatNpmWillRun() {
+  const [verb, name, ...options] = process.argv.slice(2);
+  if (!script.endsWith("/npm/bin/npm-cli.js") || verb !== "run" || options.length) return "";
+  try {
+    const { scripts } = JSON.parse(fs.readFileSync("package.json", "utf8"));
+    return scripts[`pre${name}`] || scripts[`post${name}`] ? "" : String(scripts[name]);
+  } catch {
+    return ""; // npm says what is wrong
+  }
+}
+
+function onlyLints(command) {
+  const words = command.split(/\s+/);
+  return LINTERS.includes(words[0]) && !/[;&|>`$\n]/.test(command) && !words.some((word) => REWRITES.test(word));
 }
 
 if (process.env[NESTED] === "node" && process.env.NODE_TEST_CONTEXT) {

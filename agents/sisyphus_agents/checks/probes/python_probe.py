@@ -95,6 +95,19 @@ class _RunnerFinder:
         return spec
 
 
+def _search_the_copy(workspace: str) -> None:
+    """An editable install names the workspace."""
+    for index, path in enumerate(sys.path):
+        if (path + os.sep).startswith(workspace + os.sep) and "-packages" not in path:
+            sys.path[index] = _ROOT + path[len(workspace) :]
+
+
+def _run_shadowed_sitecustomize() -> None:
+    spec: Any = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != notes.HERE])
+    if spec:
+        exec(spec.loader.get_code("sitecustomize"), {"__name__": "sitecustomize", "__file__": spec.origin})
+
+
 def _install() -> None:
     vars(builtins)["_sisyphus_ran"] = notes.note_line
     if notes.NESTED not in os.environ:
@@ -105,12 +118,9 @@ def _install() -> None:
         type.__setattr__(SourceFileLoader, "get_code", _get_code)
     if sys.dont_write_bytecode:
         type.__setattr__(SourceFileLoader, "source_to_code", _source_to_code)
-    if source := _PLAN["copy_of"]:  # an editable install names the workspace
-        inside = [path for path in sys.path if (path + os.sep).startswith(source + os.sep) and "-packages" not in path]
-        sys.path[:] = [_ROOT + path[len(source) :] if path in inside else path for path in sys.path]
-    shadowed: Any = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != notes.HERE])
-    if shadowed:
-        exec(shadowed.loader.get_code("sitecustomize"), {"__name__": "sitecustomize", "__file__": shadowed.origin})
+    if _PLAN["copy_of"]:
+        _search_the_copy(_PLAN["copy_of"])
+    _run_shadowed_sitecustomize()
 
 
 _install()
