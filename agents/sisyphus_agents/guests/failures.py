@@ -42,6 +42,10 @@ class Failures:
             remedy = "Send a message to go on, or raise limits.stall_seconds."
         return self._error(f"was silent for {seconds:g} seconds, and was stopped. {remedy}")
 
+    def unanswered(self, seconds: float) -> ProviderError:
+        remedy = f"Check that `command` under {self._table} starts it in its ACP mode."
+        return self._error(f"sent messages but no answer within {seconds:g} seconds, and was stopped. {remedy}")
+
     def other_version(self, version: object) -> ProviderError:
         what = f"speaks {version} of the ACP protocol, and sisyphus speaks version {PROTOCOL_VERSION}."
         return self._error(f"{what} {self._update}, or update sisyphus.")

@@ -220,7 +220,8 @@ class Link:
 
     async def _answer(self, request: Coroutine[Any, Any, T]) -> T:
         """Wait for the answer to a request, for as long as the guest lives and is not silent for too long."""
-        self._pipes.active_at = time.monotonic()
+        asked_at = time.monotonic()
+        self._pipes.active_at = asked_at
         answer = asyncio.create_task(request)
         self.is_idle.clear()
         try:
@@ -229,7 +230,8 @@ class Link:
                 if self._crash:
                     raise self._crash
                 if not answer.done():
-                    await self._require_life(answer)
+                    # Messages show that a prompt is being worked on. Any other request needs its answer in time.
+                    await self._require_life(answer, self._pipes.active_at if self._listener else asked_at)
             return answer.result()
         except acp.RequestError as error:
             raise self.failures.refused(error) from None
@@ -242,14 +244,16 @@ class Link:
             answer.cancel()
             self.is_idle.set()
 
-    async def _require_life(self, answer: asyncio.Task[Any]) -> None:
+    async def _require_life(self, answer: asyncio.Task[Any], waiting_since: float) -> None:
         if not self.is_alive:  # a child of its may still hold the pipe open
             await asyncio.wait([answer], timeout=_DRAIN_SECONDS)
             if not answer.done():
                 raise ConnectionError
-        elif time.monotonic() - self._pipes.active_at > (allowed := self._allowed_silence()):
+        elif time.monotonic() - waiting_since > (allowed := self._allowed_silence()):
             if self._pipes.stray_line:
                 raise self.failures.garbled(self._pipes.stray_line)
+            if self._pipes.heard_at > waiting_since:
+                raise self.failures.unanswered(allowed)
             raise self.failures.silent(allowed, was_working=self._is_greeted)
 
     def _allowed_silence(self) -> float:

@@ -23,6 +23,7 @@ class Pipes:
         self._reading = reading
         self._writing = writing
         self.active_at = time.monotonic()  # when a message last went either way
+        self.heard_at = 0.0  # when one last came from the guest
         self.stray_line = ""  # the first that was no message, since the last one that was
         self.is_garbled = False  # so much so that reading has stopped
         self.last_result: object = None  # as it came, with the fields that the library drops
@@ -71,7 +72,7 @@ class Pipes:
             self._writing.abort()
 
     def _accepted(self, message: Json) -> Json:
-        self.active_at = time.monotonic()
+        self.active_at = self.heard_at = time.monotonic()
         self.stray_line = ""
         self.last_result = message.get("result", self.last_result)
         # Claude's adapter sends a null where the host counts no cached tokens. The cost beside it still holds.
