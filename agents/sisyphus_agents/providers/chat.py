@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from sisyphus_agents.protocol.messages import Image, Reasoning, ReplyPart, Text, ToolCall, ToolSchema, Usage, text_of
 from sisyphus_agents.providers.base import Json, OnDelta, Reply, Request
@@ -148,18 +148,23 @@ class ChatStream(StreamReader):
             details.append(detail)
 
     def _call(self, piece: Json) -> None:
-        function, index, call_id = piece.get("function") or {}, piece.get("index"), piece.get("id")
-        key: Any = next((key for key in reversed(self.drafts) if isinstance(key, tuple) and key[0] == index), None)
-        # Some hosts give every call the same index, or none.
-        if key is None or (function.get("name") and self._is_another(self.drafts[key], call_id)):
-            key = (index, len(self.drafts))
-            self.drafts[key] = PartialPart("call")
-        draft = self.drafts[key]
-        draft.id, draft.name = draft.id or call_id or "", draft.name or function.get("name") or ""
+        """Add a streamed piece to the tool call that it belongs to."""
+        function = piece.get("function") or {}
+        draft = self._draft_of_call(piece.get("index"), piece.get("id"), has_name=bool(function.get("name")))
+        draft.id = draft.id or piece.get("id") or ""
+        draft.name = draft.name or function.get("name") or ""
         if extra := piece.get("extra_content"):
             draft.native["extra_content"] = extra
         arguments = function.get("arguments")
         self.add(draft, json.dumps(arguments) if isinstance(arguments, dict) else arguments)
+
+    def _draft_of_call(self, index: int | None, call_id: str | None, *, has_name: bool) -> PartialPart:
+        """Return the latest call with this index, or begin another: some hosts give every call the same, or none."""
+        same_index = [draft for key, draft in self.drafts.items() if isinstance(key, tuple) and key[0] == index]
+        if same_index and not (has_name and self._is_another(same_index[-1], call_id)):
+            return same_index[-1]
+        draft = self.drafts[index, len(self.drafts)] = PartialPart("call")
+        return draft
 
     @staticmethod
     def _is_another(draft: PartialPart, call_id: str | None) -> bool:

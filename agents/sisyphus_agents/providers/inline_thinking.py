@@ -20,26 +20,40 @@ class ThinkingSplitter:
         self._closing = ""
 
     def feed(self, text: str) -> Iterator[Piece]:
+        """Take the next chunk, and yield as much as is now known to be thinking or answer."""
         self._held += text
         if self._state == "start":
-            start = self._held.lstrip()
-            if tag := next((one for one in _OPENINGS if start.startswith(one)), None):
-                self._state, self._closing, self._held = "thinking", f"</{tag[1:]}", start[len(tag) :]
-            elif not any(one.startswith(start) for one in _OPENINGS):
-                self._state = "answer"
+            self._look_for_opening()
         if self._state == "thinking":
-            thought, closed, rest = self._held.partition(self._closing)
-            if closed:
-                self._state = "gap"
-            elif (at := thought.rfind("<")) >= 0 and self._closing.startswith(thought[at:]):
-                thought, rest = thought[:at], thought[at:]
-            self._held = rest
-            yield "reasoning", thought
-        if self._state == "gap":
+            yield "reasoning", self._take_thought()
+        if self._state == "gap":  # the white space between the thinking and the answer is dropped
             self._held = self._held.lstrip()
-            self._state = "answer" if self._held else "gap"
+            if self._held:
+                self._state = "answer"
         if self._state == "answer":
             yield self.rest()
+
+    def _look_for_opening(self) -> None:
+        start = self._held.lstrip()
+        for tag in _OPENINGS:
+            if start.startswith(tag):
+                self._state = "thinking"
+                self._closing = f"</{tag[1:]}"
+                self._held = start.removeprefix(tag)
+                return
+        if not any(tag.startswith(start) for tag in _OPENINGS):
+            self._state = "answer"
+
+    def _take_thought(self) -> str:
+        """Take the held text up to the closing tag. What may be the start of that tag stays held."""
+        thought, closed, self._held = self._held.partition(self._closing)
+        last_bracket = thought.rfind("<")
+        if closed:
+            self._state = "gap"
+        elif last_bracket >= 0 and self._closing.startswith(thought[last_bracket:]):
+            self._held = thought[last_bracket:]
+            return thought[:last_bracket]
+        return thought
 
     def rest(self) -> Piece:
         held, self._held = self._held, ""

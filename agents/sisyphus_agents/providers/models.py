@@ -27,7 +27,7 @@ from sisyphus_agents.providers.history import Exchange, repair
 from sisyphus_agents.providers.inline_thinking import with_unopened_thinking
 from sisyphus_agents.providers.quirks import Quirks, added_headers, quirks_of, tuning, with_output_limit
 from sisyphus_agents.providers.reader import StreamReader
-from sisyphus_agents.providers.request_fallbacks import conceded, with_shorter_replies
+from sisyphus_agents.providers.request_fallbacks import with_shorter_replies, without_rejected_fields
 from sisyphus_agents.providers.stale_reasoning import StaleReasoning
 from sisyphus_agents.providers.streams import Streams
 from sisyphus_agents.providers.windows import SMALL, Windows
@@ -197,6 +197,7 @@ class Models:
         return prices.listing(own_name, self._providers.get(name, REMOVED), self._quirks_of(model).prices)
 
     async def _attempt(self, request: Request, client: "Client", on_delta: OnDelta, on_waste: OnWaste | None) -> Reply:
+        """Send a request once and read its reply. `on_waste` hears what a reply that broke off has cost."""
         quirks = self._quirks_as_sent(request.model)
         adapter = ADAPTERS[quirks.api]
         steps = repair(self._stale.left_out(request), request.model, quirks)
@@ -206,15 +207,16 @@ class Models:
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         size = len(re.sub(rb"[A-Za-z0-9+/]{1000,}", b"", content))  # without images
         # Most chat templates leave earlier thinking out, so it cannot be expected in the server's count.
-        shown = size - sum(len(one.text.encode()) for step in steps for one in step.reply if isinstance(one, Reasoning))
-        self._windows.check_fit(request, shown)
+        thinking = [part for step in steps for part in step.reply if isinstance(part, Reasoning)]
+        counted_size = size - sum(len(part.text.encode()) for part in thinking)
+        self._windows.check_fit(request, counted_size)
         events = client.events(json.loads(content), added_headers(request, quirks))
         reader = adapter.reader(on_delta)
         try:
             await self._streams.read(events, reader, self._patience * KEPT_ALIVE)
-            await self._windows.check_whole(request, shown, reader.usage.input, client)
+            await self._windows.check_whole(request, counted_size, reader.usage.input, client)
             if reader.cut and reader.usage.input + reader.usage.output >= self._served(request.model) * 0.99:
-                check_ending("model_length")
+                check_ending("model_length")  # it was cut because the window is full, so this raises an overflow
         except BaseException:  # Esc too: the host bills what it has begun
             if on_waste and (reader.drafts or reader.usage.input):
                 on_waste(_usage(reader, size), reader.cost)
@@ -242,7 +244,7 @@ class Models:
     def _learn(self, request: Request, error: ProviderError) -> None:
         """Notes what the error names that the next attempt can do without."""
         sent = self._quirks_as_sent(request.model)
-        quirks = conceded(sent, request, str(error))
+        quirks = without_rejected_fields(sent, request, str(error))
         if not self._facts(request.model).max_output:  # the user's own limit is not ours to lower
             quirks = with_shorter_replies(quirks, str(error))
         if quirks == sent:

@@ -115,9 +115,14 @@ def _thinking(request: Request, quirks: Quirks, *, is_chosen: bool) -> Json:
     has_effort = is_chosen or (request.effort is not None and defaults_apply)
     is_asked = request.thinking or (quirks.thinks_at_effort and has_effort)
     if quirks.budgets and (is_asked or is_chosen):
-        budget = min(quirks.budgets[request.effort or "medium"], (quirks.max_output or 0) * 3 // 4)
-        return {"thinking": {"type": "enabled", "budget_tokens": max(budget, 1024)}}
-    return quirks.thinking_on if is_asked or (quirks.thinks and defaults_apply) else {}
+        return {"thinking": {"type": "enabled", "budget_tokens": _thinking_budget(request, quirks)}}
+    thinks_by_default = quirks.thinks and defaults_apply
+    return quirks.thinking_on if is_asked or thinks_by_default else {}
+
+
+def _thinking_budget(request: Request, quirks: Quirks) -> int:
+    """Return the tokens for the request's effort: at most three quarters of a reply, and at least the API's least."""
+    return max(1024, min(quirks.budgets[request.effort or "medium"], (quirks.max_output or 0) * 3 // 4))
 
 
 def _effort(wanted: str | None, quirks: Quirks) -> Json:

@@ -61,7 +61,7 @@ _CONCESSIONS: dict[str, Callable[[Quirks], Quirks]] = {
 }
 
 
-def conceded(quirks: Quirks, request: Request, complaint: str) -> Quirks:
+def without_rejected_fields(quirks: Quirks, request: Request, complaint: str) -> Quirks:
     """Return the quirks without what the complaint names, as far as that is ours to leave out."""
     words = complaint.lower()
     if _NO_IMAGES.search(words) and "format" not in words:

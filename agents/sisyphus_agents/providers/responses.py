@@ -94,7 +94,8 @@ class ResponsesStream(StreamReader):
             draft.pieces = [whole]
 
     def _finish(self, response: Json) -> None:
-        if not self.drafts:
+        """End the reply: note its usage, and whether it was cut off. Raises ProviderError for a bad ending."""
+        if not self.drafts:  # the host streamed no parts, and sends them all here
             for place, item in enumerate(response.get("output") or ()):
                 self._item(item, place)
         # A call that never finished has no name yet.

@@ -17,6 +17,7 @@ class Streams:
         self._flowing: set[StreamReader] = set()
 
     async def read(self, events: AsyncGenerator[Json], reader: StreamReader, longest_gap: float) -> None:
+        """Feed a reply's events to the reader. Raises ProviderError if they stall, or stop before the reply's end."""
         now = asyncio.get_running_loop().time
         try:
             async with asyncio.timeout(longest_gap) as gap, aclosing(events):

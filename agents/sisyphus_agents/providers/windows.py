@@ -66,7 +66,10 @@ class Windows:
             raise self._too_long(request, served.window)
 
     async def check_whole(self, request: Request, size: int, counted: int, client: "Client") -> None:
-        """After a reply for which the server `counted` that many tokens of input."""
+        """Raise an overflow if the server's count of input tokens shows that it silently cut the request.
+
+        Where its window is unknown, far too few tokens for `size` bytes give that away, and tell the window.
+        """
         model = request.model
         if not (served := self._served.get(model)) or served.server == "list":
             return
@@ -76,8 +79,8 @@ class Windows:
         if served.window and counted >= served.window * 0.99:
             raise self._too_long(request, served.window)
         if not served.window and counted >= 1000 and size / counted > _TOO_MANY_BYTES_PER_TOKEN:
-            is_round = abs(counted / 2 ** round(math.log2(counted)) - 1) < 0.005
-            if is_round or served.server == "ollama":
+            is_power_of_two = abs(counted / 2 ** round(math.log2(counted)) - 1) < 0.005
+            if is_power_of_two or served.server == "ollama":
                 self._served[model] = Served(served.server, counted, time.monotonic())
                 raise self._too_long(request, counted)
 

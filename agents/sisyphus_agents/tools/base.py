@@ -100,19 +100,22 @@ def _json_schema(arguments: type[Arguments]) -> dict[str, Any]:
     return arguments.model_json_schema()
 
 
-def _lean(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Every request pays for a schema, and some hosts refuse `$ref`: inline it, and drop what says nothing."""
-    if "$ref" in node:
-        node = definitions[node["$ref"].rpartition("/")[2]] | node
-    if len(options := [one for one in node.get("anyOf", ()) if one.get("type") != "null"]) == 1:
-        return _lean(options[0] | {key: value for key, value in node.items() if key != "anyOf"}, definitions)
-    lean = {key: value for key, value in node.items() if key not in _UNSAID}
+def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema with each `$ref` inlined, as some hosts need, and without the parts that say nothing."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
+    if len(options) == 1:  # "X or null" becomes X
+        beside = dict(schema)
+        del beside["anyOf"]
+        return _lean(options[0] | beside, definitions)
+    lean = {key: value for key, value in schema.items() if key not in _UNSAID}
     if not lean.get("default"):
         lean.pop("default", None)
     if "properties" in lean:
-        lean["properties"] = {name: _lean(one, definitions) for name, one in lean["properties"].items()}
+        lean["properties"] = {name: _lean(inner, definitions) for name, inner in lean["properties"].items()}
     if "items" in lean:
         lean["items"] = _lean(lean["items"], definitions)
     if options:
-        lean["anyOf"] = [_lean(one, definitions) for one in options]
+        lean["anyOf"] = [_lean(option, definitions) for option in options]
     return lean

@@ -60,6 +60,7 @@ class PendingEdit(Data, frozen=True):
         return result
 
     def _prepare(self, call: CallContext, path: Path) -> tuple[bytes | None, bytes, Result]:
+        """Work out an edit without writing it. Return the file's bytes before and after, and the call's result."""
         name = call.show(path)
         if self.creates and not os.path.lexists(path):
             self._check_place(call, path)
@@ -73,12 +74,14 @@ class PendingEdit(Data, frozen=True):
             diff = unified(encodable(name), file.text if file else None, text_file(path.name, new).text)
         except ValueError:
             raise Refusal(f"Not changed: that would make {name} a binary file. Use a command for those.") from None
-        text = f"{'Changed' if file else 'Created'} {name}: {done}."
-        if file and new == file.data:
-            text, diff = f"{name} already holds this text.", ""
-        elif file and path.stat().st_nlink > 1:
+        if not file:
+            return None, new, Result(encodable(f"Created {name}: {done}."), diff=diff)
+        if new == file.data:
+            return file.data, new, Result(encodable(f"{name} already holds this text."))
+        text = f"Changed {name}: {done}."
+        if path.stat().st_nlink > 1:
             text += " It was a hard link; its other names keep the old text."
-        return file.data if file else None, new, Result(encodable(text), diff=diff)
+        return file.data, new, Result(encodable(text), diff=diff)
 
     def _check_place(self, call: CallContext, path: Path) -> None:
         if self.path.endswith("/"):

@@ -58,18 +58,23 @@ class Grep(Tool[GrepArguments]):
                 raise Refusal(f"{call.show(target)} is a special file. Name a regular file or a folder.")
             found = (hit for hit in search.hits(args.pattern, _suffixes(args.include)) if is_shown(hit.path))
             hits = sorted(itertools.islice(found, HITS + 1))
-            shown = fitting(f"{call.show(hit.path)}:{hit.line}:{hit.text}" for hit in hits[:HITS])
-            marked = any(UNKNOWN in line for line in shown)
-            if len(shown) < len(hits):
-                shown.append(f"[Cut at {len(shown)} matches. For the rest, narrow the pattern, `path` or `include`.]")
-            if marked:
-                shown.append(MARKS_NOTE)
-            return Result("\n".join(shown) or "No matches. Git-ignored, binary and secret files are not searched.")
+            return _listing([f"{call.show(hit.path)}:{hit.line}:{hit.text}" for hit in hits])
 
         return await Search(call.workspace.root, target).run(consume)
 
     def summary(self, args: GrepArguments) -> str:
         return " ".join(filter(None, (args.pattern, args.path, args.include)))
+
+
+def _listing(matches: list[str]) -> Result:
+    """Return as many matches as fit in a result, with notes on what is missing from them."""
+    shown = fitting(matches[:HITS])
+    notes = []
+    if len(shown) < len(matches):
+        notes.append(f"[Cut at {len(shown)} matches. For the rest, narrow the pattern, `path` or `include`.]")
+    if any(UNKNOWN in line for line in shown):
+        notes.append(MARKS_NOTE)
+    return Result("\n".join(shown + notes) or "No matches. Git-ignored, binary and secret files are not searched.")
 
 
 def _suffixes(include: str) -> list[str]:

@@ -4,24 +4,31 @@ import json
 from contextlib import suppress
 from typing import Any
 
-_KINDS: dict[type, str] = {list: "array", dict: "object"}
-
 
 def unquoted(value: Any, schema: Any) -> Any:
-    """Text stays text wherever the schema takes text."""
+    """Return a value with each such string in it decoded. Text stays text wherever the schema takes text."""
     if not isinstance(schema, dict):
         return value
-    options = [one for one in (schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())) if isinstance(one, dict)]
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")) and not _taking("string", options):
-        with suppress(ValueError, RecursionError):
-            if _taking(_KINDS[type(decoded := json.loads(value, strict=False))], options):
-                value = decoded
-    shape = _taking(_KINDS.get(type(value), ""), options)
-    if shape and isinstance(value, list):
-        return [unquoted(item, shape.get("items")) for item in value]
-    if shape and isinstance(value, dict):
-        return {key: unquoted(item, shape.get("properties", {}).get(key)) for key, item in value.items()}
+    options = [
+        option for option in (schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())) if isinstance(option, dict)
+    ]
+    if isinstance(value, str):
+        value = _decoded(value, options)
+    if isinstance(value, list) and (array := _taking("array", options)):
+        return [unquoted(item, array.get("items")) for item in value]
+    if isinstance(value, dict) and (table := _taking("object", options)):
+        return {key: unquoted(item, table.get("properties", {}).get(key)) for key, item in value.items()}
     return value
+
+
+def _decoded(text: str, options: list[dict[str, Any]]) -> Any:
+    """Return the list or object that a text spells out, if the schema takes that and no text. Else return the text."""
+    if text.lstrip().startswith(("[", "{")) and not _taking("string", options):
+        with suppress(ValueError, RecursionError):
+            decoded = json.loads(text, strict=False)
+            if _taking("array" if isinstance(decoded, list) else "object", options):
+                return decoded
+    return text
 
 
 def _taking(kind: str, options: list[dict[str, Any]]) -> dict[str, Any] | None:

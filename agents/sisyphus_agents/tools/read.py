@@ -43,13 +43,18 @@ class Read(Tool[ReadArguments]):
 
 
 def view(call: CallContext, name: str, first: int, limit: int, resume: Callable[[int], str]) -> Result:
-    """A negative `first` counts from the end. `resume` gives the argument with which to read on from a line."""
+    """Return a folder's listing, or up to `limit` numbered lines of a file, with notes on what is left out.
+
+    A negative `first` counts from the end. `resume` gives the argument with which to read on from a line.
+    """
     path = named(call, name).resolve()
     if os.path.isdir(path):
         return _listing(call, path)
     file = open_text(call, path)
     lines = file.text.removesuffix("\n").split("\n") if file.text else []
-    first = max(1, first if first >= 0 else len(lines) + first + 1)
+    if first < 0:
+        first += len(lines) + 1
+    first = max(1, first)
     if first > max(1, len(lines)):
         raise Refusal(f"{call.show(path)} has only {count(len(lines), 'line')}. Start at an earlier one.")
     asked = lines[first - 1 : first - 1 + (limit if limit > 0 else LINES)]

@@ -52,17 +52,27 @@ class DeniedFiles:
         return any(in_scope(scope, path, root, self._cwd_in(root)) for scope in self.scopes)
 
     def find(self, root: Path, *, searching: bool) -> list[Path]:
-        """The outermost files and folders that are covered. Blocks."""
+        """Return the outermost files and folders that the rules cover. It blocks.
+
+        Unless the command is `searching`, those that builds need are left out.
+        """
         found = set()
         for top in {root, self._places.root, self._places.project, *self._added}:
-            for folder, parts in self._globs(top):
-                # A search from far above may give up before it gets here.
-                for start in {folder, top} if parts[0] == "**" and top.is_relative_to(folder) else {folder}:
-                    found |= {Path(path) for path in self._matches(str(start), parts)}
+            found |= self._matches_from(top)
         if not searching:
             found = {path for path in found if not _builds_need(path, root, self._places.root, *self._added)}
         found = {real_path(path) for path in found if os.path.exists(path)}
         return sorted(path for path in found if found.isdisjoint(path.parents))
+
+    def _matches_from(self, top: Path) -> set[Path]:
+        found: set[Path] = set()
+        for folder, parts in self._globs(top):
+            starts = {folder}
+            if parts[0] == "**" and top.is_relative_to(folder):  # a search from far above may give up before `top`
+                starts.add(top)
+            for start in starts:
+                found.update(map(Path, self._matches(str(start), parts)))
+        return found
 
     def git_attributes(self, root: Path) -> list[str]:
         """Lines that keep git from showing what the files hold, or once held."""

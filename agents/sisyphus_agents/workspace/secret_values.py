@@ -152,6 +152,7 @@ def _in_parameters(text: str) -> Iterator[Found]:
 
 
 def _in_urls(text: str) -> Iterator[Found]:
+    """Yield the passwords and tokens that stand before the `@` of the addresses in a text."""
     for url in _IN_URL.finditer(text):
         user, password = url["user"], url["password"]
         if user.count("{") > user.count("}") and _is_placeholder(f"{user}:{password}"):

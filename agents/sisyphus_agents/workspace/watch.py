@@ -94,18 +94,26 @@ def _is_folder(path: str) -> bool:
 
 
 def _folders(places: Places, made: set[str]) -> list[str]:
-    """In order of importance: git's own, then the shallowest."""
-    root, first = places.root, [str(places.root)]
-    layout = layout_of(root)
-    for folder in (layout.own, layout.shared):
-        first += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]
-    inner = {f"{root}/{folder}" for path in list_files(root, root) for folder in folders_of(path)}
+    """Return the folders to watch, in order of importance: the root, git's own, those just `made`, the shallowest.
+
+    Those of `made` that are gone, or lie in git's own, are taken out of that set.
+    """
+    root = places.root
+    first = [str(root), *_folders_of_git(root)]
     made.difference_update([path for path in made if "/.git/" in path or not _is_folder(path)])
-    rest = sorted(inner | made, key=lambda path: (path not in made, path.count("/")))
-    wanted = (
-        path for path in dict.fromkeys(first + rest) if not Path(path).is_relative_to(places.data) or path in first
-    )
-    return [path for path in wanted if _is_folder(path) and path.isprintable()]
+    inner = {f"{root}/{folder}" for path in list_files(root, root) for folder in folders_of(path)}
+    by_importance = sorted(inner | made, key=lambda path: (path not in made, path.count("/")))
+    rest = [path for path in by_importance if not Path(path).is_relative_to(places.data)]
+    return [path for path in dict.fromkeys(first + rest) if _is_folder(path) and path.isprintable()]
+
+
+def _folders_of_git(root: Path) -> list[str]:
+    """Return the folders in which a commit, a checkout or a fetch shows."""
+    layout = layout_of(root)
+    found = []
+    for folder in (layout.own, layout.shared):
+        found += [str(folder), str(folder / "reftable"), *(top for top, _, _ in os.walk(folder / "refs"))][:200]
+    return found
 
 
 def _relevant(places: Places, paths: set[str]) -> set[str]:

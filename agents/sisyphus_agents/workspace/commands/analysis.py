@@ -55,21 +55,25 @@ def _simplified(call: ShellCall) -> ShellCall:
 
 
 def _launched(call: ShellCall) -> list[ShellCall]:
-    table, words = known(), call.words
+    """Return the calls that this one starts in its turn, as `sudo`, `xargs` and `find -exec` do."""
+    table = known()
+    words = call.words
     if call.program == "find":
         starts = [at + 1 for at, word in enumerate(words) if word.text in ("-exec", "-execdir", "-ok", "-okdir")]
-        return [inner for at in starts[:10] if (inner := _executed(call, at)).words]
+        executed = [_executed(call, at) for at in starts[:10]]
+        return [inner for inner in executed if inner.words]
     if call.program.startswith("git-"):
-        return [ShellCall((Word("git"), Word(call.program[4:]), *call.arguments), call.trail)]
-    launches = call.program in table.launchers or " ".join((call.program, *call.texts[1:2])) in table.runners
+        return [ShellCall((Word("git"), Word(call.program.removeprefix("git-")), *call.arguments), call.trail)]
+    with_subcommand = " ".join((call.program, *call.texts[1:2]))  # such as `uv run`
+    launches = call.program in table.launchers or with_subcommand in table.runners
     if not launches or only_reads(call):
         return []
     # Each launcher has options of its own, so look for the first program that matters.
     notable = {"git", "find", "eval", *table.shells, *table.launchers, *table.installers, *table.viewers, *CHANGERS}
+    from_input = (UNKNOWN,) if call.program in ("xargs", "parallel") else ()
     for at in range(1, len(words)):
         if ShellCall(words[at : at + 1]).program in notable:
-            fed = (UNKNOWN,) if call.program in ("xargs", "parallel") else ()
-            return [ShellCall(words[at:] + fed, call.trail)]
+            return [ShellCall(words[at:] + from_input, call.trail)]
     return []
 
 

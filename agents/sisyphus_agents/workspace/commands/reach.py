@@ -49,19 +49,27 @@ def folder_of(trail: tuple[Word, ...], cwd: Path) -> Path:
 
 
 def folders(script: ShellScript, cwd: Path) -> set[Path] | None:
-    """Everywhere that it could run, whichever `cd` fails or is skipped. None where that cannot be told."""
-    found = {cwd}
-    trails = dict.fromkeys(call.trail for call in script.calls)
+    """Return every folder that a script could run in, whichever `cd` fails or is skipped. Return None if unknown."""
+    trails = dict.fromkeys(call.trail for call in script.calls)  # each is the `cd`s that come before a call
     if any(len(trail) > _MAX_FOLDERS for trail in trails):
         return None
-    for *_, step in dict.fromkeys(trail[: at + 1] for trail in trails for at in range(len(trail))):
-        if step.kind != "literal" or step.text == "-" or len(found) > _MAX_FOLDERS:
+    # Trails share their beginnings, and each `cd` is followed once.
+    beginnings = dict.fromkeys(trail[: at + 1] for trail in trails for at in range(len(trail)))
+    found = {cwd}
+    for beginning in beginnings:
+        target = beginning[-1]
+        if target.kind != "literal" or target.text == "-" or len(found) > _MAX_FOLDERS:
             return None
-        paths = [path for folder in found for path in expand(step, folder)]
-        # The shell takes `link/..` by its text, and other programs by the disk.
-        paths += [Path(os.path.normpath(path)) for path in paths]
-        found |= {path for path in map(real_path, paths) if os.path.isdir(path)}
+        found |= _entered(target, found)
     return found
+
+
+def _entered(target: Word, starts: set[Path]) -> set[Path]:
+    """Return the folders that a `cd` to the target could lead to from any of these."""
+    paths = [path for start in starts for path in expand(target, start)]
+    # The shell takes `link/..` by its text, and other programs by the disk.
+    paths += [Path(os.path.normpath(path)) for path in paths]
+    return {path for path in map(real_path, paths) if os.path.isdir(path)}
 
 
 def stays_in_repository(script: ShellScript, cwd: Path, root: Path) -> bool:

@@ -93,6 +93,7 @@ class _SyntaxReader:
             self.script.understood = False
 
     def read(self, text: str, depth: int) -> None:
+        """Parse a script and add its calls. Of one that is not understood, still note what may be a call of git."""
         from tree_sitter import Parser
 
         source = text.encode(errors="replace")
@@ -104,7 +105,8 @@ class _SyntaxReader:
             raise _TooComplex
         self.expect(not root.has_error and not _FALSE_SPACE.search(text))
         self.expect(not source[: root.start_byte].strip() and not source[root.end_byte :].strip())
-        outer, self.source = self.source, source
+        outer = self.source
+        self.source = source
         self.statement(root, depth)
         self.source = outer
         if root.has_error:
@@ -121,6 +123,7 @@ class _SyntaxReader:
             self.trail += (words[-1] if len(words) > 1 else Word("~"),)
 
     def statement(self, node: "Node", depth: int) -> None:
+        """Add the calls in a statement. Anything that fails an `expect` marks the script as not understood."""
         if depth > MAX_DEPTH:
             raise _TooComplex
         if self.hides_dash(node):
@@ -224,7 +227,7 @@ class _SyntaxReader:
         return words
 
     def redirect(self, node: "Node", depth: int) -> list[Word]:
-        """Returns the arguments that came after it."""
+        """Note what a redirect reads or writes, and return the command's arguments that came after it."""
         if node.type == "heredoc_redirect":
             self.document(node, depth)
             return []
@@ -237,16 +240,19 @@ class _SyntaxReader:
             else:
                 words.append(self.word(child, depth + 1))
         self.expect(len(words) == 1)
-        if not words:
-            return []
-        if operator == "<<<":
-            self.script.documents.append(words[0].text)
-        elif operator == "<":
-            self.expect(words[0].kind == "literal" and not words[0].text.startswith(("/dev/tcp", "/dev/udp")))
-            self.script.inputs.append(words[0])
-        elif words[0].text not in _STREAMS and not (operator == ">&" and words[0].text in ("1", "2")):
-            self.script.outputs.append(Target(words[0], self.trail, "add" if ">>" in operator else "overwrite"))
+        if words:
+            self.note_redirect(operator, words[0])
         return words[1:]
+
+    def note_redirect(self, operator: str, target: Word) -> None:
+        is_stream = target.text in _STREAMS or (operator == ">&" and target.text in ("1", "2"))
+        if operator == "<<<":
+            self.script.documents.append(target.text)
+        elif operator == "<":
+            self.expect(target.kind == "literal" and not target.text.startswith(("/dev/tcp", "/dev/udp")))
+            self.script.inputs.append(target)
+        elif not is_stream:
+            self.script.outputs.append(Target(target, self.trail, "add" if ">>" in operator else "overwrite"))
 
     def document(self, node: "Node", depth: int) -> None:
         parts = [child.type for child in node.children]
@@ -265,6 +271,7 @@ class _SyntaxReader:
                 self.statement(child, depth + 1)
 
     def word(self, node: "Node", depth: int) -> Word:
+        """Return an argument, which is "unknown" if only running the script would tell. Calls in it are added."""
         if depth > MAX_DEPTH:
             raise _TooComplex
         text = self.text(node)

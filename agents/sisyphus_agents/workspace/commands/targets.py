@@ -30,6 +30,7 @@ def targets(script: ShellScript) -> list[Target]:
 
 
 def _changed_by(call: ShellCall) -> list[Target]:
+    """Return the paths that a call of a well-known program deletes, overwrites or adds to. Other programs have none."""
     arguments = CommandArguments.split(call.arguments, CHANGERS.get(call.program, ()))
     how: PathChange = "overwrite"
     paths: Sequence[Word] = arguments.paths
@@ -39,7 +40,8 @@ def _changed_by(call: ShellCall) -> list[Target]:
         case "touch" | "mkdir":
             how = "add"
         case "tee" | "truncate" | "shred":
-            how = "add" if arguments.has("-a", "--append") else "overwrite"
+            if arguments.has("-a", "--append"):
+                how = "add"
         case "sed":
             paths = _edited_by_sed(arguments)
         case "dd":

@@ -5,6 +5,7 @@ import difflib
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 _AFFORDABLE = 250_000  # pairs of lines that difflib may compare at once
 
@@ -68,22 +69,37 @@ def _span(start: int, end: int) -> str:
     return f"{start + 1 if end > start else start},{end - start}"
 
 
-def _matches(old: Sequence[str], new: Sequence[str], a: int, b: int, anchored: bool) -> Iterator[tuple[int, int, int]]:
-    shorter = min(len(old), len(new))
-    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
-    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
-    yield a, b, head
-    old, new, a, b = old[head : len(old) - tail], new[head : len(new) - tail], a + head, b + head
+def _matches(
+    old: Sequence[str], new: Sequence[str], old_start: int, new_start: int, anchored: bool
+) -> Iterator[tuple[int, int, int]]:
+    """Yield each run of equal lines as its index in the old text, its index in the new one, and its length.
+
+    `old` and `new` are parts of the texts that begin at the two starts. `anchored` says that they lie between anchors.
+    """
+    head = _equal_lines(old, new)
+    tail = _equal_lines(old[head:][::-1], new[head:][::-1])
+    yield old_start, new_start, head
+    old = old[head : len(old) - tail]
+    new = new[head : len(new) - tail]
+    old_start += head
+    new_start += head
     if 1 < len(old) * len(new) <= _AFFORDABLE:
-        yield from ((a + i, b + j, n) for i, j, n in difflib.SequenceMatcher(None, old, new).get_matching_blocks())
-    elif old and new and not anchored:
-        i = j = 0
-        for next_i, next_j in [*_anchors(old, new), (len(old), len(new))]:
-            yield from _matches(old[i:next_i], new[j:next_j], a + i, b + j, anchored=True)
-            i, j = next_i, next_j
-    elif len(old) == len(new):
-        yield from ((a + n, b + n, 1) for n in range(len(old)) if old[n] == new[n])
-    yield a + len(old), b + len(new), tail
+        for in_old, in_new, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            yield old_start + in_old, new_start + in_new, size
+    elif old and new and not anchored:  # too large for difflib, so it is cut at the anchors
+        cuts = [(0, 0), *_anchors(old, new), (len(old), len(new))]
+        for (old_from, new_from), (old_to, new_to) in pairwise(cuts):
+            pieces = old[old_from:old_to], new[new_from:new_to]
+            yield from _matches(*pieces, old_start + old_from, new_start + new_from, anchored=True)
+    elif len(old) == len(new):  # still too large, so each line is compared only with the one opposite
+        yield from ((old_start + at, new_start + at, 1) for at in range(len(old)) if old[at] == new[at])
+    yield old_start + len(old), new_start + len(new), tail
+
+
+def _equal_lines(old: Sequence[str], new: Sequence[str]) -> int:
+    """Return how many lines at the start of two texts are the same."""
+    shorter = min(len(old), len(new))
+    return next((at for at in range(shorter) if old[at] != new[at]), shorter)
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:

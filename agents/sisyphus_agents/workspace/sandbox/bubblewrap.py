@@ -51,16 +51,27 @@ class Bubblewrap:
             words += ["--remount-ro", str(path)]
         return [*_with_copies(words, policy.copied), "--chdir", str(cwd), "--", *argv]
 
-    def veil(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[str]:
+    def hiding_secrets(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[str]:
+        """Return a command line that runs `argv` with the whole machine open to it, but for the secret files."""
         words = [self._program, "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
-        hidden = [_coverable(path) for path in (*policy.hidden, *policy.env_files) if os.path.exists(path)]
-        covered = [path for path in dict.fromkeys(hidden) if not any(folder in hidden for folder in path.parents)]
-        for path in covered:
-            words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", _COVER, str(path)]
-        for path in policy.read_only:
-            if any(folder in hidden for folder in path.parents):
-                words += ["--bind-try", str(path), str(path)]
-        words += [word for path in covered if path.is_dir() for word in ("--remount-ro", str(path))]
+        hidden = dict.fromkeys(_coverable(path) for path in (*policy.hidden, *policy.env_files) if os.path.exists(path))
+
+        def is_in_hidden_folder(path: Path) -> bool:
+            return not hidden.keys().isdisjoint(path.parents)
+
+        emptied_folders = []
+        for path in hidden:
+            if is_in_hidden_folder(path):
+                continue
+            if path.is_dir():
+                words += ["--tmpfs", str(path)]
+                emptied_folders.append(path)
+            else:
+                words += ["--ro-bind", _COVER, str(path)]
+        for path in filter(is_in_hidden_folder, policy.read_only):  # what the user opened is put back
+            words += ["--bind-try", str(path), str(path)]
+        for folder in emptied_folders:
+            words += ["--remount-ro", str(folder)]
         return [*words, "--chdir", str(cwd), "--", *argv]
 
     def substitute(self, argv: Sequence[str], root: Path, cwd: Path, stand_in: StandIn) -> list[str]:
@@ -72,17 +83,12 @@ class Bubblewrap:
         return [*words, "--chdir", str(cwd), "--", *argv]
 
     def _show(self, argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:
-        """The sandbox has its own /tmp and /run. These are the parts of the real ones that the work needs."""
-        needed = [policy.root, cwd, *policy.read_only, Path(sys.prefix), Path("/run/current-system")]
-        needed += [policy.root / name for name in (".venv", ".venv/bin/python", "venv", "node_modules")]
-        needed += [Path(entry) for name in _SEARCH_PATHS for entry in os.environ.get(name, "").split(":") if entry]
-        needed += [real_path(path) for path in needed if os.path.exists(path)]
-        needed += map(Path, _NAMED_IN_TMP.findall(" ".join(argv)))
-        for path in needed:
+        """Return the parts of the real /tmp and /run that the work has needed so far. The sandbox has its own."""
+        for path in _needed_paths(argv, policy, cwd):
             if _TMP in path.parents:
                 top = _TMP / path.parts[2]
-                # What a command made under this name stays its own.
-                if (os.path.isdir(top) or os.path.isfile(top)) and not os.path.lexists(policy.temp / top.name):
+                is_sandboxes_own = os.path.lexists(policy.temp / top.name)  # a command made it under this name
+                if (os.path.isdir(top) or os.path.isfile(top)) and not is_sandboxes_own:
                     self._shown.add(top)
             elif _RUN in path.parents and os.path.isdir(path):
                 self._shown.add(path)
@@ -149,6 +155,15 @@ def _loosen_home(mounts: dict[Path, Mount], policy: Policy) -> None:
             mounts.setdefault(path, "read")
 
 
+def _needed_paths(argv: Sequence[str], policy: Policy, cwd: Path) -> list[Path]:
+    """Return the project, its environments, the search paths, and what the command names in /tmp."""
+    needed = [policy.root, cwd, *policy.read_only, Path(sys.prefix), Path("/run/current-system")]
+    needed += [policy.root / name for name in (".venv", ".venv/bin/python", "venv", "node_modules")]
+    needed += [Path(entry) for name in _SEARCH_PATHS for entry in os.environ.get(name, "").split(":") if entry]
+    needed += [real_path(path) for path in needed if os.path.exists(path)]
+    return [*needed, *map(Path, _NAMED_IN_TMP.findall(" ".join(argv)))]
+
+
 def _cover(mounts: dict[Path, Mount], policy: Policy, shown: list[Path]) -> None:
     """Add the mounts that hide secrets and sockets."""
     sockets = [path for path in host_sockets(shown) if not any(map(path.is_relative_to, policy.sockets))]
@@ -157,9 +172,13 @@ def _cover(mounts: dict[Path, Mount], policy: Policy, shown: list[Path]) -> None
     for path in sorted(map(_coverable, (*policy.hidden, *policy.env_files, *sockets))):
         if os.path.exists(path) and _around(path, mounts) in ("read", "write"):
             mounts[path] = "empty" if path.is_dir() else "hide"
-    # A mount point cannot be renamed, so this keeps a secret from being moved to where nobody hides it.
-    for path in filter(mounts.__contains__, (*policy.hidden, *policy.read_only)):
-        if path.name != ".git":
+    _pin_folders(mounts, (*policy.hidden, *policy.read_only))
+
+
+def _pin_folders(mounts: dict[Path, Mount], guarded: Sequence[Path]) -> None:
+    """Mount the writable folders above guarded paths, so that no rename can move one to where nothing guards it."""
+    for path in guarded:
+        if path in mounts and path.name != ".git":
             mounts |= {folder: "write" for folder in path.parents if _around(folder, mounts) == "write"}
 
 

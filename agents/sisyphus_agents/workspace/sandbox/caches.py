@@ -57,41 +57,48 @@ def cache_variables(root: Path, temp: Path, cache: Path, writes: bool, env: dict
 
 
 def cargo_target(root: Path, cwd: Path, target: Path) -> str:
-    """A build folder that starts as a copy of the project's own, so that its dependencies are not built again."""
-    folders = (folder / "target/debug" for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
-    if source := next((one for one in folders if os.path.isdir(one / ".fingerprint")), None):
-
-        def programs(folder: str, names: list[str]) -> list[str]:
-            """They are large, and are linked again in any case."""
-            return [one for one in names if folder.endswith("/deps") and "." not in one]
-
-        def fill(draft: Path) -> None:
-            for name in (".fingerprint", "build", "deps"):
-                shutil.copytree(source / name, draft / "debug" / name, symlinks=True, ignore=programs)
-
-        libraries = sum(one.lstat().st_size for one in source.glob("deps/*.*")) if not target.exists() else 0
-        if libraries < _COPIED_BYTES:
-            _seed(target, fill)
+    """Return a build folder that starts as a copy of the project's own, so that no dependency is built again."""
+    candidates = [folder / "target/debug" for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+    source = next((build for build in candidates if os.path.isdir(build / ".fingerprint")), None)
+    if source and (target.exists() or sum(file.lstat().st_size for file in source.glob("deps/*.*")) < _COPIED_BYTES):
+        _seed(target, lambda draft: _copy_cargo_build(source, draft / "debug"))
     return str(target)
 
 
+def _copy_cargo_build(source: Path, copy: Path) -> None:
+    """Copy a build but for its programs, which are large and are linked again in any case."""
+
+    def programs(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if folder.endswith("/deps") and "." not in name]
+
+    for part in (".fingerprint", "build", "deps"):
+        shutil.copytree(source / part, copy / part, symlinks=True, ignore=programs)
+
+
 def _warmed(root: Path, cache: Path, env: dict[str, str]) -> dict[str, str]:
+    """Start the sandbox's caches from the user's own, and return the variables that point tools at those."""
     home = Path.home()
     variables = {}
     if any(any(root.glob(pattern)) for pattern in ("go.mod", "*/go.mod", "go.work")):
         _warm_go(Path(env.get("GOCACHE") or platformdirs.user_cache_path("go-build")), cache / "go-build")
-    if os.path.isdir(deno := Path(env.get("DENO_DIR") or platformdirs.user_cache_path("deno"))):
+    deno = Path(env.get("DENO_DIR") or platformdirs.user_cache_path("deno"))
+    if os.path.isdir(deno):
         _seed(cache / "deno", lambda draft: _link(deno, draft, ("remote", "npm", "deps")))
-    if os.path.isdir(gradle := Path(env.get("GRADLE_USER_HOME") or home / ".gradle")):
-        # The wrapper takes a lock beside each distribution, so the folders down to there must be our own.
-        dists = (str(one.relative_to(gradle)) for one in gradle.glob("wrapper/dists/*/*/*") if one.suffix != ".lck")
-        _seed(cache / "gradle", lambda draft: _link(gradle, draft, ("gradle.properties", "init.d", *dists)))
+    gradle = Path(env.get("GRADLE_USER_HOME") or home / ".gradle")
+    if os.path.isdir(gradle):
+        _seed(cache / "gradle", lambda draft: _link_gradle(gradle, draft))
         if os.path.isdir(gradle / "caches/modules-2"):
             variables["GRADLE_RO_DEP_CACHE"] = str(gradle / "caches")
     if os.path.isdir(home / ".nuget/packages"):
         _seed(cache / "dotnet", lambda draft: _link(home, draft, (".nuget/NuGet", ".dotnet/tools")))
         variables["NUGET_PACKAGES"] = env.get("NUGET_PACKAGES") or str(home / ".nuget/packages")
     return variables
+
+
+def _link_gradle(gradle: Path, draft: Path) -> None:
+    # The wrapper takes a lock beside each distribution, so the folders down to there must be our own.
+    dists = [str(path.relative_to(gradle)) for path in gradle.glob("wrapper/dists/*/*/*") if path.suffix != ".lck"]
+    _link(gradle, draft, ("gradle.properties", "init.d", *dists))
 
 
 @functools.cache

@@ -33,7 +33,7 @@ _UNREADABLE = re.compile(r"permission denied|\bEACCES\b|no such file|\bENOENT\b|
 _REFUSED = re.compile(r"refused|(?:not|n't|failed to|unable to) connect", re.IGNORECASE)
 _NO_SSH = re.compile(r"Host key verification failed|Permission denied \(publickey")
 # Hiding files takes a namespace, in which sudo and ssh refuse to work.
-_VEILED = re.compile(r"read-only file system|^bwrap: |\"no new privileges\" flag|Bad owner or perm", re.IGNORECASE)
+_FROM_HIDING = re.compile(r"read-only file system|^bwrap: |\"no new privileges\" flag|Bad owner or perm", re.IGNORECASE)
 _FILLER = r"(?:\W+(?:the|a|an|is|was|env|environment|var|variable|setting|key|value|required))*\W+"
 _UNSET = re.compile(
     rf"\b(?:KeyError|missing|set|no|undefined|not found|requires?|needs?){_FILLER}(?=(\w+))"
@@ -101,16 +101,22 @@ class _DenialReader:
         self._command, self._policy, self._withheld = command, policy, withheld
 
     def cause(self, output: str) -> Cause:
+        """Return whether a command failed for want of a hidden "secret", at a "wall" of the sandbox, or neither."""
+        policy = self._policy
         lines = _own_lines(output)
-        if self._misses_variable(lines) or (self._policy and _misses_file(self._policy, lines)):
+        if self._misses_variable(lines) or (policy and _misses_file(policy, lines)):
             return "secret"
-        if not (self._policy and self._policy.walled):
+        if not (policy and policy.walled):
             return ""
-        # An error that the code or a mock raises, or that the command prints, came from no wall.
+        if any(map(_WALL.search, lines)) and not self._makes_the_error_itself(output):
+            return "wall"
+        touches_protected = any("resource busy" in line and _names(line, PROTECTED) for line in lines)
+        return "wall" if touches_protected or hidden_services(self._command, output, policy) else ""
+
+    def _makes_the_error_itself(self, output: str) -> bool:
+        """Return whether the command prints a wall's error, or the code or a mock raises it."""
         sources = [self._command, *filter(_RAISED.match, output.splitlines())]
-        staged = any(_WALL_NAMED.search(source) or source.endswith("raise effect") for source in sources)
-        hit = (not staged and any(map(_WALL.search, lines))) or hidden_services(self._command, output, self._policy)
-        return "wall" if hit or any("resource busy" in line and _names(line, PROTECTED) for line in lines) else ""
+        return any(_WALL_NAMED.search(source) or source.endswith("raise effect") for source in sources)
 
     def _misses_variable(self, lines: list[str]) -> bool:
         if not self._variables:
@@ -127,14 +133,20 @@ class _DenialReader:
 
 
 def _misses_file(policy: Policy, lines: list[str]) -> bool:
-    if not policy.walled and any(map(_VEILED.search, lines)):
+    """Return whether some lines of output show that a command failed because a secret file was hidden from it."""
+    if not policy.walled and any(map(_FROM_HIDING.search, lines)):
         return True
     hidden = [path for path in policy.hidden if path.exists() and not _holds(path, policy.writable)]
     if any(path.name == ".ssh" for path in hidden) and any(map(_NO_SSH.search, lines)):
         return True
-    files = [*map(str, hidden), *(path.name for path in policy.env_files)]
-    files += [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
-    return any(_UNREADABLE.search(line) and _names(line, files) for line in lines)
+    names = _names_of_hidden(hidden, policy)
+    return any(_names(line, names) for line in filter(_UNREADABLE.search, lines))
+
+
+def _names_of_hidden(hidden: list[Path], policy: Policy) -> list[str]:
+    """Return each way in which an error may name a hidden file."""
+    in_project = [str(path.relative_to(policy.root)) for path in hidden if path.is_relative_to(policy.root)]
+    return [*map(str, hidden), *(path.name for path in policy.env_files), *in_project]
 
 
 def _defined_in(files: Collection[Path]) -> Iterator[str]:

@@ -101,9 +101,10 @@ class Sandbox:
         if granted.stand_in and self._bubblewrap and not granted.sandboxed:
             return Launch(self._bubblewrap.substitute(argv, root, cwd, granted.stand_in), env, cwd), None
         if granted.veil:
-            policy = self._policies.veil(root, granted)
-            veiled = self._bubblewrap.veil(argv, policy, cwd) if self._bubblewrap else seatbelt.veil(argv, policy)
-            return Launch(veiled, env, cwd), policy
+            policy = self._policies.hiding_secrets(root, granted)
+            if self._bubblewrap:
+                return Launch(self._bubblewrap.hiding_secrets(argv, policy, cwd), env, cwd), policy
+            return Launch(seatbelt.hiding_secrets(argv, policy), env, cwd), policy
         if not granted.sandboxed:
             return Launch(argv, env, cwd), None
         return self._wall_in(argv, root, cwd, granted, env, own_network)

@@ -88,8 +88,8 @@ class Policies:
             cache=cache,
         )
 
-    def veil(self, root: Path, confinement: Confinement) -> Policy:
-        """For a command that may leave the sandbox, but was not shown the secrets."""
+    def hiding_secrets(self, root: Path, confinement: Confinement) -> Policy:
+        """Return the policy for a command that may leave the sandbox, but was not shown the secrets."""
         policy = self.make(root, Confinement(sandboxed=False))
         logins = {real_path(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
         # An isolated lane works among our data.

@@ -76,7 +76,7 @@ def variables(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def veil(argv: Sequence[str], policy: Policy) -> list[str]:
+def hiding_secrets(argv: Sequence[str], policy: Policy) -> list[str]:
     hidden = (*policy.hidden, *policy.env_files)
     lines = ["(version 1)", "(allow default)", *(f"(deny file-read-data (subpath {_quote(path)}))" for path in hidden)]
     opened = (path for path in policy.read_only if any(folder in hidden for folder in path.parents))
