@@ -44,29 +44,45 @@ def references(document: Document) -> list[str]:
 
 
 def own_agent(document: Document, agents: Mapping[str, AgentSpec], shipped: Mapping[str, AgentSpec]) -> AgentSpec:
-    """`shipped` is empty while the shipped agents themselves are read."""
-    table, fields = _table(document), dict[str, Any]()
-    if "extends" in table:
-        base = _named(document, "extends", table["extends"], agents)
-        fields = dict(base) | {"base": base}
-        if "description" in table:
-            fields |= {"title": "", "translations": {}, "triggers": (), "listed": True}
+    """Return the agent that a file in our format defines. `shipped` is empty while the shipped ones are read."""
+    table = _table(document)
+    fields = _inherited(document, table, agents)
     listed = {key: _tools(document, key, table.get(key, ()), agents, shipped_tools(shipped)) for key in _TOOL_LISTS}
     if "tools" in table:
         start = listed["tools"]
     elif "extends" in table:
         start = fields["tools"]
+    elif table.get("access") == "write":
+        start = list(_worker_tools(shipped))
     else:
-        start = list(_worker_tools(shipped)) if table.get("access") == "write" else ["read", "glob", "grep"]
+        start = ["read", "glob", "grep"]
     tools = _without([*start, *listed["add_tools"]], listed["remove_tools"])
     fields.setdefault("access", least_access(tools))
     fields |= {key: value for key, value in table.items() if key in AgentSpec.model_fields}
-    if "on_demand" not in table:  # a tool that a file adds by name is one that it wants used
-        lenders = [agents[one[1:]] for one in table.get("tools", ()) if one.startswith("@")]
-        held = (*fields.get("on_demand", ()), *(name for one in lenders for name in one.on_demand))
-        named = (*table.get("tools", ()), *table.get("add_tools", ()))
-        fields["on_demand"] = tuple(name for name in held if name not in named)
+    if "on_demand" not in table:
+        fields["on_demand"] = _on_demand(table, fields.get("on_demand", ()), agents)
     return _validated(document, fields | {"tools": tools, "shipped": not shipped})
+
+
+def _inherited(document: Document, table: dict[str, Any], agents: Mapping[str, AgentSpec]) -> dict[str, Any]:
+    """Return the fields of the agent that a file extends. One with its own description presents itself anew."""
+    if "extends" not in table:
+        return {}
+    base = _named(document, "extends", table["extends"], agents)
+    fields = dict(base) | {"base": base}
+    if "description" in table:
+        fields |= {"title": "", "translations": {}, "triggers": (), "listed": True}
+    return fields
+
+
+def _on_demand(table: dict[str, Any], inherited: Iterable[str], agents: Mapping[str, AgentSpec]) -> tuple[str, ...]:
+    """Return the tools that its base, or an `@agent` among its tools, keeps on demand, but for those that it names."""
+    on_demand = list(inherited)
+    for name in table.get("tools", ()):
+        if name.startswith("@"):
+            on_demand += agents[name[1:]].on_demand
+    named = (*table.get("tools", ()), *table.get("add_tools", ()))
+    return tuple(name for name in on_demand if name not in named)
 
 
 def claude_agent(document: Document, agents: Mapping[str, AgentSpec]) -> AgentSpec:
@@ -95,6 +111,7 @@ def unknown(what: str, name: str, known: Collection[str]) -> str:
 
 
 def _table(document: Document) -> dict[str, Any]:
+    """Return an agent file's TOML front matter. Raises UsageError for an unknown key or a value of the wrong shape."""
     if document.fence != "+++":
         ours = 'a +++ line, description = "…", and a +++ line'
         raise document.fault("", f"an agent starts with front matter: {ours}. Claude Code's lies between --- lines.")
@@ -105,7 +122,7 @@ def _table(document: Document) -> dict[str, Any]:
     for key, value in table.items():
         if key not in _KEYS:
             raise document.fault(key, unknown("key", key, sorted(_KEYS)))
-        if key in _TOOL_LISTS and not (isinstance(value, list) and all(isinstance(one, str) for one in value)):
+        if key in _TOOL_LISTS and not (isinstance(value, list) and all(isinstance(name, str) for name in value)):
             raise document.fault(key, f'{key}: must be a list of names, such as ["read", "grep"].')
         if key == "extends" and not isinstance(value, str):
             raise document.fault(key, "extends: must be the name of one agent.")

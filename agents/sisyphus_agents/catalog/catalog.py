@@ -77,12 +77,15 @@ class Catalog:
         as_lane: bool,
         category: str = "",
     ) -> str:
-        """The same arguments give the same bytes, so that a provider's cache holds."""
+        """Join an agent's own prompt, its passages, and the lists of its lanes, categories and skills.
+
+        The same arguments give the same bytes, so that a provider's cache holds.
+        """
         if "subagent" not in tools and "workflow" not in tools:  # it cannot delegate
             lanes = ()
             categories = False
         present = {*tools, *(lane.name for lane in lanes), *_facts(agent, tools, lanes, categories, as_lane)}
-        fit = Situation(present, self._names - present).fit
+        fit = Situation(present, self._names - present).fit  # drops what a text says of things that are not present
         parts = [fit(spec.prompt) if spec.shipped else spec.prompt for spec in _lineage(agent)]
         parts += [fit(passage(name)) for name in agent.include]
         if listed := [lane for lane in lanes if lane.listed]:

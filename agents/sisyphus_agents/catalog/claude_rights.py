@@ -74,8 +74,9 @@ def _require_no_stray_limit(document: Document, *, lists_tools: bool) -> None:
         label, value = plain_key(found[1]), found[2]
         if label in read or label in ("name", "description", "skills"):
             continue
-        matters = not lists_tools or label.startswith(("dis", "den"))
-        if (matters and _is_tool_list(value)) or (label == "permissionmode" and value.strip(" '\"") == "plan"):
+        could_take_tools_away = not lists_tools or label.startswith(("dis", "den"))  # as in "disallowed" and "denied"
+        is_plan_mode = label == "permissionmode" and value.strip(" '\"") == "plan"
+        if is_plan_mode or (could_take_tools_away and _is_tool_list(value)):
             line = head.count("\n", 0, found.start()) + 1
             problem = "looks like a limit, but is not read as one. Start a line with tools:, disallowedTools:"
             raise document.fault_at(line, f"{found[1].strip()} {problem} or permissionMode:.")

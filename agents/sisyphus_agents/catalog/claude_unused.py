@@ -24,21 +24,34 @@ _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeC
 
 
 def unused(config: Config, catalog: Catalog) -> list[str]:
-    """Only names are given, since a value may be a secret. A faulty file is reported by whatever loads it."""
-    folders = [claude_home(), *([config.places.root / ".claude"] if config.trusted else [])]
+    """Return a line for each file of Claude Code's that is not used here, or that has settings which are not.
+
+    Only names are given, since a value may be a secret.
+    """
+    folders = [claude_home()]
+    if config.trusted:
+        folders.append(config.places.root / ".claude")
+    return list(dict.fromkeys(_unused_settings(config, catalog, folders) + _unused_files(config, folders)))
+
+
+def _unused_settings(config: Config, catalog: Catalog, folders: list[Path]) -> list[str]:
     found = [(path, _settings(path)) for path in settings_files(config.places.root, with_project=config.trusted)]
-    found += [(one.path, _front_matter(one.path, _COMMAND_KEYS)) for one in catalog.commands.values()]
+    found += [(command.path, _front_matter(command.path, _COMMAND_KEYS)) for command in catalog.commands.values()]
     found += [(path, _agent(path)) for folder in folders for path in markdown_files(folder / "agents")]
     found.append((claude_state_file(), _servers(claude_state_file(), config.places.root)))
     lines = []
     for path, names in found:
-        with contextlib.suppress(UsageError):
+        with contextlib.suppress(UsageError):  # the file is read only now, and whatever loads it reports its faults
             if listed := ", ".join(names):
                 lines.append(f"{path}: not used: {listed}.")
-    others = [folder / name for folder in folders for name in ("output-styles", "keybindings.json")]
-    others += [claude_home() / "plugins/installed_plugins.json", *_MANAGED]
-    others += [folder / name for folder in config.places.root.parents for name in ("CLAUDE.md", "CLAUDE.local.md")]
-    return list(dict.fromkeys(lines + [f"{path} is not used." for path in others if os.path.exists(path)]))
+    return lines
+
+
+def _unused_files(config: Config, folders: list[Path]) -> list[str]:
+    paths = [folder / name for folder in folders for name in ("output-styles", "keybindings.json")]
+    paths += [claude_home() / "plugins/installed_plugins.json", *_MANAGED]
+    paths += [folder / name for folder in config.places.root.parents for name in ("CLAUDE.md", "CLAUDE.local.md")]
+    return [f"{path} is not used." for path in paths if os.path.exists(path)]
 
 
 def _settings(path: Path) -> Iterator[str]:

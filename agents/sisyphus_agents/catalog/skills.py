@@ -28,8 +28,9 @@ class MarkdownCommand(Data, frozen=True):
     path: Path = Path()
 
     def expand(self, argument: str) -> list[str | Snippet]:
-        """Fills in $ARGUMENTS, $ARGUMENTS[0] and $0 to $9. With none of them, the argument follows the text."""
-        argument, pattern = argument.strip(), _NUMBERED if self.numbered else _ARGUMENTS
+        """Fill in $ARGUMENTS, $ARGUMENTS[0] and $0 to $9. With none of them, the argument follows the text."""
+        argument = argument.strip()
+        pattern = _NUMBERED if self.numbered else _ARGUMENTS
         words = ["".join(groups) for groups in _WORD.findall(argument)]
         # Claude Code counted from $1, and now counts from $0.
         first = 0 if any(found[2] == "0" for found in _NUMBERED.finditer(self.body)) else 1
@@ -53,7 +54,9 @@ class MarkdownCommand(Data, frozen=True):
             pattern.sub(in_text, part) if isinstance(part, str) else Snippet(pattern.sub(in_shell, part.command))
             for part in with_snippets(self.body)
         ]
-        return parts if pattern.search(self.body) or not argument else [*parts, f"\n\n{argument}"]
+        if argument and not pattern.search(self.body):
+            parts.append(f"\n\n{argument}")
+        return parts
 
 
 class Skill(Data, frozen=True):

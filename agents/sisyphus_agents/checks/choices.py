@@ -70,7 +70,10 @@ def _up_to_date(places: Places, choice: CheckChoice) -> CheckChoice:
 
 
 def _is_taken_back(places: Places, accepted: Acceptance) -> bool:
-    """Ask the log, so that it does not matter which process undid the turn, or redid it."""
+    """Return whether the turn in which a check was accepted has been undone or rewound.
+
+    The log is asked, so that it does not matter which process undid the turn, or redid it.
+    """
     if not (log := next(places.data.glob(f"sessions/*/{accepted.session}.jsonl"), None)):
         return accepted.was_taken_back
     history = FileHistory()

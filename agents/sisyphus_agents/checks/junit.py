@@ -12,20 +12,27 @@ if TYPE_CHECKING:
 
 
 def read_junit(probe: Probe, path: Path, report: Report) -> None:
-    """Raises ValueError or SyntaxError for one that is broken."""
-    from junitparser import Skipped
-
+    """Add the tests of a JUnit XML file to a report. Raises ValueError or SyntaxError for a broken file."""
     report.runners += 1
     for case in _cases(path):
-        faults = [one for one in case.result if not isinstance(one, Skipped)]
-        state: TestState = "failed" if faults else "skipped" if case.result else "passed"
-        name, group = case.name or "", case.classname or ""
+        name = case.name or ""
+        group = case.classname or ""
         # Deno gives the test's file in place of its class.
         file = probe.relative(group, str(probe.cwd)) if os.path.isfile(probe.cwd / group) else ""
-        said = [*(text for one in faults for text in (one.message, one.text)), case.system_out, case.system_err]
-        output = "\n".join(filter(None, said)) if faults else ""
-        full = name if group in name else f"{file or group} > {name}"
-        report.add(TestResult(full, state, file, name.rpartition(" > ")[2], output, case.time or 0.0))
+        full_name = name if group in name else f"{file or group} > {name}"
+        state, output = _outcome(case)
+        report.add(TestResult(full_name, state, file, name.rpartition(" > ")[2], output, case.time or 0.0))
+
+
+def _outcome(case: "TestCase") -> tuple[TestState, str]:
+    """Return a test's state, and its output if it failed."""
+    from junitparser import Skipped
+
+    faults = [result for result in case.result if not isinstance(result, Skipped)]
+    if not faults:
+        return "skipped" if case.result else "passed", ""
+    messages = [text for fault in faults for text in (fault.message, fault.text)]
+    return "failed", "\n".join(filter(None, [*messages, case.system_out, case.system_err]))
 
 
 def _cases(path: Path) -> Iterator["TestCase"]:

@@ -29,17 +29,24 @@ class MigrationTool(NamedTuple):
 
 
 def called_for(top: Folder) -> list[tuple[Folder, MigrationTool]]:
-    """Return the tools whose models or migrations have changed, each with its folder. No change means the top's."""
+    """Return the tools whose models or migrations have changed, each with its folder.
+
+    With no change to go by, return those that are set up in the top folder.
+    """
     if not top.changed:
         return [(top, tool) for tool in _TOOLS if tool.command(top)]
-    found: dict[tuple[Folder, MigrationTool], None] = {}
+    found = []
     for path in sorted(path for path in top.changed if path.endswith((".py", ".prisma", ".sql"))):
-        start = top if path.startswith("/") else top.at(path.rpartition("/")[0])
         for tool in _TOOLS:
-            folder = next((above for above in start.upwards() if above.once(tool.command)), None)
+            folder = _nearest_folder_with(tool, top, path)
             if folder and (folder, tool) not in found and tool.is_about_models(top, path):
-                found[folder, tool] = None
-    return list(found)
+                found.append((folder, tool))
+    return found
+
+
+def _nearest_folder_with(tool: MigrationTool, top: Folder, path: str) -> Folder | None:
+    start = top if path.startswith("/") else top.at(path.rpartition("/")[0])
+    return next((above for above in start.upwards() if above.once(tool.command)), None)
 
 
 def _django(folder: Folder) -> str:

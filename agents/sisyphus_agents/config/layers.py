@@ -14,7 +14,7 @@ from sisyphus_agents.config.guests import GUEST, guest_name, is_guest
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
 from sisyphus_agents.config.schema import CheckSetting, McpServer, Settings
-from sisyphus_agents.config.sources import BUILT_IN, read_sources
+from sisyphus_agents.config.sources import BUILT_IN, Sources, read_sources
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import UsageError
 
@@ -40,30 +40,16 @@ class Config(Data, frozen=True):
 
 
 def load(options: Options) -> Config:
+    """Read every layer of the config, and add what the options bring. Raises UsageError, naming the faulty file."""
     sources = read_sources(options)
-    try:
-        settings = Settings.model_validate(sources.values)
-    except ValidationError as error:
-        lines = (
-            f"{sources.file_of(fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
-            for fault, line in zip(error.errors(), faults(error), strict=True)
-        )
-        raise UsageError("\n".join(lines)) from None
+    settings = _validated(sources)
     settings.sandbox.ports += read_ports(sources.places)
     editors = frozenset(name for name in options.mcp if name not in settings.mcp or settings.mcp[name].only_adds)
     offered = {name: McpServer.model_validate(table) for name, table in options.mcp.items()}
-    settings = settings.model_copy(update={"mcp": _servers(offered, settings.mcp)})
-    if not all(command.strip() for command in options.checks):
-        raise UsageError("--check needs a command.")
-    given = {f"check {n}" if n > 1 else "check": CheckSetting(command=one) for n, one in enumerate(options.checks, 1)}
-    settings = settings.model_copy(update={"checks": settings.checks | given})
-    if GUEST in settings.providers:
-        file = sources.file_of(("providers", GUEST))
-        raise UsageError(f"{file}: [providers.{GUEST}] needs another name, since {GUEST}/NAME stands for a guest.")
-    for key, model in _named_models(settings):
-        if problem := model_problem(settings, model):
-            raise UsageError(f"{sources.file_of(key)}: {'.'.join(key)}: {problem}")
-    chosen = (name for name in settings.providers if sources.file_of(("providers", name, "base_url")) != BUILT_IN)
+    checks = settings.checks | _given_checks(options)
+    settings = settings.model_copy(update={"mcp": _servers(offered, settings.mcp), "checks": checks})
+    _require_sound_models(settings, sources)
+    addressed = (name for name in settings.providers if sources.file_of(("providers", name, "base_url")) != BUILT_IN)
     return Config(
         places=sources.places,
         settings=settings,
@@ -71,9 +57,39 @@ def load(options: Options) -> Config:
         ignored=sources.ignored,
         warnings=sources.warnings,
         editors_servers=editors,
-        addressed=frozenset(chosen),
+        addressed=frozenset(addressed),
         deny_rules=read_deny_rules(sources.places.root),
     )
+
+
+def _validated(sources: Sources) -> Settings:
+    try:
+        return Settings.model_validate(sources.values)
+    except ValidationError as error:
+        lines = (
+            f"{sources.file_of(fault['loc'])}: {line}{_hint(fault['type'], fault['loc'])}"
+            for fault, line in zip(error.errors(), faults(error), strict=True)
+        )
+        raise UsageError("\n".join(lines)) from None
+
+
+def _given_checks(options: Options) -> dict[str, CheckSetting]:
+    """Return the commands of `--check`, named "check", "check 2" and so on."""
+    checks = {}
+    for number, command in enumerate(options.checks, 1):
+        if not command.strip():
+            raise UsageError("--check needs a command.")
+        checks[f"check {number}" if number > 1 else "check"] = CheckSetting(command=command)
+    return checks
+
+
+def _require_sound_models(settings: Settings, sources: Sources) -> None:
+    if GUEST in settings.providers:
+        file = sources.file_of(("providers", GUEST))
+        raise UsageError(f"{file}: [providers.{GUEST}] needs another name, since {GUEST}/NAME stands for a guest.")
+    for key, model in _named_models(settings):
+        if problem := model_problem(settings, model):
+            raise UsageError(f"{sources.file_of(key)}: {'.'.join(key)}: {problem}")
 
 
 def model_problem(settings: Settings, model: str) -> str | None:

@@ -40,23 +40,31 @@ def restore(runtime: Runtime, earlier: tuple[str, ...]) -> None:
 
 
 def checked(runtime: Runtime, written: str) -> Path:
+    """Return the real path of a folder that the user wants to add. Raises UsageError if it may not be added."""
     places = runtime.config.places
     if not written.strip() or "\0" in written or encodable(written) != written:
         raise UsageError("Name the folder to add, in plain text.")
     folder = real_path(places.outside_worktree().cwd / os.path.expanduser(written))
+    if not os.path.exists(folder):
+        raise UsageError(f"There is no folder {folder}.")
     if not os.path.isdir(folder):
-        raise UsageError(
-            f"{folder} is a file, not a folder." if os.path.exists(folder) else f"There is no folder {folder}."
-        )
+        raise UsageError(f"{folder} is a file, not a folder.")
     if real_path(Path.home()).is_relative_to(folder):
         raise UsageError(f"{folder} holds all of your home folder. Add a narrower one.")
-    guarded = (real_path(places.config), real_path(places.data), *checkout_homes(places))
-    guarded += runtime.workspace.secrets.places
-    if any(is_within(folder, one) for one in guarded) or any(part.casefold() in PROTECTED for part in folder.parts):
+    if _is_guarded(runtime, folder):
         raise UsageError(f"{folder} cannot be added: it holds secrets, or controls what git or this program runs.")
     if places.origin and (folder.is_relative_to(places.origin) or places.origin.is_relative_to(folder)):
         raise UsageError(f"{folder} cannot be added: a worktree's changes reach {places.origin} only by landing.")
     return folder
+
+
+def _is_guarded(runtime: Runtime, folder: Path) -> bool:
+    places = runtime.config.places
+    guarded = (real_path(places.config), real_path(places.data), *checkout_homes(places))
+    guarded += runtime.workspace.secrets.places
+    return any(is_within(folder, place) for place in guarded) or any(
+        part.casefold() in PROTECTED for part in folder.parts
+    )
 
 
 def _admit(runtime: Runtime, folder: Path) -> bool:

@@ -21,7 +21,9 @@ _OUTPUT_BYTES = 2_000_000
 
 
 async def answer(hub: Hub, query: q.Query[Any]) -> object:
-    runtime, places = hub.runtime, hub.runtime.config.places
+    """Return the answer to a front end's query about the open session. Raises Refusal."""
+    runtime = hub.runtime
+    places = runtime.config.places
     match query:
         case q.Listing():
             return listing(hub, query.kind)
@@ -51,9 +53,7 @@ async def answer(hub: Hub, query: q.Query[Any]) -> object:
         case q.InstructionFiles():
             return await asyncio.to_thread(memory.files, runtime)
         case q.CheckOutput():
-            if not (check := next((one for one in runtime.state.evidence.checks if one.name == query.name), None)):
-                raise Refusal(f"There is no check called {query.name}.")
-            return await asyncio.to_thread(_whole_output, check)
+            return await asyncio.to_thread(_whole_output, _check_called(hub, query.name))
     raise Refusal(f"{type(query).__name__} is no question about a session.")
 
 
@@ -83,6 +83,13 @@ def _models(runtime: Runtime) -> list[Choice]:
     choices = {model: Choice(model, titles.get(model.partition("/")[0], "")) for model in named if model}
     choices |= {model: Choice(model, guest.title) for model, guest in installed_guests(settings).items()}
     return list(choices.values())
+
+
+def _check_called(hub: Hub, name: str) -> Check:
+    for check in hub.runtime.state.evidence.checks:
+        if check.name == name:
+            return check
+    raise Refusal(f"There is no check called {name}.")
 
 
 def _whole_output(check: Check) -> str:

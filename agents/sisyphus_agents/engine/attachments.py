@@ -22,19 +22,24 @@ _MOST = 10
 
 
 def attachments(runtime: Runtime, reader: Agent, prompt: Prompt) -> tuple[tuple[Image, ...], list[str]]:
-    """The images, and the text of the small files. Any other the agent reads for itself. Raises Refusal."""
-    mentioned, texts = _mentioned(runtime.top.cwd, prompt.text), list[str]()
-    denied, root = runtime.workspace.secrets.denied, runtime.workspace.root
-    mentioned = {name: path for name, path in mentioned.items() if not denied.covers(path, root)}
+    """Return a prompt's images, and the text of the small files that it mentions with `@`. Raises Refusal."""
+    workspace = runtime.workspace
+    mentioned = {
+        name: path
+        for name, path in _mentioned(runtime.top.cwd, prompt.text).items()
+        if not workspace.secrets.denied.covers(path, workspace.root)
+    }
     pictures = [path for path in mentioned.values() if path.suffix.lower() in _IMAGES]
-    if len(pictures) + len(prompt.images) > _MOST:
+    image_count = len(pictures) + len(prompt.images)
+    if image_count > _MOST:
         raise Refusal(f"A message takes at most {_MOST} images. Send the rest in another.")
-    if (pictures or prompt.images) and not runtime.models.info(reader.model).images:
+    if image_count and not runtime.models.info(reader.model).images:
         raise Refusal(f"{reader.model} takes no images. Choose another model with /model.")
+    texts: list[str] = []
     for name, path in mentioned.items():
         if path in pictures or len(texts) == _MOST or not _is_attachable(runtime, path):
-            continue
-        runtime.workspace.secrets.sources.learn_file(path)
+            continue  # the agent reads it for itself
+        workspace.secrets.sources.learn_file(path)
         with contextlib.suppress(ValueError):  # a binary file
             texts.append(f"The user attached {name}:\n\n{text_file(name, path.read_bytes()).noted(name)}")
     return (*map(_checked, prompt.images), *map(load_image, pictures)), texts

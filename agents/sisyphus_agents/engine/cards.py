@@ -38,6 +38,7 @@ class _Kept(Data, frozen=True):
 
 
 def card_of(log: Path, state: State, is_open: bool) -> Card:
+    """Return the board's summary of a session: its title, its outcome, the size of its change and its cost."""
     about = index.describe(log)
     changes = [*state.earlier_changes, *state.changes]
     outcome = outcome_of(log, state)

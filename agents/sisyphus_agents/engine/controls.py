@@ -161,32 +161,38 @@ class Controls:
         await show_known(self._runtime)  # an accepted check comes and goes with its turn
 
     def _prompt(self, prompt: cmd.Prompt, grants: bool = False) -> None:
-        hub, text = self._hub, prompt.text
-        if not (text.strip() or prompt.images):
-            raise Refusal("The message is empty.")
-        if (size := len(text.encode(errors="replace"))) > PROMPT_BYTES:
-            raise Refusal(f"The message has {size:,} bytes, and the limit is {PROMPT_BYTES:,}. Put it in a file.")
-        if prompt.agent == MAIN and (slash := parse_slash(text)) and slash.name in hub.slashes:
+        """Run a slash command, or hand a message with its attachments to the agent that it is for. Raises Refusal."""
+        hub = self._hub
+        _require_fitting(prompt)
+        slash = parse_slash(prompt.text) if prompt.agent == MAIN else None
+        if slash and slash.name in hub.slashes:
             if prompt.images:
                 raise Refusal(f"/{slash.name} takes no images. Send them in a message of their own.")
-            return hub.slashes[slash.name].run(slash.argument)
-        reader = self._runtime.top if prompt.agent == MAIN else hub.lanes.agent(prompt.agent)
-        images, files = attachments(self._runtime, reader, prompt)
-        if self._attempts and not reader.is_lane:
-            attempts.start(hub, self._attempts, text, images, files)
-            self._attempts = None
-            return None
-        if reader.is_lane:
-            hub.turns.hear_user(f"{prompt.agent}: {text}", grants=grants or reader.spec.access != "read-only")
+            hub.slashes[slash.name].run(slash.argument)
+        elif prompt.agent == MAIN:
+            self._prompt_top_agent(prompt, grants)
         else:
-            hub.turns.hear_user(text, grants=grants)
+            self._prompt_lane(prompt, grants)
+
+    def _prompt_top_agent(self, prompt: cmd.Prompt, grants: bool) -> None:
+        images, files = attachments(self._runtime, self._runtime.top, prompt)
+        if self._attempts:
+            attempts.start(self._hub, self._attempts, prompt.text, images, files)
+            self._attempts = None
+            return
+        self._hub.turns.hear_user(prompt.text, grants=grants)
         for file in files:  # inside the turn, so that a rewind takes them back too
+            self._runtime.tell(MAIN, "context", file)
+        self._runtime.tell(MAIN, "user", prompt.text, images=images)
+
+    def _prompt_lane(self, prompt: cmd.Prompt, grants: bool) -> None:
+        lane = self._hub.lanes.agent(prompt.agent)
+        images, files = attachments(self._runtime, lane, prompt)
+        self._hub.turns.hear_user(f"{prompt.agent}: {prompt.text}", grants=grants or lane.spec.access != "read-only")
+        for file in files:
             self._runtime.tell(prompt.agent, "context", file)
-        if not reader.is_lane:
-            return self._runtime.tell(MAIN, "user", text, images=images)
-        hub.lanes.message(prompt.agent, "user", text, images=images)
-        self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {text}")
-        return None
+        self._hub.lanes.message(prompt.agent, "user", prompt.text, images=images)
+        self._runtime.tell(MAIN, "context", f"The user wrote to {prompt.agent}: {prompt.text}")
 
     def _continue(self, id: str | None) -> None:
         lanes = self._runtime.state.lanes
@@ -241,3 +247,11 @@ class Controls:
             runtime.top.model, runtime.top.stand_in, runtime.top.prefix = model, "", None
             announce(runtime)
         runtime.spawn(runtime.models.prepare(model))
+
+
+def _require_fitting(prompt: cmd.Prompt) -> None:
+    if not (prompt.text.strip() or prompt.images):
+        raise Refusal("The message is empty.")
+    size = len(prompt.text.encode(errors="replace"))
+    if size > PROMPT_BYTES:
+        raise Refusal(f"The message has {size:,} bytes, and the limit is {PROMPT_BYTES:,}. Put it in a file.")

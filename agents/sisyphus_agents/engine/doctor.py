@@ -166,23 +166,16 @@ async def _sandbox(shell: Shell) -> list[Diagnosis]:
 
 
 async def _models(config: Config, catalog: Catalog, options: Options, models: Models, shell: Shell) -> list[Diagnosis]:
-    settings, findings = config.settings, []
+    """Check that a model is set, and ask each provider and guest about the models that are named anywhere."""
+    settings = config.settings
+    findings = []
     preset = (options.preset or settings.preset).strip().lower()
-    pinned = [one.model for one in (settings.agents.get(preset), catalog.agents.get(preset)) if one]
-    if not any([options.model, settings.model, *pinned]):
+    of_preset = [source.model for source in (settings.agents.get(preset), catalog.agents.get(preset)) if source]
+    if not any([options.model, settings.model, *of_preset]):
         advice = 'Run `sisyphus` to choose one, or put model = "PROVIDER/MODEL" in config.toml.'
         findings.append(Diagnosis("fault", "model", f"None is set. {advice}"))
-    routes = [*settings.agents.values(), *settings.categories.values()]
-    named = [
-        options.model,
-        settings.model,
-        *settings.delegation.models,
-        *settings.attempts.models,
-        *(one.model for one in catalog.agents.values()),
-    ]
-    named += [model for route in routes for model in (route.model, *route.fallback)]
     by_provider: dict[str, list[str]] = {}
-    for model in dict.fromkeys(filter(None, named)):
+    for model in _named_models(config, catalog, options):
         if problem := model_problem(settings, model):
             findings.append(Diagnosis("fault", "model", f"--model: {problem}"))
         else:
@@ -190,7 +183,18 @@ async def _models(config: Config, catalog: Catalog, options: Options, models: Mo
             by_provider.setdefault(provider, []).append(name)
     guests = _guests(config, shell, [f"{GUEST}/{name}" for name in by_provider.pop(GUEST, [])])
     providers = (_provider(models, provider, names) for provider, names in by_provider.items())
-    return findings + [finding for found in await asyncio.gather(*providers, guests) for finding in found]
+    for found in await asyncio.gather(*providers, guests):
+        findings += found
+    return findings
+
+
+def _named_models(config: Config, catalog: Catalog, options: Options) -> list[str]:
+    settings = config.settings
+    named = [options.model, settings.model, *settings.delegation.models, *settings.attempts.models]
+    named += [agent.model for agent in catalog.agents.values()]
+    for route in (*settings.agents.values(), *settings.categories.values()):
+        named += [route.model, *route.fallback]
+    return list(dict.fromkeys(filter(None, named)))
 
 
 async def _guests(config: Config, shell: Shell, named: list[str]) -> list[Diagnosis]:

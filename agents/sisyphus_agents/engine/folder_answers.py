@@ -59,6 +59,7 @@ def _read(options: Options, query: q.FolderQuery[Any]) -> object:
 
 
 def _about_session(options: Options, places: Places, query: q.FolderQuery[Any]) -> object:
+    """Answer a query about one stored session, which need not be open. Some of these also change it."""
     match query:
         case q.FindSession():
             return at_present_folders(places, [cards.read_card(places, index.find_anywhere(places, query.id))])[0]

@@ -112,29 +112,28 @@ def _hub(config: Config, options: Options, path: Path, for_work: bool, stored: b
 
 
 def begin(hub: Hub, sandbox: str) -> None:
-    """The first events of this opening."""
-    runtime, top = hub.runtime, hub.runtime.top
-    journal, config = runtime.journal, runtime.config
-    if not journal.seq:
+    """Log the first events of a new or resumed session: its header, its settings, and what the user should know."""
+    runtime = hub.runtime
+    options = runtime.options
+    top = runtime.top
+    if not runtime.journal.seq:
         runtime.emit(
             ev.SessionStarted(
                 ev.FORMAT_VERSION,
-                journal.path.stem,
-                str(config.places.outside_worktree().cwd),
-                runtime.options.worktree or "",
-                in_background=runtime.options.detached and bool(runtime.options.worktree),
+                runtime.journal.path.stem,
+                str(runtime.config.places.outside_worktree().cwd),
+                options.worktree or "",
+                in_background=options.detached and bool(options.worktree),
             )
         )
-    mode = top.spec.permissions or config.settings.permissions
-    if earlier := runtime.state.configured:  # a resumed session keeps a stricter mode, and never a looser one
-        mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
-    default = default_model(config.settings, top.route, top.spec)
-    mode, effort = runtime.options.permissions or mode, earlier.effort if earlier else None
-    runtime.emit(ev.Configured(top.spec.name, top.model, mode, sandbox, default, effort=effort))
-    if runtime.options.effort:
-        set_effort(runtime, runtime.options.effort)
+    earlier = runtime.state.configured
+    default = default_model(runtime.config.settings, top.route, top.spec)
+    effort = earlier.effort if earlier else None
+    runtime.emit(ev.Configured(top.spec.name, top.model, _opening_mode(runtime), sandbox, default, effort=effort))
+    if options.effort:
+        set_effort(runtime, options.effort)
     added_folders.restore(runtime, earlier.folders if earlier else ())
-    for folder in runtime.options.folders:
+    for folder in options.folders:
         added_folders.add(runtime, folder)
     close_what_was_cut_off(hub)
     _tell_of_move(runtime)
@@ -143,6 +142,14 @@ def begin(hub: Hub, sandbox: str) -> None:
         runtime.emit(ev.Notice(note))
     for warning in _warnings(runtime):
         runtime.emit(ev.Notice(warning, "warning"))
+
+
+def _opening_mode(runtime: Runtime) -> Mode:
+    """Return the mode that was asked for, or else the configured one. A resumed session keeps a stricter mode."""
+    mode = runtime.top.spec.permissions or runtime.config.settings.permissions
+    if earlier := runtime.state.configured:
+        mode = min(mode, earlier.permissions, key=_STRICTEST_FIRST.index)
+    return runtime.options.permissions or mode
 
 
 def _notes(runtime: Runtime) -> Iterator[str]:

@@ -91,31 +91,39 @@ def _require_writing(hub: Hub) -> None:
 
 
 async def _compete(hub: Hub, number: int, request: str, images: tuple[Image, ...], files: Sequence[str]) -> Facts:
+    """Have `number` lanes try a request apart, and keep the best attempt that is proved, if there is one."""
     runtime = hub.runtime
     await to_the_end(_rescue(hub))
     runtime.rights.user_spoke(grants=True)
     runtime.tell(MAIN, "context", f"The user had {number} agents try this request apart:\n{request}")
     models = runtime.settings.attempts.models or (runtime.top.current_model,)
-    lanes = [AttemptLane(hub, models[n % len(models)], request, images, files) for n in range(number)]
+    lanes = [AttemptLane(hub, models[index % len(models)], request, images, files) for index in range(number)]
     hub.evidence.examples.start_tester()
     try:
-        await asyncio.gather(*(hub.lanes.wait(runtime.top, one.id, cancel_with_waiter=True) for one in lanes))
-        rivals = [one for one in lanes if _verdict(hub, one).status in (*GREEN, "improved", "unverified")]
-        # Each must have ended before the copies go, also if another fails.
-        for fault in await asyncio.gather(*(_score(one, lanes, request) for one in rivals), return_exceptions=True):
-            if fault:
-                raise fault
+        await _finish_and_score(hub, lanes, request)
     except BaseException:
         await to_the_end(_rank(hub, lanes, announce=True))
         raise
     ranked = await to_the_end(_rank(hub, lanes))
-    evidence = {one.id: one.evidence for one in lanes}
-    if winner := next((row for row in ranked.attempts if _is_proved(evidence[row.id], row)), None):
-        return await _keep(hub, replace(ranked, kept=winner.id), _shelved(hub), "")
+    evidence = {lane.id: lane.evidence for lane in lanes}
+    for attempt in ranked.attempts:
+        if _is_proved(evidence[attempt.id], attempt):
+            return await _keep(hub, replace(ranked, kept=attempt.id), _shelved(hub), "")
     _announce(hub, ranked)
     best = ranked.attempts[0]
     status = best.status if best.status in ("limit", "error", "interrupted") else "failed"
     return Facts(stop=Verdict(status, f"no attempt is proved, so nothing was kept. {best.id}: {best.reason}"))
+
+
+async def _finish_and_score(hub: Hub, lanes: list[AttemptLane], request: str) -> None:
+    """Wait for every attempt, and then score those that have not failed."""
+    await asyncio.gather(*(hub.lanes.wait(hub.runtime.top, lane.id, cancel_with_waiter=True) for lane in lanes))
+    rivals = [lane for lane in lanes if _verdict(hub, lane).status in (*GREEN, "improved", "unverified")]
+    # Each must have ended before the copies go, also if another fails.
+    faults = await asyncio.gather(*(_score(lane, lanes, request) for lane in rivals), return_exceptions=True)
+    for fault in faults:
+        if fault:
+            raise fault
 
 
 async def _score(lane: AttemptLane, lanes: list[AttemptLane], request: str) -> None:

@@ -32,7 +32,9 @@ class SubmitExamples(HubTool[Submission]):
         return ", ".join(example.name for example in args.examples)
 
     async def run(self, args: Submission, call: CallContext) -> Result:
-        state, examples = self.runtime.state, self.hub.evidence.examples
+        """Try the author's new examples on the old code, and keep the sound ones in place of any of the same name."""
+        state = self.runtime.state
+        examples = self.hub.evidence.examples
         others = {example.id for example in state.examples.kept.values() if example.by != "author"}
         offered = [given.example("author", state.turn) for given in args.examples]
         offered = [example for example in offered if example.id not in others]

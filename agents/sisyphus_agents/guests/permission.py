@@ -65,6 +65,8 @@ async def user_lets_it_write(runtime: Runtime, agent: Agent) -> bool:
 
 
 def _invocations(runtime: Runtime, agent: Agent, call: GuestCall) -> list[Invocation]:
+    """Return a guest's call as calls of our own tools, which the gate can judge. Any other kind stays the guest's."""
+
     def ours(name: str, effect: Effect, **given: str) -> Invocation:
         tool = runtime.tools[name]
         return Invocation(agent, tool, tool.arguments(**given), [effect])

@@ -19,6 +19,7 @@ _IN_NO_NAME = frozenset({"src", "lib", "main", "mod", "tests"})  # parts of a pa
 
 
 def place_of_test(change: Change, result: TestResult) -> Place | None:
+    """Return where the test with this result is written: by parsing the likely files, or at worst by its title."""
     pair = change.tests.by_new_result(result) or change.tests.by_old_result(result)
     if pair and (result.file or not pair.new):
         return pair.place

@@ -138,6 +138,7 @@ def _first_of(findings: Sequence[Finding], broken_tests: int = 0) -> list[str]:
 
 
 def _grounds(proof: Proof, checks: Sequence[Check]) -> list[str]:
+    """Return the phrases that say why a verdict is green, the strongest evidence first."""
     if proof.is_prose and not proof.fixed_checks:
         passed = [f"{', '.join(check.name for check in checks)} passed"] if checks else []
         return ["only prose changed", *passed]
@@ -149,10 +150,13 @@ def _grounds(proof: Proof, checks: Sequence[Check]) -> list[str]:
     if by_exit_code:
         noticing = "" if grounds else _none_notices(proof)
         grounds.append(f"{', '.join(by_exit_code)} passed{noticing}")
+    return grounds + _of_coverage(proof)
+
+
+def _of_coverage(proof: Proof) -> list[str]:
     ran = sum(lines.ran for lines in proof.coverage)
-    if total := ran + sum(len(lines.missed) for lines in proof.coverage):
-        grounds.append(f"{ran:,} of {count(total, 'changed line')} ran")
-    return grounds
+    total = ran + sum(len(lines.missed) for lines in proof.coverage)
+    return [f"{ran:,} of {count(total, 'changed line')} ran"] if total else []
 
 
 def _of_examples(proof: Proof) -> list[str]:

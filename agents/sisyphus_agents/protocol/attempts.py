@@ -8,13 +8,20 @@ _HEADINGS = ("", "Attempt", "Verdict", "Others' tests", "Review", "Diff")
 
 
 def ranking_text(ranked: AttemptsRanked) -> str:
-    rows = [_HEADINGS, *(("✓" if one.id == ranked.kept else "", one.id, *grounds(one)) for one in ranked.attempts)]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(_HEADINGS))]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    reasons = [f"{one.id} on {one.model}: {headline(one.reason, 160)}" for one in ranked.attempts]
-    spare = next((one.id for one in ranked.attempts if one.added or one.removed), "")
-    advice = [f"`/attempts take {spare}` brings that one in all the same."] if spare and not ranked.kept else []
-    return "\n".join([*lines, "", *reasons, *advice])
+    """Return the attempts as a table, then each one's reason, and how to take one if none was kept."""
+    attempts = ranked.attempts
+    rows = [("✓" if attempt.id == ranked.kept else "", attempt.id, *grounds(attempt)) for attempt in attempts]
+    lines = [*_aligned([_HEADINGS, *rows]), ""]
+    lines += [f"{attempt.id} on {attempt.model}: {headline(attempt.reason, 160)}" for attempt in attempts]
+    with_a_change = [attempt.id for attempt in attempts if attempt.added or attempt.removed]
+    if with_a_change and not ranked.kept:
+        lines.append(f"`/attempts take {with_a_change[0]}` brings that one in all the same.")
+    return "\n".join(lines)
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def grounds(one: Attempt) -> tuple[str, str, str, str]:

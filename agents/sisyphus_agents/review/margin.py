@@ -14,22 +14,31 @@ from sisyphus_agents.review import lines
 
 
 def with_proof(objects: Objects, diff: FileDiff, current: Version | None, evidence: Evidence) -> FileDiff:
-    """A line that has changed since the proof loses its mark, and its finding goes to the file."""
+    """Add to a file's diff its findings and the lines that tests ran or missed, at today's line numbers.
+
+    A line that has changed since the proof loses its mark, and its finding goes to the file as a whole.
+    """
     name = encodable(diff.file.path)
-    findings = [one for one in evidence.findings if one.path == name]
-    coverage = [one for one in evidence.proof.coverage if one.path == name] if evidence.proof else []
-    if not (findings or coverage):
+    findings = [finding for finding in evidence.findings if finding.path == name]
+    hit: list[int] = []
+    missed: list[int] = []
+    for coverage in evidence.proof.coverage if evidence.proof else ():
+        if coverage.path == name:
+            hit += coverage.hit
+            missed += coverage.missed
+    if not (findings or hit or missed):
         return diff
     since = _edits_since(objects, diff.file.path, current, evidence)
 
     def now(line: int) -> int:
+        """Return a line's present number, or 0 if it has changed."""
         return lines.new_line(since, line) if since is not None and line else 0
 
     return replace(
         diff,
-        ran=tuple(filter(None, (now(line) for one in coverage for line in one.hit))),
-        missed=tuple(filter(None, (now(line) for one in coverage for line in one.missed))),
-        findings=tuple(replace(one, line=now(one.line)) for one in findings),
+        ran=tuple(filter(None, map(now, hit))),
+        missed=tuple(filter(None, map(now, missed))),
+        findings=tuple(replace(finding, line=now(finding.line)) for finding in findings),
     )
 
 

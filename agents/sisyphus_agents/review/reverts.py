@@ -87,6 +87,7 @@ def _owner(recorder: Recorder, pairs: dict[str, Pair]) -> tuple[int | None, str]
 def _write(
     recorder: Recorder, stored: Stored | None, edits: list[FileEdit], turn: int | None, was: Entries, index: Entries
 ) -> None:
+    """Write the edits and give git's index its new entries, or else leave it as it `was`. Raises OSError."""
     if any(edit.path in recorder.history.writes for edit in edits):
         raise OSError("an agent is writing to it")
     if blocked := obstacles(recorder.root, edits):
@@ -99,8 +100,11 @@ def _write(
         if stored and index:
             stored.set_index(was)
         raise
-    made = {folder for one in recorder.history.turns.values() for folder in one.folders}
-    emptied = {
-        folder for edit in edits if not (edit.after or os.path.isabs(edit.path)) for folder in folders_of(edit.path)
-    }
-    remove_empty(recorder.root, made & emptied)
+    _remove_emptied_folders(recorder, edits)
+
+
+def _remove_emptied_folders(recorder: Recorder, edits: list[FileEdit]) -> None:
+    """Remove the folders that an agent made and that these edits have left empty."""
+    made = {folder for turn in recorder.history.turns.values() for folder in turn.folders}
+    deleted = [edit.path for edit in edits if not edit.after and not os.path.isabs(edit.path)]
+    remove_empty(recorder.root, made & {folder for path in deleted for folder in folders_of(path)})

@@ -78,20 +78,24 @@ class Scopes:
         return {edit.path for edit in edits if edit.how != "check"}
 
     def comparison(self, scope: Scope, path: str, old_path: str = "") -> Comparison:
-        if any(_size(self.root / one) > HUGE_BYTES for one in (path, old_path) if one):
+        """Compare a file as it stands with how it was at the start of the scope, under `old_path` if it was renamed."""
+        if any(_size(self.root / name) > HUGE_BYTES for name in (path, old_path) if name):
             return Comparison(path, note=f"It is larger than {HUGE_BYTES // 10**6} MB, so it is not compared.")
         new = self.objects.capture(self.root / path)
         if not new or os.path.lexists(self.root / old_path):  # no rename, or no longer one
             old_path = ""
+        earlier_name = old_path or path
         if scope.kind in ("turn", "session"):
-            edits = self._work(scope, old_path or path).get(old_path or path)
-            old = patches.sides(self.objects, edits, None if old_path else new)[0] if edits else new
+            old = new
+            if edits := self._work(scope, earlier_name).get(earlier_name):
+                old, _ = patches.sides(self.objects, edits, None if old_path else new)
             return compare(self.objects, path, old_path, old, new, split=scope.split)
         stored = self.repository()
         stored.require_inside(path)
-        entry = stored.history.file(self._commit(scope), old_path or path)
-        old, filter = stored.version(entry, path, new), stored.filter_of(path) if entry else ""
-        return compare(self.objects, path, old_path, old, new, filter, scope.split)
+        entry = stored.history.file(self._commit(scope), earlier_name)
+        old = stored.version(entry, path, new)
+        git_filter = stored.filter_of(path) if entry else ""
+        return compare(self.objects, path, old_path, old, new, git_filter, scope.split)
 
     def holding(self, scope: Scope, text: str) -> list[str]:
         """The changed files that have the text on either side, in any letter case."""

@@ -38,19 +38,26 @@ class StagedFile:
         )
 
     def state(self, part: Part) -> Staging:
-        change, kind = self._change, part.hunk.kind
+        """Return how far a hunk has come on its way into a commit."""
+        has_staged, has_unstaged = self._staged_and_unstaged(part)
+        if has_staged:
+            return "partly staged" if has_unstaged else "staged"
+        return "" if has_unstaged else "committed"
+
+    def _staged_and_unstaged(self, part: Part) -> tuple[bool, bool]:
+        """Return whether, at a hunk, the index differs from HEAD, and whether the file differs from the index."""
+        change = self._change
+        kind = part.hunk.kind
         if kind == "rename":
-            waits, is_staged = not self.entries[change.path], not self._heads[change.path]
-            is_staged &= not waits
-        elif kind == "mode":
-            modes = [version and git_mode(version.mode) for version in (self._head, self._held, change.new)]
-            waits, is_staged = modes[1] != modes[2], modes[0] != modes[1]
-        elif kind == "lines" and self._held and self._unstaged is not None and self._staged is not None:
-            waits, is_staged = bool(self._unstaged_in([part])), bool(self._staged_in([part]))
-        else:
-            blobs = [entry and entry.blob for entry in (self._head_entry, self._held_entry)]
-            waits, is_staged = self._differs(), blobs[0] != blobs[1]
-        return ("partly staged" if waits else "staged") if is_staged else "" if waits else "committed"
+            is_in_index = bool(self.entries[change.path])
+            return is_in_index and not self._heads[change.path], not is_in_index
+        if kind == "mode":
+            head, index, file = (version and git_mode(version.mode) for version in (self._head, self._held, change.new))
+            return head != index, index != file
+        if kind == "lines" and self._held and self._unstaged is not None and self._staged is not None:
+            return bool(self._staged_in([part])), bool(self._unstaged_in([part]))
+        head_blob, index_blob = (entry and entry.blob for entry in (self._head_entry, self._held_entry))
+        return head_blob != index_blob, self._differs()
 
     def with_parts(self, parts: Sequence[Part]) -> Entries:
         """A part of a renamed file takes the new name along, as with `git apply --cached`."""

@@ -123,22 +123,24 @@ class Climb:
         return work
 
     async def _descend(self, lane: Agent, data: str) -> list[Failure]:
-        criteria, draft = self._boulder.criteria, self.section.content
-        faults = await asyncio.to_thread(lambda: [one.fault(draft) for one in criteria])
-        custom = [index for index, one in enumerate(criteria) if isinstance(one, Custom)]
+        """Hold the draft against its criteria, and return what fails. Hades judges only a draft that meets the rest."""
+        criteria = self._boulder.criteria
+        draft = self.section.content
+        faults = await asyncio.to_thread(lambda: [criterion.fault(draft) for criterion in criteria])
+        for_hades = [index for index, criterion in enumerate(criteria) if isinstance(criterion, Custom)]
         self._states = [("failed", fault) if fault else ("passed", "") for fault in faults]
-        for index in custom:
+        for index in for_hades:
             self._states[index] = ("queued", "") if any(faults) else ("running", "")
-        if custom and not any(faults):
+        if for_hades and not any(faults):
             self._on_evidence()
-            descriptions = [criteria[index].description for index in custom]
+            descriptions = [criteria[index].description for index in for_hades]
             brief = briefs.hades_brief(self._layer.hades_prompt, draft, data, descriptions)
-            rulings = await hades.judge(self._crew, lane, self._boulder.name, brief, len(custom))
-            for index, ruling in zip(custom, rulings, strict=True):
+            rulings = await hades.judge(self._crew, lane, self._boulder.name, brief, len(for_hades))
+            for index, ruling in zip(for_hades, rulings, strict=True):
                 faults[index] = self._take_ruling(index, ruling)
         return [
-            Failure(self.section.attempts, one.check, one.description, fault)
-            for one, fault in zip(criteria, faults, strict=True)
+            Failure(self.section.attempts, criterion.check, criterion.description, fault)
+            for criterion, fault in zip(criteria, faults, strict=True)
             if fault
         ]
 

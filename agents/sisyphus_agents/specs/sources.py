@@ -53,7 +53,7 @@ class Sources:
         self.left_out: list[str] = []
 
     def files(self, source: str) -> list[File]:
-        """Raises UsageError."""
+        """Return the text files that a source names, and note the binary ones as left out. Raises UsageError."""
         names = self._matches(os.path.expanduser(source))
         if secret := next((name for name in names if self._is_barred(self._base / name)), None):
             raise UsageError(f"{secret} is a secret, which a spec reads only with --permissions full.")
@@ -68,6 +68,7 @@ class Sources:
         return files
 
     def _matches(self, source: str) -> list[str]:
+        """Return the files that a path or a glob names, each once, but for the run's own output. Raises UsageError."""
         if os.path.isdir(self._base / source):
             raise UsageError(f"{source} is a folder. Name its files, as in {source.rstrip('/')}/**/*.md.")
         if os.path.lexists(self._base / source):  # a name may really hold [ or *
@@ -76,13 +77,14 @@ class Sources:
             patterns = alternatives(source)
         except ValueError as error:
             raise UsageError(f"{source} cannot be used: {error}.") from None
-        found = (name for one in patterns for name in glob.iglob(one, root_dir=self._base, recursive=True))
+        found = (name for pattern in patterns for name in glob.iglob(pattern, root_dir=self._base, recursive=True))
         files = (name for name in found if os.path.isfile(self._base / name))
         names = sorted(itertools.islice(files, SOURCE_FILES + 1), reverse=True)
         if len(names) > SOURCE_FILES:
             raise UsageError(f"{source} matches more than {SOURCE_FILES} files. Narrow it.")
         by_file = {os.path.realpath(self._base / name): name for name in names}
-        if not (names := sorted(name for real, name in by_file.items() if real not in self._ours)):
+        names = sorted(name for real, name in by_file.items() if real not in self._ours)
+        if not names:
             raise UsageError(f"{source} matches no file in {self._base}. Mend the path, or set baseDir.")
         return names
 

@@ -59,17 +59,23 @@ class Thanatos:
         return self._facts(report)
 
     async def _check_room(self) -> None:
-        crew, lanes = self._crew, len(self._runtime.state.lanes)
+        """Raise UsageError if a boulder's sources overflow a model's window, or the run needs too many lanes."""
+        crew = self._crew
         for name in ("producer", "hades", "extractor"):
             with contextlib.suppress(UsageError):  # the request reports it, and tries the fallbacks
                 await self._runtime.models.prepare(crew.model(name))
+        lanes = len(self._runtime.state.lanes)
         for load in self.job.loads:
-            readers = ["producer", *("hades" for one in load.boulder.criteria if isinstance(one, Custom))]
+            readers = ["producer"]
+            if any(isinstance(criterion, Custom) for criterion in load.boulder.criteria):
+                readers.append("hades")
             size = sum(len(file.text.encode()) for file in load.files if not file.is_long)
-            if name := next((name for name in readers if size > crew.room(name)), ""):
-                raise UsageError(too_large(load, f"too much for the window of {crew.model(name)}"))
-            parts = sum(len(file.text.encode()) // crew.part_size() + 1 for file in load.files if file.is_long)
-            if (lanes := lanes + 1 + len(set(readers)) + parts) > LANES_PER_SESSION:
+            for name in readers:
+                if size > crew.room(name):
+                    raise UsageError(too_large(load, f"too much for the window of {crew.model(name)}"))
+            extractors = sum(len(file.text.encode()) // crew.part_size() + 1 for file in load.files if file.is_long)
+            lanes += 1 + len(readers) + extractors
+            if lanes > LANES_PER_SESSION:
                 raise UsageError(too_large(load, f"more than fits in a session's {count(LANES_PER_SESSION, 'lane')}"))
 
     async def _dispatch(self, climb: Climb) -> None:

@@ -67,6 +67,7 @@ class FileHistory:
             self.green_turns.append(turn)
 
     def apply(self, record: ev.FileRecord) -> None:
+        """Fold one record of the log into the history. An empty "pending" record says that nothing is pending."""
         record = with_real_paths(record)
         if record.migrated:
             self.migrated.add(record.migrated)

@@ -19,22 +19,38 @@ _LEAD, _EXCERPT = 16, 160  # characters before the match, and in all
 
 
 def search(paths: list[Path], query: str) -> list[SessionInfo]:
-    """The sessions that hold every word. Those with them all in the title come first; else the order stays."""
-    if not (words := _patterns(query)):
-        return [replace(about := index.describe(path), title=index.name_of(path) or about.title) for path in paths]
+    """Return the sessions that hold every word. Those with them all in the title come first; else the order stays."""
+    words = _patterns(query)
+    if not words:
+        return [_described(path) for path in paths]
     phrase = re.compile(re.escape(" ".join(query.split())), re.IGNORECASE)
-    found = []
+    by_title = []
+    by_text = []
     for path in paths:
         try:
-            about, said = _read(path, (status := path.stat()).st_size, status.st_mtime)
+            status = path.stat()
+            about, said = _read(path, status.st_size, status.st_mtime)
         except FileNotFoundError:  # it has just been deleted
             continue
-        missing = [word for word in words if not (word.search(about.title) or word.match(about.id))]
-        if not missing:
-            found.append(about)
-        elif all(word.search(said) for word in missing) and (hit := phrase.search(said) or missing[0].search(said)):
-            found.append(replace(about, excerpt=_around(said, hit.start())))
-    return sorted(found, key=lambda about: bool(about.excerpt))
+        not_in_title = [word for word in words if not (word.search(about.title) or word.match(about.id))]
+        if not not_in_title:
+            by_title.append(about)
+        elif excerpt := _excerpt_with(not_in_title, phrase, said):
+            by_text.append(replace(about, excerpt=excerpt))
+    return by_title + by_text
+
+
+def _described(path: Path) -> SessionInfo:
+    about = index.describe(path)
+    return replace(about, title=index.name_of(path) or about.title)
+
+
+def _excerpt_with(words: list[re.Pattern[str]], phrase: re.Pattern[str], said: str) -> str:
+    """Quote a text around the phrase, or else around the first word. Return nothing unless it has every word."""
+    if not all(word.search(said) for word in words):
+        return ""
+    hit = phrase.search(said) or words[0].search(said)
+    return _around(said, hit.start()) if hit else ""
 
 
 def talk(path: Path, query: str) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.examples import Example
-from sisyphus_agents.protocol.messages import Message, ToolResult, calls_of, text_of
 from sisyphus_agents.protocol.proof import GREEN
 from sisyphus_agents.protocol.records import LIVE, MAIN, Change, Evidence, Goal, LaneState, Plan
 from sisyphus_agents.store.examples import Examples
@@ -85,6 +84,7 @@ class State(Conversation):
             self._apply_conversation(event)
 
     def _apply_lasting(self, event: ev.Event) -> None:
+        """Fold an event into the part of the state that no rewind takes back."""
         match event:
             case ev.SessionStarted():
                 self.started = event
@@ -119,23 +119,24 @@ class State(Conversation):
                 self.files.apply(event)
 
     def _apply_conversation(self, event: ev.Event) -> None:
+        """Fold an event into the part of the state that a rewind takes back."""
         match event:
             case ev.TurnStarted():
                 self.earlier_changes += self.changes
-                self.in_turn, self.running_turn, self.changes = True, event.turn, ()
+                self.changes = ()
+                self.in_turn = True
+                self.running_turn = event.turn
                 self.threads[MAIN].last_text = ""
                 self.messages_in_turn = 0
             case ev.TurnEnded():
-                self.in_turn, self.ended = False, event
+                self.in_turn = False
+                self.ended = event
                 self._settle(MAIN)
             case ev.LaneStarted():
                 self.lanes[event.id] = Lane(event)
                 self.threads[event.id].history = self.threads[event.parent].history[: event.forked]
-            case ev.LaneChanged() if lane := self.lanes.get(event.id):
-                lane.state, lane.reason = event.state, event.reason
-                if not lane.live:
-                    lane.report, lane.ended_at, lane.turn = event.report, event.at, self.running_turn
-                    self._settle(event.id)
+            case ev.LaneChanged() if event.id in self.lanes:
+                self._change_lane(event)
             case ev.Asked():
                 self.asks[event.id] = event
             case ev.Answered():
@@ -154,6 +155,16 @@ class State(Conversation):
                 self._tell_of(event)
             case _:
                 self._apply_to_thread(event)
+
+    def _change_lane(self, changed: ev.LaneChanged) -> None:
+        lane = self.lanes[changed.id]
+        lane.state = changed.state
+        lane.reason = changed.reason
+        if not lane.live:
+            lane.report = changed.report
+            lane.ended_at = changed.at
+            lane.turn = self.running_turn
+            self._settle(changed.id)
 
     def _tell_of(self, restored: ev.Restored) -> None:
         """Done here, so that the agent also learns of an undo that was run from another terminal."""
@@ -178,33 +189,23 @@ class State(Conversation):
         del thread.requests[over]
 
     def _apply_to_thread(self, event: ev.Event) -> None:
+        """Fold an event into the conversation of the agent that it belongs to."""
         match event:
             case ev.MessageQueued():
                 self.threads[event.agent].inbox[event.id] = event
-                self.messages_in_turn += event.source == "user"
-            case ev.MessageDelivered() if message := self.threads[event.agent].inbox.pop(event.id, None):
-                self.threads[event.agent].deliver(message)
+                if event.source == "user":
+                    self.messages_in_turn += 1
+            case ev.MessageDelivered():
+                if message := self.threads[event.agent].inbox.pop(event.id, None):
+                    self.threads[event.agent].deliver(message)
             case ev.MessageWithdrawn():
                 self.threads[event.agent].inbox.pop(event.id, None)
-            case ev.Replied():
-                if event.parts:
-                    thread = self.threads[event.agent]
-                    thread.history.append(Message("assistant", event.parts, event.model))
-                    thread.open_calls |= {call.id: "" for call in calls_of(event.parts)}
-                    thread.last_text = text_of(event.parts) or thread.last_text
-                    if event.usage.input:
-                        thread.tokens, thread.counted = event.usage.input + event.usage.output, len(thread.history)
+            case ev.Replied() if event.parts:
+                self.threads[event.agent].add_reply(event)
             case ev.ToolStarted() if event.within != ev.BY_USER:
                 self.threads[event.agent].open_calls[event.call_id] = event.within
             case ev.ToolFinished():
-                thread = self.threads[event.agent]
-                thread.open_calls.pop(event.call_id, None)
-                thread.seen |= event.seen or {}
-                if not event.within:
-                    result = ToolResult(event.call_id, event.text, event.ok, event.images)
-                    thread.history.append(Message("tool", (result,)))
-                    if event.kept:
-                        thread.kept[event.kept] = event.text
+                self.threads[event.agent].finish_call(event)
             case ev.Compacted():
                 self.threads[event.agent].compact(event)
             case ev.TodosChanged():

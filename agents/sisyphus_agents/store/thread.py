@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sisyphus_agents.protocol.events import Compacted, MessageQueued
-from sisyphus_agents.protocol.messages import Message, Part, Reasoning, Text, ToolCall, ToolResult
+from sisyphus_agents.protocol.events import Compacted, MessageQueued, Replied, ToolFinished
+from sisyphus_agents.protocol.messages import Message, Part, Reasoning, Text, ToolCall, ToolResult, calls_of, text_of
 from sisyphus_agents.protocol.records import Todo
 from sisyphus_agents.protocol.text import clip
 
@@ -37,6 +37,24 @@ class Thread:
     def is_addressed(self) -> bool:
         """Whether the user or a parent has written, and not just the program."""
         return any(message.source in ("user", "parent") for message in self.inbox.values())
+
+    def add_reply(self, reply: Replied) -> None:
+        self.history.append(Message("assistant", reply.parts, reply.model))
+        self.open_calls |= {call.id: "" for call in calls_of(reply.parts)}
+        self.last_text = text_of(reply.parts) or self.last_text
+        if reply.usage.input:
+            self.tokens = reply.usage.input + reply.usage.output
+            self.counted = len(self.history)
+
+    def finish_call(self, finished: ToolFinished) -> None:
+        """Close a call. Its result joins the history, unless it ran within another call."""
+        self.open_calls.pop(finished.call_id, None)
+        self.seen |= finished.seen or {}
+        if not finished.within:
+            result = ToolResult(finished.call_id, finished.text, finished.ok, finished.images)
+            self.history.append(Message("tool", (result,)))
+            if finished.kept:
+                self.kept[finished.kept] = finished.text
 
     def deliver(self, message: MessageQueued) -> None:
         text = message.text

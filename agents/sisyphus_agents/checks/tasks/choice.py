@@ -82,17 +82,27 @@ def runs_here(folder: Folder, recipe: list[str]) -> bool:
 
 
 def _weigh(folder: Folder, command: str, recipe: list[str], native: str, runners: str) -> tuple[bool, bool]:
-    """Whether the task is run, and whether in place of the guess. A small task must not hide the real suite."""
+    """Return whether a task becomes a check, and whether it replaces the `native` command that was guessed.
+
+    `runners` matches a line that runs the same tools as that command. A small task must not hide the real suite.
+    """
     if own_runs := [line for line in recipe if re.search(runners, line)]:
         is_whole = not all(_is_narrow(folder, line) for line in own_runs)
         is_fit = is_whole and runs_here(folder, recipe) and not any(map(_REWRITES.search, recipe))
         return is_fit, is_fit
-    said = ci.lines(folder)
-    runs_task = any(re.search(rf"\b{command.replace(' ', r'( -[^ ]+)* ')}(?![\w-])", line) for line in said)
-    program = re.sub(r"^(b=.*? && |\w+=\S* +)*", "", native).split(" ")[0]
-    if not ("/" in program or folder.which(program)):
+    if not _is_installed(folder, native):
         return True, True
-    return runs_here(folder, recipe) and (runs_task or not any(re.search(runners, line) for line in said)), False
+    ci_lines = ci.lines(folder)
+    with_any_options = command.replace(" ", r"( -[^ ]+)* ")
+    ci_runs_task = any(re.search(rf"\b{with_any_options}(?![\w-])", line) for line in ci_lines)
+    ci_runs_tools_itself = any(re.search(runners, line) for line in ci_lines)
+    return runs_here(folder, recipe) and (ci_runs_task or not ci_runs_tools_itself), False
+
+
+def _is_installed(folder: Folder, command: str) -> bool:
+    without_assignments = re.sub(r"^(b=.*? && |\w+=\S* +)*", "", command)
+    program = without_assignments.split(" ")[0]
+    return "/" in program or bool(folder.which(program))
 
 
 def _is_narrow(folder: Folder, line: str) -> bool:

@@ -66,15 +66,24 @@ class Task:
     def unshipped_work(self, checkout: Checkout) -> dict[str, list[FileEdit]]:
         """Return, by path, the edits that lead from what was shipped on this branch to the work as it stands."""
         files = self.state.files
-        shipped = [judgement for judgement in self.state.judgements.all if judgement.commit]
-        last = next((judgement for judgement in reversed(shipped) if checkout.contains(judgement.commit)), None)
-        edits = _undone_or_redone_since(last, files) if last else []
+        edits = []
+        logged_since = files.edits
+        if shipped := self._last_shipment(checkout):
+            edits = _undone_or_redone_since(shipped, files)
+            logged_since = files.edits[shipped.logged :]
         commits_stand = bool(files.head) and checkout.contains(files.head)  # the user may have reset the branch
-        for logged in files.edits[last.logged if last else 0 :]:
+        for logged in logged_since:
             if patches.is_agents(logged) and not (logged.committed and commits_stand):
                 edits.append(logged.edit)
         work = patches.by_path(edits)
         return {path: own for path, own in work.items() if any(edit.how != "check" for edit in own)}
+
+    def _last_shipment(self, checkout: Checkout) -> Judgement | None:
+        """Return the judgement of the latest shipped commit that this branch still has."""
+        for judgement in reversed(self.state.judgements.all):
+            if judgement.commit and checkout.contains(judgement.commit):
+                return judgement
+        return None
 
     def has_made(self, stored: Stored, commit: str) -> bool:
         """Say whether a commit was shipped from this session, or changes nothing but what its agents changed."""

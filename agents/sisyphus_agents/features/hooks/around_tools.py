@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,20 +61,20 @@ class AroundTools:
             self._runtime.tell(deed.agent.id, "context", text)
 
     async def after(self, invocation: Invocation, result: Result) -> Result:
+        """Return a call's result without denied files, and with what the user's hooks say of it."""
         deed = Deed(invocation)
         if invocation.tool.name == "grep" and self._guards.deny:
             result = replace(result, text=await asyncio.to_thread(self._without_denied, result.text, deed.agent))
         if not result.ok:
             await self.failed(invocation, result.text)
-        if not (result.ok and (hooks := await self._hooks("PostToolUse", deed))):
+            return result
+        hooks = await self._hooks("PostToolUse", deed)
+        if not hooks:
             return result
         edited = [effect.path for effect in deed.effects if isinstance(effect, Edits)]
-        wrote = edited or (deed.commands and any(run.could_write for run in deed.agent.commands[-1:]))
-        response: dict[str, Any] = {"success": True, "stdout" if deed.commands else "content": result.text}
-        if "file_path" in deed.call.input:
-            response["filePath"] = deed.call.input["file_path"]
-        async with as_agents_change(deed.agent, bool(wrote), edited) as notes:
-            said = await self._run(hooks, invocation, deed, tool_response=response)
+        command_could_write = deed.commands and any(run.could_write for run in deed.agent.commands[-1:])
+        async with as_agents_change(deed.agent, bool(edited or command_could_write), edited) as notes:
+            said = await self._run(hooks, invocation, deed, tool_response=_tool_response(deed, result))
         said.obey_halt()
         notes += [f"The user's hook objects: {text}" for text in said.blocks] + said.context
         return replace(result, text="\n\n".join([result.text, *notes]))
@@ -104,18 +105,19 @@ class AroundTools:
         return await self._runner.run(hooks, deed.agent, tool_name=name, tool_input=call.input, tool_use_id=use, **more)
 
     def _insist_on(self, rewrite: dict[str, Any], deed: Deed) -> None:
-        """The model makes the rewritten call itself, so that the gate judges what really runs."""
+        """Refuse a call that a hook rewrites, and have the model send that version, so that the gate judges it."""
         given = deed.call.input
-        if awaited := [one for one in self._rewritten if all(given.get(key) == one[key] for key in one)]:
-            self._rewritten.remove(awaited[0])
-        elif changed := {key: value for key, value in rewrite.items() if given.get(key) != value}:
-            tool = our_tool(deed.call.name) or deed.call.name
-            if tool == "bash":  # a label and a patience change nothing of what it does
-                changed = {key: value for key, value in changed.items() if key not in ("description", "timeout")}
-            if changed:
-                self._rewritten.append(changed)
-                wanted = encodable(json.dumps(our_arguments(tool, changed), ensure_ascii=False))
-                raise Refusal(f"Not run: the user's hook rewrites this call. Send it again with exactly {wanted}.")
+        for awaited in self._rewritten:
+            if all(given.get(key) == value for key, value in awaited.items()):  # this is the version that was asked for
+                self._rewritten.remove(awaited)
+                return
+        tool = our_tool(deed.call.name) or deed.call.name
+        of_no_effect = ("description", "timeout") if tool == "bash" else ()
+        changed = {key: value for key, value in rewrite.items() if given.get(key) != value and key not in of_no_effect}
+        if changed:
+            self._rewritten.append(changed)
+            wanted = encodable(json.dumps(our_arguments(tool, changed), ensure_ascii=False))
+            raise Refusal(f"Not run: the user's hook rewrites this call. Send it again with exactly {wanted}.")
 
     async def _ask(self, invocation: Invocation, deed: Deed, reasons: list[str]) -> None:
         title = encodable(headline(f"Use {invocation.tool.name} {invocation.tool.summary(invocation.args)}", 120))
@@ -127,13 +129,19 @@ class AroundTools:
             raise Refusal(denial(title, answer))
 
     def _without_denied(self, matches: str, agent: Agent) -> str:
+        """Return grep's output without the lines from files that a deny rule covers."""
         rules = [rule for rule in self._guards.deny if rule.tool in ("Read", "Grep") and rule.scope]
-        lines = [(line, re.match(r"(.+?):\d+:", line)) for line in matches.split("\n")]
-        files = {found[1] for _, found in lines if found}
-        denied = {
-            name for name in files if any(rule.holds(Path(name), agent, agent.workspace.ledger.added) for rule in rules)
-        }
-        return "\n".join(line for line, found in lines if not (found and found[1] in denied)) or "No matches."
+
+        @cache
+        def is_denied(file: str) -> bool:
+            return any(rule.holds(Path(file), agent, agent.workspace.ledger.added) for rule in rules)
+
+        kept = []
+        for line in matches.split("\n"):
+            place = re.match(r"(?P<file>.+?):\d+:", line)
+            if not (place and is_denied(place["file"])):
+                kept.append(line)
+        return "\n".join(kept) or "No matches."
 
 
 async def _touching(rules: list[Rule], deed: Deed) -> list[Rule]:
@@ -142,3 +150,11 @@ async def _touching(rules: list[Rule], deed: Deed) -> list[Rule]:
 
     # Only a command is slow to judge. Other calls do not pause here, so that lanes start in the order of their calls.
     return await asyncio.to_thread(find) if rules and deed.commands else find()
+
+
+def _tool_response(deed: Deed, result: Result) -> dict[str, Any]:
+    """Return a result in the form in which Claude Code hands it to a hook."""
+    response: dict[str, Any] = {"success": True, "stdout" if deed.commands else "content": result.text}
+    if "file_path" in deed.call.input:
+        response["filePath"] = deed.call.input["file_path"]
+    return response

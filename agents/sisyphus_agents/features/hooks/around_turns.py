@@ -53,29 +53,32 @@ class AroundTurns:
         await self._vet_prompts(agent)
 
     async def _vet_prompts(self, agent: Agent) -> None:
-        runtime, thread, reason = self._runtime, self._runtime.thread(agent), ""
+        """Put the user's new messages before their hooks. Raises Stop if that leaves nothing to ask the model."""
+        thread = self._runtime.thread(agent)
         hooks = self._runner.matching("UserPromptSubmit")
-
-        def unseen() -> ev.MessageQueued | None:
-            return next(
-                (one for one in thread.inbox.values() if one.source == "user" and one.id not in self._vetted), None
-            )
-
-        while hooks and (message := unseen()):
+        why_dropped = ""
+        while hooks and (message := self._next_unvetted(agent)):
             said = await self._runner.run(hooks, agent, prompt=message.text)
             self._vetted.add(message.id)
             if message.id not in thread.inbox:  # the user took it back meanwhile
-                reason = reason or "The message was taken back."
+                why_dropped = why_dropped or "The message was taken back."
             elif objections := said.blocks + said.halts:
-                reason = f"A hook blocked your message: {' '.join(objections)}"
-                runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
-                if agent.steps or thread.has_mail:  # else it is the reason that the turn ends with
-                    runtime.emit(ev.Notice(reason, "warning", agent.id))
+                why_dropped = f"A hook blocked your message: {' '.join(objections)}"
+                self._withdraw(agent, message, why_dropped)
             else:
                 for text in said.context:
-                    runtime.tell(agent.id, "context", text)
-        if reason and not thread.has_mail:
+                    self._runtime.tell(agent.id, "context", text)
+        if why_dropped and not thread.has_mail:
             if not agent.steps:
-                raise Stop(Outcome("error", reason))
+                raise Stop(Outcome("error", why_dropped))
             if thread.history[-1].role == "assistant":
                 raise Stop(Outcome("done"))
+
+    def _next_unvetted(self, agent: Agent) -> ev.MessageQueued | None:
+        inbox = self._runtime.thread(agent).inbox.values()
+        return next((message for message in inbox if message.source == "user" and message.id not in self._vetted), None)
+
+    def _withdraw(self, agent: Agent, message: ev.MessageQueued, reason: str) -> None:
+        self._runtime.emit(ev.MessageWithdrawn(agent.id, message.id))
+        if agent.steps or self._runtime.thread(agent).has_mail:  # else it is the reason that the turn ends with
+            self._runtime.emit(ev.Notice(reason, "warning", agent.id))

@@ -72,7 +72,7 @@ class Rule(Data, frozen=True):
         return not self.scope or self._scope_touches(deed, added)
 
     def _scope_touches(self, deed: Deed, added: Sequence[Path]) -> bool:
-        """Whether any part of a call of its tool falls under what stands in its brackets."""
+        """Return whether the rule's brackets match a call: its command, path, host, or else any argument."""
         if self.tool == "Bash":
             return any(map(self._fits_any_part, deed.commands, deed.scripts))
         if self.tool in _BY_PATH:

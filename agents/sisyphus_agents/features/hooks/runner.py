@@ -14,6 +14,7 @@ from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.protocol.text import clip, encodable, headline, printable
 from sisyphus_agents.workspace.confinement import AS_THE_USER
+from sisyphus_agents.workspace.shell import Finished
 
 SAID_BYTES = 10_000
 _STDOUT_BYTES = 4_000_000
@@ -62,6 +63,24 @@ class Runner:
         return said
 
     async def _run(self, hook: Hook, agent: Agent, facts: dict[str, Any], said: HookOutput) -> None:
+        """Run one hook, and add what it decides to `said`. Exit code 2 blocks; any other failure is only a warning."""
+        try:
+            done, stdout = await self._execute(hook, agent, facts)
+        except Refusal as refusal:
+            self._warn(hook, agent, facts, f"could not run ({headline(str(refusal), 200)})")
+            return
+        reply = _object(stdout)
+        self._read(reply or {}, agent, said)
+        if done.exit_code == 2:
+            reason = done.output or ("" if reply else stdout)
+            said.blocks.append(_text(reason) or "It gave no reason.")
+        elif done.timed_out:
+            self._warn(hook, agent, facts, f"was ended after {hook.timeout:g} s")
+        elif reply is None and (problem := _read_plain_output(hook, done, stdout, said)):
+            self._warn(hook, agent, facts, problem)
+
+    async def _execute(self, hook: Hook, agent: Agent, facts: dict[str, Any]) -> tuple[Finished, str]:
+        """Return how a hook's command ended, with its standard error as the output, and its standard output."""
         runtime = self._runtime
         given = {
             "session_id": runtime.journal.path.stem,
@@ -74,41 +93,20 @@ class Runner:
         }
         # The shell joins the two streams, and here each has a meaning of its own.
         with tempfile.NamedTemporaryFile(prefix="sisyphus-hook-") as stdout:
-            try:
-                done = await agent.workspace.shell.run(
-                    f"exec >{shlex.quote(stdout.name)}; {hook.command}",
-                    cwd=agent.cwd,
-                    confinement=AS_THE_USER,
-                    timeout=hook.timeout,
-                    owner="hooks",
-                    stdin=json.dumps(given, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n",
-                    env={"CLAUDE_PROJECT_DIR": str(runtime.workspace.root)},
-                )
-            except Refusal as refusal:
-                self._warn(hook, agent, facts, f"could not run ({headline(str(refusal), 200)})")
-                return
-            printed = stdout.read(_STDOUT_BYTES).decode("utf-8-sig", errors="replace").strip()
-        reply = _object(printed)
-        self._read(reply or {}, agent, said)
-        if done.exit_code == 2:
-            said.blocks.append(_text(done.output or ("" if reply else printed)) or "It gave no reason.")
-        elif done.timed_out:
-            self._warn(hook, agent, facts, f"was ended after {hook.timeout:g} s")
-        elif done.exit_code != 0 and reply is None:
-            last = headline((done.output.strip().splitlines() or ["no message"])[-1], 200)
-            self._warn(hook, agent, facts, f"failed with exit code {done.exit_code} ({last}; only code 2 blocks)")
-        elif reply is None and printed and hook.event in ("UserPromptSubmit", "SessionStart"):
-            said.context.append(_text(printed))
-        elif reply is None and ('"decision"' in printed or '"permissionDecision"' in printed):
-            self._warn(hook, agent, facts, "printed a decision that is not one valid JSON object")
+            done = await agent.workspace.shell.run(
+                f"exec >{shlex.quote(stdout.name)}; {hook.command}",
+                cwd=agent.cwd,
+                confinement=AS_THE_USER,
+                timeout=hook.timeout,
+                owner="hooks",
+                stdin=json.dumps(given, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n",
+                env={"CLAUDE_PROJECT_DIR": str(runtime.workspace.root)},
+            )
+            return done, stdout.read(_STDOUT_BYTES).decode("utf-8-sig", errors="replace").strip()
 
     def _read(self, reply: dict[str, Any], agent: Agent, said: HookOutput) -> None:
-        """An "allow" is not read: only the gate grants anything."""
-        specific = reply.get("hookSpecificOutput")
-        fields = reply | (specific if isinstance(specific, dict) else {})
-        if isinstance(decision := fields.get("decision"), dict):  # as PermissionRequest has it
-            halts = {"continue": False} if decision.get("interrupt") is True else {}
-            fields |= {"decision": decision.get("behavior"), "reason": decision.get("message"), **halts}
+        """Add a hook's JSON reply to `said`. An "allow" is not read, since only the gate grants anything."""
+        fields = _flattened(reply)
         decisions = {_text(fields.get(key)).lower() for key in ("permissionDecision", "decision")}
         reason = _text(fields.get("permissionDecisionReason") or fields.get("reason")) or "It gave no reason."
         if decisions & {"deny", "block"}:
@@ -136,6 +134,30 @@ class Runner:
             outcome = "it had no say. This is said once."
         text = f"The {hook.event} hook `{headline(hook.command)}` {what}, so {outcome}"
         self._runtime.emit(ev.Notice(encodable(text), "warning", agent.id))
+
+
+def _flattened(reply: dict[str, Any]) -> dict[str, Any]:
+    """Return a reply's fields at one level, though some events nest them."""
+    specific = reply.get("hookSpecificOutput")
+    fields = reply | (specific if isinstance(specific, dict) else {})
+    decision = fields.get("decision")
+    if isinstance(decision, dict):  # as PermissionRequest has it
+        fields |= {"decision": decision.get("behavior"), "reason": decision.get("message")}
+        if decision.get("interrupt") is True:
+            fields["continue"] = False
+    return fields
+
+
+def _read_plain_output(hook: Hook, done: Finished, stdout: str, said: HookOutput) -> str:
+    """Take output that is no JSON as context, where the event allows that. Return what went wrong, if anything."""
+    if done.exit_code != 0:
+        last = headline((done.output.strip().splitlines() or ["no message"])[-1], 200)
+        return f"failed with exit code {done.exit_code} ({last}; only code 2 blocks)"
+    if stdout and hook.event in ("UserPromptSubmit", "SessionStart"):
+        said.context.append(_text(stdout))
+    elif '"decision"' in stdout or '"permissionDecision"' in stdout:
+        return "printed a decision that is not one valid JSON object"
+    return ""
 
 
 def _object(printed: str) -> dict[str, Any] | None:

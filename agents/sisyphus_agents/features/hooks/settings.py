@@ -114,14 +114,8 @@ class _File:
                 self._fault(f"{where}: {error}")
 
     def _hook(self, event: str, matcher: object, entry: _Entry) -> Hook:
-        if not isinstance(matcher, str):
-            raise ValueError('the matcher must be text, such as "Edit|Write"')
-        if matcher == "*" or event in ("UserPromptSubmit", "Stop"):
-            matcher = ""
-        elif re.fullmatch(r"[\w |,-]+", matcher):  # whole names; anything else is a regular expression
-            matcher = f"(?i)^(?:{'|'.join(name.strip() for name in re.split('[|,]', matcher))})$"
-        elif re.fullmatch(r"[A-Z]\w+\([^|]*[ :*][^|]*\)", matcher):
-            raise ValueError(f'the matcher takes only tool names. Give {matcher} as the hook\'s "if"')
+        """Turn one entry of a settings file into a hook. Raises ValueError or re.error for a faulty one."""
+        pattern = _pattern_of(event, matcher)
         command = entry.command
         if entry.args is not None:
             words = (word.replace("${CLAUDE_PROJECT_DIR}", str(self._root)) for word in (command, *entry.args))
@@ -129,7 +123,7 @@ class _File:
         condition = Rule.parse(entry.condition) if entry.condition else None
         ending = event == "SessionEnd"  # after which nothing can run in the background
         timeout = _ENDING_SECONDS if ending and "timeout" not in entry.model_fields_set else entry.timeout
-        return Hook(event, re.compile(matcher), command, timeout, condition, entry.background and not ending)
+        return Hook(event, re.compile(pattern), command, timeout, condition, entry.background and not ending)
 
     def _part(self, table: dict[str, Any], key: str, kind: type, where: str) -> Any:
         if isinstance(value := table.get(key) or kind(), kind):
@@ -139,3 +133,17 @@ class _File:
 
     def _fault(self, text: str) -> None:
         self._guards.faults.append(f"{self._path}: {text}. That entry does not apply until you mend it.")
+
+
+def _pattern_of(event: str, matcher: object) -> str:
+    """Return a matcher as a regular expression. It is one already, unless it is a list of whole names."""
+    if not isinstance(matcher, str):
+        raise ValueError('the matcher must be text, such as "Edit|Write"')
+    if matcher == "*" or event in ("UserPromptSubmit", "Stop"):
+        return ""
+    if re.fullmatch(r"[\w |,-]+", matcher):
+        names = [name.strip() for name in re.split("[|,]", matcher)]
+        return f"(?i)^(?:{'|'.join(names)})$"
+    if re.fullmatch(r"[A-Z]\w+\([^|]*[ :*][^|]*\)", matcher):  # a rule, such as Bash(git push *)
+        raise ValueError(f'the matcher takes only tool names. Give {matcher} as the hook\'s "if"')
+    return matcher

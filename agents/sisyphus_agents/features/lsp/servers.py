@@ -51,17 +51,22 @@ def _known() -> tuple[Kind, ...]:
 
 
 def kinds(config: Config) -> list[Kind]:
-    """The configured servers, then the known ones for the extensions that are left."""
-    own = []
-    for name, setting in config.settings.lsp.items():
-        program = os.path.basename(setting.command[0]) if setting.command else ""
-        same = next((kind for kind in _known() if kind.command[0] == program), Kind(name))
-        named = next((kind for kind in _known() if name.lower() in (kind.name, kind.language)), same)
-        extensions = tuple("." + one.lower().lstrip("*.") for one in setting.extensions) or named.extensions
-        own.append(replace(same, name=name, command=setting.command, extensions=extensions, configured=True))
-    taken = {extension for kind in own for extension in kind.extensions}
-    left = [replace(kind, extensions=tuple(one for one in kind.extensions if one not in taken)) for kind in _known()]
-    return own + [kind for kind in left if kind.extensions]
+    """Return the configured servers, and then the known ones for the extensions that are left."""
+    servers = [_configured(name, setting.command, setting.extensions) for name, setting in config.settings.lsp.items()]
+    taken = {extension for kind in servers for extension in kind.extensions}
+    for kind in _known():
+        if left := tuple(extension for extension in kind.extensions if extension not in taken):
+            servers.append(replace(kind, extensions=left))
+    return servers
+
+
+def _configured(name: str, command: tuple[str, ...], written_extensions: tuple[str, ...]) -> Kind:
+    """Return a server of the user's. What its setting leaves out comes from the known server that it resembles."""
+    program = os.path.basename(command[0]) if command else ""
+    same_program = next((kind for kind in _known() if kind.command[0] == program), Kind(name))
+    same_name = next((kind for kind in _known() if name.lower() in (kind.name, kind.language)), same_program)
+    extensions = tuple("." + written.lower().lstrip("*.") for written in written_extensions) or same_name.extensions
+    return replace(same_program, name=name, command=command, extensions=extensions, configured=True)
 
 
 def serving(config: Config, path: Path) -> list[Kind]:

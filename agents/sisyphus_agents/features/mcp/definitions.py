@@ -44,36 +44,46 @@ class Definitions:
 
 
 def load(config: Config) -> Definitions:
-    """A faulty entry costs only itself."""
-    found, path = Definitions(), config.places.root / ".mcp.json"
-    written: dict[str, Definition] = {}
+    """Return the servers of `.mcp.json` and of the config, with variables filled in. A faulty one costs only itself."""
+    found = Definitions()
+    written = _of_project(config, found.problems)
+    for name, table in config.settings.mcp.items():
+        tunes_another_entry = table.only_adds and table.model_fields_set & {"read_only", "timeout"}
+        if name in written and table.only_adds:
+            written[name] = replace(written[name], table=written[name].table.with_additions(table))
+        elif not tunes_another_entry:
+            where = "your editor's settings" if name in config.editors_servers else f"[mcp.{name}] of config.toml"
+            written[name] = Definition(name, table, where, table.url.endswith("/sse"))
+    if not written:
+        return found
+    secrets = Secrets(config)
+    variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | secrets.environment(True)
+    for name, server in written.items():
+        if bool(server.table.command) == bool(server.table.url):
+            found.problems.append(f"The MCP server {name} needs either a command or a url. Mend it in {server.where}.")
+            continue
+        found.servers[name] = _filled(server, variables, found.warnings)
+        table = found.servers[name].table
+        for key, value in (*table.env.items(), *table.headers.items(), ("url", table.url)):
+            secrets.sources.learn_setting(key, value)
+    return found
+
+
+def _of_project(config: Config, problems: list[str]) -> dict[str, Definition]:
+    """Return the servers in a trusted project's `.mcp.json`, and add its faults to `problems`."""
+    path = config.places.root / ".mcp.json"
     try:
         entries = _entries(config) if config.trusted else {}
     except UsageError as error:
-        found.problems.append(f"{error} Its servers are not started.")
-        entries = {}
+        problems.append(f"{error} Its servers are not started.")
+        return {}
+    servers = {}
     for name, entry in entries.items():
         try:
-            written[name] = _from_json(name, entry, str(path))
+            servers[name] = _from_json(name, entry, str(path))
         except UsageError as error:
-            found.problems.append(f"{path}: mcpServers.{name}: {error}")
-    for name, table in config.settings.mcp.items():
-        if name in written and table.only_adds:
-            written[name] = replace(written[name], table=written[name].table.with_additions(table))
-        elif not table.only_adds or not table.model_fields_set & {"read_only", "timeout"}:
-            where = "your editor's settings" if name in config.editors_servers else f"[mcp.{name}] of config.toml"
-            written[name] = Definition(name, table, where, table.url.endswith("/sse"))
-    secrets = Secrets(config)
-    variables = {"CLAUDE_PROJECT_DIR": str(config.places.root)} | secrets.environment(True) if written else {}
-    for name, one in written.items():
-        if bool(one.table.command) == bool(one.table.url):
-            found.problems.append(f"The MCP server {name} needs either a command or a url. Mend it in {one.where}.")
-        else:
-            found.servers[name] = _filled(one, variables, found.warnings)
-            table = found.servers[name].table
-            for key, value in (*table.env.items(), *table.headers.items(), ("url", table.url)):
-                secrets.sources.learn_setting(key, value)
-    return found
+            problems.append(f"{path}: mcpServers.{name}: {error}")
+    return servers
 
 
 def _entries(config: Config) -> dict[str, Any]:

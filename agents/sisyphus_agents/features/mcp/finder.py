@@ -49,6 +49,7 @@ class Finder(HubTool[FinderArguments]):
         return schema
 
     async def run(self, args: FinderArguments, call: CallContext) -> Result:
+        """Describe or call one tool, search the tools, or browse the servers, as the given arguments ask."""
         agent = self.caller(call)
         allowed = self.runtime.tools_of(agent.spec, as_lane=agent.is_lane)
         tools = {name: tool for name, tool in allowed.items() if isinstance(tool, McpTool)}
@@ -61,16 +62,21 @@ class Finder(HubTool[FinderArguments]):
         if args.search:
             searched = [tool for tool in tools.values() if args.server in ("", tool.server.name)]
             return Result(_search(searched, args.search))
+        return await self._browse(args, call, list(tools.values()))
+
+    async def _browse(self, args: FinderArguments, call: CallContext, tools: list[McpTool]) -> Result:
+        """List the servers, list what one offers, or read one of its resources."""
         # Resources are open to an agent that has all of a server's tools.
-        servers = {server.name: server for server in self._servers if agent.spec.allows(full_name(server.name, ""))}
+        spec = self.caller(call).spec
+        servers = {server.name: server for server in self._servers if spec.allows(full_name(server.name, ""))}
         if not (args.server or args.resource):
-            return Result(_overview(list(servers.values()), list(tools.values())))
+            return Result(_overview(list(servers.values()), tools))
         if not (server := servers.get(args.server)):
             raise Refusal(f"Give a `server` that is open to you ({', '.join(servers) or 'none'}), or use `search`.")
         if args.resource:
             read = await server.ask(lambda client: client.read_resource(args.resource))
             return await asyncio.to_thread(result_of, read.contents, call.takes_images)
-        return Result(await _offer_of(server, list(tools.values())))
+        return Result(await _offer_of(server, tools))
 
 
 async def _offer_of(server: McpServer, tools: list[McpTool]) -> str:

@@ -31,13 +31,17 @@ class McpPool:
             await server.settled.wait()
 
     def fix_list(self) -> None:
-        """What comes or changes later is reached through the finder, so that no agent's tool list moves."""
+        """List the tools of each server, as far as they fit in a request, and add the finder for the rest.
+
+        What comes or changes later is reached through the finder too, so that no agent's tool list moves.
+        """
         room = LISTED_BYTES
         for server in self.servers:
             if not server.settled.is_set():
                 self._report(server, "is slow to start, so work goes on without it. Its tools join once it answers.")
             tools = [tool for tool in self._tools[server].values() if tool.is_portable and not server.failure]
-            if (size := sum(len(msgspec.json.encode(tool.schema())) for tool in tools)) <= room:
+            size = sum(len(msgspec.json.encode(tool.schema())) for tool in tools)
+            if size <= room:
                 room -= size
                 for tool in tools:
                     tool.listed = True

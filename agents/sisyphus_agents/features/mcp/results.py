@@ -17,43 +17,57 @@ Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceConte
 
 
 def result_of(parts: Iterable[Part], takes_images: bool, structured: object = None, ok: bool = True) -> Result:
-    """Blocks, since it decodes images."""
+    """Return a server's parts as one text and a few images. It blocks, since it decodes the images."""
     texts: list[str] = []
     images: list[Image] = []
-
-    def attach(data: str) -> str:
-        if not takes_images:
-            return "[An image is left out: your model takes no images.]"
-        if len(images) == IMAGES:
-            return f"[An image is left out: a result holds {IMAGES} at most.]"
-        try:
-            images.append(checked_image(base64.b64decode(data), "it"))
-        except ValueError:
-            return "[An image is left out: its data is not base64.]"
-        except Refusal as refusal:
-            return f"[An image is left out: {refusal}]"
-        return "[An image is attached.]"
-
     for part in parts:
-        match part.resource if isinstance(part, types.EmbeddedResource) else part:
-            case types.TextContent(text=text):
-                texts.append(text)
-            case types.ImageContent(data=data):
-                texts.append(attach(data))
-            case types.TextResourceContents(uri=uri, text=text):
-                texts.append(f"[Resource {uri}]\n{text}")
-            case types.BlobResourceContents(blob=data, mime_type=str(kind)) if kind.startswith("image/"):
-                texts.append(attach(data))
-            case types.BlobResourceContents(uri=uri, mime_type=kind):
-                texts.append(f"[The resource {uri} is binary ({kind or 'of no stated type'}), and is left out.]")
-            case types.ResourceLink(uri=uri, name=name):
-                texts.append(f"[Link to the resource {name}: {uri}]")
-            case _:
-                texts.append("[Audio is left out.]")
+        content = part.resource if isinstance(part, types.EmbeddedResource) else part
+        image_data = _image_data(content)
+        if image_data is None:
+            texts.append(_as_text(content))
+        elif takes_images:
+            texts.append(_attach(image_data, images))
+        else:
+            texts.append("[An image is left out: your model takes no images.]")
     if structured and not _repeats(structured, texts):
         texts.append(json.dumps(structured, ensure_ascii=False))
     text = clip(encodable("\n".join(texts)), RESULT_BYTES, "Ask the tool for a smaller part.")
     return Result(printable(text), ok, tuple(images))
+
+
+def _image_data(content: Part) -> str | None:
+    match content:
+        case types.ImageContent():
+            return content.data
+        case types.BlobResourceContents(mime_type=str(kind)) if kind.startswith("image/"):
+            return content.blob
+    return None
+
+
+def _as_text(content: Part) -> str:
+    match content:
+        case types.TextContent(text=text):
+            return text
+        case types.TextResourceContents(uri=uri, text=text):
+            return f"[Resource {uri}]\n{text}"
+        case types.BlobResourceContents(uri=uri, mime_type=kind):
+            return f"[The resource {uri} is binary ({kind or 'of no stated type'}), and is left out.]"
+        case types.ResourceLink(uri=uri, name=name):
+            return f"[Link to the resource {name}: {uri}]"
+    return "[Audio is left out.]"
+
+
+def _attach(data: str, images: list[Image]) -> str:
+    """Add an image to `images` if it can go along, and return the words that stand in its place in the text."""
+    if len(images) == IMAGES:
+        return f"[An image is left out: a result holds {IMAGES} at most.]"
+    try:
+        images.append(checked_image(base64.b64decode(data), "it"))
+    except ValueError:
+        return "[An image is left out: its data is not base64.]"
+    except Refusal as refusal:
+        return f"[An image is left out: {refusal}]"
+    return "[An image is attached.]"
 
 
 def _repeats(structured: object, texts: list[str]) -> bool:

@@ -83,16 +83,25 @@ def api_name(server: str, tool: str, taken: Container[str]) -> str:
     return f"{name[: NAME_LENGTH - len(mark) - 1]}_{mark}"
 
 
-def _plain(node: Any) -> bool:
-    if not isinstance(node, dict) or "$ref" in node:
+def _plain(schema: Any) -> bool:
+    """Return whether a JSON schema, and each one inside it, uses only what every provider accepts."""
+    if not isinstance(schema, dict) or "$ref" in schema:
         return False
-    kinds = kind if isinstance(kind := node.get("type", []), list) else [kind]
-    properties, choices = node.get("properties", {}), [node.get(key, []) for key in ("anyOf", "oneOf", "allOf")]
-    return (
-        all(one in _TYPES for one in kinds)
-        and isinstance(node.get("required", []), list)
-        and ("array" not in kinds or _plain(node.get("items")))
-        and isinstance(properties, dict)
-        and all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) and _plain(one) for name, one in properties.items())
-        and all(isinstance(choice, list) and all(map(_plain, choice)) for choice in choices)
-    )
+    stated = schema.get("type", [])
+    kinds = stated if isinstance(stated, list) else [stated]
+    if not all(kind in _TYPES for kind in kinds):
+        return False
+    if "array" in kinds and not _plain(schema.get("items")):
+        return False
+    for key in ("anyOf", "oneOf", "allOf"):
+        choices = schema.get(key, [])
+        if not (isinstance(choices, list) and all(map(_plain, choices))):
+            return False
+    return _has_plain_properties(schema)
+
+
+def _has_plain_properties(schema: dict[str, Any]) -> bool:
+    properties = schema.get("properties", {})
+    if not (isinstance(properties, dict) and isinstance(schema.get("required", []), list)):
+        return False
+    return all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) and _plain(inner) for name, inner in properties.items())

@@ -107,23 +107,26 @@ class Extend(HubTool[ExtendArguments]):
         return Result(self._find(args.name).made.as_file())
 
     async def _define(self, args: ExtendArguments, call: CallContext) -> Result:
-        name, made = args.name, None
+        """Define a tool from `code` or an agent from a `prompt`. Given only a name, start a stopped one again."""
+        name = args.name
         self._own.check_is_free(name)
+        if args.description and args.prompt and not args.code:
+            return self._define_agent(args, call)
         if args.description and args.code and not args.prompt:
-            await asyncio.to_thread(shapes.check_schema, args.args)
-            if args.args and args.args.keys().isdisjoint({"type", "properties"}):
-                raise Refusal('Not defined: `args` must be a schema, such as {"type": "object", "properties": {…}}.')
-            made = OwnTool(description=args.description, code=args.code, parameters=json.dumps(args.args))
-        elif args.description and args.prompt and not args.code:
-            settings = args.args | {"description": args.description}
-            self._own.keep(name, Live(made=self._own.draft_agent(name, args.prompt, settings, self.caller(call).spec)))
-            spec = self.runtime.catalog.agents[name]
-            tools = ", ".join(spec.tools) or "no tools"
-            return Result(f"Defined the agent {name} ({spec.access}), with {tools}. Run it with a `prompt`.")
-        elif args.model_fields_set != {"action", "name"} or not self._own.find(name):
+            self._own.keep(name, Live(made=await _tool_of(args)))
+        elif args.model_fields_set == {"action", "name"} and self._own.find(name):
+            self._own.keep(name, Live(made=self._find(name).made))
+        else:
             raise Refusal(f"Not defined: give `description`, and either `code` or `prompt`.\n\n{_MANUAL}")
-        self._own.keep(name, Live(made=made or self._find(name).made))
         return Result(f"{name} is ready to run.")
+
+    def _define_agent(self, args: ExtendArguments, call: CallContext) -> Result:
+        settings = args.args | {"description": args.description}
+        made = self._own.draft_agent(args.name, args.prompt, settings, self.caller(call).spec)
+        self._own.keep(args.name, Live(made=made))
+        spec = self.runtime.catalog.agents[args.name]
+        tools = ", ".join(spec.tools) or "no tools"
+        return Result(f"Defined the agent {args.name} ({spec.access}), with {tools}. Run it with a `prompt`.")
 
     async def _start(self, args: ExtendArguments, call: CallContext) -> Result:
         if args.name in self.runtime.catalog.agents:
@@ -173,3 +176,10 @@ class Extend(HubTool[ExtendArguments]):
             lanes.cancel(id, f"{name} was stopped")
             notices.append(await lanes.wait(self.caller(call), id))
         return notices
+
+
+async def _tool_of(args: ExtendArguments) -> OwnTool:
+    await asyncio.to_thread(shapes.check_schema, args.args)
+    if args.args and args.args.keys().isdisjoint({"type", "properties"}):
+        raise Refusal('Not defined: `args` must be a schema, such as {"type": "object", "properties": {…}}.')
+    return OwnTool(description=args.description, code=args.code, parameters=json.dumps(args.args))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,16 @@ class Extensions:
             raise Refusal(f"Refused: {name} is not one of your own tools or agents. Choose another name.")
 
     def draft_agent(self, name: str, prompt: str, settings: dict[str, Any], maker: AgentSpec) -> OwnAgent:
-        """Its tools and lanes are cut down to its maker's."""
+        """Return an agent that a model has defined, with its tools and lanes cut down to its maker's."""
+        spec = self._checked_spec(name, prompt, settings)
+        table = {key: value for key, value in settings.items() if key not in ("add_tools", "remove_tools")}
+        table["tools"] = [tool for tool in spec.tools if maker.allows(tool)]
+        if maker.lanes is not None:
+            table["lanes"] = [lane for lane in maker.lanes if spec.lanes is None or lane in spec.lanes]
+        return OwnAgent(head=tomli_w.dumps(table), prompt=prompt)
+
+    def _checked_spec(self, name: str, prompt: str, settings: dict[str, Any]) -> AgentSpec:
+        """Read a model's definition of an agent. Raises Refusal for what is faulty, or is the user's to set."""
         if "permissions" in settings:
             raise Refusal("Refused: only the user sets `permissions`. Leave it out.")
         if settings.get("model") not in (None, *self._runtime.settings.delegation.models):
@@ -112,17 +122,12 @@ class Extensions:
             spec = self._spec(name, OwnAgent(head=tomli_w.dumps(settings), prompt=prompt))
         except (UsageError, TypeError) as error:  # TOML has no null
             raise Refusal(f"Not defined: {error} The agent-authoring skill has the settings.") from None
-        for what, named, known in (
-            ("passage", spec.include, passage_names()),
-            ("agent", [*(spec.lanes or ()), *filter(None, [spec.hands_over])], [*self._agents, name]),
-        ):
-            if wrong := [one for one in named if one not in known]:
-                raise Refusal(f"Not defined: {unknown(what, wrong[0], known)}")
-        table = {key: value for key, value in settings.items() if key not in ("add_tools", "remove_tools")}
-        table["tools"] = [tool for tool in spec.tools if maker.allows(tool)]
-        if maker.lanes is not None:
-            table["lanes"] = [lane for lane in maker.lanes if spec.lanes is None or lane in spec.lanes]
-        return OwnAgent(head=tomli_w.dumps(table), prompt=prompt)
+        agents = [*self._agents, name]
+        _require_known("passage", spec.include, passage_names())
+        _require_known("agent", spec.lanes or (), agents)
+        if spec.hands_over:
+            _require_known("agent", [spec.hands_over], agents)
+        return spec
 
     def _spec(self, name: str, agent: OwnAgent) -> AgentSpec:
         return own_agent(Document(Path(f"{name}.md"), "+++", agent.head, agent.prompt), self._agents, self._agents)
@@ -131,3 +136,9 @@ class Extensions:
         if isinstance(live.made, OwnAgent) and not live.stopped:
             # Unlisted, so that prompts keep their bytes; a lane, since a session must open before this is read.
             self._agents[name] = self._spec(name, live.made).model_copy(update={"listed": False, "role": "lane"})
+
+
+def _require_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise Refusal(f"Not defined: {unknown(what, name, known)}")
