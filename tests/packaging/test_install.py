@@ -29,6 +29,7 @@ PASSED = {
     *FROM_PIP.values(),
     "PATH",
     "SSL_CERT_DIR",
+    "UV_CACHE_DIR",
     "UV_INDEX",
     "UV_INDEX_URL",
     "HTTP_PROXY",
@@ -71,7 +72,7 @@ def uv(tmp_path_factory):
     shutil.rmtree(home)
 
 
-@pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=pytest.mark.beyond_sample)])
+@pytest.fixture(scope="module", params=["wheel", "git"])
 def installed(request, uv, tmp_path_factory):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("this is no git checkout")
