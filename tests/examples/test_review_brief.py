@@ -52,6 +52,19 @@ async def test_a_follow_up_is_sent_without_what_was_read_but_with_its_defects_an
     assert f"-    return {FIX}" in brief(harness).partition("What the user reverted")[2]
 
 
+async def test_a_revert_is_still_told_after_a_green_turn(harness):
+    harness.script("reviewer", then=call("submit_review", verdict="PASS"))
+    harness.script("main", [intent(), write("UNWANTED.md", "THE-UNWANTED\n"), *change(BUG, FIX)])
+    driver = await harness.open()
+    await driver.turn(REQUEST)
+    drawn = await driver.session.answer(queries.DiffOfFile(Scope(), ChangedFile("UNWANTED.md")))
+    await driver.submit(cmd.RevertHunks(Scope(), drawn.file, (drawn.hunks[0].id,)))
+    for old, new in ((FIX, f"({FIX})"), (f"({FIX})", FIX)):
+        harness.script("main", [intent(), *change(old, new)])
+        assert (await driver.turn("Tidy it.")).status == "passing"
+    assert "-THE-UNWANTED" in brief(harness).partition("What the user reverted")[2]
+
+
 @pytest.mark.parametrize("ending", ["true", "git commit -qam Merge"])
 async def test_the_other_side_of_a_merge_is_not_shown_as_the_authors_work(harness, ending):
     repo = harness.repo

@@ -138,6 +138,6 @@ async def test_as_the_tester_and_the_reviewer_it_answers_in_text_and_changes_not
     ended = await harness.turn("Make it say hello.")
     proof = harness.last.evidence.proof
     assert ended.status == "verified" and [found.name for found in proof.examples] == ["Greets"]
-    assert proof.review == "The reviewer found no defect of its own."
+    assert proof.review == "The reviewer found no defect."
     assert "echo hi" in harness.last.all(ev.ToolFinished, agent="tester-1")[0].text
     assert not (harness.repo.path / "litter").exists()

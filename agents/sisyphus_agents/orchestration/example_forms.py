@@ -56,7 +56,8 @@ class Submission(Arguments):
 
     def report(self) -> str:
         names = [f"- {headline(example.name, 100)}" for example in self.examples[:10]]
-        return "\n".join([count(len(self.examples), "example") if self.examples else "No examples", *names])
+        # A finished lane folds to its last line, so that one sums up.
+        return "\n".join([*names, "", f"Wrote {count(len(self.examples), 'example')}."]) if names else "No examples"
 
 
 SUBMIT_EXAMPLES = Call(

@@ -7,7 +7,7 @@ import msgspec
 from sisyphus_agents.changes.merged_in import merged_versions
 from sisyphus_agents.changes.recorder import Recorder
 from sisyphus_agents.loop.runtime import Runtime
-from sisyphus_agents.orchestration.review_brief import Background, Versions
+from sisyphus_agents.orchestration.review_brief import Background, Revert, Versions
 from sisyphus_agents.orchestration.users_words import UsersWords
 from sisyphus_agents.protocol import events as ev
 from sisyphus_agents.protocol.data import Data
@@ -16,6 +16,7 @@ from sisyphus_agents.protocol.proof import Proof
 from sisyphus_agents.protocol.text import encodable, headline
 
 _KEY = "review"
+_MOST_REVERTS = 20
 
 
 class _LastReview(Data, frozen=True):
@@ -76,11 +77,13 @@ def _stored_versions(recorder: Recorder, last: _LastReview) -> Versions:
     return versions
 
 
-def _reverted(recorder: Recorder) -> Texts:
+def _reverted(recorder: Recorder) -> list[Revert]:
+    """Return the latest reverts. They outlast a green verdict, as do the request and the plan that they overrule."""
+
     def content(version: Version | None) -> bytes | None:
         return recorder.objects.get(version.blob) if version else None
 
-    logged = recorder.history.unproved(recorder.objects.horizon())
-    reverts = [entry.edit for entry in logged if entry.edit.how == "revert" and not entry.taken_back]
-    first_before = {edit.path: edit.before for edit in reversed(reverts)}
-    return {encodable(edit.path): (content(first_before[edit.path]), content(edit.after)) for edit in reverts}
+    turns = recorder.history.turns_since(recorder.objects.horizon())
+    standing = [logged.edit for turn in turns for logged in turn.edits if not logged.taken_back]
+    latest = [edit for edit in reversed(standing) if edit.how == "revert"][:_MOST_REVERTS]
+    return [Revert(encodable(edit.path), content(edit.before), content(edit.after)) for edit in latest]

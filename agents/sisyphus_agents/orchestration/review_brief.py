@@ -26,11 +26,20 @@ Versions = Mapping[str, bytes | None]  # by path; None for a file that is not th
 
 
 @dataclass(frozen=True)
+class Revert:
+    """A file before and after the user reverted a part of it."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
+@dataclass(frozen=True)
 class Background:
     """What happened around a change. Nothing is known of one that was made outside a session."""
 
     plan: Plan | None = None  # that the user approved
-    reverted: Texts = field(default_factory=dict)  # each file before and after the user reverted part of it
+    reverted: Sequence[Revert] = ()  # the latest first
     refused: Sequence[str] = ()
     commands: Sequence[str] = ()  # that the author ran
     merged: Versions = field(default_factory=dict)  # files as a merge left them, before the author went on
@@ -59,14 +68,16 @@ class Brief:
         background, diff = self.background, self._diff()
         findings = enumerate(self.evidence.findings[:_MOST_FINDINGS], 1)
         measured = evidence_text(replace(self.evidence, claimed=()), with_findings=False)
-        reverted = "".join(self._file_diff(path, *pair) for path, pair in background.reverted.items())
+        reverted = "".join(self._file_diff(revert.path, revert.before, revert.after) for revert in background.reverted)
         plan = plan_text(background.plan) if background.plan else ""
         sections = {
             "The user's own words, oldest first; what earlier ones asked for may be done already": (
                 quoted(self.words) or "None are known."
             ),
             "The last plan that the user approved": clip(plan, _PART_BYTES),
-            "What the user reverted, and so does not want": reverted and fenced(clip(reverted, _PART_BYTES), "diff"),
+            "What the user reverted, and so does not want unless they have asked for it since": (
+                reverted and fenced(clip(reverted, _PART_BYTES), "diff")
+            ),
             "What the user did not allow": wording.bullets(background.refused[-10:]),
             "The change": fenced(clip(diff.text, min(_DIFF_BYTES, room), "Read the files for the rest."), "diff"),
             "Left out of that diff": _left_out(diff),

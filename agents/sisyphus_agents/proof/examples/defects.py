@@ -64,7 +64,7 @@ async def with_defects(
         remarks=(*(defect.remark() for defect in minor), *proof.remarks),
         examples=(*proof.examples, *shown),
         dropped_examples=(*proof.dropped_examples, *judged.dropped, *not_reproduced),
-        review=f"The reviewer found {count(number, 'defect') if number else 'no defect'} of its own.",
+        review=f"The reviewer found {count(number, 'defect') if number else 'no defect'}.",
         is_reviewed=True,
     )
 
