@@ -6,9 +6,9 @@ import pytest
 
 from sisyphus_agents.proof import adaptation
 from sisyphus_agents.proof.analyses import missing, special_cased, staged
-from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
+from support.changes import change_of
 from support.projects import PYTEST, edit, kinds, prove, set_up
 
 CODE, TESTS = PYTEST.code, PYTEST.tests
@@ -75,18 +75,7 @@ async def test_a_build_file_that_hides_the_exit_code_is_bent(harness):
 
 @pytest.fixture
 def change(tmp_path):
-    def make(files):
-        """Each file is its old and its new text, or one text if it does not change."""
-        texts = {}
-        for name, versions in files.items():
-            old, new = (versions, versions) if isinstance(versions, str) else versions
-            if new is not None:
-                (tmp_path / name).write_text(new)
-            if old != new:
-                texts[name] = tuple(None if text is None else text.encode() for text in (old, new))
-        return Change(tmp_path, texts)
-
-    return make
+    return lambda files: change_of(tmp_path, files)
 
 
 def edited(text, old, new):

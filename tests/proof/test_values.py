@@ -7,26 +7,15 @@ import pytest
 from sisyphus_agents.checks.report import TestResult as Result
 from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.analyses import enshrined, missing, special_cased
-from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
+from support.changes import change_of
 from support.projects import PYTEST, kinds, prove, set_up
 
 
 @pytest.fixture
 def inquiry(tmp_path):
-    def make(files):
-        """Each file is its old and its new text, or one text if it does not change."""
-        texts = {}
-        for name, versions in files.items():
-            old, new = (versions, versions) if isinstance(versions, str) else versions
-            if new is not None:
-                (tmp_path / name).write_text(new)
-            if old != new:
-                texts[name] = tuple(None if text is None else text.encode() for text in (old, new))
-        return Inquiry(Change(tmp_path, texts), Terms(), None, {}, (), print, fixed_checks=["tests"])
-
-    return make
+    return lambda files: Inquiry(change_of(tmp_path, files), Terms(), None, {}, (), print, fixed_checks=["tests"])
 
 
 def gaining(text):
