@@ -249,6 +249,7 @@ def _holds(recorder: Recorder, snapshot: Snapshot | None, path: Path) -> bool:
 
 
 def _is_in_snapshot(recorder: Recorder, snapshot: Snapshot, root: Path, real: Path) -> bool:
+    """Return whether a file, or all of value in a folder, could be restored if it were deleted now."""
     name = seen_from(root, real)
     if ".git" in name.split("/") or snapshot.skips(name):
         return False

@@ -94,12 +94,14 @@ def _propose(snapshots: Snapshots, request: Undo | Rewind, journal: Journal | No
 def _undos(
     snapshots: Snapshots, histories: dict[Path, FileHistory], selection: Selection, with_inherited: bool
 ) -> Iterator[_Proposal]:
-    """The latest turn first."""
+    """Yield an undo for each turn, of any of these sessions, that has something to take back, the latest first."""
     horizon = snapshots.objects.horizon()
     turns = [(turn, log) for log, history in histories.items() for turn in history.turns_since(horizon)]
     for turn, log in sorted(turns, key=lambda row: (row[0].at, row[0].number), reverse=True):
-        standing = patches.by_path(one.edit for one in turn.edits if not one.taken_back)
-        if (with_inherited or not turn.inherited) and (turn.lost or any(map(patches.runs, standing.values()))):
+        if turn.inherited and not with_inherited:
+            continue
+        standing = patches.by_path(logged.edit for logged in turn.edits if not logged.taken_back)
+        if turn.lost or any(map(patches.runs, standing.values())):
             proposal = _taking_back(snapshots, log, turn.title, [turn], selection)
             if not turn.undone or proposal.reversal.edits:  # what an earlier undo had to leave may be possible now
                 yield proposal
@@ -122,7 +124,9 @@ def _redos(snapshots: Snapshots, histories: dict[Path, FileHistory]) -> Iterator
 
 
 def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposal:
-    start, horizon = find_turn(turns_of(journal.read()), request.turn), snapshots.objects.horizon()
+    """Work out how to take the files, the conversation or both back to the start of a turn."""
+    start = find_turn(turns_of(journal.read()), request.turn)
+    horizon = snapshots.objects.horizon()
     turns = [turn for turn in journal.state.files.turns_since(0) if request.files and turn.number >= start.number]
     title = headline(start.message) or f"Turn {start.number}"
     kept = [turn for turn in turns if turn.at >= horizon]
@@ -136,7 +140,8 @@ def _rewind(snapshots: Snapshots, journal: Journal, request: Rewind) -> _Proposa
 def _taking_back(
     snapshots: Snapshots, log: Path, title: str, turns: Sequence[TurnFiles], selection: Selection
 ) -> _Proposal:
-    standing = patches.in_order(one for turn in turns for one in turn.edits if not one.taken_back)
+    """Work out the edits and the log's record that would take back these turns. Nothing is written yet."""
+    standing = patches.in_order(logged for turn in turns for logged in turn.edits if not logged.taken_back)
     began = min((turn.at for turn in turns), default=0.0)
     reversal = reverse(snapshots, [logged.edit for logged in standing], selection, "the agent's change", began)
     taken = [logged.index for logged in standing if reversal.takes_back(logged.edit)]

@@ -14,16 +14,17 @@ from sisyphus_agents.protocol.errors import UsageError
 
 
 async def examine_checks(options: Options, run: bool) -> AsyncIterator[Diagnosis]:
+    """Yield a line for each of the project's checks, and with `run` also how each one fares."""
     try:
         config = load(options)
     except UsageError:  # which the other findings name
         return
     try:
         known = await asyncio.to_thread(known_checks, config, config.places.root)
-        for one in known:
-            place = "" if one.folder == "." else f", in {one.folder}"
-            yield Diagnosis("ok", "checks", f"{one.name}: {one.command or 'none'} ({one.reason}{place})")
-        if not any(one.command for one in known):
+        for found in known:
+            place = "" if found.folder == "." else f", in {found.folder}"
+            yield Diagnosis("ok", "checks", f"{found.name}: {found.command or 'none'} ({found.reason}{place})")
+        if not any(found.command for found in known):
             yield Diagnosis(
                 "note", "checks", "None was found, so no change can be verified. Add one with /check COMMAND."
             )

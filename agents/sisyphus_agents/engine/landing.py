@@ -60,6 +60,7 @@ def discard(places: Places, id: str, unlanded_too: bool) -> str:
 
 
 def land(hub: Hub, id: str) -> None:
+    """Start a turn that merges another session's worktree into this workspace, and then proves the result."""
     runtime = hub.runtime
     branch, log = _resting_branch(runtime.config.places, id)
     if branch.origin.root != runtime.workspace.root:

@@ -117,9 +117,12 @@ class CommandRules:
         return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
 
     def _examine(self, effect: Runs, standing: Standing) -> _Facts:
-        cwd, aliases = standing.cwd, functools.cache(reach.git_aliases)
+        """Read a command, and return the facts that the rules go by. Raises Refusal if it names our own keys."""
+        cwd = standing.cwd
+        aliases = functools.cache(reach.git_aliases)
         script = analyse(effect.command, lambda call: aliases(reach.folder_of(call.trail, cwd)))
-        opened, changed = reach.opened(script, cwd), reach.changed(script, cwd)
+        opened = reach.opened(script, cwd)
+        changed = reach.changed(script, cwd)
         for path in opened:
             self._boundaries.guard_keys(real_path(path))
         secrets = standing.workspace.secrets

@@ -104,6 +104,7 @@ class Rights:
         self.publish()
 
     def _session_lock(self, preset: AgentSpec) -> WriteLock | None:
+        """Return why nobody in the session may change files now, or None if changes are allowed."""
         state = self._journal.state
         if state.configured and state.configured.permissions == "read-only":
             return READ_ONLY_MODE

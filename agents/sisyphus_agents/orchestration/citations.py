@@ -49,6 +49,7 @@ def _names_a_file(name: str) -> bool:
 
 
 def _candidates(names: list[str], cwd: Path, root: Path, files: Callable[[], list[str]]) -> list[Path]:
+    """Return the files that the first fitting name could mean, also those deeper in the project."""
     for name in names:
         direct = [path for base in (cwd, root) if os.path.isfile(path := base / os.path.expanduser(name))]
         if direct and ("/" in name or "." not in name):

@@ -80,7 +80,9 @@ class Lanes:
 
     def twin(self, parent: Agent, job: Assignment) -> str | None:
         """The running lane that already has this brief."""
-        return next((id for id, one in self._runs.items() if (one.reports_to, one.job) == (parent.id, job)), None)
+        return next(
+            (id for id, lane_run in self._runs.items() if (lane_run.reports_to, lane_run.job) == (parent.id, job)), None
+        )
 
     def start(self, parent: Agent, job: Assignment, work: Work | None = None, *, is_consulted: bool = False) -> str:
         """Start a lane in the background, and return its id. The caller has passed the gate.
@@ -122,8 +124,8 @@ class Lanes:
         """Steers a running lane at its next step, or continues an ended one with its history."""
         agent = self.agent(id)
         self._runtime.tell(id, source, text, images=images)
-        if one := self._runs.get(id):
-            one.revived, agent.halted = one.revived or agent.halted or bool(one.cancelled), False
+        if lane_run := self._runs.get(id):
+            lane_run.revived, agent.halted = lane_run.revived or agent.halted or bool(lane_run.cancelled), False
         else:
             # Its notice goes to whoever asked, else to the nearest agent above it that is still at work.
             above = agent.parent
@@ -134,54 +136,54 @@ class Lanes:
 
     async def wait(self, waiter: Agent, id: str, *, cancel_with_waiter: bool = False) -> str:
         """Waits for a lane's end, and gives its notice instead of sending it. `state.lanes[id]` has the parts."""
-        one = self._runs[id]
-        if is_reader := waiter.id == one.reports_to:  # anyone else gets a copy
-            one.awaited = True
+        lane_run = self._runs[id]
+        if is_reader := waiter.id == lane_run.reports_to:  # anyone else gets a copy
+            lane_run.awaited = True
         try:
             async with self.parked(waiter):
-                await self._runtime.journal.until(lambda: one.notice)
+                await self._runtime.journal.until(lambda: lane_run.notice)
         except asyncio.CancelledError:
             if cancel_with_waiter:
                 self.cancel(id, "what started it was stopped")
-            elif is_reader and one.notice:
-                self._notify(one)
+            elif is_reader and lane_run.notice:
+                self._notify(lane_run)
             elif is_reader:
-                one.awaited = False
+                lane_run.awaited = False
             raise
-        return one.notice
+        return lane_run.notice
 
     def cancel(self, id: str, reason: str, state: LaneState = "cancelled") -> None:
-        if one := self._runs.get(id):
-            one.revived = False
-            if not one.cancelled:
-                one.cancelled = state, reason
-                one.task.cancel()
+        if lane_run := self._runs.get(id):
+            lane_run.revived = False
+            if not lane_run.cancelled:
+                lane_run.cancelled = state, reason
+                lane_run.task.cancel()
 
     def interrupt_all(self, reason: str) -> None:
         for id in list(self._runs):
             self.cancel(id, reason, "interrupted")
 
     def halt_writers(self, reason: str) -> None:
-        for id, one in self._runs.items():
+        for id, lane_run in self._runs.items():
             if (lane := self._state.lanes[id]).started.writes:
-                one.agent.halted, one.halted_for, one.revived = True, reason, False
+                lane_run.agent.halted, lane_run.halted_for, lane_run.revived = True, reason, False
                 if lane.state in ("queued", "waiting"):
                     self.cancel(id, reason, "interrupted")  # it is between steps already
 
     @contextlib.asynccontextmanager
     async def parked(self, agent: Agent) -> AsyncIterator[None]:
         """A lane that waits for its children gives up its slot, or they might never get one."""
-        one = self._runs.get(agent.id)
-        if one:
-            one.parked += 1
-            self._release(one)
+        lane_run = self._runs.get(agent.id)
+        if lane_run:
+            lane_run.parked += 1
+            self._release(lane_run)
         try:
             yield
         finally:
-            if one:
-                one.parked -= 1
-        if one and not one.parked:
-            await self._acquire(one)
+            if lane_run:
+                lane_run.parked -= 1
+        if lane_run and not lane_run.parked:
+            await self._acquire(lane_run)
 
     def id_of(self, word: str) -> str:
         """Return the id of the lane that has this id or name. A word that names none comes back as it is."""
@@ -239,34 +241,35 @@ class Lanes:
         return own.model_copy(update=shared.model_dump(include=set(Route.model_fields), exclude_defaults=True))
 
     def _launch(self, id: str, reports_to: str, work: Work | None = None) -> _LaneRun:
-        one = self._runs[id] = _LaneRun(self._runtime.agents[id], reports_to, work)
-        one.agent.start_afresh()
-        one.task = asyncio.create_task(self._work(one))
+        lane_run = self._runs[id] = _LaneRun(self._runtime.agents[id], reports_to, work)
+        lane_run.agent.start_afresh()
+        lane_run.task = asyncio.create_task(self._work(lane_run))
         # A callback, because a task that is cancelled before it starts never runs its own clean-up.
-        one.task.add_done_callback(functools.partial(self._end, one))
-        return one
+        lane_run.task.add_done_callback(functools.partial(self._end, lane_run))
+        return lane_run
 
-    async def _work(self, one: _LaneRun) -> Outcome:
-        runtime, agent = self._runtime, one.agent
+    async def _work(self, lane_run: _LaneRun) -> Outcome:
+        runtime, agent = self._runtime, lane_run.agent
         runtime.thread(agent).last_text = ""
-        await self._acquire(one)
+        await self._acquire(lane_run)
         runtime.emit(ev.LaneChanged(agent.id, "running"))
         if agent.parent:
             agent.workspace, agent.cwd = agent.parent.workspace, agent.parent.cwd
         if not self._state.lanes[agent.id].started.isolated:
-            return await self._work_in(one, None)
+            return await self._work_in(lane_run, None)
         worktree = await enter_worktree(runtime, agent)
         try:
-            return await self._work_in(one, worktree)
+            return await self._work_in(lane_run, worktree)
         finally:
             await to_the_end(worktree.put_down())
-            if worktree.is_kept and not one.remark:
-                one.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
+            if worktree.is_kept and not lane_run.remark:
+                lane_run.remark = f"Its changes are not merged. They are kept in {worktree.root} until it finishes."
 
-    async def _work_in(self, one: _LaneRun, worktree: Worktree | None) -> Outcome:
-        runtime, agent = self._runtime, one.agent
+    async def _work_in(self, lane_run: _LaneRun, worktree: Worktree | None) -> Outcome:
+        """Run a lane until it and its own lanes are done, then wind it up and return its outcome."""
+        runtime, agent = self._runtime, lane_run.agent
         thread = runtime.thread(agent)
-        work = one.work or functools.partial(run, runtime)
+        work = lane_run.work or functools.partial(run, runtime)
         try:
             while (outcome := await work(agent)).kind == "done" and self.running(agent.id):
                 async with self.parked(agent):
@@ -274,14 +277,14 @@ class Lanes:
                 if not (thread.has_mail or agent.halted):
                     break
         finally:
-            await to_the_end(self._wind_up(one, worktree))
-        if outcome.kind == "done" and (worktree or one.is_consulted or not one.work):
-            outcome = await to_the_end(self._sum_up(one, worktree, outcome))
+            await to_the_end(self._wind_up(lane_run, worktree))
+        if outcome.kind == "done" and (worktree or lane_run.is_consulted or not lane_run.work):
+            outcome = await to_the_end(self._sum_up(lane_run, worktree, outcome))
         return outcome
 
-    async def _wind_up(self, one: _LaneRun, worktree: Worktree | None) -> None:
-        agent = one.agent
-        state: LaneState = "cancelled" if one.cancelled and one.cancelled[0] == "cancelled" else "interrupted"
+    async def _wind_up(self, lane_run: _LaneRun, worktree: Worktree | None) -> None:
+        agent = lane_run.agent
+        state: LaneState = "cancelled" if lane_run.cancelled and lane_run.cancelled[0] == "cancelled" else "interrupted"
         for child in (children := self.running(agent.id)):
             self.cancel(child, f"{agent.id} ended", state)
         await self._runtime.journal.until(lambda: not any(child in self._runs for child in children))
@@ -289,45 +292,47 @@ class Lanes:
         if worktree:
             await worktree.ledger.end()
 
-    async def _sum_up(self, one: _LaneRun, worktree: Worktree | None, outcome: Outcome) -> Outcome:
-        merged, kept_back = await merge_worktree(self._runtime, one.agent, worktree) if worktree else ("", "")
-        one.remark = "\n\n".join(filter(None, [merged, *await aftermath(self._runtime, one.agent)]))
+    async def _sum_up(self, lane_run: _LaneRun, worktree: Worktree | None, outcome: Outcome) -> Outcome:
+        merged, kept_back = await merge_worktree(self._runtime, lane_run.agent, worktree) if worktree else ("", "")
+        lane_run.remark = "\n\n".join(filter(None, [merged, *await aftermath(self._runtime, lane_run.agent)]))
         return replace(outcome, reason=kept_back) if kept_back else outcome
 
     def _free_id(self, agent_name: str) -> str:
         ids = (f"{agent_name}-{number}" for number in itertools.count(1))
         return next(id for id in ids if id not in self._state.lane_ids)
 
-    def _end(self, run: _LaneRun, task: asyncio.Task[Outcome]) -> None:
+    def _end(self, lane_run: _LaneRun, task: asyncio.Task[Outcome]) -> None:
         """Log how a lane ended, free what it held, and tell its parent. A message that just came starts it again."""
-        agent = run.agent
-        ended = self._ending_of(run, task)
-        self._release(run)
+        agent = lane_run.agent
+        ended = self._ending_of(lane_run, task)
+        self._release(lane_run)
         agent.claims.clear()
         agent.partial.clear()
         agent.prefix = None  # a long session holds many ended lanes
         del self._runs[agent.id]
         self._runtime.emit(ended)
-        run.notice = lane_notice(self._runtime, agent, run.remark, run.reports_to, continued=not run.job)
-        if not run.awaited:
-            self._notify(run)
-        may_go_on = run.revived or (ended.state == "finished" and not (agent.halted or run.cancelled))
+        lane_run.notice = lane_notice(
+            self._runtime, agent, lane_run.remark, lane_run.reports_to, continued=not lane_run.job
+        )
+        if not lane_run.awaited:
+            self._notify(lane_run)
+        may_go_on = lane_run.revived or (ended.state == "finished" and not (agent.halted or lane_run.cancelled))
         if may_go_on and self._runtime.thread(agent).is_addressed:
-            self._launch_again(run)
+            self._launch_again(lane_run)
         self._runtime.journal.wake()
 
-    def _ending_of(self, run: _LaneRun, task: asyncio.Task[Outcome]) -> ev.LaneChanged:
+    def _ending_of(self, lane_run: _LaneRun, task: asyncio.Task[Outcome]) -> ev.LaneChanged:
         """Return the state that a lane's task left it in, with the reason and its last words."""
-        agent = run.agent
+        agent = lane_run.agent
         report = "\n\n".join(filter(None, [self._runtime.thread(agent).last_text, "".join(agent.partial)]))
         if task.cancelled():
-            state, reason = run.cancelled or ("interrupted", "the program stopped")
+            state, reason = lane_run.cancelled or ("interrupted", "the program stopped")
         elif error := task.exception():
             state, reason = "failed", explain(error)
         else:
             outcome = task.result()
             state = _STATES.get(outcome.kind, "interrupted")
-            reason = outcome.reason or (run.halted_for if outcome.kind == "interrupted" else "")
+            reason = outcome.reason or (lane_run.halted_for if outcome.kind == "interrupted" else "")
             report = outcome.report or report
         if state == "interrupted" and agent.spec.role == "internal":
             state = "cancelled"  # an interrupted lane is one that can be continued
@@ -339,20 +344,20 @@ class Lanes:
         again.is_consulted = ended.is_consulted
         again.is_background = ended.is_background
 
-    def _notify(self, one: _LaneRun) -> None:
-        if one.is_consulted:
+    def _notify(self, lane_run: _LaneRun) -> None:
+        if lane_run.is_consulted:
             return
-        lane = self._state.lanes[one.agent.id]
-        self._runtime.tell(one.reports_to, "notice", one.notice, f"{shown_name(lane.started)} {lane.state}")
+        lane = self._state.lanes[lane_run.agent.id]
+        self._runtime.tell(lane_run.reports_to, "notice", lane_run.notice, f"{shown_name(lane.started)} {lane.state}")
 
-    async def _acquire(self, one: _LaneRun) -> None:
+    async def _acquire(self, lane_run: _LaneRun) -> None:
         await self._slots.acquire()
-        if one.has_slot or one.parked:  # another of its calls got there first, or has begun to wait since
+        if lane_run.has_slot or lane_run.parked:  # another of its calls got there first, or has begun to wait since
             self._slots.release()
         else:
-            one.has_slot = True
+            lane_run.has_slot = True
 
-    def _release(self, one: _LaneRun) -> None:
-        if one.has_slot:
-            one.has_slot = False
+    def _release(self, lane_run: _LaneRun) -> None:
+        if lane_run.has_slot:
+            lane_run.has_slot = False
             self._slots.release()

@@ -258,6 +258,7 @@ class Plans:
 
 
 def check_steps(steps: tuple[Step, ...]) -> None:
+    """Raise Refusal unless the steps are few enough, have distinct ids, and depend on each other soundly."""
     ids = [step.id for step in steps]
     if not 0 < len(steps) <= PLAN_STEPS:
         raise Refusal(f"A plan has from 1 to {PLAN_STEPS} steps, and this has {len(steps)}.")

@@ -16,12 +16,13 @@ _DIFF_BYTES = 6000
 
 
 def lane_notice(runtime: Runtime, agent: Agent, remark: str, reader: str, *, continued: bool) -> str:
+    """Return what a lane's parent is told at its end: its report, and the files and commands that were recorded."""
     lane = runtime.state.lanes[agent.id]
     lines = [ending(runtime, lane, runtime.agents[reader])]
     if lane.started.writes:
-        crew = [one for one in runtime.agents.values() if _is_within(one, agent)]
+        crew = [member for member in runtime.agents.values() if _is_within(member, agent)]
         ledgers = {agent.workspace.ledger, runtime.workspace.ledger}
-        files = sorted({path for one in crew for ledger in ledgers for path in ledger.touched(one.id)})
+        files = sorted({path for member in crew for ledger in ledgers for path in ledger.touched(member.id)})
         commands = [f"`{headline(run.command, 120)}`{' (failed)' if run.failed else ''}" for run in agent.commands]
         record = f"Files changed: {_some(files)}. Commands run: {_some(commands)}."
         lines.append(f"Recorded by the program{' since it was continued' if continued else ''}. {record}")

@@ -34,7 +34,10 @@ def form_only_adapts(change: Change, old: Form, new: Form) -> bool:
 
 
 def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> bool:
-    """Judge a file of tests, helpers or expected values. What it newly defines is set-up."""
+    """Return whether a file of tests, helpers or expected values only follows the change in the product's code.
+
+    What it newly defines counts as set-up. Its tests are compared too only `with_tests`.
+    """
     if file.old is None:
         return not _replaces_what_tests_call(change, file)
     if not file.old_source and file.new is None:

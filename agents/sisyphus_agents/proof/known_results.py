@@ -48,7 +48,8 @@ async def not_seen_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: list[T
 
 
 def _written_as_before(change: Change, tests: list[TestResult]) -> list[TestResult]:
-    """An edited test may be inherited in another file, so it is known by its title alone."""
+    """Return the tests whose own text the change has left alone. A change to what they all rest on leaves none."""
+    # An edited test may be inherited in another file, so it is known by its title alone.
     edited_titles = {pair.new.test.title for pair in change.tests.pairs if pair.new and pair.is_edited}
     selected = change.tests.new_selection.values()
     has_changed_helpers = any(titles is None or not titles <= edited_titles for titles in selected)

@@ -113,7 +113,10 @@ class Lab:
     async def run(
         self, check: CheckSpec, scenario: Scenario, selection: Selection | None, builds: Sequence[CheckSpec] = ()
     ) -> Run:
-        """Run a check on another tree, after `run_current` and with the rights that it had. Raises NotRun."""
+        """Run a check on another tree, or return an earlier run there that covers the selection. Raises NotRun.
+
+        It comes after `run_current`, and has the rights that that run had.
+        """
         record = self._records[_key(check)]
         overlay = await asyncio.to_thread(lambda: scenario.overlay)
         if record.run and not overlay and not self._needs_its_own_run(scenario):
@@ -220,6 +223,7 @@ class Lab:
     async def _run_other(
         self, request: Request, scenario: Scenario, record: _Record, builds: Sequence[CheckSpec]
     ) -> Run:
+        """Lay a scenario's files over a copy of the project, build it, and run the check there. Raises NotRun."""
         granted = record.granted
         assert granted
         if isinstance(scenario, Again) and record.run and self.site.in_place:

@@ -101,6 +101,7 @@ def _passed(inquiry: Inquiry) -> int:
 
 
 def _gather(inquiry: Inquiry, answers: Sequence[Answer]) -> Proof:
+    """Collect what the analyses found into a proof. Its status and reason are for the verdict to fill in."""
     tests = _tests(inquiry)
 
     def named(*effects: TestEffect) -> tuple[str, ...]:

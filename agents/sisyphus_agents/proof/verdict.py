@@ -69,6 +69,7 @@ def _of_evidence(evidence: Evidence | None, unfinished: str) -> Verdict:
 
 
 def _judge(evidence: Evidence, proof: Proof, unfinished: str) -> tuple[ProofStatus, list[str]]:
+    """Return the status and its reasons. The worst that applies decides."""
     open_findings = [finding for finding in evidence.findings if finding.is_open]
     failed = [check for check in evidence.checks if check.state == "failed" and not check.waived]
     if faults := _faults(failed, open_findings, proof):
@@ -87,6 +88,7 @@ def _judge(evidence: Evidence, proof: Proof, unfinished: str) -> tuple[ProofStat
 def _judge_what_passed(
     evidence: Evidence, proof: Proof, open_findings: Sequence[Finding]
 ) -> tuple[ProofStatus, list[str]]:
+    """Return the status and its reasons where no check fails: unverified, passing or verified."""
     counted = [check for check in evidence.checks if not check.waived or (check.by_test and proof.passed)]
     if doubts := _doubts(evidence, counted, open_findings, proof):
         return "unverified", doubts

@@ -59,4 +59,6 @@ def turns_of(events: Iterable[ev.Event]) -> list[TurnInfo]:
                     messages.setdefault(starts[-1].turn, queued[event.id])
             case ev.MessageDelivered() if in_turn and event.id in queued:  # it may be from before the turn began
                 messages.setdefault(starts[-1].turn, queued[event.id])
-    return [TurnInfo(one.turn, one.command or messages.get(one.turn, ""), one.at, one.seq) for one in starts]
+    return [
+        TurnInfo(start.turn, start.command or messages.get(start.turn, ""), start.at, start.seq) for start in starts
+    ]

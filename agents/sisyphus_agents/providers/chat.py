@@ -94,6 +94,7 @@ class ChatStream(StreamReader):
                 self._finish(reason.lower())
 
     def _delta(self, delta: Json) -> None:
+        """Add one streamed chunk's thinking, text and tool calls to the reply."""
         if thought := delta.get("reasoning_content"):
             self._think("reasoning_content", thought)
         elif thought := delta.get("reasoning"):

@@ -128,6 +128,7 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
 
 
 def _complaint(status: int | None, body: object, headers: Mapping[str, str]) -> Complaint:
+    """Read a server's error, whether its body is an object, an object in a list, or text."""
     if isinstance(body, list) and body:
         body = body[0]
     if isinstance(body, dict):
@@ -208,7 +209,7 @@ def failure_of(error: Exception, url: str, patience: float) -> ProviderError:
         return classify(None, body)
     if fault := certificate_fault(error):
         return ProviderError("fatal", fault)
-    behind = {type(one).__name__: one for one in reversed(causes(error))}
+    behind = {type(cause).__name__: cause for cause in reversed(causes(error))}
     if proxy := behind.get("ProxyError"):
         advice = "Check HTTPS_PROXY, ALL_PROXY and NO_PROXY."
         return ProviderError("transient", f"Cannot connect to {url} ({headline(str(proxy), 200)}). {advice}")

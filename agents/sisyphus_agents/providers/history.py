@@ -79,6 +79,7 @@ def _exchanges(messages: Iterable[Message]) -> Iterator[tuple[list[Message], Mes
 
 
 def _shown(messages: list[Message], owed: list[tuple[str, str]], quirks: Quirks) -> Exchange:
+    """Return what follows a reply as one step: a result for each call that is `owed`, and the user's words."""
     step = Exchange()
     results: defaultdict[str, deque[ToolResult]] = defaultdict(deque)
     for part in (part for message in messages for part in message.parts):

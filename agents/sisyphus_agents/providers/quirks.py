@@ -56,6 +56,7 @@ def _rules() -> list[Json]:
 
 
 def quirks_of(model: str, provider: Provider, facts: ModelFacts) -> Quirks:
+    """Return what a model takes: the matching rules of `quirks.toml` in order, and then what is known of it."""
     name, _, own_name = model.partition("/")
     subject = {"api": provider.api, "host": f"{name} {urlsplit(provider.base_url).netloc}", "model": own_name}
     subject["cloud"] = provider.cloud or ""

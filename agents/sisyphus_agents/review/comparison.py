@@ -72,6 +72,7 @@ def compare(
     filter: str = "",
     split: bool = False,
 ) -> Comparison:
+    """Return the hunks between two versions of a file: its rename, its mode, and its lines or else its whole."""
     found = Comparison(path, old_path if old and new else "", old, new, filter=filter)
     if found.old_path:
         found.add("rename", f"renamed from {encodable(old_path)}", "")

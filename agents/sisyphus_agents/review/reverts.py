@@ -59,6 +59,7 @@ def bring_back(recorder: Recorder, stored: Stored | None, done: Reverted) -> Non
 
 
 def _without(recorder: Recorder, change: Comparison, parts: Sequence[Part]) -> dict[str, Pair]:
+    """Return each file as it stands, and as it would be with these hunks taken back."""
     old, new, kinds = change.old, change.new, {part.hunk.kind for part in parts}
     version = old
     if old and new:

@@ -130,6 +130,7 @@ def _warnings(loads: list[Load], sources: Sources) -> list[str]:
 
 
 def _unwritable(path: Path) -> str:
+    """Return why a run could not write its output to a path, or nothing if it could."""
     there = next(nearest for nearest in (path, *path.parents) if os.path.lexists(nearest))
     if there != path and not there.is_dir():
         return f"cannot be made, because {there.name} is a file."

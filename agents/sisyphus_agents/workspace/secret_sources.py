@@ -115,6 +115,7 @@ class SecretSources:
         return [found for folder in neighbours for found in self._files.at_top_of(Path(folder))]
 
     def _add(self, secrets: Iterable[Found]) -> None:
+        """Mask new secrets. Whether one is only a word of the project's source is judged later, when it is needed."""
         new = [found for found in dict.fromkeys(secrets) if found not in self._added]
         self._added.update(new)
         root = self._config.places.root

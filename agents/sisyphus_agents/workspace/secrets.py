@@ -74,6 +74,7 @@ class Secrets:
         return tuple(dict.fromkeys([*named, *map(real_path, named)]))
 
     def environment(self, reveal: bool) -> dict[str, str]:
+        """Return our variables for a command: never a provider's key, and other secrets only to `reveal` them."""
         settings = self._config.settings
         names = {provider.api_key_env for provider in settings.providers.values()}
         known = [*self._config.keys_in_use, *(os.environ.get(name, "").strip() for name in names)]

@@ -53,6 +53,7 @@ async def _interrupt_on(stop: asyncio.Event, session: Client) -> None:
 
 
 async def _follow(session: Client, as_json: bool) -> tuple[ev.TurnEnded, Proof | None]:
+    """Print the session's events until it is at rest, and return how its turn ended, with the proof."""
     progress, evidence = Progress(), Evidence()
     ended = ev.TurnEnded("answered")
     async for batch in session.events(after=session.opened_at):

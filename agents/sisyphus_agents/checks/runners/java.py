@@ -18,19 +18,31 @@ _REPORTS = ("target/surefire-reports", "build/test-results/*")
 
 
 def checks(folder: Folder) -> Commands:
-    """A module is built from the top, where its siblings are known."""
+    """Return the command that tests a Maven or Gradle build. A module has none: it is built from the top."""
     if not folder.has(*_MANIFESTS):
         return {}
-    above = folder.upwards()[1:]
-    if folder.has("pom.xml") and not folder.has("gradlew") and not any(folder in one.once(_modules) for one in above):
-        wrapper = next((one.path / "mvnw" for one in folder.upwards() if one.has("mvnw")), None)
-        program = os.path.relpath(wrapper, folder.path) if wrapper else "mvn"
-        program = "./mvnw" if program == "mvnw" else program
-        return {"tests": f"{program} --batch-mode --fail-at-end{_scope(folder)} test"}
-    if folder.has(*_GRADLE) and (folder.has(*_SETTINGS) or not any(one.has(*_SETTINGS) for one in above)):
+    if folder.has("pom.xml") and not folder.has("gradlew") and not _is_maven_module(folder):
+        return {"tests": f"{_maven_program(folder)} --batch-mode --fail-at-end{_scope(folder)} test"}
+    if folder.has(*_GRADLE) and not _is_gradle_module(folder):
         # Gradle itself leaves out the modules that a change does not reach.
         return {"tests": f"{'./gradlew' if folder.has('gradlew') else 'gradle'} --no-daemon --continue test"}
     return {}
+
+
+def _is_maven_module(folder: Folder) -> bool:
+    return any(folder in above.once(_modules) for above in folder.upwards()[1:])
+
+
+def _is_gradle_module(folder: Folder) -> bool:
+    return not folder.has(*_SETTINGS) and any(above.has(*_SETTINGS) for above in folder.upwards()[1:])
+
+
+def _maven_program(folder: Folder) -> str:
+    """Return the nearest wrapper script, or else the installed Maven."""
+    for above in folder.upwards():
+        if above.has("mvnw"):
+            return os.path.join(os.path.relpath(above.path, folder.path), "mvnw")
+    return "mvn"
 
 
 def _modules(folder: Folder) -> list[Folder]:
@@ -50,7 +62,7 @@ def _scope(top: Folder) -> str:
     changed_folders = {os.path.dirname(path) for path in top.changed if path.startswith(os.path.join(top.name, ""))}
     changed = {top.at(name).nearest(packages.__contains__) for name in changed_folders}
     leaves = [folder for folder in packages if folder in changed and not _modules(folder)]
-    if not changed or len(leaves) < len(changed):
+    if not changed or len(leaves) < len(changed):  # a change in a parent, or outside all modules, may reach any
         return ""
     graph = PackageGraph(packages.values())
     chosen = dict.fromkeys(module for leaf in leaves for module in (leaf, *graph.dependants(leaf)))

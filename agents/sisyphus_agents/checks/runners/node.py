@@ -38,6 +38,7 @@ _UNFIT = re.compile(r"no test specified|--(fix|write|apply)\b(?!-)|^\s*(echo\b[^
 
 
 def checks(folder: Folder) -> Commands:
+    """Return a package's scripts that check it, but for those that its tests run anyway. Mocha and tsc fill gaps."""
     scripts = {name: text for name, text in folder.table("package.json", "scripts").items() if isinstance(text, str)}
     chosen = _chosen_scripts(scripts)
     run_by_tests = " ".join(scripts.get(prefix + chosen.get("tests", "?"), "") for prefix in ("pre", "", "post"))
@@ -177,20 +178,29 @@ def read(probe: Probe, report: Report) -> None:
 
 
 def _read_counts(probe: Probe, file: str, functions: list[dict[str, Any]], report: Report) -> None:
-    """V8 gives nested ranges of UTF-16 units. They tell nothing where they are of another text, as after a compiler."""
+    """Note in the report which of a file's watched lines ran, and which functions were called, from V8's counts."""
     lines = (content_of(probe.root / file) or b"").decode("utf-8-sig", "replace").split("\n")
+    # V8 counts in nested ranges of UTF-16 units. The first range, and the first function, is the whole file.
     starts = [0, *accumulate(len(line.encode("utf-16-le")) // 2 + 1 for line in lines)]
-    ranges = [one for function in functions for one in function["ranges"]]
-    if not ranges or abs(ranges[0]["endOffset"] - starts[-1] + 1) > 1:
+    ranges = [counted for function in functions for counted in function["ranges"]]
+    file_length = starts[-1] - 1
+    if not ranges or abs(ranges[0]["endOffset"] - file_length) > 1:  # they are of another text, as after a compiler
         return
     ran = report.lines.setdefault(file, set())
     ran.add(0)
-    for number in (number for number in probe.lines[file] if number <= len(lines)):
-        at = starts[number - 1] + len(lines[number - 1]) - len(lines[number - 1].lstrip())
-        around = [one for one in ranges if one["startOffset"] <= at < one["endOffset"]]
-        if around and min(around, key=lambda one: one["endOffset"] - one["startOffset"])["count"]:
-            ran.add(number)
-    report.called.setdefault(file, set()).update(_lines_of_called(functions[1:], starts))  # the first is the file
+    for number in probe.lines[file]:
+        if number <= len(lines):
+            line = lines[number - 1]
+            indent = len(line) - len(line.lstrip())
+            if _has_run(starts[number - 1] + indent, ranges):
+                ran.add(number)
+    report.called.setdefault(file, set()).update(_lines_of_called(functions[1:], starts))
+
+
+def _has_run(offset: int, ranges: list[dict[str, int]]) -> bool:
+    """Return whether the innermost of V8's ranges around an offset has run."""
+    around = [counted for counted in ranges if counted["startOffset"] <= offset < counted["endOffset"]]
+    return bool(around) and min(around, key=lambda counted: counted["endOffset"] - counted["startOffset"])["count"] > 0
 
 
 def _lines_of_called(functions: list[dict[str, Any]], line_starts: Sequence[int]) -> set[int]:

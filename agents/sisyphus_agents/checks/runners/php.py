@@ -13,6 +13,7 @@ _RUNNERS = r"\b(phpunit|pest|paratest|artisan test)\b|\bcomposer( run(-script)?)
 
 
 def checks(folder: Folder) -> Commands:
+    """Return Composer's test script where it can run here, or else Pest or PHPUnit by itself."""
     scripts = folder.table("composer.json", "scripts")
     installed = [f"vendor/bin/{name}" for name in ("pest", "phpunit") if folder.has(f"vendor/bin/{name}")]
     name = next((name for name in ("test", "tests") if name in scripts), "")

@@ -30,20 +30,28 @@ exec env RUSTC_BOOTSTRAP=1 "$@" -Z unstable-options --format json >"$(mktemp "$o
 
 
 def checks(folder: Folder) -> Commands:
+    """Return the commands that test a crate or a workspace, and that lint it where Clippy is set up."""
     if not folder.has("Cargo.toml"):
         return {}
     manifest = folder.table("Cargo.toml")
     if folder.table("Cargo.toml", "package", "metadata").get("cargo-fuzz"):  # its targets are no tests
         return {}
     shared = {os.path.join(folder.name, name) for name in ("Cargo.toml", "Cargo.lock")}
-    is_for_all = "package" not in manifest or not folder.changed or not shared.isdisjoint(folder.changed)
-    scope = " --workspace" if "workspace" in manifest and is_for_all else ""
-    lints = "lints.clippy]" in folder.text("Cargo.toml") or folder.has("clippy.toml", ".clippy.toml")
+    concerns_all_members = "package" not in manifest or not folder.changed or not shared.isdisjoint(folder.changed)
+    scope = " --workspace" if "workspace" in manifest and concerns_all_members else ""
     # Without its features, a crate's optional code is not even compiled.
-    said = [line for line in ci.lines(folder) if re.search(r"\bcargo (test|nextest run)\b", line)]
-    features = " --all-features" * (any("--all-features" in line for line in said) and not _has_nightly(manifest))
-    lint: Commands = {"lint": f"cargo clippy{scope}"} if lints else {}
-    return lint | {"tests": f"cargo test{scope}{features}"}
+    features = " --all-features" if _ci_tests_all_features(folder) and not _has_nightly(manifest) else ""
+    commands: Commands = {}
+    if "lints.clippy]" in folder.text("Cargo.toml") or folder.has("clippy.toml", ".clippy.toml"):
+        commands["lint"] = f"cargo clippy{scope}"
+    commands["tests"] = f"cargo test{scope}{features}"
+    return commands
+
+
+def _ci_tests_all_features(folder: Folder) -> bool:
+    return any(
+        "--all-features" in line and re.search(r"\bcargo (test|nextest run)\b", line) for line in ci.lines(folder)
+    )
 
 
 def _has_nightly(manifest: dict[str, Any]) -> bool:

@@ -44,7 +44,7 @@ class Plan:
 
 
 def plan(options: Options, id: str | None, wishes: Wishes) -> Plan:
-    """Raises UsageError, Refusal or OSError."""
+    """Work out what shipping a session would commit, push and open. Raises UsageError, Refusal or OSError."""
     if wishes.message is not None and not wishes.message.strip():
         raise UsageError("--message is empty.")
     task = Task(options, task_log(Places.find(options.cwd, options.home), id))

@@ -19,6 +19,7 @@ class AroundTurns:
         self._runtime.hooks.before_step.append(self._before_step)
 
     async def before_rest(self, agent: Agent) -> None:
+        """Ask the Stop hooks before an agent comes to rest, and send it back to work if one objects."""
         runtime, thread = self._runtime, self._runtime.thread(agent)
         hooks = self._runner.matching("SubagentStop" if agent.is_lane else "Stop", agent.spec.name)
         goes_on = thread.has_mail or self._hub.lanes.running(agent.id)

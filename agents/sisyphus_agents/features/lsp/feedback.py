@@ -40,6 +40,7 @@ class Feedback:
         self._told_user: set[str] = set()
 
     async def after_tool(self, invocation: Invocation, result: Result) -> Result:
+        """Add to an edit's result the errors that language servers find in the edited files."""
         edited = [effect.path.resolve() for effect in invocation.effects if isinstance(effect, Edits) and result.ok]
         notes = []
         for server, paths in (await self._by_server(invocation.agent.workspace, edited)).items():

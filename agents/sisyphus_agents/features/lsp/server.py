@@ -184,6 +184,7 @@ class LanguageServer:
         return version
 
     def _hear(self, method: str, params: Any) -> Any:
+        """Take a request or a notification from the server, and return the answer if it needs one."""
         if method == "workspace/configuration":
             return [self.kind.options if item.get("section") == self.name else {} for item in params["items"]]
         if method == "experimental/serverStatus" and params["quiescent"] and not self._loaded.done():

@@ -112,7 +112,8 @@ def _from_json(name: str, entry: object, where: str) -> Definition:
         raise UsageError(f"{'; '.join(faults(error))}.") from None
 
 
-def _filled(one: Definition, variables: Mapping[str, str], warnings: list[str]) -> Definition:
+def _filled(server: Definition, variables: Mapping[str, str], warnings: list[str]) -> Definition:
+    """Return a server with each `${NAME}` filled in, and with the values that may be secrets noted."""
     filler = Filler(variables)
 
     def fill(node: Any) -> Any:
@@ -120,11 +121,11 @@ def _filled(one: Definition, variables: Mapping[str, str], warnings: list[str]) 
             return filler.fill(node)
         return {key: fill(text) for key, text in node.items()} if isinstance(node, dict) else tuple(map(fill, node))
 
-    table = one.table.model_copy(update={key: fill(getattr(one.table, key)) for key in _FILLED})
+    table = server.table.model_copy(update={key: fill(getattr(server.table, key)) for key in _FILLED})
     for name in filler.missing:
         why = "holds a provider's key, which no server gets" if name in os.environ else "is not set"
         warnings.append(
-            f"The MCP server {one.name} wants ${{{name}}}, which {why}. It stays as written in {one.where}."
+            f"The MCP server {server.name} wants ${{{name}}}, which {why}. It stays as written in {server.where}."
         )
     given = {
         *filler.used.values(),
@@ -133,4 +134,4 @@ def _filled(one: Definition, variables: Mapping[str, str], warnings: list[str]) 
     }
     given.add(table.url.partition("?")[2])
     secrets = frozenset(text for text in given if len(text) >= _SHORTEST_SECRET and not text.startswith("/"))
-    return Definition(one.name, table, one.where, one.sse, secrets)
+    return Definition(server.name, table, server.where, server.sse, secrets)

@@ -13,6 +13,7 @@ _MOST_LISTED = 50  # a broken test cannot be waived, so it needs no finding of i
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
+    """Run what fails on the old code too, and return the tests that the change broke and those that are flaky."""
     failed = [check for check in inquiry.checks if inquiry.runs[check].failed]
     suites = [check for check in failed if inquiry.runs[check].check.by_test]
     others = await _set_aside_known_failures(inquiry, [check for check in failed if check not in suites])
@@ -55,33 +56,36 @@ async def _compare_failure(inquiry: Inquiry, check: CheckSpec) -> None:
 
 
 async def _sort_failures(inquiry: Inquiry, check: CheckSpec, before: Run | None) -> list[Answer]:
+    """Note each failing test as still failing, flaky or broken, and return findings for the last two."""
     failing = inquiry.runs[check].report.of("failed")
-    earlier = {test.name: before.report.same_test(test) if before else None for test in failing}
-    new = []
+    new_failures = []
     for test in failing:
-        was = earlier[test.name]
-        if was and was.state == "failed":
+        if _state_in(before, test) == "failed":
             inquiry.note(check, test, "still-failing", test.output)
         else:
-            new.append(test)
-    again = await _try_again(inquiry, check, new) if new else None
+            new_failures.append(test)
+    again = await _try_again(inquiry, check, new_failures) if new_failures else None
 
     flaky: list[Answer] = []
     broken: list[Answer] = []
-    for test in new:
-        second = again.report.same_test(test) if again else None
-        if second and second.state == "passed":
+    for test in new_failures:
+        if _state_in(again, test) == "passed":
             inquiry.note(check, test, "flaky", test.output)
             text = f"{test.name} failed, and passed when it was run again"
             flaky.append(finding("flaky", inquiry.place_of(test), text, about=test.name))
             continue
         inquiry.note(check, test, "broken", test.output)
         if len(broken) < _MOST_LISTED:
-            was = earlier[test.name]
             fails = "fails" if test.title else "does not load"
-            how = f"passed before and {fails} now" if was and was.state == "passed" else fails
+            how = f"passed before and {fails} now" if _state_in(before, test) == "passed" else fails
             broken.append(finding("broken", inquiry.place_of(test), f"{test.name} {how}", about=test.name))
     return broken + flaky
+
+
+def _state_in(run: Run | None, test: TestResult) -> str:
+    """Return a test's state in another run, or nothing if it was not in it."""
+    same = run.report.same_test(test) if run else None
+    return same.state if same else ""
 
 
 async def _try_again(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> Run | None:

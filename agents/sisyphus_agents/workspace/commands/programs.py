@@ -58,6 +58,7 @@ def only_reads(call: ShellCall) -> bool:
 
 
 def _within(limits: _Limits, call: ShellCall) -> bool:
+    """Return whether a call has only the options and operands with which its program merely reads."""
     if any(word.may_hide_option for word in call.arguments):
         return False
     options = [word.text for word in call.arguments if word.text.startswith("-")]

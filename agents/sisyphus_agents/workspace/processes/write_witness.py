@@ -165,6 +165,7 @@ class Witness:
                 self._end_if_done(path, calling_thread)
 
     def _begin(self, path: str, thread: int, number: int, replaces: bool) -> None:
+        """Record that a call is about to write a path, with a copy of the file if no snapshot holds it."""
         treatment = self._plan.treatment(path)
         if treatment == PASS_OVER:
             self._untracked.add(path)

@@ -65,6 +65,7 @@ class Sandbox:
         extra: Mapping[str, str],
         own_network: bool = False,
     ) -> tuple[Launch, Policy | None]:
+        """Return the command line and environment that run `argv` as confined, and its policy. Raises Refusal."""
         if not cwd.is_dir():
             raise Refusal(f"The working folder {cwd} is gone. Tell the user.")
         env = without_repository(self._secrets.environment(confinement.secrets)) | _UNATTENDED | {"PWD": str(cwd)}
@@ -124,6 +125,7 @@ class Sandbox:
     def _wall_in(
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy]:
+        """Wrap a command in the whole sandbox: bubblewrap where there is one, and else Seatbelt."""
         policy = self._policies.make(root, granted)
         if granted.guest:
             policy = for_guest(policy, granted.guest)

@@ -49,6 +49,7 @@ class Policies:
         self.attributes = Attributes(scratch)
 
     def make(self, root: Path, confinement: Confinement) -> Policy:
+        """Return what a command in `root` may write, what it may only read, and what is hidden from it."""
         grants = self._config.settings.sandbox
         ours = self._our_folders()
         granted = self._granted(root, confinement, ours)
