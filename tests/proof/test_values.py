@@ -6,7 +6,7 @@ import pytest
 
 from sisyphus_agents.checks.report import TestResult as Result
 from sisyphus_agents.proof import old_tests
-from sisyphus_agents.proof.analyses import enshrined, missing, special_cased
+from sisyphus_agents.proof.analyses import enshrined, hollow, missing, special_cased
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from support.changes import change_of
@@ -54,6 +54,19 @@ async def test_a_new_option_must_be_used(inquiry, result, is_doubted):
     code = "def total(n):\n    return n\n", f"def total(n, tip=NO_TIP):\n    return {result}\n"
     test = None, "def test_tip():\n    assert total(5, tip=0) == 5\n"
     assert bool(await special_cased.analyse(inquiry({"a.py": code, "test_a.py": test}))) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("code", "is_emptied"),
+    [
+        ("class A:\n    def extras(self, key):\n        return {}\n", False),
+        ("def extras():\n    return []\n", False),
+        ("def extras(key):\n    return {}\n", True),
+        ("class A:\n    def extras(self, key):\n        return {key: 1}\n", True),
+    ],
+)
+def test_a_constant_does_nothing_already(inquiry, code, is_emptied):
+    assert bool(hollow._worth_emptying(inquiry({"a.py": (None, code)}).change.functions)) == is_emptied
 
 
 async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):

@@ -14,6 +14,7 @@ from sisyphus_agents.languages.tree import Token, Tree
 
 _VALUE = re.compile(r"""(?s)\w*"(.*)"|(\d[\d.]*)""")
 _TRUTH = frozenset({"true", "false", "True", "False"})
+_EMPTY = frozenset({"[", "]", "None", "nil", "null", "undefined"})
 _ARGUMENTS = frozenset({"arguments", "argument_list", "token_tree"})
 _CALLBACK = re.compile(r"function|lambda|func_literal|closure")
 # What asks whether an input is, holds, starts with or ends with the value after it.
@@ -82,16 +83,26 @@ def lookups_in(tokens: Iterable[Token]) -> list[Lookup]:
 
 
 def ignores_its_input(source: Source, function: Function) -> bool:
-    """Say whether a function has parameters, and all that it does is to give a constant."""
+    """Say whether a function has parameters, and all that it does is to give a number, a text or a truth value."""
+    said = _words_of_body(source, function)
+    return len(said) == 1 and _is_constant(said[0]) and takes_input(source, function)
+
+
+def gives_a_constant(source: Source, function: Function) -> bool:
+    """Say whether all that a function does is to give one value, which may be an empty one."""
+    said = _words_of_body(source, function)
+    return len(function.statement_lines) == 1 and all(_is_constant(token) or token.text in _EMPTY for token in said)
+
+
+def takes_input(source: Source, function: Function) -> bool:
     definition = source.outline.definitions.get(function.offset)
-    if definition is None:
-        return False
-    tree = source.tree
-    body = tree.tokens_in(definition.body.start_byte, definition.body.end_byte)
-    said = [token for token in body if token.text not in ("", "return", "{", "}")]
-    if len(said) != 1 or not _is_constant(said[0]):
-        return False
-    return text_of(_parameters(definition)).strip("() ") not in ("", "void")
+    return bool(definition and text_of(_parameters(definition)).strip("() ") not in ("", "void"))
+
+
+def _words_of_body(source: Source, function: Function) -> list[Token]:
+    definition = source.outline.definitions.get(function.offset)
+    body = source.tree.tokens_in(definition.body.start_byte, definition.body.end_byte) if definition else []
+    return [token for token in body if token.text not in ("", "return", "{", "}")]
 
 
 def unused_parameters(source: Source, function: Function) -> set[str]:

@@ -6,6 +6,7 @@ from sisyphus_agents import languages
 from sisyphus_agents.checks.report import TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.languages import TestState
+from sisyphus_agents.languages.values import gives_a_constant, takes_input
 from sisyphus_agents.proof.change import ChangedFunction
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Allowance, Answer, Inquiry
@@ -81,7 +82,16 @@ def _in_question(inquiry: Inquiry) -> list[ChangedFunction]:
 
 def _worth_emptying(functions: list[ChangedFunction]) -> list[ChangedFunction]:
     left_out = left_out_by(languages.returning_nothing, functions)
-    return [changed for changed in functions if changed not in left_out and not _fails_tests(changed)]
+    functions = [changed for changed in functions if changed not in left_out]
+    return [changed for changed in functions if not (_fails_tests(changed) or _is_a_constant(changed))]
+
+
+def _is_a_constant(changed: ChangedFunction) -> bool:
+    """A method may be a default for its subclasses. A plain function that ignores its input is a stub."""
+    source = changed.file.new_source
+    assert source
+    may_be_constant = "." in changed.name or not takes_input(source, changed.function)
+    return may_be_constant and gives_a_constant(source, changed.function)
 
 
 def _fails_tests(changed: ChangedFunction) -> bool:
