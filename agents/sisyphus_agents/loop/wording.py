@@ -93,6 +93,8 @@ def _example_text(example: Example, room: int) -> str:
         f"Written by the {example.by}. On the old code it {example.before}, and on the new it {example.after}.",
         fenced(example.procedure.text if is_unmet else clip(example.procedure.text, room)),
     ]
+    if example.by == "reviewer" and not is_unmet:
+        lines.append("It showed a defect in an earlier form of this change, which has been mended since.")
     if is_unmet:
         lines.append(f"Its output on the new code:\n{fenced(clip(example.output_after, room))}")
     return "\n".join(lines)

@@ -36,8 +36,8 @@ async def aftermath(runtime: Runtime, agent: Agent) -> list[str]:
     workspace, notes = agent.parent.workspace if agent.parent else runtime.workspace, []
     paths = [one for one in workspace.ledger.touched(agent.id) if not workspace.secrets.is_secret(workspace.root / one)]
     if 0 < len(paths) <= _LISTED and (diff := "".join([await workspace.ledger.diff(path) for path in paths])):
-        is_small = len(diff.encode()) <= min(_DIFF_BYTES, runtime.window(runtime.top.current_model) // 8)
-        notes.append(f"This turn's diff of those files:\n{diff}" if is_small else "Their diff is too long to show.")
+        room = min(_DIFF_BYTES, runtime.window(runtime.top.current_model) // 8)
+        notes.append(f"This turn's diff of those files:\n{clip(diff, room, 'Read the files for the rest.')}")
     if agent.workspace is workspace and (stale := await asyncio.to_thread(_changed_since, dict(agent.seen))):
         names = _some([seen_from(workspace.root, path) for path in stale])
         notes.append(f"Changed since it last read them, so its report may be out of date there: {names}.")

@@ -127,5 +127,5 @@ def _left_out(diff: _Diff) -> str:
     if diff.merged:
         lines.append(f"What a merge brought, which is not the author's work, in: {first_few(diff.merged)}")
     if diff.reviewed:
-        lines.append(f"What the last review has read, in: {first_few(diff.reviewed)}")
+        lines.append(f"The part of this change that an earlier review has read, in: {first_few(diff.reviewed)}")
     return wording.bullets(lines)

@@ -23,7 +23,7 @@ def step_text(step: Step) -> str:
         "After: ": ", ".join(step.depends_on),
         "Category: ": step.category,
         "Check: ": step.check and f"`{step.check}`",
-        "Before this step, that check ": step.trial,
+        "Before this step, that check ": "" if step.done else step.trial,
         "Lane: ": step.lane,
         "The user's comment: ": step.comment,
     }
