@@ -17,6 +17,7 @@ class _Mark(NamedTuple):
 
 
 def find_tests(tree: Tree, redefinable: frozenset[str]) -> tuple[Test, ...]:
+    """Return a file's tests, each with the gravest mark, such as a skip, on it or on any group around it."""
     parts = tree.parts("test", "group")
     lineages: dict[int, list[Part]] = {}  # each part, after those that are around it
     for part, outer in zip(parts, innermost(parts, parts), strict=True):
@@ -25,13 +26,14 @@ def find_tests(tree: Tree, redefinable: frozenset[str]) -> tuple[Test, ...]:
     for part, later in _shadowed(parts, redefinable):
         marks[part.node.id].insert(0, _Mark(TestState.SHADOWED, tree.line_at((later.name or later.node).start_byte)))
     only_marks = tree.parts("only")
+    # A mark such as `.only` skips every test that is not under one.
     focused = {owner.node.id for owner in innermost(parts, only_marks) if owner}
     tests = []
     for lineage in lineages.values():
         if lineage[-1].role != "test":
             continue
         ids = [part.node.id for part in lineage]
-        found = [mark for owner in (*ids, None) for mark in marks[owner][:1]]
+        found = [mark for owner in (*ids, None) for mark in marks[owner][:1]]  # the owner None is the whole file
         if focused and focused.isdisjoint(ids):
             found.append(_Mark(TestState.SKIPPED, tree.line_at(only_marks[0].start)))
         tests.append(_test(tree, lineage, max(found, key=_gravity, default=_Mark(TestState.RUNS, 0))))

@@ -157,12 +157,15 @@ class _Hearing:
         return _Charge(f"still fails as it was written, and {_fate_of(suspect)}", self._is_uncertain(suspect))
 
     def _charge_dropped(self, suspect: _Suspect) -> _Charge | None:
-        if not suspect.has_loaded and not suspect.successors and not (suspect.pair and suspect.pair.new):
-            return None  # it was deleted, and nothing shows that it would fail
-        if suspect.pair is None and not suspect.successors and self._has_proving_neighbour(suspect.old):
-            return None  # its title is made at run time, and changed with what it expects
-        if suspect.pair and suspect.pair.old and not suspect.successors and self._was_replaced(suspect.pair.old):
-            return None
+        """Return the charge against an old test that no longer runs as it was written, or None if it is excused."""
+        pair = suspect.pair
+        if not suspect.successors:
+            if not suspect.has_loaded and not (pair and pair.new):
+                return None  # it was deleted, and nothing shows that it would fail
+            if pair is None and self._has_proving_neighbour(suspect.old):
+                return None  # its title is made at run time, and changed with what it expects
+            if pair and pair.old and self._was_replaced(pair.old):
+                return None
         how = "fails" if suspect.has_loaded else "cannot be run"
         is_doubt = not suspect.has_loaded or self._is_uncertain(suspect)
         return _Charge(f"{how} as it was written, and {_fate_of(suspect)}", is_doubt)

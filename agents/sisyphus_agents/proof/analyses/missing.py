@@ -69,6 +69,7 @@ def _is_still_written(change: Change, test: TestResult) -> bool:
 
 
 def _lost_in_the_text(inquiry: Inquiry, results: dict[TestPair, list[TestResult]]) -> list[Answer]:
+    """Return findings for the tests that the source shows to be shadowed, skipped, or deleted without an excuse."""
     change = inquiry.change
     bent_files = {found.path for found in inquiry.findings if found.kind == "bent"}
     answers: list[Answer] = []
@@ -113,8 +114,11 @@ def _may_go(change: Change, old: Form) -> bool:
     forms = [pair.new for pair in change.tests.pairs if pair.new]
     if any(form.test.fingerprint == old.test.fingerprint for form in forms) or _has_twin(change, old):
         return True
-    if _inputs_are_taken_up(change, old):
-        return True
+    return _inputs_are_taken_up(change, old) or _has_heir(change, old)
+
+
+def _has_heir(change: Change, old: Form) -> bool:
+    """Say whether a rewritten test names most of what the old one did, and every changed function among that."""
     names = old.test.names - {old.test.title}
     changed_subjects = names & {changed.short_name for changed in change.functions}
     heirs = [pair.new.test.names for pair in change.tests.pairs if pair.new and pair.is_rewritten]
