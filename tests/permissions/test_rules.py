@@ -70,12 +70,12 @@ async def test_paths_are_judged_by_what_they_resolve_to(court, tmp_path):
 
 async def test_isolated_lane_may_edit_its_own_tree_alone(court):
     tree = court.config.places.project_data / "lanes/one"
-    standing = court.standing("workspace")
-    standing = replace(standing, cwd=tree, workspace=replace(standing.workspace, root=tree))
-    assert await court.permissions.judge(Edits(tree / "a.py"), standing) == Allow()
-    assert isinstance(await court.permissions.judge(Edits(court.repo.path / "a.py"), standing), Ask)
+    context = court.context("workspace")
+    context = replace(context, cwd=tree, workspace=replace(context.workspace, root=tree))
+    assert await court.permissions.judge(Edits(tree / "a.py"), context) == Allow()
+    assert isinstance(await court.permissions.judge(Edits(court.repo.path / "a.py"), context), Ask)
     with pytest.raises(Refusal):
-        await court.permissions.judge(Edits(tree / "../../approvals.toml"), standing)
+        await court.permissions.judge(Edits(tree / "../../approvals.toml"), context)
 
 
 async def test_granted_folder_is_writable(tmp_path):

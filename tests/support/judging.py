@@ -3,7 +3,7 @@
 from sisyphus_agents.config.layers import load
 from sisyphus_agents.config.options import Options
 from sisyphus_agents.config.places import Places
-from sisyphus_agents.loop.decisions import Allow, Standing
+from sisyphus_agents.loop.decisions import Allow, PermissionContext
 from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.workspace import Workspace
@@ -37,12 +37,12 @@ class Court:
     def restart(self, *allow):
         self.permissions = Permissions(self.config, allow)
 
-    def standing(self, mode="workspace", sandbox=True, locked=None, in_lane=False):
+    def context(self, mode="workspace", sandbox=True, locked=None, in_lane=False):
         self.workspace.shell.kind = "bubblewrap" if sandbox else ""
-        return Standing(mode, locked, self.workspace.root, self.workspace, in_lane)
+        return PermissionContext(mode, locked, self.workspace.root, self.workspace, in_lane)
 
     async def judge(self, effect, *args, **kwargs):
-        return await self.permissions.judge(effect, self.standing(*args, **kwargs))
+        return await self.permissions.judge(effect, self.context(*args, **kwargs))
 
     async def outcome(self, effect, *args, **kwargs):
         """In short: `refused`, `allow` or `ask`; for a command, `[ask:](boxed|host)[-ro]`."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sisyphus_agents.config.paths import real_path
 from sisyphus_agents.loop.approvals import COMMIT, STAGE, Approvals, Grant, Kind
 from sisyphus_agents.loop.boundaries import Boundaries, unrecoverable
-from sisyphus_agents.loop.decisions import Allow, Ask, Standing
+from sisyphus_agents.loop.decisions import Allow, Ask, PermissionContext
 from sisyphus_agents.loop.searches import keep_from_denied
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.errors import Refusal
@@ -55,81 +55,83 @@ class CommandRules:
         self._approvals = approvals
         self._boundaries = boundaries
 
-    async def judge(self, effect: Runs, standing: Standing) -> Allow | Ask:
-        if standing.lock and (effect.typed or effect.unsandboxed):
+    async def judge(self, effect: Runs, context: PermissionContext) -> Allow | Ask:
+        if context.lock and (effect.typed or effect.unsandboxed):
             what = "Typing into a terminal" if effect.typed else "Running outside the sandbox"
-            raise Refusal(f"{what} needs the right to write. {standing.lock}")
+            raise Refusal(f"{what} needs the right to write. {context.lock}")
         if "\0" in effect.command and not effect.typed:
             raise Refusal("A command cannot hold a NUL character. Write it as an escape, such as printf '\\0'.")
-        facts = await asyncio.to_thread(self._examine, effect, standing)
-        ruling = await self._rule(effect, standing, facts)
+        facts = await asyncio.to_thread(self._examine, effect, context)
+        ruling = await self._rule(effect, context, facts)
         assert ruling.confinement
-        confinement = await keep_from_denied(facts.script, facts.read_only, ruling.confinement, effect, standing)
+        confinement = await keep_from_denied(facts.script, facts.read_only, ruling.confinement, effect, context)
         return replace(ruling, confinement=confinement)
 
-    async def _rule(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
+    async def _rule(self, effect: Runs, context: PermissionContext, facts: _Facts) -> Allow | Ask:
         """Judge a command by the first of these situations that it is in."""
-        shell = standing.workspace.shell
+        shell = context.workspace.shell
         if effect.on_copy and await shell.sandbox():
-            return self._on_sandboxed_copy(effect, standing, facts)
-        if standing.lock:
-            return self._while_locked(effect, standing, facts, has_sandbox=bool(await shell.sandbox()))
-        if standing.mode == "full":
+            return self._on_sandboxed_copy(effect, context, facts)
+        if context.lock:
+            return self._while_locked(effect, context, facts, has_sandbox=bool(await shell.sandbox()))
+        if context.mode == "full":
             return _ruling(effect, _about_danger(facts), replace(AS_THE_USER, project_programs=True))
         has_sandbox = bool(await shell.sandbox())
         if effect.vouched and not (effect.unsandboxed and has_sandbox):
             confinement = Confinement(has_sandbox, writes=True, project_programs=not has_sandbox)
             return _ruling(effect, _about_danger(facts), confinement)
-        return await self._on_its_merits(effect, standing, facts, _place_for(effect, facts, has_sandbox))
+        return await self._on_its_merits(effect, context, facts, _place_for(effect, facts, has_sandbox))
 
-    async def _on_its_merits(self, effect: Runs, standing: Standing, facts: _Facts, place: _Place) -> Allow | Ask:
+    async def _on_its_merits(
+        self, effect: Runs, context: PermissionContext, facts: _Facts, place: _Place
+    ) -> Allow | Ask:
         """Gather each reason to ask about an ordinary command, and give it no more rights than it needs."""
         sandboxed = place is _Place.SANDBOX
         named_secrets = [] if effect.typed else facts.secrets
         concerns = _about_danger(facts)
         concerns += _about_secrets(named_secrets, facts.sweeps and facts.read_only and not sandboxed)
-        concerns += await self._about_changes(standing, facts, sandboxed)
+        concerns += await self._about_changes(context, facts, sandboxed)
         # A command that failed for want of a secret gets the secrets when it is tried again with `unsandboxed`.
-        reveals = effect.unsandboxed and not named_secrets and standing.workspace.shell.missed_secret(effect.command)
-        if reveals or _needs_approval(effect, standing, facts, place):
+        reveals = effect.unsandboxed and not named_secrets and context.workspace.shell.missed_secret(effect.command)
+        if reveals or _needs_approval(effect, context, facts, place):
             concerns += self._about_running(effect, facts, place, reveals)
         return _ruling(effect, concerns, _confinement(facts, place, sees_secrets=bool(named_secrets) or reveals))
 
-    def _on_sandboxed_copy(self, effect: Runs, standing: Standing, facts: _Facts) -> Allow | Ask:
+    def _on_sandboxed_copy(self, effect: Runs, context: PermissionContext, facts: _Facts) -> Allow | Ask:
         """It can harm nothing there, so in no mode does it leave the sandbox or see a secret."""
-        must_ask = standing.mode == "ask" and not (facts.read_only or effect.vouched)
+        must_ask = context.mode == "ask" and not (facts.read_only or effect.vouched)
         concerns = self._about_running(effect, facts, _Place.SANDBOX) if must_ask else []
         return _ruling(effect, concerns, Confinement())
 
-    def _while_locked(self, effect: Runs, standing: Standing, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
+    def _while_locked(self, effect: Runs, context: PermissionContext, facts: _Facts, has_sandbox: bool) -> Allow | Ask:
         if facts.danger:
-            raise Refusal(f"{facts.danger}, so it needs the right to write. {standing.lock}")
+            raise Refusal(f"{facts.danger}, so it needs the right to write. {context.lock}")
         if not has_sandbox and not facts.read_only:
             raise Refusal(
                 "This machine has no sandbox, so only commands that provably change nothing can run now, such as "
-                f"ls, cat and git diff. The read, grep and glob tools work too. {standing.lock}"
+                f"ls, cat and git diff. The read, grep and glob tools work too. {context.lock}"
             )
-        if standing.mode == "full":
+        if context.mode == "full":
             return Allow(Confinement(has_sandbox, writes=False, secrets=True))
         concerns = _about_secrets(facts.secrets, facts.sweeps and not has_sandbox)
-        if standing.mode == "ask" and not facts.read_only:
+        if context.mode == "ask" and not facts.read_only:
             concerns += self._about_running(effect, facts, _Place.SANDBOX)
         return _ruling(effect, concerns, Confinement(has_sandbox, writes=False, secrets=bool(facts.secrets)))
 
-    def _examine(self, effect: Runs, standing: Standing) -> _Facts:
+    def _examine(self, effect: Runs, context: PermissionContext) -> _Facts:
         """Read a command, and return the facts that the rules go by. Raises Refusal if it names our own keys."""
-        cwd = standing.cwd
+        cwd = context.cwd
         aliases = functools.cache(reach.git_aliases)
         script = analyse(effect.command, lambda call: aliases(reach.folder_of(call.trail, cwd)))
         opened = reach.opened(script, cwd)
         changed = reach.changed(script, cwd)
         for path in opened:
             self._boundaries.guard_keys(real_path(path))
-        secrets = standing.workspace.secrets
+        secrets = context.workspace.secrets
         printed = (name for call in script.calls if call.program == "printenv" for name in call.texts[1:])
         variables = script.variables.union(printed)
         withheld = variables and variables & secrets.withheld()
-        at_home = reach.stays_in_repository(script, cwd, real_path(standing.workspace.root))
+        at_home = reach.stays_in_repository(script, cwd, real_path(context.workspace.root))
         foreign_git = not at_home and any(call.program == "git" for call in script.calls)
         return _Facts(
             script,
@@ -137,34 +139,36 @@ class CommandRules:
             needs_host=any(map(programs.needs_host, script.calls)),
             client=any(map(programs.is_client, script.calls)),
             coverable=at_home and not effect.typed and _is_plain(script),
-            danger=_danger(effect.command, script, changed, standing),
-            secrets=[*map(standing.show, filter(secrets.is_secret, opened)), *sorted(withheld)],
+            danger=_danger(effect.command, script, changed, context),
+            secrets=[*map(context.show, filter(secrets.is_secret, opened)), *sorted(withheld)],
             sweeps=reach.opens_unnamed(reach.readers(script), cwd),
             changed=changed,
         )
 
-    async def _about_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> list[_Concern]:
-        concerns, at_risk = await asyncio.to_thread(self._sort_changes, standing, facts, sandboxed)
-        if lost := await unrecoverable(at_risk, standing.workspace):
-            names = standing.show(lost[0]) + (f" and {len(lost) - 1} more" if lost[1:] else "")
+    async def _about_changes(self, context: PermissionContext, facts: _Facts, sandboxed: bool) -> list[_Concern]:
+        concerns, at_risk = await asyncio.to_thread(self._sort_changes, context, facts, sandboxed)
+        if lost := await unrecoverable(at_risk, context.workspace):
+            names = context.show(lost[0]) + (f" and {len(lost) - 1} more" if lost[1:] else "")
             grants = tuple(Grant("discard", encodable(str(path))) for path in lost if len(lost) <= 3)
             concerns.append(_Concern(f"Delete or overwrite {names}, which undo cannot restore", grants))
         return concerns
 
-    def _sort_changes(self, standing: Standing, facts: _Facts, sandboxed: bool) -> tuple[list[_Concern], list[Path]]:
+    def _sort_changes(
+        self, context: PermissionContext, facts: _Facts, sandboxed: bool
+    ) -> tuple[list[_Concern], list[Path]]:
         """What is out of bounds, and what is in bounds but would be replaced."""
-        root, concerns, at_risk = standing.workspace.root, [], []
+        root, concerns, at_risk = context.workspace.root, [], []
         for path, replaced in facts.changed.items():
             writable = self._boundaries.is_writable(path, root)
             if self._boundaries.is_protected(path, root):
                 if sandboxed:
                     raise Refusal(
-                        f"{standing.show(path)} is read-only, because it controls what git or this program runs. "
+                        f"{context.show(path)} is read-only, because it controls what git or this program runs. "
                         "Leave it as it is, or set unsandboxed to ask the user."
                     )
-                concerns.append(_Concern(f"Change the protected {standing.show(path)}"))
+                concerns.append(_Concern(f"Change the protected {context.show(path)}"))
             elif not writable and not sandboxed:
-                concerns.append(_Concern(f"Change {standing.show(path)}, outside the workspace"))
+                concerns.append(_Concern(f"Change {context.show(path)}, outside the workspace"))
             elif writable and replaced and Grant("discard", encodable(str(path))) not in self._approvals:
                 at_risk.append(path)
         return concerns, at_risk
@@ -195,13 +199,13 @@ def _place_for(effect: Runs, facts: _Facts, has_sandbox: bool) -> _Place:
     return _Place.OUTSIDE if facts.needs_host else _Place.SANDBOX
 
 
-def _needs_approval(effect: Runs, standing: Standing, facts: _Facts, place: _Place) -> bool:
+def _needs_approval(effect: Runs, context: PermissionContext, facts: _Facts, place: _Place) -> bool:
     """Tell whether running the command is itself a reason to ask."""
     if place is _Place.OUTSIDE or (effect.by_guest and facts.needs_host):  # a guest's sandbox has the network
         return True
     if facts.read_only:
         return False
-    return place is _Place.NO_SANDBOX or standing.mode != "workspace"
+    return place is _Place.NO_SANDBOX or context.mode != "workspace"
 
 
 def _confinement(facts: _Facts, place: _Place, sees_secrets: bool) -> Confinement:
@@ -257,21 +261,21 @@ def _is_plain(script: ShellScript) -> bool:
     return script.understood and script.plain and not script.outputs and all(map(is_fixed, script.calls))
 
 
-def _danger(command: str, script: ShellScript, changed: dict[Path, bool], standing: Standing) -> str | None:
+def _danger(command: str, script: ShellScript, changed: dict[Path, bool], context: PermissionContext) -> str | None:
     if script.too_complex:
         return "The command is too long or too deeply nested to check"
-    if standing.mode == "full" and changed.get(real_path(standing.workspace.root) / ".git"):
+    if context.mode == "full" and changed.get(real_path(context.workspace.root) / ".git"):
         return "Delete the repository, with its history"
     names_git = re.search(r"(?i)\bgit\b", command)  # so a variable may stand for it
     for call in script.calls:
         if call.program != "git" and not (names_git and call.words[0].kind == "unknown"):
             continue
-        folder = reach.folder_of(call.trail, standing.cwd)
+        folder = reach.folder_of(call.trail, context.cwd)
 
         def is_path(word: Word, folder: Path = folder) -> bool:
-            return reach.is_pathspec(word, folder, standing.workspace.root)
+            return reach.is_pathspec(word, folder, context.workspace.root)
 
-        if harm := git_harms.destruction(call, standing.in_lane, is_path):
+        if harm := git_harms.destruction(call, context.in_lane, is_path):
             return f"git {git.split(call)[0]} {harm}"
     return None
 

@@ -12,7 +12,7 @@ from sisyphus_agents.tools.workspace import Workspace
 from sisyphus_agents.workspace.confinement import Confinement
 
 
-class Standing(Data, frozen=True):
+class PermissionContext(Data, frozen=True):
     mode: Mode
     locked: str | None  # why this agent may not write now, in full sentences for the model; it holds in `full` too
     cwd: Path
@@ -27,6 +27,9 @@ class Standing(Data, frozen=True):
 
     def show(self, path: Path) -> str:
         return encodable(seen_from(self.workspace.root, path))
+
+
+Standing = PermissionContext  # the name that engine/check_site.py imports
 
 
 class Allow(Data, frozen=True):

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from sisyphus_agents.config.files import faults
 from sisyphus_agents.loop import live_output, masking
 from sisyphus_agents.loop.agent import Agent, CommandRun, Stop
-from sisyphus_agents.loop.decisions import Allow, Standing
+from sisyphus_agents.loop.decisions import Allow, PermissionContext
 from sisyphus_agents.loop.rights import READ_ONLY_MODE, WriteLock
 from sisyphus_agents.loop.runtime import Invocation, Runtime, explain
 from sisyphus_agents.loop.toolbox import tools_at_hand
@@ -167,7 +167,7 @@ async def _permit(runtime: Runtime, invocation: Invocation, effect: Effect, call
             return decision.confinement
 
 
-def _context_of(runtime: Runtime, invocation: Invocation, effect: Effect) -> Standing:
+def _context_of(runtime: Runtime, invocation: Invocation, effect: Effect) -> PermissionContext:
     """Return the mode, the lock and the place under which a call is judged at this moment."""
     agent = invocation.agent
     if invocation.origin == "trial":
@@ -176,7 +176,7 @@ def _context_of(runtime: Runtime, invocation: Invocation, effect: Effect) -> Sta
         lock = READ_ONLY_MODE if runtime.mode == "read-only" else None
     else:
         lock = runtime.rights.lock(agent, through_lane=isinstance(effect, Delegates))
-    return Standing(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)
+    return PermissionContext(runtime.mode, lock.advice if lock else None, agent.cwd, agent.workspace, agent.is_lane)
 
 
 def denial(title: str, answer: ev.Answered) -> str:

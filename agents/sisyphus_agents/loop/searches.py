@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sisyphus_agents.git.run import git as run_git
-from sisyphus_agents.loop.decisions import Standing
+from sisyphus_agents.loop.decisions import PermissionContext
 from sisyphus_agents.protocol.errors import Refusal
 from sisyphus_agents.tools.effects import Runs
 from sisyphus_agents.workspace.commands import git, reach
@@ -21,17 +21,17 @@ _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 
 
 async def keep_from_denied(
-    script: ShellScript, read_only: bool, granted: Confinement, effect: Runs, standing: Standing
+    script: ShellScript, read_only: bool, granted: Confinement, effect: Runs, context: PermissionContext
 ) -> Confinement:
     """Return a confinement under which a command that searches files cannot show denied ones. Raises Refusal.
 
     Only the sandbox can leave files out of a search, and not even it can hide what git's history holds.
     """
-    workspace = standing.workspace
+    workspace = context.workspace
     if not workspace.secrets.denied.scopes:
         return granted
-    from_history = await asyncio.to_thread(_shows_from_history, script, standing.cwd)
-    if not from_history and not await asyncio.to_thread(reach.searches, script, standing.cwd):
+    from_history = await asyncio.to_thread(_shows_from_history, script, context.cwd)
+    if not from_history and not await asyncio.to_thread(reach.searches, script, context.cwd):
         return granted
     denied = await asyncio.to_thread(workspace.secrets.denied.find, workspace.root, searching=True)
     if not denied:
@@ -40,12 +40,12 @@ async def keep_from_denied(
     can_hide = has_sandbox and not from_history and len(denied) <= MOST_HIDDEN
     if can_hide and (hiding := _hiding_denied(granted, effect, read_only)):
         return hiding
-    reached = await asyncio.to_thread(_within_reach, denied, script, standing.cwd)
+    reached = await asyncio.to_thread(_within_reach, denied, script, context.cwd)
     if not reached:
         return granted
     alone = ", or run the search as a command of its own" if has_sandbox and not read_only else ""
     raise Refusal(
-        f"Refused: this could show {standing.show(reached[0])}, which the user's settings deny. "
+        f"Refused: this could show {context.show(reached[0])}, which the user's settings deny. "
         f"Name the files, or use the grep tool{alone}."
     )
 

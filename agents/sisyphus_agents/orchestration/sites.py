@@ -6,7 +6,7 @@ from sisyphus_agents.changes.objects import Objects
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.loop.agent import Agent
-from sisyphus_agents.loop.decisions import Allow, Standing
+from sisyphus_agents.loop.decisions import Allow, PermissionContext
 from sisyphus_agents.loop.gate import admit_program
 from sisyphus_agents.loop.runtime import Runtime
 from sisyphus_agents.orchestration.local_services import offer_ports
@@ -29,8 +29,8 @@ def site_of(runtime: Runtime, agent: Agent) -> Site:
     ledger = workspace.ledger
 
     async def may_leave_unasked(check: CheckSpec) -> bool:
-        standing = Standing(runtime.mode, None, check.cwd, workspace, agent.is_lane)
-        return isinstance(await runtime.permissions.judge(Runs(check.command, unsandboxed=True), standing), Allow)
+        context = PermissionContext(runtime.mode, None, check.cwd, workspace, agent.is_lane)
+        return isinstance(await runtime.permissions.judge(Runs(check.command, unsandboxed=True), context), Allow)
 
     async def permit(check: CheckSpec, *, outside_sandbox: bool) -> Confinement:
         missed_ports = workspace.shell.missed_services(check.command).ports
