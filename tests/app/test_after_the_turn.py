@@ -40,6 +40,13 @@ async def test_a_shipped_turn_reads_plainly(launch, monkeypatch):
         await terminal.see("/diff")
 
 
+async def test_an_unknown_command_leads_to_the_one_that_does_it(launch):
+    async with launch(None, (160, 48)) as terminal:
+        await terminal.see("○ ready")
+        await terminal.press(*"/ship", "enter")
+        await terminal.see("Did you mean /diff?")
+
+
 def test_what_an_example_left_behind_is_listed_only_while_it_runs():
     view = View()
     running = JobInfo(id="process-1", owner="examples", command="serve", state="running", started=0)

@@ -103,7 +103,7 @@ def dispatch(ctx: AppContext, name: str, argument: str) -> None:
     elif engines or ctx.connection.session is None:
         ctx.send(typed)
     else:
-        near = matching([Item(choice.name, choice.name) for choice in known], name)
+        near = matching([Item(choice.name, choice.name, choice.description) for choice in known], name)
         ctx.tell(f"There is no command /{name}. {f'Did you mean /{near[0].value}?' if near else '/help lists them.'}")
         ctx.give_back(typed)
 
