@@ -35,12 +35,14 @@ def lane_heading(lane: LaneView, *, with_state: bool = True) -> Spans:
         Span(f"{mark} ", tone),
         Span(lane.name, "bold" if lane.live else ""),
         Span(f" {state}" if with_state else "", tone),
-        Span(f" · {role}" if role else "", "muted"),
+        Span(f" · {role}" if role else "", "muted italic"),
     )
 
 
 def lane_figures(lane: LaneView, now: float) -> Spans:
     model = headline(lane.model.rpartition("/")[2], 20)
+    if model == lane.started.name:  # the heading has said that
+        model = ""
     cost = money(lane.spend) and f"{money(lane.spend):>5}"
     return (Span(" ".join(filter(None, [model, f"{duration(lane.seconds(now)):>5}", cost])), "muted"),)
 

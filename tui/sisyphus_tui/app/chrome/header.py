@@ -47,9 +47,11 @@ class StatusHeader(Canvas):
             identity = self._identity(short=True)
         if width_of((*identity, *settings)) + 2 > width:
             settings = self._settings(short=True, is_cramped=True)
+        if width_of((*identity, *settings)) + 2 > width:
+            identity = self._identity(short=True, with_preset=False)
         return [fit(Line(identity, settings), width), fit(Line(self._activity(), self._rights(width)), width)]
 
-    def _identity(self, short: bool) -> Spans:
+    def _identity(self, short: bool, with_preset: bool = True) -> Spans:
         ctx, view = self.ctx, self.ctx.view
         preset = view.configured.preset if view.configured else ctx.preset(ctx.options)
         is_told = view.running and not short and not (view.plan and view.plan.locks)
@@ -58,7 +60,7 @@ class StatusHeader(Canvas):
             view.worktree and f"worktree {headline(view.worktree, 24)}", "accent", "screen.command('board')"
         )
         name = Span(headline(view.name, 16 if short else 40), "", "screen.command('rename')")
-        chosen_preset = Span(preset, "primary bold", "screen.command('preset')")
+        chosen_preset = Span(preset if with_preset else "", "primary bold", "screen.command('preset')")
         badge = (Span(" scripted demo ", "accent bold reverse"), Span(" ")) if ctx.demo else ()
         return *badge, *joined([*self._place(short), chosen_preset, name, worktree, intent])
 
@@ -112,7 +114,7 @@ class StatusHeader(Canvas):
             return ()
         may = Span("may edit", "success") if rights.may_write else Span("no edits", "muted")
         room = max(width // 3, width - width_of(self._activity()) - 2) - len(may.text) - 2
-        return may, Span(f": {headline(rights.reason, room)}" if rights.reason and room > 3 else "", "muted")
+        return Span(" "), may, Span(f": {headline(rights.reason, room)}" if rights.reason and room > 3 else "", "muted")
 
 
 def _permissions(configured: Configured, locked: bool, short: bool) -> Span:

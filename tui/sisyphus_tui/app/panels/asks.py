@@ -16,6 +16,7 @@ from sisyphus_tui.app.drawing.spans import Line, Span, Spans, width_of
 from sisyphus_tui.app.keys import key
 from sisyphus_tui.app.panels.panel import Panel
 
+_LEAST_RULE_WIDTH = 16  # beside the words that introduce it
 OWN_WORDS = "own"
 MOST_LINES = 200
 
@@ -76,8 +77,10 @@ class AsksPanel(Panel):
         ids = ("ask.once", "ask.session", "ask.project", "ask.deny") if ask.remember else ("ask.once", "ask.deny")
         keys = [self.offer(*ids)]
         if ask.remember:
-            lead = (Span("Session and always cover  ", "muted"),)
-            keys += wrapped(ask.remember, width, "secondary", lead if width > 2 * width_of(lead) else (), most=4)
+            lead = (Span("“This session” and “always” allow  ", "muted"),)
+            keys += wrapped(
+                ask.remember, width, "secondary", lead if width > width_of(lead) + _LEAST_RULE_WIDTH else (), most=4
+            )
         detail, room = _detail(ask, width), max(1, self.most - len(title) - len(keys))
         if len(detail) > room:
             hidden = max(len(detail), ask.detail.count("\n") if len(detail) >= MOST_LINES else 0) - room + 1

@@ -88,7 +88,8 @@ class EvidencePanel(Panel):
         if any(check.state in ("queued", "running") for check in view.evidence.checks):
             return (Span("● checking", "secondary"),)
         status = STATUS[self._verdict()[0]] if view.ended and not view.running else Span("")
-        return joined([status, Span("stale" if view.evidence.stale else "", "warning")])
+        is_proof_to_come = view.running and not view.evidence.proof
+        return joined([status, Span("stale" if view.evidence.stale and not is_proof_to_come else "", "warning")])
 
     def brief(self) -> Spans:
         return tuple(span for span in self.summary()[-1:] if span != STATUS["answered"])
