@@ -68,6 +68,7 @@ class Report:
     proves_nothing: Flaw | None = None
     unfinished: str = ""  # the test that was running when the run ended, as one that hung; where the runner tells
     stopped_early: bool = False  # it was stopped at a failure, so tests may be absent
+    cut_off: set[str] = field(default_factory=set)  # the test files that its `Cutoff` kept from running
     lacks_linters: bool = False  # those that the command runs beside its tests were left out
 
     def add(self, test: TestResult) -> None:
@@ -102,6 +103,13 @@ class Report:
         return {test.file: test for test in self.of("failed") if not test.title}
 
 
+class Cutoff(Data, frozen=True):
+    """Once a run has taken this long, it begins no more of these test files."""
+
+    seconds: float
+    files: Sequence[str]
+
+
 class Probe(Data, frozen=True):
     """Runners are asked through the environment, so that they report however a check starts them."""
 
@@ -113,9 +121,10 @@ class Probe(Data, frozen=True):
     copy_of: str = ""  # the workspace, where `root` is a plain copy of it
     folder: str = ""  # in which the check runs, from the root
     mounted: Path | None = None  # where the files really are that the check sees at `root`
-    # A runner that cannot do one of the next two runs as it always does.
+    # A runner that cannot do one of the next three runs as it always does.
     first: Sequence[str] = ()  # test files, from the root, to run in this order before the rest, in the same run
     test_seconds: float | None = None  # a single test that takes longer fails, and the run goes on
+    cutoff: Cutoff | None = None
     command: str = ""  # the check's, which is read for `Report.proves_nothing`
     leaves_out_linters: bool = False  # only the results of tests are wanted
 
@@ -133,6 +142,7 @@ class Probe(Data, frozen=True):
             "selection": self.selection,
             "first": list(self.first),
             "test_seconds": self.test_seconds,
+            "cutoff": msgspec.to_builtins(self.cutoff),
             "command": self.command,
             "leaves_out_linters": self.leaves_out_linters,
             "snapshot_variables": SNAPSHOT_VARIABLES,
@@ -222,6 +232,8 @@ def read_events(probe: Probe, report: Report) -> None:
                 running[_shown(fields["name"])] = None
             elif fields["event"] == "finish":
                 running.pop(_shown(fields["name"]), None)
+            elif fields["event"] == "cut off":
+                report.cut_off.add(fields["file"])
             elif fields["event"] == "flaw":
                 report.proves_nothing = msgspec.convert(fields["flaw"], Flaw)
         report.leaked |= "leak" in events

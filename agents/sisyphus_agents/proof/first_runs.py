@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sisyphus_agents.checks.durations import Estimate
 from sisyphus_agents.checks.related import related_tests
-from sisyphus_agents.checks.report import Probe, TestResult, only
+from sisyphus_agents.checks.report import Cutoff, Probe, TestResult, only
 from sisyphus_agents.checks.runners import failures_so_far
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof.change import Change
@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.5
 _PAUSE_FACTOR = 10  # a long report is read less often, by this many times what reading it takes
 _MOST_FALSE_STARTS = 3  # failures that turn out to be old or flaky, after which the suite is left to finish
 _RELATED_SECONDS = 45.0  # for the related tests of a suite that does not fit its limit
+CUTOFF_SECONDS = 60.0  # after which they begin no further file, since their time was only guessed
 _SHORT_SECONDS = 2.0  # a suite that is known to be this quick needs no order
 
 
@@ -83,7 +84,9 @@ class FirstRuns:
         changed_tests = [path for path in related if path in self.change.texts]
         nearest = estimate.fitting(related, min(_RELATED_SECONDS, request.seconds / 2))
         files = list(dict.fromkeys([*changed_tests, *nearest]))
-        run = await self._run_and_time(replace(request, selection=only(files), first=files))
+        required = {*changed_tests, *nearest[:1]}
+        cutoff = Cutoff(CUTOFF_SECONDS, [file for file in files if file not in required])
+        run = await self._run_and_time(replace(request, selection=only(files), first=files, cutoff=cutoff))
         was_obeyed = run.report.runners and all(test.file in files for test in run.report.tests.values())
         return run if was_obeyed else replace(run, selection=None)
 

@@ -15,7 +15,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from sisyphus_agents.checks import runners
-from sisyphus_agents.checks.report import Probe, Report, Selection, current_test
+from sisyphus_agents.checks.report import Cutoff, Probe, Report, Selection, current_test
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.git.checkout.variables import EDITABLE_PATH
 from sisyphus_agents.proof.run import Run, judge
@@ -44,6 +44,7 @@ class Request(Data, frozen=True):
     lines: Lines = field(default_factory=dict)  # whose running is to be measured
     first: Sequence[str] = ()  # test files to run before the rest
     test_seconds: float | None = None
+    cutoff: Cutoff | None = None
     leaves_out_linters: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     on_start: Callable[[Output], None] = lambda output: None
@@ -77,7 +78,7 @@ class Launch:
             report.problem = ""
         finished = _with_unprinted_failures(finished, report)
         check = await asyncio.to_thread(judge, request.check, finished, report, request.seconds)
-        return Run(check, report, request.selection), finished
+        return Run(check, report, _without(request.selection, report.cut_off)), finished
 
     def _new_probe(self) -> Probe:
         site, request, confinement = self._site, self._request, self._confinement
@@ -92,6 +93,7 @@ class Launch:
             mounted=confinement.stand_in.folder if confinement.stand_in else None,
             first=request.first,
             test_seconds=request.test_seconds,
+            cutoff=request.cutoff,
             command=request.check.command,
             leaves_out_linters=request.leaves_out_linters,
         )
@@ -143,6 +145,12 @@ async def cancel_all(tasks: Sequence[asyncio.Task[Any]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _without(selection: Selection | None, files: set[str]) -> Selection | None:
+    if selection is None:
+        return None
+    return {file: titles for file, titles in selection.items() if file not in files}
 
 
 def _with_our_imports(command: str, setup: Path) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import linecache
 import os
 import re
+import time
 import zlib
 from collections.abc import Iterator
 from itertools import count, takewhile
@@ -98,6 +99,10 @@ class _Reporter:
         self.slots: dict[str, str] = {}
         self.retried: set[str] = set()
         self.finished = 0
+        self.clock = time.monotonic  # tests may replace it
+        self.began = self.clock()
+        self.begun_files: set[str] = set()
+        self.is_cut_off = False
         self.note(event="begin")
 
     def note(self, **fields: object) -> None:
@@ -123,6 +128,29 @@ class _Reporter:
         if report.failed:
             file = self.place(report.nodeid)[0]
             self.note(name=report.nodeid or file, file=file, state="failed", output=report.longreprtext[-4000:])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> bool | None:
+        """Pass over a test whose file is cut off. Under xdist none is, since no worker knows what the others began."""
+        file = self.place(item.nodeid)[0]
+        if not notes.PLAN["cutoff"] or self.is_worker or file in self.begun_files:
+            return None
+        self.is_cut_off = self.is_cut_off or self.can_end_before(item)
+        if not self.is_cut_off:
+            self.begun_files.add(file)
+            return None
+        self.note(event="cut off", file=file)
+        self.finished += 1
+        return True
+
+    def can_end_before(self, item: Any) -> bool:
+        """No test may run after one that was passed over, since fixtures were kept for that one."""
+        cutoff = notes.PLAN["cutoff"]
+        if self.clock() - self.began <= cutoff["seconds"]:
+            return False
+        items = item.session.items
+        files_to_come = {self.place(later.nodeid)[0] for later in items[items.index(item) :]}
+        return files_to_come <= set(cutoff["files"]) - self.begun_files
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         notes.enter_test(nodeid)
