@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from sisyphus_agents.protocol.proof import GREEN
 from support.harness import write
 from support.model import call
+from support.project_python import packages_folder, put_on_path
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        import app\n"
 
@@ -28,11 +28,12 @@ def wheel(folder, name):
 
 def venv_project(repo, shelf, monkeypatch):
     pytest.importorskip("pip")
+    put_on_path(monkeypatch, "pip")
     files = {"pyproject.toml": "", "src/app.py": "", "tests/test_a.py": "def test_a():\n    import app\n"}
     repo.commit(files | {".gitignore": ".venv\n"})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo.path / ".venv"], check=True)
     (packages,) = repo.path.glob(".venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(packages_folder("pip")))
     installs = [f".venv/bin/python -m pip install --no-index {wheel(shelf, name)}" for name in ("one", "two")]
     return "PYTHONPATH=src .venv/bin/python -m pytest -q", installs, write("src/app/__init__.py", "size = 1\n")
 

@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -19,7 +18,7 @@ from sisyphus_agents.protocol.errors import UsageError
 from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
 from support.harness import PATIENCE, eventually, write
 from support.model import call
-from support.project_python import XDIST
+from support.project_python import XDIST, packages_folder
 from support.projects import PROJECTS, PYTEST, edit, kinds, prove, set_up
 from support.repo import Repo
 
@@ -141,7 +140,7 @@ async def test_the_old_code_runs_in_an_editable_install(harness, monkeypatch, ha
     harness.repo.commit({".gitignore": ".venv\n.pytest_cache\n", "pytest.ini": "[pytest]\n"})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", harness.repo.path / ".venv"], check=True)
     [packages] = harness.repo.path.glob(".venv/lib/*/site-packages")
-    (packages / "own.pth").write_text(f"{harness.repo.path / 'src'}\n{Path(pytest.__file__).parents[1]}\n")
+    (packages / "own.pth").write_text(f"{harness.repo.path / 'src'}\n{packages_folder()}\n")
     if not has_bubblewrap:
 
         async def none(self):

@@ -22,6 +22,12 @@ def put_on_path(monkeypatch, *more_packages):
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
 
 
+def packages_folder(*more_packages):
+    """For a project's own venv to borrow, through a .pth file. The sandbox shows it only after `put_on_path`."""
+    [site] = programs_folder(*more_packages).parent.glob("lib/*/site-packages")
+    return site
+
+
 @functools.cache
 def programs_folder(*more_packages):
     """Makes a venv that has pytest and these packages, as links to ours. No test may change it."""
