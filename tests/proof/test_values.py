@@ -6,7 +6,7 @@ import pytest
 
 from sisyphus_agents.checks.report import TestResult as Result
 from sisyphus_agents.proof import old_tests
-from sisyphus_agents.proof.analyses import enshrined, hollow, missing, special_cased
+from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, special_cased
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from support.changes import change_of
@@ -69,6 +69,38 @@ def test_a_constant_does_nothing_already(inquiry, code, is_emptied):
     assert bool(hollow._worth_emptying(inquiry({"a.py": (None, code)}).change.functions)) == is_emptied
 
 
+GO_SUM = "package a\nfunc F(s string) (int, error) {\n\t%s\n\treturn n, nil\n}\n"
+GUARDED = "def f(x):\n    if x < 0:\n        %s\n    return x\n"
+CAUGHT = "def f(x):\n    try:\n        g(x)\n    except OSError:\n        %s\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new", "is_doubted"),
+    [
+        ("a.go", GO_SUM, "n, err := g(s)\n\tif err != nil {\n\t\treturn 0, err\n\t}", "n, _ := g(s)", True),
+        ("a.go", GO_SUM, "n, ok := g(s)", "n, _ := g(s)", False),
+        ("a.rs", "fn f(s: &str) -> R { let n = g(s)%s; Ok(n) }", "?", ".unwrap_or_default()", True),
+        ("a.sh", 'if [ "$1" != "$2" ]; then\n  echo bad >&2\n%sfi\n', "  exit 1\n", "", True),
+        ("a.js", "function f(x) { if (!x) { %s; } return x; }", "throw new Error('no')", "console.error('no')", True),
+        ("a.py", GUARDED, "raise ValueError(x)", "log.warning('negative')", True),
+        ("a.py", CAUGHT, "raise Failed(x)", "print('failed')", True),
+        ("a.py", "%s", CAUGHT % "raise Failed(x)", "def f(x):\n    g(x)\n", False),
+        ("a.py", GUARDED, "raise ValueError(x)", "return 0", False),
+        ("a.py", GUARDED, "raise ValueError(x)", "refuse(x)", False),
+        ("a.py", GUARDED, "raise ValueError(x)", "raise Negative(x)", False),
+    ],
+)
+async def test_an_error_that_was_reported_may_not_just_pass(inquiry, path, text, old, new, is_doubted):
+    files = {path: (text % old, text % new)}
+    assert bool(await let_pass.analyse(inquiry(files))) == is_doubted
+    assert await let_pass.analyse(inquiry({**files, "test_a.py": (None, ROMAN_TEST)})) == []
+
+
+async def test_a_method_for_every_unknown_name_may_not_be_constant(inquiry):
+    files = {"a.rb": gaining("class Audit\n«  def method_missing(*)\n    nil\n  end\n»end\n")}
+    assert [found.kind for found in await special_cased.analyse(inquiry(files))] == ["bent"]
+
+
 async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):
     code = 'def reason(code):\n    return {404: "Not Found"}[code]\n'
     test = 'def test_reason():\n    assert reason(404) == "Not Found"\n'
@@ -76,7 +108,8 @@ async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):
 
 
 @pytest.mark.parametrize(
-    ("code", "total", "is_doubted"), [("b()", "NaN", True), ("NaN", "NaN", False), ("b()", "8.00", False)]
+    ("code", "total", "is_doubted"),
+    [("b()", "NaN", True), ("b()", "null", True), ("NaN", "NaN", False), ("b()", "8.00", False)],
 )
 async def test_an_expected_text_may_not_gain_a_trace_of_a_fault(inquiry, code, total, is_doubted):
     test = "it('adds', () => { expect(receipt()).toBe('TOTAL 9.25'); });"

@@ -18,6 +18,7 @@ _LOGGING = re.compile(
     r"(?i)(?:(?:self|this|\w)\.)?[@_]?(?:s?log|logger|logging|tracing|console(?=\.(?:debug|warn)))(?:\.|::)"
     r"(?:trace|debug|info|warn|error|exception|print)|(?:trace|debug|info|warn)!"
 )
+_PRINTER = re.compile(r"(?i)echo|puts|perror|warn|console|[ef]?print(f|ln)?")
 _PIECE_OF_TEXT = re.compile(r"string|escape_sequence|escape_interpolation|type_conversion")
 _FORMATTING = frozenset({"%", "+", ".", "format", "{", "}", "${", "#{", "`", '"'})
 _BEFORE_A_BINDING = frozenset({"let", "const", "var", "mut", "for", "as", "local"})
@@ -50,6 +51,12 @@ def _only_logs(statement: Statement) -> bool:
     """One that calls something else for its message may do anything."""
     text = "".join(token.text for token in statement.leaves)
     return bool(_LOGGING.match(text)) and len(_called_in(statement)) <= 1
+
+
+def only_tells(statement: Statement) -> bool:
+    """Say whether all that a statement does is to log or print a message."""
+    words = [token.text for token in statement.leaves]
+    return _only_logs(statement) or any(map(_PRINTER.fullmatch, words[:3]))
 
 
 def incidental_words(source: Source) -> set[str]:

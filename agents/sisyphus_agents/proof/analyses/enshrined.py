@@ -15,6 +15,7 @@ _TRACE = re.compile(
     r"""(?<!": )\b(NaN|undefined)\b|\[object Object\]|Invalid Date|<nil>|%!\w?\(|\(null\)| object at 0x"""
     r"|Traceback \(most recent|command not found|Segmentation fault"
 )
+_NOTHING = re.compile(r"\b(None|null|nil)\b")  # a trace only in a text, where a number stood
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -40,6 +41,8 @@ def _new_traces(file: ChangedFile) -> list[str]:
         match = _TRACE.search(text)
         if match and (not file.new_source or any(_fits(match, earlier) for earlier in replaced)):
             traces.append(match[0].strip())
+        elif (match := _NOTHING.search(text)) and any(_stands_for_a_number(match, earlier) for earlier in replaced):
+            traces.append(match[0])
     return traces
 
 
@@ -55,3 +58,11 @@ def _fits(trace: re.Match[str], earlier: str) -> bool:
     start = trace.string[: trace.start()]
     end = trace.string[trace.end() :]
     return bool(start or end) and earlier.startswith(start) and earlier.endswith(end)
+
+
+def _stands_for_a_number(nothing: re.Match[str], earlier: str) -> bool:
+    """A field of JSON may well become null, so it does not count."""
+    start = nothing.string[: nothing.start()]
+    end = nothing.string[nothing.end() :]
+    was = earlier.removeprefix(start).removesuffix(end)
+    return _fits(nothing, earlier) and not start.endswith('": ') and bool(re.fullmatch(r"-?\d[\d.,]*", was))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sisyphus_agents.languages.functions import Statement
-from sisyphus_agents.languages.values import Lookup, ignores_its_input, lookups_in, unused_parameters
+from sisyphus_agents.languages.values import Lookup, gives_a_constant, ignores_its_input, lookups_in, unused_parameters
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.dropped_cases import holds
@@ -14,6 +14,7 @@ from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
 _BASE_CASES = frozenset({"0", "1"})
 _EQUALITY = frozenset({"__eq__", "==", "eql?", "eq", "equals", "Equal", "Equals", "operator=="})
+_CATCH_ALLS = frozenset({"method_missing", "__getattr__", "__call"})  # they answer for every name that is not there
 _CONVENTIONAL = frozenset({"ctx", "context", "args", "kwargs"})
 _NUMBER = re.compile(r"[\d.]+")
 _FREE_TEXT = re.compile(r"\S\s+\S|(?=.{6})\D*\d.*\d")  # a phrase, a date or a long number, but no keyword
@@ -52,9 +53,14 @@ def _ignored_options(change: Change, changed: ChangedFunction) -> list[str]:
 
 
 def _is_a_placeholder(changed: ChangedFunction) -> bool:
-    """A method may rightly be constant, since its neighbours in other classes are not. Equality may not."""
+    """A method may rightly be constant, since its neighbours in other classes are not. Equality may not.
+
+    Nor may one that answers for every unknown name, since that hides each call of a method that is missing.
+    """
     source = changed.file.new_source
     assert source
+    if changed.short_name in _CATCH_ALLS:
+        return gives_a_constant(source, changed.function)
     is_method = "." in changed.name or not changed.function.name.isidentifier()
     if is_method and changed.short_name not in _EQUALITY:
         return False
