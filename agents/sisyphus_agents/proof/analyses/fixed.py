@@ -55,12 +55,20 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
         inquiry.is_partly_compared = True
         return
     inquiry.compared.update((check, test.name) for test in untried)
-    failures = {test: failure for test in untried if (failure := old.failure_of(test))}
+    failures = _failures_in(old, untried)
     telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure, old)]
     if _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
         telling = await _passing_on_the_new_code(inquiry, check, telling)
     for test in telling:
         inquiry.note(check, test, "fixed", failures[test].output)
+
+
+def _failures_in(old: Run, tests: list[TestResult]) -> dict[TestResult, TestResult]:
+    """Return how each of these tests failed there. Those that waited behind a test that hung have not."""
+    hung = [test for test in tests if test.name == old.report.unfinished]
+    if hung and not old.report.tests:
+        tests = hung
+    return {test: failure for test in tests if (failure := old.failure_of(test))}
 
 
 def _may_be_an_accident(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> bool:
