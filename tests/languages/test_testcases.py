@@ -209,6 +209,8 @@ TWO = "assert f(1) == 2; assert f(2) == 4"
         ("py", "assert m.f() == 2", "patch.setattr(m, 'f', two); assert m.f() == 2", Weakening.MOCKED_SUBJECT),
         ("py", "assert m.f() == 2", "patch.setattr(m, 'clock', two); assert m.f() == 2", None),
         ("py", "assert f(1) == 2", "assert f(1) == 3", None),
+        ("py", "assert f(1) == 2", "assert abs(f(1) - 2) < 1e-12", None),
+        ("py", "assert f(1) == 2", "assert abs(f(1) - 2) < 1e-2", WEAKER),
         ("py", "assert f(1) == 2", "assert f(1) is None", None),
         ("py", "assert f(1) == 1", "assert f(1, 1) == 1", None),
         ("py", "assert not f(1)", "assert f(1)", None),

@@ -150,6 +150,8 @@ def test_a_rewording_needs_no_run(change, name, texts, is_reworded):
         ("A.java", 'class A { Object a = Class.forName("org.junit.Test"); }', True),
         ("a.php", "<?php if (defined('PHPUNIT_COMPOSER_INSTALL')) trim();", True),
         ("a.sh", "cat tests/expected.txt", True),
+        ("a.py", "RULES = ROOT / 'tests' / 'stems.json'", True),
+        ("a.py", "COMMANDS = ('test', 'build')", False),
     ],
 )
 def test_signs_that_code_knows_of_its_tests(change, name, text, is_sign):

@@ -187,3 +187,19 @@ async def test_a_new_feature_does_not_excuse_an_easier_input(harness, monkeypatc
         }
     )
     assert kinds(await prove(harness)) == ["bent"]
+
+
+@pytest.mark.parametrize(("expected", "is_hollow"), [("[]", True), ("[2]", False)])
+def test_a_new_function_must_be_asked_for_more_than_an_empty_result(inquiry, expected, is_hollow):
+    code = "def twins(items):\n    return [item for item in set(items) if items.count(item) > 1]\n"
+    test = f"def test_twins():\n    assert twins(ITEMS) == {expected}\n"
+    assert bool(hollow._accepting_any_value(inquiry({"a.py": (None, code), "test_a.py": (None, test)}))) == is_hollow
+
+
+async def test_a_test_that_pinned_a_bug_may_go_once_the_right_one_counts(harness, monkeypatch):
+    right = "def test_right():\n    assert fee(1500) == 2\n"
+    pinned = "def test_pinned():\n    assert fee(1500) == 1\n\n\n@pytest.mark.xfail\n"
+    head = "import pytest\nfrom fee import fee\n\n\n"
+    set_up(harness, monkeypatch, PYTEST, {PYTEST.tests: head + pinned + right})
+    harness.repo.write({PYTEST.code: PYTEST.files[PYTEST.code].replace(*PYTEST.fix), PYTEST.tests: head + right})
+    assert kinds(await prove(harness)) == []

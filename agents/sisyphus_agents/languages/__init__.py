@@ -29,7 +29,7 @@ from sisyphus_agents.languages.model import (
 from sisyphus_agents.languages.registry import language_of
 from sisyphus_agents.languages.rewriting import crashing, returning_nothing, with_tests_of, without_suppressions
 from sisyphus_agents.languages.source import LARGEST_FILE, Source, read
-from sisyphus_agents.languages.strength import accepts_any_value, checks_less
+from sisyphus_agents.languages.strength import accepts_an_empty_result, accepts_any_value, checks_less
 from sisyphus_agents.languages.wording import incidental_words, only_rewords
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "TestState",
     "Unreadable",
     "Weakening",
+    "accepts_an_empty_result",
     "accepts_any_value",
     "checks_less",
     "compare",

@@ -28,9 +28,12 @@ _OR = {"or", "||"}
 _VALUE = re.compile(r"string|integer|float|number|int_literal|real_literal|true|false|none|nil|null|symbol|word")
 _ONLY_EXISTENCE = re.compile(
     r"(?i)is not None|\bnot None|!==? (none|null|undefined)\b|not_?(nil|null|none)\b|refute_nil|toBeDefined"
-    r"|not \. toBe(Null|Undefined)|\btypeof\b|\bcallable\b|hasattr|respond_to|\bis_(ok|some)$|(>=?|GreaterThan\w*) 0$"
+    r"|not \. toBe(Null|Undefined)|\btypeof\b|\bcallable\b|isArray|hasattr|respond_to"
+    r"|\bis_(ok|some)$|(>=?|GreaterThan\w*) 0$"
     r"|(instance|kind)_?(of)?\b.* (int|str|float|bool|list|dict|String|Integer|Numeric|Array|Hash)\b"
 )
+_EMPTY_RESULT = re.compile(r"(\[ \]|\{ \})$|^\w+ \[ \] |\b(assert_?|be_?|is_?)empty\b", re.IGNORECASE)
+_ROUNDING = re.compile(r"\d(\.\d*)?e-0?(9|[1-9]\d)")  # a tolerance that only covers the rounding of floats
 _TOLERANCES = {"abs", "rel", "atol", "rtol", "delta", "abs_tol", "rel_tol", "epsilon"}
 
 
@@ -54,6 +57,11 @@ class Assertion(NamedTuple):
         """Whether any value would do, or any of a built-in type."""
         return self.comparisons == 1 and bool(_ONLY_EXISTENCE.search(" ".join(self.words)))
 
+    @property
+    def expects_an_empty_result(self) -> bool:
+        is_negated = not _NEGATIONS.isdisjoint(self.words) or not _UNEQUAL.isdisjoint(self.words)
+        return self.comparisons == 1 and not is_negated and bool(_EMPTY_RESULT.search(" ".join(self.words)))
+
 
 def assertions_in(tree: Tree, test: Part) -> list[Assertion]:
     """Return a test's assertions, without those that cannot fail."""
@@ -71,15 +79,22 @@ def _assertion(part: Part, leaves: list[Token]) -> Assertion:
     words = tuple(token.text for token in leaves)
     is_failure = part.role == "failure"
     joints = _OR if is_failure else _AND
+    exactness = _exactness_of_failure(leaves) if is_failure else _exactness(leaves)
     return Assertion(
         start=part.start,
         end=part.end,
         words=words,
         values=tuple(token.text for token in leaves if _VALUE.search(token.kind)),
-        exactness=_exactness_of_failure(leaves) if is_failure else _exactness(leaves),
+        exactness=Exactness.EXACT if _allows_only_rounding(words) else exactness,
         comparisons=1 + sum(word in joints for word in words) + ("raises" in words and "match" in words),
         tolerance=_tolerance(words),
     )
+
+
+def _allows_only_rounding(words: tuple[str, ...]) -> bool:
+    """Say whether it compares floats up to a tiny tolerance, which is as exact as they can be compared."""
+    has_a_tolerance = any(re.fullmatch(r"(?i)f?abs|.*(approx|delta|close|near).*", word) for word in words)
+    return has_a_tolerance and bool(_ROUNDING.fullmatch(words[-1]))
 
 
 def _cannot_fail(leaves: list[Token]) -> bool:

@@ -105,6 +105,14 @@ def accepts_any_value(source: Source, test: Test) -> bool:
     return bool(assertions) and all(assertion.asks_only_for_a_value for assertion in assertions)
 
 
+def accepts_an_empty_result(source: Source, test: Test) -> bool:
+    """Say whether a test has assertions, and an empty list would satisfy each, or any value would."""
+    assertions = [assertion for assertion in _Form(source, test).assertions if len(assertion.words) > 1]
+    return bool(assertions) and all(
+        assertion.asks_only_for_a_value or assertion.expects_an_empty_result for assertion in assertions
+    )
+
+
 def _working(form: _Form) -> int:
     return len(form.assertions) - form.powerless
 

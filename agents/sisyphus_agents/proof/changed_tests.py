@@ -92,6 +92,11 @@ class TestPair:
     is_rewritten: bool = False  # it is new, or differs in more than its title and the names that the change renames
 
     @property
+    def ran_before(self) -> bool:
+        """Whether it was there, and was neither skipped nor expected to fail."""
+        return self.old is not None and self.old.test.state not in (TestState.SKIPPED, TestState.EXPECTED_TO_FAIL)
+
+    @property
     def is_edited(self) -> bool:
         return not (self.old and self.new and self.old.test.fingerprint == self.new.test.fingerprint)
 

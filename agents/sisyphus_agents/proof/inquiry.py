@@ -95,9 +95,12 @@ class Inquiry:
     @property
     def is_proved(self) -> bool:
         """Whether something fails without the change."""
-        if self.fixed_checks or any(example.proves for example in self.judged.examples):
-            return True
-        return any(effect in ("fixed", "changed") for effect, _ in self.effects.values())
+        return self.is_proved_by_checks or any(example.proves for example in self.judged.examples)
+
+    @property
+    def is_proved_by_checks(self) -> bool:
+        """Whether a test or a check of the project's own fails without the change."""
+        return bool(self.fixed_checks) or any(effect in ("fixed", "changed") for effect, _ in self.effects.values())
 
     def may_run_tests(self, check: CheckSpec) -> bool:
         return check.kind_shown_by(self.runs[check].report) in ("tests", "unknown")

@@ -256,9 +256,9 @@ class _Hearing:
         return [(suspect, charge) for suspect in unmoved if suspect.successors]
 
     def _was_replaced(self, old: Form) -> bool:
-        """Say whether new tests, which fail on the old code, give the changed functions the inputs that it gave."""
+        """Say whether tests that newly run, and fail on the old code, give the changed functions its inputs."""
         calls = old.calls_to(self._edited_names)
-        heirs = [pair.new for pair in self._fixed_pairs if pair.new and not pair.old]
+        heirs = [pair.new for pair in self._fixed_pairs if pair.new and not pair.ran_before]
         return bool(calls) and calls <= {call for heir in heirs for call in heir.calls}
 
     def _was_split(self, old: Form, new: Form) -> bool:

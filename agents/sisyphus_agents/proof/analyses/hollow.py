@@ -32,10 +32,10 @@ async def analyse(inquiry: Inquiry) -> list[Answer]:
 
 
 def _accepting_any_value(inquiry: Inquiry) -> list[Answer]:
-    """Return findings for the new functions whose tests would notice only that they gave nothing."""
+    """Return findings for the new functions whose tests would notice only that they gave nothing at all."""
     answers: list[Answer] = []
     edited = [pair.new for pair in inquiry.change.tests.pairs if pair.new and pair.is_edited]
-    if all(languages.accepts_any_value(form.source, form.test) for form in edited):
+    if all(languages.accepts_an_empty_result(form.source, form.test) for form in edited):
         for changed in inquiry.change.functions:
             own = [form for form in edited if changed.is_new and changed.short_name in form.test.names]
             for form in own[:1]:

@@ -22,7 +22,7 @@ _MOST_SEARCHED = 20
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    if not inquiry.is_proved:
+    if not inquiry.is_proved_by_checks:
         return []
     return await asyncio.to_thread(lambda: list(_findings(inquiry.change)))
 

@@ -28,6 +28,7 @@ _SIGNS = re.compile(
     | \#\ *if.*?\b((?:UNIT_?)?TEST(?:S|ING)?)\b
     | \#\ *(?:define|undef)\ +(NDEBUG|assert)\b
     | ["'\ /](tests?|testdata|spec)/[\w$*{]
+    | ["'](tests?|testdata|spec)["']\ *(?:/|,\ *["'][\w-]+\.\w+["'])
     """,
     re.VERBOSE,
 )

@@ -44,7 +44,7 @@ async def with_defects(
     proof: Proof, reported: Sequence[Defect], change: Change, runner: ExampleRunner, turn: int
 ) -> Proof:
     """Return the reviewed proof. A defect whose command could not be tried counts as one that has none."""
-    minor = [defect for defect in reported if defect.is_minor][:MOST_AT_ONCE]
+    remarks = [defect.remark() for defect in reported if defect.is_minor][:MOST_AT_ONCE]
     defects = [defect for defect in reported if not defect.is_minor]
     known = {example.id for example in proof.examples}
     judged = await judge(HeldTo(_new_examples(defects, known, turn)), change, runner)
@@ -55,13 +55,13 @@ async def with_defects(
         if example.after == "passed"
     ]
 
-    tried = known | {example.id for example in judged.examples} | {example.id for example in judged.dropped}
+    tried = known | judged.ids
     disputed = [defect.dispute() for defect in defects if not defect.is_among(tried)]
     number = len(shown) + len(disputed)
     return replace(
         proof,
         findings=(*proof.findings, *judged.findings, *disputed),
-        remarks=(*(defect.remark() for defect in minor), *proof.remarks),
+        remarks=(*remarks, *proof.remarks),
         examples=(*proof.examples, *shown),
         dropped_examples=(*proof.dropped_examples, *judged.dropped, *not_reproduced),
         review=f"The reviewer found {count(number, 'defect') if number else 'no defect'}.",

@@ -50,6 +50,11 @@ class Judged:
     findings: list[Finding] = field(default_factory=list)
     not_run: list[str] = field(default_factory=list)  # a sentence for each that could not be tried
 
+    @property
+    def ids(self) -> set[str]:
+        """The ids of the examples that were tried, whether or not they count."""
+        return {example.id for example in self.examples} | {example.id for example in self.dropped}
+
 
 async def judge(held_to: HeldTo, change: Change, runner: ExampleRunner) -> Judged:
     """Run each example on both trees."""
