@@ -13,7 +13,7 @@ from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.config.claude_settings import settings_files
 from sisyphus_agents.config.layers import Config
 from sisyphus_agents.config.options import Options
-from sisyphus_agents.loop.decisions import Allow, Standing
+from sisyphus_agents.loop.decisions import Allow, PermissionContext
 from sisyphus_agents.loop.permissions import Permissions
 from sisyphus_agents.proof.site import Site
 from sisyphus_agents.protocol import events as ev
@@ -111,7 +111,9 @@ class CheckSite:
         for rule in (*self._guards.deny, *self._guards.ask) if self._guards else ():
             if await asyncio.to_thread(rule.covers_command, effect.command):
                 raise Refusal(f"Your settings do not let it run unasked: {rule.text}.")
-        decision = await self._permissions.judge(effect, Standing(self._mode, None, cwd, self._workspace, False))
+        decision = await self._permissions.judge(
+            effect, PermissionContext(self._mode, None, cwd, self._workspace, False)
+        )
         if not isinstance(decision, Allow):
             raise Refusal(f"This needs your approval, and nobody can be asked: {decision.title}.")
         assert decision.confinement

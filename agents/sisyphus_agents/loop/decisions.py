@@ -29,9 +29,6 @@ class PermissionContext(Data, frozen=True):
         return encodable(seen_from(self.workspace.root, path))
 
 
-Standing = PermissionContext  # the name that engine/check_site.py imports
-
-
 class Allow(Data, frozen=True):
     confinement: Confinement | None = None  # for a command
 

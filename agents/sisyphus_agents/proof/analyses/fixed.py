@@ -20,6 +20,7 @@ _START_SECONDS = 8.0
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
+    """Note the tests that fail on the old code, or if there are none, the first other check that does."""
     if any(effect == "broken" for effect, _ in inquiry.effects.values()):
         return []
     scenario = NewTestsOnOldCode(inquiry.change)
@@ -170,6 +171,7 @@ def _affordable(inquiry: Inquiry, run: Run, tests: list[TestResult]) -> list[Tes
 
 
 async def _try_check(inquiry: Inquiry, check: CheckSpec) -> None:
+    """Run a check with no results by test on the old code, if it is quick or is likely to prove the change."""
     run = inquiry.runs[check]
     may_run_tests = inquiry.may_run_tests(check)
     if may_run_tests and check.kind == "tests" and not inquiry.change.changed_code:
