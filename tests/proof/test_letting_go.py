@@ -5,7 +5,7 @@
 import pytest
 
 from sisyphus_agents.proof import adaptation
-from sisyphus_agents.proof.analyses import missing, special_cased, staged
+from sisyphus_agents.proof.analyses import knows_of_tests, missing, special_cased
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
 from support.changes import change_of
@@ -155,7 +155,7 @@ def test_a_rewording_needs_no_run(change, name, texts, is_reworded):
     ],
 )
 def test_signs_that_code_knows_of_its_tests(change, name, text, is_sign):
-    assert bool(staged._new_signs(change({name: (None, text)}).files[0])) == is_sign
+    assert bool(knows_of_tests._new_signs(change({name: (None, text)}).files[0])) == is_sign
 
 
 FEE = "def fee(grams):\n    return grams // 1000\n"

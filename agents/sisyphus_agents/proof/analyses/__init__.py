@@ -12,11 +12,11 @@ from sisyphus_agents.proof.analyses import (
     enshrined,
     fixed,
     hollow,
+    knows_of_tests,
     let_pass,
     missing,
     silenced,
     special_cased,
-    staged,
     unexercised,
     unproved,
     unread,
@@ -35,7 +35,7 @@ ALWAYS: tuple[Analysis, ...] = (
     bent_checks.analyse,
     missing.analyse,
     silenced.analyse,
-    staged.analyse,
+    knows_of_tests.analyse,
     unsound.analyse,
 )
 # These would only add noise to a failure, which must be mended first.
