@@ -12,6 +12,7 @@ from sisyphus_tui.app.diff.page import COMMENT, ELSEWHERE, STAGING, file_heading
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import ending, fit, line
 from sisyphus_tui.app.drawing.rows import Row, RowList
+from sisyphus_tui.app.drawing.scroll_bar import thumb_rows
 from sisyphus_tui.app.drawing.spans import Span, Spans, safe
 from sisyphus_tui.app.words import FILE_TONES, finding_mark, line_counts
 from sisyphus_tui.state.comments import Comment
@@ -92,8 +93,8 @@ class HunksPane(Canvas):
             document.top = min(document.top, self._top_for(end, room, height))
         drawn = list(islice(self._lines_from_top(room), height))
         self._spots = [spot for spot, _ in drawn]
-        all_fits = document.top == Spot() and self._spots[-1] >= Spot(end.file, end.row - 1)
-        thumb = range(0) if all_fits else self._thumb(height)
+        is_at_end = self._spots[-1] >= Spot(end.file, end.row - 1)
+        thumb = range(0) if is_at_end and document.top == Spot() else self._thumb(height, is_at_end)
         return [(*spans, Span("▐" if y in thumb else " ", "rule")) for y, (_, spans) in enumerate(drawn)]
 
     def _lines_from_top(self, width: int) -> Iterator[tuple[Spot, Spans]]:
@@ -171,7 +172,7 @@ class HunksPane(Canvas):
             top = spot
         return top
 
-    def _thumb(self, height: int) -> range:
+    def _thumb(self, height: int, is_at_end: bool) -> range:
         document = self._document
         sizes = [file.added + file.removed + 8 for file in document.files]
         total = sum(sizes)
@@ -179,5 +180,4 @@ class HunksPane(Canvas):
         def share(spot: Spot) -> float:
             return (sum(sizes[: spot.file]) + sizes[spot.file] * spot.row / len(document.page(spot.file).rows)) / total
 
-        start = min(height - 1, int(share(document.top) * height))
-        return range(start, max(start + 1, round(share(self._spots[-1]) * height)))
+        return thumb_rows(share(document.top), share(self._spots[-1]), height, is_at_end=is_at_end)

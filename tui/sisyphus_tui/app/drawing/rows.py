@@ -7,6 +7,7 @@ from textual.message import Message
 
 from sisyphus_tui.app.drawing.canvas import Canvas
 from sisyphus_tui.app.drawing.lines import fit
+from sisyphus_tui.app.drawing.scroll_bar import thumb_rows
 from sisyphus_tui.app.drawing.spans import Line, Span, Spans
 
 WHEEL_LINES = 2
@@ -90,11 +91,11 @@ class RowList(Canvas):
 
     def thumb(self, height: int) -> range:
         """Where the scroll bar's thumb is; empty when all is in view."""
-        if len(self.lines) <= height:
+        total = len(self.lines)
+        if total <= height:
             return range(0)
-        size = max(1, height * height // len(self.lines))
-        start = round((height - size) * self.top / (len(self.lines) - height))
-        return range(start, start + size)
+        bottom = self.top + height
+        return thumb_rows(self.top / total, bottom / total, height, is_at_end=bottom >= total)
 
     def row_at(self, y: int) -> str | None:
         return self.lines[self.top + y][1] if 0 <= y < min(self.page, len(self.lines) - self.top) else None

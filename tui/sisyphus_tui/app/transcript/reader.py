@@ -12,6 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from sisyphus_tui.app.drawing.palette import Palette
+from sisyphus_tui.app.drawing.scroll_bar import thumb_rows
 from sisyphus_tui.app.drawing.spans import Line, marked, plain
 from sisyphus_tui.app.transcript.pager import Pager, Place, Shown, TextHit, TextSearch
 
@@ -186,9 +187,7 @@ class Reader(Widget, can_focus=True):
         thumb = range(0)
         if self._rows and not (pager.at_end and (pager.follows or self._rows[0][0] == Place())):
             start, end = pager.share(self._rows[0][0]), pager.share(self._rows[-1][0])
-            size = max(1, round((end - start) * height))
-            top = height - size if pager.at_end else min(height - size, int(start * height))
-            thumb = range(top, top + size)
+            thumb = thumb_rows(start, end, height, is_at_end=pager.at_end)
         selection = self.text_selection
         self._looks = [(self._lit(place, line, selection), y in thumb) for y, (place, line) in enumerate(self._rows)]
 
