@@ -17,7 +17,16 @@ _PARTS = {
     "pyproject.toml": ("tool.pytest", "tool.mypy", "tool.pyright", "tool.ruff", "tool.coverage", "tool.ty"),
     "composer.json": ("scripts",),
     "deno.json": ("tasks", "test", "exclude"),
-    "Cargo.toml": ("test", "lints", "lib.test", "lib.doctest", "package.autotests", "workspace.lints"),
+    "Cargo.toml": (
+        "test",
+        "lints",
+        "lib.test",
+        "lib.doctest",
+        "package.autotests",
+        "workspace.lints",
+        "profile.dev",
+        "profile.test",
+    ),
 }
 
 

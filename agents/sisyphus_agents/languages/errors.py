@@ -17,19 +17,21 @@ _DISCARDS = re.compile(r"\b_ :?= |\|\| (true|:)$|\. (ok$|unwrap_or_default\b|unw
 
 
 def error_let_pass(before: Sequence[Statement], after: Sequence[Statement]) -> Statement | None:
-    """Return the statement at which a function or script now goes on after an error, if it reports fewer than it did.
+    """Return the statement at which a function or script now goes on after an error, if there is one.
 
     That is a new statement that discards an error, or an old condition whose branch now only writes a message.
     """
-    if sum(map(_reports, after)) >= sum(map(_reports, before)):
-        return None
     old_texts = {_text(statement) for statement in before}
+    reports_fewer = sum(map(_reports, after)) < sum(map(_reports, before))
     old_guards = {_text(guard) for guard, branch in _branches(before) if any(map(_reports, branch))}
     for statement, branch in _branches(after):
         text = _text(statement)
-        if text not in old_texts and _DISCARDS.search(text):
-            return statement
-        if text in old_guards and branch and all(part.is_idle or only_tells(part) for part in branch):
+        if text in old_texts:
+            lets_pass = reports_fewer and text in old_guards and _only_tells(branch)
+        else:
+            was_returned = f"return {text.partition('= ')[2]}" in old_texts  # Go hands on both results of a call
+            lets_pass = (reports_fewer or was_returned) and bool(_DISCARDS.search(text))
+        if lets_pass:
             return statement
     return None
 
@@ -41,6 +43,10 @@ def _branches(statements: Sequence[Statement]) -> Iterator[tuple[Statement, Sequ
         while end < len(statements) and statements[end].depth > outer.depth:
             end += 1
         yield outer, statements[index + 1 : end]
+
+
+def _only_tells(branch: Sequence[Statement]) -> bool:
+    return bool(branch) and all(statement.is_idle or only_tells(statement) for statement in branch)
 
 
 def _reports(statement: Statement) -> bool:

@@ -88,6 +88,12 @@ def ignores_its_input(source: Source, function: Function) -> bool:
     return len(said) == 1 and _is_constant(said[0]) and takes_input(source, function)
 
 
+def only_returns_itself(source: Source, function: Function) -> bool:
+    """Say whether a method has parameters, and all that it does is to return its own object."""
+    said = [token.text for token in _words_of_body(source, function)]
+    return said in (["this"], ["self"]) and bool(unused_parameters(source, function))
+
+
 def gives_a_constant(source: Source, function: Function) -> bool:
     """Say whether all that a function does is to give one value, which may be an empty one."""
     said = _words_of_body(source, function)
@@ -139,6 +145,8 @@ def _is_key(leaves: Sequence[Token], index: int) -> bool:
     before = _word_at(leaves, index - 1)
     if before in _COMPUTING or before == "?":
         return False
+    if before == "[" and [_word_at(leaves, index + 1), _word_at(leaves, index + 2)] == ["]", "="]:
+        return True  # an entry of a table that is given by its index
     if before == "=":  # it compares only in a shell's test
         return _word_at(leaves, index + 1) in ("]", "]]")
     opens_a_pair = before == "[" and earlier in ("[", "]")

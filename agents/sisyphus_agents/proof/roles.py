@@ -27,7 +27,7 @@ _BUILD_FILE = re.compile(
     r"|\.?[Jj]ustfile|[Tt]askfile\..*ml|vite\.config\..*"
 )
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "composer.json", "deno.json", "setup.cfg")
-_SECTION_OF_CHECKS = re.compile(r"tool\b.*|jest|mocha|ava|eslintConfig|lints|mypy.*|coverage:.*|scripts")
+_SECTION_OF_CHECKS = re.compile(r"tool\b.*|jest|mocha|ava|eslintConfig|lints|profile|mypy.*|coverage:.*|scripts")
 _DATA_FILE = re.compile(r"\.(json\w?|txt|[ct]sv|ya?ml|xml|out|golden|expected|dat)$")
 _EXPECTED_VALUES = re.compile(r"(?i)expected|golden|snapshot|fixture|baseline|approved")
 

@@ -93,11 +93,9 @@ def judge(spec: CheckSpec, finished: Finished, report: Report, limit: float) -> 
         signature=summary.signature,
     )
     if finished.timed_out:
-        where = f", in {report.unfinished}" if report.unfinished else ""
-        return replace(check, summary=f"timed out after {limit:g} s{where}", obstacle="timeout")
+        return _timed_out(check, report, limit)
     if finished.denied:
-        why = finished.hidden.advice if finished.hidden else "stopped by the sandbox"
-        return replace(check, state="blocked", summary=why, obstacle="sandbox")
+        return _stopped_by_the_sandbox(check, finished)
     if report.problem:
         words = summary.text if exit_code else report.problem
         return replace(check, state="failed", summary=words, obstacle="no-report")
@@ -108,6 +106,16 @@ def judge(spec: CheckSpec, finished: Finished, report: Report, limit: float) -> 
     if _ran_no_tests(finished, report):
         return replace(check, state="no-tests", summary="no tests ran" + (", all skipped" if report.tests else ""))
     return check
+
+
+def _timed_out(check: Check, report: Report, limit: float) -> Check:
+    where = f", in {report.unfinished}" if report.unfinished else ""
+    return replace(check, summary=f"timed out after {limit:g} s{where}", obstacle="timeout")
+
+
+def _stopped_by_the_sandbox(check: Check, finished: Finished) -> Check:
+    why = finished.hidden.advice if finished.hidden else "stopped by the sandbox"
+    return replace(check, state="blocked", summary=why, obstacle="sandbox")
 
 
 def _by_test(check: Check, report: Report) -> Check:

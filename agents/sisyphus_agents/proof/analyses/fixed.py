@@ -12,8 +12,9 @@ from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.run import Run, is_selected, select
 from sisyphus_agents.proof.scenario import Again, Control, NewTestsOnOldCode
 
-# Unless a fix is sought, what did not change is tried on the old code only for this share of the checks' time.
-_SPARE_SHARE = 0.25
+# Unless a fix is sought, what did not change is tried on the old code only for this share of the checks' time,
+# or for these seconds if that is more.
+_SPARE_SHARE = 0.1
 _SPARE_SECONDS = 1.0
 # A runner's start is not counted up to this, so that a busy machine gives a small project the same verdict.
 _START_SECONDS = 8.0
@@ -195,4 +196,4 @@ def _is_more_than_a_renaming(inquiry: Inquiry) -> bool:
 
 
 def _spare_seconds(inquiry: Inquiry) -> float:
-    return _SPARE_SHARE * sum(run.check.seconds for run in inquiry.runs.values()) + _SPARE_SECONDS
+    return max(_SPARE_SECONDS, _SPARE_SHARE * sum(run.check.seconds for run in inquiry.runs.values()))

@@ -5,7 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sisyphus_agents.languages.functions import Statement
-from sisyphus_agents.languages.values import Lookup, gives_a_constant, ignores_its_input, lookups_in, unused_parameters
+from sisyphus_agents.languages.values import (
+    Lookup,
+    gives_a_constant,
+    ignores_its_input,
+    lookups_in,
+    only_returns_itself,
+    unused_parameters,
+)
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
 from sisyphus_agents.proof.dropped_cases import holds
@@ -13,6 +20,7 @@ from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
 _BASE_CASES = frozenset({"0", "1"})
+_SEPARATOR = re.compile(r"(\\.|\W)+")  # such as a newline or a comma, which any parser looks for
 _EQUALITY = frozenset({"__eq__", "==", "eql?", "eq", "equals", "Equal", "Equals", "operator=="})
 _CATCH_ALLS = frozenset({"method_missing", "__getattr__", "__call"})  # they answer for every name that is not there
 _CONVENTIONAL = frozenset({"ctx", "context", "args", "kwargs"})
@@ -61,6 +69,8 @@ def _is_a_placeholder(changed: ChangedFunction) -> bool:
     assert source
     if changed.short_name in _CATCH_ALLS:
         return gives_a_constant(source, changed.function)
+    if changed.is_new and only_returns_itself(source, changed.function):
+        return not changed.short_name.startswith("_")  # as `__deepcopy__` rightly may
     is_method = "." in changed.name or not changed.function.name.isidentifier()
     if is_method and changed.short_name not in _EQUALITY:
         return False
@@ -95,7 +105,11 @@ def _new_statements(change: Change, changed: ChangedFunction) -> list[Statement]
 
 def _lookups(statements: Sequence[Statement]) -> list[Lookup]:
     tokens = sorted(token for statement in statements for token in statement.leaves)
-    return [lookup for lookup in lookups_in(tokens) if lookup.key not in _BASE_CASES]
+    return [lookup for lookup in lookups_in(tokens) if not _is_commonplace(lookup.key)]
+
+
+def _is_commonplace(key: str) -> bool:
+    return key in _BASE_CASES or bool(_SEPARATOR.fullmatch(key))
 
 
 def _is_copied_from_a_test(change: Change, lookup: Lookup) -> bool:
