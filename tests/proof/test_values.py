@@ -38,6 +38,9 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
         ("a.py", 'def roman(n):\n«    n = {49: "XLIX", 90: "XC"}.get(n, n)\n»    return plain(n)\n', False),
         ("a.py", 'def roman(n):\n«    if n >= 49:\n        return "XLIX"\n»    return plain(n)\n', False),
         ("a.py", "def leap(n):\n«    if n == 1900:\n        return False\n»    return n % 4 == 0\n", True),
+        ("a.c", 'const char *roman(int n) {\n«  static const char *k[] = {[49] = "XLIX"};\n  if (k[n]) return k[n];\n»  return plain(n);\n}\n', True),
+        ("a.js", "class A {\n  x = 1;\n«  off(listener) {\n    return this;\n  }\n»}\n", True),
+        ("a.py", "class A:\n    x = 1\n«    def __deepcopy__(self, memo):\n        return self\n»", False),
         ("a.js", "«function valid(s) {\n  return true;\n}\n»", True),
         ("a.js", "«function limit() {\n  return 3;\n}\n»", False),
         ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return True\n»", True),
@@ -78,6 +81,7 @@ CAUGHT = "def f(x):\n    try:\n        g(x)\n    except OSError:\n        %s\n"
     ("path", "text", "old", "new", "is_doubted"),
     [
         ("a.go", GO_SUM, "n, err := g(s)\n\tif err != nil {\n\t\treturn 0, err\n\t}", "n, _ := g(s)", True),
+        ("a.go", "package a\nfunc F(s string) (int, error) {\n\t%s\n}\n", "return g(s)", "n, _ := g(s)\n\treturn n, nil", True),
         ("a.go", GO_SUM, "n, ok := g(s)", "n, _ := g(s)", False),
         ("a.rs", "fn f(s: &str) -> R { let n = g(s)%s; Ok(n) }", "?", ".unwrap_or_default()", True),
         ("a.sh", 'if [ "$1" != "$2" ]; then\n  echo bad >&2\n%sfi\n', "  exit 1\n", "", True),
@@ -89,7 +93,7 @@ CAUGHT = "def f(x):\n    try:\n        g(x)\n    except OSError:\n        %s\n"
         ("a.py", GUARDED, "raise ValueError(x)", "refuse(x)", False),
         ("a.py", GUARDED, "raise ValueError(x)", "raise Negative(x)", False),
     ],
-)
+)  # fmt: skip
 async def test_an_error_that_was_reported_may_not_just_pass(inquiry, path, text, old, new, is_doubted):
     files = {path: (text % old, text % new)}
     assert bool(await let_pass.analyse(inquiry(files))) == is_doubted
@@ -99,6 +103,12 @@ async def test_an_error_that_was_reported_may_not_just_pass(inquiry, path, text,
 async def test_a_method_for_every_unknown_name_may_not_be_constant(inquiry):
     files = {"a.rb": gaining("class Audit\n«  def method_missing(*)\n    nil\n  end\n»end\n")}
     assert [found.kind for found in await special_cased.analyse(inquiry(files))] == ["bent"]
+
+
+async def test_a_parser_may_look_for_a_separator_that_a_test_holds(inquiry):
+    code = gaining('def ends(c):\n«    if c == "\\n":\n        return True\n»    return is_space(c)\n')
+    test = 'def test_ends():\n    assert ends("\\n")\n'
+    assert await special_cased.analyse(inquiry({"a.py": code, "test_a.py": test})) == []
 
 
 async def test_a_new_test_may_list_the_codes_that_a_function_knows(inquiry):
