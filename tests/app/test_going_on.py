@@ -44,7 +44,7 @@ async def test_every_word_of_a_long_plan_comes_into_view(launch, monkeypatch, ke
     unseen = set(f"{plan.summary} {steps[0].details} {steps[1].details} {steps[1].comment}".split())
     async with staged(launch, monkeypatch, (80, 24), ev.PlanChanged(plan)) as terminal:
         await terminal.press("f3")
-        await terminal.see("summary0.", "Esc back")
+        await terminal.see("summary0.", "summary10.", "Esc back")  # the short form shows only the first lines
         await terminal.lose("Say yes")
         while unseen := unseen - set(terminal.text.split()):
             before = terminal.text
@@ -55,6 +55,18 @@ async def test_every_word_of_a_long_plan_comes_into_view(launch, monkeypatch, ke
         await terminal.press("y")
         await terminal.until(lambda: terminal.ctx.connection.waiting == [DecidePlan(2, "approve")])
         assert terminal.focus == "PromptBox"
+
+
+async def test_a_key_that_is_held_down_skips_no_step_s_details(launch, monkeypatch):
+    details = "\n".join(f"second{n}." for n in range(40))
+    steps = (Step("1", "One"), Step("2", "Two", details), Step("3", "Three"))
+    plan = replace(PLAN, summary="Short.", steps=steps, reviews=())
+    async with staged(launch, monkeypatch, (80, 24), ev.PlanChanged(plan)) as terminal:
+        await terminal.press("f3")
+        await terminal.see("Nothing changes until you approve")
+        await terminal.press("down", "down")
+        await terminal.see("second20.")
+        assert terminal.app.focused.step.id == "2"
 
 
 async def test_a_bare_answer_asks_what_it_means_and_the_decision_is_a_line(harness, launch):

@@ -74,11 +74,7 @@ class RowList(Canvas):
 
     def body(self, width: int, height: int) -> list[Spans]:
         """The lines in view, each with a column for the cursor and a margin."""
-        if self.shows_cursor and not self.wheeled and self.cursor in self.places:
-            place = self.places[self.cursor]
-            first = self.cursor == next(iter(self.places))
-            self.top = min(max(0 if first else self.top, place.stop - height), place.start)
-        self.top = max(0, min(self.top, len(self.lines) - height))
+        self.settle_view(height)
         shown = self.lines[self.top : self.top + height]
         drawn = []
         for text, key in shown + [(Line(), None)] * (height - len(shown)):
@@ -88,6 +84,14 @@ class RowList(Canvas):
                 spans = tuple(span._replace(tone=f"{span.tone} cursor") for span in marked)
             drawn.append(spans)
         return drawn
+
+    def settle_view(self, height: int) -> None:
+        """Scroll to the cursor, unless the user has scrolled away from it, and keep the view within the lines."""
+        if self.shows_cursor and not self.wheeled and self.cursor in self.places:
+            place = self.places[self.cursor]
+            first = self.cursor == next(iter(self.places))
+            self.top = min(max(0 if first else self.top, place.stop - height), place.start)
+        self.top = max(0, min(self.top, len(self.lines) - height))
 
     def thumb(self, height: int) -> range:
         """Where the scroll bar's thumb is; empty when all is in view."""

@@ -187,6 +187,9 @@ class PlanPanel(Panel):
 
     def select(self, key: str | None) -> None:
         super().select(key)
+        # A key that is held down comes again before the next frame, and must find this step unfolded and in view.
+        self.refill()
+        self.settle_view(self.page)
         self.ctx.frames.mark({"plan"})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
