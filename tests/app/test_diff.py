@@ -9,11 +9,11 @@ from rich.cells import cell_len
 from sisyphus_agents.protocol.board import SessionChange
 from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Hunk
 from sisyphus_agents.protocol.proof import Finding
-from sisyphus_tui.app.diff.code import changed_words
 from sisyphus_tui.app.diff.commenting import open_session
 from sisyphus_tui.app.diff.page import Page
 from sisyphus_tui.app.diff.stored import StoredDiff
 from sisyphus_tui.app.prompt.editor import place_arguments
+from sisyphus_tui.app.transcript.diff_colours import changed_words
 from sisyphus_tui.app.transcript.entries import blocks_of
 from sisyphus_tui.app.transcript.syntax import highlight_excerpt
 from sisyphus_tui.state.comments import Comment, message_of

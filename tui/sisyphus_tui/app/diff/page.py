@@ -5,10 +5,10 @@ from itertools import groupby
 
 from sisyphus_agents.protocol.diffs import ChangedFile, FileDiff, Hunk, Staging
 from sisyphus_agents.protocol.proof import Finding
-from sisyphus_tui.app.diff.code import coloured
 from sisyphus_tui.app.diff.rows import DiffRow, rows_of
 from sisyphus_tui.app.drawing.lines import ending, fit, line, wrapped
 from sisyphus_tui.app.drawing.spans import Span, Spans, marked, plain, safe, width_of, wrap
+from sisyphus_tui.app.transcript.diff_colours import coloured
 from sisyphus_tui.app.transcript.syntax import language_of
 from sisyphus_tui.app.words import FILE_TONES, finding_mark, line_counts
 from sisyphus_tui.state.comments import Comment

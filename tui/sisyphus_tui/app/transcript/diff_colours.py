@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 from itertools import accumulate, groupby
+from typing import Protocol
 
-from sisyphus_tui.app.diff.rows import DiffRow
 from sisyphus_tui.app.drawing.spans import Spans, marked
 from sisyphus_tui.app.transcript.syntax import highlight_excerpt
 
@@ -16,12 +16,22 @@ _REACH = 4  # how many added lines are tried as the new form of a removed one
 _LONGEST = 500
 
 
+class SignedLine(Protocol):
+    """A line of a hunk, without its sign."""
+
+    @property
+    def sign(self) -> str: ...
+
+    @property
+    def text(self) -> str: ...
+
+
 def visible(text: str) -> str:
     """A reviewer must see what a terminal would hide or obey."""
     return _UNSEEN.sub(lambda found: chr(0x2400 + code) if (code := ord(found[0])) < 32 else f"<U+{code:04X}>", text)
 
 
-def coloured(rows: Sequence[DiffRow], language: str) -> list[Spans]:
+def coloured(rows: Sequence[SignedLine], language: str) -> list[Spans]:
     """Return the spans of each of some lines of one hunk."""
     texts = _shown_texts(rows)
     spans = _highlighted(rows, texts, language)
@@ -33,14 +43,14 @@ def coloured(rows: Sequence[DiffRow], language: str) -> list[Spans]:
     return spans
 
 
-def _shown_texts(rows: Sequence[DiffRow]) -> list[str]:
+def _shown_texts(rows: Sequence[SignedLine]) -> list[str]:
     """Hide carriage returns where all lines have one. Where only some do, they are part of the change."""
     code = [row for row in rows if row.sign != "\\"]
     is_crlf = all(row.text.endswith("\r") for row in code[:-1] or code)
     return [visible(row.text.removesuffix("\r") if is_crlf else row.text) for row in rows]
 
 
-def _highlighted(rows: Sequence[DiffRow], texts: list[str], language: str) -> list[Spans]:
+def _highlighted(rows: Sequence[SignedLine], texts: list[str], language: str) -> list[Spans]:
     """Lex each side as the file that it is, so that a changed quote does not colour the rest."""
     spans: list[Spans] = [()] * len(rows)
     sides = (" -", " +") if any(row.sign == "-" for row in rows) else (" +",)

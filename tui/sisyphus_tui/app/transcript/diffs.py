@@ -1,36 +1,36 @@
 """Unified diffs as blocks, with line numbers and each file's own highlighting."""
 
 import re
+from typing import NamedTuple
 
-from sisyphus_tui.app.drawing.spans import Line, Span, indented, safe, wrap
+from sisyphus_agents.protocol.text import encodable
+from sisyphus_tui.app.drawing.spans import Line, Span, indented, wrap
 from sisyphus_tui.app.transcript.blocks import GAP, PIECE_CHARS, Block, Plain, pieces, row
-from sisyphus_tui.app.transcript.syntax import highlight_excerpt, language_of
+from sisyphus_tui.app.transcript.diff_colours import coloured
+from sisyphus_tui.app.transcript.syntax import language_of
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error"), " ": ("", "faint")}
 _HUNK_ROWS = 40
 _GIT_HEADERS = ("diff --git", "index ", "new file mode", "deleted file mode")
 
-DiffRow = tuple[str, int, str]  # sign, line number or 0, text
+
+class HunkLine(NamedTuple):
+    sign: str
+    number: int  # 0 where none is shown
+    text: str
 
 
 class Hunk(Block, frozen=True):
-    changes: tuple[DiffRow, ...] = ()
+    changes: tuple[HunkLine, ...] = ()
     path: str = ""
     indent: int = 0
     digits: int = 0
 
     def lay_out(self, width: int) -> list[Line]:
-        language = language_of(self.path)
-        # Each side is lexed as the file that it is, so that a changed quote does not colour the rest.
-        old, new = (
-            iter(highlight_excerpt([safe(c[2]) for c in self.changes if c[0] != other], language)) for other in "+-"
-        )
+        code = coloured(self.changes, language_of(self.path))
         lines = []
-        for sign, number, _ in self.changes:
-            spans = next(old if sign == "-" else new)
-            if sign == " ":
-                next(old)
+        for (sign, number, _), spans in zip(self.changes, code, strict=True):
             fill, colour = _LOOKS[sign]
             gutter = f"{number or '':>{self.digits}} " if self.digits and width > 30 else ""
             rows = wrap(spans, width - self.indent - len(gutter) - 2, fill, hanging=True)
@@ -56,7 +56,7 @@ class _DiffReader:
         # For each side of the hunk, the number of its next line and of the line after its last.
         self._old = self._old_end = 0
         self._new = self._new_end = 0
-        self._rows: list[DiffRow] = []  # those that are in no block yet
+        self._rows: list[HunkLine] = []  # those that are in no block yet
         self._characters = 0  # in these rows
 
     def read(self, lines: list[str]) -> list[Block]:
@@ -102,7 +102,7 @@ class _DiffReader:
         if numbered:
             number = self._old if sign == "-" else self._new
         for piece in pieces(text):
-            self._rows.append((sign, number, piece))
+            self._rows.append(HunkLine(sign, number, encodable(piece)))
             self._characters += len(piece)
             number = 0  # only the first piece of a long line shows it
             if len(self._rows) >= _HUNK_ROWS or self._characters > PIECE_CHARS:
@@ -133,7 +133,7 @@ def _names_file(lines: list[str], index: int) -> bool:
 
 
 def tally(blocks: list[Block]) -> tuple[int, int]:
-    """The lines added and removed."""
+    """Return how many lines are added, and how many removed."""
     hunks = [block for block in blocks if isinstance(block, Hunk)]
     signs = [sign for hunk in hunks for sign, number, _ in hunk.changes if number or not hunk.digits]
     return signs.count("+"), signs.count("-")
