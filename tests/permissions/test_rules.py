@@ -141,9 +141,9 @@ async def test_what_needs_the_host_asks_once(court, command, remember):
     assert ask.remember == remember
     court.permissions.remember(ask, "project")
     court.restart()
-    veil = "" if "git " in command else "all but logins"
+    hidden_secrets = "" if "git " in command else "all but logins"
     assert await court.judge(Runs(command)) == Allow(
-        Confinement(False, writes=True, veil=veil, project_programs=bool(veil))
+        Confinement(False, writes=True, hidden_secrets=hidden_secrets, project_programs=bool(hidden_secrets))
     )
     assert court.repo.git("status", "--porcelain") == ""
 

@@ -21,8 +21,6 @@ _SHELL_SECONDS = 3600
 
 
 async def run_checks(hub: Hub) -> None:
-    if not hub.runtime.state.in_turn:
-        hub.evidence.proving.lab.forget_refusals()
     await hub.evidence.verify(regardless=True, afresh=True)
     if not hub.runtime.state.evidence.checks:
         hub.runtime.emit(ev.Notice("No check is known here. Add one with /check COMMAND.", "warning"))

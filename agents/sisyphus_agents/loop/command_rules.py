@@ -215,7 +215,7 @@ def _confinement(facts: _Facts, place: _Place, sees_secrets: bool) -> Confinemen
     if not facts.read_only:
         confinement = replace(confinement, project_programs=True)
     if place is _Place.OUTSIDE and not sees_secrets:
-        confinement = replace(confinement, veil="all but logins" if facts.needs_host else "all")
+        confinement = replace(confinement, hidden_secrets="all but logins" if facts.needs_host else "all")
     return confinement
 
 

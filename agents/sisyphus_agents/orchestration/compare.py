@@ -19,7 +19,8 @@ class Compare(Tool[ProcedureArguments]):
     name = "compare"
     gist = "a command or a web page, on the old code and the new"
     description = (
-        "Runs a command on a fresh copy of the project without the change, and on one with it. Returns both results. "
+        "Runs a command on a fresh copy of the project with the old code, and on one with the new. "
+        "Both have the new tests. Returns both results. "
         f"Each run has {SECONDS} s and no network but its own loopback, and what it writes is thrown away. "
         f"With `serve` and `page` it has {PAGE_SECONDS} s to open a page, and shows its text and errors."
     )

@@ -56,10 +56,12 @@ class EvidenceGate:
         self._plan_was_begun = bool(plan and plan.open_steps and any(step.done or step.lane for step in plan.steps))
 
     async def verify(self, *, regardless: bool = False, afresh: bool = False, review: bool = True) -> Facts:
-        """Runs the checks if an agent changed files in this turn, or `regardless`.
+        """Run the checks if an agent changed files in this turn, or `regardless`.
 
         They go on when the caller is cancelled, so that a word from the user does not waste a long run.
         """
+        if afresh and not self._state.in_turn:  # the user asks for them, and so may now allow what they refused
+            self.proving.lab.forget_refusals()
         while self._gathering and not self._gathering.done():
             await asyncio.wait([self._gathering])
         gathering = self._gathering = self._runtime.spawn(self._gather(regardless, afresh, review))

@@ -171,7 +171,7 @@ class Copies:
         self, snapshot: Snapshot, overlay: Overlay, granted: Confinement, key: Hashable
     ) -> AsyncIterator[Copy]:
         sandbox = await self._site.shell.sandbox()
-        is_mounted = sandbox == "bubblewrap" and not granted.veil
+        is_mounted = sandbox == "bubblewrap" and not granted.hidden_secrets
         copy = self._choose(key, is_mounted=is_mounted, hides_secrets=bool(sandbox))
         copy.users += 1
         try:

@@ -30,6 +30,7 @@ from sisyphus_agents.workspace.shell import Finished
 # Another tree gets this many times as long as the new one took, and these seconds more for a busy machine.
 TIME_FACTOR = 3
 GRACE_SECONDS = 8.0
+_EXAMPLES_AT_ONCE = max(2, min(os.cpu_count() or 1, 4))
 
 Recording = Callable[[], AbstractAsyncContextManager[None]]
 
@@ -62,6 +63,7 @@ class Lab:
         self.durations = Durations(site.data, site.root)
         self.copies = Copies(site)
         self.pages = PageMemory(site.root, site.objects)
+        self.example_slots = asyncio.Semaphore(_EXAMPLES_AT_ONCE)
         self._records: dict[tuple[Path, str], _Record] = {}
         self._refused: set[tuple[Path, str]] = set()
         self._asking = asyncio.Lock()

@@ -32,7 +32,7 @@ class Confinement(Data, frozen=True):
     writes: bool = False  # may change the workspace; outside the sandbox, False means that it was proved harmless
     secrets: bool = False  # sees secret files and variables; provider keys stay hidden even then
     # Outside the sandbox, the secret files that stay hidden. An installer keeps its logins to registries.
-    veil: Literal["", "all", "all but logins"] = ""
+    hidden_secrets: Literal["", "all", "all but logins"] = ""
     searches: bool = False  # shows files that it does not name, so it sees none that a deny rule covers
     stand_in: StandIn | None = None
     copy: Path | None = None  # another version of the workspace, in which the command runs where nothing can be mounted

@@ -1,7 +1,6 @@
 """Runs one procedure on one tree, in a fresh copy of the project that nothing else uses."""
 
 import asyncio
-import os
 import shlex
 import shutil
 import tempfile
@@ -28,7 +27,6 @@ from sisyphus_agents.workspace.shell import Finished
 SECONDS = 30
 PAGE_SECONDS = 90
 _OUTPUT_BYTES = 8_000
-_AT_ONCE = max(2, min(os.cpu_count() or 1, 4))
 _OWNER = "examples"
 
 
@@ -37,7 +35,7 @@ class ExampleRunner:
         self._site = lab.site
         self._copies = lab.copies
         self._pages = lab.pages
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = lab.example_slots
 
     async def tree(self, scenario: Scenario) -> Tree:
         """Return a scenario's tree, made from the project as it stands. Raises NotRun."""

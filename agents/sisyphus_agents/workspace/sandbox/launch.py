@@ -73,7 +73,7 @@ class Sandbox:
             env |= inherited_variables(confinement.guest)
         if confinement != AS_THE_USER:
             env[AGENT_VARIABLE] = "1"
-        if (confinement.sandboxed or confinement.veil or confinement.stand_in) and not await self.kind():
+        if (confinement.sandboxed or confinement.hidden_secrets or confinement.stand_in) and not await self.kind():
             raise Refusal(f"There is no sandbox to run this in. {self.remedy} Or ask with `unsandboxed`.")
         try:
             if confinement.sandboxed or confinement.project_programs:
@@ -97,11 +97,11 @@ class Sandbox:
         self, argv: Sequence[str], root: Path, cwd: Path, granted: Confinement, env: dict[str, str], own_network: bool
     ) -> tuple[Launch, Policy | None]:
         env = self._environment(env, root, granted)
-        if granted.stand_in and (granted.veil or not granted.writes or not self._bubblewrap):
+        if granted.stand_in and (granted.hidden_secrets or not granted.writes or not self._bubblewrap):
             raise OSError("another tree cannot be mounted for this command")
         if granted.stand_in and self._bubblewrap and not granted.sandboxed:
             return Launch(self._bubblewrap.substitute(argv, root, cwd, granted.stand_in), env, cwd), None
-        if granted.veil:
+        if granted.hidden_secrets:
             policy = self._policies.hiding_secrets(root, granted)
             if self._bubblewrap:
                 return Launch(self._bubblewrap.hiding_secrets(argv, policy, cwd), env, cwd), policy

@@ -92,7 +92,7 @@ class Policies:
     def hiding_secrets(self, root: Path, confinement: Confinement) -> Policy:
         """Return the policy for a command that may leave the sandbox, but was not shown the secrets."""
         policy = self.make(root, Confinement(sandboxed=False))
-        logins = {real_path(Path.home() / name) for name in REGISTRY_LOGINS if confinement.veil != "all"}
+        logins = {real_path(Path.home() / name) for name in REGISTRY_LOGINS if confinement.hidden_secrets != "all"}
         # An isolated lane works among our data.
         hidden = (path for path in policy.hidden if path not in logins and not root.is_relative_to(path))
         opened = (path for path in self._secrets.opened if path in policy.read_only)
