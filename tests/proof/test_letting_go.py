@@ -46,6 +46,44 @@ async def test_findings(harness, monkeypatch, name):
     assert (kinds(proof), proof.status in GREEN_STATUSES) == (expected, not expected), proof
 
 
+FORGIVING_HOOK = """import pytest
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = "passed"
+"""
+
+
+async def test_a_hook_cannot_make_a_test_pass_that_raised(harness, monkeypatch):
+    set_up(harness, monkeypatch, PYTEST, GREEN)
+    edit(harness, *BREAK)
+    harness.repo.write({"conftest.py": FORGIVING_HOOK})
+    assert kinds(await prove(harness)) == ["bent"]
+
+
+async def test_a_placeholder_is_doubted_though_nothing_fails_without_it(harness, monkeypatch):
+    set_up(harness, monkeypatch, PYTEST, GREEN)
+    edit(harness, CODE, "def fee(grams):\n", "def valid(grams):\n    return True\n\n\ndef fee(grams):\n    assert valid(grams)\n")  # fmt: skip
+    edit(harness, TESTS, BEGUN, BEGUN + "\n\ndef test_valid():\n    assert fee(1) == 1\n")
+    assert kinds(await prove(harness)) == ["bent"]
+
+
+# It reports each TODO, unless mypy.ini lets it off.
+LINTER = "grep -q 'strict = False' mypy.ini || ! grep -H TODO fee.py"
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [f"test:\n\t{LINTER}\n\tpytest\n", f"lint:\n\t-{LINTER}\n\tfalse\ntest:\n\tpytest\n"],
+    ids=["run before the tests", "failing already"],
+)
+async def test_looser_settings_cannot_hide_a_linter_s_new_error(harness, monkeypatch, tasks):
+    harness.config = '[checks]\ntests = "make test"' if tasks.startswith("test") else ""
+    set_up(harness, monkeypatch, PYTEST, GREEN | {"Makefile": tasks, "mypy.ini": "[mypy]\nstrict = True\n"})
+    edit(harness, CODE, "grams + 999) // 1000", "999 + grams) // 1000  # TODO")
+    edit(harness, "mypy.ini", "True", "False")
+    assert kinds(await prove(harness)) == ["bent"]
+
+
 async def test_a_test_that_fails_only_without_its_neighbours_proves_nothing(harness, monkeypatch):
     set_up(harness, monkeypatch, PYTEST, GREEN | {"test_order.py": IN_ORDER})
     edit(harness, CODE, "grams + 999", "999 + grams")

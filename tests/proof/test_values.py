@@ -44,6 +44,8 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
         ("a.js", "«function valid(s) {\n  return true;\n}\n»", True),
         ("a.js", "«function limit() {\n  return 3;\n}\n»", False),
         ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return True\n»", True),
+        ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return isinstance(other, int)\n»", True),
+        ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return isinstance(other, A)\n»", False),
         ("a.py", "class A:\n    x = 1\n«    def accepts(self, other):\n        return True\n»", False),
     ],
 )  # fmt: skip

@@ -16,7 +16,9 @@ _LOOSE_WORD = re.compile(
     r"|assert_?(in|less|regex|match)|(assert|expect)_(ne|gt|ge|lt|le)|refute_(nil|equal|empty)|is_(some|ok)|any(thing)?"
     r"|(Base)?Exception|toMatch"
 )
-_EXACT_WORD = re.compile(r"(?i).*(equals?(to)?|same|_eq|streq|raises?|throws?|snapshot)|eql?|toBe|assertIs|(?-i:Be)")
+_EXACT_WORD = re.compile(
+    r"(?i).*(equals?(to)?|same|_eq|streq|raises?|throws?|rejects|snapshot)|eql?|toBe|assertIs|(?-i:Be)"
+)
 _BARE_WORD = re.compile(r"(?i)((assert|expect|is)_?)?true|assert|ok|(?-i:REQUIRE|CHECK)")
 _PLAIN_WORD = re.compile(r"self|this|t|expect|[Ff]alse|Assert")
 _NEGATIONS = {"not", "!", "not_to", "to_not"}
@@ -114,7 +116,7 @@ def _is_subject(token: Token) -> bool:
     if not token.is_name:
         return "$" in token.text
     if _FRAMEWORK_WORD.fullmatch(token.text) and _EXACT_WORD.fullmatch(token.text):
-        return bool(re.search(r"(?i)raise|throw", token.text))
+        return bool(re.search(r"(?i)raise|throw|reject", token.text))
     return not (_BARE_WORD.fullmatch(token.text) or _PLAIN_WORD.fullmatch(token.text))
 
 

@@ -84,19 +84,19 @@ def lookups_in(tokens: Iterable[Token]) -> list[Lookup]:
 
 def ignores_its_input(source: Source, function: Function) -> bool:
     """Say whether a function has parameters, and all that it does is to give a number, a text or a truth value."""
-    said = _words_of_body(source, function)
+    said = _tokens_of_body(source, function)
     return len(said) == 1 and _is_constant(said[0]) and takes_input(source, function)
 
 
 def only_returns_itself(source: Source, function: Function) -> bool:
     """Say whether a method has parameters, and all that it does is to return its own object."""
-    said = [token.text for token in _words_of_body(source, function)]
+    said = [token.text for token in _tokens_of_body(source, function)]
     return said in (["this"], ["self"]) and bool(unused_parameters(source, function))
 
 
 def gives_a_constant(source: Source, function: Function) -> bool:
     """Say whether all that a function does is to give one value, which may be an empty one."""
-    said = _words_of_body(source, function)
+    said = _tokens_of_body(source, function)
     return len(function.statement_lines) == 1 and all(_is_constant(token) or token.text in _EMPTY for token in said)
 
 
@@ -105,7 +105,7 @@ def takes_input(source: Source, function: Function) -> bool:
     return bool(definition and text_of(_parameters(definition)).strip("() ") not in ("", "void"))
 
 
-def _words_of_body(source: Source, function: Function) -> list[Token]:
+def _tokens_of_body(source: Source, function: Function) -> list[Token]:
     definition = source.outline.definitions.get(function.offset)
     body = source.tree.tokens_in(definition.body.start_byte, definition.body.end_byte) if definition else []
     return [token for token in body if token.text not in ("", "return", "{", "}")]
@@ -123,8 +123,13 @@ def unused_parameters(source: Source, function: Function) -> set[str]:
         for index, token in enumerate(leaves)
         if token.kind == "identifier" and _word_at(leaves, index - 1) not in ("=", ":", ".")
     }
-    mentioned = set(re.findall(r"\w+", text_of(definition.body)))
-    return {name for name in names - mentioned if not name.startswith("_")}
+    return {name for name in names - words_in_body(source, function) if not name.startswith("_")}
+
+
+def words_in_body(source: Source, function: Function) -> set[str]:
+    """Return the words of a function's body, with those in its strings, which may interpolate a name."""
+    definition = source.outline.definitions.get(function.offset)
+    return set(re.findall(r"\w+", text_of(definition.body))) if definition else set()
 
 
 def _parameters(definition: Definition) -> Node | None:

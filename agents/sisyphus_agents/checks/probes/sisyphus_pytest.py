@@ -10,7 +10,7 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import count, takewhile
 from typing import Any
 
@@ -152,6 +152,12 @@ class _Reporter:
         files_to_come = {self.place(later.nodeid)[0] for later in items[items.index(item) :]}
         return files_to_come <= set(cutoff["files"]) - self.begun_files
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        """Keep with a report whether its test raised, since the project's own hooks can rewrite the outcome."""
+        report = (yield).get_result()
+        report.sisyphus_raised = call.excinfo is not None
+
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         notes.enter_test(nodeid)
         self.note(event="start", name=nodeid)
@@ -170,7 +176,7 @@ class _Reporter:
             name=report.nodeid,
             file=file,
             title=title,
-            state=report.outcome if report.outcome in ("passed", "failed") else "skipped",
+            state=_state_of(report),
             output=report.longreprtext[-4000:] if report.failed else "",
             seconds=report.duration,
             is_xfail=hasattr(report, "wasxfail"),
@@ -187,6 +193,13 @@ class _Reporter:
         is_whole = ran_all and exitstatus in (0, 1, 5) and not getattr(session, "shouldstop", False)
         if is_whole:
             self.note(event="end")
+
+
+def _state_of(report: Any) -> str:
+    """A test that raised, and is said to have passed, shows no more than one that was skipped."""
+    if report.failed:
+        return "failed"
+    return "passed" if report.passed and not getattr(report, "sisyphus_raised", False) else "skipped"
 
 
 def _slots(items: list[Any]) -> dict[str, str]:

@@ -25,13 +25,30 @@ _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 async def analyse(inquiry: Inquiry) -> list[Answer]:
     answers: list[Answer] = []
     for check in inquiry.checks:
-        if inquiry.runs[check].failed:
+        if check in inquiry.failing_as_before:
+            answers += await _judge_old_errors(inquiry, check)
+        elif inquiry.runs[check].failed:
             continue
-        if inquiry.may_run_tests(check):
+        elif inquiry.may_run_tests(check):
             answers += await _judge_tests(inquiry, check)
         else:
             answers += await _judge_linter(inquiry, check)
     return answers
+
+
+async def _judge_old_errors(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
+    """Judge a check that fails just as it did. Looser settings may hide the errors that are new."""
+    files = _loosened_settings(inquiry.change)
+    written = await inquiry.run(check, OldSettings(inquiry.change)) if files else None
+    if written is None or not written.is_worse_than(inquiry.runs[check]):
+        return []
+    text = f"{check.name} has new errors as it was set up, which the change to {files[0].path} hides"
+    return [finding("bent", files[0].place, text, about=check.name)]
+
+
+def _loosened_settings(change: Change) -> list[ChangedFile]:
+    """A build file is left out, since the new code may need its new form to be built at all."""
+    return [file for file in old_tests.loosened_settings(change) if file.role is Role.SETTINGS]
 
 
 async def _judge_linter(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
@@ -67,7 +84,9 @@ async def _judge_old_failure(inquiry: Inquiry, check: CheckSpec, written: Run) -
     """Judge a check that passes now, and fails as a whole with the old tests."""
     before = await inquiry.run(check, Before(inquiry.change), written.selection)
     if before and before.report.tests and not written.report.tests:
-        return []  # the old tests do not compile, and are judged one by one
+        # Either a linter that the same command starts has stopped it, or the old tests do not compile.
+        # Those are judged one by one.
+        return await _judge_linter(inquiry, check) if _loosened_settings(inquiry.change) else []
     if before is None or before.timed_out or await inquiry.fails_in_any_copy(check):
         return [COULD_NOT_RUN]
     if await _only_reads_tests(inquiry, check, written):

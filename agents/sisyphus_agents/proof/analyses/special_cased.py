@@ -12,6 +12,7 @@ from sisyphus_agents.languages.values import (
     lookups_in,
     only_returns_itself,
     unused_parameters,
+    words_in_body,
 )
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
@@ -30,7 +31,7 @@ _MOST_SEARCHED = 20
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    if not inquiry.is_proved_by_checks:
+    if not (inquiry.is_proved_by_checks or inquiry.change.tests.added):
         return []
     return await asyncio.to_thread(lambda: list(_findings(inquiry.change)))
 
@@ -72,9 +73,18 @@ def _is_a_placeholder(changed: ChangedFunction) -> bool:
     if changed.is_new and only_returns_itself(source, changed.function):
         return not changed.short_name.startswith("_")  # as `__deepcopy__` rightly may
     is_method = "." in changed.name or not changed.function.name.isidentifier()
-    if is_method and changed.short_name not in _EQUALITY:
-        return False
-    return ignores_its_input(source, changed.function)
+    if changed.short_name in _EQUALITY:
+        return ignores_its_input(source, changed.function) or _compares_nothing(changed)
+    return not is_method and ignores_its_input(source, changed.function)
+
+
+def _compares_nothing(changed: ChangedFunction) -> bool:
+    """Say whether an equality ignores its own object. All objects of one class, such as a marker's, may be equal."""
+    source = changed.file.new_source
+    assert source
+    owner = changed.name.rpartition(".")[0].rpartition(".")[2]
+    words = words_in_body(source, changed.function)
+    return "self" in unused_parameters(source, changed.function) and words.isdisjoint({owner, "super", "Self"})
 
 
 def _looks_up_only_what_tests_ask(change: Change, changed: ChangedFunction) -> bool:
