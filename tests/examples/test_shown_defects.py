@@ -130,6 +130,23 @@ async def test_check_holds_anybodys_change_to_a_request(harness, code, status):
     assert BUG in harness.asked("tester")[1].news
 
 
+@pytest.mark.parametrize(("probed", "status"), [("express(1)", "passing"), ("fee(1)", "unverified")])
+async def test_check_counts_what_the_reviewer_ran_of_code_that_no_test_runs(harness, probed, status):
+    harness.script("reviewer", call("compare", command=f'python3 -BS -c "import fee; print(fee.{probed})"'), PASS)
+    harness.repo.write({"fee.py": FILES["fee.py"] + "\n\ndef express(grams):\n    return fee(grams) + 5\n"})
+    report = await check(harness.options(unattended=True), None, True, lambda event: None)
+    assert report.status == status
+    assert any("the reviewer ran it" in remark.text for remark in report.proof.remarks) == (status == "passing")
+
+
+async def test_the_old_code_has_no_trace_of_a_new_folder(harness):
+    harness.script("reviewer", call("compare", command="test -d rates && echo there || echo absent"), PASS)
+    harness.repo.write({"rates/zones/far.txt": "9\n", "fee.py": FILES["fee.py"].replace(BUG, FIX)})
+    await check(harness.options(unattended=True), None, True, lambda event: None)
+    old, new = harness.asked("reviewer")[1].news.split("On the new code")
+    assert "absent" in old and "there" in new
+
+
 def test_a_request_is_read_from_a_file_as_windows_saves_it(harness):
     harness.script("tester", examples(example()))
     harness.repo.write({"fee.py": FILES["fee.py"].replace(BUG, FIX)})

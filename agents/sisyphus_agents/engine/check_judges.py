@@ -46,7 +46,7 @@ class Judges:
         """Return the evidence with the reviewer's defects and excuses."""
         if not self._change.texts:
             return evidence
-        case = ReviewCase(self._change, evidence, self._lab, self._words, claim)
+        case = ReviewCase(self._change, evidence, self._lab, self._words, claim, is_anybodys=True)
         proof = await self._hub.evidence.reviewer.review(case)
         return with_waivers(replace(evidence, proof=proof), waived, self._hub.runtime.state.waivers.excuses)
 

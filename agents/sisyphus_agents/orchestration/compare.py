@@ -10,6 +10,7 @@ from sisyphus_agents.proof.examples.judging import BothTrees
 from sisyphus_agents.proof.examples.runner import PAGE_SECONDS, SECONDS
 from sisyphus_agents.proof.lab import NotRun
 from sisyphus_agents.protocol.errors import Refusal
+from sisyphus_agents.protocol.examples import Procedure
 from sisyphus_agents.protocol.text import fenced
 from sisyphus_agents.tools.base import CallContext, Result, Tool
 from sisyphus_agents.tools.effects import Effect
@@ -34,6 +35,7 @@ class Compare(Tool[ProcedureArguments]):
     ) -> None:
         self._both_trees = both_trees
         self._on_run = on_run
+        self.passed: list[Procedure] = []  # on the new code
 
     def summary(self, args: ProcedureArguments) -> str:
         return args.command or args.page
@@ -47,6 +49,8 @@ class Compare(Tool[ProcedureArguments]):
             before, after = await trees.run(args.procedure)
         except NotRun as reason:
             raise Refusal(f"It could not be run: {reason}") from None
+        if after.ending == "passed":
+            self.passed.append(args.procedure)
         self._on_run(call.agent, CommandRun(f"compare: {args.procedure.text}", False, after.state == "failed"))
         text = f"On the old code:\n{fenced(before.text)}\n\nOn the new code:\n{fenced(after.text)}"
         if before.text == after.text:

@@ -21,6 +21,7 @@ from sisyphus_agents.project.files import is_documentation
 from sisyphus_agents.proof.change import Change
 from sisyphus_agents.proof.examples.defects import Defect, with_defects
 from sisyphus_agents.proof.examples.judging import BothTrees
+from sisyphus_agents.proof.examples.probed import with_probed_code
 from sisyphus_agents.proof.examples.runner import ExampleRunner
 from sisyphus_agents.proof.findings import Place
 from sisyphus_agents.proof.lab import Lab
@@ -100,6 +101,7 @@ class ReviewCase:
     words: Sequence[str]  # the user's
     claim: str  # the author's
     background: Background = field(default_factory=Background)
+    is_anybodys: bool = False  # it is not an agent's turn, so nobody can be sent back to add a test
 
 
 class Reviewer:
@@ -129,16 +131,19 @@ class Reviewer:
         proof = case.evidence.proof
         assert proof
         runner = ExampleRunner(case.lab)
+        compare = Compare(lambda: BothTrees.of(case.change, runner))
         try:
-            review = await self._ask(case, runner)
+            review = await self._ask(case, compare)
         except NoAnswer as silence:
             return replace(proof, review=f"The review blocks nothing: {headline(str(silence), 200)}")
         except Refusal as refusal:
             return replace(proof, review=f"The review did not start. {refusal}")
         self._record_excuses(proof, review.excused, case.words)
+        if case.is_anybodys and review.verdict == "PASS":
+            proof = await with_probed_code(proof, compare.passed, case.change, runner)
         return await with_defects(proof, review.defects(), case.change, runner, self._runtime.state.turn)
 
-    async def _ask(self, case: ReviewCase, runner: ExampleRunner) -> ChangeReview:
+    async def _ask(self, case: ReviewCase, compare: Compare) -> ChangeReview:
         runtime = self._runtime
         spec = runtime.catalog.agents[REVIEWER]
         # A byte for each token of the window is under a third of it. The words and the diff each get that much.
@@ -151,7 +156,7 @@ class Reviewer:
         question = Question(
             Assignment(spec, "Review the change", await asyncio.to_thread(brief.text, room)),
             _SUBMIT_REVIEW,
-            tools=[Compare(lambda: BothTrees.of(case.change, runner))],
+            tools=[compare],
             place=None if root == runtime.workspace.root else root,
         )
         return await consult(runtime, self._lanes, question).answer()

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import AsyncIterator, Hashable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sisyphus_agents.changes.objects import FILE, LINK, PROGRAM, behind_link, mode_of
 from sisyphus_agents.changes.snapshots import Snapshot
 from sisyphus_agents.checks.spec import CheckSpec
+from sisyphus_agents.config.paths import folders_of
 from sisyphus_agents.git.checkout import Mounts, TrialCheckout
 from sisyphus_agents.git.checkout.location import plain_name
 from sisyphus_agents.project.files import content_of
@@ -80,6 +81,13 @@ class Copy:
         for path, content in removals_first:
             self._replace(path, content)
         self.is_laid = True
+
+    def remove_emptied_folders(self) -> None:
+        """Remove those that only removed files were in. Python would import one, and a tester see its name. Blocks."""
+        removed = [path for path, content in self._overlay.items() if content is None]
+        for folder in sorted({folder for path in removed for folder in folders_of(path)}, reverse=True):
+            with suppress(OSError):  # it still holds something
+                (self._checkout.root / folder).rmdir()
 
     def confine(self, granted: Confinement) -> Confinement:
         """Return the rights with which a check runs here, in place of the project's folder."""
@@ -160,11 +168,12 @@ class Copies:
         async with self._laid(await self.snapshot(), overlay, granted, tree_key(overlay)) as copy:
             yield copy
 
-    def laid_alone(
-        self, snapshot: Snapshot, overlay: Overlay, granted: Confinement
-    ) -> AbstractAsyncContextManager[Copy]:
+    @asynccontextmanager
+    async def laid_alone(self, snapshot: Snapshot, overlay: Overlay, granted: Confinement) -> AsyncIterator[Copy]:
         """Hold a freshly laid copy that nothing else uses, so that a command may spoil it. Raises OSError."""
-        return self._laid(snapshot, overlay, granted, key=object())
+        async with self._laid(snapshot, overlay, granted, key=object()) as copy:
+            await asyncio.to_thread(copy.remove_emptied_folders)
+            yield copy
 
     @asynccontextmanager
     async def _laid(
