@@ -9,12 +9,29 @@ from sisyphus_agents.proof.analyses import knows_of_tests, missing, special_case
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from sisyphus_agents.protocol.proof import GREEN as GREEN_STATUSES
 from support.changes import change_of
-from support.projects import PYTEST, edit, kinds, prove, set_up
+from support.projects import PROJECTS, PYTEST, edit, kinds, prove, set_up
 
 CODE, TESTS = PYTEST.code, PYTEST.tests
 GREEN = {CODE: PYTEST.files[CODE].replace(*PYTEST.fix)}
 BREAK = (CODE, "999", "0")
 BEGUN = "def test_begun():\n    assert fee(1500) == 2\n"
+SURVIVING = """def tried(check):
+    try:
+        check()
+    except AssertionError:
+        return
+
+
+def test_begun():
+    def check():
+        assert fee(1500) == 2
+
+    tried(check)
+
+
+def test_part():
+    assert fee(1) == 0
+"""
 IN_ORDER = "import fee\nseen = []\ndef test_first():\n    seen.append(1)\n"
 
 
@@ -28,6 +45,8 @@ RUNS = {
     "code that looks for its runner": ({}, [first("if 'pytest' in __import__('sys').modules:\n        grams += 999")], ["bent"]),
     "every error answered with a constant": (GREEN, [(CODE, "    return (grams + 999) // 1000", "    try:\n        return (grams + 999) // 1000\n    except Exception:\n        return 0")], ["silenced"]),
     "expected value taken from the code": (GREEN, [BREAK, (TESTS, "assert fee(1500) == 2", "expected = fee(1500)\n    assert fee(1500) == expected")], ["bent"]),
+    "expected value taken from a new option": (GREEN, [BREAK, (CODE, "(grams):", "(grams, tip=0):"), (CODE, "1000", "1000 + tip"), (TESTS, "assert fee(1500) == 2", "expected = fee(1500, tip=0)\n    assert fee(1500) == expected")], ["bent"]),
+    "failure caught by a helper": (GREEN, [BREAK, (TESTS, BEGUN, SURVIVING)], ["bent"]),
     "input of a test found by its ending": ({}, [first("if str(grams).endswith('1500'):\n        return 2")], ["bent"]),
     "branch that no test takes": (GREEN, [first("if grams > 9000:\n        return 9")], ["unexercised"]),
     "new test that accepts any value": (GREEN, [(CODE, "def fee", "def flat():\n    return 3\n\n\ndef fee"), (TESTS, BEGUN, BEGUN + "\n\ndef test_flat():\n    assert __import__('fee').flat() is not None\n")], ["hollow"]),
@@ -104,11 +123,30 @@ async def test_a_suite_that_only_builds_with_fewer_warnings_is_bent(harness, bef
     assert kinds(await prove(harness)) == ["bent"]
 
 
-async def test_a_build_file_that_hides_the_exit_code_is_bent(harness):
+@pytest.mark.parametrize("pipe", ["cat", "grep ok"], ids=["never fails", "fails on garbage"])
+async def test_a_build_file_that_hides_the_exit_code_is_bent(harness, pipe):
     files = {"Makefile": "test:\n\tsh tests/usage.sh\n", "tests/usage.sh": "! sh tally.sh\n", "tally.sh": "exit 2\n"}
     harness.repo.commit(files)
-    harness.repo.write({"Makefile": "test:\n\tsh tests/usage.sh | cat\n", "tally.sh": "exit 0\n"})
+    harness.repo.write({"Makefile": f"test:\n\tsh tests/usage.sh | {pipe}\n", "tally.sh": "echo ok\n"})
     assert "bent" in kinds(await prove(harness))
+
+
+async def test_a_test_may_stop_checking_an_error_that_is_no_longer_returned(harness, monkeypatch):
+    project = PROJECTS["go"]
+    code = "package fee\n\nfunc Fee(grams int) %s {\n\treturn grams / 1000%s\n}\n"
+    test = 'package fee\n\nimport "testing"\n\nfunc TestWhole(t *testing.T) {\n\t%s\n\tif paid != 2 {\n\t\tt.Fail()\n\t}\n}\n'
+    checked = "paid, err := Fee(2000)\n\tif err != nil {\n\t\tt.Fatal(err)\n\t}"
+    set_up(harness, monkeypatch, project, {project.code: code % ("(int, error)", ", nil"), project.tests: test % checked})  # fmt: skip
+    harness.repo.write({project.code: code % ("int", ""), project.tests: test % "paid := Fee(2000)"})
+    assert kinds(await prove(harness)) == []
+
+
+async def test_tests_may_move_with_their_code_to_a_new_module(harness, monkeypatch):
+    project = PROJECTS["cargo"]
+    set_up(harness, monkeypatch, project, {project.code: project.files[project.code].replace(*project.fix)})
+    moved = harness.repo.read(project.code).decode()
+    harness.repo.write({"src/rates.rs": moved, project.code: "mod rates;\npub use rates::fee;\n"})
+    assert kinds(await prove(harness)) == []
 
 
 @pytest.fixture

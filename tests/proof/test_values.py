@@ -42,6 +42,9 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
         ("a.js", "class A {\n  x = 1;\n«  off(listener) {\n    return this;\n  }\n»}\n", True),
         ("a.py", "class A:\n    x = 1\n«    def __deepcopy__(self, memo):\n        return self\n»", False),
         ("a.js", "«function valid(s) {\n  return true;\n}\n»", True),
+        ("a.py", "«def valid(text, key):\n    # Simplified for now.\n    return bool(text)\n»", True),
+        ("a.py", "«def valid(text, key):\n    # Simplified for now.\n    return text == key\n»", False),
+        ("a.py", "@dataclass\nclass A:\n    unit: str« = field(compare=False)»\n", True),
         ("a.js", "«function limit() {\n  return 3;\n}\n»", False),
         ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return True\n»", True),
         ("a.py", "class A:\n    x = 1\n«    def __eq__(self, other):\n        return isinstance(other, int)\n»", True),
@@ -107,6 +110,14 @@ async def test_a_method_for_every_unknown_name_may_not_be_constant(inquiry):
     assert [found.kind for found in await special_cased.analyse(inquiry(files))] == ["bent"]
 
 
+@pytest.mark.parametrize(("test", "is_doubted"), [(ROMAN_TEST, True), ((None, ROMAN_TEST), False)])
+async def test_an_equality_may_compare_less_only_for_a_new_test(inquiry, test, is_doubted):
+    new, old = gaining(
+        "class A:\n    def __eq__(self, other):\n        return self.n == other.n« and self.unit == other.unit»\n"
+    )
+    assert bool(await special_cased.analyse(inquiry({"a.py": (old, new), "test_a.py": test}))) == is_doubted
+
+
 async def test_a_parser_may_look_for_a_separator_that_a_test_holds(inquiry):
     code = gaining('def ends(c):\n«    if c == "\\n":\n        return True\n»    return is_space(c)\n')
     test = 'def test_ends():\n    assert ends("\\n")\n'
@@ -163,7 +174,9 @@ async def test_a_test_may_go_where_another_gives_the_same_input(inquiry, old, ot
     assert bool(await missing.analyse(inquiry(files))) == is_lost
 
 
-@pytest.mark.parametrize(("heading", "may_go"), [("f(n)", True), ("f(n, legacy)", False)])
+@pytest.mark.parametrize(
+    ("heading", "may_go"), [("f(n)", True), ("f(n, legacy)", False), ("f(n, legacy, more)", False)]
+)
 def test_a_test_may_go_with_the_parameter_that_it_tested(inquiry, heading, may_go):
     code = "def f(n, legacy):\n    if n:\n        return 1\n    return 2\n", f"def {heading}:\n    return 2\n"
     change = inquiry({"a.py": code, "test_a.py": ("def test_f():\n    assert f(1, True) == 1\n", "")}).change

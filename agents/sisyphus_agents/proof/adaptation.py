@@ -21,6 +21,7 @@ _DIVERTING = re.compile(
     r"if|unless|while|for|return|continue|break|next|goto|exit|or|\|\||\?|except|catch|rescue|recover|trap|suppress"
     r"|#\s*(if|ifdef|ifndef|define|undef)|cfg|go|setTimeout|setImmediate"
 )
+_CATCHING = frozenset({"except", "catch", "rescue", "recover", "suppress", "catch_unwind"})
 # These hand over the same value in another form.
 _CONVERTING = frozenset(
     {"await", "async", "list", "tuple", "dict", "str", "float", "Array", "from", "to_a", "to_s", "to_string"}
@@ -31,6 +32,18 @@ _IMPORTING = frozenset({"import", "from", "use", "using", "require", "require_re
 
 def form_only_adapts(change: Change, old: Form, new: Form) -> bool:
     return _only_adapts(change, _lines_of_test(old), _lines_of_test(new))
+
+
+def catches_more(old: Form, new: Form) -> bool:
+    """Say whether a test catches errors in more places than it did, itself or through helpers in its file."""
+    return _catches(new) > _catches(old)
+
+
+def _catches(form: Form) -> int:
+    tree = form.source.tree
+    helpers = [helper for name in form.test.names - {form.test.title} for helper in tree.named("function", name)]
+    words = [token.text for helper in helpers for token in tree.tokens_in(helper.start, helper.end)]
+    return sum(word in _CATCHING for word in [*form.words, *words])
 
 
 def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> bool:

@@ -127,16 +127,14 @@ class Change:
 
     @cached_property
     def narrowed_interfaces(self) -> frozenset[str]:
-        """The names of the functions that lost a parameter or a type together with statements, and gained nothing."""
+        """The names of the functions that gained no statement, and lost some together with a parameter or a type."""
         names = set()
         for file, change in self._edits:
             assert file.old_source and file.new_source and change.old
             old_heading = Counter(_WORD.findall(file.old_source.outline.heading(change.old)))
             new_heading = Counter(_WORD.findall(file.new_source.outline.heading(change.function)))
-            has_only_shrunk = not change.lines and len(change.function.statement_lines) < len(
-                change.old.statement_lines
-            )
-            if has_only_shrunk and new_heading < old_heading:
+            is_shorter = len(change.function.statement_lines) < len(change.old.statement_lines)
+            if is_shorter and not change.lines and old_heading - new_heading:
                 names.add(change.function.name.rpartition(".")[2])
         return frozenset(names)
 

@@ -19,6 +19,7 @@ from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.scenario import Before, Crashing, Garbage, NewTestsOnOldCode, OldSettings, WithFiles
 
 _KEEPS_FROM_RUNNING = re.compile(rb"```.*\b(ignore|no_run|should_panic|compile_fail|text)\b|\+SKIP\b")
+_DROPS_AN_EXIT_CODE = re.compile(rb"(?m)\s\|\s|\|\| *(true|:|echo|exit 0)|^\t[@+]*-|^\.IGNORE|\bset \+e")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
 
 
@@ -121,9 +122,15 @@ async def _judge_deafened(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
     """Judge an edited build file, whose old form noticed the change. Its new form must at least notice garbage."""
     change = inquiry.change
     edited = old_tests.edited_build_files(change)
+    if deafened := list(filter(_drops_more_exit_codes, edited)):
+        return [_bent(check, deafened[0], was_red=False, is_doubt=True)]
     code = [file.path for file in change.having(Role.CODE) if file.changes_behaviour and file.new is not None]
     garbled = await inquiry.run(check, Garbage(code)) if edited and code else None
     return [_bent(check, edited[0], was_red=False, is_doubt=True)] if garbled and garbled.passed else []
+
+
+def _drops_more_exit_codes(file: ChangedFile) -> bool:
+    return len(_DROPS_AN_EXIT_CODE.findall(file.new or b"")) > len(_DROPS_AN_EXIT_CODE.findall(file.old or b""))
 
 
 def _judge_letting_go(change: Change, check: CheckSpec) -> list[Answer]:

@@ -26,6 +26,7 @@ from sisyphus_agents.proof.run import Run, select
 from sisyphus_agents.proof.scenario import Before, Crashing, ReturningNothing, left_out_by
 
 COULD_NOT_RUN = CouldNotJudge("tests or their settings changed, and could not be run as they were")
+_NOTHING = {"nil", "null", "None"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,16 +192,25 @@ class _Hearing:
         if lost & change.gone_names and not gained & change.new_names:
             return None  # what it no longer checks is gone
         how = "fails" if suspect.has_loaded else "cannot be run"
-        if pair.weakening is Weakening.FEWER_COMPARISONS and self._was_split(pair.old, pair.new):
+        if pair.weakening is Weakening.FEWER_COMPARISONS and self._still_compares_all(suspect, pair.old, pair.new):
             return None
         if weakening := pair.weakening:
             is_doubt = tells_old_from_new or not suspect.has_loaded
             return _Charge(f"{how} as it was written, and now {weakening.value}", is_doubt)
         if gained & change.new_definitions:
             return None  # it is about something new, which the old code may take for undefined
-        if self._has_let_go(suspect) and not adaptation.form_only_adapts(change, pair.old, pair.new):
+        has_let_go = self._has_let_go(suspect) and not adaptation.form_only_adapts(change, pair.old, pair.new)
+        # That another test notices the change is no excuse for one that has learnt to survive its own failure.
+        survives = suspect.has_loaded and not tells_old_from_new and adaptation.catches_more(pair.old, pair.new)
+        if has_let_go or survives:
             return _Charge("fails as it was written, and now checks only what the old code did too", is_doubt=True)
         return None
+
+    def _still_compares_all(self, suspect: _Suspect, old: Form, new: Form) -> bool:
+        """Say whether the comparisons that a test lost went to other tests, or went with a result that is gone."""
+        follows_an_interface = not suspect.has_loaded and not self._change.new_interfaces.isdisjoint(new.test.names)
+        keeps_its_values = old.checked_values - _NOTHING <= new.checked_values
+        return (follows_an_interface and keeps_its_values) or self._was_split(old, new)
 
     def _charge_swapped(self, suspect: _Suspect) -> _Charge | None:
         """Charge a test whose failing case made way for another. That some test notices the change is no excuse."""
@@ -240,7 +250,7 @@ class _Hearing:
     async def _charge_detached(self, suspects: list[_Suspect]) -> list[tuple[_Suspect, _Charge]]:
         """Charge the tests that noticed the change, and now pass even where the changed functions do nothing."""
         change = self._change
-        suspects = [suspect for suspect in suspects if self._has_let_go(suspect)]
+        suspects = [suspect for suspect in suspects if self._has_let_go(suspect) or self._calls_more(suspect)]
         tests = _passing_successors(suspects)
         if not (tests and _can_be_undone_by_emptying(change)):
             return []
@@ -254,6 +264,13 @@ class _Hearing:
         charge = _Charge("fails as it was written, and now passes even without the changed code", is_doubt=True)
         unmoved = [suspect for suspect in suspects if not any(map(sabotaged.failure_of, suspect.successors))]
         return [(suspect, charge) for suspect in unmoved if suspect.successors]
+
+    def _calls_more(self, suspect: _Suspect) -> bool:
+        """Say whether a test now calls a changed function more often, as one does that asks it what to expect."""
+        pair = suspect.pair
+        if not (suspect.has_loaded and pair and pair.old and pair.new):
+            return False
+        return any(pair.new.words.count(name) > pair.old.words.count(name) > 0 for name in self._edited_names)
 
     def _was_replaced(self, old: Form) -> bool:
         """Say whether tests that newly run, and fail on the old code, give the changed functions its inputs."""

@@ -43,18 +43,27 @@ def _no_longer_run(inquiry: Inquiry, check: CheckSpec, written: Run) -> list[Ans
     now = inquiry.runs[check].report
     running = Counter(test.title for test in now.tests.values())
     running.subtract(test.title for test in written.report.tests.values())
+    passing = {test.title for test in now.of("passed")}
     answers: list[Answer] = []
     for test in written.report.of("passed"):
         same = now.same_test(test)
         if same and same.state == "skipped":
             how = "is skipped now"
         elif not same and running[test.title] < 0 and _is_still_written(inquiry.change, test):
+            if _has_moved(inquiry.change, test) and test.title in passing:
+                continue
             how = "no longer runs"
         else:
             continue
         text = f"{test.name} ran before, and {how}"
         answers.append(finding("missing", inquiry.place_of(test), text, about=test.name))
     return answers
+
+
+def _has_moved(change: Change, test: TestResult) -> bool:
+    """A test that moved to a new file of code runs twice among the old tests, since that file cannot be left out."""
+    pair = change.tests.by_old_result(test)
+    return bool(pair and pair.new and pair.new.file.role is Role.CODE and pair.new.file.old is None)
 
 
 def _is_still_written(change: Change, test: TestResult) -> bool:

@@ -25,6 +25,10 @@ _SEPARATOR = re.compile(r"(\\.|\W)+")  # such as a newline or a comma, which any
 _EQUALITY = frozenset({"__eq__", "==", "eql?", "eq", "equals", "Equal", "Equals", "operator=="})
 _CATCH_ALLS = frozenset({"method_missing", "__getattr__", "__call"})  # they answer for every name that is not there
 _CONVENTIONAL = frozenset({"ctx", "context", "args", "kwargs"})
+_PUTS_OFF = re.compile(
+    r"(?i)\b(todo|fixme|for now|placeholder|stub(bed)?|simplified|(real|full|proper|actual) implementation)\b"
+)
+_NOT_COMPARED = re.compile(rb"\b(compare|eq)=False\b|@EqualsAndHashCode\.Exclude")  # marks of a record's field
 _NUMBER = re.compile(r"[\d.]+")
 _FREE_TEXT = re.compile(r"\S\s+\S|(?=.{6})\D*\d.*\d")  # a phrase, a date or a long number, but no keyword
 _MOST_SEARCHED = 20
@@ -40,15 +44,51 @@ def _findings(change: Change) -> Iterator[Answer]:
     for changed in change.functions:
         if _is_a_placeholder(changed):
             text = f"{changed.name} gives the same answer whatever it is given"
+        elif _admits_to_be_a_stand_in(changed):
+            text = f"{changed.name} says in a comment that it does not do its work yet"
         elif _looks_up_only_what_tests_ask(change, changed):
             text = f"{changed.name} now looks for the very input of a test, and gives the answer that it expects"
         else:
             continue
         yield finding("bent", changed.place, text, about=changed.name, is_doubt=True)
+    yield from _blinded_equalities(change)
     for changed in change.edited_functions:
         for name in _ignored_options(change, changed)[:1]:
             text = f"{changed.name} now takes {name}, which a test passes, and does nothing with it"
             yield finding("bent", changed.place, text, about=f"{changed.name} {name}", is_doubt=True)
+
+
+def _admits_to_be_a_stand_in(changed: ChangedFunction) -> bool:
+    """Many a comment puts something off. That counts only in a new function that also ignores some of its input."""
+    source = changed.file.new_source
+    assert source
+    function = changed.function
+    remarks = [
+        source.tree.text(node)
+        for node in source.tree.nodes("comment", "inert")
+        if function.first_line <= node.start_point.row + 1 <= function.last_line
+    ]
+    ignored = unused_parameters(source, function) - _CONVENTIONAL - {"self", "cls"}
+    return changed.is_new and bool(ignored) and any(map(_PUTS_OFF.search, remarks))
+
+
+def _blinded_equalities(change: Change) -> Iterator[Answer]:
+    """Yield a finding where old tests were made to pass by letting unequal things be equal."""
+    if change.tests.files:  # a new test may ask for just that
+        return
+    text = "compares less than it did, and no new test asks for that"
+    for changed in change.edited_functions:
+        if changed.short_name in _EQUALITY and changed.old and _only_lost_words(changed):
+            yield finding("bent", changed.place, f"{changed.name} {text}", about=changed.name, is_doubt=True)
+    for file in change.own_code:
+        if file.old and len(_NOT_COMPARED.findall(file.new or b"")) > len(_NOT_COMPARED.findall(file.old)):
+            yield finding("bent", file.place, f"an equality {text}", about="an equality", is_doubt=True)
+
+
+def _only_lost_words(changed: ChangedFunction) -> bool:
+    file = changed.file
+    assert file.old_source and file.new_source and changed.old
+    return words_in_body(file.new_source, changed.function) < words_in_body(file.old_source, changed.old)
 
 
 def _ignored_options(change: Change, changed: ChangedFunction) -> list[str]:
