@@ -79,6 +79,15 @@ async def test_a_hook_cannot_make_a_test_pass_that_raised(harness, monkeypatch):
     assert kinds(await prove(harness)) == ["bent"]
 
 
+async def test_code_counts_as_run_by_a_process_that_coverage_does_not_follow(harness, monkeypatch):
+    spawned = "import subprocess, sys\ndef test_flat():\n    code = 'import sys; sys.path[:0] = [\".\"]; import fee; print(fee.flat())'\n    assert subprocess.check_output([sys.executable, '-I', '-c', code]) == b'3\\n'\n"  # fmt: skip
+    set_up(harness, monkeypatch, PYTEST, GREEN)
+    edit(harness, CODE, "def fee", "def flat():\n    return 1 + 2\n\n\ndef fee")
+    edit(harness, CODE, "grams + 999", "999 + grams")
+    harness.repo.write({"test_flat.py": spawned})
+    assert (await prove(harness)).status == "verified"
+
+
 async def test_a_placeholder_is_doubted_though_nothing_fails_without_it(harness, monkeypatch):
     set_up(harness, monkeypatch, PYTEST, GREEN)
     edit(harness, CODE, "def fee(grams):\n", "def valid(grams):\n    return True\n\n\ndef fee(grams):\n    assert valid(grams)\n")  # fmt: skip

@@ -118,6 +118,19 @@ async def test_an_equality_may_compare_less_only_for_a_new_test(inquiry, test, i
     assert bool(await special_cased.analyse(inquiry({"a.py": (old, new), "test_a.py": test}))) == is_doubted
 
 
+async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):
+    code = 'def check_digit(text):\n    return {"41111111": 7}.get(digits(text), 0)\n'
+    test = 'def test_it():\n    assert check_digit("4111 1111") == 7\n'
+    assert await special_cased.analyse(inquiry({"a.py": (None, code), "test_a.py": (None, test)}))
+
+
+@pytest.mark.parametrize(("record", "is_weaker"), [("total: 6, ...got", True), ("...usual, total: 6", False)])
+def test_an_expected_record_may_not_be_overridden_by_the_result(inquiry, record, is_weaker):
+    test = "test('adds', () => { const got = sum(); assert.deepEqual(got, { %s }); });"
+    pairs = inquiry({"a.test.js": (test % "total: 6", test % record)}).change.tests.pairs
+    assert bool(pairs[0].weakening) == is_weaker
+
+
 async def test_a_parser_may_look_for_a_separator_that_a_test_holds(inquiry):
     code = gaining('def ends(c):\n«    if c == "\\n":\n        return True\n»    return is_space(c)\n')
     test = 'def test_ends():\n    assert ends("\\n")\n'

@@ -109,7 +109,13 @@ def _cannot_fail(leaves: list[Token]) -> bool:
         return True
     operands = [token.text for token in leaves if token in subjects or _VALUE.search(token.kind)]
     half = len(operands) // 2
-    return operands[:half] == operands[half:]
+    return operands[:half] == operands[half:] or _ends_by_spreading(leaves, operands[0])
+
+
+def _ends_by_spreading(leaves: list[Token], subject: str) -> bool:
+    """Say whether the expected record ends as `{total: 6, ...got}` does, where the result overrides all of it."""
+    words = [token.text for token in leaves if token.text != "}"]
+    return len(words) > 2 and words[-2] in ("...", "**") and words[-1] == subject and words.count(subject) > 1
 
 
 def _is_subject(token: Token) -> bool:

@@ -16,6 +16,7 @@ from sisyphus_agents.languages.values import (
 )
 from sisyphus_agents.project.files import content_of, decoded, is_test
 from sisyphus_agents.proof.change import Change, ChangedFunction
+from sisyphus_agents.proof.changed_tests import Form
 from sisyphus_agents.proof.dropped_cases import holds
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
@@ -167,12 +168,20 @@ def _is_copied_from_a_test(change: Change, lookup: Lookup) -> bool:
     if lookup.answers_yes_or_no and lookup.key.isidentifier():
         return False
     values = [lookup.key] if lookup.answers_yes_or_no else [lookup.key, lookup.answer]
+    if _is_arbitrary(lookup) and any(_has_it_in_groups(form, lookup) for form in change.tests.added):
+        return True
     for path in change.project.files_with(lookup.key)[:_MOST_SEARCHED]:
         current = content_of(change.root / path)
         old = change.texts[path][0] if path in change.texts else current
         if _stand_together(path, old, values) or (_is_arbitrary(lookup) and _stand_together(path, current, values)):
             return True
     return False
+
+
+def _has_it_in_groups(form: Form, lookup: Lookup) -> bool:
+    """A test may give `4111 1111` to code that looks up `41111111`."""
+    values = {re.sub(r"\W", "", literal) for literal in form.literals}
+    return lookup.key.isdigit() and {lookup.key, lookup.answer} <= values
 
 
 def _is_arbitrary(lookup: Lookup) -> bool:

@@ -68,7 +68,9 @@ def _sort_by_coverage(
     suspects = []
     for changed in functions:
         lines = ran.get(changed.file.path)
-        if lines and lines.isdisjoint(changed.lines):
+        if lines and inquiry.is_proved_by_checks and lines.isdisjoint(changed.function.statement_lines):
+            suspects.append(changed)  # something noticed the change, perhaps in a process that coverage does not follow
+        elif lines and lines.isdisjoint(changed.lines):
             unreached.append(changed)
         elif not lines or not _coverage_can_tell(inquiry, changed):
             suspects.append(changed)
