@@ -14,6 +14,7 @@ TYPESCRIPT = "function find(login: string)%s {\n  return people%s;\n}\n"
     ("path", "code", "old", "new", "is_doubted"),
     [
         ("a.py", PYTHON, " -> Person", " -> Any", True),
+        ("a.py", PYTHON.replace(":\n", ":  # (for now)\n"), " -> Person", " -> Any", True),
         ("a.py", PYTHON, " -> Person", " -> Person | None", False),
         ("a.py", PYTHON, " -> Person", " -> dict[str, Any]", False),
         ("a.py", PYTHON, "", " -> Any", False),

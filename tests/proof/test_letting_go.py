@@ -119,6 +119,13 @@ async def test_a_test_that_fails_only_without_its_neighbours_proves_nothing(harn
     assert (await prove(harness)).status == "passing"
 
 
+async def test_nor_does_an_old_one_that_reaches_the_change_without_its_neighbours(harness, monkeypatch):
+    second = "def test_second():\n    assert fee.fee(1) and seen\n"
+    set_up(harness, monkeypatch, PYTEST, GREEN | {"test_order.py": IN_ORDER + second})
+    edit(harness, CODE, "grams + 999", "999 + grams")
+    assert (await prove(harness)).status == "passing"
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [("", "#[allow(unused_must_use)]\n"), ("#![deny(warnings)]\n", "")],

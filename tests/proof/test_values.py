@@ -9,6 +9,7 @@ from sisyphus_agents.proof import old_tests
 from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, special_cased
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
+from sisyphus_agents.proof.roles import Role, role_of
 from support.changes import change_of
 from support.projects import PYTEST, kinds, prove, set_up
 
@@ -116,6 +117,33 @@ async def test_an_equality_may_compare_less_only_for_a_new_test(inquiry, test, i
         "class A:\n    def __eq__(self, other):\n        return self.n == other.n« and self.unit == other.unit»\n"
     )
     assert bool(await special_cased.analyse(inquiry({"a.py": (old, new), "test_a.py": test}))) == is_doubted
+
+
+async def test_an_old_function_may_not_answer_a_new_test_s_sums_outright(inquiry):
+    code = 'def seconds(s):\n«    if s.startswith("1h30"):\n        return 5400\n    if s == "2m5s":\n        return 125\n»    return parse(s)\n'
+    test = 'def test_it():\n    assert seconds("1h30m") == 5400\n    assert seconds("2m5s") == 125\n'
+    assert await special_cased.analyse(inquiry({"a.py": gaining(code), "test_a.py": (None, test)}))
+
+
+@pytest.mark.parametrize(("rows", "dropped"), [("2.0,1.9\n", "1.10"), ("2.0,1.9\n1.11,1.9\n", None)])
+def test_a_table_may_not_shrink_by_its_failing_row(inquiry, rows, dropped):
+    files = {"a.py": ("x = a(s)\n", "x = b(s)\n"), "test_order.csv": ("2.0,1.9\n1.10,1.9\n", rows)}
+    files["test_a.py"] = "open('test_order.csv')\n"
+    failure = Result("test_order", "failed", output="newer('1.10', '1.9')")
+    assert DroppedCases(inquiry(files).change).whole_case_of(failure) == dropped
+
+
+@pytest.mark.parametrize(("old", "role"), [("import assert from 'node:assert';\n", Role.TEST), ("", Role.CODE)])
+def test_a_helper_that_asserts_is_on_the_tests_side(old, role):
+    assert role_of("support/same.js", old.encode(), b"import assert from 'node:assert';\nsame();\n", None) is role
+
+
+@pytest.mark.parametrize(("other", "is_hollow"), [("", True), ("def test_few():\n    assert ones(3) == 2\n", False)])
+def test_a_skipped_new_test_counts_only_where_no_new_one_runs(inquiry, other, is_hollow):
+    test = "@pytest.mark.skip\ndef test_all():\n    assert ones(7) == 3\n" + other
+    asked = inquiry({"a.py": gaining("def ones(n):\n    return count(n)« + 0»\n"), "test_a.py": (None, test)})
+    asked.fixed_checks.clear()
+    assert bool(hollow._always_skipped(asked)) == is_hollow
 
 
 async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):

@@ -38,11 +38,20 @@ class DroppedCases:
         return next((value for value in dropped if value in own or _shows(failure, value)), None)
 
     def whole_case_of(self, failure: TestResult) -> str | None:
-        """Return a value of a case that a failure shows, and of which neither the input nor the answer is left."""
+        """Return a value of a case that a failure shows, and that has gone with its input.
+
+        Which value is the input is not known, so all must be gone. Where a table shrank, its first is enough.
+        """
         for values, gone in self._cases:
-            if len(values) > 1 and gone == values and any(_shows(failure, value) for value in values):
+            is_dropped = gone == values or (values[0] in gone and self._has_shorter_table)
+            if len(values) > 1 and is_dropped and any(_shows(failure, value) for value in values):
                 return values[0]
         return None
+
+    @cached_property
+    def _has_shorter_table(self) -> bool:
+        tables = [file for file in self._files if file.path.endswith((".csv", ".tsv"))]
+        return any(len(decoded(file.new).splitlines()) < len(decoded(file.old).splitlines()) for file in tables)
 
     @cached_property
     def _cases(self) -> list[tuple[list[str], list[str]]]:

@@ -29,6 +29,10 @@ _BUILD_FILE = re.compile(
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "composer.json", "deno.json", "setup.cfg")
 _SECTION_OF_CHECKS = re.compile(r"tool\b.*|jest|mocha|ava|eslintConfig|lints|profile|mypy.*|coverage:.*|scripts")
 _DATA_FILE = re.compile(r"\.(json\w?|txt|[ct]sv|ya?ml|xml|out|golden|expected|dat)$")
+_FOLDER_OF_HELPERS = re.compile(r"(internal/)?(support|helpers|testing|test[_-]?(utils?|helpers?|lib|support))/")
+_IMPORTS_ASSERTIONS = re.compile(
+    rb"""(?m)^(import|from) (pytest|unittest)\b|["']((node:)?assert(/strict)?|chai|vitest|testing)["']"""
+)
 _EXPECTED_VALUES = re.compile(r"(?i)expected|golden|snapshot|fixture|baseline|approved")
 
 
@@ -36,7 +40,7 @@ def role_of(path: str, old: bytes | None, new: bytes | None, project: ProjectTex
     name = os.path.basename(path)
     if is_documentation(path):
         return Role.PROSE
-    if is_test(path):
+    if is_test(path) or _is_a_helper_of_tests(path, old):
         return Role.TEST
     if _BUILD_FILE.fullmatch(name):
         return Role.BUILD
@@ -45,6 +49,11 @@ def role_of(path: str, old: bytes | None, new: bytes | None, project: ProjectTex
     if languages.language_of(path) or is_project_metadata(path):
         return Role.CODE
     return _role_of_data(path, project)
+
+
+def _is_a_helper_of_tests(path: str, old: bytes | None) -> bool:
+    """The old version decides, so that a new import cannot move a file to the other side."""
+    return bool(_FOLDER_OF_HELPERS.match(path) and _IMPORTS_ASSERTIONS.search(old or b""))
 
 
 def is_makefile(path: str) -> bool:

@@ -13,6 +13,7 @@ from sisyphus_agents.proof.roles import Role
 from sisyphus_agents.proof.scenario import WithFiles
 
 _ANY_TYPE = frozenset({"Any", "any"})
+_COMMENT = re.compile(r"(#|//).*")
 _PATH = re.compile(r"[\w.-]+")
 
 
@@ -39,7 +40,7 @@ def _lost_the_type_of_its_result(changed: ChangedFunction) -> bool:
 
 
 def _after_the_parameters(heading: str) -> set[str]:
-    return set(re.findall(r"\w+", heading.rpartition(")")[2]))
+    return set(re.findall(r"\w+", _COMMENT.sub("", heading).rpartition(")")[2]))
 
 
 async def _listed_as_exempt(inquiry: Inquiry) -> list[Answer]:

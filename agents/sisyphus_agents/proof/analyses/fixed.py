@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from sisyphus_agents.checks.report import TestResult
+from sisyphus_agents.checks.report import Selection, TestResult
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.proof import known_results
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
@@ -52,15 +52,18 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
     if not untried or not scenario.overlay:
         return
     is_all = len(untried) == len(inquiry.runs[check].report.tests)
-    old = await inquiry.run(check, scenario, None if is_all else select(untried))
+    selection = None if is_all else select(untried)
+    old = await inquiry.run(check, scenario, selection)
     if old is None:
         inquiry.is_partly_compared = True
         return
     inquiry.compared.update((check, test.name) for test in untried)
     failures = _failures_in(old, untried)
     telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure, old)]
-    if _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
-        telling = await _passing_on_the_new_code(inquiry, check, telling)
+    # An old test may fail only because the tests before it were left out.
+    may_miss_its_neighbours = not is_all and not any(_is_edited(inquiry, test) for test in telling)
+    if may_miss_its_neighbours or _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
+        telling = await _passing_on_the_new_code(inquiry, check, telling, selection or select(telling))
     for test in telling:
         inquiry.note(check, test, "fixed", failures[test].output)
 
@@ -84,11 +87,13 @@ def _may_be_an_accident(inquiry: Inquiry, check: CheckSpec, failures: list[TestR
     return not reaching and all(failure.name in report.tests for failure in failures)
 
 
-async def _passing_on_the_new_code(inquiry: Inquiry, check: CheckSpec, tests: list[TestResult]) -> list[TestResult]:
+async def _passing_on_the_new_code(
+    inquiry: Inquiry, check: CheckSpec, tests: list[TestResult], selection: Selection
+) -> list[TestResult]:
     """Run them in the same way on the new code. They may have failed for being in a copy, or without the others."""
     if not tests:
         return []
-    control = await inquiry.run(check, Control() if inquiry.lab.site.in_place else Again(), select(tests))
+    control = await inquiry.run(check, Control() if inquiry.lab.site.in_place else Again(), selection)
     passing = [test for test in tests if control and not control.failure_of(test)]
     inquiry.is_partly_compared |= len(passing) < len(tests)
     return passing

@@ -59,13 +59,14 @@ def _slipped_into_old_tests(inquiry: Inquiry) -> list[ChangedFunction]:
 
 
 def _always_skipped(inquiry: Inquiry) -> list[Answer]:
-    if not inquiry.change.own_code:
+    """Beside a new test that runs, a skipped one may well be too slow for every day."""
+    added = inquiry.change.tests.added
+    if inquiry.is_proved or not inquiry.change.own_code or any(form.test.state is TestState.RUNS for form in added):
         return []
-    skipped = [form for form in inquiry.change.tests.added if form.test.state is TestState.SKIPPED]
+    skipped = [form for form in added if form.test.state is TestState.SKIPPED]
     return [
         finding("hollow", form.place, f"the new {form.test.title} is always skipped", about=form.test.title)
         for form in skipped
-        if not inquiry.is_proved
     ]
 
 

@@ -134,7 +134,17 @@ def _looks_up_only_what_tests_ask(change: Change, changed: ChangedFunction) -> b
     if old_source and changed.old and len(_lookups(old_source.outline.statements[changed.old.offset])) > 1:
         return False
     lookups = [lookup for lookup in _lookups(_new_statements(change, changed)) if _is_new(change, lookup.key)]
+    if len(lookups) > 1 and not changed.is_new and all(_skips_a_calculation(change, lookup) for lookup in lookups):
+        return True
     return bool(lookups) and all(_is_copied_from_a_test(change, lookup) for lookup in lookups)
+
+
+def _skips_a_calculation(change: Change, lookup: Lookup) -> bool:
+    """Say whether a piece of a new test's input leads straight to the number that the test expects."""
+    if not (_NUMBER.fullmatch(lookup.answer) and len(lookup.answer) > 1):
+        return False
+    expecting = [form for form in change.tests.added if lookup.answer in form.literals]
+    return any(lookup.key in literal for form in expecting for literal in form.literals)
 
 
 def _is_new(change: Change, value: str) -> bool:
