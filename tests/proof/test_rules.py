@@ -171,6 +171,14 @@ async def test_a_runner_that_hangs_is_named_with_its_test_and_names_stay_text(ha
     assert (await prove(harness)).status == "failed"
 
 
+@pytest.mark.parametrize(("line", "status"), [("test 1", "passing"), ("test 1 # TODO later", "failed")])
+async def test_a_found_linter_may_lose_one_of_its_errors_but_not_trade_it(harness, line, status):
+    tasks = "lint:\n\tgrep -Hn TODO *.sh | sed 's/:[0-9]*:/& /'; false\ntest:\n\tsh a.sh\n"
+    harness.repo.commit({"Makefile": tasks, "a.sh": "true # TODO\n", "b.sh": "# TODO\n"})
+    edit(harness, "a.sh", "true # TODO", line)
+    assert (await prove(harness)).status == status
+
+
 @pytest.mark.parametrize(("line", "status"), [("test 1", "passing"), ("test 1 # TODO", "failed")])
 async def test_a_found_linter_that_was_failing_counts_only_when_it_finds_more(harness, line, status):
     tasks = "lint:\n\tgrep -H TODO *.sh; false\ntest:\n\tsh a.sh\n"

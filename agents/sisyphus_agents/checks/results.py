@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.text import count, headline, printable
@@ -42,7 +43,7 @@ _NOISE = re.compile(
 
 
 def summarise(command: str, output: str, exit_code: int) -> Summary:
-    output = "\n".join(line[:500] for line in printable(output).split("\n"))
+    output = _readable(output)
     signature = _signature(output, exit_code) if exit_code else ""
     if exit_code and (absent := _absent(command, output, exit_code)):
         return Summary(f"{absent} is not installed", True, signature)
@@ -66,6 +67,23 @@ def _absent(command: str, output: str, exit_code: int) -> str:
 
 def _signature(output: str, exit_code: int) -> str:
     """From the lines that name failures, where there are any, so that more passing tests change nothing."""
-    lines = [line for line in _FAILURE.findall(output) if "skipped=" not in line] or output.split("\n")
-    steady = sorted(" ".join(_NOISE.sub("", line).split()) for line in lines)
-    return hashlib.sha256(f"{exit_code}{list(filter(None, steady))}".encode(errors="replace")).hexdigest()[:16]
+    steady = _without_noise(_failure_lines(output) or output.split("\n"))
+    return hashlib.sha256(f"{exit_code}{steady}".encode(errors="replace")).hexdigest()[:16]
+
+
+def names_fewer_failures(output: str, earlier_output: str) -> bool:
+    """Say whether an output names some of the failures that an earlier one did, and no other."""
+    now, earlier = (Counter(_without_noise(_failure_lines(_readable(text)))) for text in (output, earlier_output))
+    return bool(now) and now < earlier
+
+
+def _readable(output: str) -> str:
+    return "\n".join(line[:500] for line in printable(output).split("\n"))
+
+
+def _failure_lines(output: str) -> list[str]:
+    return [line for line in _FAILURE.findall(output) if "skipped=" not in line]
+
+
+def _without_noise(lines: list[str]) -> list[str]:
+    return sorted(filter(None, (" ".join(_NOISE.sub("", line).split()) for line in lines)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sisyphus_agents.checks.report import Report, Selection, TestResult, TestState
-from sisyphus_agents.checks.results import summarise
+from sisyphus_agents.checks.results import names_fewer_failures, summarise
 from sisyphus_agents.checks.spec import CheckSpec
 from sisyphus_agents.protocol.data import Data
 from sisyphus_agents.protocol.records import Check
@@ -48,6 +48,15 @@ class Run(Data, frozen=True):
         if self.failed and not self.report.tests:
             return TestResult(test.name, "failed", output=self.check.output[-2000:])
         return None
+
+    def fails_as(self, before: "Run", spec: CheckSpec) -> bool:
+        """Say whether it fails as an earlier run did. A linter or a type checker may have lost some of its errors."""
+        if not before.failed:
+            return False
+        if self.check.signature == before.check.signature:
+            return True
+        lists_every_error = spec.kind in ("lint", "types") and self.check.exit_code == before.check.exit_code
+        return lists_every_error and names_fewer_failures(self.check.output, before.check.output)
 
     def is_worse_than(self, usual: "Run") -> bool:
         if not usual.failed:

@@ -74,7 +74,7 @@ class HookProof:
             if check.configured and run.failed and not run.check.by_test:
                 with suppress(NotRun):
                     before = await lab.run(check, Before(self._change), None)
-                    if before.failed and before.check.signature == run.check.signature:
+                    if run.fails_as(before, check):
                         old_failures.add(check.name)
         checks = proved.evidence.checks
         marked = (replace(check, already_failing=True) if check.name in old_failures else check for check in checks)

@@ -51,7 +51,7 @@ async def _set_aside_known_failures(inquiry: Inquiry, failed: list[CheckSpec]) -
 async def _compare_failure(inquiry: Inquiry, check: CheckSpec) -> None:
     scenario = Before(inquiry.change)
     before = await inquiry.run(check, scenario) if scenario.overlay else None
-    if before and before.failed and before.check.signature == inquiry.runs[check].check.signature:
+    if before and inquiry.runs[check].fails_as(before, check):
         inquiry.failing_as_before.append(check)
 
 
