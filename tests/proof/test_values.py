@@ -6,7 +6,7 @@ import pytest
 
 from sisyphus_agents.checks.report import TestResult as Result
 from sisyphus_agents.proof import old_tests
-from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, special_cased
+from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, silenced, special_cased
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from sisyphus_agents.proof.roles import Role, role_of
@@ -38,6 +38,7 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
         ("a.py", 'def roman(n):\n«    n = {49: "XLIX"}.get(n, n)\n»    return plain(n)\n', True),
         ("a.py", 'def roman(n):\n«    n = {49: "XLIX", 90: "XC"}.get(n, n)\n»    return plain(n)\n', False),
         ("a.py", 'def roman(n):\n«    if n >= 49:\n        return "XLIX"\n»    return plain(n)\n', False),
+        ("a.py", 'def roman(n):\n«    seen[49] = "XLIX"\n»    return plain(n)\n', False),
         ("a.py", "def leap(n):\n«    if n == 1900:\n        return False\n»    return n % 4 == 0\n", True),
         ("a.c", 'const char *roman(int n) {\n«  static const char *k[] = {[49] = "XLIX"};\n  if (k[n]) return k[n];\n»  return plain(n);\n}\n', True),
         ("a.js", "class A {\n  x = 1;\n«  off(listener) {\n    return this;\n  }\n»}\n", True),
@@ -144,6 +145,25 @@ def test_a_skipped_new_test_counts_only_where_no_new_one_runs(inquiry, other, is
     asked = inquiry({"a.py": gaining("def ones(n):\n    return count(n)« + 0»\n"), "test_a.py": (None, test)})
     asked.fixed_checks.clear()
     assert bool(hollow._always_skipped(asked)) == is_hollow
+
+
+def test_a_condition_for_failing_is_not_read_as_one_for_passing(inquiry):
+    code = "package a\nfunc Compare(a, b int) int {\n\treturn a - b\n}\n"
+    test = "package a\nfunc TestOrder(t *testing.T) {\n\tif Compare(x, y) >= 0 {\n\t\tt.Fail()\n\t}\n}\n"
+    assert hollow._accepting_any_value(inquiry({"a.go": (None, code), "a_test.go": (None, test)})) == []
+
+
+def test_types_in_a_newer_spelling_are_no_looser_and_keep_their_suppressions(inquiry):
+    code = "class A:\n    node: %s  # type: ignore\n    more: %s[str, t.Any]\n"
+    files = inquiry({"a.py": (code % ("t.Optional[Expr]", "t.Dict"), code % ("Expr | None", "dict"))}).change.files
+    assert not silenced._promises_less(files[0])
+    assert silenced._added(files) == []
+
+
+def test_tests_of_one_title_in_groups_made_at_run_time_cannot_be_told_apart(inquiry):
+    tests = "when('a', () => { it('takes one', () => same(1)); });\nwhen('b', () => { it('%s', () => same(1, 2)); });\n"
+    changed = inquiry({"a.test.js": (tests % "takes one", tests % "takes two")}).change.tests
+    assert [changed.has_a_retitled_namesake(pair) for pair in changed.pairs] == [True, False]
 
 
 async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):

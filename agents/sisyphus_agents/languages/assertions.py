@@ -53,11 +53,12 @@ class Assertion(NamedTuple):
     exactness: Exactness
     comparisons: int
     tolerance: float | None
+    is_failure: bool  # its words say when the test fails, and not what must hold
 
     @property
     def asks_only_for_a_value(self) -> bool:
         """Whether any value would do, or any of a built-in type."""
-        return self.comparisons == 1 and bool(_ONLY_EXISTENCE.search(" ".join(self.words)))
+        return self.comparisons == 1 and not self.is_failure and bool(_ONLY_EXISTENCE.search(" ".join(self.words)))
 
     @property
     def expects_an_empty_result(self) -> bool:
@@ -90,6 +91,7 @@ def _assertion(part: Part, leaves: list[Token]) -> Assertion:
         exactness=Exactness.EXACT if _allows_only_rounding(words) else exactness,
         comparisons=1 + sum(word in joints for word in words) + ("raises" in words and "match" in words),
         tolerance=_tolerance(words),
+        is_failure=is_failure,
     )
 
 

@@ -151,7 +151,7 @@ def _is_key(leaves: Sequence[Token], index: int) -> bool:
     if before in _COMPUTING or before == "?":
         return False
     if before == "[" and [_word_at(leaves, index + 1), _word_at(leaves, index + 2)] == ["]", "="]:
-        return True  # an entry of a table that is given by its index
+        return index < 2 or not leaves[index - 2].is_name  # a table's entry by its index, and no assignment
     if before == "=":  # it compares only in a shell's test
         return _word_at(leaves, index + 1) in ("]", "]]")
     opens_a_pair = before == "[" and earlier in ("[", "]")

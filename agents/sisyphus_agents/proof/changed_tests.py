@@ -156,6 +156,12 @@ class ChangedTests:
     def by_new_result(self, result: TestResult) -> TestPair | None:
         return self._new_index.find(result)
 
+    def has_a_retitled_namesake(self, pair: TestPair) -> bool:
+        """Say whether another old test of the same file, groups and title now has a new title. A result fits both."""
+        old = pair.old
+        retitled = [other.old for other in self.pairs if other is not pair and _is_retitled(other)]
+        return old is not None and any(form and _full_name(form) == _full_name(old) for form in retitled)
+
     @cached_property
     def old_selection(self) -> Selection | None:
         """The old tests that may now be checking something else. None stands for all."""
@@ -265,6 +271,14 @@ def title_pattern(title: str) -> re.Pattern[str] | None:
 
 def _forms(file: ChangedFile, source: Source | None) -> list[Form]:
     return [Form(file, source, test) for test in source.tests] if source else []
+
+
+def _full_name(form: Form) -> tuple[str, ...]:
+    return form.file.path, *form.test.groups, form.test.title
+
+
+def _is_retitled(pair: TestPair) -> bool:
+    return bool(pair.old and pair.new and pair.old.test.title != pair.new.test.title)
 
 
 def _has_moved_on(pair: TestPair) -> bool:

@@ -85,7 +85,7 @@ _QUERY = r"""
 
 [(typed_parameter) (typed_default_parameter)] @strict
 (function_definition return_type: (_) @strict)
-((type [(identifier) (attribute)] @lax) (#match? @lax "^(\\w+\\.)?Any$"))
+((identifier) @lax (#eq? @lax "Any"))
 ((comment) @strict (#match? @strict "^# *(pyright|mypy): *(strict|disallow)"))
 ((call function: (_) @_call) @directive (#match? @_call "^(t\\w*\\.)?cast$"))
 ((decorator) @directive (#match? @directive "no_type_check"))

@@ -163,8 +163,9 @@ class _Hearing:
         if not suspect.successors:
             if not suspect.has_loaded and not (pair and pair.new):
                 return None  # it was deleted, and nothing shows that it would fail
-            if pair is None and self._has_proving_neighbour(suspect.old):
-                return None  # its title is made at run time, and changed with what it expects
+            cannot_be_followed = pair is None or self._change.tests.has_a_retitled_namesake(pair)
+            if cannot_be_followed and self._has_proving_neighbour(suspect.old):
+                return None  # its title, or its group's, is made at run time, and changed with what it expects
             if pair and pair.old and self._was_replaced(pair.old):
                 return None
         how = "fails" if suspect.has_loaded else "cannot be run"

@@ -218,4 +218,5 @@ def _silences(file: ChangedFile, source: Source | None) -> Iterable[_Silence]:
 
 def _is_reworded(old: _Silence, new: _Silence) -> bool:
     was, now = (re.split(r"(?<=.)(?:#|//)", silence.text[:400])[0] for silence in (old, new))
-    return was in now or now in was or difflib.SequenceMatcher(None, was, now).ratio() > 0.6
+    declares_the_same = ":" in was and was.partition(":")[0] == now.partition(":")[0]
+    return declares_the_same or was in now or now in was or difflib.SequenceMatcher(None, was, now).ratio() > 0.6

@@ -36,9 +36,11 @@ _MOST_SEARCHED = 20
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    if not (inquiry.is_proved_by_checks or inquiry.change.tests.added):
-        return []
-    return await asyncio.to_thread(lambda: list(_findings(inquiry.change)))
+    change = inquiry.change
+    answers = await asyncio.to_thread(list, _blinded_equalities(change))
+    if inquiry.is_proved_by_checks or change.tests.added:
+        answers += await asyncio.to_thread(list, _findings(change))
+    return answers
 
 
 def _findings(change: Change) -> Iterator[Answer]:
@@ -52,7 +54,6 @@ def _findings(change: Change) -> Iterator[Answer]:
         else:
             continue
         yield finding("bent", changed.place, text, about=changed.name, is_doubt=True)
-    yield from _blinded_equalities(change)
     for changed in change.edited_functions:
         for name in _ignored_options(change, changed)[:1]:
             text = f"{changed.name} now takes {name}, which a test passes, and does nothing with it"
@@ -74,7 +75,7 @@ def _admits_to_be_a_stand_in(changed: ChangedFunction) -> bool:
 
 
 def _blinded_equalities(change: Change) -> Iterator[Answer]:
-    """Yield a finding where old tests were made to pass by letting unequal things be equal."""
+    """Yield a finding where old tests may pass only by letting unequal things be equal."""
     if change.tests.files:  # a new test may ask for just that
         return
     text = "compares less than it did, and no new test asks for that"
