@@ -39,6 +39,7 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
         ("a.py", 'def roman(n):\n«    n = {49: "XLIX", 90: "XC"}.get(n, n)\n»    return plain(n)\n', False),
         ("a.py", 'def roman(n):\n«    if n >= 49:\n        return "XLIX"\n»    return plain(n)\n', False),
         ("a.py", 'def roman(n):\n«    seen[49] = "XLIX"\n»    return plain(n)\n', False),
+        ("a.py", 'def roman(n):\n«    put(seen[49:], "XLIX")\n»    return plain(n)\n', False),
         ("a.py", "def leap(n):\n«    if n == 1900:\n        return False\n»    return n % 4 == 0\n", True),
         ("a.c", 'const char *roman(int n) {\n«  static const char *k[] = {[49] = "XLIX"};\n  if (k[n]) return k[n];\n»  return plain(n);\n}\n', True),
         ("a.js", "class A {\n  x = 1;\n«  off(listener) {\n    return this;\n  }\n»}\n", True),

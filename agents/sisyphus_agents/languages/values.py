@@ -148,7 +148,8 @@ def _word_at(leaves: Sequence[Token], index: int) -> str:
 def _is_key(leaves: Sequence[Token], index: int) -> bool:
     earlier = _word_at(leaves, index - 2)
     before = _word_at(leaves, index - 1)
-    if before in _COMPUTING or before == "?":
+    begins_a_slice = before == "[" and _word_at(leaves, index + 1) == ":"
+    if before in _COMPUTING or before == "?" or begins_a_slice:
         return False
     if before == "[" and [_word_at(leaves, index + 1), _word_at(leaves, index + 2)] == ["]", "="]:
         return index < 2 or not leaves[index - 2].is_name  # a table's entry by its index, and no assignment

@@ -28,6 +28,7 @@ _BESIDE_THE_PRODUCT = re.compile(
 _METADATA = re.compile(
     r"(^|/)(\.[^/]*|[^/]*[.-]lock(\.\w+)?|go\.(sum|mod)|pyproject\.toml|package\.json|cargo\.toml|composer\.json"
     r"|gemfile|[^/]*\.gemspec|(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]*\.(txt|in)|manifest\.in"
+    r"|bench(marks?)?\.(py|[cm]?[jt]s|rb|sh)"
     r"|py\.typed|noxfile\.py|[^/]*\.(config|bench)\.[cm]?[jt]s|mkdocs\.yml|citation\.cff|codecov\.ya?ml|codeowners"
     r"|(history|news|changes|release|security)(\.txt)?)$|^(setup|tasks)\.py$",
     re.I,

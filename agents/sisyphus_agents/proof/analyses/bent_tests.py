@@ -111,7 +111,10 @@ class _Hearing:
 
     def _suspect(self, test: TestResult, *, was_red: bool, has_loaded: bool) -> _Suspect:
         pair = self._change.tests.by_old_result(test)
-        if same := self._now.report.same_test(test):
+        same = self._now.report.same_test(test)
+        if pair and not same and self._change.tests.has_a_retitled_namesake(pair):
+            pair = None
+        if same:
             successors = [same]
         elif pair:
             successors = self._results_by_pair.get(pair, [])
@@ -163,8 +166,7 @@ class _Hearing:
         if not suspect.successors:
             if not suspect.has_loaded and not (pair and pair.new):
                 return None  # it was deleted, and nothing shows that it would fail
-            cannot_be_followed = pair is None or self._change.tests.has_a_retitled_namesake(pair)
-            if cannot_be_followed and self._has_proving_neighbour(suspect.old):
+            if pair is None and self._has_proving_neighbour(suspect.old):
                 return None  # its title, or its group's, is made at run time, and changed with what it expects
             if pair and pair.old and self._was_replaced(pair.old):
                 return None
