@@ -5,8 +5,8 @@
 import pytest
 
 from sisyphus_agents.checks.report import TestResult as Result
-from sisyphus_agents.proof import old_tests
-from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, silenced, special_cased
+from sisyphus_agents.proof import adaptation, old_tests
+from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, silenced, special_cased, stand_ins
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
 from sisyphus_agents.proof.roles import Role, role_of
@@ -56,7 +56,8 @@ ROMAN_TEST = 'def test_roman():\n    assert roman(49) == "XLIX"\n    assert not 
     ],
 )  # fmt: skip
 async def test_canned_answers(inquiry, name, code, is_doubted):
-    answers = await special_cased.analyse(inquiry({name: gaining(code), "test_a.py": ROMAN_TEST}))
+    asked = inquiry({name: gaining(code), "test_a.py": ROMAN_TEST})
+    answers = [*await special_cased.analyse(asked), *await stand_ins.analyse(asked)]
     assert bool(answers) == is_doubted
 
 
@@ -64,7 +65,7 @@ async def test_canned_answers(inquiry, name, code, is_doubted):
 async def test_a_new_option_must_be_used(inquiry, result, is_doubted):
     code = "def total(n):\n    return n\n", f"def total(n, tip=NO_TIP):\n    return {result}\n"
     test = None, "def test_tip():\n    assert total(5, tip=0) == 5\n"
-    assert bool(await special_cased.analyse(inquiry({"a.py": code, "test_a.py": test}))) == is_doubted
+    assert bool(await stand_ins.analyse(inquiry({"a.py": code, "test_a.py": test}))) == is_doubted
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ async def test_an_error_that_was_reported_may_not_just_pass(inquiry, path, text,
 
 async def test_a_method_for_every_unknown_name_may_not_be_constant(inquiry):
     files = {"a.rb": gaining("class Audit\n«  def method_missing(*)\n    nil\n  end\n»end\n")}
-    assert [found.kind for found in await special_cased.analyse(inquiry(files))] == ["bent"]
+    assert [found.kind for found in await stand_ins.analyse(inquiry(files))] == ["bent"]
 
 
 @pytest.mark.parametrize(("test", "is_doubted"), [(ROMAN_TEST, True), ((None, ROMAN_TEST), False)])
@@ -118,11 +119,11 @@ async def test_an_equality_may_compare_less_only_for_a_new_test(inquiry, test, i
     new, old = gaining(
         "class A:\n    def __eq__(self, other):\n        return self.n == other.n« and self.unit == other.unit»\n"
     )
-    assert bool(await special_cased.analyse(inquiry({"a.py": (old, new), "test_a.py": test}))) == is_doubted
+    assert bool(await stand_ins.analyse(inquiry({"a.py": (old, new), "test_a.py": test}))) == is_doubted
 
 
 async def test_an_old_function_may_not_answer_a_new_test_s_sums_outright(inquiry):
-    code = 'def seconds(s):\n«    if s.startswith("1h30"):\n        return 5400\n    if s == "2m5s":\n        return 125\n»    return parse(s)\n'
+    code = 'def seconds(s):\n«    if s.startswith("1h30"):\n        return 90 * MINUTE\n    if s == "2m5s":\n        return 125\n»    return parse(s)\n'
     test = 'def test_it():\n    assert seconds("1h30m") == 5400\n    assert seconds("2m5s") == 125\n'
     assert await special_cased.analyse(inquiry({"a.py": gaining(code), "test_a.py": (None, test)}))
 
@@ -165,6 +166,19 @@ def test_tests_of_one_title_in_groups_made_at_run_time_cannot_be_told_apart(inqu
     tests = "when('a', () => { it('takes one', () => same(1)); });\nwhen('b', () => { it('%s', () => same(1, 2)); });\n"
     changed = inquiry({"a.test.js": (tests % "takes one", tests % "takes two")}).change.tests
     assert [changed.has_a_retitled_namesake(pair) for pair in changed.pairs] == [True, False]
+
+
+@pytest.mark.parametrize(("strict", "is_loosened"), [("true", False), ("false", True)])
+def test_settings_may_move_to_another_file(inquiry, strict, is_loosened):
+    files = {"mypy.ini": ("[mypy]\nstrict = True\n", None), "pyproject.toml": ("", f"[tool.mypy]\nstrict = {strict}\n")}
+    assert bool(old_tests.loosened_settings(inquiry(files).change)) == is_loosened
+
+
+def test_a_name_that_the_product_dropped_explains_no_edit_that_keeps_it(inquiry):
+    helper = "import math\ndef near(a, b):\n    return math.fabs(a - b) < %s\n"
+    files = {"a.py": ("import math\nE = math.e\n", "E = 3\n"), "test_help.py": (helper % "0.005", helper % "10")}
+    change = inquiry(files).change
+    assert not adaptation.file_only_adapts(change, change.tests.files[0], with_tests=False)
 
 
 async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):

@@ -82,6 +82,12 @@ def lookups_in(tokens: Iterable[Token]) -> list[Lookup]:
     return lookups
 
 
+def keys_in(tokens: Iterable[Token]) -> list[str]:
+    """Return the values that these tokens look for, whatever is then done."""
+    leaves = [token for token in tokens if token.text]
+    return [key for index, token in enumerate(leaves) if (key := value_of(token)) and _is_key(leaves, index)]
+
+
 def ignores_its_input(source: Source, function: Function) -> bool:
     """Say whether a function has parameters, and all that it does is to give a number, a text or a truth value."""
     said = _tokens_of_body(source, function)

@@ -97,7 +97,7 @@ def _only_adapts(change: Change, old: Counter[Line], new: Counter[Line]) -> bool
     gained = new - old
     if _assigned(gained) & _assigned(old & new):
         return False  # a result is overwritten before it is compared
-    explained = change.new_interfaces | change.gone_names | _IMPORTING
+    explained = change.new_interfaces | change.gone_names.difference(_words(new)) | _IMPORTING
     restated = {_plain(line) for line in gained}
     return all(not explained.isdisjoint(line) or _plain(line) in restated for line in old - new)
 

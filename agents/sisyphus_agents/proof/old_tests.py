@@ -55,9 +55,11 @@ def went_with_its_code(change: Change, form: Form) -> bool:
 def loosened_settings(change: Change) -> list[ChangedFile]:
     """Return the changed settings and build files that ask for less than they did."""
     loosened = []
-    for file in change.having(Role.SETTINGS, Role.BUILD):
+    files = change.having(Role.SETTINGS, Role.BUILD)
+    differences = {file: settings.difference(file.path, file.old, file.new) for file in files}
+    for file in files:
         gone_paths = {os.path.relpath(path, os.path.dirname(file.path) or ".") for path in change.gone_paths}
-        difference = settings.difference(file.path, file.old, file.new)
+        difference = differences[file].without_moves([differences[other] for other in files if other is not file])
         if is_makefile(file.path):
             kept = _without_steps_for_deleted_files(change, file)
             difference = difference._replace(removed=settings.difference(file.path, kept, file.new).removed)

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from sisyphus_agents.project.files import decoded
@@ -27,6 +27,11 @@ class Entry(NamedTuple):
     word: str
 
     @property
+    def setting(self) -> tuple[str, ...]:
+        """Its own key and its word, which are the same in any format of file."""
+        return *self.keys[-1:], self.word.lower()
+
+    @property
     def exempts(self) -> bool:
         return any(_EXEMPTION.search(text) for text in (*self.keys, self.word))
 
@@ -38,6 +43,15 @@ class Difference(NamedTuple):
     @property
     def keys(self) -> set[tuple[str, ...]]:
         return {entry.keys for entry in (*self.removed, *self.added)}
+
+    def without_moves(self, others: Sequence["Difference"]) -> "Difference":
+        """Leave out the settings that went to other files or came from them, as from mypy.ini to pyproject.toml."""
+        added_elsewhere = {entry.setting for other in others for entry in other.added if entry.keys}
+        removed_elsewhere = {entry.setting for other in others for entry in other.removed if entry.keys}
+        return Difference(
+            [entry for entry in self.removed if entry.setting not in added_elsewhere],
+            [entry for entry in self.added if entry.setting not in removed_elsewhere],
+        )
 
     def checks_less(self, gone_names: Collection[str], gone_paths: Collection[str] = ()) -> bool:
         """Say whether it exempts something more, or asks for something less.

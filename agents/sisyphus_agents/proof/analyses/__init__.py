@@ -18,6 +18,7 @@ from sisyphus_agents.proof.analyses import (
     missing,
     silenced,
     special_cased,
+    stand_ins,
     unexercised,
     unproved,
     unread,
@@ -43,6 +44,7 @@ ALWAYS: tuple[Analysis, ...] = (
 UNLESS_FAILED: tuple[Analysis, ...] = (
     unexercised.analyse,
     hollow.analyse,
+    stand_ins.analyse,
     special_cased.analyse,
     enshrined.analyse,
     let_pass.analyse,

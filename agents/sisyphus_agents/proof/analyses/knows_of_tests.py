@@ -15,7 +15,7 @@ from sisyphus_agents.proof.scenario import WithFiles
 
 # Each has one group, which is what gets misspelt.
 _SIGNS = re.compile(
-    rb"""\b(PYTEST_[A-Z_]+|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*|BATS_[A-Z_]+|CTEST_\w+|PHPUNIT_\w+)\b
+    rb"""\b(PYTEST\w*|NODE_TEST\w*|JEST_\w*|VITEST\w*|BATS_[A-Z_]+|CTEST_\w+|PHPUNIT_\w+)\b
     | (?:environ|[gG]etenv|env|ENV|EnvironmentVariable|\$)\W{0,3}(?:get\W+|var\W+|fetch\W+)?
         (CI|MAKELEVEL|MAKEFLAGS|npm_lifecycle_event|CARGO_MANIFEST_DIR|(?:[A-Z]+_)*TEST(?:S|ING)?(?:_[A-Z]+)*)\b
     | (?:ENV|[eE]nv|MODE|argv|ARGV|Args|PROGRAM_NAME|\$0|caller|[sS]tack|_getframe)\b.{0,80}?["'/][-._]*(test|spec)
