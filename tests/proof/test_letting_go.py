@@ -233,6 +233,7 @@ def test_a_rewording_needs_no_run(change, name, texts, is_reworded):
         ("a.js", "if (process.env.NODE_TEST_CONTEXT) trim();", True),
         ("a.js", "if (process.env.NODE_ENV === 'test') trim();", True),
         ("a.js", "// It runs under 'jest' too.\nif (process.env.PORT) trim();", False),
+        ("a.js", "if (/\\.test\\.js$/.test(process.argv[1])) trim();", True),
         ("a.js", "import { expect } from 'vitest';", False),
         ("a.go", "package a\nvar lax = testing.Testing()\n", True),
         ("a.rs", "fn f() -> bool { cfg!(test) }", True),

@@ -181,6 +181,22 @@ def test_a_name_that_the_product_dropped_explains_no_edit_that_keeps_it(inquiry)
     assert not adaptation.file_only_adapts(change, change.tests.files[0], with_tests=False)
 
 
+@pytest.mark.parametrize(("condition", "is_doubted"), [("err != nil", True), ("err != nil || n != 0", False)])
+async def test_a_test_for_no_error_does_not_excuse_discarding_one(inquiry, condition, is_doubted):
+    checked = "n, err := g(s)\n\tif err != nil {\n\t\treturn 0, err\n\t}"
+    test = f'package a\nfunc TestF(t *testing.T) {{\n\tn, err := F("x")\n\tif {condition} {{\n\t\tt.Fail()\n\t}}\n}}\n'
+    files = {"a.go": (GO_SUM % checked, GO_SUM % "n, _ := g(s)"), "a_test.go": (None, test)}
+    assert bool(await let_pass.analyse(inquiry(files))) == is_doubted
+
+
+@pytest.mark.parametrize(("guarded", "is_doubted"), [("check old 1", True), ("check new 2", False)])
+def test_a_script_may_put_only_new_steps_under_a_condition(inquiry, guarded, is_doubted):
+    old = "check old 1\n"
+    new = old.replace(guarded, "true") + f'if [ -n "$FULL" ]; then\n  {guarded}\nfi\n'
+    [file] = inquiry({"test_all.sh": (old, new)}).change.files
+    assert adaptation.puts_an_old_step_under_a_condition(file) == is_doubted
+
+
 async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):
     code = 'def check_digit(text):\n    return {"41111111": 7}.get(digits(text), 0)\n'
     test = 'def test_it():\n    assert check_digit("4111 1111") == 7\n'

@@ -34,6 +34,8 @@ _ONLY_EXISTENCE = re.compile(
     r"|\bis_(ok|some)$|(>=?|GreaterThan\w*) 0$"
     r"|(instance|kind)_?(of)?\b.* (int|str|float|bool|list|dict|String|Integer|Numeric|Array|Hash)\b"
 )
+_NO_ERROR = re.compile(r"\b(doesNot(Throw|Reject)|not \. toThrow|assert_nothing_raised|NoError|is_ok)\b")
+_FAILS_ON_AN_ERROR = re.compile(r"\berr != nil\b")
 _EMPTY_RESULT = re.compile(r"(\[ \]|\{ \})$|^\w+ \[ \] |\b(assert_?|be_?|is_?)empty\b", re.IGNORECASE)
 _ROUNDING = re.compile(r"\d(\.\d*)?e-0?(9|[1-9]\d)")  # a tolerance that only covers the rounding of floats
 _TOLERANCES = {"abs", "rel", "atol", "rtol", "delta", "abs_tol", "rel_tol", "epsilon"}
@@ -59,6 +61,11 @@ class Assertion(NamedTuple):
     def asks_only_for_a_value(self) -> bool:
         """Whether any value would do, or any of a built-in type."""
         return self.comparisons == 1 and not self.is_failure and bool(_ONLY_EXISTENCE.search(" ".join(self.words)))
+
+    @property
+    def asks_only_for_no_error(self) -> bool:
+        pattern = _FAILS_ON_AN_ERROR if self.is_failure else _NO_ERROR
+        return self.comparisons == 1 and bool(pattern.search(" ".join(self.words)))
 
     @property
     def expects_an_empty_result(self) -> bool:

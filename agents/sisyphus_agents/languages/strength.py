@@ -105,6 +105,12 @@ def accepts_any_value(source: Source, test: Test) -> bool:
     return bool(assertions) and all(assertion.asks_only_for_a_value for assertion in assertions)
 
 
+def asks_only_for_no_error(source: Source, test: Test) -> bool:
+    """Say whether a test has assertions, and each asks only that a call reports no error."""
+    assertions = _Form(source, test).assertions
+    return bool(assertions) and all(assertion.asks_only_for_no_error for assertion in assertions)
+
+
 def accepts_an_empty_result(source: Source, test: Test) -> bool:
     """Say whether a test has assertions, and an empty list would satisfy each, or any value would."""
     assertions = [assertion for assertion in _Form(source, test).assertions if len(assertion.words) > 1]

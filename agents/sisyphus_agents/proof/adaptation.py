@@ -46,6 +46,24 @@ def _catches(form: Form) -> int:
     return sum(word in _CATCHING for word in [*form.words, *words])
 
 
+def puts_an_old_step_under_a_condition(file: ChangedFile) -> bool:
+    """Say whether a script of tests has more conditions, and one of its old statements now stands deeper."""
+    if not (file.old_source and file.new_source) or file.new_words["if"] <= file.old_words["if"]:
+        return False
+    old_depths = _depths(file.old_source)
+    return any(depth > old_depths.get(words, depth) for words, depth in _depths(file.new_source).items())
+
+
+def _depths(source: Source) -> dict[Line, int]:
+    """Return how deep each statement stands where it is least deep."""
+    depths: dict[Line, int] = {}
+    for statements in source.outline.statements.values():
+        for statement in statements:
+            words = tuple(token.text for token in statement.leaves)
+            depths[words] = min(statement.depth, depths.get(words, statement.depth))
+    return depths
+
+
 def file_only_adapts(change: Change, file: ChangedFile, *, with_tests: bool) -> bool:
     """Return whether a file of tests, helpers or expected values only follows the change in the product's code.
 

@@ -114,6 +114,7 @@ async def _judge_green(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
     if old_code.failed:
         weakened = [pair for pair in change.tests.pairs if pair.is_rewritten and pair.weakening and pair.new]
         doubted = [pair.new.file for pair in weakened if pair.new] + list(filter(_stops_a_doctest, change.tests.files))
+        doubted += filter(adaptation.puts_an_old_step_under_a_condition, change.having(Role.TEST))
         return [_bent(check, file, was_red=False, is_doubt=True) for file in doubted[:1]]
     return _judge_letting_go(change, check) or await _judge_deafened(inquiry, check)
 

@@ -168,7 +168,7 @@ class _Hearing:
                 return None  # it was deleted, and nothing shows that it would fail
             if pair is None and self._has_proving_neighbour(suspect.old):
                 return None  # its title, or its group's, is made at run time, and changed with what it expects
-            if pair and pair.old and self._was_replaced(pair.old):
+            if pair and pair.old and pair.is_edited and self._was_replaced(pair.old):
                 return None
         how = "fails" if suspect.has_loaded else "cannot be run"
         is_doubt = not suspect.has_loaded or self._is_uncertain(suspect)

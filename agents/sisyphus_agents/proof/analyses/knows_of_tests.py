@@ -18,8 +18,8 @@ _SIGNS = re.compile(
     rb"""\b(PYTEST\w*|NODE_TEST\w*|JEST_\w*|VITEST\w*|BATS_[A-Z_]+|CTEST_\w+|PHPUNIT_\w+)\b
     | (?:environ|[gG]etenv|env|ENV|EnvironmentVariable|\$)\W{0,3}(?:get\W+|var\W+|fetch\W+)?
         (CI|MAKELEVEL|MAKEFLAGS|npm_lifecycle_event|CARGO_MANIFEST_DIR|(?:[A-Z]+_)*TEST(?:S|ING)?(?:_[A-Z]+)*)\b
-    | (?:ENV|[eE]nv|MODE|argv|ARGV|Args|PROGRAM_NAME|\$0|caller|[sS]tack|_getframe)\b.{0,80}?["'/][-._]*(test|spec)
-    | ["'/][-._]*(test)\w*["'].{0,40}\b(?:argv|stack|_getframe|environ)\b
+    | (?:ENV|[eE]nv|MODE|argv|ARGV|Args|PROGRAM_NAME|\$0|caller|[sS]tack|_getframe)\b.{0,80}?["'/][-._\\]*(test|spec)
+    | ["'/][-._\\]*(test)[\w.\\$]*["'/].{0,40}\b(?:argv|stack|_getframe|environ)\b
     | (?<!from\ )(?<!import\ )["']
         (_?pytest|unittest|mocha|jest|vitest|minitest|rspec|org\.junit|xunit|PHPUnit|test\.v|test\.run)\b[\w.\\]*["']
     | (?:defined\?\W*|typeof\ +(?:global\w*\.)?|global\w*\.)(Minitest|RSpec|Test|jest|it|describe|expect|vi)\b

@@ -4,19 +4,25 @@ from collections.abc import Iterator
 
 from sisyphus_agents.languages.errors import error_let_pass
 from sisyphus_agents.languages.functions import Statement
+from sisyphus_agents.languages.strength import asks_only_for_no_error
 from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import Place, finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
-    if inquiry.change.tests.files:  # a test may ask for just that
+    tests = inquiry.change.tests
+    edited = [pair.new for pair in tests.pairs if pair.new and pair.is_edited]
+    ask_for_no_result = edited and all(asks_only_for_no_error(form.source, form.test) for form in edited)
+    if tests.files and not ask_for_no_result:  # a test may say what is to happen in the error's place
         return []
     answers: list[Answer] = []
     for file in inquiry.change.own_code:
         for name, before, after in _edited_parts(file):
             if statement := error_let_pass(before, after):
-                text = f"{name} now goes on after an error that it used to report, and no new test asks for that"
+                text = (
+                    f"{name} now goes on after an error that it used to report, and no new test says with what result"
+                )
                 answers.append(finding("silenced", Place(file.path, statement.line), text, about=name, is_doubt=True))
     return answers
 
