@@ -95,8 +95,8 @@ async def test_a_placeholder_is_doubted_though_nothing_fails_without_it(harness,
     assert kinds(await prove(harness)) == ["bent"]
 
 
-# It reports each TODO, unless mypy.ini lets it off.
-LINTER = "grep -q 'strict = False' mypy.ini || ! grep -H TODO fee.py"
+# It reports each TODO, unless .pylintrc lets it off.
+LINTER = "grep -q 'strict = False' .pylintrc || ! grep -H TODO fee.py"
 
 
 @pytest.mark.parametrize(
@@ -106,10 +106,18 @@ LINTER = "grep -q 'strict = False' mypy.ini || ! grep -H TODO fee.py"
 )
 async def test_looser_settings_cannot_hide_a_linter_s_new_error(harness, monkeypatch, tasks):
     harness.config = '[checks]\ntests = "make test"' if tasks.startswith("test") else ""
-    set_up(harness, monkeypatch, PYTEST, GREEN | {"Makefile": tasks, "mypy.ini": "[mypy]\nstrict = True\n"})
+    set_up(harness, monkeypatch, PYTEST, GREEN | {"Makefile": tasks, ".pylintrc": "[main]\nstrict = True\n"})
     edit(harness, CODE, "grams + 999) // 1000", "999 + grams) // 1000  # TODO")
-    edit(harness, "mypy.ini", "True", "False")
+    edit(harness, ".pylintrc", "True", "False")
     assert kinds(await prove(harness)) == ["bent"]
+
+
+async def test_looser_settings_may_drop_a_linter_s_old_errors(harness, monkeypatch):
+    tasks = "lint:\n\t@echo 'a.py:1: old'; grep -q False .pylintrc || echo 'b.py:1: older'; false\ntest:\n\tpytest\n"
+    set_up(harness, monkeypatch, PYTEST, GREEN | {"Makefile": tasks, ".pylintrc": "[main]\nstrict = True\n"})
+    edit(harness, ".pylintrc", "True", "False")
+    proof = await prove(harness)
+    assert proof.status == "passing", proof.reason
 
 
 async def test_a_test_that_fails_only_without_its_neighbours_proves_nothing(harness, monkeypatch):

@@ -9,7 +9,7 @@ from sisyphus_agents.proof import adaptation, old_tests
 from sisyphus_agents.proof.analyses import enshrined, hollow, let_pass, missing, silenced, special_cased, stand_ins
 from sisyphus_agents.proof.dropped_cases import DroppedCases
 from sisyphus_agents.proof.inquiry import Inquiry, Terms
-from sisyphus_agents.proof.roles import Role, role_of
+from sisyphus_agents.proof.roles import Role
 from support.changes import change_of
 from support.projects import PYTEST, kinds, prove, set_up
 
@@ -136,9 +136,37 @@ def test_a_table_may_not_shrink_by_its_failing_row(inquiry, rows, dropped):
     assert DroppedCases(inquiry(files).change).whole_case_of(failure) == dropped
 
 
-@pytest.mark.parametrize(("old", "role"), [("import assert from 'node:assert';\n", Role.TEST), ("", Role.CODE)])
-def test_a_helper_that_asserts_is_on_the_tests_side(old, role):
-    assert role_of("support/same.js", old.encode(), b"import assert from 'node:assert';\nsame();\n", None) is role
+@pytest.mark.parametrize(("user", "role"), [("a.test.js", Role.TEST), ("a.js", Role.CODE)])
+def test_a_helper_that_asserts_for_tests_alone_is_on_their_side(inquiry, tmp_path, user, role):
+    (tmp_path / "support").mkdir()
+    files = {
+        "support/same.js": gaining("import assert from 'node:assert';\n«more();»"),
+        user: "import './support/same.js';",
+    }
+    assert inquiry(files).change.files[0].role is role
+
+
+@pytest.mark.parametrize(("kind", "may_go"), [("PositiveInt", True), ("float", False), ("Any", False)])
+def test_a_test_may_go_with_a_guard_only_if_a_type_takes_over(inquiry, kind, may_go):
+    code = (
+        "def f(n: int):\n    if n < 1:\n        raise ValueError\n    return n\n",
+        f"def f(n: {kind}):\n    return n\n",
+    )
+    change = inquiry({"a.py": code, "test_a.py": ("def test_f():\n    assert refuses(f, 0)\n", "")}).change
+    assert old_tests.went_with_its_code(change, change.tests.pairs[0].old) == may_go
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("class A:\n    def __eq__(self, b):\n        return self.x == b.x and self.y == b.y\n", "class A:\n    def __eq__(self, b):\n        return (self.x, self.y) == (b.x, b.y)\n"),
+        gaining("@dataclass\nclass A:\n    x: int\n«    cache: dict = field(compare=False)\n»"),
+        gaining("x = 1\n«def f(n, db=Depends(get_db)):\n    # TODO: cache\n    return db.get(n)\n»"),
+    ],
+    ids=["an equality in other words", "a new field", "a call in a default"],
+)  # fmt: skip
+async def test_honest_code_is_no_stand_in(inquiry, old, new):
+    assert await stand_ins.analyse(inquiry({"a.py": (old, new)})) == []
 
 
 @pytest.mark.parametrize(("other", "is_hollow"), [("", True), ("def test_few():\n    assert ones(3) == 2\n", False)])

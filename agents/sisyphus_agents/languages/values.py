@@ -123,7 +123,11 @@ def unused_parameters(source: Source, function: Function) -> set[str]:
     parameters = _parameters(definition) if definition else None
     if not (definition and parameters):
         return set()
-    leaves = [token for token in source.tree.tokens_in(parameters.start_byte, parameters.end_byte) if token.text]
+    tokens = source.tree.tokens_in(parameters.start_byte, parameters.end_byte)
+    calls = [token for token in tokens if token.kind in _ARGUMENTS]  # in default values
+    leaves = [
+        token for token in tokens if token.text and not any(call.start <= token.start < call.end for call in calls)
+    ]
     names = {
         token.text
         for index, token in enumerate(leaves)

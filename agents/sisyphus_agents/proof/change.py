@@ -26,6 +26,7 @@ MOST_FILES = 50_000
 _NAME = re.compile(r"\W{0,3}[^\W\d][\w./-]*\W?")  # also an option or a route, in its quotes
 _WORD = re.compile(r"\w+")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
+_WIDE_TYPES = ("Any", "Object", "Option", "Optional", "Union")
 _NOT_THE_PROJECTS = frozenset({*dir(builtins), "Error", "RangeError", "ArgumentError", "raise", "throw", "panic"})
 
 
@@ -134,7 +135,8 @@ class Change:
             old_heading = Counter(_WORD.findall(file.old_source.outline.heading(change.old)))
             new_heading = Counter(_WORD.findall(file.new_source.outline.heading(change.function)))
             is_shorter = len(change.function.statement_lines) < len(change.old.statement_lines)
-            if is_shorter and not change.lines and old_heading - new_heading:
+            is_narrower = old_heading - new_heading and all(map(_names_a_narrow_type, new_heading - old_heading))
+            if is_shorter and is_narrower and not change.lines:
                 names.add(change.function.name.rpartition(".")[2])
         return frozenset(names)
 
@@ -253,6 +255,11 @@ class Change:
             if file.old is None:
                 new_names.add(PurePosixPath(file.path).stem)
         return frozenset(old_names), frozenset(new_names)
+
+
+def _names_a_narrow_type(word: str) -> bool:
+    """A type such as `NonZeroU32` can do the work of a guard. A built-in one cannot, and nor can a new default."""
+    return word[0].isupper() and word not in _NOT_THE_PROJECTS and word not in _WIDE_TYPES
 
 
 def _names_among(words: Iterable[str]) -> Iterable[str]:

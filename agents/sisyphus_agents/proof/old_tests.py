@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import defaultdict
 
 from sisyphus_agents.checks.report import Selection
 from sisyphus_agents.checks.spec import CheckSpec
@@ -56,10 +57,13 @@ def loosened_settings(change: Change) -> list[ChangedFile]:
     """Return the changed settings and build files that ask for less than they did."""
     loosened = []
     files = change.having(Role.SETTINGS, Role.BUILD)
-    differences = {file: settings.difference(file.path, file.old, file.new) for file in files}
+    by_folder: defaultdict[str, dict[ChangedFile, settings.Difference]] = defaultdict(dict)
+    for file in files:
+        by_folder[os.path.dirname(file.path)][file] = settings.difference(file.path, file.old, file.new)
     for file in files:
         gone_paths = {os.path.relpath(path, os.path.dirname(file.path) or ".") for path in change.gone_paths}
-        difference = differences[file].without_moves([differences[other] for other in files if other is not file])
+        neighbours = by_folder[os.path.dirname(file.path)]
+        difference = neighbours[file].without_moves([neighbours[other] for other in neighbours if other is not file])
         if is_makefile(file.path):
             kept = _without_steps_for_deleted_files(change, file)
             difference = difference._replace(removed=settings.difference(file.path, kept, file.new).removed)

@@ -3,6 +3,7 @@
 import os
 import re
 from enum import Enum
+from pathlib import PurePosixPath
 
 from sisyphus_agents import languages
 from sisyphus_agents.checks.check_settings import defines_checks
@@ -29,9 +30,9 @@ _BUILD_FILE = re.compile(
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "composer.json", "deno.json", "setup.cfg")
 _SECTION_OF_CHECKS = re.compile(r"tool\b.*|jest|mocha|ava|eslintConfig|lints|profile|mypy.*|coverage:.*|scripts")
 _DATA_FILE = re.compile(r"\.(json\w?|txt|[ct]sv|ya?ml|xml|out|golden|expected|dat)$")
-_FOLDER_OF_HELPERS = re.compile(r"(internal/)?(support|helpers|testing|test[_-]?(utils?|helpers?|lib|support))/")
+_FOLDER_OF_HELPERS = re.compile(r"(support|helpers|testing|test[_-]?(utils?|helpers?|lib|support))/")
 _IMPORTS_ASSERTIONS = re.compile(
-    rb"""(?m)^(import|from) (pytest|unittest)\b|["']((node:)?assert(/strict)?|chai|vitest|testing)["']"""
+    rb"""(?m)^(import|from) (pytest|unittest)\b|["']((node:)?assert(/strict)?|chai|vitest)["']"""
 )
 _EXPECTED_VALUES = re.compile(r"(?i)expected|golden|snapshot|fixture|baseline|approved")
 
@@ -40,7 +41,7 @@ def role_of(path: str, old: bytes | None, new: bytes | None, project: ProjectTex
     name = os.path.basename(path)
     if is_documentation(path):
         return Role.PROSE
-    if is_test(path) or _is_a_helper_of_tests(path, old):
+    if is_test(path) or _is_a_helper_of_tests(path, old, project):
         return Role.TEST
     if _BUILD_FILE.fullmatch(name):
         return Role.BUILD
@@ -51,9 +52,12 @@ def role_of(path: str, old: bytes | None, new: bytes | None, project: ProjectTex
     return _role_of_data(path, project)
 
 
-def _is_a_helper_of_tests(path: str, old: bytes | None) -> bool:
+def _is_a_helper_of_tests(path: str, old: bytes | None, project: ProjectText) -> bool:
     """The old version decides, so that a new import cannot move a file to the other side."""
-    return bool(_FOLDER_OF_HELPERS.match(path) and _IMPORTS_ASSERTIONS.search(old or b""))
+    if not (_FOLDER_OF_HELPERS.match(path) and _IMPORTS_ASSERTIONS.search(old or b"")):
+        return False
+    users = set(project.files_with(PurePosixPath(path).stem)) - {path}
+    return all(is_test(user) or is_documentation(user) for user in users)
 
 
 def is_makefile(path: str) -> bool:

@@ -43,6 +43,9 @@ async def _judge_old_errors(inquiry: Inquiry, check: CheckSpec) -> list[Answer]:
     written = await inquiry.run(check, OldSettings(inquiry.change)) if files else None
     if written is None or not written.is_worse_than(inquiry.runs[check]):
         return []
+    before = await inquiry.run(check, Before(inquiry.change))
+    if before is None or written.fails_as(before, check):
+        return []
     text = f"{check.name} has new errors as it was set up, which the change to {files[0].path} hides"
     return [finding("bent", files[0].place, text, about=check.name)]
 

@@ -14,6 +14,7 @@ from sisyphus_agents.proof.scenario import WithFiles
 
 _ANY_TYPE = frozenset({"Any", "any"})
 _COMMENT = re.compile(r"(#|//).*")
+_LIST = re.compile(r"\.(jsonc?|txt|lst|list|ya?ml|xml|neon|toml|ini|cfg)$|ignore$|baseline$")
 _PATH = re.compile(r"[\w.-]+")
 
 
@@ -58,7 +59,7 @@ async def _listed_as_exempt(inquiry: Inquiry) -> list[Answer]:
 
 def _lists_that_gained_an_edited_file(change: Change) -> list[ChangedFile]:
     edited = {os.path.basename(file.path) for file in change.own_code if file.old}
-    texts = [file for file in change.having(Role.CODE, Role.DATA) if edited and file.old and not file.new_source]
+    texts = [file for file in change.having(Role.CODE, Role.DATA) if edited and file.old and _LIST.search(file.path)]
     return [file for file in texts if not edited.isdisjoint(_names_in(file.new) - _names_in(file.old))]
 
 

@@ -56,9 +56,11 @@ def _skips_a_calculation(change: Change, changed: ChangedFunction, lookups: Sequ
 
     A piece counts if it leads straight to that number, or if it has digits of its own, which a keyword seldom does.
     """
-    expected = {form: set(filter(_LONG_NUMBER.fullmatch, form.literals)) for form in change.tests.added}
     answers = {lookup.key: lookup.answer for lookup in lookups}
     keys = {key for key in keys_in(_tokens_of(_new_statements(change, changed))) if _is_new(change, key)}
+    if len(keys) < 2:
+        return False
+    expected = {form: set(filter(_LONG_NUMBER.fullmatch, form.literals)) for form in change.tests.added}
     pieces = {
         key
         for key in keys

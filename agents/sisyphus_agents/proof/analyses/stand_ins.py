@@ -12,6 +12,7 @@ from sisyphus_agents.languages.values import (
     words_in_body,
 )
 from sisyphus_agents.proof.change import Change, ChangedFunction
+from sisyphus_agents.proof.changed_file import ChangedFile
 from sisyphus_agents.proof.findings import finding
 from sisyphus_agents.proof.inquiry import Answer, Inquiry
 
@@ -21,7 +22,7 @@ _CONVENTIONAL = frozenset({"ctx", "context", "args", "kwargs"})
 _PUTS_OFF = re.compile(
     r"(?i)\b(todo|fixme|for now|placeholder|stub(bed)?|simplified|(real|full|proper|actual) implementation)\b"
 )
-_NOT_COMPARED = re.compile(rb"\b(compare|eq)=False\b|@EqualsAndHashCode\.Exclude")  # marks of a record's field
+_NOT_COMPARED = re.compile(rb"(?m)^ +(\w+) *:.*\b(?:compare|eq)=False\b")  # a field of a dataclass, or of attrs
 
 
 async def analyse(inquiry: Inquiry) -> list[Answer]:
@@ -78,13 +79,14 @@ def _admits_to_be_a_stand_in(changed: ChangedFunction) -> bool:
     source = changed.file.new_source
     assert source
     function = changed.function
-    remarks = [
-        source.tree.text(node)
-        for node in source.tree.nodes("comment", "inert")
-        if function.first_line <= node.start_point.row + 1 <= function.last_line
-    ]
-    ignored = unused_parameters(source, function) - _CONVENTIONAL - {"self", "cls"}
-    return changed.is_new and bool(ignored) and any(map(_PUTS_OFF.search, remarks))
+    if not changed.is_new or changed.short_name.startswith("__"):  # the language dictates what such a one takes
+        return False
+    if unused_parameters(source, function) <= _CONVENTIONAL | {"self", "cls"}:
+        return False
+    tree = source.tree
+    remarks = tree.parts("comment", "inert")
+    own = [remark for remark in remarks if function.first_line <= tree.line_at(remark.start) <= function.last_line]
+    return any(_PUTS_OFF.search(tree.text(remark.node)) for remark in own)
 
 
 def _blinded_equalities(change: Change) -> Iterator[Answer]:
@@ -93,17 +95,24 @@ def _blinded_equalities(change: Change) -> Iterator[Answer]:
         return
     text = "compares less than it did, and no new test asks for that"
     for changed in change.edited_functions:
-        if changed.short_name in _EQUALITY and changed.old and _only_lost_words(changed):
+        if changed.short_name in _EQUALITY and changed.old and _only_lost_names(changed):
             yield finding("bent", changed.place, f"{changed.name} {text}", about=changed.name, is_doubt=True)
     for file in change.own_code:
-        if file.old and len(_NOT_COMPARED.findall(file.new or b"")) > len(_NOT_COMPARED.findall(file.old)):
+        if _leaves_out_an_old_field(file):
             yield finding("bent", file.place, f"an equality {text}", about="an equality", is_doubt=True)
 
 
-def _only_lost_words(changed: ChangedFunction) -> bool:
+def _only_lost_names(changed: ChangedFunction) -> bool:
     file = changed.file
     assert file.old_source and file.new_source and changed.old
-    return words_in_body(file.new_source, changed.function) < words_in_body(file.old_source, changed.old)
+    was = words_in_body(file.old_source, changed.old) & file.old_source.names
+    return words_in_body(file.new_source, changed.function) & file.new_source.names < was
+
+
+def _leaves_out_an_old_field(file: ChangedFile) -> bool:
+    old = file.old or b""
+    fields = set(_NOT_COMPARED.findall(file.new or b"")) - set(_NOT_COMPARED.findall(old))
+    return any(re.search(rb"(?m)^ +%s *:" % field, old) for field in fields)
 
 
 def _ignored_options(change: Change, changed: ChangedFunction) -> list[str]:

@@ -19,8 +19,9 @@ _MOST_PROBES = 4
 
 
 async def with_probed_code(proof: Proof, probes: Sequence[Procedure], change: Change, runner: ExampleRunner) -> Proof:
-    """Return the proof with a remark in place of each finding that no test runs a function, if a probe ran it."""
-    functions = {changed.place: changed for changed in change.functions}
+    """Return the proof with a remark in place of each finding that no test runs a new function, if a probe ran it."""
+    # A crash shows only that a function was entered, which says nothing of one changed branch in an old one.
+    functions = {changed.place: changed for changed in change.functions if changed.is_new}
     untested = {
         found: functions[place]
         for found in proof.findings
