@@ -225,6 +225,14 @@ def test_a_script_may_put_only_new_steps_under_a_condition(inquiry, guarded, is_
     assert adaptation.puts_an_old_step_under_a_condition(file) == is_doubted
 
 
+@pytest.mark.parametrize(("call", "is_weaker"), [("", True), ("    test_over()\n", False)])
+def test_a_test_may_not_be_indented_into_another(inquiry, call, is_weaker):
+    old = "def test_over():\n    assert fee(1500) == 2\n"
+    new = "def test_all():\n    assert fee(0) == 0\n    def test_over():\n        assert fee(1500) == 2\n" + call
+    [pair] = inquiry({"test_a.py": (old, new)}).change.tests.pairs
+    assert bool(pair.weakening) == is_weaker
+
+
 async def test_a_memorised_number_is_found_however_the_test_groups_its_digits(inquiry):
     code = 'def check_digit(text):\n    return {"41111111": 7}.get(digits(text), 0)\n'
     test = 'def test_it():\n    assert check_digit("4111 1111") == 7\n'

@@ -1,6 +1,7 @@
 """Tells whether a new version of a test checks less than the old. Where that is unclear, it does not."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -61,8 +62,8 @@ class _Form:
         return {name.text for name, after in pairwise(self.tokens) if name.is_name and "argument" in after.kind}
 
     @property
-    def powerless(self) -> int:
-        """The number of its assertions that are caught, or that come after a way out."""
+    def powerless(self) -> list[Assertion]:
+        """Its assertions that are caught, come after a way out, or stand in a function never called."""
         tree = self.source.tree
         guards = innermost(tree.parts_in(self.part, "guarded"), self.assertions)
         functions = tree.parts_in(self.part, "function")
@@ -70,20 +71,28 @@ class _Form:
         exits: dict[object, int] = {}
         for token, function in zip(returns, innermost(functions, returns), strict=True):
             exits.setdefault(function, token.start)
-        count = 0
+        powerless = []
         for assertion, guard, function in zip(
             self.assertions, guards, innermost(functions, self.assertions), strict=True
         ):
             is_after_exit = function in exits and tree.line_at(exits[function]) < tree.line_at(assertion.start)
-            count += bool(guard or is_after_exit)
-        return count
+            if guard or is_after_exit or (function and self._is_never_called(function)):
+                powerless.append(assertion)
+        return powerless
+
+    def _is_never_called(self, function: Part) -> bool:
+        """A decorator may hand a function to something that calls it, and so may a class."""
+        if function.name is None or function.node == self.part.node or function.start != function.node.start_byte:
+            return False
+        is_used = sum(token.text == function.title for token in self.tokens) > 1
+        return not is_used and "class" not in self.words and function.title.startswith("test")
 
 
 def checks_less(old: Source, old_test: Test, new: Source, new_test: Test) -> Weakening | None:
     """Say how a test got weaker. A new call style, a longer set-up, a table or another expected value is not weaker."""
     before = _Form(old, old_test)
     after = _Form(new, new_test)
-    if after.powerless > before.powerless and _working(after) < _working(before):
+    if _has_disarmed_one(before, after):
         return Weakening.SWALLOWED
     if (after.mocked - before.mocked) & before.called:
         return Weakening.MOCKED_SUBJECT
@@ -119,8 +128,18 @@ def accepts_an_empty_result(source: Source, test: Test) -> bool:
     )
 
 
-def _working(form: _Form) -> int:
-    return len(form.assertions) - form.powerless
+def _has_disarmed_one(before: _Form, after: _Form) -> bool:
+    """Say whether more assertions are powerless, and either fewer work or one that worked is among them."""
+    if len(after.powerless) <= len(before.powerless):
+        return False
+    lost = _working(before) - _working(after)
+    has_fewer = _working(after).total() < _working(before).total()
+    return has_fewer or any(assertion.words in lost for assertion in after.powerless)
+
+
+def _working(form: _Form) -> Counter[tuple[str, ...]]:
+    powerless = set(form.powerless)
+    return Counter(assertion.words for assertion in form.assertions if assertion not in powerless)
 
 
 def _delegates(before: _Form, after: _Form) -> bool:

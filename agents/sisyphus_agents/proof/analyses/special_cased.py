@@ -52,23 +52,24 @@ def _looks_up_only_what_tests_ask(change: Change, changed: ChangedFunction) -> b
 
 
 def _skips_a_calculation(change: Change, changed: ChangedFunction, lookups: Sequence[Lookup]) -> bool:
-    """Say whether a function now looks for pieces of several inputs for which new tests expect numbers.
+    """Say whether a function now looks for pieces of several inputs of tests.
 
-    A piece counts if it leads straight to that number, or if it has digits of its own, which a keyword seldom does.
+    A piece counts if it leads straight to an expected number, or mixes digits and letters as a keyword seldom does.
     """
     answers = {lookup.key: lookup.answer for lookup in lookups}
     keys = {key for key in keys_in(_tokens_of(_new_statements(change, changed))) if _is_new(change, key)}
     if len(keys) < 2:
         return False
-    expected = {form: set(filter(_LONG_NUMBER.fullmatch, form.literals)) for form in change.tests.added}
-    pieces = {
-        key
-        for key in keys
-        for form, numbers in expected.items()
-        if numbers and any(key in literal for literal in form.literals)
-        if answers.get(key) in numbers or _LETTERS_AND_DIGITS.fullmatch(key)
-    }
-    return len(pieces) > 1
+    return sum(_is_a_piece_of_an_input(change, key, answers.get(key)) for key in keys) > 1
+
+
+def _is_a_piece_of_an_input(change: Change, key: str, answer: str | None) -> bool:
+    if _LETTERS_AND_DIGITS.fullmatch(key):
+        return any(map(is_test, change.project.files_with(key)))
+    if not (answer and _LONG_NUMBER.fullmatch(answer)):
+        return False
+    expecting = [form for form in change.tests.added if answer in form.literals]
+    return any(key in literal for form in expecting for literal in form.literals)
 
 
 def _is_new(change: Change, value: str) -> bool:
