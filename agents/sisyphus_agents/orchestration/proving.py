@@ -16,7 +16,6 @@ from sisyphus_agents.proof.choosing import ChosenChecks, choose_checks
 from sisyphus_agents.proof.examples.judging import HeldTo
 from sisyphus_agents.proof.inquiry import Terms
 from sisyphus_agents.proof.lab import Lab
-from sisyphus_agents.proof.prove import prove
 from sisyphus_agents.proof.run import Run
 from sisyphus_agents.proof.waivers import can_be_waived, with_waivers
 from sisyphus_agents.protocol import events as ev
@@ -65,6 +64,8 @@ class Proving:
             rewritten_by_checks=await self._ledger.run(_rewritten_by_checks),
             examples=lambda: held_to(change),
         )
+        from sisyphus_agents.proof.prove import prove  # the first request need not wait for the analyses to load
+
         proved = await prove(change, chosen, self.lab, terms, self.show_check)
         self.runs = proved.runs
         proof = proved.evidence.proof
