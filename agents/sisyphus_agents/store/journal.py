@@ -21,7 +21,7 @@ from sisyphus_agents.store.state import State
 
 # These must be on disk before they count. Others can wait in memory while the disk is full.
 _STEPS = (ev.MessageDelivered, ev.Replied, ev.ToolStarted, ev.ToolFinished, ev.LaneStarted, ev.Compacted)
-_FRAME_SECONDS = 1 / 16  # for a reply that streams; its end is sent at once
+_FRAME_SECONDS = 1 / 12  # for a reply that streams; its end is sent at once
 
 
 class StorageError(Exception):

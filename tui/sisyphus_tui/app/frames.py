@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-FRAME_SECONDS = 0.125
-_QUICK_FRAME_SECONDS = 0.02
+FRAME_SECONDS = 0.1
 TICK_SECONDS = 0.5
 STREAMS = {"chat", "lanes", "clock"}  # these alone wait for a whole frame
 
@@ -21,7 +20,7 @@ class Frames:
     def mark(self, parts: Iterable[str]) -> None:
         self._parts.update(parts)
         loop = asyncio.get_running_loop()
-        due = self._last + (FRAME_SECONDS if self._parts <= STREAMS else _QUICK_FRAME_SECONDS)
+        due = self._last + (FRAME_SECONDS if self._parts <= STREAMS else FRAME_SECONDS / 5)
         if self._next is None or due < self._next.when():
             if self._next:
                 self._next.cancel()
