@@ -60,9 +60,8 @@ async def try_on_old_code(inquiry: Inquiry, check: CheckSpec, tests: Sequence[Te
     inquiry.compared.update((check, test.name) for test in untried)
     failures = _failures_in(old, untried)
     telling = [test for test, failure in failures.items() if _tells_of_the_change(inquiry, test, failure, old)]
-    # An old test may fail only because the tests before it were left out.
-    may_miss_its_neighbours = not is_all and not any(_is_edited(inquiry, test) for test in telling)
-    if may_miss_its_neighbours or _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
+    is_doubtful = _may_miss_their_neighbours(inquiry, telling, selection)
+    if is_doubtful or _may_be_an_accident(inquiry, check, [failures[test] for test in telling]):
         telling = await _passing_on_the_new_code(inquiry, check, telling, selection or select(telling))
     for test in telling:
         inquiry.note(check, test, "fixed", failures[test].output)
@@ -74,6 +73,11 @@ def _failures_in(old: Run, tests: list[TestResult]) -> dict[TestResult, TestResu
     if hung and not old.report.tests:
         tests = hung
     return {test: failure for test in tests if (failure := old.failure_of(test))}
+
+
+def _may_miss_their_neighbours(inquiry: Inquiry, tests: list[TestResult], selection: Selection | None) -> bool:
+    """Say whether these are all old tests, which may fail only because the tests before them were left out."""
+    return selection is not None and not any(_is_edited(inquiry, test) for test in tests)
 
 
 def _may_be_an_accident(inquiry: Inquiry, check: CheckSpec, failures: list[TestResult]) -> bool:
